@@ -1,0 +1,59 @@
+import type { Profile } from '../domain/session.js';
+
+/** A repo on the allowlist, with `[defaults]` already applied. */
+export interface RepoSettings {
+  name: string;
+  /** A real path. */
+  path: string;
+  runtime: string;
+  profile: Profile;
+  streamingMode: 'live' | 'batch';
+  model?: string;
+  /** A channel name, without `#`. */
+  channel?: string;
+  worktree: boolean;
+  allowedTools: string[];
+  allowedDomains: string[];
+  syncLocalSessions: boolean;
+}
+
+export interface SlackSettings {
+  botToken: string;
+  appToken: string;
+}
+
+export interface Paths {
+  home: string;
+  database: string;
+  /** Locked by the running daemon. */
+  lock: string;
+  controlSocket: string;
+  tmuxSocket: string;
+  /** Holds one private folder for each session. */
+  sessions: string;
+}
+
+export interface Settings {
+  paths: Paths;
+  /** The `.env` and `hero.toml` files that were looked for, whether or not they exist. */
+  files: { env: string[]; toml: string[] };
+  slack?: SlackSettings;
+  /** Ends in a slash. */
+  slackApiUrl: string;
+  allowedUsers: string[];
+  adminUsers: string[];
+  repos: RepoSettings[];
+  passEnv: string[];
+  /** The daemon's environment with the `.env` files merged under it. Sessions get a scrubbed part. */
+  environment: Record<string, string>;
+  dashboardPort: number;
+  maxSessions: number;
+  heartbeatSeconds: number;
+  /** A session that is idle this long is stopped. 0 means never. */
+  idleStopHours: number;
+  /** An ended session is archived this long after its end. */
+  archiveAfterHours: number;
+  /** An archived session's spool and transcript are removed after this long. */
+  retentionDays: number;
+  logLevel: 'debug' | 'info' | 'warn' | 'error';
+}

@@ -1,0 +1,24 @@
+export type FrontEnd = 'slack' | 'cli' | 'dashboard' | 'bridge' | 'personal';
+
+/** Who did something, and through what. */
+export interface Actor {
+  via: FrontEnd | 'terminal' | 'runtime' | 'hero';
+  /** A Slack member id, `LOCAL_USER`, or a name such as `supervisor`. */
+  id: string;
+}
+
+/** Whoever runs the daemon, and so can reach its socket. Always an admin. */
+export const LOCAL_USER = 'local';
+
+export const HERO: Actor = { via: 'hero', id: 'daemon' };
+export const TERMINAL: Actor = { via: 'terminal', id: LOCAL_USER };
+
+/** An actor, and the outside event that made them act. */
+export interface Cause {
+  actor: Actor;
+  /**
+   * Names one outside event, such as `slack:C123:1700000000.000100`. All that follows from it carries the
+   * same trail in the journal, and a command sent twice with one trail takes effect once.
+   */
+  trail?: string;
+}

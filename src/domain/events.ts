@@ -1,0 +1,109 @@
+import type { Actor } from './actor.js';
+import type { ErrorCode } from './errors.js';
+import type { State } from './lifecycle.js';
+import type { Answer, Request } from './request.js';
+import type { Session, SessionFacts, SessionId } from './session.js';
+
+/** A Slack message. */
+export interface MessageRef {
+  channel: string;
+  ts: string;
+}
+
+export type HoldReason = 'starting' | 'paused' | 'request' | 'busy';
+
+/**
+ * What a session says. A turn is one shell command or one agent response, and a session has one at a time.
+ * Whatever names a turn comes after its `turn.started` and before its `turn.ended`, except that a shell's
+ * background jobs print outside any turn.
+ */
+export type SpeechEvent =
+  | { kind: 'turn.started'; turnId: string }
+  | {
+      kind: 'turn.ended';
+      turnId: string;
+      /** `lost`: the runtime went away in mid-turn. A command that exits non-zero is still `done`. */
+      outcome: 'done' | 'interrupted' | 'failed' | 'lost';
+      exitCode?: number;
+      /** For a failed turn: what happened and the way out, in plain words. */
+      error?: string;
+    }
+  /** A prompt or command that someone typed at the terminal. */
+  | { kind: 'prompt.typed'; text: string }
+  /** Finished terminal lines, each ending in a newline, with no escape sequences. */
+  | { kind: 'output'; turnId?: string; text: string }
+  /** Output that came faster than it could be read, and is gone. */
+  | { kind: 'output.skipped'; turnId?: string; bytes: number }
+  /** One finished message of an agent, in Markdown. It replaces the draft with the same id. */
+  | { kind: 'message'; turnId: string; messageId: string; markdown: string }
+  /** A tool call. It is told when it starts and again when it ends, with one id. */
+  | {
+      kind: 'step';
+      turnId: string;
+      stepId: string;
+      /** One line: "Bash: npm test". */
+      title: string;
+      status: 'running' | 'done' | 'failed';
+      /** The start of the tool's output, with no escape sequences. */
+      output?: string;
+    }
+  /** Hero's own words to the thread. Plain text in which `backticks` mark code; `block` is shown verbatim. */
+  | { kind: 'notice'; level: 'info' | 'warning' | 'error'; text: string; block?: string };
+
+export type SessionEvent =
+  | { kind: 'session.created'; session: Session }
+  | { kind: 'session.state'; from: State; to: State; reason?: string }
+  | { kind: 'session.changed'; facts: SessionFacts }
+  /** Closed for good. `chainHead` is the journal's hash just before this entry. */
+  | { kind: 'session.ended'; chainHead: string };
+
+/** An input is queued, perhaps held, dispatched, and then ends as accepted, refused or uncertain. */
+export type InputEvent =
+  | { kind: 'input.queued'; inputId: number; text: string; source?: MessageRef }
+  | { kind: 'input.held'; inputId: number; why: HoldReason; source?: MessageRef }
+  | { kind: 'input.dispatched'; inputId: number }
+  /** `program` names the long-running program that got it in place of the shell. */
+  | { kind: 'input.accepted'; inputId: number; program?: string; source?: MessageRef }
+  | { kind: 'input.refused'; inputId: number; why: string; source?: MessageRef }
+  | { kind: 'input.uncertain'; inputId: number; why: string; source?: MessageRef };
+
+export type RequestEvent =
+  /** `requestId` is never used twice in one session. */
+  | { kind: 'request.opened'; requestId: string; request: Request }
+  /** Written before the runtime is told. The entry's actor gave the answer. */
+  | { kind: 'request.answered'; requestId: string; answer: Answer }
+  /** `answered`: the answer above took effect. `terminal`: someone settled it there first. */
+  | { kind: 'request.closed'; requestId: string; how: 'answered' | 'terminal' | 'withdrawn' };
+
+export type AuditEvent =
+  | { kind: 'slack.received'; type: string; channel?: string; ts?: string; text?: string }
+  /** A call that changed, or failed to change, something in Slack. */
+  | { kind: 'slack.sent'; method: string; channel?: string; ts?: string; error?: string }
+  | { kind: 'command'; verb: string; input: unknown }
+  | { kind: 'command.refused'; verb: string; code: ErrorCode; why: string }
+  | { kind: 'daemon'; what: string }
+  /** The text of this session's `kinds` entries, up to and including `throughSeq`, was removed. */
+  | { kind: 'journal.pruned'; kinds: string[]; throughSeq: number; bytes: number; lines: number };
+
+export type HeroEvent = SpeechEvent | SessionEvent | InputEvent | RequestEvent | AuditEvent;
+
+export type EventOf<Kind extends HeroEvent['kind']> = Extract<HeroEvent, { kind: Kind }>;
+
+/** An event as the journal keeps it: redacted, numbered and chained to the one before. */
+export interface Entry<Event extends HeroEvent = HeroEvent> {
+  seq: number;
+  at: number;
+  sessionId?: SessionId;
+  actor: Actor;
+  trail?: string;
+  event: Event;
+}
+
+/** What a session is in the middle of writing. Drafts change often, so they stay out of the journal. */
+export type Draft =
+  /** Terminal lines that are not finished, such as a progress bar or a prompt for input. */
+  | { type: 'tail'; turnId?: string; text: string }
+  /** A full-screen program's screen. */
+  | { type: 'screen'; turnId?: string; text: string }
+  /** An agent's message so far. */
+  | { type: 'message'; turnId: string; messageId: string; text: string };

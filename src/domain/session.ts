@@ -1,0 +1,53 @@
+import type { State } from './lifecycle.js';
+
+export type SessionId = string;
+
+/** From the narrowest to the widest. */
+export const PROFILES = ['read-only', 'workspace', 'autonomous', 'host'] as const;
+export type Profile = (typeof PROFILES)[number];
+
+export interface Usage {
+  inputTokens?: number;
+  outputTokens?: number;
+  contextPercent?: number;
+  costUsd?: number;
+}
+
+/** What can change in a session apart from its state. */
+export interface SessionFacts {
+  model?: string;
+  branch?: string;
+  usage?: Usage;
+  /** Whether the thread lists each tool step. */
+  verbose?: boolean;
+}
+
+export interface Session extends SessionFacts {
+  id: SessionId;
+  runtime: string;
+  /** `commands` for a shell, where typed text is code; `prose` for an agent. */
+  reads: 'commands' | 'prose';
+  repo: string;
+  /** The real path of the folder that it works in. */
+  cwd: string;
+  profile: Profile;
+  /** Whether an OS sandbox holds it. */
+  confined: boolean;
+  streaming: 'live' | 'batch';
+  /** A Slack member id, or `LOCAL_USER`. */
+  owner: string;
+  state: State;
+  /** Why it is in that state, where that is worth saying. */
+  reason?: string;
+  /** The Slack channel of its thread. Without one, the session is not shown in Slack. */
+  channel?: string;
+  /** The thread's root. Missing until Slack has confirmed the card. */
+  threadTs?: string;
+  /** The turn in progress. */
+  turnId?: string;
+  createdAt: number;
+  /** When it last had input or output. */
+  activeAt: number;
+  /** Set once it is closed for good. A `closed` session without it is only stopped. */
+  endedAt?: number;
+}

@@ -1,0 +1,99 @@
+import type { Logger } from 'pino';
+import type { RepoSettings } from '../config/settings.js';
+import type { Draft, EventOf, HoldReason, SpeechEvent } from '../domain/events.js';
+import type { Finding } from '../domain/finding.js';
+import type { Answer } from '../domain/request.js';
+import type { Session } from '../domain/session.js';
+import type { SessionPanes } from '../tmux/panes.js';
+
+export type RuntimeEvent =
+  | SpeechEvent
+  /** Telling an open or closed request again does nothing. Neither does closing one twice. */
+  | EventOf<'request.opened' | 'request.closed' | 'session.changed'>
+  /** The program can take its first input. Told after a launch, and again after an adoption. */
+  | { kind: 'ready' }
+  /**
+   * The program is gone, and all that it said has been told. `crashed` is false when someone quit it, or it
+   * refused to start; `detail` then holds its last words, if they explain that.
+   */
+  | { kind: 'exited'; code: number; crashed: boolean; detail?: string };
+
+/** All that a runtime gets from the session manager. */
+export interface RuntimeContext {
+  /** The session as it was when this context was made. */
+  session: Session;
+  repo: RepoSettings;
+  /** The session's private folder. It exists, and lasts from one launch to the next. */
+  dir: string;
+  /** The scrubbed environment for its programs. */
+  env: Record<string, string>;
+  panes: SessionPanes;
+  log: Logger;
+  /** The last checkpoint reported, from any earlier launch or daemon. Parse it before use. */
+  checkpoint: unknown;
+  /**
+   * Stores events and a JSON checkpoint in one transaction. If it throws (a full disk), nothing was stored, and
+   * the runtime must read the same input again later.
+   */
+  report(events: RuntimeEvent[], checkpoint?: unknown): void;
+  draft(draft: Draft | undefined): void;
+  /** Says that a hold may have ended, so that waiting input is offered again. */
+  wake(): void;
+}
+
+export interface Input {
+  id: number;
+  text: string;
+  /** An earlier daemon died while sending this. Find out whether it arrived, and never send it twice. */
+  maybeSent: boolean;
+}
+
+export type Receipt =
+  | { status: 'accepted'; program?: string }
+  /** Nothing was sent. It is offered again after `wake`, or at the next heartbeat. */
+  | { status: 'held'; why: HoldReason }
+  /** Nothing was sent, and never will be. `why` is for the user. */
+  | { status: 'refused'; why: string }
+  | { status: 'uncertain'; why: string };
+
+/** The daemon's handle on one running program. The program does not depend on it. */
+export interface Driver {
+  /** Why input cannot be offered now, if that is known without I/O. */
+  hold(): HoldReason | undefined;
+  /** Called for one input at a time. Resolves when the program has confirmed it. Never answers a dialog. */
+  send(input: Input): Promise<Receipt>;
+  /** May be called while `send` waits. */
+  interrupt(): Promise<void>;
+  /** Reads what a missed file event left unread. Called at each heartbeat, so when idle it spawns nothing. */
+  catchUp(): Promise<void>;
+  /** Stops watching and reporting, and leaves the program running. A waiting `send` rejects. */
+  detach(): Promise<void>;
+  /** Tells the driver that someone pressed keys in the pane, which may have changed a dialog. */
+  keysPressed?(): void;
+  /**
+   * Gives the answer to an open request; `gone` if it was settled otherwise. It may be called again for the
+   * same request after a restart, and never answers another.
+   */
+  answer?(requestId: string, answer: Answer): Promise<'applied' | 'gone'>;
+  /** These three are called between turns, in place of an input, and throw a `HeroError` to refuse. */
+  setModel?(model: string): Promise<void>;
+  clear?(): Promise<void>;
+  compact?(): Promise<void>;
+}
+
+export interface Runtime {
+  /** As users type it. */
+  name: string;
+  reads: Session['reads'];
+  /** Names of the variables that its provider needs, which its sessions always inherit. */
+  providerEnv?: RegExp;
+  /** Whether its program is installed and new enough, going by `env.PATH`. */
+  check(env: Record<string, string>): Promise<Finding>;
+  /**
+   * Starts the program in fresh panes, going on with the checkpoint's conversation if there is one. What the
+   * last launch left unread is told first, apart from its exit.
+   */
+  launch(context: RuntimeContext): Promise<Driver>;
+  /** Picks up panes that an earlier daemon started, from the checkpoint on. Throws if they are unusable. */
+  adopt(context: RuntimeContext): Promise<Driver>;
+}

@@ -1,0 +1,90 @@
+import type { SessionId } from '../domain/session.js';
+
+/** The pane that a person sees when they attach. Every session has one. */
+export const MAIN_ROLE = 'main';
+
+/** The size of a pane that nobody has resized. */
+export const PANE_SIZE = { columns: 120, rows: 40 };
+
+/** When a spooled pane changes size, its output gets `ESC ] 7777 ; size ; columns ; rows BEL`. */
+export const SIZE_OSC = 7777;
+
+export interface PaneSpec {
+  argv: string[];
+  cwd: string;
+  /** The whole environment, apart from `TERM`. It never appears in an argument list. */
+  env: Record<string, string>;
+}
+
+export interface PaneStatus {
+  sessionId: SessionId;
+  role: string;
+  paneId: string;
+  /** The launcher, whose child is the program. */
+  pid: number;
+  tty: string;
+  /** The launcher itself is gone. */
+  dead: boolean;
+  /** Whether the spool writer is alive. */
+  piped: boolean;
+  /** The name of the foreground program. */
+  command: string;
+  /** How many terminals show this session. */
+  attached: number;
+}
+
+export interface Submission {
+  /** Letters, digits and dashes. A pane that has just taken this token does not take it again. */
+  token: string;
+  /** Pressed before the text. */
+  keysBefore?: string[];
+  /** Pasted one after another, without control characters other than tab and newline. Then Enter is pressed. */
+  pastes: string[];
+}
+
+export interface Pane {
+  readonly id: string;
+  /** Leaves copy mode, pastes and presses Enter as one tmux command: all of it happens, or none. */
+  submit(submission: Submission): Promise<'sent' | 'already-sent' | 'dead'>;
+  /** The token of the last submission that this pane took. */
+  lastToken(): Promise<string | undefined>;
+  /** Leaves copy mode and presses keys, given by their tmux names. */
+  press(keys: string[]): Promise<void>;
+  /** The visible text, after up to `history` lines of scrollback, without trailing blank lines. */
+  screen(options?: { history?: number; escapes?: boolean }): Promise<string>;
+  status(): Promise<PaneStatus | undefined>;
+  /**
+   * Calls back once with the program's exit code (128 + n for signal n), also if it has exited already. By then
+   * its last output is in the spool. Driven by a file event. Returns a function that stops the watch.
+   */
+  onExit(listener: (code: number) => void): () => void;
+}
+
+/** One session's panes. No handle ever reaches another session's, even after tmux restarts and reuses ids. */
+export interface SessionPanes {
+  /**
+   * Where the main pane's bytes land: a bounded ring of files, each named by the offset of its first byte.
+   * Offsets go on from one launch to the next.
+   */
+  readonly spoolDir: string;
+  /** Starts a program, and the tmux server if need be. An earlier pane in that role is replaced. */
+  open(role: string, spec: PaneSpec): Promise<Pane>;
+  find(role: string): Promise<Pane | undefined>;
+  /** Starts the main pane's spool writer again after it died. */
+  repipe(): Promise<void>;
+  /** Suspends every process in the panes. Like `resume` and `close`, it may be called twice. */
+  suspend(): Promise<void>;
+  resume(): Promise<void>;
+  /** Ends every process in the panes, politely and then by force, and removes the panes. */
+  close(): Promise<void>;
+}
+
+/** Hero's private tmux server. */
+export interface PaneHost {
+  /** `dir` is the session's private folder. */
+  panesOf(sessionId: SessionId, dir: string): SessionPanes;
+  /** All of Hero's panes, in one call. Empty when no server runs; throws when it cannot tell. */
+  survey(): Promise<PaneStatus[]>;
+  /** The command line that shows a session in a terminal. A viewer neither types nor resizes. */
+  attachCommand(sessionId: SessionId, options?: { viewer?: boolean }): string[];
+}
