@@ -1,0 +1,48 @@
+import type { Actor, FrontEnd } from '../domain/actor.js';
+import { HeroError } from '../domain/errors.js';
+import type { MessageRef } from '../domain/events.js';
+import type { Session, SessionId } from '../domain/session.js';
+
+/** Who gives a command, and from where. */
+export interface Caller {
+  actor: Actor & { via: FrontEnd };
+  /** See `Cause`. A front end that repeats a command after a crash gives the same trail. */
+  trail: string;
+  /** The Slack channel that it was given in. */
+  channel?: string;
+  /** The session in whose thread or page it was given. */
+  sessionId?: SessionId;
+  /** The Slack message that holds it. */
+  source?: MessageRef;
+  /** When it was written, if that may be long ago. Old input asks before it runs. */
+  sentAt?: number;
+}
+
+export interface Reply {
+  /** Plain text in which `backticks` mark code. Empty when the thread shows the effect by itself. */
+  text: string;
+  /** Shown verbatim, in a fixed-width font. */
+  block?: string;
+  /** The same for programs, as JSON. */
+  data?: unknown;
+}
+
+/** The command names no session, and several could be meant. */
+export class AmbiguousSession extends HeroError {
+  constructor(readonly choices: Session[]) {
+    super('ambiguous', `Name the session: ${choices.map(({ id }) => `\`${id}\``).join(', ')}.`);
+  }
+}
+
+/**
+ * All that a front end can do. Each call is authorised and audited, and every failure is a `HeroError`, with
+ * the code `not_allowed` for a refusal and `storage` when nothing could be stored.
+ */
+export interface Gateway {
+  /** Runs a verb with structured input, such as `run('answer', { session, request, answer }, caller)`. */
+  run(verb: string, input: unknown, caller: Caller): Promise<Reply>;
+  /** Runs a typed command, such as `start shell api`. An empty line asks for help. */
+  runLine(line: string, caller: Caller): Promise<Reply>;
+  /** Takes a reply in a session's thread: a `!command`, or else input. Input is stored when this resolves. */
+  say(text: string, caller: Caller & { sessionId: SessionId }): Promise<Reply>;
+}

@@ -1,0 +1,70 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import type Sqlite from 'better-sqlite3';
+import { codeOf, HeroError, messageOf } from '../domain/errors.js';
+
+export type Database = Sqlite.Database;
+
+const MIGRATIONS = new URL('./migrations/', import.meta.url);
+
+/** better-sqlite3 13 crashes on Node 20, and 12 aborts on late builds of Node 24. */
+export function connect(path: string, options?: Sqlite.Options): Database {
+  const name = process.versions.node.startsWith('20.') ? 'better-sqlite3-node20' : 'better-sqlite3';
+  const Driver: typeof Sqlite = createRequire(import.meta.url)(name);
+  return new Driver(path, options);
+}
+
+/** Opens the database, creating it or bringing it up to date. */
+export function openDatabase(path: string): Database {
+  try {
+    const db = connect(path);
+    db.pragma('journal_mode = WAL');
+    // A commit survives the death of the process, and no commit waits for the disk.
+    db.pragma('synchronous = NORMAL');
+    db.pragma('journal_size_limit = 16777216');
+    db.pragma('cache_size = -4096');
+    db.pragma('foreign_keys = ON');
+    migrate(db);
+    return db;
+  } catch (error) {
+    throw storageError(error, path) ?? error;
+  }
+}
+
+/** `user_version` is the number of the last `NNN-name.sql` that was applied. */
+function migrate(db: Database): void {
+  const files = readdirSync(MIGRATIONS).sort();
+  const newest = Number.parseInt(files.at(-1) ?? '0', 10);
+  const version = (): number => Number(db.pragma('user_version', { simple: true }));
+  if (version() > newest) {
+    throw new HeroError('storage', `${db.name} was written by a newer Hero. Upgrade Hero to open it.`);
+  }
+  if (version() === newest) return;
+
+  db.transaction(() => {
+    for (const file of files.filter((name) => Number.parseInt(name, 10) > version())) {
+      db.exec(readFileSync(new URL(file, MIGRATIONS), 'utf8'));
+    }
+    db.pragma(`user_version = ${newest}`);
+  }).immediate();
+}
+
+/** Words for the user, if `error` means that the disk or the database file is at fault. */
+export function storageError(error: unknown, path: string): HeroError | undefined {
+  const code = codeOf(error) ?? '';
+  const explain = (text: string): HeroError => new HeroError('storage', text, { cause: error });
+  if (code === 'SQLITE_FULL' || code === 'ENOSPC') {
+    return explain(
+      `The disk that holds ${path} is full, so this was not stored. Free some space and try again.`,
+    );
+  }
+  if (/^SQLITE_(CORRUPT|NOTADB)/.test(code)) {
+    return explain(`The database ${path} is corrupt. Restore it from a backup; RUNBOOK.md says how.`);
+  }
+  if (/^SQLITE_(IOERR|READONLY|CANTOPEN)/.test(code)) {
+    return explain(
+      `Cannot write ${path} (${messageOf(error)}). Check its disk's free space and permissions.`,
+    );
+  }
+  return undefined;
+}

@@ -1,0 +1,133 @@
+import type { Cause } from '../domain/actor.js';
+import type { Entry, HeroEvent } from '../domain/events.js';
+import type { SessionId } from '../domain/session.js';
+import { CHAIN_START, chainHash, type JournalRow, sha256 } from './chain.js';
+import { type Redact, redactedJson } from './redact-strings.js';
+import type { Statements } from './statements.js';
+
+export interface JournalQuery {
+  sessionId?: SessionId;
+  actor?: string;
+  trail?: string;
+  kinds?: string[];
+  /** Entries with a higher `seq`. */
+  after?: number;
+  /** Entries with a lower `seq`. */
+  before?: number;
+  /** Times in milliseconds, both inclusive. */
+  since?: number;
+  until?: number;
+  /** 200 by default. An `output` entry can hold 256 KB, so read in pages. */
+  limit?: number;
+  newestFirst?: boolean;
+}
+
+const DEFAULT_PAGE = 200;
+
+/** The one append-only, redacted, hash-chained log. */
+export class Journal {
+  private readonly listeners = new Set<() => void>();
+  private waking = false;
+
+  constructor(
+    private readonly sql: Statements,
+    private readonly redact: Redact,
+  ) {}
+
+  /** Returns the entry's `seq`. Call it inside the transaction that makes the change it tells of. */
+  append(sessionId: SessionId | undefined, event: HeroEvent, cause: Cause): number {
+    const body = redactedJson(event, this.redact);
+    return this.sql.transaction(() => {
+      const row = {
+        seq: this.lastSeq() + 1,
+        at: Date.now(),
+        session_id: sessionId ?? null,
+        kind: event.kind,
+        via: cause.actor.via,
+        actor: cause.actor.id,
+        trail: cause.trail ?? null,
+        body_hash: sha256(body),
+      };
+      this.sql.run(
+        `INSERT INTO journal (seq, at, session_id, kind, via, actor, trail, body_hash, hash, body)
+         VALUES (:seq, :at, :session_id, :kind, :via, :actor, :trail, :body_hash, :hash, :body)`,
+        { ...row, hash: chainHash(this.head(), row), body },
+      );
+      this.wakeReaders();
+      return row.seq;
+    });
+  }
+
+  /** The highest number ever given out, even if someone has removed that entry since. */
+  lastSeq(): number {
+    return this.sql.get<{ seq: number }>(`SELECT seq FROM sqlite_sequence WHERE name = 'journal'`)?.seq ?? 0;
+  }
+
+  head(): string {
+    return (
+      this.sql.get<{ hash: string }>('SELECT hash FROM journal ORDER BY seq DESC LIMIT 1')?.hash ??
+      CHAIN_START
+    );
+  }
+
+  /** One page of entries. Those whose text was pruned are left out. */
+  read(query: JournalQuery = {}): Entry[] {
+    const filters: [string, unknown][] = [
+      ['session_id = ?', query.sessionId],
+      ['actor = ?', query.actor],
+      ['trail = ?', query.trail],
+      ['seq > ?', query.after],
+      ['seq < ?', query.before],
+      ['at >= ?', query.since],
+      ['at <= ?', query.until],
+    ];
+    const used = filters.filter(([, value]) => value !== undefined);
+    const conditions = ['body IS NOT NULL', ...used.map(([condition]) => condition)];
+    if (query.kinds) {
+      // The plus keeps SQLite on the narrower index of a session or a trail.
+      const column = query.sessionId || query.trail ? '+kind' : 'kind';
+      conditions.push(`${column} IN (${query.kinds.map(() => '?').join()})`);
+    }
+    const rows = this.sql.all<JournalRow & { body: string }>(
+      `SELECT * FROM journal WHERE ${conditions.join(' AND ')} ORDER BY seq ${query.newestFirst ? 'DESC' : ''} LIMIT ?`,
+      ...used.map(([, value]) => value),
+      ...(query.kinds ?? []),
+      query.limit ?? DEFAULT_PAGE,
+    );
+    return rows.map((row) => ({
+      seq: row.seq,
+      at: row.at,
+      sessionId: row.session_id ?? undefined,
+      actor: { via: row.via, id: row.actor },
+      trail: row.trail ?? undefined,
+      event: JSON.parse(row.body),
+    }));
+  }
+
+  /** Every matching entry, oldest first, giving way to the event loop between pages. */
+  async *scan(query: Omit<JournalQuery, 'limit' | 'newestFirst'> = {}): AsyncGenerator<Entry> {
+    let after = query.after;
+    for (;;) {
+      const page = this.read({ ...query, after, limit: 50 });
+      if (page.length === 0) return;
+      yield* page;
+      after = page.at(-1)?.seq;
+      await new Promise(setImmediate);
+    }
+  }
+
+  /** Calls back soon after new entries are committed. The listener reads them itself, and must not throw. */
+  subscribe(listener: () => void): () => void {
+    this.listeners.add(listener);
+    return () => this.listeners.delete(listener);
+  }
+
+  private wakeReaders(): void {
+    if (this.waking) return;
+    this.waking = true;
+    setImmediate(() => {
+      this.waking = false;
+      for (const listener of this.listeners) listener();
+    });
+  }
+}

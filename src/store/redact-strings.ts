@@ -1,0 +1,6 @@
+export type Redact = (text: string) => string;
+
+/** `value` as JSON, with every string in it redacted. */
+export function redactedJson(value: unknown, redact: Redact): string {
+  return JSON.stringify(value, (_key, item: unknown) => (typeof item === 'string' ? redact(item) : item));
+}

@@ -1,0 +1,53 @@
+import type { Cause } from '../domain/actor.js';
+import type { Answer, Request } from '../domain/request.js';
+import type { SessionId } from '../domain/session.js';
+import { type Redact, redactedJson } from './redact-strings.js';
+import type { Statements } from './statements.js';
+
+export interface StoredRequest {
+  id: string;
+  /** `answered`: the answer is stored, and the runtime may not have it yet. */
+  status: 'open' | 'answered' | 'closed';
+  /** Redacted. */
+  request: Request;
+  /** Set when Hero itself asks whether to deliver this input. */
+  inputId?: number;
+  answer?: Answer;
+  answeredBy?: Cause;
+}
+
+export class RequestTable {
+  constructor(
+    private readonly sql: Statements,
+    private readonly redact: Redact,
+  ) {}
+
+  save(sessionId: SessionId, { id, status, request, ...rest }: StoredRequest): void {
+    this.sql.run(
+      `INSERT INTO requests (session_id, id, status, doc) VALUES (?, ?, ?, ?)
+       ON CONFLICT DO UPDATE SET status = excluded.status, doc = excluded.doc`,
+      sessionId,
+      id,
+      status,
+      JSON.stringify({ ...rest, request: JSON.parse(redactedJson(request, this.redact)) }),
+    );
+  }
+
+  get(sessionId: SessionId, id: string): StoredRequest | undefined {
+    return this.select('session_id = ? AND id = ?', sessionId, id)[0];
+  }
+
+  /** Those that are open or answered, oldest first. */
+  pending(sessionId: SessionId): StoredRequest[] {
+    return this.select(`session_id = ? AND status <> 'closed'`, sessionId);
+  }
+
+  private select(condition: string, ...values: unknown[]): StoredRequest[] {
+    return this.sql
+      .all<{ id: string; status: StoredRequest['status']; doc: string }>(
+        `SELECT id, status, doc FROM requests WHERE ${condition} ORDER BY rowid`,
+        ...values,
+      )
+      .map(({ id, status, doc }) => ({ ...JSON.parse(doc), id, status }));
+  }
+}

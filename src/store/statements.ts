@@ -1,0 +1,32 @@
+import type Sqlite from 'better-sqlite3';
+import type { Database } from './database.js';
+
+/** Runs SQL, preparing each text once. Values only ever travel as parameters. */
+export class Statements {
+  private readonly prepared = new Map<string, Sqlite.Statement<unknown[], unknown>>();
+
+  constructor(private readonly db: Database) {}
+
+  run(sql: string, ...values: unknown[]): Sqlite.RunResult {
+    return this.prepare(sql).run(...values);
+  }
+
+  get<Row>(sql: string, ...values: unknown[]): Row | undefined {
+    return this.prepare(sql).get(...values) as Row | undefined;
+  }
+
+  all<Row>(sql: string, ...values: unknown[]): Row[] {
+    return this.prepare(sql).all(...values) as Row[];
+  }
+
+  /** All of `work` is stored, or none. Calls may nest. */
+  transaction<Result>(work: () => Result): Result {
+    return this.db.transaction(work).immediate();
+  }
+
+  private prepare(sql: string): Sqlite.Statement<unknown[], unknown> {
+    const statement = this.prepared.get(sql) ?? this.db.prepare(sql);
+    this.prepared.set(sql, statement);
+    return statement;
+  }
+}

@@ -1,0 +1,43 @@
+import { Cursors } from './cursors.js';
+import { type Database, openDatabase } from './database.js';
+import { Drafts } from './drafts.js';
+import { InputTable } from './input-table.js';
+import { Journal } from './journal.js';
+import type { Redact } from './redact-strings.js';
+import { RequestTable } from './request-table.js';
+import { SessionTable } from './session-table.js';
+import { Statements } from './statements.js';
+
+/** Hero's database. A front end with tables of its own builds their classes, in this folder, on `sql`. */
+export class Store {
+  readonly sql: Statements;
+  readonly journal: Journal;
+  readonly sessions: SessionTable;
+  readonly inputs: InputTable;
+  readonly requests: RequestTable;
+  readonly cursors: Cursors;
+  readonly drafts: Drafts;
+  private readonly db: Database;
+
+  constructor(
+    readonly path: string,
+    readonly redact: Redact = (text) => text,
+  ) {
+    this.db = openDatabase(path);
+    this.sql = new Statements(this.db);
+    this.journal = new Journal(this.sql, redact);
+    this.sessions = new SessionTable(this.sql);
+    this.inputs = new InputTable(this.sql);
+    this.requests = new RequestTable(this.sql, redact);
+    this.cursors = new Cursors(this.sql);
+    this.drafts = new Drafts(redact);
+  }
+
+  transaction<Result>(work: () => Result): Result {
+    return this.sql.transaction(work);
+  }
+
+  close(): void {
+    this.db.close();
+  }
+}
