@@ -1,4 +1,5 @@
 import type { Profile } from '../domain/session.js';
+import type { PersonalSettings } from './personal.js';
 
 /** A repo on the allowlist, with `[defaults]` already applied. */
 export interface RepoSettings {
@@ -40,9 +41,13 @@ export interface Settings {
   slack?: SlackSettings;
   /** Ends in a slash. */
   slackApiUrl: string;
+  /** Multiplies the Slack budgets that Hero keeps to. Above 1 only for a stand-in. */
+  slackRateScale: number;
   allowedUsers: string[];
   adminUsers: string[];
   repos: RepoSettings[];
+  /** Present when hero.toml has a `[personal]` table. */
+  personal?: PersonalSettings;
   passEnv: string[];
   /** The daemon's environment with the `.env` files merged under it. Sessions get a scrubbed part. */
   environment: Record<string, string>;

@@ -1,0 +1,88 @@
+import { createHash } from 'node:crypto';
+import { existsSync, lstatSync, realpathSync } from 'node:fs';
+import { chmod, mkdir, stat } from 'node:fs/promises';
+import { homedir } from 'node:os';
+import { basename, dirname, join, resolve } from 'node:path';
+import { HeroError, messageOf } from '../domain/errors.js';
+import type { Paths } from './settings.js';
+
+export type Environment = Record<string, string | undefined>;
+
+/** macOS allows 103 bytes and Linux 107. */
+const SOCKET_PATH_BYTES = 103;
+const CONTROL_SOCKET = 'control.sock';
+const STICKY_BIT = 0o1000;
+
+/** Where Hero keeps its state. It reads no settings file, so every command agrees from any folder. */
+export function heroPaths(env: Environment): Paths {
+  const chosen = env.HERO_HOME?.trim();
+  const home = realPathSoFar(chosen ? expandPath(chosen, process.cwd(), env) : stateFolder(env));
+  const sockets = socketFolder(home);
+  return {
+    home,
+    database: join(home, 'hero.db'),
+    lock: join(home, 'daemon.lock'),
+    controlSocket: join(sockets, CONTROL_SOCKET),
+    tmuxSocket: join(sockets, 'tmux.sock'),
+    sessions: join(home, 'sessions'),
+  };
+}
+
+/** Creates Hero's folders, and closes them to other users. */
+export async function prepareHome(paths: Paths): Promise<void> {
+  const sockets = dirname(paths.controlSocket);
+  try {
+    for (const folder of [paths.home, paths.sessions]) {
+      await mkdir(folder, { recursive: true, mode: 0o700 });
+      const { uid, mode } = await stat(folder);
+      if (uid !== process.getuid?.() || mode & STICKY_BIT) throw new Error('other users own or share it');
+      await chmod(folder, 0o700);
+    }
+    await mkdir(sockets, { recursive: true, mode: 0o700 });
+  } catch (cause) {
+    throw new HeroError(
+      'invalid_settings',
+      `Hero cannot keep its state in ${paths.home}: ${messageOf(cause)}. Set HERO_HOME to a folder of your own.`,
+      { cause },
+    );
+  }
+  requirePrivate(sockets);
+}
+
+/** An absolute path from one that a person typed: `~` and `$HOME` are their home, and the rest is relative to `base`. */
+export function expandPath(typed: string, base: string, env: Environment): string {
+  return resolve(
+    base,
+    typed.replace(/^(~|\$HOME|\$\{HOME\})(?=\/|$)/, () => env.HOME || homedir()),
+  );
+}
+
+function stateFolder(env: Environment): string {
+  const user = env.HOME || homedir();
+  if (process.platform === 'darwin') return join(user, 'Library', 'Application Support', 'hero');
+  return resolve(user, env.XDG_STATE_HOME || '.local/state', 'hero');
+}
+
+/** Follows links in the part that exists, so the answer is the same before and after the rest is created. */
+function realPathSoFar(path: string): string {
+  return existsSync(path) ? realpathSync(path) : join(realPathSoFar(dirname(path)), basename(path));
+}
+
+function socketFolder(home: string): string {
+  if (Buffer.byteLength(join(home, CONTROL_SOCKET)) <= SOCKET_PATH_BYTES) return home;
+
+  // Not TMPDIR: a service and a terminal have different ones, and must find the same socket.
+  const digest = createHash('sha256').update(home).digest('hex').slice(0, 16);
+  const folder = join(realPathSoFar('/tmp'), `hero-${process.getuid?.()}-${digest}`);
+  requirePrivate(folder);
+  return folder;
+}
+
+function requirePrivate(folder: string): void {
+  const found = lstatSync(folder, { throwIfNoEntry: false });
+  if (!found || (found.isDirectory() && found.uid === process.getuid?.() && !(found.mode & 0o077))) return;
+  throw new HeroError(
+    'invalid_settings',
+    `Hero's sockets belong in ${folder}, but that is not a folder that only you can open. Remove it, or set HERO_HOME to a shorter path.`,
+  );
+}

@@ -1,0 +1,107 @@
+import { realpath, stat } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { codeOf } from '../domain/errors.js';
+import type { Profile } from '../domain/session.js';
+import type { MergedEnvironment } from './environment.js';
+import { expandPath } from './paths.js';
+import { PLAYGROUND } from './playground.js';
+import type { Problem } from './problems.js';
+import type { RepoSettings } from './settings.js';
+import type { TomlFile } from './toml-file.js';
+import type { DefaultsTable, RepoTable } from './toml-schema.js';
+
+interface NamedRepo {
+  name: string;
+  table: RepoTable;
+  /** Its absolute path, and the setting that gave it. */
+  place?: { path: string; source: string; setting: string };
+}
+
+/** The allowlist. The playground, when it is on it, may not exist yet. */
+export async function resolveRepos(
+  merged: MergedEnvironment,
+  toml: TomlFile,
+  home: string,
+  problems: Problem[],
+): Promise<RepoSettings[]> {
+  const named = namedRepos(merged, toml, problems);
+  if (named.length === 0) named.push({ name: PLAYGROUND, table: {} });
+
+  const repos: RepoSettings[] = [];
+  for (const { name, table, place } of named) {
+    let path = join(home, PLAYGROUND);
+    if (place) {
+      const folder = await realFolder(place.path);
+      if ('fault' in folder) {
+        const message = `${place.setting} points to ${place.path}, which ${folder.fault}. Correct the path, or remove the repo.`;
+        problems.push({ source: place.source, message });
+      } else {
+        path = folder.path;
+      }
+    } else if (name !== PLAYGROUND) {
+      const message = `repos.${name} has no path. Add path = "...", or name it in HERO_REPOS.`;
+      problems.push({ source: toml.path, message });
+    }
+
+    const rival = repos.find((repo) => table.channel && repo.channel === table.channel);
+    if (rival) {
+      const message = `repos.${name}.channel is also the channel of ${rival.name}. Give each repo its own.`;
+      problems.push({ source: toml.path, message });
+    }
+    repos.push({ name, path, ...withDefaults(table, toml.defaults, merged.variables.HERO_PROFILE) });
+  }
+  return repos;
+}
+
+export async function realFolder(path: string): Promise<{ path: string } | { fault: string }> {
+  try {
+    return (await stat(path)).isDirectory() ? { path: await realpath(path) } : { fault: 'is not a folder' };
+  } catch (error) {
+    return { fault: codeOf(error) === 'ENOENT' ? 'does not exist' : `cannot be opened (${codeOf(error)})` };
+  }
+}
+
+/** A repo that is named in both places has the variable's path and the table's other keys. */
+function namedRepos(merged: MergedEnvironment, toml: TomlFile, problems: Problem[]): NamedRepo[] {
+  const named = new Map<string, NamedRepo>();
+  const { source = '', folder = '' } = merged.origin('HERO_REPOS') ?? {};
+  for (const repo of merged.variables.HERO_REPOS) {
+    const path = expandPath(repo.path, folder, merged.environment);
+    const place = { path, source, setting: `HERO_REPOS (${repo.name})` };
+    named.set(repo.name.toLowerCase(), { name: repo.name, table: {}, place });
+  }
+
+  const seen = new Set<string>();
+  for (const [name, table] of toml.repos) {
+    const key = name.toLowerCase();
+    if (seen.has(key)) {
+      const message = `repos.${name} differs from another repo only in letter case. Rename one.`;
+      problems.push({ source: toml.path, message });
+    }
+    seen.add(key);
+
+    const path = table.path && expandPath(table.path, dirname(toml.path), merged.environment);
+    const place = path ? { path, source: toml.path, setting: `repos.${name}.path` } : undefined;
+    named.set(key, { name, place, ...named.get(key), table });
+  }
+  return [...named.values()];
+}
+
+function withDefaults(
+  table: RepoTable,
+  defaults: DefaultsTable,
+  profile: Profile | undefined,
+): Omit<RepoSettings, 'name' | 'path'> {
+  const both = (shared: string[] = [], own: string[] = []) => [...new Set([...shared, ...own])];
+  return {
+    runtime: table.runtime ?? defaults.runtime ?? 'claude',
+    profile: table.profile ?? profile ?? defaults.profile ?? 'workspace',
+    streamingMode: table.streaming_mode ?? defaults.streaming_mode ?? 'live',
+    model: table.model ?? defaults.model,
+    channel: table.channel,
+    worktree: table.worktree ?? defaults.worktree ?? false,
+    allowedTools: both(defaults.allowed_tools, table.allowed_tools),
+    allowedDomains: both(defaults.allowed_domains, table.allowed_domains),
+    syncLocalSessions: table.sync_local_sessions ?? defaults.sync_local_sessions ?? false,
+  };
+}

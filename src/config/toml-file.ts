@@ -1,0 +1,104 @@
+import { parse, TomlError } from 'smol-toml';
+import { z } from 'zod';
+import { PERSONAL_TABLE, type PersonalSettings, personalSettings } from './personal.js';
+import { likelyMeant, type Problem } from './problems.js';
+import { DEFAULTS_TABLE, type DefaultsTable, REPO_TABLE, type RepoTable } from './toml-schema.js';
+import { REPO_NAME, REPO_NAME_RULE } from './values.js';
+import { VARIABLE_NAMES } from './variables.js';
+
+export interface TomlFile {
+  path: string;
+  defaults: DefaultsTable;
+  repos: Map<string, RepoTable>;
+  personal?: PersonalSettings;
+}
+
+type Report = (message: string) => void;
+
+const TABLE = z.record(z.string(), z.unknown());
+const TOP_LEVEL = ['defaults', 'repos', 'personal'];
+const PLACES = { '[defaults]': DEFAULTS_TABLE, '[repos.NAME]': REPO_TABLE, '[personal]': PERSONAL_TABLE };
+
+/** What is wrong is left out and added to `problems`, so that one pass finds every mistake. */
+export function parseTomlFile(path: string, text: string, problems: Problem[]): TomlFile {
+  const report: Report = (message) => problems.push({ source: path, message });
+  const document = parseSyntax(text, report);
+
+  for (const key of Object.keys(document)) {
+    if (!TOP_LEVEL.includes(key)) report(`${key} is not known at the top level. ${advise(key, TOP_LEVEL)}`);
+  }
+
+  const defaults = readTable('defaults', document.defaults, DEFAULTS_TABLE, report);
+  const repos = new Map<string, RepoTable>();
+  for (const [name, table] of entriesOf('repos', document.repos, report, '[repos.NAME]')) {
+    if (!REPO_NAME.test(name)) report(`repos."${name}" needs another name. ${REPO_NAME_RULE}.`);
+    else if (TABLE.safeParse(table).success)
+      repos.set(name, readTable(`repos.${name}`, table, REPO_TABLE, report));
+    else report(`repos.${name} must be a table. Write [repos.NAME], and path = "..." on the next line.`);
+  }
+
+  if (document.personal === undefined) return { path, defaults, repos };
+  const personal = personalSettings(readTable('personal', document.personal, PERSONAL_TABLE, report));
+  return { path, defaults, repos, personal };
+}
+
+function parseSyntax(text: string, report: Report): Record<string, unknown> {
+  try {
+    return parse(text);
+  } catch (error) {
+    if (!(error instanceof TomlError)) throw error;
+    // The rest of the library's message quotes the file, which may hold a secret.
+    const reason = error.message.split('\n')[0]?.replace('Invalid TOML document: ', '');
+    const line = text.split('\n')[error.line - 1] ?? '';
+    report(`Line ${error.line}, column ${error.column} is not valid TOML (${reason}). ${syntaxAdvice(line)}`);
+    return {};
+  }
+}
+
+function syntaxAdvice(line: string): string {
+  if (/[“”‘’]/.test(line)) return 'Replace its curly quotes with straight ones.';
+  if (/[^\S \t\r]|\p{Cf}/u.test(line))
+    return 'It has a non-breaking or invisible space: type the line again.';
+  if (/=\s*(true|false)\b/i.test(line) && /=\s*[TF]/.test(line)) return 'Write true and false in lower case.';
+  if (/,\s*$/.test(line)) return 'A comma belongs only between the items of a list.';
+  return 'Write each key once, as key = "text", key = true or key = ["one", "two"].';
+}
+
+function entriesOf(name: string, value: unknown, report: Report, heading = `[${name}]`): [string, unknown][] {
+  const table = TABLE.safeParse(value ?? {});
+  if (!table.success) report(`${name} must be a table. Start it with the line ${heading}.`);
+  return Object.entries(table.data ?? {});
+}
+
+function readTable<Shape extends Record<string, z.ZodType>>(
+  name: string,
+  value: unknown,
+  schema: z.ZodObject<Shape>,
+  report: Report,
+) {
+  const fields = new Map(Object.entries(schema.shape));
+  const accepted = entriesOf(name, value, report).filter(([key, given]) => {
+    const result = fields.get(key)?.safeParse(given);
+    if (!result) report(`${name}.${key} is not known. ${advise(key, [...fields.keys()])}`);
+    for (const { path, message } of result?.error?.issues ?? []) {
+      const item = typeof path[0] === 'number' ? `, item ${path[0] + 1},` : '';
+      report(`${name}.${key}${item} ${message}.`);
+    }
+    return result?.success;
+  });
+  return schema.parse(Object.fromEntries(accepted));
+}
+
+function advise(key: string, known: string[]): string {
+  const folded = key.toLowerCase().replaceAll('-', '_');
+  if (known.includes(folded)) return `Did you mean ${folded}?`;
+
+  const places = Object.entries(PLACES).filter(([, table]) => Object.hasOwn(table.shape, folded));
+  if (places.length > 0) return `Move it under ${places.map(([heading]) => heading).join(' or ')}.`;
+
+  const variable = VARIABLE_NAMES.find((name) => [folded, `hero_${folded}`].includes(name.toLowerCase()));
+  if (variable) return `Set ${variable} in .env instead.`;
+
+  const meant = likelyMeant(folded, known);
+  return meant ? `Did you mean ${meant}?` : `Remove it, or use one of: ${known.join(', ')}.`;
+}

@@ -1,0 +1,28 @@
+import { z } from 'zod';
+import { PROFILES } from '../domain/session.js';
+import { baseUrl, choice, decimal, memberIds, repoList, slackToken, variableNames } from './values.js';
+
+/** Every variable that Hero reads, but for `HERO_HOME`. A test holds docs/settings.md and .env.example to it. */
+export const VARIABLES = z.object({
+  SLACK_BOT_TOKEN: slackToken('xoxb').optional(),
+  SLACK_APP_TOKEN: slackToken('xapp').optional(),
+  SLACK_API_URL: baseUrl.default('https://slack.com/api/'),
+  HERO_ALLOWED_USERS: memberIds.default([]),
+  HERO_ADMIN_USERS: memberIds.default([]),
+  HERO_REPOS: repoList.default([]),
+  HERO_CONFIG: z.string().optional(),
+  HERO_PROFILE: choice(PROFILES).optional(),
+  HERO_PASS_ENV: variableNames.default([]),
+  HERO_DASHBOARD_PORT: decimal({ min: 0, max: 65_535, whole: true }).default(4376),
+  HERO_MAX_SESSIONS: decimal({ min: 1, max: 10_000, whole: true }).default(50),
+  HERO_HEARTBEAT_SECONDS: decimal({ min: 0.01, max: 86_400 }).default(5),
+  HERO_IDLE_STOP_HOURS: decimal({ min: 0, max: 1_000_000 }).default(24),
+  HERO_ARCHIVE_AFTER_HOURS: decimal({ min: 0, max: 1_000_000 }).default(24),
+  HERO_RETENTION_DAYS: decimal({ min: 0, max: 100_000 }).default(30),
+  HERO_LOG_LEVEL: choice(['debug', 'info', 'warn', 'error']).default('info'),
+  HERO_SLACK_RATE_SCALE: decimal({ min: 0.01, max: 1_000_000 }).default(1),
+});
+
+export type Variables = z.output<typeof VARIABLES>;
+export type VariableName = keyof Variables;
+export const VARIABLE_NAMES = VARIABLES.keyof().options;

@@ -1,0 +1,72 @@
+import { unwatchFile, watchFile } from 'node:fs';
+import { isDeepStrictEqual } from 'node:util';
+import { HeroError, messageOf } from '../domain/errors.js';
+import { type LoadOptions, loadSettings } from './load.js';
+import type { Settings } from './settings.js';
+
+export interface SettingsListener {
+  /** The settings differ from the last good ones, or are good again after an error. */
+  onChange(settings: Settings): void;
+  /** An edit was refused. The last good settings stay in force. */
+  onError(error: HeroError): void;
+}
+
+export interface SettingsWatcher {
+  /** The last good settings. */
+  current(): Settings;
+  close(): void;
+}
+
+const POLL_MS = 500;
+/** Editors empty or move a file before they write it. Reading then would drop its limits for a moment. */
+const SETTLE_MS = 200;
+
+/**
+ * Reloads when hero.toml changes. Only repos and `personal` are replaced: tokens, ports and users stay as they started.
+ * It watches paths with `stat`, because file events miss a file that is replaced, linked, or not there yet.
+ */
+export function watchSettings(
+  initial: Settings,
+  options: LoadOptions,
+  listener: SettingsListener,
+): SettingsWatcher {
+  let current = initial;
+  let failing = false;
+  let edits = 0;
+  let timer: NodeJS.Timeout | undefined;
+
+  async function reload(edit: number): Promise<void> {
+    try {
+      const { repos, personal } = await loadSettings(options);
+      const next = { ...initial, repos, personal };
+      if (edit !== edits || (!failing && isDeepStrictEqual(next, current))) return;
+      current = next;
+      failing = false;
+      listener.onChange(next);
+    } catch (cause) {
+      if (edit !== edits) return;
+      failing = true;
+      listener.onError(
+        cause instanceof HeroError ? cause : new HeroError('invalid_settings', messageOf(cause), { cause }),
+      );
+    }
+  }
+
+  function onEdit(): void {
+    clearTimeout(timer);
+    timer = setTimeout(reload, SETTLE_MS, ++edits).unref();
+  }
+
+  for (const file of initial.files.toml) watchFile(file, { interval: POLL_MS, persistent: false }, onEdit);
+  // The file may have changed since `initial` was read.
+  onEdit();
+
+  return {
+    current: () => current,
+    close() {
+      edits++;
+      clearTimeout(timer);
+      for (const file of initial.files.toml) unwatchFile(file, onEdit);
+    },
+  };
+}
