@@ -1,0 +1,96 @@
+import { execFile } from 'node:child_process';
+import { randomUUID } from 'node:crypto';
+import { mkdir, rm, writeFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { promisify } from 'node:util';
+import { codeOf, HeroError, messageOf } from '../domain/errors.js';
+
+export type Environment = Record<string, string | undefined>;
+
+const TIMEOUT_MS = 20_000;
+const MAX_OUTPUT_BYTES = 32 * 1024 * 1024;
+const INHERITED = ['PATH', 'LANG', 'LC_ALL', 'LC_CTYPE', 'TERMINFO', 'TERMINFO_DIRS'];
+const NO_SERVER = /^no server running on |^error connecting to .*\(No such file or directory\)$/m;
+
+export const INSTALL_TMUX = process.platform === 'darwin' ? 'brew install tmux' : 'sudo apt-get install tmux';
+
+/** Certain knowledge that no server runs, as opposed to a server that did not answer. */
+export class NoServerError extends HeroError {
+  constructor() {
+    super('unavailable', "Hero's tmux server is not running. Resume the session to start it again.");
+  }
+}
+
+/** The path of a file that ships beside this one. */
+export function shipped(name: string): string {
+  return fileURLToPath(new URL(name, import.meta.url));
+}
+
+/** Runs a program with no more of the daemon's environment than tmux needs, and gives its output. */
+export async function runProgram(program: string, args: string[], env: Environment): Promise<string> {
+  const { stdout } = await promisify(execFile)(program, args, {
+    cwd: '/',
+    env: Object.fromEntries(INHERITED.map((name) => [name, env[name]])),
+    timeout: TIMEOUT_MS,
+    // A tmux client takes SIGTERM for a request to leave, and may report success.
+    killSignal: 'SIGKILL',
+    maxBuffer: MAX_OUTPUT_BYTES,
+  });
+  return stdout;
+}
+
+/** Talks to one tmux server. */
+export class TmuxClient {
+  constructor(
+    readonly socketPath: string,
+    readonly env: Environment,
+  ) {}
+
+  /** For fixed arguments only: tmux reads a trailing `;` as a separator. Other text goes through `script`. */
+  async run(...args: string[]): Promise<string> {
+    try {
+      return await runProgram('tmux', ['-u', '-S', this.socketPath, ...args], this.env);
+    } catch (error) {
+      throw explain(error);
+    }
+  }
+
+  /**
+   * Starts the server unless it runs. tmux takes a lock for this, and moves the server to a process session of
+   * its own. It inherits the limit on open files, which Node has raised as far as it goes.
+   */
+  async start(): Promise<void> {
+    await mkdir(dirname(this.socketPath), { recursive: true, mode: 0o700 });
+    await this.run('-f', shipped('tmux.conf'), 'start-server');
+  }
+
+  /**
+   * Runs commands from a private file in `dir`. That has no length limit and shows in no argument list, and
+   * tmux parses all of it before it runs any, so a daemon that dies leaves nothing half done.
+   */
+  async script(dir: string, commands: string): Promise<string> {
+    const file = join(dir, `${randomUUID()}.tmux`);
+    try {
+      await writeFile(file, `${commands}\n`, { mode: 0o600 });
+      // source-file takes a glob pattern.
+      return await this.run('source-file', file.replace(/[\\*?[\]]/g, '\\$&'));
+    } finally {
+      await rm(file, { force: true });
+    }
+  }
+}
+
+function explain(cause: unknown): HeroError {
+  if (codeOf(cause) === 'ENOENT') {
+    return new HeroError('missing_program', `tmux is not installed. Run \`${INSTALL_TMUX}\`.`, { cause });
+  }
+  const said = cause instanceof Error && 'stderr' in cause ? String(cause.stderr).trim() : '';
+  if (NO_SERVER.test(said)) return new NoServerError();
+
+  const timedOut = cause instanceof Error && 'killed' in cause && cause.killed === true;
+  const why = timedOut ? `no answer in ${TIMEOUT_MS / 1000} seconds` : said || messageOf(cause).trim();
+  return new HeroError('unavailable', `tmux failed (${why}). Run \`hero doctor\` if it happens again.`, {
+    cause,
+  });
+}

@@ -1,0 +1,66 @@
+import { HeroError } from '../domain/errors.js';
+import type { SessionId } from '../domain/session.js';
+import { NoServerError, type TmuxClient } from './client.js';
+import type { PaneStatus } from './panes.js';
+
+const PREFIX = 'hero-';
+
+const FORMAT = [
+  ...['session_name', '@hero_role', '@hero_launch', '@hero_token', 'pane_id', 'pane_pid', 'pane_tty'],
+  ...['pane_dead', 'pane_pipe', 'session_attached', 'pane_current_command'],
+]
+  .map((name) => `#{${name}}`)
+  .join('\t');
+
+export interface ListedPane {
+  status: PaneStatus;
+  /** Names one start of one program. Unlike a pane id, it is never used again. */
+  launch: string;
+  token: string | undefined;
+}
+
+/** Refuses a name that would mean something else in a tmux target or format, or in a path. */
+export function plainName(what: string, name: string): string {
+  if (!/^\w[\w-]*$/.test(name)) {
+    throw new HeroError(
+      'invalid_input',
+      `A ${what} takes only letters, digits and dashes, unlike "${name}".`,
+    );
+  }
+  return name;
+}
+
+export function sessionName(sessionId: SessionId): string {
+  return PREFIX + plainName('session id', sessionId);
+}
+
+/** Every pane that Hero opened. Empty when no server runs. */
+export async function listPanes(client: TmuxClient): Promise<ListedPane[]> {
+  try {
+    // list-panes -a fails on a server with no sessions, where this prints nothing.
+    const listing = await client.run('list-sessions', '-F', `#{W:#{P:${FORMAT}\n}}`);
+    return listing.split('\n').flatMap(parseLine);
+  } catch (error) {
+    if (error instanceof NoServerError) return [];
+    throw error;
+  }
+}
+
+function parseLine(line: string): ListedPane[] {
+  const [session, role, launch, token, paneId, pid, tty = '', dead, piped, attached, command = ''] =
+    line.split('\t');
+  if (!session?.startsWith(PREFIX) || !role || !launch || !paneId) return [];
+
+  const status = {
+    sessionId: session.slice(PREFIX.length),
+    role,
+    paneId,
+    pid: Number(pid),
+    tty,
+    dead: dead === '1',
+    piped: piped === '1',
+    command,
+    attached: Number(attached),
+  };
+  return [{ status, launch, token: token || undefined }];
+}

@@ -1,0 +1,115 @@
+import { randomUUID } from 'node:crypto';
+import { HeroError } from '../domain/errors.js';
+import { NoServerError, type TmuxClient } from './client.js';
+import { exitFile, watchExit } from './exit-file.js';
+import { type ListedPane, listPanes, plainName } from './listing.js';
+import type { Pane, PaneStatus, Submission } from './panes.js';
+import { chain, command, when } from './quoting.js';
+
+/** All but tab and newline. An escape could end a bracketed paste early, and have the rest run as keys. */
+const CONTROL_CHARACTERS = /[^\P{Cc}\t\n]/gu;
+
+const say = (word: string): string => command('display-message', '-p', word);
+
+/** A handle on one launch. tmux reuses pane ids after a restart, so each command first checks the launch id. */
+export class TmuxPane implements Pane {
+  constructor(
+    private readonly client: TmuxClient,
+    private readonly dir: string,
+    readonly id: string,
+    private readonly launch: string,
+  ) {}
+
+  async submit({ token, keysBefore = [], pastes }: Submission): Promise<'sent' | 'already-sent' | 'dead'> {
+    const buffers = pastes
+      .map((text) => ({
+        name: randomUUID(),
+        text: text.replace(/\r\n?/g, '\n').replace(CONTROL_CHARACTERS, ''),
+      }))
+      .filter(({ text }) => text !== '');
+    const fill = buffers.map(({ name, text }) => command('set-buffer', '-b', name, '--', text));
+    const drop = buffers.map(({ name }) => command('delete-buffer', '-b', name));
+
+    const type = chain(
+      ...this.keyCommands(keysBefore),
+      ...buffers.map(({ name }) => command('paste-buffer', '-p', '-b', name, '-t', this.id)),
+      command('send-keys', '-t', this.id, 'Enter'),
+      command('set-option', '-p', '-t', this.id, '@hero_token', plainName('token', token)),
+      say('sent'),
+    );
+    const taken = `#{&&:${this.isThisLaunch},#{==:#{@hero_token},${token}}}`;
+    const decide = when(
+      this.id,
+      taken,
+      say('already-sent'),
+      when(this.id, this.takesInput, type, say('dead')),
+    );
+
+    const outcome = (await this.script([...fill, decide, ...drop].join('\n')))?.trim() ?? 'dead';
+    if (outcome === 'sent' || outcome === 'already-sent' || outcome === 'dead') return outcome;
+    throw new HeroError('unavailable', 'tmux did not say whether the text arrived. Look at the screen.');
+  }
+
+  async lastToken(): Promise<string | undefined> {
+    return (await this.listed())?.token;
+  }
+
+  async press(keys: string[]): Promise<void> {
+    await this.runIf(`#{?pane_dead,0,${this.isThisLaunch}}`, this.keyCommands(keys));
+  }
+
+  async screen({ history = 0, escapes = false } = {}): Promise<string> {
+    const capture = ['capture-pane', '-p', '-t', this.id, '-S', String(-history), ...(escapes ? ['-e'] : [])];
+    return (await this.runIf(this.isThisLaunch, [command(...capture)])).trimEnd();
+  }
+
+  async status(): Promise<PaneStatus | undefined> {
+    return (await this.listed())?.status;
+  }
+
+  onExit(listener: (code: number) => void): () => void {
+    return watchExit(exitFile(this.dir, this.launch), listener);
+  }
+
+  private get isThisLaunch(): string {
+    return `#{==:#{@hero_launch},${this.launch}}`;
+  }
+
+  /** tmux 3.3a's server dies on a paste into a dead pane. */
+  private get takesInput(): string {
+    return `#{?#{||:#{pane_dead},#{@hero_exited}},0,${this.isThisLaunch}}`;
+  }
+
+  /** Copy mode would swallow the keys, and strip a paste of its brackets. */
+  private keyCommands(keys: string[]): string[] {
+    const leaveCopyMode = command('copy-mode', '-q', '-t', this.id);
+    return keys.length > 0
+      ? [leaveCopyMode, command('send-keys', '-t', this.id, '--', ...keys)]
+      : [leaveCopyMode];
+  }
+
+  private async listed(): Promise<ListedPane | undefined> {
+    return (await listPanes(this.client)).find(({ launch }) => launch === this.launch);
+  }
+
+  private async runIf(condition: string, commands: string[]): Promise<string> {
+    const output = await this.script(when(this.id, condition, chain(say('here'), ...commands)));
+    if (!output?.startsWith('here\n')) {
+      throw new HeroError(
+        'not_found',
+        "The session's terminal is gone. Resume the session to get a new one.",
+      );
+    }
+    return output.slice('here\n'.length);
+  }
+
+  /** Gives nothing when no server runs. */
+  private async script(commands: string): Promise<string | undefined> {
+    try {
+      return await this.client.script(this.dir, commands);
+    } catch (error) {
+      if (error instanceof NoServerError) return undefined;
+      throw error;
+    }
+  }
+}

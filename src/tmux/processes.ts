@@ -1,0 +1,124 @@
+import { setTimeout as delay } from 'node:timers/promises';
+import { codeOf } from '../domain/errors.js';
+import { type Environment, runProgram } from './client.js';
+import type { PaneStatus } from './panes.js';
+
+const GRACE_MS = 3000;
+const RECHECK_MS = 40;
+/** Each round catches what was forked during the one before. */
+const MAX_STOP_ROUNDS = 10;
+const SHELL = /(^|[/-])(ba|z|da|k|fi)?sh$/;
+
+interface Process {
+  pid: number;
+  parent: number;
+  group: number;
+  stopped: boolean;
+  tty: string;
+  name: string;
+}
+
+/** All that runs in some panes, apart from their launchers, which tmux would wake at once if they stopped. */
+export class PaneProcesses {
+  private readonly panes: PaneStatus[];
+
+  constructor(
+    panes: PaneStatus[],
+    private readonly env: Environment,
+  ) {
+    // A dead pane's pid and terminal may be someone else's by now.
+    this.panes = panes.filter((pane) => !pane.dead);
+  }
+
+  async stoppedPids(): Promise<number[]> {
+    return (await this.list()).filter(({ stopped }) => stopped).map(({ pid }) => pid);
+  }
+
+  /** Parents first, so that no shell sees its job stop. */
+  async stop(): Promise<void> {
+    for (let round = 0; round < MAX_STOP_ROUNDS; round++) {
+      const running = (await this.list()).filter(({ stopped }) => !stopped);
+      if (running.length === 0) return;
+      for (const { pid } of running) signal(pid, 'SIGSTOP');
+    }
+  }
+
+  /** Children first, for the same reason. */
+  async continue(except: number[]): Promise<void> {
+    for (const { pid, stopped } of (await this.list()).reverse()) {
+      if (stopped && !except.includes(pid)) signal(pid, 'SIGCONT');
+    }
+  }
+
+  /** Asks each process to leave, and waits a few seconds for that. Returns the pids of those that stay. */
+  async dismiss(): Promise<number[]> {
+    const asked = await this.list();
+    for (const { pid, group, name } of asked) {
+      // An interactive shell ignores SIGTERM.
+      signal(pid, pid === group && SHELL.test(name) ? 'SIGHUP' : 'SIGTERM');
+    }
+    for (const { pid } of [...asked].reverse()) signal(pid, 'SIGCONT');
+
+    const deadline = Date.now() + GRACE_MS;
+    let left = asked.map(({ pid }) => pid);
+    while (left.length > 0 && Date.now() < deadline) {
+      await delay(RECHECK_MS);
+      const alive = new Set((await allProcesses(this.env)).map(({ pid }) => pid));
+      left = left.filter((pid) => alive.has(pid));
+    }
+    return left;
+  }
+
+  /** `strays` were in the panes, and may have lost their parents since. */
+  async kill(strays: number[] = []): Promise<void> {
+    for (const { pid } of await this.list(strays)) signal(pid, 'SIGKILL');
+  }
+
+  /** Parents come before their children. Orphans are known by their terminal, or by being named in `strays`. */
+  private async list(strays: number[] = []): Promise<Process[]> {
+    if (this.panes.length === 0) return [];
+    const all = await allProcesses(this.env);
+    const launchers = new Set(this.panes.map(({ pid }) => pid));
+    const ttys = new Set(this.panes.map(({ tty }) => tty));
+
+    const children = new Map<number, Process[]>(all.map(({ pid }) => [pid, []]));
+    for (const each of all) children.get(each.parent)?.push(each);
+
+    const found = new Set(
+      all.filter(({ pid, tty }) => launchers.has(pid) || ttys.has(tty) || strays.includes(pid)),
+    );
+    for (const { pid } of found) for (const child of children.get(pid) ?? []) found.add(child);
+
+    const pids = new Set([...found].map(({ pid }) => pid));
+    const ordered = new Set([...found].filter(({ parent }) => !pids.has(parent)));
+    for (const { pid } of ordered) for (const child of children.get(pid) ?? []) ordered.add(child);
+    return [...ordered].filter(({ pid }) => !launchers.has(pid));
+  }
+}
+
+/** Without zombies, which no signal reaches. */
+async function allProcesses(env: Environment): Promise<Process[]> {
+  const columns = ['pid', 'ppid', 'pgid', 'stat', 'tty', 'comm'].flatMap((name) => ['-o', `${name}=`]);
+  const table = await runProgram('ps', ['-A', ...columns], env);
+  return table.split('\n').flatMap((line) => {
+    const [pid, parent, group, state, tty, ...name] = line.trim().split(/\s+/);
+    if (!state || state.startsWith('Z')) return [];
+    return {
+      pid: Number(pid),
+      parent: Number(parent),
+      group: Number(group),
+      stopped: /^t/i.test(state),
+      tty: `/dev/${tty}`,
+      name: name.join(' '),
+    };
+  });
+}
+
+function signal(pid: number, name: NodeJS.Signals): void {
+  try {
+    process.kill(pid, name);
+  } catch (error) {
+    // It has just exited, or runs as another user under sudo.
+    if (codeOf(error) !== 'ESRCH' && codeOf(error) !== 'EPERM') throw error;
+  }
+}

@@ -1,0 +1,51 @@
+import type { SessionId } from '../domain/session.js';
+import { type Environment, NoServerError, TmuxClient } from './client.js';
+import { listPanes, sessionName } from './listing.js';
+import type { PaneHost, PaneStatus, SessionPanes } from './panes.js';
+import { PaneProcesses } from './processes.js';
+import { TmuxSessionPanes } from './session-panes.js';
+
+/** Hero's private tmux server. It starts with the first pane, and outlives the daemon. */
+export class TmuxServer implements PaneHost {
+  private readonly client: TmuxClient;
+  private readonly lastChange = new Map<SessionId, Promise<unknown>>();
+
+  /** `env` is the daemon's environment, of which the server gets only the path and the locale. */
+  constructor({ socketPath, env }: { socketPath: string; env: Environment }) {
+    this.client = new TmuxClient(socketPath, env);
+  }
+
+  panesOf(sessionId: SessionId, dir: string): SessionPanes {
+    return new TmuxSessionPanes(this.client, sessionId, dir, (change) => this.inTurn(sessionId, change));
+  }
+
+  async survey(): Promise<PaneStatus[]> {
+    return (await listPanes(this.client)).map(({ status }) => status);
+  }
+
+  attachCommand(sessionId: SessionId, { viewer = false } = {}): string[] {
+    const attach = ['attach-session', '-t', `=${sessionName(sessionId)}`];
+    const flags = viewer ? ['-f', 'read-only,ignore-size'] : [];
+    return ['tmux', '-u', '-S', this.client.socketPath, ...attach, ...flags];
+  }
+
+  /** Ends the server and all that runs in it, with no grace. */
+  async kill(): Promise<void> {
+    await new PaneProcesses(await this.survey(), this.client.env).kill();
+    try {
+      await this.client.run('kill-server');
+    } catch (error) {
+      if (!(error instanceof NoServerError)) throw error;
+    }
+  }
+
+  private async inTurn<Result>(sessionId: SessionId, change: () => Promise<Result>): Promise<Result> {
+    const result = (this.lastChange.get(sessionId) ?? Promise.resolve()).then(change, change);
+    this.lastChange.set(sessionId, result);
+    try {
+      return await result;
+    } finally {
+      if (this.lastChange.get(sessionId) === result) this.lastChange.delete(sessionId);
+    }
+  }
+}
