@@ -35,7 +35,7 @@ export async function loadSettings({ env, cwd, runtimes }: LoadOptions): Promise
     problems.push({ source: chosen.source, message });
   }
 
-  const toml = found ?? { path: 'hero.toml', defaults: {}, repos: new Map() };
+  const toml: TomlFile = found ?? { path: 'hero.toml', defaults: {}, repos: new Map() };
   const repos = await resolveRepos(merged, toml, paths.home, problems);
   const personalRepo = repos.find(({ name }) => name.toLowerCase() === toml.personal?.repo?.toLowerCase());
   if (toml.personal?.repo && !personalRepo) {
