@@ -1,0 +1,85 @@
+import { accessSync, constants } from 'node:fs';
+import { delimiter, join } from 'node:path';
+import { createInterface } from 'node:readline/promises';
+import { run, say } from './run.js';
+
+const onLinux = (programs) => (process.platform === 'linux' ? programs : []);
+
+// A program's package has the program's name, unless `from` gives another.
+export const SESSIONS = [{ name: 'tmux' }, { name: 'git' }];
+export const SANDBOX = onLinux([
+  { name: 'bwrap', from: 'bubblewrap' },
+  { name: 'socat' },
+  { name: 'rg', from: 'ripgrep' },
+]);
+export const TESTS = [{ name: 'zsh' }, { name: 'less' }, ...onLinux([{ name: 'ps', from: 'procps' }])];
+export const COMPILER = onLinux([{ name: 'python3' }, { name: 'make' }, { name: 'g++' }]);
+
+export function missing(programs) {
+  return programs.filter(({ name }) => !isOnPath(name));
+}
+
+/** Installs what is missing when root runs it or the person agrees. Throws unless every `needed` program is there. */
+export async function ensurePrograms(needed, wanted = []) {
+  const lacking = () => missing([...needed, ...wanted]).map(({ name, from = name }) => from);
+  const packages = lacking();
+  if (packages.length === 0) return;
+
+  const commands = installCommands(packages);
+  if (commands && (await mayInstall(packages, commands))) {
+    say(`Installing ${packages.join(', ')}`);
+    // One broken source fails the update, and the install may work all the same.
+    for (const command of commands)
+      await run(command, { env: { ...process.env, DEBIAN_FRONTEND: 'noninteractive' } });
+  }
+
+  const left = lacking();
+  if (left.length === 0) return;
+  const how = commands
+    ? `Install with:\n\n  ${shown(installCommands(left))}\n`
+    : `Install with your package manager${process.platform === 'darwin' ? ', such as Homebrew (https://brew.sh)' : ''}.`;
+  const message = `Missing: ${left.join(', ')}. ${how}`;
+  if (missing(needed).length > 0) throw new Error(message);
+  say(message);
+}
+
+function installCommands(packages) {
+  if (process.platform === 'linux' && isOnPath('apt-get')) {
+    const apt = isRoot() ? ['apt-get'] : ['sudo', 'apt-get'];
+    return [
+      [...apt, 'update', '-qq'],
+      [...apt, 'install', '-y', '-qq', '--no-install-recommends', ...packages],
+    ];
+  }
+  return isOnPath('brew') ? [['brew', 'install', ...packages]] : undefined;
+}
+
+async function mayInstall(packages, commands) {
+  if (isRoot()) return true;
+  if (!process.stdin.isTTY || !process.stderr.isTTY) return false;
+
+  const terminal = createInterface({ input: process.stdin, output: process.stderr });
+  const question = `Hero needs ${packages.join(', ')}.\n\n  ${shown(commands)}\n\nRun that now? [y/N] `;
+  const answer = await terminal.question(question).catch(() => '');
+  terminal.close();
+  return /^y(es)?$/i.test(answer.trim());
+}
+
+function shown(commands) {
+  return commands.map((command) => command.join(' ')).join(' && ');
+}
+
+function isRoot() {
+  return process.getuid() === 0;
+}
+
+function isOnPath(name) {
+  return (process.env.PATH ?? '').split(delimiter).some((folder) => {
+    try {
+      accessSync(join(folder, name), constants.X_OK);
+      return true;
+    } catch {
+      return false;
+    }
+  });
+}
