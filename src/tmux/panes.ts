@@ -27,7 +27,7 @@ export interface PaneStatus {
   dead: boolean;
   /** Whether the spool writer is alive. */
   piped: boolean;
-  /** The name of the foreground program. */
+  /** The name of the foreground job. It is the launcher's, `sh`, unless the program does job control. */
   command: string;
   /** How many terminals show this session. */
   attached: number;

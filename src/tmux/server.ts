@@ -34,6 +34,12 @@ export class TmuxServer implements PaneHost {
     await new PaneProcesses(await this.survey(), this.client.env).kill();
     try {
       await this.client.run('kill-server');
+      // It goes on answering for a moment, and would take a new pane down with it.
+      for (let tries = 0; tries < 200; tries++) {
+        await this.client.run('list-sessions').catch((error: unknown) => {
+          if (error instanceof NoServerError) throw error;
+        });
+      }
     } catch (error) {
       if (!(error instanceof NoServerError)) throw error;
     }

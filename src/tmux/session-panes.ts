@@ -131,6 +131,7 @@ export class TmuxSessionPanes implements SessionPanes {
       ...(isMain ? [this.piping(window)] : []),
       command('set-option', '-p', '-t', window, '@hero_role', role),
       command('set-option', '-p', '-t', window, '@hero_launch', launch),
+      command('set-option', '-p', '-t', window, '@hero_size', `${PANE_SIZE.columns}x${PANE_SIZE.rows}`),
       // This also pins the size, which would otherwise follow a viewer's terminal.
       command('resize-window', '-t', window, ...SIZE),
     );

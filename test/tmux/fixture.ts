@@ -25,7 +25,7 @@ export function fixture(env = process.env) {
   mkdirSync(dir);
   const socketPath = join(root, "t #S's.sock");
   const server = new TmuxServer({ socketPath, env });
-  onTestFinished(() => server.kill());
+  onTestFinished(() => new TmuxServer({ socketPath, env: process.env }).kill());
   const panes = server.panesOf('s1', dir);
 
   const spec = (...argv) => ({ argv, cwd: dir, env: { PATH: process.env.PATH } });

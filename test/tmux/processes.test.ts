@@ -1,0 +1,65 @@
+import { expect, test } from 'vitest';
+import { until } from '../support/until.js';
+import { fixture, shows, stateOf } from './fixture.js';
+
+const becomes = (pid, state) => until(`${pid} to be ${state}`, async () => (await stateOf(pid)) === state);
+const job = (name) => `sh -c 'echo $$ > ${name}; exec sleep 600'`;
+
+async function interactiveShell() {
+  const all = fixture();
+  const pane = await all.panes.open('main', all.spec('env', 'PS1=ready>', 'bash', '--norc', '-i'));
+  await shows(pane, 'ready>');
+  let count = 0;
+  return { ...all, pane, type: (line) => pane.submit({ token: `t${count++}`, pastes: [line] }) };
+}
+
+test('suspends and resumes a job without its shell noticing', async () => {
+  const { panes, pane, type, pidIn } = await interactiveShell();
+  await type(`sh -c 'echo $$ > pid; read x; echo "got $x"'`);
+  const pid = await pidIn('pid');
+
+  await panes.suspend();
+  await panes.suspend();
+  expect(await stateOf(pid)).toBe('T');
+  await panes.resume();
+  await panes.resume();
+
+  await type('this');
+  await shows(pane, 'got this');
+  expect(await pane.screen()).not.toContain('Stopped');
+});
+
+test('a job that the user had stopped stays stopped after a resume', async () => {
+  const { panes, pane, type, pidIn } = await interactiveShell();
+  await type(job('pid'));
+  const pid = await pidIn('pid');
+  await pane.press(['C-z']);
+  await shows(pane, 'Stopped');
+  await panes.suspend();
+  await panes.resume();
+  expect(await stateOf(pid)).toBe('T');
+});
+
+test('closing ends nohup children, orphans and what ignores signals, even while suspended', async () => {
+  const { panes, server, type, pidIn } = await interactiveShell();
+  await type(`nohup ${job('a')} & (nohup ${job('b')} &); (trap '' TERM HUP; ${job('c')}) &`);
+  const pids = await Promise.all(['a', 'b', 'c'].map(pidIn));
+  await panes.suspend();
+  expect(await Promise.all(pids.map(stateOf))).toEqual(['T', 'T', 'T']);
+
+  await panes.close();
+  await panes.close();
+  for (const pid of pids) await becomes(pid, 'gone');
+  expect(await server.survey()).toEqual([]);
+});
+
+test('closing lets a program finish, keeps its last words, and spares other sessions', async () => {
+  const { panes, server, root, spec, spool, pidIn } = fixture();
+  await server.panesOf('s2', root).open('main', spec('sh', '-c', 'echo $$ > other; exec sleep 600'));
+  const program = `process.on('SIGTERM', () => setTimeout(() => { console.log('saved'); process.exit() }, 200));
+    console.log('up'); setInterval(() => {}, 1e6)`;
+  await shows(await panes.open('main', spec(process.execPath, '-e', program)), 'up');
+  await panes.close();
+  expect(spool()).toContain('saved');
+  expect(await stateOf(await pidIn('other'))).toMatch(/[SR]/);
+});
