@@ -1,0 +1,134 @@
+import { setTimeout as delay } from 'node:timers/promises';
+import { WebAPIRateLimitedError } from '@slack/web-api';
+import { messageOf } from '../../domain/errors.js';
+import type { Finding } from '../../domain/finding.js';
+import { holdSocket, type SocketOptions } from './socket.js';
+
+const FIRST_RETRY_MS = 250;
+const LONGEST_RETRY_MS = 15_000;
+/** A socket that lasted this long was sound, so the back-off starts afresh. */
+const STEADY_MS = 2000;
+/** Slack may go on counting a socket for this long after Hero has left it. */
+const OVERLAP_MS = 60_000;
+const TICK_MS = 2000;
+/** A tick this late means that the machine slept. */
+const SLEPT_MS = 10_000;
+
+const SUBJECT = 'Slack connection';
+const SHARED_FIX = 'Stop the other daemon, or give each daemon a Slack app of its own.';
+
+interface Options extends Omit<SocketOptions, 'onHello'> {
+  /** Called with each new socket, before its first envelope. What was sent until then may have been missed. */
+  onConnected(): void;
+}
+
+/** Keeps exactly one socket to Slack open, for ever. */
+export class Connection {
+  private attempt = new AbortController();
+  private stopped = false;
+  private running?: Promise<void>;
+  private clock?: NodeJS.Timeout;
+  private connectedAt?: number;
+  private trouble?: string;
+  private failures = 0;
+  /** When each recent socket of ours ended. */
+  private leftAt: number[] = [];
+  private strangers = 0;
+
+  constructor(private readonly options: Options) {}
+
+  start(): void {
+    let lastTick = Date.now();
+    this.clock = setInterval(() => {
+      if (Date.now() - lastTick > SLEPT_MS) {
+        this.failures = 0;
+        this.attempt.abort('the machine woke from sleep');
+      }
+      lastTick = Date.now();
+    }, TICK_MS);
+    this.running = this.run();
+  }
+
+  async stop(): Promise<void> {
+    this.stopped = true;
+    clearInterval(this.clock);
+    this.attempt.abort('Hero is stopping');
+    await this.running;
+  }
+
+  findings(): Finding[] {
+    if (this.connectedAt === undefined) {
+      const { trouble } = this;
+      return trouble
+        ? [{ level: 'problem', subject: SUBJECT, detail: `Not connected: ${trouble}.`, fix: fixFor(trouble) }]
+        : [
+            {
+              level: 'warning',
+              subject: SUBJECT,
+              detail: 'Still connecting.',
+              fix: 'Check again in a moment.',
+            },
+          ];
+    }
+    return this.strangers > 0
+      ? [{ level: 'warning', subject: SUBJECT, detail: this.sharing(), fix: SHARED_FIX }]
+      : [{ level: 'ok', subject: SUBJECT, detail: 'Connected in Socket Mode.' }];
+  }
+
+  private async run(): Promise<void> {
+    while (!this.stopped) {
+      this.attempt = new AbortController();
+      const { signal } = this.attempt;
+      const onHello = (connections: number): void => this.greeted(connections);
+      const reason = await holdSocket({ ...this.options, onHello }, signal).catch((error: unknown) => error);
+      this.lost(messageOf(reason));
+
+      const backOff = Math.min(FIRST_RETRY_MS * 2 ** this.failures++, LONGEST_RETRY_MS);
+      const asked = reason instanceof WebAPIRateLimitedError ? reason.retryAfter * 1000 : 0;
+      await delay(Math.max(backOff, asked), undefined, { signal }).catch(() => {});
+    }
+  }
+
+  private greeted(connections: number): void {
+    const { log, onConnected } = this.options;
+    this.connectedAt = Date.now();
+    this.trouble = undefined;
+    log.info('Connected to Slack');
+
+    this.leftAt = this.leftAt.filter((at) => Date.now() - at < OVERLAP_MS);
+    // Overlap excuses a new extra connection, but not one that was there before.
+    const others = connections - 1;
+    this.strangers = Math.max(others - this.leftAt.length, Math.min(others, this.strangers));
+    if (this.strangers > 0) log.warn(`${this.sharing()} ${SHARED_FIX}`);
+    onConnected();
+  }
+
+  private lost(reason: string): void {
+    if (this.connectedAt !== undefined) {
+      if (Date.now() - this.connectedAt > STEADY_MS) this.failures = 0;
+      this.leftAt.push(Date.now());
+      this.connectedAt = undefined;
+    }
+    if (this.stopped || reason === this.trouble) return;
+    this.trouble = reason;
+    if (reason === 'warning' || reason === 'refresh_requested') {
+      this.trouble = undefined;
+      this.options.log.info('Slack asked for a fresh connection');
+    } else {
+      this.options.log.warn(`Not connected to Slack: ${reason}. ${fixFor(reason)}`);
+    }
+  }
+
+  private sharing(): string {
+    return `Another daemon shares this Slack app (${this.strangers + 1} connections), and takes some of the messages meant for this one.`;
+  }
+}
+
+function fixFor(trouble: string): string {
+  if (/auth|token|account_inactive|missing_scope/.test(trouble)) {
+    return 'Slack refuses SLACK_APP_TOKEN. Make an app-level token with `connections:write`, run `hero setup` and restart Hero.';
+  }
+  if (trouble.includes('link_disabled')) return "Switch Socket Mode on in the Slack app's settings.";
+  if (trouble.includes('too_many_websockets')) return SHARED_FIX;
+  return 'Hero keeps trying, and then reads what it missed. If this lasts, check the network.';
+}

@@ -1,0 +1,81 @@
+import { z } from 'zod';
+import type { Caller } from '../../commands/gateway.js';
+import type { InboxMessage, SlackInbox, ThreadRef } from '../../store/slack-inbox.js';
+import { parseEvent } from './message-event.js';
+import type { PrivateReplies } from './private-replies.js';
+import { type KnownThreads, purposeOf } from './purpose.js';
+import { explained, type Receiving } from './receiving.js';
+
+export const EDIT_NOT_RUN = 'Hero does not run an edited message. Send it again as a new reply.';
+
+const eventCallback = z.object({ event: z.unknown() });
+
+interface Options extends Receiving {
+  inbox: SlackInbox;
+  known: KnownThreads;
+  privately: PrivateReplies;
+  onStored(thread: ThreadRef): void;
+  /** A message of this thread could not be stored. */
+  onMissed(thread: ThreadRef): void;
+}
+
+export function callerOf({ user, channel, ts }: InboxMessage): Caller {
+  return {
+    actor: { via: 'slack', id: user },
+    trail: `slack:${channel}:${ts}`,
+    channel,
+    source: { channel, ts },
+    sentAt: Math.floor(Number(ts) * 1000),
+  };
+}
+
+/** The one way into the inbox, for live events and for messages that are read back. */
+export class Intake {
+  constructor(private readonly options: Options) {}
+
+  /** Throws if the envelope brings a message that concerns Hero and could not be stored. */
+  takeEnvelope(body: unknown): void {
+    const message = parseEvent(eventCallback.safeParse(body).data?.event);
+    if (!message) return;
+    try {
+      if (message.edited) this.takeEdit(message);
+      else this.take(message, 'message');
+    } catch (error) {
+      const failure = explained(error, this.options);
+      this.options.privately.tellSparingly(message, failure.message);
+      this.options.onMissed(message);
+      throw failure;
+    }
+  }
+
+  take(message: InboxMessage, type: 'message' | 'read_back'): void {
+    const { store, inbox, known, onStored } = this.options;
+    const purpose = purposeOf(message, known);
+    if (purpose.type === 'chatter') return;
+
+    store.transaction(() => {
+      if (!inbox.add(message)) return;
+      const { channel, ts } = message;
+      const sessionId = purpose.type === 'reply' ? purpose.session.id : undefined;
+      // The journal keeps text for good, and an undecided message may turn out to be chatter.
+      const text = purpose.type === 'undecided' ? undefined : message.text;
+      store.journal.append(sessionId, { kind: 'slack.received', type, channel, ts, text }, callerOf(message));
+      onStored(message);
+    });
+  }
+
+  private takeEdit(message: InboxMessage): void {
+    const { store, inbox, known, privately } = this.options;
+    const purpose = purposeOf(message, known);
+    if (purpose.type !== 'reply') return;
+
+    const first = store.transaction(() => {
+      if (!inbox.noteEdit(message)) return false;
+      const { channel, ts, text } = message;
+      const event = { kind: 'slack.received', type: 'message_changed', channel, ts, text } as const;
+      store.journal.append(purpose.session.id, event, callerOf(message));
+      return true;
+    });
+    if (first) void privately.tell(message, EDIT_NOT_RUN);
+  }
+}

@@ -1,0 +1,98 @@
+import { setMaxListeners } from 'node:events';
+import { setTimeout as delay } from 'node:timers/promises';
+import { messageOf } from '../../domain/errors.js';
+import type { Finding } from '../../domain/finding.js';
+import { SlackInbox } from '../../store/slack-inbox.js';
+import { BotUser } from './bot-user.js';
+import { Clicks } from './clicks.js';
+import { Intake } from './intake.js';
+import { MessageHandler } from './message-handler.js';
+import { PrivateReplies } from './private-replies.js';
+import { ReadBack } from './read-back.js';
+import { StoringReceiver } from './receiver.js';
+import type { Receiving } from './receiving.js';
+import { SlashCommands } from './slash-commands.js';
+import { ThreadQueues } from './thread-queues.js';
+
+const PRUNE_EVERY_MS = 10 * 60_000;
+const KEEP_ROWS_MS = 7 * 24 * 3_600_000;
+/** A message that takes longer than this is handled again after the restart. */
+const DRAIN_MS = 3000;
+
+export interface ListenerOptions extends Omit<Receiving, 'signal'> {
+  appToken: string;
+  awaitsRoot(channel: string): boolean;
+}
+
+export interface Listener {
+  findings(): Finding[];
+  stop(): Promise<void>;
+}
+
+/** Wires the receiving side and starts it. It connects in the background. */
+export function listen({ appToken, awaitsRoot, ...options }: ListenerOptions): Listener {
+  const stopping = new AbortController();
+  // Every thread that waits listens for the stop.
+  setMaxListeners(0, stopping.signal);
+  const receiving: Receiving = { ...options, signal: stopping.signal };
+  const { store, api, log, signal } = receiving;
+  const guarded = (what: string, work: () => void) => (): void => {
+    try {
+      work();
+    } catch (error) {
+      log.error(`Could not ${what}: ${messageOf(error)}`);
+    }
+  };
+
+  const inbox = new SlackInbox(store.sql);
+  const privately = new PrivateReplies(receiving);
+  const botUser = new BotUser(api, signal);
+  const parts = { ...receiving, inbox, privately, botUser, known: { sessions: store.sessions, awaitsRoot } };
+  const readBack = new ReadBack({ ...parts, onMessage: (message) => intake.take(message, 'read_back') });
+  const queues = new ThreadQueues({ ...parts, readBack, handler: new MessageHandler(parts) });
+  const intake: Intake = new Intake({
+    ...parts,
+    onStored: (thread) => queues.wake(thread),
+    onMissed({ channel, threadTs }) {
+      const session = store.sessions.byThread(channel, threadTs);
+      if (session) readBack.suspect(session.id);
+      void readBack.sweep();
+    },
+  });
+
+  const receiver = new StoringReceiver({
+    ...receiving,
+    appToken,
+    onConnected: guarded('start reading threads back', () => {
+      readBack.suspectAll();
+      void readBack.sweep();
+    }),
+    beforeAck(body) {
+      botUser.learnFrom(body);
+      intake.takeEnvelope(body);
+    },
+  });
+  const commands = new SlashCommands(receiving, privately);
+  const clicks = new Clicks(receiving, privately);
+  // The app has one command, under whatever name its manifest gives it.
+  receiver.app.command(/./, ({ body, ack }) => commands.handle(body, ack));
+  receiver.app.action(/./, async ({ body, ack }) => {
+    await Promise.all([ack(), clicks.handle(body)]);
+  });
+
+  readBack.suspectAll();
+  for (const thread of inbox.waitingThreads()) queues.wake(thread);
+  const prune = guarded('prune the Slack inbox', () => inbox.prune(Date.now() - KEEP_ROWS_MS));
+  const pruning = setInterval(prune, PRUNE_EVERY_MS);
+  void receiver.app.start();
+
+  return {
+    findings: () => [...receiver.connection.findings(), ...readBack.findings()],
+    async stop() {
+      clearInterval(pruning);
+      stopping.abort();
+      const drained = Promise.race([queues.settled(), delay(DRAIN_MS, undefined, { ref: false })]);
+      await Promise.all([receiver.app.stop(), drained]);
+    },
+  };
+}

@@ -1,0 +1,167 @@
+import { setTimeout as delay } from 'node:timers/promises';
+import { z } from 'zod';
+import { messageOf } from '../../domain/errors.js';
+import type { Finding } from '../../domain/finding.js';
+import type { Session, SessionId } from '../../domain/session.js';
+import type { InboxMessage, SlackInbox, ThreadRef } from '../../store/slack-inbox.js';
+import { slackErrorOf } from '../api.js';
+import { parseMessage } from './message-event.js';
+import type { Receiving } from './receiving.js';
+
+const METHOD = 'conversations.replies';
+const PAGE_SIZE = 200;
+/** The sweep leaves this many calls in the budget, for threads in which someone is waiting. */
+const SPARE_CALLS = 5;
+/** Past this, a waiting reply matters more than its order among replies that may not exist. */
+const LONGEST_HOLD_MS = 20_000;
+const FIRST_RETRY_MS = 500;
+const LONGEST_RETRY_MS = 60_000;
+const SWEEP_POLL_MS = 500;
+/** Asking again would not help. */
+const UNREADABLE = /^(thread_not_found|channel_not_found|not_in_channel|is_archived|missing_scope)$/;
+
+const pageSchema = z.object({
+  messages: z.array(z.looseObject({ ts: z.string() })),
+  response_metadata: z.object({ next_cursor: z.string().optional() }).optional(),
+});
+
+/** A thread that may hold replies which never arrived. */
+interface Gap {
+  holding: boolean;
+  failures: number;
+  retryAt: number;
+  error?: string;
+  reading?: Promise<void>;
+}
+
+interface Options extends Receiving {
+  inbox: SlackInbox;
+  onMessage(message: InboxMessage): void;
+}
+
+/** Slack keeps no events for a socket that is away, so after each gap the threads themselves are read. */
+export class ReadBack {
+  private readonly gaps = new Map<SessionId, Gap>();
+  private sweeping = false;
+
+  constructor(private readonly options: Options) {}
+
+  /** Takes every open thread to be unread. */
+  suspectAll(): void {
+    const running = (session: Session): number => Number(session.state === 'running');
+    const sessions = this.options.store.sessions
+      .current()
+      .filter((session) => session.channel && !session.endedAt)
+      .sort((a, b) => running(b) - running(a) || b.activeAt - a.activeAt);
+    this.gaps.clear();
+    for (const { id } of sessions) this.suspect(id);
+  }
+
+  suspect(sessionId: SessionId): void {
+    this.gaps.set(sessionId, { holding: true, failures: 0, retryAt: 0 });
+  }
+
+  /** Whether the session's replies must wait, because earlier ones may be unread. */
+  holds(sessionId: SessionId): boolean {
+    return this.gaps.get(sessionId)?.holding ?? false;
+  }
+
+  /** Reads this thread ahead of all others. Resolves when it no longer `holds`, which is never long. */
+  async hurry(sessionId: SessionId): Promise<void> {
+    const { signal } = this.options;
+    const deadline = Date.now() + LONGEST_HOLD_MS;
+    for (let gap = this.gaps.get(sessionId); gap; gap = this.gaps.get(sessionId)) {
+      if (Date.now() >= deadline) {
+        gap.holding = false;
+        return;
+      }
+      const pause = delay(SWEEP_POLL_MS, undefined, { signal });
+      await (gap.retryAt > Date.now() ? pause : Promise.race([this.read(sessionId, gap), pause]));
+    }
+  }
+
+  /** Reads the unread threads one by one, in the background, until none is left. */
+  async sweep(): Promise<void> {
+    const { api, store, log, signal } = this.options;
+    if (this.sweeping) return;
+    this.sweeping = true;
+    while (this.gaps.size > 0 && !signal.aborted) {
+      try {
+        const wait = api.budgets.wait(METHOD, undefined, SPARE_CALLS);
+        const isDue = ([id, gap]: [SessionId, Gap]): boolean =>
+          !gap.reading && gap.retryAt <= Date.now() && threadOf(store.sessions.get(id)) !== undefined;
+        const due = wait === 0 ? [...this.gaps].find(isDue) : undefined;
+        if (due) await this.read(...due);
+        else await delay(wait || SWEEP_POLL_MS, undefined, { signal });
+      } catch (error) {
+        if (!signal.aborted) log.error(`Stopped reading threads back: ${messageOf(error)}`);
+        break;
+      }
+    }
+    this.sweeping = false;
+  }
+
+  findings(): Finding[] {
+    const errors = [...this.gaps.values()].flatMap((gap) => gap.error ?? []);
+    if (errors.length === 0) return [];
+    return [
+      {
+        level: 'warning',
+        subject: 'Slack threads',
+        detail: `Replies sent while Hero was away may be missing from ${errors.length} of them: ${errors[0]}.`,
+        fix: 'Hero keeps trying to read them. If this lasts, check the network and the bot token.',
+      },
+    ];
+  }
+
+  private read(sessionId: SessionId, gap: Gap): Promise<void> {
+    gap.reading ??= this.tryToClose(sessionId, gap).finally(() => {
+      gap.reading = undefined;
+    });
+    return gap.reading;
+  }
+
+  private async tryToClose(sessionId: SessionId, gap: Gap): Promise<void> {
+    const { store, log, signal } = this.options;
+    try {
+      const thread = threadOf(store.sessions.get(sessionId));
+      if (thread) await this.readPages(thread);
+    } catch (error) {
+      if (signal.aborted) return;
+      const refusal = slackErrorOf(error);
+      gap.error = refusal ?? messageOf(error);
+      if (gap.failures === 0) log.warn({ sessionId }, `Could not read a thread back: ${gap.error}`);
+      gap.retryAt = Date.now() + Math.min(FIRST_RETRY_MS * 2 ** gap.failures++, LONGEST_RETRY_MS);
+      if (!UNREADABLE.test(refusal ?? '')) return;
+    }
+    // A gap that opened during the read is another one, and stays.
+    if (this.gaps.get(sessionId) === gap) this.gaps.delete(sessionId);
+  }
+
+  private async readPages(thread: ThreadRef): Promise<void> {
+    const { api, inbox, onMessage, signal } = this.options;
+    const { channel, threadTs } = thread;
+    const oldest = inbox.readThrough(thread);
+    let newest = oldest;
+    let cursor: string | undefined;
+    do {
+      const args = { channel, ts: threadTs, oldest, limit: PAGE_SIZE, cursor };
+      const page = pageSchema.parse(await api.call(METHOD, args, signal));
+      signal.throwIfAborted();
+      // Each page starts with the root, whatever `oldest` says.
+      for (const raw of page.messages.filter(({ ts }) => ts > oldest)) {
+        const message = parseMessage(raw, channel);
+        if (message) onMessage({ ...message, threadTs });
+        if (raw.ts > newest) newest = raw.ts;
+      }
+      cursor = page.response_metadata?.next_cursor;
+    } while (cursor);
+    inbox.setReadThrough(thread, newest);
+  }
+}
+
+function threadOf(session?: Session): ThreadRef | undefined {
+  return session?.channel && session.threadTs
+    ? { channel: session.channel, threadTs: session.threadTs }
+    : undefined;
+}

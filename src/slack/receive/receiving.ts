@@ -1,0 +1,31 @@
+import type { Logger } from 'pino';
+import type { Gateway } from '../../commands/gateway.js';
+import type { Settings } from '../../config/settings.js';
+import { HeroError, messageOf } from '../../domain/errors.js';
+import { storageError } from '../../store/database.js';
+import type { Store } from '../../store/store.js';
+import type { SlackApi } from '../api.js';
+
+/** What each part of the receiving side works with. */
+export interface Receiving {
+  settings(): Settings;
+  store: Store;
+  gateway: Gateway;
+  api: SlackApi;
+  log: Logger;
+  /** Aborts when the front end stops. */
+  signal: AbortSignal;
+}
+
+/** For the few things that are done before the gateway is asked, and so cannot rely on its refusal. */
+export function isListed(user: string, { allowedUsers, adminUsers }: Settings): boolean {
+  return allowedUsers.includes(user) || adminUsers.includes(user);
+}
+
+/** Any failure, in words for the user. */
+export function explained(error: unknown, { store, log }: Receiving): HeroError {
+  const known = error instanceof HeroError ? error : storageError(error, store.path);
+  if (known) return known;
+  log.error({ err: error }, 'Failed to handle something from Slack');
+  return new HeroError('internal', `Hero failed: ${messageOf(error)}. Try again, or run \`/hero doctor\`.`);
+}

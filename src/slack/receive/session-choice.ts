@@ -1,0 +1,42 @@
+import type { types } from '@slack/bolt';
+import { z } from 'zod';
+import type { AmbiguousSession } from '../../commands/gateway.js';
+import { buttonRow } from '../controls.js';
+import { plain, type Rendered } from '../render/blocks.js';
+import { renderNotice } from '../render/notice.js';
+import { oneLine } from '../render/text.js';
+
+const ACTION_PREFIX = 'choose-session:';
+/** Slack's limits for one row of buttons, a label and a value. */
+const MOST_BUTTONS = 25;
+const LABEL_CHARS = 75;
+const VALUE_CHARS = 2000;
+
+const clickSchema = z.object({
+  actions: z.tuple([z.object({ action_id: z.string().startsWith(ACTION_PREFIX), value: z.string() })]),
+});
+
+/** Asks which session `line` is meant for, with a button for each of the most recently used. */
+export function renderChoice({ choices, message }: AmbiguousSession, line: string): Rendered {
+  const question = renderNotice({ text: message });
+  if (choices.length === 0 || line.length > VALUE_CHARS) return question;
+
+  const buttons = choices
+    .toSorted((a, b) => b.activeAt - a.activeAt)
+    .slice(0, MOST_BUTTONS)
+    .map(
+      ({ id, runtime, repo, state }): types.Button => ({
+        type: 'button',
+        action_id: ACTION_PREFIX + id,
+        text: plain(oneLine(`${id} · ${runtime} · ${repo} · ${state}`, LABEL_CHARS)),
+        value: line,
+      }),
+    );
+  return { ...question, blocks: [...question.blocks, buttonRow(buttons)] };
+}
+
+/** The choice that a click makes, if it is on one of those buttons. */
+export function choiceOf(click: unknown): { sessionId: string; line: string } | undefined {
+  const action = clickSchema.safeParse(click).data?.actions[0];
+  return action && { sessionId: action.action_id.slice(ACTION_PREFIX.length), line: action.value };
+}

@@ -1,0 +1,71 @@
+import { randomUUID } from 'node:crypto';
+import { setTimeout as delay } from 'node:timers/promises';
+import { z } from 'zod';
+import { AmbiguousSession, type Caller } from '../../commands/gateway.js';
+import type { Rendered } from '../render/blocks.js';
+import { renderNotice } from '../render/notice.js';
+import { Membership } from './membership.js';
+import type { PrivateReplies } from './private-replies.js';
+import { explained, isListed, type Receiving } from './receiving.js';
+import { renderChoice } from './session-choice.js';
+import { typedText } from './text/typed-text.js';
+
+/** Slack waits 3 s for the acknowledgement, the way there and back included. */
+const QUICK_MS = 1500;
+
+const commandSchema = z.object({
+  text: z.string().default(''),
+  user_id: z.string(),
+  channel_id: z.string(),
+  trigger_id: z.string().default(randomUUID),
+  response_url: z.string().optional(),
+});
+
+/** `/hero ...`, answered privately. */
+export class SlashCommands {
+  private readonly membership: Membership;
+
+  constructor(
+    private readonly receiving: Receiving,
+    private readonly privately: PrivateReplies,
+  ) {
+    this.membership = new Membership(receiving);
+  }
+
+  async handle(body: unknown, ack: (answer?: Rendered) => Promise<void>): Promise<void> {
+    const { text, user_id: user, channel_id: channel, trigger_id, response_url } = commandSchema.parse(body);
+    const trail = `slack:${channel}:${trigger_id}`;
+    const answering = this.run(text, { actor: { via: 'slack', id: user }, trail, channel });
+
+    const quick = await Promise.race([answering, delay(QUICK_MS, undefined, { ref: false })]);
+    const acknowledged = await ack(quick).then(
+      () => true,
+      () => false,
+    );
+    const answer = await answering;
+    if (answer && !(quick && acknowledged)) {
+      await this.privately.respond({ user, channel, trail }, response_url, answer);
+    }
+  }
+
+  private async run(text: string, caller: Caller & { channel: string }): Promise<Rendered | undefined> {
+    const { store, gateway, settings } = this.receiving;
+    const { channel, actor } = caller;
+    const line = typedText({ text }, { reads: 'commands' }).trim();
+    try {
+      store.journal.append(
+        undefined,
+        { kind: 'slack.received', type: 'slash_command', channel, text },
+        caller,
+      );
+      if (/^!?start\s/i.test(`${line} `) && isListed(actor.id, settings())) {
+        await this.membership.ensure(channel, caller);
+      }
+      const reply = await gateway.runLine(line, caller);
+      return reply.text || reply.block ? renderNotice(reply) : undefined;
+    } catch (error) {
+      if (error instanceof AmbiguousSession) return renderChoice(error, line);
+      return renderNotice({ text: explained(error, this.receiving).message });
+    }
+  }
+}
