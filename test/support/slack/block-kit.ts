@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { Violation } from './refusal.js';
+import { asStored } from './stored-markdown.js';
 
 const upTo = (max) => z.string().min(1).max(max);
 const flag = z.boolean().optional();
@@ -254,6 +255,8 @@ export function checkMessageBlocks(blocks) {
     throw new Violation('msg_blocks_too_long', 'markdown blocks hold 12,000 characters in all');
   if (textLength(blocks) > 13_200)
     throw new Violation('msg_blocks_too_long', 'blocks hold 13,200 characters in all');
+  if (asStored(blocks).length > 50)
+    throw new Violation('invalid_blocks', 'the markdown makes over 50 blocks');
   return withIds(blocks);
 }
 

@@ -1,4 +1,4 @@
-import { find as findEmoji } from 'node-emoji';
+import { findEmoji } from './emoji.js';
 
 /** Endings that Slack takes for top-level domains, which is why it links `README.md` and `setup.py`. */
 const DOMAINS = 'com|org|net|io|dev|ai|app|co|md|py|sh|rs|pl|cc|so|zip';

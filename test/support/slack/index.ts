@@ -21,7 +21,7 @@ const DEFAULTS = {
   ackTimeoutMs: 3000,
   triggerTtlMs: 3000,
   responseUrlTtlMs: 30 * 60_000,
-  strayReplies: false,
+  strayReplies: true,
 };
 
 /** Starts a strict Slack on a loopback port. README.md, beside this file, describes what it returns. */

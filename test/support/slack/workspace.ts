@@ -2,6 +2,7 @@ import manifest from '../../../slack-manifest.json' with { type: 'json' };
 import { pingsOf } from './pings.js';
 import { Refusal, Violation } from './refusal.js';
 import { SocketHub } from './socket-hub.js';
+import { asStored } from './stored-markdown.js';
 
 export const TEAM = { id: 'T0HERO', domain: 'hero-test', name: 'Hero Test' };
 export const APP_ID = 'A0HERO';
@@ -242,6 +243,7 @@ export class Workspace {
 /** A copy of a message as Slack hands it to apps. */
 export function onWire(message, { withMetadata = true } = {}) {
   const { channel: _channel, metadata, ...fields } = structuredClone(message);
+  if (fields.blocks) fields.blocks = asStored(fields.blocks);
   return withMetadata && metadata ? { ...fields, metadata } : fields;
 }
 

@@ -1,25 +1,16 @@
-import { find as findEmoji } from 'node-emoji';
 import { contentOf, isTrue, metadataOf, TEXT_LIMIT } from '../content.js';
+import { findEmoji } from '../emoji.js';
 import { Refusal, Violation } from '../refusal.js';
 import { authorOf, onWire, TEAM } from '../workspace.js';
 
 const TEXT_CUT = 40_000;
-/** Slack's own names for emoji that node-emoji lacks or names otherwise. */
-const SLACK_EMOJI = [
-  'thumbsup',
-  'thumbsdown',
-  'thinking_face',
-  'robot_face',
-  'double_vertical_bar',
-  'octagonal_sign',
-];
 
 export function permalinkOf(message) {
   const link = `https://${TEAM.domain}.slack.com/archives/${message.channel}/p${message.ts.replace('.', '')}`;
   return message.parent_user_id ? `${link}?thread_ts=${message.thread_ts}&cid=${message.channel}` : link;
 }
 
-/** The thread that a post lands in. A reply to a reply joins the same thread. */
+/** The thread that a post lands in. If the parent is gone, Slack posts in the channel and reports no error. */
 export function threadOf(workspace, channel, ts) {
   if (!ts) return {};
   if (!/^\d+\.\d{6}$/.test(ts)) throw new Violation('invalid_thread_ts', `"${ts}" is not a ts`);
@@ -58,11 +49,15 @@ function postMessage({ workspace, caller, args, warn }) {
 
 function update(call) {
   const { workspace, caller, args, warn } = call;
+  if (workspace.joinedChannel(caller, args.channel).archived) throw new Refusal('is_inactive');
   const message = target(call, args.ts);
   if (message.user !== caller.user) throw new Violation('cant_update_message');
   const content = contentOf(args);
   if (content.text?.length > TEXT_LIMIT)
     throw new Violation('msg_too_long', `${content.text.length} characters`);
+  // Slack once kept the old blocks here, and its documentation now says that it drops them.
+  if (message.blocks && !content.blocks)
+    workspace.violate('chat.update', 'blocks_omitted', 'send blocks, or []');
   if (content.blocks?.length === 0) content.blocks = undefined;
   const edited = { user: caller.user, ts: workspace.ts() };
   workspace.amend(message, { ...content, ...metadataOf(args, warn), edited });
@@ -94,7 +89,7 @@ function getPermalink({ workspace, caller, args }) {
 const react = (adding) => (call) => {
   const { workspace, caller, args } = call;
   const { name } = args;
-  if (!/^[\w+-]+$/.test(name) || !(findEmoji(name) || SLACK_EMOJI.includes(name)))
+  if (!/^[\w+-]+$/.test(name) || !findEmoji(name))
     throw new Violation('invalid_name', `no emoji is named ${name}`);
   const message = target(call, args.timestamp);
   const all = message.reactions ?? [];
