@@ -11,7 +11,7 @@ export const TRANSITIONS = {
   closed: ['recovering', 'archived'],
   archived: [],
   degraded: ['recovering', 'error', 'closing'],
-  recovering: ['idle', 'degraded', 'error', 'closing'],
+  recovering: ['idle', 'running', 'degraded', 'error', 'closing'],
   error: ['recovering', 'closing'],
 } as const;
 
@@ -31,6 +31,10 @@ export function assertMove(from: State, to: State): void {
 /** Whether the session has processes, or is about to. These count towards the session limit. */
 export function isLive(state: State): boolean {
   return state !== 'closed' && state !== 'archived' && state !== 'error';
+}
+
+export function isStarting(state: State): boolean {
+  return state === 'creating' || state === 'recovering';
 }
 
 /** Whether the runtime is up and input may be offered to it. */

@@ -20,6 +20,8 @@ export interface SessionFacts {
   usage?: Usage;
   /** Whether the thread lists each tool step. */
   verbose?: boolean;
+  /** Slack members who may send it prompts. */
+  guests?: string[];
 }
 
 export interface Session extends SessionFacts {
@@ -45,6 +47,15 @@ export interface Session extends SessionFacts {
   threadTs?: string;
   /** The turn in progress. */
   turnId?: string;
+  /** The trail of the input that it is working on. */
+  trail?: string;
+  /** When its program was last started. Missing while a start is still to be made. */
+  launchedAt?: number;
+  /** Whether its processes may be suspended. */
+  suspended?: boolean;
+  /** Faults since it last ran well, and when the next recovery is due. */
+  faults?: number;
+  retryAt?: number;
   createdAt: number;
   /** When it last had input or output. */
   activeAt: number;

@@ -23,8 +23,6 @@ export interface WaitingInput extends NewInput {
   held?: HoldReason;
 }
 
-export type InputStatus = WaitingInput['status'] | 'accepted' | 'refused' | 'uncertain';
-
 export class InputTable {
   constructor(private readonly sql: Statements) {}
 
@@ -40,10 +38,6 @@ export class InputTable {
 
   idOfTrail(trail: string): number | undefined {
     return this.sql.get<{ id: number }>('SELECT id FROM inputs WHERE trail = ?', trail)?.id;
-  }
-
-  statusOf(id: number): InputStatus | undefined {
-    return this.sql.get<{ status: InputStatus }>('SELECT status FROM inputs WHERE id = ?', id)?.status;
   }
 
   /** Oldest first. */
@@ -69,7 +63,7 @@ export class InputTable {
   }
 
   /** False if it was settled already. */
-  settle(id: number, status: Exclude<InputStatus, WaitingInput['status']>): boolean {
+  settle(id: number, status: 'accepted' | 'refused' | 'uncertain'): boolean {
     const sql = 'UPDATE inputs SET status = ?, doc = NULL WHERE id = ? AND doc IS NOT NULL';
     return this.sql.run(sql, status, id).changes > 0;
   }

@@ -122,6 +122,19 @@ export class Journal {
     return () => this.listeners.delete(listener);
   }
 
+  /** Resolves at the next commit, or after `timeoutMs`. */
+  changed(timeoutMs: number): Promise<void> {
+    return new Promise((resolve) => {
+      const finish = (): void => {
+        clearTimeout(timer);
+        unsubscribe();
+        resolve();
+      };
+      const timer = setTimeout(finish, timeoutMs).unref();
+      const unsubscribe = this.subscribe(finish);
+    });
+  }
+
   private wakeReaders(): void {
     if (this.waking) return;
     this.waking = true;

@@ -42,6 +42,13 @@ export class RequestTable {
     return this.select(`session_id = ? AND status <> 'closed'`, sessionId);
   }
 
+  lastPlan(sessionId: SessionId): string | undefined {
+    const request = this.select(`session_id = ? AND doc ->> '$.request.type' = 'plan'`, sessionId).at(
+      -1,
+    )?.request;
+    return request?.type === 'plan' ? request.markdown : undefined;
+  }
+
   private select(condition: string, ...values: unknown[]): StoredRequest[] {
     return this.sql
       .all<{ id: string; status: StoredRequest['status']; doc: string }>(

@@ -1,0 +1,47 @@
+import type { Command } from './command.js';
+import { answer } from './verbs/answer.js';
+import { clear } from './verbs/clear.js';
+import { compact } from './verbs/compact.js';
+import { doctor } from './verbs/doctor.js';
+import { end } from './verbs/end.js';
+import { execute } from './verbs/execute.js';
+import { follow } from './verbs/follow.js';
+import { help } from './verbs/help.js';
+import { inspect } from './verbs/inspect.js';
+import { interrupt } from './verbs/interrupt.js';
+import { key } from './verbs/key.js';
+import { model } from './verbs/model.js';
+import { pause } from './verbs/pause.js';
+import { resume } from './verbs/resume.js';
+import { screen } from './verbs/screen.js';
+import { send } from './verbs/send.js';
+import { sessions } from './verbs/sessions.js';
+import { start } from './verbs/start.js';
+import { status } from './verbs/status.js';
+import { stop } from './verbs/stop.js';
+import { verbose } from './verbs/verbose.js';
+
+/** Every verb, in the order in which help lists them. */
+export const COMMANDS: readonly Command[] = [
+  start,
+  sessions,
+  doctor,
+  help,
+  status,
+  pause,
+  resume,
+  stop,
+  end,
+  inspect,
+  interrupt,
+  screen,
+  key,
+  send,
+  model,
+  clear,
+  compact,
+  execute,
+  verbose,
+  answer,
+  follow,
+];

@@ -1,0 +1,56 @@
+import ms from 'ms';
+import type { Finding } from '../domain/finding.js';
+import type { Request } from '../domain/request.js';
+import type { Session } from '../domain/session.js';
+
+export function ago(time: number): string {
+  return `${ms(Math.max(1000, Date.now() - time))} ago`;
+}
+
+/** The state, and for `closed` which kind. */
+export function stateInWords({ state, endedAt }: Session): string {
+  if (state !== 'closed') return state;
+  return endedAt ? 'closed (ended)' : 'closed (stopped)';
+}
+
+export function requestInWords(request: Request): string {
+  if (request.type === 'approval') return `an approval: ${request.title}`;
+  if (request.type === 'question')
+    return `a question: ${request.questions.map(({ text }) => text).join(' ')}`;
+  return request.type === 'plan' ? 'a plan' : 'a dialog on its screen';
+}
+
+/** Rows as aligned columns. */
+export function columns(rows: string[][]): string {
+  const widths: number[] = [];
+  for (const row of rows) {
+    for (const [index, cell] of row.entries()) widths[index] = Math.max(widths[index] ?? 0, cell.length);
+  }
+  return rows
+    .map((row) =>
+      row
+        .map((cell, index) => cell.padEnd(widths[index] ?? 0))
+        .join('  ')
+        .trimEnd(),
+    )
+    .join('\n');
+}
+
+/** A session as programs see it: without the manager's own bookkeeping. */
+export function sessionData(session: Session): Partial<Session> {
+  const { trail, launchedAt, suspended, faults, retryAt, ...shown } = session;
+  return shown;
+}
+
+export function findingsInWords(findings: Finding[]): string {
+  const marks = { ok: '✓', warning: '!', problem: '✗' };
+  const lines = findings.map((finding) => {
+    const line = `${marks[finding.level]} ${finding.subject}: ${finding.detail}`;
+    return finding.level === 'ok' ? line : `${line}\n    Fix: ${finding.fix}`;
+  });
+  const problems = findings.filter(({ level }) => level === 'problem').length;
+  return [
+    ...lines,
+    problems === 0 ? 'No problems.' : `${problems} ${problems === 1 ? 'problem' : 'problems'}.`,
+  ].join('\n');
+}

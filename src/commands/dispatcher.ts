@@ -1,0 +1,146 @@
+import type { Logger } from 'pino';
+import { z } from 'zod';
+import { HeroError, messageOf } from '../domain/errors.js';
+import type { Session, SessionId } from '../domain/session.js';
+import { type Access, type Role, refusalFor, roleOf } from '../policy/roles.js';
+import { storageError } from '../store/database.js';
+import { type Command, isOffered, type Services } from './command.js';
+import { findSession, sessionNamed } from './find-session.js';
+import type { Caller, Gateway, Reply } from './gateway.js';
+import { isStale } from './stale.js';
+import { firstWord, parseWords, usageOf } from './words.js';
+
+const namesSession = z.object({ session: z.string().optional() });
+
+/** The one way in for every front end: it finds the verb and the session, authorises, validates and audits. */
+export class Dispatcher implements Gateway {
+  constructor(
+    private readonly commands: readonly Command[],
+    private readonly services: Services,
+    private readonly log: Logger,
+  ) {}
+
+  run(verb: string, input: unknown, caller: Caller): Promise<Reply> {
+    return this.dispatch(verb, caller, () => input);
+  }
+
+  runLine(line: string, caller: Caller): Promise<Reply> {
+    const [verb, rest] = firstWord(line);
+    return this.dispatch(verb.toLowerCase() || 'help', caller, (command) =>
+      this.readWords(command, rest, caller),
+    );
+  }
+
+  say(text: string, caller: Caller & { sessionId: SessionId }): Promise<Reply> {
+    const line = /^\s*!([a-z][\s\S]*)$/i.exec(text)?.[1];
+    return line ? this.runLine(line, caller) : this.run('send', { text, straighten: true }, caller);
+  }
+
+  private async dispatch(verb: string, caller: Caller, read: (command: Command) => unknown): Promise<Reply> {
+    const { store } = this.services;
+    let session = caller.sessionId ? store.sessions.get(caller.sessionId) : undefined;
+    try {
+      const command = this.commands.find(({ name }) => name === verb);
+      // Whoever may do nothing at all learns nothing, not even which verbs and sessions there are.
+      this.authorise(caller, 'reader', session);
+      if (!command || !isOffered(command, caller.actor.via)) throw unknownVerb(verb, caller);
+
+      const given = read(command);
+      if (command.onSession) session = findSession(store, validate(namesSession, given).session, caller);
+      const role = this.authorise(caller, command.access, session);
+      const input = validate(command.input, given, command);
+      this.admit(command, input, caller, session);
+      return await command.run({ ...this.services, caller, role, session, commands: this.commands }, input);
+    } catch (error) {
+      throw this.refuse(verb, caller, session, error);
+    }
+  }
+
+  private readWords(command: Command, line: string, caller: Caller): unknown {
+    const [first, rest] = firstWord(line);
+    // In a thread, every word belongs to the verb: `!send k3x9fd` sends those letters.
+    const startsWithSession = command.words
+      ? !caller.sessionId && sessionNamed(this.services.store, first) !== undefined
+      : first !== '';
+    try {
+      if (command.onSession && startsWithSession) return { ...parseWords(rest, command), session: first };
+      return parseWords(line, command);
+    } catch (error) {
+      throw new HeroError('invalid_input', `${messageOf(error)} ${usageHint(command)}`);
+    }
+  }
+
+  private authorise(caller: Caller, access: Access, session: Session | undefined): Role {
+    const role = roleOf(caller.actor.id, this.services.settings(), session);
+    const refusal = refusalFor(role, access, caller.actor.id);
+    if (refusal) throw new HeroError('not_allowed', refusal);
+    return role;
+  }
+
+  /** Writes the audit entry, unless the command is too old to run or has been run before. */
+  private admit(command: Command, input: unknown, caller: Caller, session: Session | undefined): void {
+    const { journal } = this.services.store;
+    if (command.readOnly && caller.actor.via !== 'slack') return;
+    const seen = journal.read({ trail: caller.trail, kinds: ['command'], limit: 1 }).length > 0;
+    if (seen && command.once) {
+      throw new HeroError(
+        'unavailable',
+        `Hero restarted during \`${command.name}\`. Check whether it took effect.`,
+      );
+    }
+    if (isStale(caller) && !command.readOnly && !command.asksWhenLate) {
+      throw new HeroError(
+        'unavailable',
+        `\`${command.name}\` reached Hero late and was not run. Send it again.`,
+      );
+    }
+    if (!seen) journal.append(session?.id, { kind: 'command', verb: command.name, input }, caller);
+  }
+
+  private refuse(verb: string, caller: Caller, session: Session | undefined, cause: unknown): HeroError {
+    const { store } = this.services;
+    const error = cause instanceof HeroError ? cause : storageError(cause, store.path);
+    if (!error || error.code === 'storage') this.log.error({ err: cause, verb }, 'A command failed');
+    const told =
+      error ??
+      new HeroError(
+        'internal',
+        `That failed: ${store.redact(messageOf(cause))}. \`hero doctor\` may say why.`,
+      );
+    try {
+      store.journal.append(
+        session?.id,
+        { kind: 'command.refused', verb, code: told.code, why: told.message },
+        caller,
+      );
+    } catch (failure) {
+      return storageError(failure, store.path) ?? told;
+    }
+    return told;
+  }
+}
+
+function validate<Output>(schema: z.ZodType<Output>, given: unknown, command?: Command): Output {
+  const result = schema.safeParse(given ?? {}, {
+    error: (issue) => (issue.input === undefined ? 'is missing' : undefined),
+  });
+  if (result.success) return result.data;
+  const problems = result.error.issues.map(
+    ({ path, message }) => `\`${path.join('.') || 'input'}\` ${message}.`,
+  );
+  throw new HeroError('invalid_input', [...problems, command ? usageHint(command) : ''].join(' ').trim());
+}
+
+function usageHint(command: Command): string {
+  return command.hidden ? '' : `Usage: \`${`${command.name} ${usageOf(command)}`.trim()}\``;
+}
+
+function unknownVerb(verb: string, caller: Caller): HeroError {
+  const shown = verb.slice(0, 40);
+  return new HeroError(
+    'invalid_input',
+    caller.sessionId
+      ? `There is no command \`!${shown}\`. \`!help\` lists them; \`!send <text>\` sends text that starts with \`!\`.`
+      : `There is no command \`${shown}\`. \`/hero help\` lists them.`,
+  );
+}

@@ -1,0 +1,37 @@
+import { z } from 'zod';
+import type { Session } from '../domain/session.js';
+import { straighten } from '../policy/straighten.js';
+import type { Action, NewInput } from '../store/input-table.js';
+import { type Context, confirmation } from './command.js';
+import type { Caller, Reply } from './gateway.js';
+import { staleCaution } from './stale.js';
+
+/** More than twice the 40,000 characters that one Slack message can hold. */
+const MAX_INPUT_CHARACTERS = 100_000;
+
+export const inputText = z
+  .string()
+  .max(
+    MAX_INPUT_CHARACTERS,
+    `is longer than ${MAX_INPUT_CHARACTERS} characters. Put it in a file, and name the file`,
+  )
+  .refine((text) => text.trim() !== '', 'is empty');
+
+export const modelName = z.string().regex(/^\w[\w.:/@[\]-]{0,199}$/, 'is not the name of a model');
+
+/** Text on its way to a runtime. `typed` text may have been through a phone's keyboard. */
+export function newInput(caller: Caller, reads: Session['reads'], text: string, typed: boolean): NewInput {
+  return {
+    text: typed && reads === 'commands' ? straighten(text) : text,
+    cause: { actor: caller.actor, trail: caller.trail },
+    source: caller.source,
+    caution: staleCaution(caller),
+  };
+}
+
+/** Queues an action behind the session's waiting input. `text` is how the thread names it. */
+export function queueAction(context: Context & { session: Session }, action: Action, text: string): Reply {
+  const { sessions, session, caller } = context;
+  const input = sessions.send(session.id, { ...newInput(caller, 'prose', text, false), action });
+  return confirmation(context, `Queued \`${text}\` for \`${session.id}\`.`, { session: session.id, input });
+}

@@ -1,0 +1,20 @@
+import { z } from 'zod';
+import { HeroError } from '../../domain/errors.js';
+import { confirmation, sessionCommand } from '../command.js';
+
+export const interrupt = sessionCommand({
+  name: 'interrupt',
+  summary: 'Interrupt the running turn or command',
+  access: 'owner',
+  once: true,
+  input: z.object({}),
+  async run(context) {
+    const { sessions, session } = context;
+    if (session.state === 'paused')
+      throw new HeroError('wrong_state', 'The session is paused. `!resume` it first.');
+    const interrupted = await sessions.worker(session.id).interrupt();
+    return interrupted
+      ? confirmation(context, `Interrupted \`${session.id}\`.`)
+      : { text: 'Nothing is running.' };
+  },
+});

@@ -1,0 +1,124 @@
+import { realpath } from 'node:fs/promises';
+import { isAbsolute, sep } from 'node:path';
+import { z } from 'zod';
+import type { RepoSettings } from '../../config/settings.js';
+import { HeroError } from '../../domain/errors.js';
+import { PROFILES, type Session } from '../../domain/session.js';
+import { sessionEnvironment } from '../../policy/environment.js';
+import type { Runtime } from '../../runtimes/runtime.js';
+import { assertInstalled } from '../../sessions/program.js';
+import { currentBranch } from '../../workspace/git.js';
+import { type Context, globalCommand } from '../command.js';
+import { sessionData } from '../describe.js';
+import type { Reply } from '../gateway.js';
+import { inputText, modelName, newInput } from '../new-input.js';
+
+export const start = globalCommand({
+  name: 'start',
+  summary: 'Start a session',
+  access: 'member',
+  asksWhenLate: true,
+  words: ['[runtime]', '[repo]', '[prompt...]'],
+  flags: {
+    profile: { value: 'P', help: PROFILES.join(', ') },
+    model: { value: 'M', help: "the agent's model" },
+  },
+  input: z.object({
+    runtime: z.string().toLowerCase().optional(),
+    repo: z.string().optional(),
+    profile: z
+      .string()
+      .toLowerCase()
+      .pipe(z.enum(PROFILES, `must be one of ${PROFILES.join(', ')}`))
+      .optional(),
+    model: modelName.optional(),
+    prompt: inputText.optional(),
+  }),
+  async run(context, input) {
+    const { store, sessions, caller } = context;
+    const earlier = store.sessions.byTrail(caller.trail);
+    if (earlier) return started(context, earlier);
+
+    if (input.runtime) runtimeNamed(context, input.runtime);
+    const repo = await findRepo(context.settings().repos, input.repo);
+    const runtime = runtimeNamed(context, input.runtime ?? repo.runtime);
+    const profile = input.profile ?? repo.profile;
+    if (
+      context.role !== 'admin' &&
+      (profile === 'host' || PROFILES.indexOf(profile) > PROFILES.indexOf(repo.profile))
+    ) {
+      throw new HeroError(
+        'not_allowed',
+        `Only an admin may use the \`${profile}\` profile in \`${repo.name}\`.`,
+      );
+    }
+    if (input.model && runtime.reads === 'commands') {
+      throw new HeroError('invalid_input', `A ${runtime.name} has no model. Leave out \`--model\`.`);
+    }
+    await assertInstalled(runtime, sessionEnvironment(context.settings(), runtime.providerEnv));
+
+    const session = sessions.create(
+      {
+        runtime: runtime.name,
+        reads: runtime.reads,
+        repo: repo.name,
+        cwd: repo.path,
+        branch: await currentBranch(repo.path),
+        model: runtime.reads === 'prose' ? (input.model ?? repo.model) : undefined,
+        profile,
+        confined: false,
+        streaming: repo.streamingMode,
+        owner: caller.actor.id,
+        channel: caller.channel,
+      },
+      caller,
+      input.prompt ? newInput(caller, runtime.reads, input.prompt, caller.actor.via !== 'cli') : undefined,
+    );
+    return started(context, session);
+  },
+});
+
+function started({ store, caller }: Context, session: Session): Reply {
+  const { id, runtime, repo, channel } = session;
+  const next = channel
+    ? 'Reply in its thread.'
+    : `Next: \`hero send ${id} <text> --wait\`, or \`hero attach ${id}\`.`;
+  return {
+    text: `Started \`${id}\`: ${runtime} in ${repo}. ${next}`,
+    data: { ...sessionData(session), input: store.inputs.idOfTrail(caller.trail) },
+  };
+}
+
+function runtimeNamed({ runtimes }: Context, name: string): Runtime {
+  const runtime = runtimes.get(name);
+  if (runtime) return runtime;
+  throw new HeroError(
+    'invalid_input',
+    `There is no runtime \`${name}\`. Choose from ${listed([...runtimes.keys()])}.`,
+  );
+}
+
+/** By its name, or by a path that really lies in it. With no name, the only repo. */
+async function findRepo(repos: RepoSettings[], name: string | undefined): Promise<RepoSettings> {
+  const choices = `Choose from ${listed(repos.map((repo) => repo.name))}`;
+  if (name === undefined) {
+    if (repos.length === 1 && repos[0]) return repos[0];
+    throw new HeroError('invalid_input', `Name the repo: \`start <runtime> <repo>\`. ${choices}.`);
+  }
+  const path = isAbsolute(name) ? await realpath(name).catch(() => '') : '';
+  const repo =
+    repos.find((candidate) => candidate.name === name) ??
+    repos.find((candidate) => candidate.name.toLowerCase() === name.toLowerCase()) ??
+    repos
+      .filter((candidate) => `${path}${sep}`.startsWith(`${candidate.path}${sep}`))
+      .sort((a, b) => b.path.length - a.path.length)[0];
+  if (repo) return repo;
+  throw new HeroError(
+    'not_found',
+    `\`${name}\` is not an allowed repo. ${choices}, or add it to \`HERO_REPOS\`.`,
+  );
+}
+
+function listed(names: string[]): string {
+  return names.map((name) => `\`${name}\``).join(', ');
+}

@@ -1,0 +1,80 @@
+import { HeroError } from '../domain/errors.js';
+import type { HoldReason } from '../domain/events.js';
+import { takesInput } from '../domain/lifecycle.js';
+import type { Driver, Receipt } from '../runtimes/runtime.js';
+import type { Action, WaitingInput } from '../store/input-table.js';
+import { askToConfirm, holdInput, markDispatched, settleInput } from './inputs.js';
+import type { SessionRecord } from './record.js';
+import { runtimeRequests } from './requests.js';
+
+/**
+ * Offers waiting inputs to the runtime, oldest first and one at a time, until one has to wait.
+ * If this throws, the input stays `dispatched`, and the next offer has the runtime find out what became of it.
+ */
+export async function offerInputs(
+  record: SessionRecord,
+  currentDriver: () => Driver | undefined,
+): Promise<void> {
+  for (;;) {
+    const [input] = record.store.inputs.waiting(record.id, 1);
+    if (!input) return;
+    if (input.caution) return askToConfirm(record, input);
+
+    const driver = currentDriver();
+    const why = holdFor(record, input, driver);
+    if (why || !driver) return holdAll(record, why ?? 'starting');
+
+    const maybeSent = input.status === 'dispatched';
+    markDispatched(record, input);
+    const receipt = input.action
+      ? await perform(record, driver, input.action)
+      : await driver.send({ id: input.id, text: input.text, maybeSent });
+    if (receipt.status === 'held') return holdInput(record, input, receipt.why);
+    settleInput(record, input, receipt);
+  }
+}
+
+function holdFor(record: SessionRecord, input: WaitingInput, driver?: Driver): HoldReason | undefined {
+  const { state, turnId } = record.session;
+  if (state === 'paused') return 'paused';
+  // An input that may have arrived is looked into at once: it may be what the open request is about.
+  if (takesInput(state) && input.status === 'dispatched' && !input.action) return undefined;
+  if (runtimeRequests(record).length > 0) return 'request';
+  if (!takesInput(state)) return 'starting';
+  return input.action && turnId ? 'busy' : driver?.hold();
+}
+
+function holdAll(record: SessionRecord, why: HoldReason): void {
+  // Only a wait that a person has to end is news for every input. The others pass in moments.
+  const limit = why === 'paused' || why === 'request' ? undefined : 1;
+  for (const input of record.store.inputs.waiting(record.id, limit)) {
+    if (input.status === 'queued' && input.held !== why) holdInput(record, input, why);
+  }
+}
+
+async function perform(record: SessionRecord, driver: Driver, action: Action): Promise<Receipt> {
+  const unsupported: Receipt = {
+    status: 'refused',
+    why: `A ${record.session.runtime} session cannot do that.`,
+  };
+  try {
+    if (action.type === 'model') {
+      if (!driver.setModel) return unsupported;
+      await driver.setModel(action.model);
+      record.change({ model: action.model });
+      record.tell('info', `This session now uses \`${action.model}\`.`);
+    } else if (action.type === 'clear') {
+      if (!driver.clear) return unsupported;
+      await driver.clear();
+      record.tell('info', 'Cleared. The next reply starts a fresh context.');
+    } else {
+      if (!driver.compact) return unsupported;
+      await driver.compact();
+      record.tell('info', 'Compacted the conversation.');
+    }
+    return { status: 'accepted' };
+  } catch (error) {
+    if (error instanceof HeroError) return { status: 'refused', why: error.message };
+    throw error;
+  }
+}

@@ -1,0 +1,97 @@
+import { HeroError } from '../domain/errors.js';
+import type { HoldReason } from '../domain/events.js';
+import type { Receipt } from '../runtimes/runtime.js';
+import type { NewInput, WaitingInput } from '../store/input-table.js';
+import type { SessionRecord } from './record.js';
+import { closeRequest, openRequest } from './requests.js';
+
+/** Far above a burst of pasted messages. It stops a script that has run away. */
+export const MAX_WAITING_INPUTS = 500;
+
+/** Returns the input's id. */
+export function storeInput(record: SessionRecord, input: NewInput): number {
+  const { store, id } = record;
+  if (store.inputs.countWaiting(id) >= MAX_WAITING_INPUTS) {
+    const text = `${MAX_WAITING_INPUTS} replies are already waiting, so this one was not taken. \`!inspect\` says why.`;
+    throw new HeroError('limit_reached', text);
+  }
+  return store.transaction(() => {
+    const inputId = store.inputs.insert(id, input);
+    record.update({ activeAt: Date.now() });
+    record.append({ kind: 'input.queued', inputId, text: input.text, source: input.source }, input.cause);
+    return inputId;
+  });
+}
+
+/** Tells why an input waits, unless that has been told. */
+export function holdInput(record: SessionRecord, input: WaitingInput, why: HoldReason): void {
+  record.store.transaction(() => {
+    record.store.inputs.save({ ...input, status: 'queued', held: why });
+    if (input.held === why) return;
+    record.append({ kind: 'input.held', inputId: input.id, why, source: input.source }, input.cause);
+  });
+}
+
+export function markDispatched(record: SessionRecord, input: WaitingInput): void {
+  record.store.transaction(() => {
+    record.store.inputs.save({ ...input, status: 'dispatched' });
+    record.update({ trail: input.cause.trail });
+    record.append({ kind: 'input.dispatched', inputId: input.id }, input.cause);
+  });
+}
+
+export function settleInput(
+  record: SessionRecord,
+  { id: inputId, source, cause }: WaitingInput,
+  receipt: Exclude<Receipt, { status: 'held' }>,
+): void {
+  record.store.transaction(() => {
+    if (!record.store.inputs.settle(inputId, receipt.status)) return;
+    closeRequest(record, confirmationId(inputId), 'withdrawn');
+    if (receipt.status === 'accepted') {
+      record.append({ kind: 'input.accepted', inputId, source, program: receipt.program }, cause);
+    } else {
+      record.append({ kind: `input.${receipt.status}`, inputId, source, why: receipt.why }, cause);
+    }
+  });
+}
+
+export function refuseQueued(record: SessionRecord, why: string): void {
+  for (const input of record.store.inputs.waiting(record.id)) {
+    if (input.status === 'queued') settleInput(record, input, { status: 'refused', why });
+  }
+}
+
+/** For when the program is gone, and with it the means to find out whether it got an input. */
+export function giveUpOnDispatched(record: SessionRecord): void {
+  const [input] = record.store.inputs.waiting(record.id, 1);
+  if (input?.status !== 'dispatched') return;
+  const why =
+    'The program ended while this was on its way. Check whether it took effect before you send it again.';
+  settleInput(record, input, { status: 'uncertain', why });
+}
+
+export function askToConfirm(record: SessionRecord, input: WaitingInput): void {
+  const isCommand = record.session.reads === 'commands';
+  const request = {
+    type: 'approval',
+    title: isCommand ? 'Run this command' : 'Send this reply',
+    detail: input.text,
+    format: isCommand ? 'command' : 'text',
+    warning: input.caution,
+  } as const;
+  openRequest(record, { id: confirmationId(input.id), request, inputId: input.id }, input.cause);
+}
+
+/** Acts on the answer to `askToConfirm`. */
+export function confirmInput(record: SessionRecord, inputId: number, confirmed: boolean): void {
+  closeRequest(record, confirmationId(inputId), 'answered');
+  const [input] = record.store.inputs.waiting(record.id, 1);
+  if (input?.id !== inputId) return;
+  if (confirmed) record.store.inputs.save({ ...input, caution: undefined });
+  else settleInput(record, input, { status: 'refused', why: 'It was denied.' });
+}
+
+function confirmationId(inputId: number): string {
+  return `input-${inputId}`;
+}

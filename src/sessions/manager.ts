@@ -1,0 +1,124 @@
+import { randomInt } from 'node:crypto';
+import type { Cause } from '../domain/actor.js';
+import { HeroError } from '../domain/errors.js';
+import { isLive } from '../domain/lifecycle.js';
+import type { Answer } from '../domain/request.js';
+import type { Session, SessionId } from '../domain/session.js';
+import type { NewInput } from '../store/input-table.js';
+import type { Store } from '../store/store.js';
+import { confirmInput, refuseQueued, storeInput } from './inputs.js';
+import type { Host } from './program.js';
+import { SessionRecord } from './record.js';
+import { storeAnswer } from './requests.js';
+import { SessionWorker } from './session-worker.js';
+import { beginEnd, beginStop, pause, revive, unpause } from './transitions.js';
+
+export type NewSession = Omit<Session, 'id' | 'state' | 'createdAt' | 'activeAt'>;
+
+/** What can be done to sessions. Callers have been authorised. Each change is stored before its effects begin. */
+export class SessionManager {
+  private readonly workers = new Map<SessionId, SessionWorker>();
+
+  constructor(
+    private readonly store: Store,
+    private readonly host: Host,
+  ) {}
+
+  create(wanted: NewSession, cause: Cause, firstInput?: NewInput): Session {
+    this.assertRoom();
+    const now = Date.now();
+    const session: Session = {
+      id: this.freshId(),
+      state: 'creating',
+      ...wanted,
+      createdAt: now,
+      activeAt: now,
+    };
+    const record = new SessionRecord(this.store, session.id);
+    this.store.transaction(() => {
+      this.store.sessions.insert(session, cause.trail);
+      record.append({ kind: 'session.created', session }, cause);
+      if (firstInput) storeInput(record, firstInput);
+    });
+    void this.worker(session.id).wake();
+    return session;
+  }
+
+  /** Queues input, reviving a stopped session. Returns the input's id. A known trail queues nothing. */
+  send(id: SessionId, input: NewInput): number {
+    const known = input.cause.trail && this.store.inputs.idOfTrail(input.cause.trail);
+    if (known) return known;
+    let inputId = 0;
+    void this.worker(id).apply((record) => {
+      this.reviveIfDown(record, input.cause);
+      inputId = storeInput(record, input);
+    });
+    return inputId;
+  }
+
+  answer(id: SessionId, requestId: string, answer: Answer, cause: Cause): void {
+    void this.worker(id).apply((record) => {
+      const { inputId } = storeAnswer(record, requestId, answer, cause);
+      if (inputId !== undefined) confirmInput(record, inputId, answer.type === 'allow');
+    });
+  }
+
+  pause(id: SessionId, cause: Cause): Promise<void> {
+    return this.worker(id).apply((record) => pause(record, cause));
+  }
+
+  /** Continues a paused session, or revives one that is stopped or has failed. */
+  resume(id: SessionId, cause: Cause): Promise<void> {
+    return this.worker(id).apply((record) => {
+      if (record.session.state === 'paused') unpause(record, cause);
+      else this.reviveIfDown(record, cause);
+    });
+  }
+
+  /** `reason` is a sentence for the thread. */
+  stop(id: SessionId, cause: Cause, reason = 'Stopped.'): Promise<void> {
+    return this.worker(id).apply((record) => {
+      refuseQueued(record, 'The session was stopped first. Send it again if you still want it.');
+      if (record.session.state !== 'closing') beginStop(record, reason, cause);
+    });
+  }
+
+  end(id: SessionId, cause: Cause): Promise<void> {
+    return this.worker(id).apply((record) => beginEnd(record, cause));
+  }
+
+  worker(id: SessionId): SessionWorker {
+    const worker = this.workers.get(id) ?? new SessionWorker(new SessionRecord(this.store, id), this.host);
+    this.workers.set(id, worker);
+    return worker;
+  }
+
+  /** Lets go of every session's program. They all run on. */
+  async release(): Promise<void> {
+    await Promise.allSettled([...this.workers.values()].map((worker) => worker.release()));
+  }
+
+  private reviveIfDown(record: SessionRecord, cause: Cause): void {
+    const { state, endedAt } = record.session;
+    if (endedAt)
+      throw new HeroError('wrong_state', 'This session has ended. Start a new one with `/hero start`.');
+    if (isLive(state)) return;
+    this.assertRoom();
+    revive(record, cause);
+  }
+
+  private assertRoom(): void {
+    const { maxSessions } = this.host.settings();
+    if (this.store.sessions.current().filter(({ state }) => isLive(state)).length < maxSessions) return;
+    const text = `Hero is at its limit of ${maxSessions} live sessions. Stop one, or raise \`HERO_MAX_SESSIONS\`.`;
+    throw new HeroError('limit_reached', text);
+  }
+
+  /** Short enough to type on a phone. No vowels, so it spells no word; a letter first, so it is no number. */
+  private freshId(): SessionId {
+    const letters = 'bcdfghjkmnpqrstvwxz';
+    const pick = (from: string): string => from.charAt(randomInt(from.length));
+    const id = pick(letters) + Array.from({ length: 5 }, () => pick(`${letters}23456789`)).join('');
+    return this.store.sessions.get(id) ? this.freshId() : id;
+  }
+}

@@ -1,0 +1,116 @@
+import { mkdir, stat } from 'node:fs/promises';
+import { join } from 'node:path';
+import type { Logger } from 'pino';
+import type { RepoSettings, Settings } from '../config/settings.js';
+import { HeroError } from '../domain/errors.js';
+import { sessionEnvironment } from '../policy/environment.js';
+import type { Driver, Runtime, RuntimeContext } from '../runtimes/runtime.js';
+import { MAIN_ROLE, type Pane, type PaneHost, type SessionPanes } from '../tmux/panes.js';
+import type { SessionRecord } from './record.js';
+import { recordReport } from './runtime-events.js';
+
+/** What sessions need of the machine. */
+export interface Host {
+  settings(): Settings;
+  runtimes: ReadonlyMap<string, Runtime>;
+  tmux: PaneHost;
+  log: Logger;
+}
+
+/** A session's program: starts it or picks it up, holds its driver, and ends it. */
+export class Program {
+  driver?: Driver;
+  readonly dir: string;
+  readonly panes: SessionPanes;
+
+  /** `onChange` is called when the runtime has reported something, or may take input again. */
+  constructor(
+    private readonly record: SessionRecord,
+    private readonly host: Host,
+    private readonly onChange: () => void,
+  ) {
+    this.dir = join(host.settings().paths.sessions, record.id);
+    this.panes = host.tmux.panesOf(record.id, this.dir);
+  }
+
+  /** A `HeroError` means that trying again will not help. */
+  async launch(): Promise<void> {
+    const context = this.context();
+    const { cwd } = context.session;
+    if (!(await stat(cwd).catch(() => undefined))?.isDirectory()) {
+      throw new HeroError('not_found', `The folder \`${cwd}\` is gone. Put it back, or start a new session.`);
+    }
+    await assertInstalled(this.runtime, context.env);
+    await mkdir(this.dir, { recursive: true, mode: 0o700 });
+    this.driver = await this.runtime.launch(context);
+    this.record.update({ launchedAt: Date.now() });
+  }
+
+  async adopt(): Promise<void> {
+    this.driver = await this.runtime.adopt(this.context());
+  }
+
+  /** Leaves the program running. */
+  async release(): Promise<void> {
+    const { driver } = this;
+    this.driver = undefined;
+    await driver?.detach();
+  }
+
+  async end(): Promise<void> {
+    await this.release();
+    await this.panes.close();
+    this.record.update({ launchedAt: undefined, suspended: undefined });
+  }
+
+  async mainPane(): Promise<Pane> {
+    const pane = await this.panes.find(MAIN_ROLE);
+    if (pane) return pane;
+    throw new HeroError(
+      'wrong_state',
+      `The session is ${this.record.session.state}, and has no terminal now.`,
+    );
+  }
+
+  private get runtime(): Runtime {
+    const { runtime } = this.record.session;
+    const found = this.host.runtimes.get(runtime);
+    if (!found) throw new HeroError('unsupported', `This Hero has no runtime \`${runtime}\`.`);
+    return found;
+  }
+
+  private get repo(): RepoSettings {
+    const name = this.record.session.repo;
+    const repo = this.host.settings().repos.find((candidate) => candidate.name === name);
+    if (!repo)
+      throw new HeroError(
+        'not_allowed',
+        `The repo \`${name}\` is no longer listed. Add it to \`HERO_REPOS\`.`,
+      );
+    return repo;
+  }
+
+  private context(): RuntimeContext {
+    const { record, host } = this;
+    return {
+      session: record.session,
+      repo: this.repo,
+      dir: this.dir,
+      env: { ...sessionEnvironment(host.settings(), this.runtime.providerEnv), HERO_SESSION: record.id },
+      panes: this.panes,
+      log: host.log.child({ session: record.id }),
+      checkpoint: record.checkpoint,
+      report: (events, checkpoint) => {
+        recordReport(record, events, checkpoint);
+        if (events.length > 0) this.onChange();
+      },
+      draft: (draft) => record.store.drafts.set(record.id, draft),
+      wake: this.onChange,
+    };
+  }
+}
+
+export async function assertInstalled(runtime: Runtime, env: Record<string, string>): Promise<void> {
+  const finding = await runtime.check(env);
+  if (finding.level === 'problem') throw new HeroError('missing_program', `${finding.detail} ${finding.fix}`);
+}

@@ -1,0 +1,66 @@
+import { type Cause, HERO } from '../domain/actor.js';
+import { HeroError } from '../domain/errors.js';
+import type { EventOf, HeroEvent } from '../domain/events.js';
+import { assertMove, type State } from '../domain/lifecycle.js';
+import type { Session, SessionFacts, SessionId } from '../domain/session.js';
+import type { Store } from '../store/store.js';
+
+const BY_HERO: Cause = { actor: HERO };
+
+/** One session's stored side. Each change is written together with the journal entry that tells of it. */
+export class SessionRecord {
+  constructor(
+    readonly store: Store,
+    readonly id: SessionId,
+  ) {}
+
+  get session(): Session {
+    const session = this.store.sessions.get(this.id);
+    if (!session) throw new HeroError('not_found', `There is no session \`${this.id}\`.`);
+    return session;
+  }
+
+  /** The only way that a state changes. Refuses what the lifecycle table does not list. */
+  move(to: State, { cause = BY_HERO, reason }: { cause?: Cause; reason?: string } = {}): void {
+    this.store.transaction(() => {
+      const from = this.session.state;
+      assertMove(from, to);
+      this.update({ state: to, reason: reason && this.store.redact(reason) });
+      this.append({ kind: 'session.state', from, to, reason }, cause);
+    });
+  }
+
+  /** Stores and tells those of `facts` that are new. */
+  change(facts: SessionFacts, cause: Cause = BY_HERO): void {
+    const known: Record<string, unknown> = { ...this.session };
+    const news = Object.entries(facts).filter(
+      ([name, value]) => value !== undefined && JSON.stringify(value) !== JSON.stringify(known[name]),
+    );
+    if (news.length === 0) return;
+    this.store.transaction(() => {
+      this.update(Object.fromEntries(news));
+      this.append({ kind: 'session.changed', facts: Object.fromEntries(news) }, cause);
+    });
+  }
+
+  /** Bookkeeping that no reader of the journal needs. */
+  update(changes: Partial<Session>): void {
+    this.store.sessions.update(this.id, changes);
+  }
+
+  tell(level: EventOf<'notice'>['level'], text: string, extra: { block?: string; cause?: Cause } = {}): void {
+    this.append({ kind: 'notice', level, text, block: extra.block }, extra.cause);
+  }
+
+  append(event: HeroEvent, cause: Cause = BY_HERO): void {
+    this.store.journal.append(this.id, event, cause);
+  }
+
+  get checkpoint(): unknown {
+    return this.store.cursors.get(`runtime:${this.id}`);
+  }
+
+  set checkpoint(value: unknown) {
+    this.store.cursors.set(`runtime:${this.id}`, value);
+  }
+}

@@ -1,0 +1,72 @@
+import { type Cause, TERMINAL } from '../domain/actor.js';
+import { isStarting, takesInput } from '../domain/lifecycle.js';
+import type { RuntimeEvent } from '../runtimes/runtime.js';
+import { boundOutput } from '../store/pruning.js';
+import type { SessionRecord } from './record.js';
+import { closeRequest, openRequest } from './requests.js';
+import { becomeReady, beginStop, degrade, fail } from './transitions.js';
+import { endTurn, startTurn } from './turns.js';
+
+/** Stores what a runtime reports, and the checkpoint that says how far it has read, as one transaction. */
+export function recordReport(record: SessionRecord, events: RuntimeEvent[], checkpoint: unknown): void {
+  record.store.transaction(() => {
+    if (events.length > 0) record.update({ activeAt: Date.now() });
+    for (const event of events) apply(record, event);
+    if (checkpoint !== undefined) record.checkpoint = checkpoint;
+  });
+}
+
+function apply(record: SessionRecord, event: RuntimeEvent): void {
+  const { runtime, trail } = record.session;
+  const cause: Cause = { actor: { via: 'runtime', id: runtime }, trail };
+  switch (event.kind) {
+    case 'ready':
+      becomeReady(record);
+      break;
+    case 'exited':
+      noteExit(record, event);
+      break;
+    case 'turn.started':
+      startTurn(record, event.turnId, cause);
+      break;
+    case 'turn.ended':
+      endTurn(record, event, cause);
+      break;
+    case 'request.opened':
+      openRequest(record, { id: event.requestId, request: event.request }, cause);
+      break;
+    case 'request.closed':
+      closeRequest(
+        record,
+        event.requestId,
+        event.how,
+        event.how === 'terminal' ? { actor: TERMINAL, trail } : cause,
+      );
+      break;
+    case 'session.changed':
+      record.change(event.facts, cause);
+      break;
+    case 'prompt.typed':
+      record.update({ trail: undefined });
+      record.append(event, { actor: TERMINAL });
+      break;
+    case 'output':
+      record.append(event, cause);
+      boundOutput(record.store, record.id, Buffer.byteLength(event.text));
+      break;
+    default:
+      record.append(event, cause);
+  }
+}
+
+function noteExit(
+  record: SessionRecord,
+  { code, crashed, detail }: Extract<RuntimeEvent, { kind: 'exited' }>,
+): void {
+  const { state, runtime } = record.session;
+  if (!isStarting(state) && !takesInput(state) && state !== 'paused') return;
+  if (crashed) degrade(record, `\`${runtime}\` died with exit code ${code}.`);
+  else if (isStarting(state))
+    fail(record, `\`${runtime}\` exited with code ${code} before it was ready.`, detail);
+  else beginStop(record, `\`${runtime}\` exited${code === 0 ? '' : ` with code ${code}`}.`);
+}

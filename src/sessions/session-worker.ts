@@ -1,0 +1,196 @@
+import { setTimeout as delay } from 'node:timers/promises';
+import type { Logger } from 'pino';
+import { HeroError, messageOf } from '../domain/errors.js';
+import { isStarting, takesInput } from '../domain/lifecycle.js';
+import { offerInputs } from './input-queue.js';
+import { type Host, Program } from './program.js';
+import type { SessionRecord } from './record.js';
+import { closeRequest, runtimeRequests } from './requests.js';
+import { SerialJob } from './serial-job.js';
+import { beginRecovery, degrade, fail, finishClosing, revive } from './transitions.js';
+
+/** How long an input on its way, or a last read, may hold up a pause or a stop. */
+const SETTLE_MS = 3000;
+/** Adoption is tried once a heartbeat. One failure may be a slow machine; this many are a broken program. */
+const ADOPTION_ATTEMPTS = 5;
+
+/**
+ * Brings one session's processes in line with its stored state, and feeds it answers and input. It keeps
+ * nothing that matters in memory, so a new worker goes on where a killed one left off.
+ */
+export class SessionWorker {
+  readonly program: Program;
+  private readonly log: Logger;
+  private readonly lifecycle: SerialJob;
+  private readonly answers: SerialJob;
+  private readonly inputs: SerialJob;
+  private failedAdoptions = 0;
+  private retryTimer?: NodeJS.Timeout;
+  private released = false;
+
+  constructor(
+    readonly record: SessionRecord,
+    host: Host,
+  ) {
+    this.log = host.log.child({ session: record.id });
+    this.program = new Program(record, host, () => void this.wake());
+    this.lifecycle = this.job('bring its processes in line', () => this.converge());
+    this.answers = this.job('pass on an answer', () => this.passAnswers());
+    this.inputs = this.job('deliver input', () => offerInputs(record, () => this.program.driver));
+  }
+
+  /** Stores `change` as one transaction, and resolves when the processes have followed. */
+  apply(change: (record: SessionRecord) => void): Promise<void> {
+    this.record.store.transaction(() => change(this.record));
+    return this.wake();
+  }
+
+  /** Call it after any change to the session's state, inputs or requests. Never rejects. */
+  wake(): Promise<void> {
+    this.feed();
+    return this.lifecycle.request();
+  }
+
+  /** False if nothing was running. */
+  async interrupt(): Promise<boolean> {
+    // The input on its way may be the very one that is meant, and just after a restart there is no driver yet.
+    if (!this.program.driver) await briefly(this.lifecycle.request());
+    if (!this.record.session.turnId) await briefly(this.inputs.idle());
+    if (!this.record.session.turnId || !this.program.driver) return false;
+    await this.program.driver.interrupt();
+    return true;
+  }
+
+  async press(keys: string[]): Promise<void> {
+    const pane = await this.program.mainPane();
+    await pane.press(keys);
+    this.program.driver?.keysPressed?.();
+  }
+
+  /** Reads what the program has left, without waiting long on one that hangs. */
+  async catchUp(): Promise<void> {
+    const reading = this.program.driver?.catchUp().catch((error: unknown) => {
+      this.log.warn({ err: error }, 'Could not read its output');
+    });
+    await briefly(reading);
+  }
+
+  /** Finishes what is under way, and lets go of the program, which runs on. */
+  async release(): Promise<void> {
+    this.released = true;
+    clearTimeout(this.retryTimer);
+    await briefly(Promise.all([this.lifecycle.idle(), this.answers.idle(), this.inputs.idle()]));
+    await this.program.release();
+  }
+
+  private feed(): void {
+    void this.answers.request();
+    void this.inputs.request();
+  }
+
+  private async converge(): Promise<void> {
+    const { state, launchedAt, suspended, retryAt = 0 } = this.record.session;
+    if (state === 'paused') return this.suspend();
+    if (suspended) {
+      await this.program.panes.resume();
+      this.record.update({ suspended: undefined });
+      return void this.wake();
+    }
+
+    if (isStarting(state) && !launchedAt) return this.launch();
+    if (isStarting(state) || takesInput(state)) return this.adopt();
+    if (state === 'closing') return this.close();
+    if (launchedAt) {
+      await this.program.end();
+      return void this.wake();
+    }
+    if (state === 'degraded') this.recoverAt(retryAt);
+  }
+
+  private async launch(): Promise<void> {
+    try {
+      await this.program.end();
+      await this.program.launch();
+    } catch (error) {
+      this.log.warn({ err: error }, 'Could not start');
+      await this.program.end().catch(() => undefined);
+      this.giveUpOnAttempt(error);
+    }
+    void this.wake();
+  }
+
+  private async adopt(): Promise<void> {
+    if (this.program.driver) return;
+    try {
+      await this.program.adopt();
+      this.failedAdoptions = 0;
+      this.feed();
+    } catch (error) {
+      if (++this.failedAdoptions < ADOPTION_ATTEMPTS) throw error;
+      this.failedAdoptions = 0;
+      this.giveUpOnAttempt(new Error(messageOf(error)));
+      void this.wake();
+    }
+  }
+
+  private giveUpOnAttempt(error: unknown): void {
+    const { record } = this;
+    record.store.transaction(() => {
+      const { state, runtime } = record.session;
+      if (!isStarting(state) && !takesInput(state)) return;
+      if (error instanceof HeroError) fail(record, error.message);
+      else degrade(record, `Hero could not reach \`${runtime}\` (${messageOf(error)}).`);
+    });
+  }
+
+  private async suspend(): Promise<void> {
+    if (this.record.session.suspended) return;
+    await briefly(this.inputs.idle());
+    // Noted first, so that a daemon killed in between still wakes the processes later.
+    this.record.update({ suspended: true });
+    await this.program.panes.suspend();
+  }
+
+  private async close(): Promise<void> {
+    await briefly(this.inputs.idle());
+    await this.catchUp();
+    await this.program.end();
+    const { record } = this;
+    void this.apply(() => {
+      finishClosing(record);
+      // A reply that came while it was closing is a reply to a stopped session.
+      if (record.store.inputs.countWaiting(record.id) > 0) revive(record);
+    });
+  }
+
+  private recoverAt(time: number): void {
+    clearTimeout(this.retryTimer);
+    if (time <= Date.now()) void this.apply(beginRecovery);
+    else this.retryTimer = setTimeout(() => void this.wake(), time - Date.now());
+  }
+
+  private async passAnswers(): Promise<void> {
+    const { record } = this;
+    for (const { id, answer } of runtimeRequests(record)) {
+      const { driver } = this.program;
+      if (!answer || !driver?.answer || record.session.state === 'paused') continue;
+      const outcome = await driver.answer(id, answer);
+      closeRequest(record, id, outcome === 'applied' ? 'answered' : 'terminal');
+      void this.inputs.request();
+    }
+  }
+
+  /** A job that fails is tried again at the next heartbeat. */
+  private job(purpose: string, work: () => Promise<void>): SerialJob {
+    return new SerialJob(
+      async () => (this.released ? undefined : work()),
+      (error) => this.log[this.released ? 'debug' : 'warn']({ err: error }, `Could not ${purpose}`),
+    );
+  }
+}
+
+async function briefly(work: Promise<unknown> | undefined): Promise<void> {
+  const timer = new AbortController();
+  await Promise.race([work, delay(SETTLE_MS, undefined, timer).catch(() => undefined)]);
+  timer.abort();
+}

@@ -1,0 +1,112 @@
+// What each step of the lifecycle stores and tells. The effects on processes follow in session-worker.ts.
+import type { Cause } from '../domain/actor.js';
+import { HeroError } from '../domain/errors.js';
+import { isStarting, takesInput } from '../domain/lifecycle.js';
+import { giveUpOnDispatched, refuseQueued } from './inputs.js';
+import type { SessionRecord } from './record.js';
+import { withdrawRequests } from './requests.js';
+import { abandonTurn } from './turns.js';
+
+/** The wait before each attempt to recover. When they are used up, the session is in `error`. */
+const BACKOFF_MS = [0, 1000, 2000, 4000];
+
+export function becomeReady(record: SessionRecord): void {
+  const { state } = record.session;
+  if (!isStarting(state)) return;
+  abandonTurn(record, 'lost');
+  record.move(state === 'creating' ? 'ready' : 'idle');
+}
+
+export function pause(record: SessionRecord, cause: Cause): void {
+  const { state } = record.session;
+  if (!takesInput(state))
+    throw new HeroError('wrong_state', `The session is ${state}, so it cannot be paused now.`);
+  record.move('paused', { cause });
+  record.tell('info', 'Paused. Replies wait until `!resume`.', { cause });
+}
+
+export function unpause(record: SessionRecord, cause: Cause): void {
+  record.move(record.session.turnId ? 'running' : 'idle', { cause });
+  record.tell('info', 'Resumed.', { cause });
+}
+
+/** `reason` is a sentence for the thread. */
+export function beginStop(record: SessionRecord, reason: string, cause?: Cause): void {
+  record.move('closing', { cause, reason });
+}
+
+export function beginEnd(record: SessionRecord, cause: Cause): void {
+  refuseQueued(record, 'The session was ended first.');
+  record.update({ endedAt: Date.now() });
+  const { state } = record.session;
+  if (state === 'closed') sealEnd(record, cause);
+  else if (state !== 'closing') record.move('closing', { cause });
+}
+
+export function finishClosing(record: SessionRecord): void {
+  const { reason, endedAt, reads } = record.session;
+  clearAway(record);
+  abandonTurn(record, 'interrupted');
+  record.move('closed');
+  const way = reads === 'prose' ? 'Reply to continue the conversation.' : 'Reply to start a fresh shell.';
+  if (endedAt) sealEnd(record);
+  else record.tell('info', `${reason ?? 'Stopped.'} ${way}`);
+}
+
+export function revive(record: SessionRecord, cause?: Cause): void {
+  record.update({ faults: undefined, activeAt: Date.now() });
+  beginRecovery(record, cause);
+}
+
+export function beginRecovery(record: SessionRecord, cause?: Cause): void {
+  record.update({ launchedAt: undefined, retryAt: undefined });
+  record.move('recovering', { cause });
+}
+
+/** The program, or what carries it, died. `what` is a sentence for the thread. */
+export function degrade(record: SessionRecord, what: string): void {
+  const { state, faults = 0, turnId, reads } = record.session;
+  clearAway(record);
+  record.move('degraded', { reason: what });
+  const wait = BACKOFF_MS[faults];
+  if (wait === undefined) {
+    fail(record, `${what} It failed ${faults + 1} times in a row, so Hero gave up.`);
+    return;
+  }
+
+  record.update({ faults: faults + 1, retryAt: Date.now() + wait });
+  if (isStarting(state)) return;
+  const plan =
+    reads === 'prose'
+      ? `Resuming the conversation. ${turnId ? 'The unfinished answer is lost: say "continue" to go on.' : 'No message was lost.'}`
+      : `Starting a fresh shell. ${turnId ? 'The running command, variables' : 'Variables'} and the current folder are lost.`;
+  record.tell('warning', `${what} ${plan}`);
+}
+
+/** Something that trying again at once will not mend. Waiting input is kept for the retry. */
+export function fail(record: SessionRecord, what: string, block?: string): void {
+  clearAway(record);
+  abandonTurn(record, 'lost');
+  record.move('error', { reason: what });
+  record.tell('error', `${what} Once that is fixed, press Retry or send \`!resume\`.`, { block });
+}
+
+/** The program ran on while its output went nowhere, and the spool writer is back. */
+export function noteCaptureGap(record: SessionRecord): void {
+  record.move('degraded', { reason: 'The spool writer died.' });
+  record.move('recovering');
+  record.move(record.session.turnId ? 'running' : 'idle');
+  const text =
+    'Output capture stopped and was restarted. Lines printed meanwhile are missing; `!screen` shows the pane.';
+  record.tell('warning', text);
+}
+
+function clearAway(record: SessionRecord): void {
+  giveUpOnDispatched(record);
+  withdrawRequests(record);
+  record.store.drafts.set(record.id, undefined);
+}
+
+function sealEnd(record: SessionRecord, cause?: Cause): void {
+  record.append({ kind: 'session.ended', chainHead: record.store.journal.head() }, cause);
+}

@@ -1,0 +1,128 @@
+import type { Logger } from 'pino';
+import { isLive, isStarting, takesInput } from '../domain/lifecycle.js';
+import type { Session } from '../domain/session.js';
+import type { SessionManager } from '../sessions/manager.js';
+import { SerialJob } from '../sessions/serial-job.js';
+import type { SessionWorker } from '../sessions/session-worker.js';
+import { beginStop, degrade, noteCaptureGap } from '../sessions/transitions.js';
+import type { Store } from '../store/store.js';
+import { MAIN_ROLE, type PaneHost, type PaneStatus } from '../tmux/panes.js';
+import { currentBranch } from '../workspace/git.js';
+
+/** A program that has run this long since its last start has recovered, and its faults are forgotten. */
+const HEALTHY_AFTER_MS = 60_000;
+/** The agents start in about a second. */
+const SLOW_START_MS = 45_000;
+
+/** One look at tmux for all sessions. It finds what died, and retries whatever failed or was missed. */
+export class Heartbeat {
+  /** When tmux last answered. */
+  lastAt?: number;
+  private readonly job: SerialJob;
+  private timer?: NodeJS.Timeout;
+
+  constructor(
+    private readonly store: Store,
+    private readonly sessions: SessionManager,
+    private readonly tmux: PaneHost,
+    private readonly log: Logger,
+  ) {
+    this.job = new SerialJob(
+      () => this.checkAll(),
+      // A check that fails says nothing about the sessions.
+      (error) => log.warn({ err: error }, 'The heartbeat could not check the sessions'),
+    );
+  }
+
+  /** The first beat picks up the sessions that an earlier daemon left. */
+  start(intervalSeconds: number): Promise<void> {
+    this.timer = setInterval(() => void this.beat(), intervalSeconds * 1000);
+    return this.beat();
+  }
+
+  beat(): Promise<void> {
+    return this.job.request();
+  }
+
+  async stop(): Promise<void> {
+    clearInterval(this.timer);
+    await this.job.idle();
+  }
+
+  private async checkAll(): Promise<void> {
+    const watched = this.store.sessions
+      .current()
+      .filter(({ state, launchedAt }) => isLive(state) || launchedAt);
+    const panes = watched.length > 0 ? await this.tmux.survey() : [];
+    const since = this.lastAt;
+    this.lastAt = Date.now();
+    await Promise.all(
+      watched.map((session) => {
+        const own = panes.filter(({ sessionId }) => sessionId === session.id);
+        return this.check(session, own, since).catch((error: unknown) => {
+          this.log.warn({ err: error, session: session.id }, 'The heartbeat could not check a session');
+        });
+      }),
+    );
+  }
+
+  /** `before` is the session as it was before tmux was asked; `since` is the time of the beat before. */
+  private async check(before: Session, panes: PaneStatus[], since: number | undefined): Promise<void> {
+    const worker = this.sessions.worker(before.id);
+    if (before.state !== 'paused') await worker.catchUp();
+
+    const session = worker.record.session;
+    const { state, launchedAt } = session;
+    const shouldRun = takesInput(state) || isStarting(state) || state === 'paused';
+    // tmux's answer says nothing of a program that was started after the question.
+    if (!shouldRun || !launchedAt || launchedAt !== before.launchedAt) return void worker.wake();
+
+    const main = panes.find(({ role }) => role === MAIN_ROLE);
+    if (!main || panes.some(({ dead }) => dead))
+      return this.confirmDeath(worker, launchedAt, since === undefined);
+    if (!main.piped && takesInput(state)) await this.restartCapture(worker);
+    if (isStarting(state) && since) await this.remarkOnSlowStart(worker, launchedAt, since);
+
+    if (session.faults && Date.now() - launchedAt > HEALTHY_AFTER_MS)
+      worker.record.update({ faults: undefined });
+    if (since && session.activeAt >= since)
+      worker.record.change({ branch: await currentBranch(session.cwd) });
+    void worker.wake();
+  }
+
+  private async confirmDeath(worker: SessionWorker, launchedAt: number, atStart: boolean): Promise<void> {
+    // A runtime may replace its own pane, to switch models say, so a second look has to agree.
+    const panes = (await this.tmux.survey()).filter(({ sessionId }) => sessionId === worker.record.id);
+    if (panes.some(({ role }) => role === MAIN_ROLE) && !panes.some(({ dead }) => dead)) return;
+
+    void worker.apply((record) => {
+      const session = record.session;
+      if (session.launchedAt !== launchedAt || ['closing', 'degraded', 'error'].includes(session.state))
+        return;
+      // After a reboot, only sessions with unfinished work start by themselves.
+      const resting =
+        !session.turnId && !isStarting(session.state) && !record.store.inputs.countWaiting(record.id);
+      if (atStart && resting)
+        beginStop(record, 'Its terminal went away while Hero was down, as it does in a reboot.');
+      else degrade(record, panes.length === 0 ? 'Its tmux session is gone.' : 'Its pane died.');
+    });
+  }
+
+  /** A start-up file that asks a question stops a program in a way that only the screen shows. */
+  private async remarkOnSlowStart(worker: SessionWorker, launchedAt: number, since: number): Promise<void> {
+    const due = launchedAt + SLOW_START_MS;
+    const justDue = since < due && due <= (this.lastAt ?? 0);
+    if (!justDue || this.store.requests.pending(worker.record.id).length > 0) return;
+    const block = await (await worker.program.mainPane()).screen();
+    worker.record.tell('warning', 'It is slow to start. If its screen asks something, answer with `!key`.', {
+      block,
+    });
+  }
+
+  private async restartCapture(worker: SessionWorker): Promise<void> {
+    await worker.program.panes.repipe();
+    void worker.apply((record) => {
+      if (takesInput(record.session.state)) noteCaptureGap(record);
+    });
+  }
+}
