@@ -56,6 +56,7 @@ function parseSyntax(text: string, report: Report): Record<string, unknown> {
 }
 
 function syntaxAdvice(line: string): string {
+  if (/\r./.test(line)) return 'Save the file with Unix or Windows line endings.';
   if (/[“”‘’]/.test(line)) return 'Replace its curly quotes with straight ones.';
   if (/[^\S \t\r]|\p{Cf}/u.test(line))
     return 'It has a non-breaking or invisible space: type the line again.';
@@ -91,7 +92,8 @@ function readTable<Shape extends Record<string, z.ZodType>>(
 
 function advise(key: string, known: string[]): string {
   const folded = key.toLowerCase().replaceAll('-', '_');
-  if (known.includes(folded)) return `Did you mean ${folded}?`;
+  const respelled = known.find((name) => [folded, `${folded}s`].includes(name));
+  if (respelled) return `Did you mean ${respelled}?`;
 
   const places = Object.entries(PLACES).filter(([, table]) => Object.hasOwn(table.shape, folded));
   if (places.length > 0) return `Move it under ${places.map(([heading]) => heading).join(' or ')}.`;
