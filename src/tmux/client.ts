@@ -2,6 +2,7 @@ import { execFile } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { mkdir, rm, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
+import { setTimeout as delay } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { codeOf, HeroError, messageOf } from '../domain/errors.js';
@@ -11,6 +12,8 @@ export type Environment = Record<string, string | undefined>;
 const TIMEOUT_MS = 20_000;
 const MAX_OUTPUT_BYTES = 32 * 1024 * 1024;
 const INHERITED = ['PATH', 'LANG', 'LC_ALL', 'LC_CTYPE', 'TERMINFO', 'TERMINFO_DIRS'];
+const ASK_ATTEMPTS = 10;
+const SERVER_LEAVING = /server exited|lost server/;
 const NO_SERVER = /^no server running on |^error connecting to .*\(No such file or directory\)$/m;
 
 export const INSTALL_TMUX = process.platform === 'darwin' ? 'brew install tmux' : 'sudo apt-get install tmux';
@@ -56,13 +59,25 @@ export class TmuxClient {
     }
   }
 
+  /** Like `run`, for a command that is safe to repeat. A server that is exiting drops its callers for a moment. */
+  async ask(...args: string[]): Promise<string> {
+    for (let attempt = 1; ; attempt++) {
+      try {
+        return await this.run(...args);
+      } catch (error) {
+        if (attempt === ASK_ATTEMPTS || !SERVER_LEAVING.test(messageOf(error))) throw error;
+        await delay(attempt * 20);
+      }
+    }
+  }
+
   /**
    * Starts the server unless it runs. tmux takes a lock for this, and moves the server to a process session of
    * its own. It inherits the limit on open files, which Node has raised as far as it goes.
    */
   async start(): Promise<void> {
     await mkdir(dirname(this.socketPath), { recursive: true, mode: 0o700 });
-    await this.run('-f', shipped('tmux.conf'), 'start-server');
+    await this.ask('-f', shipped('tmux.conf'), 'start-server');
   }
 
   /**

@@ -38,7 +38,7 @@ export function sessionName(sessionId: SessionId): string {
 export async function listPanes(client: TmuxClient): Promise<ListedPane[]> {
   try {
     // list-panes -a fails on a server with no sessions, where this prints nothing.
-    const listing = await client.run('list-sessions', '-F', `#{W:#{P:${FORMAT}\n}}`);
+    const listing = await client.ask('list-sessions', '-F', `#{W:#{P:${FORMAT}\n}}`);
     return listing.split('\n').flatMap(parseLine);
   } catch (error) {
     if (error instanceof NoServerError) return [];

@@ -33,7 +33,7 @@ export class TmuxPane implements Pane {
     const type = chain(
       ...this.keyCommands(keysBefore),
       ...buffers.map(({ name }) => command('paste-buffer', '-p', '-b', name, '-t', this.id)),
-      command('send-keys', '-t', this.id, 'Enter'),
+      this.sendKeys(['Enter']),
       command('set-option', '-p', '-t', this.id, '@hero_token', plainName('token', token)),
       say('sent'),
     );
@@ -83,9 +83,22 @@ export class TmuxPane implements Pane {
   /** Copy mode would swallow the keys, and strip a paste of its brackets. */
   private keyCommands(keys: string[]): string[] {
     const leaveCopyMode = command('copy-mode', '-q', '-t', this.id);
-    return keys.length > 0
-      ? [leaveCopyMode, command('send-keys', '-t', this.id, '--', ...keys)]
-      : [leaveCopyMode];
+    return keys.length > 0 ? [leaveCopyMode, this.sendKeys(keys)] : [leaveCopyMode];
+  }
+
+  /**
+   * tmux 3.7 refuses keys if the client that it picks for them is a viewer, so this names one that does not
+   * exist. Before 3.4 there is no such flag, and only the branch that is taken gets parsed.
+   */
+  private sendKeys(keys: string[]): string {
+    const send = (...flags: string[]): string => command('send-keys', ...flags, '-t', this.id, '--', ...keys);
+    return command(
+      'if-shell',
+      '-F',
+      '#{m/r:^3[.][23]([^0-9]|$),#{version}}',
+      send(),
+      send('-c', 'no-client'),
+    );
   }
 
   private async listed(): Promise<ListedPane | undefined> {

@@ -5,8 +5,9 @@ import type { PaneStatus } from './panes.js';
 
 const GRACE_MS = 3000;
 const RECHECK_MS = 40;
-/** Each round catches what was forked during the one before. */
-const MAX_STOP_ROUNDS = 10;
+/** A process that runs under sudo, or waits on a disk, may never stop. Its children still should. */
+const STOP_PATIENCE_MS = 1000;
+const STOP_DEADLINE_MS = 15_000;
 const SHELL = /(^|[/-])(ba|z|da|k|fi)?sh$/;
 
 interface Process {
@@ -34,12 +35,26 @@ export class PaneProcesses {
     return (await this.list()).filter(({ stopped }) => stopped).map(({ pid }) => pid);
   }
 
-  /** Parents first, so that no shell sees its job stop. */
+  /**
+   * One generation at a time, so that no shell sees its job stop. Signalling in order is not enough: a shell
+   * that has yet to act on its own signal still hears of its child's.
+   */
   async stop(): Promise<void> {
-    for (let round = 0; round < MAX_STOP_ROUNDS; round++) {
-      const running = (await this.list()).filter(({ stopped }) => !stopped);
+    const signalledAt = new Map<number, number>();
+    const deadline = Date.now() + STOP_DEADLINE_MS;
+
+    while (Date.now() < deadline) {
+      const now = Date.now();
+      const running = (await this.list()).filter(
+        ({ pid, stopped }) => !stopped && now - (signalledAt.get(pid) ?? now) < STOP_PATIENCE_MS,
+      );
       if (running.length === 0) return;
-      for (const { pid } of running) signal(pid, 'SIGSTOP');
+
+      const pids = new Set(running.map(({ pid }) => pid));
+      for (const { pid } of running.filter(({ parent }) => !pids.has(parent))) {
+        signal(pid, 'SIGSTOP');
+        if (!signalledAt.has(pid)) signalledAt.set(pid, Date.now());
+      }
     }
   }
 
@@ -59,14 +74,10 @@ export class PaneProcesses {
     }
     for (const { pid } of [...asked].reverse()) signal(pid, 'SIGCONT');
 
-    const deadline = Date.now() + GRACE_MS;
-    let left = asked.map(({ pid }) => pid);
-    while (left.length > 0 && Date.now() < deadline) {
-      await delay(RECHECK_MS);
-      const alive = new Set((await allProcesses(this.env)).map(({ pid }) => pid));
-      left = left.filter((pid) => alive.has(pid));
-    }
-    return left;
+    return awaitExits(
+      asked.map(({ pid }) => pid),
+      this.env,
+    );
   }
 
   /** `strays` were in the panes, and may have lost their parents since. */
@@ -94,6 +105,22 @@ export class PaneProcesses {
     for (const { pid } of ordered) for (const child of children.get(pid) ?? []) ordered.add(child);
     return [...ordered].filter(({ pid }) => !launchers.has(pid));
   }
+}
+
+export async function childrenOf(pid: number, env: Environment): Promise<number[]> {
+  return (await allProcesses(env)).filter(({ parent }) => parent === pid).map((child) => child.pid);
+}
+
+/** Waits a few seconds for processes to exit, and returns those that have not. */
+export async function awaitExits(pids: number[], env: Environment): Promise<number[]> {
+  const deadline = Date.now() + GRACE_MS;
+  let left = pids;
+  while (left.length > 0 && Date.now() < deadline) {
+    await delay(RECHECK_MS);
+    const alive = new Set((await allProcesses(env)).map(({ pid }) => pid));
+    left = left.filter((pid) => alive.has(pid));
+  }
+  return left;
 }
 
 /** Without zombies, which no signal reaches. */

@@ -2,7 +2,7 @@ import type { SessionId } from '../domain/session.js';
 import { type Environment, NoServerError, TmuxClient } from './client.js';
 import { listPanes, sessionName } from './listing.js';
 import type { PaneHost, PaneStatus, SessionPanes } from './panes.js';
-import { PaneProcesses } from './processes.js';
+import { awaitExits, childrenOf, PaneProcesses } from './processes.js';
 import { TmuxSessionPanes } from './session-panes.js';
 
 /** Hero's private tmux server. It starts with the first pane, and outlives the daemon. */
@@ -29,17 +29,15 @@ export class TmuxServer implements PaneHost {
     return ['tmux', '-u', '-S', this.client.socketPath, ...attach, ...flags];
   }
 
-  /** Ends the server and all that runs in it, with no grace. */
+  /** Ends the server and all that runs in it, with no grace. Afterwards nothing writes to a session's folder. */
   async kill(): Promise<void> {
-    await new PaneProcesses(await this.survey(), this.client.env).kill();
+    const { env } = this.client;
     try {
-      await this.client.run('kill-server');
-      // It goes on answering for a moment, and would take a new pane down with it.
-      for (let tries = 0; tries < 200; tries++) {
-        await this.client.run('list-sessions').catch((error: unknown) => {
-          if (error instanceof NoServerError) throw error;
-        });
-      }
+      const pid = Number(await this.client.ask('display-message', '-p', '#{pid}'));
+      const launchersAndWriters = await childrenOf(pid, env);
+      await new PaneProcesses(await this.survey(), env).kill();
+      await this.client.ask('kill-server');
+      await awaitExits([pid, ...launchersAndWriters], env);
     } catch (error) {
       if (!(error instanceof NoServerError)) throw error;
     }

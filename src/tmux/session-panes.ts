@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { mkdir, readFile, rm, writeFile } from 'node:fs/promises';
+import { mkdir, readdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import writeFileAtomic from 'write-file-atomic';
@@ -48,6 +48,7 @@ export class TmuxSessionPanes implements SessionPanes {
       const earlier = await this.list();
       await this.remove(earlier.filter(({ status }) => status.role === role));
       const sessionExists = earlier.some(({ status }) => status.role !== role);
+      if (!sessionExists) await this.forget();
 
       const startFile = join(this.dir, `${launch}.start`);
       try {
@@ -102,7 +103,7 @@ export class TmuxSessionPanes implements SessionPanes {
   close(): Promise<void> {
     return this.inTurn(async () => {
       await this.remove(await this.list());
-      await rm(this.suspendedFile, { force: true });
+      await this.forget();
     });
   }
 
@@ -163,6 +164,15 @@ export class TmuxSessionPanes implements SessionPanes {
     await this.client.script(this.dir, removals.join('\n')).catch((error: unknown) => {
       if (!(error instanceof NoServerError)) throw error;
     });
+  }
+
+  /** Once no pane is left: removes the pause, and the scripts that a killed daemon left, which may hold secrets. */
+  private async forget(): Promise<void> {
+    const names = await readdir(this.dir).catch(() => []);
+    const leftovers = names
+      .filter((name) => /\.(start|tmux)$/.test(name))
+      .map((name) => join(this.dir, name));
+    for (const file of [this.suspendedFile, ...leftovers]) await rm(file, { force: true });
   }
 
   private window(role: string): string {

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { until } from '../support/until.js';
-import { fixture, shows, stateOf } from './fixture.js';
+import { exitOf, fixture, shows, stateOf } from './fixture.js';
 
 const becomes = (pid, state) => until(`${pid} to be ${state}`, async () => (await stateOf(pid)) === state);
 const job = (name) => `sh -c 'echo $$ > ${name}; exec sleep 600'`;
@@ -23,6 +23,11 @@ test('suspends and resumes a job without its shell noticing', async () => {
   expect(await stateOf(pid)).toBe('T');
   await panes.resume();
   await panes.resume();
+  // Whether the shell notices is a race.
+  for (let round = 0; round < 15; round++) {
+    await panes.suspend();
+    await panes.resume();
+  }
 
   await type('this');
   await shows(pane, 'got this');
@@ -62,4 +67,13 @@ test('closing lets a program finish, keeps its last words, and spares other sess
   await panes.close();
   expect(spool()).toContain('saved');
   expect(await stateOf(await pidIn('other'))).toMatch(/[SR]/);
+});
+
+test('the launcher records the exit and stays when a shell is killed while it holds the terminal', async () => {
+  const { pane, type, spool } = await interactiveShell();
+  await type('echo "last"words; kill -9 $$');
+  expect(await exitOf(pane)).toBe(137);
+  expect(spool()).toContain('lastwords');
+  await pane.press(['C-c', 'C-d']);
+  expect(await pane.status()).toMatchObject({ dead: false });
 });
