@@ -52,10 +52,11 @@ type Labels = Map<string, string>;
 /** What was typed, from the composer's blocks. Nothing if they hold an element that is not known here. */
 export function fromRichText(blocks: unknown, labels: Labels): string | undefined {
   const parts = blocksSchema.safeParse(blocks).data?.flatMap((block) => block.elements);
-  return parts
-    ?.map((part) => fromPart(part, labels))
-    .map((text, index) => (index === parts.length - 1 || text.endsWith('\n') ? text : `${text}\n`))
-    .join('');
+  return parts?.map((part) => fromPart(part, labels)).reduce(onNewLine, '');
+}
+
+function onNewLine(text: string, next: string): string {
+  return text === '' || text.endsWith('\n') || next.startsWith('\n') ? text + next : `${text}\n${next}`;
 }
 
 function fromPart(part: Part, labels: Labels): string {

@@ -18,7 +18,7 @@ export function typedText(message: { text: string; blocks?: unknown }, { reads, 
     .replaceAll('\u00a0', ' ')
     .replaceAll('\r\n', '\n');
 
-  if (botUserId && message.text.trimStart().startsWith(`<@${botUserId}`)) {
+  if (botUserId && /^\s*<@(\w+)/.exec(message.text)?.[1] === botUserId) {
     const mention = `@${labels.get(botUserId) ?? botUserId}`;
     const rest = text.trimStart();
     if (rest.startsWith(mention)) text = rest.slice(mention.length).replace(/^[:,]?\s*/, '');
@@ -30,7 +30,7 @@ export function typedText(message: { text: string; blocks?: unknown }, { reads, 
 function codeIn(text: string): string | undefined {
   const fenced = /^```(.+)```$/s.exec(text)?.[1];
   if (fenced === undefined) return /^`([^`]+)`$/.exec(text)?.[1];
-  if (/^```\n+```/m.test(fenced)) return undefined;
+  if (fenced.includes('```')) return undefined;
 
   // Any other first word could be a command: "```ls\npwd```".
   const code = fenced.replace(/^\n/, '').replace(/\n$/, '');

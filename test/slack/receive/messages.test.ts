@@ -1,0 +1,141 @@
+import { expect, it } from 'vitest';
+import { HeroError } from '../../../src/domain/errors.js';
+import { until } from '../../support/until.js';
+import { rig } from './rig.js';
+
+it('takes a message, its mention and their retries as one input, and keeps no text after it', async () => {
+  const { slack, store, calls, connect, addSession, said, events } = await rig();
+  const thread = addSession();
+  await connect();
+  const message = slack.say({ thread, text: `<@${slack.botUserId}> cat setup.py` });
+  slack.redeliver(message);
+  slack.say({ thread, text: 'last' });
+
+  await expect.poll(said).toEqual(['cat setup.py', 'last']);
+  expect(calls[0].caller).toEqual({
+    actor: { via: 'slack', id: 'UOWNER' },
+    trail: `slack:${slack.channel}:${message.ts}`,
+    channel: slack.channel,
+    sessionId: thread.id,
+    source: { channel: slack.channel, ts: message.ts },
+    sentAt: Math.floor(Number(message.ts) * 1000),
+  });
+  expect(events('slack.received')).toHaveLength(2);
+  await expect
+    .poll(() => store.sql.all('SELECT doc FROM slack_inbox'))
+    .toEqual([{ doc: null }, { doc: null }]);
+  await expect.poll(() => slack.unacked.map(({ payload }) => payload.event.text)).toEqual(['card']);
+});
+
+it('runs no edit, deletion, unfurl or bot message, and tells of an edit once', async () => {
+  const { slack, connect, addSession, said, told } = await rig();
+  const thread = addSession();
+  await connect();
+  const message = slack.say({ thread, text: 'first' });
+  await expect.poll(said).toEqual(['first']);
+  slack.unfurl(message);
+  slack.edit(message, `<@${slack.botUserId}> edited`);
+  slack.edit(message, 'edited again');
+  slack.remove(message);
+  for (const how of [{}, { legacy: true }, { self: true }]) slack.botSays({ thread, text: 'bot', ...how });
+  slack.say({ thread, text: 'last', broadcast: true });
+
+  await expect.poll(said).toEqual(['first', 'last']);
+  await expect.poll(told).toEqual([expect.stringContaining('does not run an edited message')]);
+});
+
+it('stores no chatter, and gives a hint to a mention or a direct message', async () => {
+  const { slack, store, calls, connect, told } = await rig();
+  await connect();
+  slack.say({ thread: slack.say({ text: 'lunch?' }), text: 'yes' });
+  slack.say({ text: `<@${slack.botUserId}> hello` });
+  slack.say({ channel: slack.dm(), text: 'hello' });
+
+  await expect.poll(told).toEqual(Array(2).fill(expect.stringContaining('/hero start')));
+  expect(store.sql.all('SELECT ts FROM slack_inbox')).toHaveLength(2);
+  expect(calls).toEqual([]);
+  expect(slack.violations).toEqual([]);
+});
+
+it('keeps a reply that arrives before its root is confirmed', async () => {
+  const { slack, store, script, connect, addSession, said } = await rig();
+  script.awaitsRoot = true;
+  const thread = addSession({ threadTs: undefined });
+  await connect();
+  slack.say({ thread, text: 'early' });
+  await until('the row', () => store.sql.get('SELECT 1 FROM slack_inbox'));
+  store.sessions.update(thread.id, { threadTs: thread.ts });
+  await expect.poll(said).toEqual(['early']);
+});
+
+it('puts replies, errors and a word on files in the thread, and a refusal in private, once', async () => {
+  const { slack, script, connect, addSession, events, told } = await rig();
+  const thread = addSession();
+  script.answer = ({ text, caller }) => {
+    if (caller.actor.id === 'USTRANGER') throw new HeroError('not_allowed', 'Not you.');
+    if (text === '!bad') throw new HeroError('invalid_input', 'No such verb.');
+    return text === '!screen' ? { text: 'Screen', block: '$' } : { text: '' };
+  };
+  await connect();
+  for (const text of ['a', 'b']) slack.say({ thread, text, user: 'USTRANGER' });
+  for (const text of ['!screen', 'ls', '!bad']) slack.say({ thread, text });
+  slack.say({ thread, text: '', files: [{ name: 'log.txt' }] });
+
+  await expect
+    .poll(() => events('notice'))
+    .toMatchObject([
+      { level: 'info', text: 'Screen', block: '$' },
+      { level: 'error', text: 'No such verb.' },
+      { level: 'warning', text: expect.stringContaining('log.txt') },
+    ]);
+  await expect.poll(told).toEqual(['Not you.']);
+});
+
+it('lets one thread go on while another waits', async () => {
+  const { slack, script, connect, addSession, said } = await rig();
+  const [slow, quick] = [addSession(), addSession()];
+  let release = () => {};
+  script.answer = ({ text }) =>
+    text === 'slow' ? new Promise((resolve) => (release = () => resolve({ text: '' }))) : { text: '' };
+  await connect();
+  slack.say({ thread: slow, text: 'slow' });
+  slack.say({ thread: slow, text: 'behind' });
+  await expect.poll(said).toEqual(['slow']);
+  slack.say({ thread: quick, text: 'quick' });
+  await expect.poll(said).toEqual(['slow', 'quick']);
+  release();
+  await expect.poll(said).toEqual(['slow', 'quick', 'behind']);
+});
+
+it('acknowledges nothing that it cannot store, says so, and recovers it in order', async () => {
+  const { slack, store, connect, addSession, said, told, reads } = await rig();
+  const thread = addSession();
+  await connect();
+  await until('the first read-back', () => reads().length);
+  store.sql.run('PRAGMA query_only = ON');
+  slack.say({ thread, text: 'one' });
+  await expect.poll(told).toEqual([expect.stringContaining('Cannot write')]);
+  expect(slack.unacked.map(({ payload }) => payload.event.text)).toContain('one');
+
+  store.sql.run('PRAGMA query_only = OFF');
+  slack.say({ thread, text: 'two' });
+  await expect.poll(said).toEqual(['one', 'two']);
+});
+
+it('keeps a message that the gateway could not store, across a restart', async () => {
+  const { slack, script, calls, connect, addSession, store, events } = await rig();
+  const thread = addSession();
+  script.answer = () => {
+    throw new HeroError('storage', 'The disk is full.');
+  };
+  const first = await connect();
+  slack.say({ thread, text: 'kept' });
+  await until('a second try', () => calls.length === 2);
+  await first.stop();
+
+  script.answer = () => ({ text: 'taken' });
+  await connect();
+  await expect.poll(() => events('notice')).toMatchObject([{ text: 'taken' }]);
+  expect(new Set(calls.map((call) => call.caller.trail)).size).toBe(1);
+  expect(store.sql.all('SELECT doc FROM slack_inbox')).toEqual([{ doc: null }]);
+});

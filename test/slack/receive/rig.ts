@@ -1,0 +1,81 @@
+import { join } from 'node:path';
+import { pino } from 'pino';
+import { onTestFinished } from 'vitest';
+import { SlackApi } from '../../../src/slack/api.js';
+import { listen } from '../../../src/slack/receive/listener.js';
+import { Store } from '../../../src/store/store.js';
+import { scratch } from '../../support/scratch.js';
+import { startSlack } from '../../support/slack/index.js';
+import { until } from '../../support/until.js';
+
+/** The receiving side on real Bolt and SQLite, in front of a gateway that records and answers as told. */
+export async function rig(options = {}, budgetScale = 100) {
+  const slack = await startSlack({ rateScale: 100, ...options });
+  const store = new Store(join(scratch(), 'hero.db'));
+  const listeners = [];
+  onTestFinished(async () => {
+    await Promise.all(listeners.map((listener) => listener.stop()));
+    await slack.close();
+    store.close();
+  });
+
+  const calls = [];
+  const logged = [];
+  const script = { answer: (_call) => ({ text: '' }), awaitsRoot: false };
+  const record = async (call) => {
+    calls.push(call);
+    return script.answer(call);
+  };
+  const gateway = {
+    say: (text, caller) => record({ text, caller }),
+    runLine: (line, caller) => record({ line, caller }),
+    run: (verb, input, caller) => record({ verb, input, caller }),
+  };
+
+  function start() {
+    const listener = listen({
+      settings: () => ({ slackApiUrl: slack.url, allowedUsers: ['UOWNER'], adminUsers: [] }),
+      store,
+      gateway,
+      api: new SlackApi({ botToken: slack.botToken, apiUrl: slack.url, rateScale: budgetScale }),
+      log: pino({}, { write: (line) => logged.push(JSON.parse(line).msg) }),
+      appToken: slack.appToken,
+      awaitsRoot: () => script.awaitsRoot,
+    });
+    listeners.push(listener);
+    return listener;
+  }
+
+  async function connect() {
+    const listener = start();
+    await until('a connection', () =>
+      listener.findings().some(({ detail }) => /^(Connected|Another)/.test(detail)),
+    );
+    return listener;
+  }
+
+  let count = 0;
+  /** Gives the root message, with the session's `id`. */
+  function addSession(fields = {}) {
+    const root = slack.botSays({ text: 'card', self: true });
+    const id = `s${++count}`;
+    const basics = { runtime: 'shell', reads: 'commands', repo: 'api', state: 'idle', activeAt: count };
+    store.sessions.insert({ id, ...basics, channel: root.channel, threadTs: root.ts, ...fields });
+    return { ...root, id };
+  }
+
+  return {
+    slack,
+    store,
+    calls,
+    logged,
+    script,
+    start,
+    connect,
+    addSession,
+    said: () => calls.flatMap((call) => call.text ?? []),
+    told: () => slack.ephemerals.map((message) => slack.textOf(message)),
+    events: (kind) => store.journal.read({ kinds: [kind] }).map((entry) => entry.event),
+    reads: () => slack.calls.filter((call) => call.method === 'conversations.replies'),
+  };
+}
