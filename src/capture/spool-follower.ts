@@ -1,0 +1,128 @@
+import { type FSWatcher, watch } from 'node:fs';
+import type { Logger } from 'pino';
+import { readSlice, spoolEnd } from './spool.js';
+import { wholePrefixLength } from './whole-prefix.js';
+
+/** Parsing this much of `yes`, the worst case, holds the event loop for some 15 ms. */
+const SLICE_BYTES = 32 * 1024;
+/** Continuous output is stored this often. */
+const BATCH_MS = 250;
+/** The first output after a silence waits this long for the rest of its burst. */
+const BURST_MS = 30;
+
+/** What makes sense of a spool's text. It is only ever left between escape sequences and characters. */
+export interface SpoolConsumer {
+  read(text: string): void;
+  skipped(bytes: number): void;
+  /** Whether it holds something that should not wait for the next batch. */
+  isUrgent(): boolean;
+  /** Called before each batch is stored. Returns true to ask for another, even if nothing more is read. */
+  settle(quietMs: number): boolean;
+  /** Stores all that came of the bytes before `offset`. If it throws, it keeps that for the next call. */
+  store(offset: number): void;
+}
+
+/** Feeds a consumer from a spool, woken by file events. While nothing is written it has no timer. */
+export class SpoolFollower {
+  /** Read, but not yet given to the consumer: the start of a sequence or character. */
+  private unfinished: Buffer = Buffer.alloc(0);
+  private watcher?: FSWatcher;
+  private batch?: NodeJS.Timeout;
+  private currentPass: Promise<void> = Promise.resolve();
+  private nextPass?: Promise<void>;
+  private readAt = 0;
+  private storedAt = 0;
+  private storeFailed = false;
+  private stopped = false;
+
+  constructor(
+    private readonly spoolDir: string,
+    private offset: number,
+    private readonly consumer: SpoolConsumer,
+    private readonly log: Logger,
+  ) {}
+
+  get quietMs(): number {
+    return performance.now() - this.readAt;
+  }
+
+  watch(): void {
+    const follow = () => this.catchUp().catch((err) => this.log.warn({ err }, 'could not follow the spool'));
+    this.watcher = watch(this.spoolDir, follow);
+    this.watcher.on('error', (err) => this.log.warn({ err }, 'lost the watch on the spool'));
+    void follow();
+  }
+
+  /** Reads at least all that the spool holds now. Rejects if that could not be read or stored. */
+  catchUp(): Promise<void> {
+    if (!this.nextPass) {
+      this.nextPass = this.currentPass.then(() => {
+        this.nextPass = undefined;
+        return this.pass();
+      });
+      this.currentPass = this.nextPass.catch(() => {});
+    }
+    return this.nextPass;
+  }
+
+  /** Stores at once what has been read. */
+  store(): void {
+    if (this.stopped) return;
+    this.storeFailed = true;
+    this.consumer.store(this.offset);
+    this.storeFailed = false;
+    this.storedAt = performance.now();
+  }
+
+  async stop(): Promise<void> {
+    this.stopped = true;
+    this.watcher?.close();
+    clearTimeout(this.batch);
+    await this.currentPass;
+  }
+
+  private async pass(): Promise<void> {
+    const end = await spoolEnd(this.spoolDir);
+
+    while (!this.stopped) {
+      // Nothing more is read until a failed store has gone through, so a full disk cannot fill memory too.
+      if (this.storeFailed || this.consumer.isUrgent()) this.store();
+
+      const position = this.offset + this.unfinished.length;
+      const slice = position < end ? await readSlice(this.spoolDir, position, SLICE_BYTES) : undefined;
+      if (!slice || this.stopped) return;
+
+      if (slice.offset > position) {
+        this.consumer.skipped(slice.offset - this.offset);
+        this.offset = slice.offset;
+        this.unfinished = Buffer.alloc(0);
+      }
+      this.feed(Buffer.concat([this.unfinished, slice.bytes]));
+    }
+  }
+
+  private feed(bytes: Buffer): void {
+    const length = wholePrefixLength(bytes);
+    this.unfinished = Buffer.from(bytes.subarray(length));
+    this.offset += length;
+    this.readAt = performance.now();
+    this.scheduleBatch();
+    this.consumer.read(bytes.toString('utf8', 0, length));
+  }
+
+  private scheduleBatch(): void {
+    this.batch ??= setTimeout(
+      () => {
+        this.batch = undefined;
+        const again = this.consumer.settle(this.quietMs);
+        try {
+          this.store();
+        } catch (err) {
+          this.log.warn({ err }, 'could not store output; it is kept for the next try');
+        }
+        if (again && !this.stopped) this.scheduleBatch();
+      },
+      Math.max(BURST_MS, this.storedAt + BATCH_MS - performance.now()),
+    );
+  }
+}
