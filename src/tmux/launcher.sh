@@ -5,11 +5,12 @@ start=$1 exit_file=$2 launch=$3 spool=$4
 # Keys that raise signals are meant for the program. A handler, unlike an ignored signal, is not inherited.
 trap : INT QUIT TSTP
 
-env -i TERM="$TERM" /bin/sh "$start"
+# This shell's own remarks on how the program ended ("Hangup") are not the program's output.
+exec 3>&2 2>/dev/null
+(exec env -i TERM="$TERM" /bin/sh "$start" 2>&3 3>&-)
 code=$?
 
 trap '' INT QUIT TSTP TTIN TTOU
-exec 2>/dev/null
 umask 077
 stty -echo -icanon -isig -ixon
 tmux set-option -p -t "$TMUX_PANE" @hero_exited 1
