@@ -1,0 +1,58 @@
+import { randomBytes } from 'node:crypto';
+import { z } from 'zod';
+import { snapshotSchema } from '../../capture/line-terminal.js';
+
+const stateSchema = z.object({
+  nonce: z.string().regex(/^\w+$/),
+  /** Names this launch in its turn ids. */
+  launch: z.string(),
+  turns: z.number(),
+  phase: z.enum([
+    /** The rc files are running. */
+    'starting',
+    /** The shell prints its prompt, or shows a reply. */
+    'drawing',
+    'prompt',
+    /** The shell waits for the rest of a typed command. */
+    'more',
+    'running',
+    /** A command has ended, and the prompt is yet to come. */
+    'finished',
+  ]),
+  turn: z.object({ id: z.string(), startedAt: z.number(), interrupted: z.boolean() }).optional(),
+  /** The last input that ran as a command, in any launch. */
+  lastReply: z.number().optional(),
+  /** The last input that was about to be typed into a program. */
+  lastFed: z.object({ inputId: z.number(), launch: z.string() }).optional(),
+  /** Digests of the lines typed into programs. The shell runs those that a program leaves unread. */
+  fedLines: z.array(z.string()),
+});
+
+const checkpointSchema = z.object({
+  offset: z.number(),
+  snapshot: snapshotSchema.optional(),
+  state: stateSchema,
+});
+
+export type ShellState = z.output<typeof stateSchema>;
+export type Checkpoint = z.output<typeof checkpointSchema>;
+
+export function parseCheckpoint(stored: unknown): Checkpoint | undefined {
+  return checkpointSchema.safeParse(stored).data;
+}
+
+/** The checkpoint of a shell that is about to start. It keeps only what decides the fate of an earlier input. */
+export function freshCheckpoint(offset: number, earlier?: ShellState): Checkpoint {
+  return {
+    offset,
+    state: {
+      nonce: randomBytes(8).toString('hex'),
+      launch: randomBytes(4).toString('hex'),
+      turns: 0,
+      phase: 'starting',
+      lastReply: earlier?.lastReply,
+      lastFed: earlier?.lastFed,
+      fedLines: [],
+    },
+  };
+}

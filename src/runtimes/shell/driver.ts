@@ -1,0 +1,223 @@
+import { EventEmitter, once } from 'node:events';
+import { rm, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { HeroError } from '../../domain/errors.js';
+import type { HoldReason } from '../../domain/events.js';
+import type { Pane } from '../../tmux/panes.js';
+import type { Driver, Input, Receipt, RuntimeContext } from '../runtime.js';
+import type { Checkpoint, ShellState } from './checkpoint.js';
+import { runLine, SET_ASIDE_KEY } from './marks.js';
+import { Recorder } from './recorder.js';
+import { shellDir } from './shell-command.js';
+import { LONGEST_LINE_BYTES, ttyMode } from './tty-mode.js';
+import { UNFINISHED_COMMAND } from './turn-tracker.js';
+
+/** A reply waits for a command younger than this: it is far more likely the next command than input. */
+const YOUNG_MS = 1000;
+/** A prompt counts as waiting once it has stood this long. */
+const STEADY_MS = 200;
+const START_DEADLINE_MS = 20_000;
+
+/** The shell is gone. The input waits for the next one. */
+const GONE: Receipt = { status: 'held', why: 'starting' };
+
+const tokenOf = (input: Input) => `input-${input.id}`;
+
+export class ShellDriver implements Driver {
+  private readonly recorder: Recorder;
+  private readonly state: ShellState;
+  private readonly changes = new EventEmitter();
+  private readonly stopExitWatch: () => void;
+  private wakeTimer?: NodeJS.Timeout;
+  private changedAt = 0;
+  /** Whether a reply has been typed at the prompt, and has not started yet. */
+  private submitted = false;
+  private interruptAtStart = false;
+  private exitCode?: number;
+  private exitTold = false;
+  private detached = false;
+
+  constructor(
+    private readonly context: RuntimeContext,
+    private readonly pane: Pane,
+    checkpoint: Checkpoint,
+  ) {
+    this.recorder = new Recorder(context, context.panes.spoolDir, checkpoint, () => this.changed());
+    this.state = this.recorder.tracker.state;
+    if (this.state.phase !== 'starting') this.recorder.tracker.batch.add({ kind: 'ready' });
+
+    this.recorder.follower.watch();
+    this.stopExitWatch = pane.onExit((code) => {
+      this.exitCode = code;
+      this.catchUp().catch((err) => context.log.warn({ err }, 'could not report the exit of the shell'));
+    });
+  }
+
+  hold(): HoldReason | undefined {
+    const { phase } = this.state;
+    if (phase === 'starting' || this.exitCode !== undefined) return 'starting';
+    if (phase === 'drawing' || phase === 'finished') return 'busy';
+
+    const waitMs = this.waitMs();
+    if (waitMs <= 0) return undefined;
+    clearTimeout(this.wakeTimer);
+    if (!this.detached) this.wakeTimer = setTimeout(() => this.context.wake(), Math.ceil(waitMs));
+    return 'busy';
+  }
+
+  async send(input: Input): Promise<Receipt> {
+    await this.catchUp();
+    const earlier = input.maybeSent ? await this.fateOf(input) : undefined;
+    if (earlier) return earlier;
+
+    this.assertAttached();
+    const why = this.hold();
+    if (why) return { status: 'held', why };
+    if (this.state.phase === 'more') return { status: 'refused', why: UNFINISHED_COMMAND };
+
+    const text = input.text.replace(/\r\n?/g, '\n').replace(/[^\P{Cc}\t\n]/gu, '');
+    return this.state.phase === 'prompt' ? this.run({ ...input, text }) : this.feed({ ...input, text });
+  }
+
+  async interrupt(): Promise<void> {
+    if (this.state.phase !== 'running') await this.catchUp();
+    const { phase, turn } = this.state;
+
+    if (phase === 'running' || phase === 'more' || phase === 'starting') {
+      if (turn) turn.interrupted = true;
+      await this.pane.press(['C-c']);
+      this.recorder.save();
+    } else {
+      // At the prompt, Ctrl-C would only throw away what someone is typing.
+      this.interruptAtStart = this.submitted;
+    }
+  }
+
+  async catchUp(): Promise<void> {
+    const { exitCode } = this;
+    await this.recorder.follower.catchUp();
+    if (exitCode === undefined || this.exitTold) return;
+
+    this.exitTold = true;
+    this.recorder.tracker.exited(exitCode);
+    this.changes.emit('change');
+    this.recorder.follower.store();
+  }
+
+  async detach(): Promise<void> {
+    this.detached = true;
+    this.stopExitWatch();
+    clearTimeout(this.wakeTimer);
+    this.changes.emit('change');
+    await this.recorder.follower.stop();
+  }
+
+  private changed(): void {
+    if (this.detached) return;
+    this.changedAt = performance.now();
+    this.changes.emit('change');
+    if (this.state.phase !== 'drawing' && this.state.phase !== 'finished') this.context.wake();
+  }
+
+  private get turnAgeMs(): number {
+    // The clock may have been set back since.
+    return Math.abs(Date.now() - (this.state.turn?.startedAt ?? 0));
+  }
+
+  /** How long until it is worth asking again whether input can go in; nothing if it can now. */
+  private waitMs(): number {
+    const { tracker, follower } = this.recorder;
+
+    if (this.state.phase !== 'running') {
+      // What the last program left unread is about to run.
+      return this.state.fedLines.length > 0 ? this.changedAt + STEADY_MS - performance.now() : 0;
+    }
+    const asks = tracker.terminal.invitesInput && follower.quietMs >= STEADY_MS;
+    return asks ? 0 : Math.min(YOUNG_MS - this.turnAgeMs, STEADY_MS / 2);
+  }
+
+  /** The receipt for an input that an earlier daemon did send. */
+  private async fateOf(input: Input): Promise<Receipt | undefined> {
+    const { lastReply, lastFed, launch } = this.state;
+    if (lastReply === input.id || (await this.pane.lastToken()) === tokenOf(input))
+      return { status: 'accepted' };
+    if (lastFed?.inputId !== input.id || lastFed.launch === launch) return undefined;
+    return {
+      status: 'uncertain',
+      why: 'The program that this was for has ended, and may or may not have read it.',
+    };
+  }
+
+  /** Runs a reply as a command. */
+  private async run(input: Input): Promise<Receipt> {
+    const file = join(shellDir(this.context), `reply-${input.id}`);
+    this.submitted = true;
+    try {
+      await writeFile(file, input.text, { mode: 0o600 });
+      const submission = { token: tokenOf(input), keysBefore: [SET_ASIDE_KEY], pastes: [runLine(input.id)] };
+      if ((await this.pane.submit(submission)) === 'dead') return GONE;
+
+      if (!(await this.startOf(input))) {
+        return {
+          status: 'uncertain',
+          why: 'The shell has not started this command. `!screen` shows what it is doing.',
+        };
+      }
+      if (this.interruptAtStart) await this.interrupt();
+      await rm(file, { force: true });
+      return { status: 'accepted' };
+    } finally {
+      this.submitted = false;
+      this.interruptAtStart = false;
+    }
+  }
+
+  private async startOf(input: Input): Promise<boolean> {
+    const signal = AbortSignal.timeout(START_DEADLINE_MS);
+    while (this.state.lastReply !== input.id && !this.exitTold && !signal.aborted) {
+      this.assertAttached();
+      await once(this.changes, 'change', { signal }).catch(() => this.catchUp());
+    }
+    return this.state.lastReply === input.id;
+  }
+
+  /** Types a reply into the program that is running. */
+  private async feed(input: Input): Promise<Receipt> {
+    const { turns } = this.state;
+    const status = await this.pane.status();
+    if (!status || status.dead) return GONE;
+    const mode = await ttyMode(status.tty);
+
+    this.assertAttached();
+    if (this.state.phase !== 'running' || this.state.turns !== turns) return this.send(input);
+
+    if (mode === 'password') {
+      return {
+        status: 'refused',
+        why: 'The program is asking for a password, and Hero does not pass those on. Type it at the terminal (`hero attach`), or `!interrupt`. If your message held one, delete it.',
+      };
+    }
+    if (
+      mode === 'lines' &&
+      input.text.split('\n').some((line) => Buffer.byteLength(line) > LONGEST_LINE_BYTES)
+    ) {
+      return {
+        status: 'refused',
+        why: `The running program can take lines of at most ${LONGEST_LINE_BYTES} bytes. Send shorter lines, or have it read a file.`,
+      };
+    }
+
+    const program = this.turnAgeMs >= YOUNG_MS ? status.command : undefined;
+    this.recorder.tracker.feeding(input.id, input.text);
+    this.recorder.save();
+    const sent = await this.pane.submit({
+      token: tokenOf(input),
+      pastes: input.text === '' ? [] : [input.text],
+    });
+    return sent === 'dead' ? GONE : { status: 'accepted', program };
+  }
+
+  private assertAttached(): void {
+    if (this.detached) throw new HeroError('unavailable', 'Hero has stopped watching this shell.');
+  }
+}

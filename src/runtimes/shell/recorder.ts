@@ -1,0 +1,70 @@
+import { isDeepStrictEqual } from 'node:util';
+import { SpoolFollower } from '../../capture/spool-follower.js';
+import type { Draft } from '../../domain/events.js';
+import type { RuntimeContext } from '../runtime.js';
+import type { Checkpoint } from './checkpoint.js';
+import { TurnTracker } from './turn-tracker.js';
+
+/** Output that makes no events, like a full-screen program's, must not leave the checkpoint behind the ring. */
+const REPLAY_BYTES = 256 * 1024;
+
+/** Reports what a shell's spool says, each batch together with the checkpoint that follows it. */
+export class Recorder {
+  readonly tracker: TurnTracker;
+  readonly follower: SpoolFollower;
+  private storedOffset: number;
+  private mustSave = false;
+  private draft?: Draft;
+
+  /** `onChange` is called when the shell has moved to another phase or turn. */
+  constructor(
+    private readonly context: Pick<RuntimeContext, 'report' | 'draft' | 'log'>,
+    spoolDir: string,
+    checkpoint: Checkpoint,
+    onChange: () => void = () => {},
+  ) {
+    const tracker = new TurnTracker(checkpoint);
+    const position = () => `${tracker.state.phase} ${tracker.state.turns}`;
+
+    this.tracker = tracker;
+    this.storedOffset = checkpoint.offset;
+    this.follower = new SpoolFollower(
+      spoolDir,
+      checkpoint.offset,
+      {
+        read: (text) => {
+          const before = position();
+          tracker.read(text);
+          if (position() !== before) queueMicrotask(onChange);
+        },
+        skipped: (bytes) => tracker.skipped(bytes),
+        isUrgent: () => tracker.batch.isUrgent,
+        settle: (quietMs) => tracker.settle(quietMs),
+        store: (offset) => this.store(offset),
+      },
+      context.log,
+    );
+  }
+
+  /** Stores the state now. For changes that reading the spool again would not bring back. */
+  save(): void {
+    this.mustSave = true;
+    this.follower.store();
+  }
+
+  private store(offset: number): void {
+    const { batch, terminal, state } = this.tracker;
+
+    if (batch.events.length > 0 || this.mustSave || offset - this.storedOffset > REPLAY_BYTES) {
+      const checkpoint: Checkpoint = { offset, snapshot: terminal.snapshot(), state: structuredClone(state) };
+      this.context.report(batch.events, checkpoint);
+      batch.clear();
+      this.storedOffset = offset;
+      this.mustSave = false;
+    }
+
+    const draft = this.tracker.draft();
+    if (!isDeepStrictEqual(draft, this.draft)) this.context.draft(draft);
+    this.draft = draft;
+  }
+}

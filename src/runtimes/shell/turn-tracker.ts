@@ -1,0 +1,184 @@
+import { createHash } from 'node:crypto';
+import { LineTerminal } from '../../capture/line-terminal.js';
+import type { Draft } from '../../domain/events.js';
+import type { Checkpoint, ShellState } from './checkpoint.js';
+import { withoutEcho } from './echo.js';
+import { EventBatch } from './event-batch.js';
+import { type Mark, PUT_BACK_ECHO, RUN_LINE, runLine, splitAtMarks } from './marks.js';
+
+/** What a shell makes of Ctrl-C. */
+const INTERRUPTED = 130;
+/** Signals that an interactive shell survives. It can only be passing such a code on from its last command. */
+const SURVIVED_CODES = [INTERRUPTED, 131, 143, 146, 148];
+const FED_LINES_KEPT = 200;
+/** The last line after a prompt is the echo of a command if a mark follows it within this time. */
+const ECHO_MS = 400;
+
+const digest = (line: string) => createHash('sha256').update(line.trim()).digest('base64').slice(0, 12);
+
+/** Turns a shell's text and marks into turns and their output. It does no I/O. */
+export class TurnTracker {
+  readonly state: ShellState;
+  readonly terminal: LineTerminal;
+  readonly batch = new EventBatch();
+
+  constructor({ state, snapshot }: Checkpoint) {
+    this.state = state;
+    this.terminal = new LineTerminal((line) => this.tell([line]), snapshot);
+  }
+
+  read(text: string): void {
+    for (const piece of splitAtMarks(text, this.state.nonce)) {
+      if (typeof piece === 'string') this.terminal.write(piece);
+      else this.follow(piece);
+    }
+  }
+
+  skipped(bytes: number): void {
+    this.flush();
+    this.batch.add({ kind: 'output.skipped', turnId: this.state.turn?.id, bytes });
+    // A command may have started in the gap. Replies go in as plain text, which suits a prompt as well.
+    if (this.state.phase === 'starting') this.batch.add({ kind: 'ready' });
+    this.state.phase = 'running';
+  }
+
+  /** Tells what background jobs have printed. Returns whether a line had to be left for later. */
+  settle(quietMs: number): boolean {
+    if (this.state.turn || this.state.phase === 'starting' || this.state.phase === 'drawing') return false;
+    const mayBeEcho = quietMs < ECHO_MS;
+    this.tell(this.terminal.takeFinished(mayBeEcho ? 1 : 0));
+    return mayBeEcho && this.terminal.view().text !== '';
+  }
+
+  /** Notes text that is about to be typed into a program. What the program has said so far goes before it. */
+  feeding(inputId: number, text: string): void {
+    const { state } = this;
+    this.tell(this.terminal.takeFinished());
+    state.lastFed = { inputId, launch: state.launch };
+    state.fedLines = [...state.fedLines, ...text.split('\n').map(digest)].slice(-FED_LINES_KEPT);
+    if (state.turn) state.turn.interrupted = false;
+  }
+
+  /** Tells all that is still on the screen, apart from a line that someone is typing. */
+  flush(): void {
+    if (this.state.phase === 'prompt' || this.state.phase === 'more') this.takeAllButOpenLine();
+    else this.tell(this.terminal.takeAll());
+  }
+
+  exited(code: number): void {
+    const detail = this.state.phase === 'starting' ? this.terminal.view().text || undefined : undefined;
+    const crashed = code > 128 && code < 160 && !SURVIVED_CODES.includes(code);
+    this.flush();
+    this.batch.add({ kind: 'exited', code, crashed, detail });
+  }
+
+  draft(): Draft | undefined {
+    if (this.state.phase !== 'running') return undefined;
+    const view = this.terminal.view();
+    return view.text === '' ? undefined : { ...view, turnId: this.state.turn?.id };
+  }
+
+  private follow(mark: Mark): void {
+    const { state, terminal } = this;
+
+    switch (mark.type) {
+      case 'finished':
+        this.finish(mark.exitCode);
+        break;
+
+      case 'drawing':
+        if (state.phase === 'starting') break;
+        // Ctrl-C throws away output that the terminal has not read, and the end mark may go with it.
+        if (state.phase === 'running') this.finish(mark.exitCode);
+        this.flush();
+        state.phase = 'drawing';
+        break;
+
+      case 'prompt':
+        if (state.phase === 'running') break;
+        this.takeAllButOpenLine();
+        if (state.phase === 'starting') this.batch.add({ kind: 'ready' });
+        state.phase = 'prompt';
+        break;
+
+      case 'more':
+        if (state.phase !== 'prompt' && state.phase !== 'more') break;
+        this.tell(terminal.takeAll().slice(0, -1));
+        if (state.phase === 'prompt' && state.fedLines.length > 0) {
+          this.batch.add({ kind: 'notice', level: 'warning', text: UNFINISHED_COMMAND });
+        }
+        state.phase = 'more';
+        break;
+
+      case 'entered':
+        this.tell(withoutEcho(terminal.takeAll(), runLine(mark.inputId)));
+        state.phase = 'drawing';
+        break;
+
+      case 'reply':
+        terminal.takeAll();
+        state.lastReply = mark.inputId;
+        state.fedLines = [];
+        this.startTurn();
+        break;
+
+      case 'typed':
+        // bash marks each of several commands that were entered together.
+        if (state.turn) break;
+        this.tell(withoutEcho(terminal.takeAll(), mark.command));
+        if (!this.claimFedLine(mark.command)) this.batch.add({ kind: 'prompt.typed', text: mark.command });
+        this.startTurn();
+        break;
+    }
+  }
+
+  private startTurn(): void {
+    const { state } = this;
+    state.turns += 1;
+    state.turn = { id: `${state.launch}-${state.turns}`, startedAt: Date.now(), interrupted: false };
+    state.phase = 'running';
+    this.batch.add({ kind: 'turn.started', turnId: state.turn.id });
+  }
+
+  private finish(exitCode: number): void {
+    const { state } = this;
+    if (state.phase === 'starting') return;
+
+    const lines = this.terminal.takeAll();
+    const wasAbandoned = state.phase !== 'running' && exitCode === INTERRUPTED;
+    this.tell(wasAbandoned ? lines.slice(0, -1) : lines);
+
+    if (state.turn) {
+      const outcome = state.turn.interrupted || exitCode === INTERRUPTED ? 'interrupted' : 'done';
+      this.batch.add({ kind: 'turn.ended', turnId: state.turn.id, outcome, exitCode });
+    }
+    state.turn = undefined;
+    state.phase = 'finished';
+  }
+
+  /** Whether a command came from a reply that a program left unread, and not from someone at the terminal. */
+  private claimFedLine(command: string): boolean {
+    const index = this.state.fedLines.indexOf(digest(command.split('\n')[0] ?? ''));
+    if (index >= 0) this.state.fedLines.splice(index, 1);
+    return index >= 0;
+  }
+
+  private takeAllButOpenLine(): void {
+    this.tell(this.terminal.takeFinished());
+    this.terminal.takeAll();
+  }
+
+  private tell(lines: string[]): void {
+    const { phase, turn } = this.state;
+    if (phase === 'starting' || phase === 'drawing') return;
+
+    for (const line of lines) {
+      const text = phase === 'running' ? line : line.replace(RUN_LINE, '').replace(PUT_BACK_ECHO, '');
+      // Outside a command, a blank line is most likely someone pressing Enter.
+      if (phase === 'running' || text.trim() !== '') this.batch.addLine(text, turn?.id);
+    }
+  }
+}
+
+export const UNFINISHED_COMMAND =
+  'The shell is waiting for the rest of a command, such as a closing quote. Finish it at the terminal, or drop it with `!interrupt`.';

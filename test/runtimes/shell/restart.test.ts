@@ -1,0 +1,131 @@
+import { existsSync, readFileSync } from 'node:fs';
+import { writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { shellRuntime } from '../../../src/runtimes/shell/index.js';
+import { startRig } from '../../support/runtime-rig.js';
+import { scratch } from '../../support/scratch.js';
+import { until } from '../../support/until.js';
+import { outputOf, SHELLS, startShell } from './shell-rig.js';
+
+const sequence = (count) => Array.from({ length: count }, (_, index) => `${index + 1}\n`).join('');
+
+test('200,000 lines arrive once each, across restarts', async () => {
+  const rig = await startShell('bash');
+  await rig.deliver(
+    'mkfifo gate{0..9}; for n in {0..9}; do cat gate$n; seq $((n * 20000 + 1)) $((n * 20000 + 20000)); done',
+  );
+  for (let part = 0; part < 10; part++) {
+    await until('the pipe', () => existsSync(join(rig.cwd, `gate${part}`)));
+    await writeFile(join(rig.cwd, `gate${part}`), '');
+    await rig.restartDaemon();
+    if (part % 2) await rig.driver.catchUp();
+  }
+  await rig.ended(1);
+
+  expect(outputOf(rig.events) === sequence(200_000)).toBe(true);
+  expect(Math.max(...rig.of('output').map(({ text }) => text.length))).toBeLessThanOrEqual(256 * 1024);
+  expect(rig.of('turn.started')).toHaveLength(1);
+});
+
+test('a report that throws loses and repeats nothing', async () => {
+  let failures = 0;
+  let full = false;
+  const launch = (context) =>
+    shellRuntime.launch({
+      ...context,
+      report(events, checkpoint) {
+        if (full && ++failures) throw new Error('disk full');
+        context.report(events, checkpoint);
+      },
+    });
+  const rig = await startShell('bash', { runtime: { ...shellRuntime, launch } });
+
+  await rig.run('mkfifo gate');
+  await rig.deliver('cat gate; seq 50000');
+  full = true;
+  await writeFile(join(rig.cwd, 'gate'), '');
+  await until('a failed report', () => failures > 0);
+  await expect(rig.driver.catchUp()).rejects.toThrow('disk full');
+  full = false;
+  await rig.driver.catchUp();
+  await rig.ended(2);
+
+  expect(outputOf(rig.events) === sequence(50_000)).toBe(true);
+});
+
+test('an input that may have been sent runs once, in this shell or the next', async () => {
+  const rig = await startShell('bash');
+  const again = (text, id) => rig.deliver(text, { id, maybeSent: true });
+
+  await rig.deliver('echo one >>log', { id: 1 });
+  await rig.restartDaemon();
+  expect(await again('echo one >>log', 1)).toEqual({ status: 'accepted' });
+  await again('echo two >>log', 2);
+  await rig.ended(2);
+  await rig.relaunch();
+  expect(await again('echo two >>log', 2)).toEqual({ status: 'accepted' });
+
+  await rig.deliver('printf "> "; cat >>log', { id: 3 });
+  await rig.deliver('three', { id: 4 });
+  await rig.restartDaemon();
+  expect(await again('three', 4)).toEqual({ status: 'accepted' });
+  await rig.type('C-d');
+  await rig.ended(3);
+  await rig.relaunch();
+  expect(await again('three', 4)).toMatchObject({ status: 'uncertain' });
+
+  expect(readFileSync(join(rig.cwd, 'log'), 'utf8')).toBe('one\ntwo\nthree\n');
+});
+
+test('a flood that outruns the ring is reported as skipped, and the shell goes on', async () => {
+  const rig = await startShell('bash');
+  await rig.run('mkfifo gate');
+  await rig.deliver('cat gate; yes $(printf "\\033[m%.0s" {1..300}) | head -c 20000000; touch done');
+  await rig.restartDaemon(async () => {
+    await writeFile(join(rig.cwd, 'gate'), '');
+    await until('the flood to end', () => existsSync(join(rig.cwd, 'done')), 120_000);
+  });
+  await rig.ended(2);
+
+  expect(rig.of('output.skipped')[0]).toMatchObject({ turnId: rig.of('turn.ended')[1].turnId });
+  expect(rig.of('output.skipped')[0].bytes).toBeGreaterThan(3_000_000);
+  expect(await rig.run('echo alive')).toEqual({ output: 'alive\n', exitCode: 0 });
+});
+
+test.each(SHELLS)('%s tells its last words before its exit, and starts afresh', async (shell) => {
+  const rig = await startShell(shell);
+  await rig.deliver('kept=yes; echo bye; printf "\\033[?1049h"; exit 3');
+  await until('the exit', () => rig.of('exited').length);
+  expect(outputOf(rig.events)).toBe('bye\n');
+  expect(rig.events.at(-1)).toEqual({ kind: 'exited', code: 3, crashed: false });
+
+  await rig.relaunch();
+  expect(await rig.run('echo "[$kept]"')).toEqual({ output: '[]\n', exitCode: 0 });
+  await rig.deliver('kill -9 $$');
+  await until('the crash', () => rig.of('exited').length === 2);
+  expect(rig.events.at(-1)).toEqual({ kind: 'exited', code: 137, crashed: true });
+  expect(new Set(rig.of('turn.started').map(({ turnId }) => turnId)).size).toBe(3);
+});
+
+test('what the last shell left unread is told at the next launch', async () => {
+  const rig = await startShell('bash');
+  await rig.driver.detach();
+  await rig.type('seq', 'Space', '701', 'Space', '702', 'Enter');
+  await rig.shows('\n702');
+  await rig.relaunch();
+  await rig.ready();
+
+  expect(outputOf(rig.events)).toBe('701\n702\n');
+  expect(rig.of('turn.ended')).toHaveLength(1);
+});
+
+test('a shell that its rc file ends says why', async () => {
+  const home = scratch();
+  await writeFile(join(home, '.bashrc'), 'echo not today; exit 2');
+  const rig = await startRig(shellRuntime, { env: { HOME: home } });
+  await until('the exit', () => rig.of('exited').length);
+  expect(rig.events).toEqual([
+    { kind: 'exited', code: 2, crashed: false, detail: expect.stringContaining('not today') },
+  ]);
+});
