@@ -1,0 +1,110 @@
+import { z } from 'zod';
+import type { RuntimeEvent } from '../runtime.js';
+import { grantSchema } from './grants.js';
+
+const conversation = z.object({
+  id: z.guid(),
+  transcript: z.string(),
+  prompted: z.boolean().default(false),
+  /** How far the transcript has been read, and what it has added up to. */
+  offset: z.number().default(0),
+  inputTokens: z.number().default(0),
+  outputTokens: z.number().default(0),
+  lastUsage: z.object({ id: z.string(), input: z.number(), output: z.number() }).optional(),
+});
+
+const message = z.object({
+  id: z.string(),
+  pieces: z.array(z.object({ index: z.number(), text: z.string() })),
+  /** Known once the final piece is in, which may be before the others. */
+  count: z.number().optional(),
+});
+
+const turn = z.object({
+  id: z.string(),
+  promptId: z.string().optional(),
+  startedAt: z.number(),
+  unfinished: z.array(message),
+  /** The newest message told since tools last ran. */
+  lastSaid: z.string().optional(),
+});
+
+const tool = z.object({
+  id: z.string(),
+  name: z.string(),
+  title: z.string(),
+  inputDigest: z.string(),
+  agentId: z.string().optional(),
+  startedAt: z.number(),
+  asked: z.boolean().optional(),
+});
+
+const request = z.object({
+  id: z.string(),
+  type: z.enum(['approval', 'question', 'plan']),
+  at: z.number(),
+  hookPid: z.number(),
+  agentId: z.string().optional(),
+  toolId: z.string().optional(),
+  /** The tool's input, for the tools whose answer must repeat it. */
+  input: z.record(z.string(), z.unknown()).optional(),
+  grants: z.array(grantSchema),
+});
+
+const sent = z.object({
+  inputId: z.number(),
+  digest: z.string(),
+  /** `orphaned`: the pane that may have taken it is gone. */
+  fate: z.enum(['unknown', 'arrived', 'orphaned']),
+});
+
+const checkpointSchema = z.object({
+  cursor: z.number().default(0),
+  /** `started`: SessionStart has fired. `ready`: the composer has been seen too. */
+  phase: z.enum(['launched', 'started', 'ready']).default('launched'),
+  pid: z.number().optional(),
+  conversation: conversation.optional(),
+  turn: turn.optional(),
+  /** Hooks overlap, so some arrive after their turn has ended. These recognise them. */
+  endedPrompts: z.array(z.object({ id: z.string(), stopped: z.boolean() })).default([]),
+  toldMessages: z.array(z.string()).default([]),
+  lastAnswer: z.string().default(''),
+  tools: z.array(tool).default([]),
+  requests: z.array(request).default([]),
+  dialog: z.object({ id: z.string(), gist: z.string() }).optional(),
+  /** Hero's newest inputs, noted before they are typed. */
+  sent: z.array(sent).default([]),
+  compactions: z.number().default(0),
+  model: z.string().optional(),
+  usage: z.record(z.string(), z.number().optional()).default({}),
+});
+
+/** All that the runtime knows of a session. It is stored with the events that it led to. */
+export type Checkpoint = z.output<typeof checkpointSchema>;
+export type Conversation = z.output<typeof conversation>;
+export type Turn = z.output<typeof turn>;
+export type Message = z.output<typeof message>;
+export type Tool = z.output<typeof tool>;
+export type OpenRequest = z.output<typeof request>;
+
+export function parseCheckpoint(stored: unknown): Checkpoint {
+  return checkpointSchema.safeParse(stored).data ?? checkpointSchema.parse({});
+}
+
+/** A change in the making: a private copy of the checkpoint, and the events to store with it. */
+export interface Change {
+  state: Checkpoint;
+  events: RuntimeEvent[];
+}
+
+export function changeOf(state: Checkpoint, edit: (change: Change) => void): Change {
+  const change: Change = { state: structuredClone(state), events: [] };
+  edit(change);
+  return change;
+}
+
+/** Adds to a list that keeps only its newest items. */
+export function remember<Item>(list: Item[], item: Item): void {
+  list.push(item);
+  if (list.length > 8) list.shift();
+}

@@ -1,0 +1,59 @@
+import { randomUUID } from 'node:crypto';
+import type { Activity } from './activity.js';
+import type { Ledger } from './ledger.js';
+import { composerOf, dialogOf } from './screen.js';
+import { closeDialog } from './tools.js';
+
+/** How long a screen must last to be worth relaying. A permission prompt's own hook is probably on its way. */
+const NEW_DIALOG_MS = 700;
+const PERMISSION_PROMPT_MS = 3000;
+const CHANGED_DIALOG_MS = 200;
+
+/** Turns what only the screen shows into `dialog` requests. */
+export class DialogRelay {
+  #seen?: { gist: string; firstAt: number; changedAt: number };
+
+  constructor(private readonly ledger: Ledger) {}
+
+  /** A dialog is on the screen, though perhaps not relayed yet. */
+  get showing(): boolean {
+    return this.#seen !== undefined || this.ledger.state.dialog !== undefined;
+  }
+
+  forget(): void {
+    this.#seen = undefined;
+  }
+
+  /** Returns true if the screen should be looked at again shortly. */
+  see(screen: string, activity: Activity | undefined): boolean {
+    const text = activity?.status === 'waiting' || !composerOf(screen) ? dialogOf(screen) : '';
+    if (!text) {
+      this.forget();
+      this.ledger.change((change) => closeDialog(change, 'terminal'));
+      return false;
+    }
+
+    // A ticking clock or a spinner does not make it another dialog.
+    const gist = text.replace(/\b[\d.]+[hms]\b|[·✢✳✶✻✽*●⏺\s]/g, '');
+    const now = Date.now();
+    if (this.#seen?.gist !== gist) this.#seen = { gist, firstAt: this.#seen?.firstAt ?? now, changedAt: now };
+
+    const open = this.ledger.state.dialog;
+    if (open?.gist === gist) return false;
+    const patience = activity?.waitingFor === 'permission prompt' ? PERMISSION_PROMPT_MS : NEW_DIALOG_MS;
+    if (open ? now - this.#seen.changedAt < CHANGED_DIALOG_MS : now - this.#seen.firstAt < patience)
+      return true;
+
+    this.ledger.change((change) => {
+      closeDialog(change, 'terminal');
+      const id = `dialog-${randomUUID()}`;
+      change.state.dialog = { id, gist };
+      change.events.push({
+        kind: 'request.opened',
+        requestId: id,
+        request: { type: 'dialog', screen: text },
+      });
+    });
+    return false;
+  }
+}

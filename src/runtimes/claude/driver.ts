@@ -1,0 +1,204 @@
+import { randomUUID } from 'node:crypto';
+import { codeOf, HeroError } from '../../domain/errors.js';
+import type { HoldReason } from '../../domain/events.js';
+import type { Answer } from '../../domain/request.js';
+import type { Pane } from '../../tmux/panes.js';
+import type { Driver, Input, Receipt } from '../runtime.js';
+import { HOOK_GRACE_MS, isIdle, seemsSettled } from './activity.js';
+import { decisionOf, wasDecided, writeDecision } from './answers.js';
+import { startClaude } from './launch.js';
+import type { Ledger } from './ledger.js';
+import { Observer } from './observer.js';
+import { confinementOf } from './profile.js';
+import { closeRequests } from './tools.js';
+import { Typist } from './typist.js';
+import { setModel } from './usage.js';
+
+const SETTLE_MS = 3000;
+const START_MS = 60_000;
+const COMPACT_MS = 10 * 60_000;
+const MODEL_NAME = /^\w[\w.:/@[\]-]{0,199}$/;
+
+export class ClaudeDriver implements Driver {
+  #observer: Observer;
+  #interrupting?: Promise<void>;
+  #detached = false;
+
+  constructor(
+    private readonly ledger: Ledger,
+    pane: Pane,
+  ) {
+    this.#observer = new Observer(ledger, pane);
+  }
+
+  hold(): HoldReason | undefined {
+    return this.#observer.hold();
+  }
+
+  async send(input: Input): Promise<Receipt> {
+    await this.#interrupting;
+    const receipt = await this.#typist.send(input);
+    if (this.#detached) throw new Error('The driver is detached.');
+    return receipt;
+  }
+
+  /** Calls that overlap share one Escape, since a second one would open the Rewind dialog. */
+  interrupt(): Promise<void> {
+    this.#interrupting ??= this.#pressEscape().finally(() => {
+      this.#interrupting = undefined;
+    });
+    return this.#interrupting;
+  }
+
+  catchUp(): Promise<void> {
+    return this.#observer.read();
+  }
+
+  async detach(): Promise<void> {
+    this.#detached = true;
+    this.ledger.close();
+    await this.#observer.stop();
+  }
+
+  keysPressed(): void {
+    this.#observer.look();
+  }
+
+  async answer(requestId: string, answer: Answer): Promise<'applied' | 'gone'> {
+    const { ledger } = this;
+    const find = () => ledger.state.requests.find((request) => request.id === requestId);
+    const isInDoubt = () =>
+      ledger.state.requests.some(
+        (open) => open.id === requestId && seemsSettled(open, this.#observer.activity),
+      );
+
+    if (!(await wasDecided(ledger.paths, requestId))) {
+      await this.#observer.read();
+      await this.#observer.until(() => !isInDoubt(), SETTLE_MS);
+      const request = find();
+      if (!request) return 'gone';
+      // Claude Code ends the hook when its dialog is refused at the terminal.
+      if (!isAlive(request.hookPid)) {
+        ledger.change((change) => closeRequests(change, 'terminal', (open) => open.id === requestId));
+        return 'gone';
+      }
+
+      const { permissionMode } = confinementOf(ledger.context);
+      const workingMode = permissionMode === 'manual' ? 'default' : permissionMode;
+      await writeDecision(ledger.paths, requestId, decisionOf(request, answer, workingMode));
+    }
+
+    ledger.change((change) => closeRequests(change, 'answered', (open) => open.id === requestId));
+    return 'applied';
+  }
+
+  /** `/model` would save the choice in the user's own settings, so Claude Code is started again instead. */
+  async setModel(model: string): Promise<void> {
+    if (!MODEL_NAME.test(model)) {
+      throw new HeroError('invalid_input', 'That is not a model name. Try `opus`, `sonnet` or `haiku`.');
+    }
+    await this.#requireIdle();
+    if (this.#observer.activity?.status === 'shell') {
+      throw new HeroError(
+        'wrong_state',
+        'Changing the model restarts Claude Code, which would end its background commands. Ask it to stop them first.',
+      );
+    }
+    // The transcript is written a moment after the turn, and the restart needs all of it.
+    await this.#observer.until(() => false, HOOK_GRACE_MS);
+
+    let { pane } = this.#observer;
+    await this.#observer.stop();
+    try {
+      pane = await startClaude(this.ledger, model);
+      this.ledger.change((change) => setModel(change, model));
+    } finally {
+      if (!this.#detached) this.#observer = new Observer(this.ledger, pane);
+    }
+    await this.#observer.until(() => this.hold() !== 'starting', START_MS);
+  }
+
+  async clear(): Promise<void> {
+    const before = this.ledger.state.conversation?.id;
+    await this.#runCommand('/clear');
+    if (!(await this.#observer.until(() => this.ledger.state.conversation?.id !== before, START_MS))) {
+      throw new HeroError('unavailable', 'Claude Code did not clear the conversation. Look with `!screen`.');
+    }
+  }
+
+  async compact(): Promise<void> {
+    const observer = this.#observer;
+    const before = this.ledger.state.compactions;
+    const isDone = () => this.ledger.state.compactions > before;
+
+    const typedAt = await this.#runCommand('/compact');
+    const hasBegun = () => isDone() || (observer.activity?.statusUpdatedAt ?? 0) >= typedAt;
+    await observer.until(hasBegun, START_MS);
+    await observer.until(() => isDone() || isIdle(observer.activity), COMPACT_MS);
+    if (!(await observer.until(isDone, HOOK_GRACE_MS))) {
+      throw new HeroError(
+        'wrong_state',
+        'Claude Code did not compact the conversation, which may be too short for that. `!screen` shows its reason.',
+      );
+    }
+  }
+
+  get #typist(): Typist {
+    return new Typist(this.ledger, this.#observer);
+  }
+
+  async #requireIdle(): Promise<void> {
+    const observer = this.#observer;
+    await observer.read();
+    const isFree = () => !this.hold() && !this.ledger.state.turn && observer.activity?.status !== 'busy';
+    if (!(await observer.until(isFree, SETTLE_MS))) throw stillBusy();
+  }
+
+  /** Returns when it was typed. */
+  async #runCommand(command: string): Promise<number> {
+    await this.#requireIdle();
+    const typist = this.#typist;
+    return typist.withToolsHeld(async () => {
+      const composer = await typist.freeComposer();
+      const typedAt = Date.now();
+      if (typeof composer === 'string') throw stillBusy();
+      if (!(await typist.submit(composer, `command-${randomUUID()}`, [`${command} `]))) throw stillBusy();
+      return typedAt;
+    });
+  }
+
+  async #pressEscape(): Promise<void> {
+    const { ledger } = this;
+    const observer = this.#observer;
+    await observer.read();
+    const { turn, phase } = ledger.state;
+    if (phase !== 'ready' || (!turn && (!observer.activity || isIdle(observer.activity)))) return;
+
+    const before = await this.#typist.composer();
+    await observer.pane.press(['Escape']);
+    ledger.change((change) => closeRequests(change, 'withdrawn', (request) => !request.agentId));
+    await observer.until(
+      () => (turn ? ledger.state.turn?.id !== turn.id : isIdle(observer.activity)),
+      SETTLE_MS,
+    );
+
+    // An Escape before any output puts the prompt back in the composer, where it would pass for a draft.
+    if (before?.hasDraft || before?.hasStash || this.hold() || !isIdle(observer.activity)) return;
+    if ((await this.#typist.composer())?.hasDraft) await observer.pane.press(['C-c']);
+  }
+}
+
+function stillBusy(): HeroError {
+  return new HeroError(
+    'wrong_state',
+    'Claude Code is working or showing a dialog. Wait for it, or use `!interrupt`, then try again.',
+  );
+}
+
+function isAlive(pid: number): boolean {
+  try {
+    return process.kill(pid, 0);
+  } catch (error) {
+    return codeOf(error) !== 'ESRCH';
+  }
+}

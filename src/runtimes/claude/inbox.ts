@@ -1,0 +1,67 @@
+import { realpath, unlink } from 'node:fs/promises';
+import { join, resolve, sep } from 'node:path';
+import { codeOf } from '../../domain/errors.js';
+import { type Delivery, type Hook, hookSchema } from './hooks.js';
+import type { Paths } from './paths.js';
+import { parseJson, readLines, readSlice } from './untrusted-file.js';
+
+const PAYLOAD_BYTES = 16 * 1024 * 1024;
+const ORDER_BYTES = 16 * 1024;
+const DIFFED_FILE_BYTES = 2 * 1024 * 1024;
+
+/** The file's name, the hook's pid, and Claude Code's. */
+const ORDER_LINE = /^(\w{1,32}) ([1-9]\d{0,8}) ([1-9]\d{0,8})$/;
+
+export interface InboxItem {
+  /** Missing if the entry was unknown, malformed or too large. */
+  delivery?: Delivery;
+  cursor: number;
+}
+
+/** The hooks after `cursor`, in order. A file is removed once the reader has taken it without throwing. */
+export async function* readInbox(paths: Paths, cursor: number, cwd: string): AsyncGenerator<InboxItem> {
+  for (let offset = cursor; ; ) {
+    const { lines, end } = await readLines(paths.order, ORDER_BYTES, offset);
+    if (end === offset) return;
+    if (lines.length === 0) yield { cursor: end };
+
+    for (const line of lines) {
+      const [, id, hookPid, claudePid] = ORDER_LINE.exec(line.text) ?? [];
+      if (!id) {
+        yield { cursor: line.end };
+        continue;
+      }
+
+      const path = join(paths.inbox, id);
+      const file = await readSlice(path, PAYLOAD_BYTES);
+      const hook = parseJson(hookSchema, file?.bytes.toString());
+      const delivery = file &&
+        hook && {
+          id,
+          hook,
+          at: file.modifiedAt,
+          hookPid: Number(hookPid),
+          claudePid: Number(claudePid),
+          fileText: await textToChange(hook, cwd),
+        };
+      yield { delivery, cursor: line.end };
+      await unlink(path).catch(() => {});
+    }
+    offset = end;
+  }
+}
+
+/** Only files in the session's folder are read: a request must not make the daemon show what the agent cannot see. */
+async function textToChange(hook: Hook, cwd: string): Promise<Delivery['fileText']> {
+  if (hook.hook_event_name !== 'PermissionRequest') return undefined;
+  const path = hook.tool_input.file_path;
+  if (typeof path !== 'string') return undefined;
+
+  try {
+    const real = await realpath(resolve(cwd, path));
+    const file = real.startsWith(cwd + sep) ? await readSlice(real, DIFFED_FILE_BYTES) : undefined;
+    return file && file.size <= DIFFED_FILE_BYTES ? file.bytes.toString() : undefined;
+  } catch (error) {
+    return codeOf(error) === 'ENOENT' ? null : undefined;
+  }
+}

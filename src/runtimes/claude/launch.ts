@@ -1,0 +1,104 @@
+import { copyFile, mkdir, rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { quote } from 'shell-quote';
+import writeFileAtomic from 'write-file-atomic';
+import { HeroError } from '../../domain/errors.js';
+import { MAIN_ROLE, type Pane } from '../../tmux/panes.js';
+import type { Change } from './checkpoint.js';
+import { HOOK_NAMES, type HookName } from './hooks.js';
+import type { Ledger } from './ledger.js';
+import type { Paths } from './paths.js';
+import { confinementOf } from './profile.js';
+import { closeDialog, closeRequests } from './tools.js';
+import { readSlice } from './untrusted-file.js';
+import { readUserSettings, type UserSettings } from './user-settings.js';
+
+/** How long a request can be answered from the thread. After that its dialog is relayed as a screen. */
+const ANSWER_TIMEOUT_SECONDS = 7 * 24 * 60 * 60;
+
+/** The hooks that may wait, and what hook.sh calls each. */
+const WAITING_HOOKS: Partial<Record<HookName, string>> = {
+  PermissionRequest: 'ask',
+  PreToolUse: 'tool',
+  PostToolBatch: 'batch',
+};
+
+/** Starts Claude Code in the main pane, on the checkpoint's conversation if that can be resumed. */
+export async function startClaude(ledger: Ledger, model: string | undefined): Promise<Pane> {
+  const { context, paths } = ledger;
+  const { cwd } = context.session;
+
+  const own = await readUserSettings(context.env, cwd);
+  if (own.hooksDisabledBy) {
+    throw new HeroError(
+      'invalid_settings',
+      `Hero follows Claude Code through hooks, and \`disableAllHooks\` in ${own.hooksDisabledBy} switches them off. Remove it, or set it to false in this repo's .claude/settings.local.json.`,
+    );
+  }
+
+  const { permissionMode, settings } = confinementOf(context);
+  await prepareFolder(paths);
+  await writeFileAtomic(
+    paths.settings,
+    JSON.stringify({ ...settings, ...channelSettings(paths, own) }, null, 2),
+  );
+
+  const { conversation } = ledger.state;
+  const resumes = conversation?.prompted && (await readSlice(conversation.transcript, 0)) !== undefined;
+  ledger.change((change) => {
+    forgetProcess(change);
+    if (!resumes) forgetConversation(change);
+  });
+
+  const argv = ['claude', '--settings', paths.settings, '--permission-mode', permissionMode];
+  if (model) argv.push(`--model=${model}`);
+  if (resumes) argv.push('--resume', conversation.id);
+  return context.panes.open(MAIN_ROLE, { argv, cwd, env: context.env });
+}
+
+export function forgetConversation({ state, events }: Change): void {
+  if (state.conversation?.prompted) {
+    const text = 'Claude Code no longer has the earlier conversation, so it starts a new one.';
+    events.push({ kind: 'notice', level: 'warning', text });
+  }
+  state.conversation = undefined;
+}
+
+function forgetProcess(change: Change): void {
+  const { state } = change;
+  closeRequests(change, 'withdrawn', () => true);
+  closeDialog(change, 'withdrawn');
+  state.phase = 'launched';
+  state.pid = undefined;
+  state.turn = undefined;
+  state.tools = [];
+  for (const sent of state.sent) if (sent.fate === 'unknown') sent.fate = 'orphaned';
+}
+
+/** The scripts are copied, so that a running session does not depend on Hero's installation. */
+async function prepareFolder(paths: Paths): Promise<void> {
+  for (const stale of [paths.answers, paths.usage]) await rm(stale, { recursive: true, force: true });
+  for (const folder of [paths.inbox, paths.answers]) await mkdir(folder, { recursive: true, mode: 0o700 });
+  for (const script of ['hook.sh', 'status-line.sh']) {
+    await copyFile(new URL(script, import.meta.url), join(paths.root, script));
+  }
+}
+
+/** Claude Code adds these hooks to the user's own. A status line replaces theirs, so ours runs theirs. */
+function channelSettings(paths: Paths, own: UserSettings): object {
+  const run = (script: string, argument: string | undefined) =>
+    `exec ${quote(['/bin/sh', join(paths.root, script), paths.root, ...(argument ? [argument] : [])])}`;
+
+  const hooks = HOOK_NAMES.map((name) => {
+    const timeout = name === 'PermissionRequest' ? ANSWER_TIMEOUT_SECONDS : undefined;
+    return [name, [{ hooks: [{ type: 'command', command: run('hook.sh', WAITING_HOOKS[name]), timeout }] }]];
+  });
+  return {
+    hooks: Object.fromEntries(hooks),
+    statusLine: {
+      ...own.statusLine,
+      type: 'command',
+      command: run('status-line.sh', own.statusLine?.command),
+    },
+  };
+}

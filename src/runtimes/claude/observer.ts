@@ -1,0 +1,210 @@
+import { EventEmitter, once } from 'node:events';
+import { type FSWatcher, watch } from 'node:fs';
+import type { HoldReason } from '../../domain/events.js';
+import type { Pane } from '../../tmux/panes.js';
+import { type Activity, activityPath, activitySchema, HOOK_GRACE_MS, noteActivity } from './activity.js';
+import { DialogRelay } from './dialogs.js';
+import { forgetConversation } from './launch.js';
+import type { Ledger } from './ledger.js';
+import { composerOf, lastLinesOf } from './screen.js';
+import { readJson } from './untrusted-file.js';
+
+/** A working TUI redraws all the time, so its output prompts a read this often at most. */
+const REDRAW_MS = 200;
+const LAST_WORDS_LINES = 12;
+
+/** Follows one Claude Code process. Only file events wake it, and it captures the screen only when in doubt. */
+export class Observer {
+  activity?: Activity;
+  /** Someone at the terminal is typing a shell command. */
+  #shellMode = false;
+
+  readonly #dialogs: DialogRelay;
+  readonly #reads = new EventEmitter();
+  readonly #stopping = new AbortController();
+  readonly #watchers = new Map<string, FSWatcher>();
+  readonly #stopExitWatch: () => void;
+  #running: Promise<void> = Promise.resolve();
+  #queued?: Promise<void>;
+  #timer?: NodeJS.Timeout;
+  #screenChanged = true;
+  #lookRequested = false;
+  #toldReady = false;
+  #exitCode?: number;
+  #lastObstacles = '';
+
+  constructor(
+    private readonly ledger: Ledger,
+    readonly pane: Pane,
+  ) {
+    this.#dialogs = new DialogRelay(ledger);
+    this.#stopExitWatch = pane.onExit((code) => {
+      this.#exitCode = code;
+      this.#readSoon();
+    });
+    this.#readSoon();
+  }
+
+  get stopped(): boolean {
+    return this.#stopping.signal.aborted;
+  }
+
+  hold(): HoldReason | undefined {
+    const { phase, requests } = this.ledger.state;
+    if (this.stopped || this.#exitCode !== undefined) return 'starting';
+    if (requests.length > 0 || this.ledger.state.dialog) return 'request';
+    if (phase !== 'ready') return 'starting';
+    if (this.#dialogs.showing || this.activity?.status === 'waiting') return 'request';
+    return this.#shellMode ? 'busy' : undefined;
+  }
+
+  /** Resolves after a read that began after this call. */
+  read(): Promise<void> {
+    this.#queued ??= this.#running.then(() => {
+      this.#queued = undefined;
+      return this.stopped ? undefined : this.#readOnce();
+    });
+    this.#running = this.#queued.catch(() => {});
+    return this.#queued;
+  }
+
+  /** Reads the screen too. */
+  look(): void {
+    this.#lookRequested = true;
+    this.#readSoon();
+  }
+
+  /** Whether `isSo` came true in time, while the process lived. */
+  async until(isSo: () => boolean, timeoutMs: number): Promise<boolean> {
+    const deadline = new AbortController();
+    const timer = setTimeout(() => deadline.abort(), timeoutMs);
+    while (!isSo() && !this.stopped && !deadline.signal.aborted) {
+      await once(this.#reads, 'read', { signal: deadline.signal }).catch(() => {});
+    }
+    clearTimeout(timer);
+    // After a sleep the timer may fire before the file event.
+    if (!isSo()) await this.read();
+    return isSo();
+  }
+
+  async stop(): Promise<void> {
+    this.#halt();
+    await this.#running;
+  }
+
+  #halt(): void {
+    this.#stopping.abort();
+    this.#stopExitWatch();
+    clearTimeout(this.#timer);
+    for (const watcher of this.#watchers.values()) watcher.close();
+    this.#reads.emit('read');
+  }
+
+  #readSoon(): void {
+    this.read().catch((error: unknown) => {
+      if (!this.stopped) this.ledger.context.log.warn({ err: error }, 'Claude Code could not be read');
+    });
+  }
+
+  #readLater(): void {
+    if (this.stopped) return;
+    this.#timer ??= setTimeout(() => {
+      this.#timer = undefined;
+      this.#readSoon();
+    }, REDRAW_MS);
+  }
+
+  /** A path that cannot be watched yet is tried again at the next read. */
+  #watch(path: string, listener: () => void): void {
+    if (this.#watchers.has(path) || this.stopped) return;
+    try {
+      const watcher = watch(path, listener).on('error', () => this.#watchers.delete(path));
+      this.#watchers.set(path, watcher);
+    } catch (error) {
+      this.ledger.context.log.debug({ err: error, path }, 'A path could not be watched');
+    }
+  }
+
+  async #readOnce(): Promise<void> {
+    const { ledger } = this;
+    const exitCode = this.#exitCode;
+    this.#watch(ledger.paths.inbox, () => this.#readSoon());
+    this.#watch(ledger.context.panes.spoolDir, () => {
+      this.#screenChanged = true;
+      this.#readLater();
+    });
+
+    await ledger.readHooks();
+    await ledger.readRecords();
+    if (exitCode !== undefined) return this.#tellExit(exitCode);
+    await this.#readActivity();
+    await this.#readScreen();
+
+    if (ledger.state.phase === 'ready' && !this.#toldReady) {
+      ledger.change(({ events }) => events.push({ kind: 'ready' }));
+      this.#toldReady = true;
+    }
+
+    const obstacles = [this.hold(), ...ledger.state.tools.map((tool) => tool.id)].join();
+    if (obstacles !== this.#lastObstacles && !this.hold()) ledger.context.wake();
+    this.#lastObstacles = obstacles;
+    this.#reads.emit('read');
+  }
+
+  async #readActivity(): Promise<void> {
+    const { ledger } = this;
+    if (!ledger.state.pid) return;
+    const path = activityPath(ledger.context.env, ledger.state.pid);
+    this.#watch(path, () => this.#readSoon());
+
+    // The file is rewritten in place, so a read may find it empty.
+    const readAt = Date.now();
+    const activity = await readJson(activitySchema, path);
+    if (!activity) return;
+    if (activity.status !== this.activity?.status) this.#screenChanged = true;
+    this.activity = activity;
+
+    await ledger.readHooks();
+    const { turn, requests } = ledger.state;
+    if (!turn && requests.length === 0) return;
+    if (readAt - Math.max(activity.statusUpdatedAt, turn?.startedAt ?? 0) < HOOK_GRACE_MS) this.#readLater();
+    else ledger.change((change) => noteActivity(change, activity));
+  }
+
+  async #readScreen(): Promise<void> {
+    const { ledger } = this;
+    if (ledger.state.requests.length > 0) return this.#dialogs.forget();
+    if (!this.#lookRequested && !(this.hold() && this.#screenChanged)) return;
+
+    this.#lookRequested = this.#screenChanged = false;
+    const screen = await this.pane.screen({ escapes: true });
+    const composer = composerOf(screen);
+    this.#shellMode = composer?.mode === 'shell';
+
+    if (this.#dialogs.see(screen, this.activity)) {
+      this.#screenChanged = true;
+      this.#readLater();
+    }
+    // Text pasted between SessionStart and the first composer is split at its newlines.
+    if (composer && ledger.state.phase === 'started') {
+      ledger.change(({ state }) => {
+        state.phase = 'ready';
+      });
+    }
+  }
+
+  async #tellExit(code: number): Promise<void> {
+    const hadStarted = this.ledger.state.phase === 'ready';
+    const screen = hadStarted ? '' : await this.pane.screen({ history: 50 }).catch(() => '');
+    const crashed = code > 128 || (code !== 0 && hadStarted);
+    const detail = lastLinesOf(screen, LAST_WORDS_LINES) || undefined;
+
+    this.ledger.change((change) => {
+      // Otherwise every later launch would fail in the same way.
+      const cannotResume = detail?.includes('No conversation found') ?? false;
+      if (cannotResume) forgetConversation(change);
+      change.events.push({ kind: 'exited', code, crashed: crashed || cannotResume, detail });
+    });
+    this.#halt();
+  }
+}

@@ -1,0 +1,26 @@
+import { homedir } from 'node:os';
+import { join } from 'node:path';
+
+/** The files through which the daemon and Claude Code talk. hook.sh and status-line.sh use the same names. */
+export function pathsOf(sessionDir: string) {
+  const root = join(sessionDir, 'claude');
+  return {
+    root,
+    settings: join(root, 'settings.json'),
+    inbox: join(root, 'inbox'),
+    order: join(root, 'inbox', 'order.log'),
+    usage: join(root, 'inbox', 'usage.json'),
+    answers: join(root, 'answers'),
+    /** While it exists, no tool starts. */
+    typingFlag: join(root, 'typing'),
+    /** While it exists, the results of tools wait a moment before they go to the model. */
+    waitingFlag: join(root, 'waiting'),
+  };
+}
+
+export type Paths = ReturnType<typeof pathsOf>;
+
+/** Where Claude Code keeps the user's settings, its transcripts and its status files. */
+export function configDirOf(env: Record<string, string>): string {
+  return env.CLAUDE_CONFIG_DIR || join(env.HOME ?? homedir(), '.claude');
+}

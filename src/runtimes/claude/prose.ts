@@ -1,0 +1,56 @@
+import { createHash } from 'node:crypto';
+import stripAnsi from 'strip-ansi';
+
+export const MAX_PROMPT_LENGTH = 100_000;
+
+/** Put before text that the composer would run. A leading space does not disarm `/clear`. */
+export const PROSE_PREFIX = 'Message: ';
+const WOULD_RUN = /^[!/]|^(exit|quit|:q!?|:wq!?)$/i;
+
+/** A longer paste, or one with more newlines, reaches the model as quoted material, not as the user's words. */
+const PASTE_LENGTH = 700;
+const PASTE_NEWLINES = 2;
+
+/** A paste that ends a word like this is taken for a dropped image, and swallows the Enter. */
+const INSIDE_IMAGE_SUFFIX = /(?<=\.)(?=(?:png|jpe?g|gif|webp)\b)/i;
+
+/** A reply as the composer can take it, with nothing that it would act on. Empty if nothing is left. */
+export function asProse(reply: string): string {
+  const text = stripAnsi(reply)
+    .replace(/\r\n?|[\u2028\u2029]/g, '\n')
+    .replace(/[^\P{Cc}\n\t]/gu, '')
+    .replace(/^\s*\n/, '')
+    .trimEnd();
+  const visible = text.replace(/\p{Default_Ignorable_Code_Point}/gu, '').trim();
+  if (!visible) return '';
+  return WOULD_RUN.test(visible) ? PROSE_PREFIX + text : text;
+}
+
+/** Pieces that each pass for typing. The last space keeps a backslash, `:smi` or `@fi` from taking the Enter. */
+export function pastesOf(prose: string): string[] {
+  const pastes: string[] = [];
+  for (const part of `${prose} `.split(INSIDE_IMAGE_SUFFIX)) {
+    let [paste, newlines] = ['', 0];
+    for (const character of part) {
+      if (paste.length >= PASTE_LENGTH || (character === '\n' && newlines === PASTE_NEWLINES)) {
+        pastes.push(paste);
+        [paste, newlines] = ['', 0];
+      }
+      // The composer does this too, and then measures the paste.
+      paste += character === '\t' ? '    ' : character;
+      if (character === '\n') newlines += 1;
+    }
+    pastes.push(paste);
+  }
+  return pastes;
+}
+
+/** Recognises a prompt again after the composer has changed its white space and dropped invisible characters. */
+export function promptDigest(text: string): string {
+  const core = text.normalize('NFC').replace(/[\s\p{C}\p{Default_Ignorable_Code_Point}]/gu, '');
+  return createHash('sha256').update(core).digest('base64url');
+}
+
+export function unwrapPastes(prompt: string): string {
+  return prompt.replace(/<\/?pasted_content(?: id="[^"]{0,40}")?>\n?/g, '').trim();
+}

@@ -1,0 +1,143 @@
+import { resolve } from 'node:path';
+import { createTwoFilesPatch, FILE_HEADERS_ONLY } from 'diff';
+import { z } from 'zod';
+import type { Request } from '../../domain/request.js';
+import { describeGrants, type Grant } from './grants.js';
+import type { Delivery, HookOf } from './hooks.js';
+import { shortPath, toolLabel } from './steps.js';
+
+/** Diffing takes time in the square of this. Beyond it, the change is shown as it was asked for. */
+const MAX_CHANGED_LINES = 1000;
+
+type Asking = Delivery<HookOf<'PermissionRequest'>>;
+type Approval = Omit<Extract<Request, { type: 'approval' }>, 'type'>;
+
+export const questionsSchema = z.object({
+  questions: z
+    .array(
+      z.object({
+        question: z.string(),
+        header: z.string().optional(),
+        options: z.array(z.object({ label: z.string(), description: z.string().optional() })).default([]),
+        multiSelect: z.boolean().default(false),
+      }),
+    )
+    .min(1),
+});
+const planSchema = z.object({ plan: z.string().default('') });
+const bashSchema = z.object({
+  command: z.string(),
+  description: z.string().optional(),
+  dangerouslyDisableSandbox: z.boolean().optional(),
+});
+const writeSchema = z.object({ file_path: z.string(), content: z.string() });
+const editSchema = z.object({
+  file_path: z.string(),
+  old_string: z.string(),
+  new_string: z.string(),
+  replace_all: z.boolean().optional(),
+});
+
+/** What to put before a person. A tool or an input that is not known here is shown whole, as JSON. */
+export function requestOf(
+  asking: Asking,
+  grants: Grant[],
+  cwd: string,
+): Exclude<Request, { type: 'dialog' }> {
+  const { tool_name: name, tool_input: input, agent_id: agentId } = asking.hook;
+
+  const asked = name === 'AskUserQuestion' && questionsSchema.safeParse(input).data;
+  if (asked) {
+    const questions = asked.questions.map(({ question, header, options, multiSelect }) => ({
+      text: question,
+      header,
+      options,
+      multiple: multiSelect,
+    }));
+    return { type: 'question', questions };
+  }
+
+  const planned = name === 'ExitPlanMode' && planSchema.safeParse(input).data;
+  if (planned)
+    return { type: 'plan', markdown: planned.plan || 'Claude Code wrote no plan, and asks to start.' };
+
+  const approval = approvalOf(asking, cwd);
+  const title = agentId ? `${approval.title} (for a subagent)` : approval.title;
+  return { type: 'approval', ...approval, title, sessionScope: describeGrants(grants) };
+}
+
+function approvalOf(
+  { hook: { tool_name: name, tool_input: input }, fileText }: Asking,
+  cwd: string,
+): Approval {
+  const shown = (path: string) => shortPath(resolve(cwd, path), cwd);
+
+  const bash = name === 'Bash' && bashSchema.safeParse(input).data;
+  if (bash) {
+    const warning = bash.dangerouslyDisableSandbox ? 'This asks to run outside the sandbox.' : undefined;
+    return {
+      title: 'Run a command',
+      detail: bash.command,
+      format: 'command',
+      reason: bash.description,
+      warning,
+    };
+  }
+
+  const write = name === 'Write' && writeSchema.safeParse(input).data;
+  if (write) {
+    const path = shown(write.file_path);
+    return {
+      title: `${fileText === null ? 'Create' : 'Overwrite'} ${path}`,
+      detail:
+        diffOf(path, fileText ?? '', write.content) ?? replacementOf(path, fileText ?? '', write.content),
+      format: 'diff',
+      warning:
+        fileText === undefined ? 'This replaces all that the file holds now, which is not shown.' : undefined,
+    };
+  }
+
+  const edit = name === 'Edit' && editSchema.safeParse(input).data;
+  if (edit) {
+    const { old_string: from, new_string: to, replace_all: everywhere } = edit;
+    const path = shown(edit.file_path);
+    const inPlace =
+      from && fileText?.includes(from)
+        ? diffOf(
+            path,
+            fileText,
+            everywhere ? fileText.replaceAll(from, () => to) : fileText.replace(from, () => to),
+          )
+        : undefined;
+    return {
+      title: `Edit ${path}`,
+      detail: inPlace ?? replacementOf(path, from, to),
+      format: 'diff',
+      warning: everywhere && !inPlace ? 'This change is made at every place where it matches.' : undefined,
+    };
+  }
+
+  return { title: `Use ${toolLabel(name)}`, detail: JSON.stringify(input, null, 2), format: 'text' };
+}
+
+function diffOf(path: string, before: string, after: string): string | undefined {
+  return createTwoFilesPatch(path, path, before, after, undefined, undefined, {
+    context: 3,
+    maxEditLength: MAX_CHANGED_LINES,
+    headerOptions: FILE_HEADERS_ONLY,
+  });
+}
+
+/** A diff that removes every old line and adds every new one. */
+function replacementOf(path: string, before: string, after: string): string {
+  const marked = (text: string, mark: string) =>
+    text === ''
+      ? []
+      : text
+          .replace(/\n$/, '')
+          .split('\n')
+          .map((line) => mark + line);
+  const [removed, added] = [marked(before, '-'), marked(after, '+')];
+  const hunk = `@@ -1,${removed.length} +1,${added.length} @@`;
+  return [`--- ${path}`, `+++ ${path}`, hunk, ...removed, ...added, ''].join('\n');
+}

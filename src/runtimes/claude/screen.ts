@@ -1,0 +1,58 @@
+import stripAnsi from 'strip-ansi';
+
+const RULE = /^─{8}/;
+const DIALOG_TOP = /^[─▔]{8}/;
+// biome-ignore lint/suspicious/noControlCharactersInRegex: it looks for the escape sequence of dim text
+const DIM = /\x1b\[(?:0;)?2m/;
+
+export interface Composer {
+  /** In `shell` mode, which a typed `!` begins, the text would run as a command. */
+  mode: 'prompt' | 'shell';
+  hasDraft: boolean;
+  hasStash: boolean;
+}
+
+/** The input box, if a screen captured with its escape sequences shows it. */
+export function composerOf(screen: string): Composer | undefined {
+  const lines = stripAnsi(screen).split('\n');
+  const top = composerTop(lines);
+  if (top < 0) return undefined;
+
+  const bottom = lines.findIndex((line, at) => at > top && RULE.test(line));
+  // In a history search, Enter would send the match.
+  if (/search prompts/i.test(lines.slice(bottom).join(' '))) return undefined;
+
+  const text = lines.slice(top + 1, bottom).join('');
+  const isPlaceholder = DIM.test(screen.split('\n')[top + 1]?.replace(/^.*?[❯!]/, '') ?? '');
+  return {
+    mode: text.startsWith('!') ? 'shell' : 'prompt',
+    hasDraft: text.slice(1).trim() !== '' && !isPlaceholder,
+    hasStash: /\bstashed\b/i.test(lines[top - 1] ?? ''),
+  };
+}
+
+/** The part of a screen that a dialog takes up, without the conversation above it. */
+export function dialogOf(screen: string): string {
+  const lines = stripAnsi(screen).split('\n');
+  const lastMessage = lines.findLastIndex((line) => /^[●⏺✻]/.test(line));
+  const top = lines.findIndex((line, at) => at > lastMessage && DIALOG_TOP.test(line));
+  const isOnlyComposer = top === composerTop(lines);
+  return lines
+    .slice(isOnlyComposer ? 0 : top + 1)
+    .join('\n')
+    .replace(/\n{3,}/g, '\n\n')
+    .replace(/^\n+/, '')
+    .trimEnd();
+}
+
+export function lastLinesOf(screen: string, count: number): string {
+  const lines = screen.split('\n').filter((line) => line.trim());
+  return lines.slice(-count).join('\n');
+}
+
+function composerTop(lines: string[]): number {
+  const lastRule = lines.findLastIndex((line) => RULE.test(line));
+  return lines.findLastIndex(
+    (line, at) => at < lastRule && RULE.test(line) && /^[❯!](\s|$)/.test(lines[at + 1] ?? ''),
+  );
+}

@@ -1,0 +1,53 @@
+import { z } from 'zod';
+import type { Change, Conversation } from './checkpoint.js';
+import { endTurn } from './turns.js';
+import { type Lines, parseJson } from './untrusted-file.js';
+
+export const TRANSCRIPT_CHUNK_BYTES = 1024 * 1024;
+
+const tokens = z.number().nonnegative().catch(0);
+const usageSchema = z.object({
+  input_tokens: tokens,
+  cache_creation_input_tokens: tokens,
+  cache_read_input_tokens: tokens,
+  output_tokens: tokens,
+});
+
+const recordSchema = z.discriminatedUnion('type', [
+  z.object({ type: z.literal('assistant'), message: z.object({ id: z.string(), usage: usageSchema }) }),
+  z.object({
+    type: z.literal('user'),
+    promptId: z.string().optional(),
+    message: z.object({ content: z.union([z.string(), z.array(z.object({ text: z.string().optional() }))]) }),
+  }),
+]);
+
+/** Takes from new lines of the transcript what no hook tells: tokens, and interrupts. */
+export function noteTranscript(change: Change, { lines, end }: Lines): void {
+  const { conversation } = change.state;
+  if (!conversation) return;
+  conversation.offset = end;
+
+  for (const line of lines) {
+    const record = parseJson(recordSchema, line.text);
+    if (record?.type === 'assistant') addTokens(conversation, record.message.id, record.message.usage);
+    if (record?.type !== 'user') continue;
+
+    conversation.prompted = true;
+    const { content } = record.message;
+    const interrupts =
+      Array.isArray(content) &&
+      content.some((block) => block.text?.startsWith('[Request interrupted by user'));
+    if (interrupts && record.promptId === change.state.turn?.promptId)
+      endTurn(change, { outcome: 'interrupted' });
+  }
+}
+
+/** Each block of a message is a record of its own, which repeats the whole message's usage. */
+function addTokens(conversation: Conversation, id: string, usage: z.output<typeof usageSchema>): void {
+  const input = usage.input_tokens + usage.cache_creation_input_tokens + usage.cache_read_input_tokens;
+  const counted = conversation.lastUsage?.id === id ? conversation.lastUsage : undefined;
+  conversation.inputTokens += input - (counted?.input ?? 0);
+  conversation.outputTokens += usage.output_tokens - (counted?.output ?? 0);
+  conversation.lastUsage = { id, input, output: usage.output_tokens };
+}

@@ -1,0 +1,123 @@
+import { type Change, type Checkpoint, changeOf } from './checkpoint.js';
+import { explainFailure } from './failures.js';
+import type { Delivery, HookOf } from './hooks.js';
+import { promptDigest, unwrapPastes } from './prose.js';
+import { dropToolsOf, endTool, openRequest, startTool } from './tools.js';
+import { addPiece, endOf, endTurn, enterTurn, stopTurn } from './turns.js';
+import { setModel } from './usage.js';
+
+/** Claude Code submits these itself, when background work ends or another agent writes. */
+const MACHINE_PROMPT = /^\s*<(task-notification|teammate-message|cross-session-message|channel)[\s>]/;
+
+/** What one hook means. Pure: the same checkpoint and delivery always give the same result. */
+export function translate(checkpoint: Checkpoint, delivery: Delivery, cwd: string): Change {
+  return changeOf(checkpoint, (change) => apply(change, delivery, cwd));
+}
+
+function apply(change: Change, delivery: Delivery, cwd: string): void {
+  const { hook } = delivery;
+  const { state } = change;
+  const isMain = !hook.agent_id;
+
+  switch (hook.hook_event_name) {
+    case 'SessionStart':
+      if (isMain) startSession(change, { ...delivery, hook });
+      break;
+
+    case 'UserPromptSubmit':
+      if (isMain) takePrompt(change, { ...delivery, hook });
+      break;
+
+    case 'MessageDisplay':
+      if (isMain) addPiece(change, { ...delivery, hook });
+      break;
+
+    case 'PreToolUse':
+      if (isMain) enterTurn(change, delivery);
+      startTool(change, { ...delivery, hook }, cwd);
+      break;
+
+    case 'PermissionRequest':
+      openRequest(change, { ...delivery, hook }, cwd);
+      break;
+
+    case 'PostToolUse':
+      endTool(change, hook.tool_use_id, 'done', hook.tool_response);
+      break;
+
+    case 'PostToolUseFailure':
+      endTool(change, hook.tool_use_id, 'failed', hook.error);
+      break;
+
+    case 'PostToolBatch':
+      // A denied call ends with no hook of its own.
+      for (const call of hook.tool_calls) endTool(change, call.tool_use_id, 'failed', call.tool_response);
+      if (isMain && state.turn) state.turn.lastSaid = undefined;
+      break;
+
+    case 'Stop':
+      if (isMain) stopTurn(change, { ...delivery, hook });
+      break;
+
+    case 'StopFailure':
+      if (isMain) failTurn(change, { ...delivery, hook });
+      else dropToolsOf(change, hook.agent_id);
+      break;
+
+    case 'SubagentStop':
+      if (!isMain) dropToolsOf(change, hook.agent_id);
+      break;
+
+    case 'PostCompact':
+      if (isMain) state.compactions += 1;
+      break;
+  }
+}
+
+function startSession(change: Change, { hook, claudePid }: Delivery<HookOf<'SessionStart'>>): void {
+  const { state } = change;
+  state.pid = claudePid;
+  if (state.phase === 'launched') state.phase = 'started';
+  if (hook.model) setModel(change, hook.model);
+  if (state.conversation?.id === hook.session_id) return;
+
+  endTurn(change, { outcome: 'interrupted' });
+  state.conversation = {
+    id: hook.session_id,
+    transcript: hook.transcript_path,
+    prompted: false,
+    offset: 0,
+    inputTokens: 0,
+    outputTokens: 0,
+  };
+}
+
+function takePrompt(change: Change, delivery: Delivery<HookOf<'UserPromptSubmit'>>): void {
+  const { state } = change;
+  const text = unwrapPastes(delivery.hook.prompt);
+  const digest = promptDigest(text);
+
+  const own = state.sent.findLast((sent) => sent.digest === digest && sent.fate !== 'arrived');
+  if (own) own.fate = 'arrived';
+  else if (!MACHINE_PROMPT.test(text)) change.events.push({ kind: 'prompt.typed', text });
+
+  // A prompt queued as a turn ends still carries that turn's id. Its own turn begins with its first words.
+  if (!endOf(state, delivery.hook.prompt_id)) enterTurn(change, delivery);
+}
+
+function failTurn(change: Change, delivery: Delivery<HookOf<'StopFailure'>>): void {
+  const { hook } = delivery;
+  const error = explainFailure(hook.error, hook.last_assistant_message ?? '');
+
+  // Claude Code does not wait for this hook, so the next turn may have begun.
+  if (
+    change.state.turn &&
+    change.state.turn.promptId !== hook.prompt_id &&
+    endOf(change.state, hook.prompt_id)
+  ) {
+    change.events.push({ kind: 'notice', level: 'error', text: error });
+    return;
+  }
+  enterTurn(change, delivery);
+  endTurn(change, { outcome: 'failed', error });
+}

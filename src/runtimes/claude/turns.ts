@@ -1,0 +1,105 @@
+import type { Draft, EventOf } from '../../domain/events.js';
+import { type Change, type Checkpoint, type Message, remember, type Turn } from './checkpoint.js';
+import type { Delivery, HookOf } from './hooks.js';
+import { dropToolsOf } from './tools.js';
+
+type Ending = Pick<EventOf<'turn.ended'>, 'outcome' | 'error'>;
+
+/** How the turn of that prompt ended, if it has. */
+export function endOf(state: Checkpoint, promptId: string | undefined) {
+  return state.endedPrompts.findLast((prompt) => prompt.id === promptId);
+}
+
+/** The turn that a hook belongs to. Queued prompts and background work start one with no hook of its own. */
+export function enterTurn(change: Change, { id, at, hook }: Delivery): Turn {
+  const { state } = change;
+  const isNewPrompt = hook.prompt_id !== state.turn?.promptId && !endOf(state, hook.prompt_id);
+  // An interrupt fires no hook, so the next prompt may be the first sign of it.
+  if (hook.prompt_id && isNewPrompt) endTurn(change, { outcome: 'interrupted' });
+
+  if (!state.turn) {
+    state.turn = { id, promptId: hook.prompt_id, startedAt: at, unfinished: [] };
+    change.events.push({ kind: 'turn.started', turnId: id });
+  }
+  return state.turn;
+}
+
+export function endTurn(change: Change, ending: Ending): void {
+  const { state } = change;
+  const { turn } = state;
+  if (!turn) return;
+
+  for (const message of turn.unfinished) tell(change, turn, message.id, textSoFar(message));
+  dropToolsOf(change, undefined);
+  change.events.push({ kind: 'turn.ended', turnId: turn.id, ...ending });
+  if (turn.promptId) remember(state.endedPrompts, { id: turn.promptId, stopped: ending.outcome === 'done' });
+  state.turn = undefined;
+}
+
+/** Pieces of a message arrive in any order, and even after the Stop that carries the whole. */
+export function addPiece(change: Change, delivery: Delivery<HookOf<'MessageDisplay'>>): void {
+  const { state } = change;
+  const { message_id: id, prompt_id: promptId, index, final, delta } = delivery.hook;
+  if (state.toldMessages.includes(id)) return;
+
+  // New words after a Stop are real: a Stop hook of the user's can make the model go on.
+  const ended = endOf(state, promptId);
+  const isLate = ended && (!ended.stopped || state.lastAnswer.includes(delta.trim()));
+  if (isLate && state.turn?.promptId !== promptId) return;
+
+  const turn = enterTurn(change, delivery);
+  let message = turn.unfinished.find((known) => known.id === id);
+  if (!message) {
+    message = { id, pieces: [] };
+    turn.unfinished.push(message);
+  }
+  message.pieces = [...message.pieces.filter((piece) => piece.index !== index), { index, text: delta }];
+  message.pieces.sort((one, other) => one.index - other.index);
+  if (final) message.count = index + 1;
+  if (message.pieces.length === message.count) tell(change, turn, id, textSoFar(message));
+}
+
+/** Tells the answer at once from Stop's own copy, unless its pieces have all been here first. */
+export function stopTurn(change: Change, delivery: Delivery<HookOf<'Stop'>>): void {
+  const answer = delivery.hook.last_assistant_message?.trim() ?? '';
+  if (!answer && !change.state.turn) return;
+
+  const turn = enterTurn(change, delivery);
+  const overtaken = turn.unfinished.findLast(({ pieces }) =>
+    pieces.every((piece) => answer.includes(piece.text.trim())),
+  );
+  if (overtaken || !turn.lastSaid?.endsWith(answer)) {
+    for (const earlier of turn.unfinished) {
+      if (earlier !== overtaken) tell(change, turn, earlier.id, textSoFar(earlier));
+    }
+    tell(change, turn, overtaken?.id ?? delivery.id, answer);
+  }
+  change.state.lastAnswer = answer;
+  endTurn(change, { outcome: 'done' });
+}
+
+export function draftOf({ turn }: Checkpoint): Draft | undefined {
+  const message = turn?.unfinished.at(-1);
+  const text = message && textSoFar(message);
+  return turn && message && text
+    ? { type: 'message', turnId: turn.id, messageId: message.id, text }
+    : undefined;
+}
+
+function tell(change: Change, turn: Turn, messageId: string, text: string): void {
+  turn.unfinished = turn.unfinished.filter((message) => message.id !== messageId);
+  remember(change.state.toldMessages, messageId);
+
+  const markdown = text.trimEnd();
+  if (!markdown) return;
+  turn.lastSaid = markdown;
+  change.events.push({ kind: 'message', turnId: turn.id, messageId, markdown });
+}
+
+/** Up to the first missing piece. */
+function textSoFar({ pieces }: Message): string {
+  return pieces
+    .filter((piece, place) => piece.index === place)
+    .map((piece) => piece.text)
+    .join('');
+}

@@ -1,0 +1,128 @@
+import { rm, writeFile } from 'node:fs/promises';
+import { setTimeout as delay } from 'node:timers/promises';
+import type { HoldReason } from '../../domain/events.js';
+import type { Input, Receipt } from '../runtime.js';
+import { isIdle } from './activity.js';
+import { remember } from './checkpoint.js';
+import type { Ledger } from './ledger.js';
+import type { Observer } from './observer.js';
+import { asProse, MAX_PROMPT_LENGTH, pastesOf, promptDigest } from './prose.js';
+import { type Composer, composerOf } from './screen.js';
+
+const CONFIRM_MS = 30_000;
+/** A subagent's tool that has not asked within this time is taken to be running. */
+const ASK_WITHIN_MS = 1500;
+const REDRAW_MS = 200;
+
+const UNCONFIRMED: Receipt = {
+  status: 'uncertain',
+  why: 'Claude Code did not confirm this message. Look with `!screen`, and send it again if it is not there.',
+};
+
+/** Types into the composer, and never into a dialog. */
+export class Typist {
+  constructor(
+    private readonly ledger: Ledger,
+    private readonly observer: Observer,
+  ) {}
+
+  async send(input: Input): Promise<Receipt> {
+    const { ledger, observer } = this;
+    const prose = asProse(input.text);
+    if (!prose) return { status: 'refused', why: 'The message has no text to send.' };
+    if (prose.length > MAX_PROMPT_LENGTH) {
+      const why = `The message is longer than ${MAX_PROMPT_LENGTH} characters. Put it in a file, and name the file.`;
+      return { status: 'refused', why };
+    }
+
+    const token = `input-${input.id}`;
+    const fate = () => ledger.state.sent.find((sent) => sent.inputId === input.id)?.fate;
+    const confirmation = async (): Promise<Receipt> =>
+      (await observer.until(() => fate() === 'arrived', CONFIRM_MS)) ? { status: 'accepted' } : UNCONFIRMED;
+
+    if (input.maybeSent) {
+      await observer.read();
+      if (fate() === 'arrived') return { status: 'accepted' };
+      if (fate() === 'orphaned') return UNCONFIRMED;
+      if ((await observer.pane.lastToken()) === token) return confirmation();
+    }
+
+    return this.withToolsHeld(async () => {
+      const composer = await this.freeComposer();
+      if (typeof composer === 'string') return { status: 'held', why: composer };
+
+      ledger.change(({ state }) => {
+        if (!fate())
+          remember(state.sent, { inputId: input.id, digest: promptDigest(prose), fate: 'unknown' });
+      });
+      if (await this.submit(composer, token, pastesOf(prose))) {
+        return confirmation().finally(() => rm(ledger.paths.waitingFlag, { force: true }));
+      }
+
+      ledger.change(({ state }) => {
+        state.sent = state.sent.filter((sent) => sent.inputId !== input.id);
+      });
+      return { status: 'held', why: 'starting' };
+    });
+  }
+
+  /**
+   * The hook of a starting tool first writes to the inbox, then waits while this flag is up. The typist first
+   * raises the flag, then reads the inbox. So either it sees the tool, or the tool waits for the Enter.
+   */
+  async withToolsHeld<Result>(type: () => Promise<Result>): Promise<Result> {
+    await writeFile(this.ledger.paths.typingFlag, '');
+    try {
+      return await type();
+    } finally {
+      await rm(this.ledger.paths.typingFlag, { force: true });
+    }
+  }
+
+  /** The composer if it can take text now, or else why not. */
+  async freeComposer(): Promise<Composer | HoldReason> {
+    const { observer } = this;
+    await observer.read();
+    const newest = Math.max(0, ...this.ledger.state.tools.map((tool) => (tool.agentId ? tool.startedAt : 0)));
+    const mayStillAsk = Math.min(ASK_WITHIN_MS, newest + ASK_WITHIN_MS - Date.now());
+    if (mayStillAsk > 0) await observer.until(() => observer.hold() !== undefined, mayStillAsk);
+
+    let composer = await this.composer();
+    if (composer?.hasStash) {
+      // The screen may not show yet that the last reply has brought the draft back.
+      await delay(REDRAW_MS);
+      composer = await this.composer();
+    }
+    await observer.read();
+
+    const hold = observer.hold();
+    if (hold) return hold;
+    if (this.#toolIsRunning()) {
+      await writeFile(this.ledger.paths.waitingFlag, '');
+      return 'busy';
+    }
+    if (composer?.mode === 'prompt') return composer;
+
+    observer.look();
+    await observer.read();
+    if (!observer.hold()) setTimeout(() => observer.stopped || this.ledger.context.wake(), REDRAW_MS);
+    return composer ? 'busy' : 'request';
+  }
+
+  async composer(): Promise<Composer | undefined> {
+    return composerOf(await this.observer.pane.screen({ escapes: true }));
+  }
+
+  /** False if the pane is dead. */
+  async submit(composer: Composer, token: string, pastes: string[]): Promise<boolean> {
+    // C-s puts a draft aside until after the Enter. In an empty composer it would bring a stashed one back.
+    const keysBefore = composer.hasStash && !composer.hasDraft ? [] : ['C-s'];
+    return (await this.observer.pane.submit({ token, keysBefore, pastes })) !== 'dead';
+  }
+
+  /** Such a tool can open a dialog at any moment, and the model would not read a reply before its end anyway. */
+  #toolIsRunning(): boolean {
+    if (isIdle(this.observer.activity)) return false;
+    return this.ledger.state.tools.some((tool) => !tool.agentId && tool.name !== 'Agent');
+  }
+}
