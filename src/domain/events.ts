@@ -87,6 +87,39 @@ export type AuditEvent =
 
 export type HeroEvent = SpeechEvent | SessionEvent | InputEvent | RequestEvent | AuditEvent;
 
+/** Typed so that a new kind cannot be left out. */
+const KINDS: Record<HeroEvent['kind'], true> = {
+  'turn.started': true,
+  'turn.ended': true,
+  'prompt.typed': true,
+  output: true,
+  'output.skipped': true,
+  message: true,
+  step: true,
+  notice: true,
+  'session.created': true,
+  'session.state': true,
+  'session.changed': true,
+  'session.ended': true,
+  'input.queued': true,
+  'input.held': true,
+  'input.dispatched': true,
+  'input.accepted': true,
+  'input.refused': true,
+  'input.uncertain': true,
+  'request.opened': true,
+  'request.answered': true,
+  'request.closed': true,
+  'slack.received': true,
+  'slack.sent': true,
+  command: true,
+  'command.refused': true,
+  daemon: true,
+  'journal.pruned': true,
+};
+
+export const EVENT_KINDS = Object.keys(KINDS);
+
 export type EventOf<Kind extends HeroEvent['kind']> = Extract<HeroEvent, { kind: Kind }>;
 
 /** An event as the journal keeps it: redacted, numbered and chained to the one before. */

@@ -1,4 +1,11 @@
+import { z } from 'zod';
+
+const about = { subject: z.string(), detail: z.string() };
+
+export const findingSchema = z.union([
+  z.object({ level: z.literal('ok'), ...about }),
+  z.object({ level: z.enum(['warning', 'problem']), ...about, fix: z.string() }),
+]);
+
 /** One result of a health check. Whatever is not `ok` comes with its fix. */
-export type Finding =
-  | { level: 'ok'; subject: string; detail: string }
-  | { level: 'warning' | 'problem'; subject: string; detail: string; fix: string };
+export type Finding = z.output<typeof findingSchema>;

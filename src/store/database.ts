@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { closeSync, existsSync, openSync, readdirSync, readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import type Sqlite from 'better-sqlite3';
 import { codeOf, HeroError, messageOf } from '../domain/errors.js';
@@ -11,6 +11,8 @@ const MIGRATIONS = new URL('./migrations/', import.meta.url);
 export function connect(path: string, options?: Sqlite.Options): Database {
   const name = process.versions.node.startsWith('20.') ? 'better-sqlite3-node20' : 'better-sqlite3';
   const Driver: typeof Sqlite = createRequire(import.meta.url)(name);
+  // SQLite gives its side files the mode of this one. Closing a file drops its locks, so an old one is not opened.
+  if (!existsSync(path)) closeSync(openSync(path, 'a', 0o600));
   return new Driver(path, options);
 }
 

@@ -70,6 +70,10 @@ export class Journal {
     );
   }
 
+  hasHash(hash: string): boolean {
+    return this.sql.get('SELECT 1 FROM journal WHERE hash = ?', hash) !== undefined;
+  }
+
   /** One page of entries. Those whose text was pruned are left out. */
   read(query: JournalQuery = {}): Entry[] {
     const filters: [string, unknown][] = [

@@ -1,0 +1,56 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { setTimeout as delay } from 'node:timers/promises';
+import type { Command } from 'commander';
+import { heroPaths } from '../config/paths.js';
+import { TERMINAL } from '../domain/actor.js';
+import { HeroError } from '../domain/errors.js';
+import { isStarting } from '../domain/lifecycle.js';
+import { MAIN_ROLE } from '../tmux/panes.js';
+import { TmuxServer } from '../tmux/server.js';
+import { storedSession, withStore } from './stored.js';
+
+/** How long a session that is starting may take to get its pane. */
+const PANE_DEADLINE_MS = 20_000;
+
+export function registerAttach(program: Command): void {
+  program
+    .command('attach')
+    .description("Open a session's terminal. It works while the daemon is down, too")
+    .argument('<session>')
+    .action(attach);
+}
+
+export async function attach(name: string): Promise<void> {
+  const tmux = new TmuxServer({ socketPath: heroPaths(process.env).tmuxSocket, env: process.env });
+  const id = await withStore(async (store) => {
+    const { id } = storedSession(store, name);
+    if (!process.stdin.isTTY)
+      throw new HeroError('invalid_input', `This needs a terminal. \`hero screen ${id}\` does not.`);
+
+    const deadline = Date.now() + PANE_DEADLINE_MS;
+    while (!(await tmux.survey()).some(({ sessionId, role }) => sessionId === id && role === MAIN_ROLE)) {
+      const { state, endedAt } = storedSession(store, id);
+      if (endedAt)
+        throw new HeroError(
+          'wrong_state',
+          `\`${id}\` has ended. \`hero transcript ${id}\` shows what it said.`,
+        );
+      if (!isStarting(state) || Date.now() > deadline) {
+        throw new HeroError(
+          'wrong_state',
+          `\`${id}\` has no terminal now. \`hero resume ${id}\` revives it.`,
+        );
+      }
+      await delay(50);
+    }
+    store.journal.append(id, { kind: 'command', verb: 'attach', input: {} }, { actor: TERMINAL });
+    return id;
+  });
+
+  // Hero's server is not the user's own, so attaching from inside their tmux is fine.
+  const { TMUX, ...env } = process.env;
+  const [file = 'tmux', ...args] = tmux.attachCommand(id);
+  const [code] = await once(spawn(file, args, { stdio: 'inherit', env }), 'exit');
+  process.exitCode = code ?? 1;
+}

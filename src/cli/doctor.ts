@@ -1,0 +1,91 @@
+import type { Command } from 'commander';
+import { z } from 'zod';
+import { findingsInWords } from '../commands/describe.js';
+import { NoDaemon } from '../control/client.js';
+import { HeroError } from '../domain/errors.js';
+import { type Finding, findingSchema } from '../domain/finding.js';
+import { ask, printReply } from './ask.js';
+import { withStore } from './stored.js';
+
+export function registerDoctor(program: Command): void {
+  program
+    .command('doctor')
+    .description('Check the set-up, and name each problem with its fix')
+    .option('--json', 'print JSON')
+    .action(async ({ json }: { json?: boolean }) => {
+      const findings = [...(await askDaemonOrMachine()), ...(await checkDatabase())];
+      printReply({ text: findingsInWords(findings), data: findings }, json);
+      if (findings.some(({ level }) => level === 'problem')) process.exitCode = 1;
+    });
+}
+
+/** A running daemon knows best, since it may have been started elsewhere with other settings. */
+async function askDaemonOrMachine(): Promise<Finding[]> {
+  try {
+    return z.array(findingSchema).parse((await ask('doctor')).data);
+  } catch (error) {
+    if (!(error instanceof NoDaemon)) throw error;
+    const daemon: Finding =
+      error.why === 'down'
+        ? {
+            level: 'warning',
+            subject: 'daemon',
+            detail: 'It is not running.',
+            fix: 'Run `npm start` or `hero serve`.',
+          }
+        : {
+            level: 'problem',
+            subject: 'daemon',
+            detail: error.message,
+            fix: '`hero supervise` restarts a hung one.',
+          };
+    return [...(await checkWithoutDaemon()), daemon];
+  }
+}
+
+async function checkWithoutDaemon(): Promise<Finding[]> {
+  const { loadSettings } = await import('../config/load.js');
+  const { prepareHome } = await import('../config/paths.js');
+  const { RUNTIMES } = await import('../runtimes/registry.js');
+  const { checkMachine } = await import('../supervisor/machine-checks.js');
+  const { checkCredentials } = await import('../slack/credentials.js');
+  try {
+    const settings = await loadSettings({
+      env: process.env,
+      cwd: process.cwd(),
+      runtimes: [...RUNTIMES.keys()],
+    });
+    await prepareHome(settings.paths);
+    const slack = settings.slack ? await checkCredentials(settings.slack, settings.slackApiUrl) : [];
+    return [...(await checkMachine(settings, RUNTIMES.values())), ...slack];
+  } catch (error) {
+    if (!(error instanceof HeroError)) throw error;
+    return [
+      {
+        level: 'problem',
+        subject: 'settings',
+        detail: error.message,
+        fix: 'Mend these, and run this again.',
+      },
+    ];
+  }
+}
+
+/** Done here and not in the daemon, because it reads the whole file. */
+async function checkDatabase(): Promise<Finding[]> {
+  const subject = 'database';
+  const fix = 'See "The database" in RUNBOOK.md.';
+  try {
+    const result = await withStore(
+      ({ sql }) => sql.get<{ quick_check: string }>('PRAGMA quick_check(1)')?.quick_check,
+    );
+    return [
+      result === 'ok'
+        ? { level: 'ok', subject, detail: 'sound' }
+        : { level: 'problem', subject, detail: `It is corrupt: ${result}`, fix },
+    ];
+  } catch (error) {
+    if (!(error instanceof HeroError)) throw error;
+    return error.code === 'not_found' ? [] : [{ level: 'problem', subject, detail: error.message, fix }];
+  }
+}

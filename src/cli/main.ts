@@ -1,0 +1,42 @@
+import { createRequire } from 'node:module';
+import { Command } from 'commander';
+import { codeOf, HeroError } from '../domain/errors.js';
+import { registerAttach } from './attach.js';
+import { registerAudit } from './audit.js';
+import { registerDoctor } from './doctor.js';
+import { registerServe } from './serve.js';
+import { registerSetup } from './setup/index.js';
+import { registerTranscript } from './transcript.js';
+import { registerVerbs } from './verbs.js';
+
+const { description, version } = createRequire(import.meta.url)('../../package.json');
+const program = new Command('hero')
+  .description(description)
+  .version(version)
+  .showHelpAfterError('(--help lists what it takes)');
+
+// Each loads its heavy modules only when it runs, so that the others start quickly.
+for (const register of [
+  registerServe,
+  registerSetup,
+  registerDoctor,
+  registerVerbs,
+  registerAttach,
+  registerTranscript,
+  registerAudit,
+]) {
+  register(program);
+}
+
+// As in `hero audit | head`.
+process.stdout.on('error', (error) => {
+  if (codeOf(error) === 'EPIPE' && program.args[0] !== 'serve') process.exit();
+});
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (!(error instanceof HeroError)) throw error;
+  console.error(error.message);
+  process.exit(1);
+}

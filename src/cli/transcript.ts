@@ -1,0 +1,38 @@
+import { join } from 'node:path';
+import { pipeline } from 'node:stream/promises';
+import type { Command } from 'commander';
+import { readSpool } from '../capture/spool.js';
+import { transcriptOf } from '../commands/transcript.js';
+import { heroPaths } from '../config/paths.js';
+import { TERMINAL } from '../domain/actor.js';
+import { TmuxServer } from '../tmux/server.js';
+import { printable } from './ask.js';
+import { storedSession, withStore } from './stored.js';
+
+export function registerTranscript(program: Command): void {
+  program
+    .command('transcript')
+    .description('Print what a session was sent and what it said')
+    .argument('<session>')
+    .option('--raw', "the pane's own bytes, unredacted, as far as the spool holds them")
+    .action((name: string, { raw }: { raw?: boolean }) =>
+      withStore(async (store) => {
+        const { id } = storedSession(store, name);
+        if (!raw) {
+          for await (const text of transcriptOf(store.journal, id)) process.stdout.write(printable(text));
+          return;
+        }
+        store.journal.append(
+          id,
+          { kind: 'command', verb: 'transcript', input: { raw } },
+          { actor: TERMINAL },
+        );
+        const { tmuxSocket, sessions } = heroPaths(process.env);
+        const { spoolDir } = new TmuxServer({ socketPath: tmuxSocket, env: process.env }).panesOf(
+          id,
+          join(sessions, id),
+        );
+        await pipeline(readSpool(spoolDir), process.stdout, { end: false });
+      }),
+    );
+}

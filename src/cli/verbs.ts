@@ -1,0 +1,58 @@
+import type { Command } from 'commander';
+import { z } from 'zod';
+import { COMMANDS } from '../commands/catalogue.js';
+import { isOffered, type Command as Verb } from '../commands/command.js';
+import { followPage } from '../commands/verbs/follow.js';
+import { fieldOf } from '../commands/words.js';
+import { ask, printable, printReply } from './ask.js';
+
+const queuedInput = z.object({ session: z.string(), input: z.number() });
+
+/** Offers the daemon's verbs as commands, apart from those that the CLI has already defined in its own way. */
+export function registerVerbs(program: Command): void {
+  const taken = new Set(program.commands.map((command) => command.name()));
+  for (const verb of COMMANDS) {
+    if (!verb.hidden && isOffered(verb, 'cli') && !taken.has(verb.name)) register(program, verb);
+  }
+}
+
+function register(program: Command, verb: Verb): void {
+  const command = program.command(verb.name).description(verb.summary).option('--json', 'print JSON');
+  const words = [...(verb.onSession ? ['<session>'] : []), ...(verb.words ?? [])];
+  for (const word of words) command.argument(word);
+  for (const [name, { value, help }] of Object.entries(verb.flags ?? {})) {
+    command.option(value ? `--${name} <${value}>` : `--${name}`, help);
+  }
+  if (verb.name === 'send') command.option('--wait', "print that turn's output, and exit with its code");
+
+  command.action(async () => {
+    const { json, wait, ...flags } = command.opts();
+    const values = words.map((word, index) => [
+      fieldOf(word),
+      [command.processedArgs[index]].flat().join(' '),
+    ]);
+    const reply = await ask(verb.name, {
+      ...Object.fromEntries(values.filter(([, value]) => value)),
+      ...flags,
+    });
+    if (wait) process.exitCode = await follow(queuedInput.parse(reply.data), json);
+    else printReply(reply, json);
+  });
+}
+
+/** Prints what an input brings about, as it happens or as one JSON object at the end. Returns the exit code. */
+async function follow(queued: z.output<typeof queuedInput>, asJson: boolean): Promise<number> {
+  let position: unknown;
+  let output = '';
+  for (;;) {
+    const page = followPage.parse((await ask('follow', { ...queued, position })).data);
+    position = page.position;
+    for (const remark of page.remarks) console.error(printable(remark));
+    if (asJson) output += page.output;
+    else process.stdout.write(printable(page.output));
+    if (page.exitCode === undefined) continue;
+
+    if (asJson) console.log(JSON.stringify({ ...queued, output, exitCode: page.exitCode }, null, 2));
+    return page.exitCode;
+  }
+}

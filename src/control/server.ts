@@ -1,0 +1,38 @@
+import { randomUUID } from 'node:crypto';
+import { once } from 'node:events';
+import { chmod, rm } from 'node:fs/promises';
+import { createServer } from 'node:http';
+import { getRequestListener } from '@hono/node-server';
+import { Hono } from 'hono';
+import { bodyLimit } from 'hono/body-limit';
+import type { Gateway } from '../commands/gateway.js';
+import { LOCAL_USER } from '../domain/actor.js';
+import { HeroError, messageOf } from '../domain/errors.js';
+
+/** Ten times the longest input. */
+const MAX_BODY_BYTES = 4 * 1024 * 1024;
+
+/** Serves the CLI. The caller holds the daemon's lock, so a socket that is already there is a dead daemon's. */
+export async function serveControl(socketPath: string, gateway: Gateway): Promise<{ stop(): Promise<void> }> {
+  const app = new Hono();
+  app.use(bodyLimit({ maxSize: MAX_BODY_BYTES }));
+  app.post('/commands/:verb', async (http) => {
+    const caller = { actor: { via: 'cli', id: LOCAL_USER }, trail: `cli:${randomUUID()}` } as const;
+    return http.json({ reply: await gateway.run(http.req.param('verb'), await http.req.json(), caller) });
+  });
+  app.onError((error, http) => {
+    const code = error instanceof HeroError ? error.code : 'invalid_input';
+    return http.json({ error: { code, message: messageOf(error) } }, 400);
+  });
+
+  const server = createServer(getRequestListener(app.fetch, { overrideGlobalObjects: false }));
+  await rm(socketPath, { force: true });
+  await once(server.listen(socketPath), 'listening');
+  await chmod(socketPath, 0o600);
+  return {
+    async stop() {
+      server.close().closeAllConnections();
+      await rm(socketPath, { force: true });
+    },
+  };
+}

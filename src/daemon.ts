@@ -1,0 +1,131 @@
+// The only wiring: everything else is handed what it needs.
+import type { Logger } from 'pino';
+import { COMMANDS } from './commands/catalogue.js';
+import type { Services } from './commands/command.js';
+import { Dispatcher } from './commands/dispatcher.js';
+import { type LoadOptions, loadSettings } from './config/load.js';
+import { prepareHome } from './config/paths.js';
+import { watchSettings } from './config/watch.js';
+import { serveControl } from './control/server.js';
+import { HERO } from './domain/actor.js';
+import { HeroError } from './domain/errors.js';
+import type { Finding } from './domain/finding.js';
+import type { SessionId } from './domain/session.js';
+import { createLog } from './log.js';
+import { createRedactor } from './policy/redaction.js';
+import { RUNTIMES } from './runtimes/registry.js';
+import { SessionManager } from './sessions/manager.js';
+import { tryLock } from './store/lock.js';
+import { Store } from './store/store.js';
+import { Heartbeat } from './supervisor/heartbeat.js';
+import { checkMachine } from './supervisor/machine-checks.js';
+import { checkSessions } from './supervisor/session-checks.js';
+import { checkTmux } from './tmux/check.js';
+import { TmuxServer } from './tmux/server.js';
+
+/** Long enough for another command's glance at the lock, and for a killed daemon to be gone. */
+const LOCK_WAIT_MS = 500;
+
+interface FrontEnd {
+  stop(): Promise<void>;
+  findings?(): Promise<Finding[]>;
+  /** One line on what it has yet to show of a session. */
+  backlog?(sessionId: SessionId): string | undefined;
+}
+
+export interface Daemon {
+  log: Logger;
+  /** Finishes what is under way, and leaves the sessions running. */
+  stop(): Promise<void>;
+}
+
+export async function startDaemon(source: Omit<LoadOptions, 'runtimes'>): Promise<Daemon> {
+  const options = { ...source, runtimes: [...RUNTIMES.keys()] };
+  const initial = await loadSettings(options);
+  const { paths } = initial;
+  await prepareHome(paths);
+  const unlock = tryLock(paths.lock, LOCK_WAIT_MS);
+  if (!unlock) {
+    throw new HeroError(
+      'unavailable',
+      `Hero is already running for ${paths.home}. Stop it, or set another HERO_HOME.`,
+    );
+  }
+  const tmuxFinding = await checkTmux(initial.environment);
+  if (tmuxFinding.level === 'problem')
+    throw new HeroError('missing_program', `${tmuxFinding.detail} ${tmuxFinding.fix}`);
+
+  const redact = createRedactor(initial);
+  const log = await createLog(initial.logLevel, redact);
+  const store = new Store(paths.database, redact);
+  const note = (what: string): number =>
+    store.journal.append(undefined, { kind: 'daemon', what }, { actor: HERO });
+  note('started');
+
+  let badEdit: Finding[] = [];
+  const watcher = watchSettings(initial, options, {
+    onChange() {
+      badEdit = [];
+      log.info('Reloaded hero.toml');
+    },
+    onError({ message }) {
+      badEdit = [
+        {
+          level: 'problem',
+          subject: 'hero.toml',
+          detail: message,
+          fix: 'Mend it. The last good one is in force.',
+        },
+      ];
+      log.error(`Kept the last good hero.toml. ${message}`);
+    },
+  });
+  const settings = watcher.current;
+
+  const tmux = new TmuxServer({ socketPath: paths.tmuxSocket, env: initial.environment });
+  const sessions = new SessionManager(store, { settings, runtimes: RUNTIMES, tmux, log });
+  const heartbeat = new Heartbeat(store, sessions, tmux, log);
+  const frontEnds: FrontEnd[] = [];
+
+  const services: Services = {
+    store,
+    sessions,
+    settings,
+    runtimes: RUNTIMES,
+    backlog: (id) => frontEnds.map((frontEnd) => frontEnd.backlog?.(id)).find(Boolean),
+    async findings() {
+      const lists = await Promise.all([
+        checkMachine(settings(), RUNTIMES.values()),
+        ...frontEnds.map((frontEnd) => frontEnd.findings?.() ?? []),
+      ]);
+      return [
+        ...lists.flat(),
+        ...badEdit,
+        ...checkSessions(store, heartbeat.lastAt, initial.heartbeatSeconds),
+      ];
+    },
+  };
+  const gateway = new Dispatcher(COMMANDS, services, log);
+
+  await heartbeat.start(initial.heartbeatSeconds);
+  frontEnds.push(await serveControl(paths.controlSocket, gateway));
+
+  log.info(`Hero is running, with its state in ${paths.home}`);
+  if (!initial.slack) {
+    log.info(`Try it: hero start shell ${initial.repos[0]?.name}  (in a clone: npx hero start ...)`);
+    log.info('Slack is not connected. To connect it, run: npm run setup  (or: hero setup)');
+  }
+
+  return {
+    log,
+    async stop() {
+      watcher.close();
+      await heartbeat.stop();
+      await sessions.release();
+      await Promise.allSettled(frontEnds.map((frontEnd) => frontEnd.stop()));
+      note('stopped');
+      store.close();
+      unlock();
+    },
+  };
+}

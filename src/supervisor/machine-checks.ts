@@ -1,0 +1,54 @@
+import { statfs } from 'node:fs/promises';
+import type { Settings } from '../config/settings.js';
+import type { Finding } from '../domain/finding.js';
+import { sessionEnvironment } from '../policy/environment.js';
+import type { Runtime } from '../runtimes/runtime.js';
+import { checkTmux } from '../tmux/check.js';
+
+/** Room for a few sessions' spools and output. */
+const LOW_DISK_BYTES = 200 * 1024 * 1024;
+
+/** The checks that need no daemon. */
+export function checkMachine(settings: Settings, runtimes: Iterable<Runtime>): Promise<Finding[]> {
+  return Promise.all([
+    checkTmux(settings.environment),
+    ...[...runtimes].map((runtime) => checkRuntime(runtime, settings)),
+    checkDisk(settings.paths.home),
+    checkUsers(settings),
+    { level: 'ok', subject: 'repos', detail: settings.repos.map(({ name }) => name).join(', ') } as const,
+  ]);
+}
+
+/** Hero works with any one of its runtimes, so a missing one is only a warning. */
+async function checkRuntime(runtime: Runtime, settings: Settings): Promise<Finding> {
+  const finding = await runtime.check(sessionEnvironment(settings, runtime.providerEnv));
+  return finding.level === 'problem' ? { ...finding, level: 'warning' } : finding;
+}
+
+async function checkDisk(home: string): Promise<Finding> {
+  const { bavail, bsize } = await statfs(home);
+  const free = bavail * bsize;
+  const detail = `${Math.floor(free / 1024 / 1024).toLocaleString('en-US')} MB free for ${home}`;
+  if (free >= LOW_DISK_BYTES) return { level: 'ok', subject: 'disk', detail };
+  return {
+    level: 'problem',
+    subject: 'disk',
+    detail,
+    fix: 'Free some space. On a full disk Hero takes no input.',
+  };
+}
+
+function checkUsers({ slack, allowedUsers }: Settings): Finding {
+  if (!slack) {
+    return {
+      level: 'warning',
+      subject: 'Slack',
+      detail: 'No app is connected.',
+      fix: 'Run `npm run setup` or `hero setup`.',
+    };
+  }
+  if (allowedUsers.length > 0)
+    return { level: 'ok', subject: 'users', detail: `${allowedUsers.length} allowed` };
+  const fix = 'Add your Slack member id to `HERO_ALLOWED_USERS`, and restart Hero.';
+  return { level: 'problem', subject: 'users', detail: 'Nobody is allowed to use Hero from Slack.', fix };
+}
