@@ -38,7 +38,14 @@ export function agentHome({ dir, model, trust = [] }: Options): Record<string, s
       check_for_update_on_startup: false,
       analytics: { enabled: false },
       feedback: { enabled: false },
-      features: { plugins: false, apps: false },
+      suppress_unstable_features_warning: true,
+      // Codex offers its model these two tools only to users who switch them on.
+      features: {
+        default_mode_request_user_input: true,
+        request_permissions_tool: true,
+        plugins: false,
+        apps: false,
+      },
       model_providers: {
         scripted: {
           name: 'Scripted',

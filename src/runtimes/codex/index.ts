@@ -1,0 +1,49 @@
+import { HeroError } from '../../domain/errors.js';
+import { MAIN_ROLE } from '../../tmux/panes.js';
+import { checkProgram } from '../program-check.js';
+import type { Runtime } from '../runtime.js';
+import { CodexDriver } from './driver.js';
+import { Ledger, savedState, stateForLaunch } from './ledger.js';
+import { loadThread } from './load-thread.js';
+import { SERVER_ROLE, startServer } from './server.js';
+
+/** Codex: its app-server holds the conversation, and Hero and the real TUI are both its clients. */
+export const codexRuntime: Runtime = {
+  name: 'codex',
+  reads: 'prose',
+  providerEnv: /^(OPENAI_|AZURE_OPENAI_|CODEX_)/,
+
+  check: (env) =>
+    checkProgram({ name: 'codex', minimum: '0.177.0', install: 'npm install -g @openai/codex', env }),
+
+  async launch(context) {
+    // A server left from the last launch would still hold the thread's lock.
+    await context.panes.close();
+    const ledger = new Ledger(context, stateForLaunch(context));
+    const server = await startServer(context);
+    if (server.exitCode === undefined) await loadThread(context, ledger);
+
+    const driver = new CodexDriver(context, ledger, server.pane);
+    try {
+      if (server.exitCode === undefined) await driver.start();
+      return driver;
+    } catch (error) {
+      await driver.detach();
+      throw error;
+    }
+  },
+
+  async adopt(context) {
+    const state = savedState(context.checkpoint);
+    const [server, main] = await Promise.all([
+      context.panes.find(SERVER_ROLE),
+      context.panes.find(MAIN_ROLE),
+    ]);
+    if (!state?.threadId || !server || !main) throw new HeroError('unavailable', "Codex's panes are gone.");
+
+    const driver = new CodexDriver(context, new Ledger(context, state), server);
+    if (state.terminal !== 'closed') driver.terminal.watch(main);
+    await driver.catchUp();
+    return driver;
+  },
+};

@@ -1,0 +1,76 @@
+import { isAbsolute, relative } from 'node:path';
+import { parse } from 'shell-quote';
+import stripAnsi from 'strip-ansi';
+import type { FileChange, Item } from './protocol.js';
+
+const TITLE_CHARS = 200;
+const OUTPUT_CHARS = 2000;
+
+/** Codex wraps each command in the user's shell. Only a system shell is left out, as any other could be anything. */
+const SHELL_WRAPPER = /^(?:\/usr(?:\/local)?|\/opt\/homebrew)?\/bin\/(?:ba|z)?sh -l?c /;
+
+export interface Step {
+  title: string;
+  output?: string;
+}
+
+/** The command as the agent wrote it. */
+export function unwrapCommand(command: string): string {
+  if (!SHELL_WRAPPER.test(command)) return command;
+  try {
+    const [, , script, ...rest] = parse(command, (name) => `$${name}`);
+    return typeof script === 'string' && rest.length === 0 ? script : command;
+  } catch {
+    return command;
+  }
+}
+
+export function shortPath(path: string, cwd: string): string {
+  const inside = isAbsolute(path) ? relative(cwd, path) : path;
+  return inside.startsWith('..') ? path : inside;
+}
+
+export function titleOfChanges(changes: FileChange[], cwd: string): string {
+  const [only] = changes;
+  if (!only || changes.length > 1) return `Edit ${changes.length} files`;
+  const verb = { add: 'Create', delete: 'Delete' }[only.kind.type] ?? 'Edit';
+  return `${verb} ${shortPath(only.path, cwd)}`;
+}
+
+/** How an item shows as a tool step, if it is one. */
+export function stepOf(item: Item, cwd: string): Step | undefined {
+  const step = describe(item, cwd);
+  if (!step) return undefined;
+
+  const line = stripAnsi(step.title).replace(/\s+/g, ' ').trim();
+  const title = line.length > TITLE_CHARS ? `${line.slice(0, TITLE_CHARS - 1)}…` : line;
+  return step.output ? { title, output: stripAnsi(step.output).slice(0, OUTPUT_CHARS) } : { title };
+}
+
+function describe(item: Item, cwd: string): { title: string; output?: string | null } | undefined {
+  switch (item.type) {
+    case 'commandExecution':
+      return { title: `Run: ${unwrapCommand(item.command)}`, output: item.aggregatedOutput };
+    case 'fileChange':
+      return { title: titleOfChanges(item.changes, cwd) };
+    case 'mcpToolCall':
+      return {
+        title: `${item.server}: ${item.tool}`,
+        output: item.error?.message ?? item.result?.content.map((part) => part.text ?? '').join('\n'),
+      };
+    case 'dynamicToolCall':
+      return { title: item.tool };
+    case 'collabAgentToolCall':
+      return { title: `Agent: ${item.prompt ?? item.tool}` };
+    case 'webSearch':
+      return { title: `Search the web: ${item.query ?? ''}` };
+    case 'imageView':
+      return { title: `View ${shortPath(item.path, cwd)}` };
+    case 'imageGeneration':
+      return { title: 'Make an image' };
+    case 'contextCompaction':
+      return { title: 'Compact the conversation' };
+    default:
+      return undefined;
+  }
+}

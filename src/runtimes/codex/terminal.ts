@@ -1,0 +1,100 @@
+import { randomBytes } from 'node:crypto';
+import { MAIN_ROLE, type Pane } from '../../tmux/panes.js';
+import type { RuntimeContext } from '../runtime.js';
+import { closeRequests, type Ledger } from './ledger.js';
+import { socketOf } from './server.js';
+
+/** After this long, a screen that Hero does not recognise is shown to the user. */
+const PATIENCE_MS = 30_000;
+
+const COMPOSER = /^─+\n[›!]/m;
+/** A composer is drawn while the TUI loads, before its start-up dialogs. */
+const LOADING = /^\W*Resuming session…$/m;
+const CHOICE = /^\s*› \d+\. |\benter\b.*\b(esc|continue)\b/im;
+const PLAN_DIALOG = /^\s*Implement this plan\?$/m;
+
+/** The TUI's pane, and the dialogs that only its screen shows. */
+export class Terminal {
+  readonly #context: RuntimeContext;
+  readonly #ledger: Ledger;
+  readonly #onExit: (pane: Pane, code: number) => void;
+  #pane: Pane | undefined;
+  #stopWatching: (() => void) | undefined;
+  #since = Date.now();
+
+  constructor(context: RuntimeContext, ledger: Ledger, onExit: (pane: Pane, code: number) => void) {
+    this.#context = context;
+    this.#ledger = ledger;
+    this.#onExit = onExit;
+  }
+
+  get showsDialog(): boolean {
+    return this.#ledger.state.requests.some(({ source }) => source === 'screen');
+  }
+
+  /** Starts a TUI on the current thread, in place of any other. */
+  async open(): Promise<void> {
+    const { dir, env, panes, session } = this.#context;
+    const argv = [
+      'codex',
+      'resume',
+      this.#ledger.state.threadId ?? '',
+      '--remote',
+      `unix://${await socketOf(dir)}`,
+    ];
+    this.release();
+    this.watch(await panes.open(MAIN_ROLE, { argv, cwd: session.cwd, env }));
+    this.#ledger.update((state) => {
+      state.terminal = 'starting';
+    });
+  }
+
+  watch(pane: Pane): void {
+    this.#pane = pane;
+    this.#since = Date.now();
+    this.#stopWatching = pane.onExit((code) => this.#onExit(pane, code));
+  }
+
+  release(): void {
+    this.#stopWatching?.();
+    this.#stopWatching = undefined;
+  }
+
+  /**
+   * Opens, replaces or closes the dialog request to match the screen. Once the TUI is up, input no longer depends
+   * on it, so its screen counts only while `awaited`, when the server waits on something that only it can answer.
+   */
+  async look(awaited: boolean): Promise<void> {
+    const starting = this.#ledger.state.terminal === 'starting';
+    const screen = starting || awaited ? ((await this.#pane?.screen()) ?? '') : '';
+    const hasComposer = COMPOSER.test(screen);
+    const isUp = starting && hasComposer && !LOADING.test(screen);
+    const isStuck = Date.now() - this.#since > PATIENCE_MS;
+    const blocks = awaited || (starting && !isUp && (isStuck || (!hasComposer && CHOICE.test(screen))));
+
+    const shown = this.#ledger.state.requests.find(({ source }) => source === 'screen')?.screen;
+    const wanted = blocks ? essenceOf(screen) : undefined;
+    if (shown === wanted && !isUp) return;
+
+    this.#ledger.update((state, tell) => {
+      if (isUp) state.terminal = 'up';
+      closeRequests(state, tell, 'terminal', ({ source }) => source === 'screen');
+      if (!blocks) return;
+
+      const id = `${state.launch}-screen-${randomBytes(4).toString('hex')}`;
+      state.requests.push({ id, source: 'screen', screen: wanted });
+      tell({ kind: 'request.opened', requestId: id, request: { type: 'dialog', screen } });
+    });
+  }
+
+  /** The TUI goes on asking about a plan that was settled elsewhere, and Enter there would run it again. */
+  async dismissPlan(): Promise<void> {
+    const screen = (await this.#pane?.screen()) ?? '';
+    if (PLAN_DIALOG.test(screen) && !COMPOSER.test(screen)) await this.#pane?.press(['Escape']);
+  }
+}
+
+/** A screen without what moves by itself: spinners, the logo and timers. */
+function essenceOf(screen: string): string {
+  return screen.replace(/[\u2800-\u28ff•◦]|\b\d+[hms]\b|\s/g, '');
+}

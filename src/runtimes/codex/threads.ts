@@ -1,0 +1,137 @@
+import { z } from 'zod';
+import { HeroError } from '../../domain/errors.js';
+import type { Session } from '../../domain/session.js';
+import type { Connection } from './connection.js';
+import type { State } from './ledger.js';
+import { confinementOf } from './profiles.js';
+import { type FileChange, type Thread, type Turn, threadSchema, turnSchema } from './protocol.js';
+
+const TURNS_A_PAGE = 20;
+
+const joinedSchema = z.object({ thread: threadSchema, model: z.string() });
+const confinedSchema = joinedSchema.extend({
+  activePermissionProfile: z.object({ id: z.string() }).nullish(),
+});
+
+function pageOf<Entry extends z.ZodType>(entry: Entry) {
+  return z.object({ data: z.array(entry), nextCursor: z.string().nullish() });
+}
+
+/** Whether a person talks to this thread, which is not so for a sub-agent's or for the one that makes titles. */
+export function isConversation(thread: Thread): boolean {
+  return !thread.ephemeral && !thread.parentThreadId;
+}
+
+/** The app-server's calls about threads. */
+export class Threads {
+  readonly #connection: Connection;
+  readonly #session: Session;
+
+  constructor(connection: Connection, session: Session) {
+    this.#connection = connection;
+    this.#session = session;
+  }
+
+  /** The thread works in the server's folder. Naming a `cwd` would mark it trusted in the user's config.toml. */
+  async start(model: string | undefined): Promise<string> {
+    const thread = await this.#confined('thread/start', { model });
+    await this.#save(thread);
+    return thread.id;
+  }
+
+  /** Loads a thread from disk into a new server. */
+  async load(threadId: string, model: string | undefined): Promise<void> {
+    await this.#confined('thread/resume', { threadId, model, excludeTurns: true });
+  }
+
+  /** The TUI starts threads with the user's own settings, so the session's are put back. */
+  async takeOver(thread: Thread, model: string | undefined): Promise<void> {
+    await this.configure(thread.id, { ...confinementOf(this.#session.profile).thread, model });
+    await this.#save(thread);
+  }
+
+  /** Subscribes to a thread's events. The server then sends its open requests again. */
+  async join(threadId: string): Promise<z.output<typeof joinedSchema>> {
+    return joinedSchema.parse(await this.#connection.call('thread/resume', { threadId, excludeTurns: true }));
+  }
+
+  async configure(threadId: string | undefined, settings: object): Promise<void> {
+    await this.#connection.call('thread/settings/update', { threadId, ...settings });
+  }
+
+  /** The threads in the server's memory, oldest first. */
+  async loaded(): Promise<Thread[]> {
+    const { data } = pageOf(z.string()).parse(await this.#connection.call('thread/loaded/list', {}));
+    const reads = await Promise.allSettled(
+      data.sort().map((threadId) => this.#connection.call('thread/read', { threadId })),
+    );
+    // One may be unloaded between the two calls.
+    return reads
+      .filter((read) => read.status === 'fulfilled')
+      .map((read) => z.object({ thread: threadSchema }).parse(read.value).thread);
+  }
+
+  /** The turns that have not been told to their end, oldest first. */
+  async unreadTurns({ threadId, lastTurnId, floor }: Readonly<State>): Promise<Turn[]> {
+    const turns: Turn[] = [];
+    const query = { threadId, itemsView: 'full', sortDirection: 'desc', limit: TURNS_A_PAGE };
+    for await (const turn of this.#pages('thread/turns/list', query, turnSchema)) {
+      if (turn.id === lastTurnId || turn.id < floor) break;
+      turns.push(turn);
+    }
+    return turns.reverse();
+  }
+
+  /** An edit that waits for approval is not in the history. Only a resume shows it. */
+  async pendingChanges(threadId: string, itemId: string): Promise<FileChange[] | undefined> {
+    const initialTurnsPage = { limit: 1, itemsView: 'full', sortDirection: 'desc' };
+    const resumed = await this.#connection.call('thread/resume', {
+      threadId,
+      excludeTurns: true,
+      initialTurnsPage,
+    });
+    const page = z.object({ initialTurnsPage: pageOf(turnSchema) }).safeParse(resumed).data?.initialTurnsPage;
+    const item = page?.data.flatMap((turn) => turn.items).find(({ id }) => id === itemId);
+    return item?.type === 'fileChange' ? item.changes : undefined;
+  }
+
+  /** The model that a person means by `typed`. */
+  async findModel(typed: string): Promise<string> {
+    const offered: string[] = [];
+    const entry = z.object({ model: z.string(), hidden: z.boolean().optional() });
+    for await (const { model, hidden } of this.#pages('model/list', { includeHidden: true }, entry)) {
+      if (model.toLowerCase() === typed.trim().toLowerCase()) return model;
+      if (!hidden) offered.push(`\`${model}\``);
+    }
+    throw new HeroError(
+      'invalid_input',
+      `Codex has no model \`${typed}\`. Choose from ${offered.join(', ')}.`,
+    );
+  }
+
+  async #confined(method: string, params: object): Promise<Thread> {
+    const { profile } = this.#session;
+    const settings = confinementOf(profile).thread;
+    const result = confinedSchema.parse(await this.#connection.call(method, { ...params, ...settings }));
+    if (result.activePermissionProfile?.id === settings.permissions) return result.thread;
+    throw new HeroError(
+      'not_allowed',
+      `Codex did not apply the \`${profile}\` profile. Check the sandbox settings in its config.toml.`,
+    );
+  }
+
+  /** A thread with no prompt is not on disk, and cannot be joined, until it has a name. */
+  async #save({ id, name }: Thread): Promise<void> {
+    if (!name)
+      await this.#connection.call('thread/name/set', { threadId: id, name: `Hero ${this.#session.id}` });
+  }
+
+  async *#pages<Entry extends z.ZodType>(method: string, query: object, entry: Entry) {
+    let cursor: string | null | undefined;
+    do {
+      const page = pageOf(entry).parse(await this.#connection.call(method, { ...query, cursor }));
+      yield* page.data;
+      cursor = page.nextCursor;
+    } while (cursor);
+  }
+}

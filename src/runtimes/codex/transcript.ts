@@ -1,0 +1,204 @@
+import type { EventOf } from '../../domain/events.js';
+import type { RuntimeContext } from '../runtime.js';
+import { explainFailure } from './failures.js';
+import { closeRequests, type Ledger, remember, type State, type Tell } from './ledger.js';
+import { CLIENT_PREFIX, markDelivered, settleUnread } from './outbox.js';
+import type { Item, Turn, TurnError } from './protocol.js';
+import { stepOf, unwrapCommand } from './steps.js';
+
+/** How many of a turn's item ids the checkpoint keeps. All before them count as told. */
+const TOLD_ITEMS = 200;
+
+type OpenTurn = NonNullable<State['turn']>;
+type Outcome = EventOf<'turn.ended'>['outcome'];
+
+/** Tells a thread's turns. Live events and history both come through here, and overlap without harm. */
+export class Transcript {
+  readonly #context: Pick<RuntimeContext, 'draft' | 'session'>;
+  readonly #ledger: Ledger;
+  /** Turns told to their end from history, whose live events may still be on their way. */
+  readonly #replayed = new Set<string>();
+  #draft: { messageId: string; text: string } | undefined;
+  #retryToldIn: string | undefined;
+  /** The turn that Hero has asked Codex to interrupt. */
+  interrupting: string | undefined;
+
+  constructor(context: Pick<RuntimeContext, 'draft' | 'session'>, ledger: Ledger) {
+    this.#context = context;
+    this.#ledger = ledger;
+  }
+
+  /** Tells what is new in a turn from history. */
+  replay(turn: Turn): void {
+    this.turnStarted(turn.id);
+    for (const item of this.#untold(turn)) {
+      if (item.status === 'inProgress') this.itemStarted(turn.id, item);
+      else this.itemCompleted(turn.id, item);
+    }
+    if (turn.status === 'inProgress') return;
+
+    // A turn whose server was killed reads as interrupted, with no end time.
+    this.turnEnded(turn, turn.status === 'interrupted' && !turn.completedAt ? 'lost' : undefined);
+    this.#replayed.add(turn.id);
+  }
+
+  /** For a turn that the session has already given up as lost: what is left of it becomes a turn of its own. */
+  replayRest(turn: Turn): void {
+    const rest = this.#untold(turn).filter((item) => item.type !== 'userMessage');
+    this.#ledger.update((state, tell) => {
+      if (!state.turn) return;
+      state.turn.running = {};
+      if (rest.length > 0) {
+        state.turn.toldAs = `${turn.id}-${state.launch}`;
+        tell({ kind: 'turn.started', turnId: state.turn.toldAs });
+        return;
+      }
+      for (const item of turn.items) if (item.type === 'userMessage') tellPrompt(state, () => {}, item);
+      forgetTurn(state, tell, turn.id, 'lost');
+    });
+    if (rest.length > 0) this.replay(turn);
+  }
+
+  turnStarted(id: string): void {
+    const { turn, lastTurnId } = this.#ledger.state;
+    if (turn?.id === id || lastTurnId === id || this.#replayed.has(id)) return;
+    if (turn) this.turnEnded({ id: turn.id, status: 'interrupted', items: [] });
+
+    this.#ledger.update((state, tell) => {
+      closeRequests(state, tell, 'terminal', ({ source }) => source === 'plan');
+      state.turn = { id, toldAs: id, told: [], running: {} };
+      tell({ kind: 'turn.started', turnId: id });
+    });
+  }
+
+  itemStarted(turnId: string, item: Item): void {
+    const open = this.#ledger.state.turn;
+    if (open?.id !== turnId || open.told.includes(item.id) || item.id in open.running) return;
+    if (item.type === 'agentMessage') {
+      this.#keepDraft();
+      this.#draft = { messageId: item.id, text: item.text };
+    }
+
+    const step = stepOf(item, this.#context.session.cwd);
+    if (!step) return;
+    this.#inTurn((turn, _state, tell) => {
+      tellTypedCommand(tell, item);
+      turn.running[item.id] = step.title;
+      tell({ kind: 'step', turnId: turn.toldAs, stepId: item.id, title: step.title, status: 'running' });
+    });
+  }
+
+  /** A message whose start was missed shows no draft, since its first words are gone. */
+  delta(itemId: string, text: string): void {
+    const { turn } = this.#ledger.state;
+    if (!turn || this.#draft?.messageId !== itemId) return;
+    this.#draft.text += text;
+    this.#context.draft({ type: 'message', turnId: turn.toldAs, ...this.#draft });
+  }
+
+  itemCompleted(turnId: string, item: Item): void {
+    const open = this.#ledger.state.turn;
+    if (open?.id !== turnId || open.told.includes(item.id)) return;
+
+    this.#inTurn((turn, state, tell) => {
+      remember(turn.told, item.id, TOLD_ITEMS);
+      if (item.type === 'userMessage') tellPrompt(state, tell, item);
+      if (item.type === 'agentMessage') tellMessage(turn, tell, item.id, item.text);
+      if (item.type === 'exitedReviewMode') tellMessage(turn, tell, item.id, item.review);
+      if (item.type === 'plan') turn.plan = item.text;
+
+      const step = stepOf(item, this.#context.session.cwd);
+      if (!step) return;
+      if (!(item.id in turn.running)) tellTypedCommand(tell, item);
+      delete turn.running[item.id];
+      const status = (item.status ?? 'completed') === 'completed' ? 'done' : 'failed';
+      tell({ kind: 'step', turnId: turn.toldAs, stepId: item.id, status, ...step });
+    });
+    if (this.#draft?.messageId === item.id) this.dropDraft();
+  }
+
+  /** Codex may retry for minutes, which would look like a hang. */
+  retrying(turnId: string, error: TurnError): void {
+    if (this.#retryToldIn === turnId) return;
+    const text = `Codex has trouble reaching its model and is trying again (${error.message}). \`!interrupt\` gives up.`;
+    this.#ledger.update((_state, tell) => tell({ kind: 'notice', level: 'warning', text }));
+    this.#retryToldIn = turnId;
+  }
+
+  turnEnded(ended: Turn, outcome: Outcome = outcomeOf(ended)): void {
+    if (this.#ledger.state.turn?.id !== ended.id) return;
+    this.#keepDraft();
+
+    this.#inTurn((turn, state, tell) => {
+      const turnId = turn.toldAs;
+      const how = this.interrupting === turn.id || outcome === 'lost' ? 'withdrawn' : 'terminal';
+      closeRequests(state, tell, how, (request) => request.turnId === turn.id);
+      for (const [stepId, title] of Object.entries(turn.running)) {
+        tell({ kind: 'step', turnId, stepId, title, status: outcome === 'done' ? 'done' : 'failed' });
+      }
+
+      const error = outcome === 'failed' ? { error: explainFailure(ended.error) } : {};
+      tell({ kind: 'turn.ended', turnId, outcome, ...error });
+      forgetTurn(state, tell, turn.id, outcome);
+
+      if (turn.plan) {
+        const requestId = `${state.launch}-plan-${turn.id}`;
+        state.requests.push({ id: requestId, source: 'plan' });
+        tell({ kind: 'request.opened', requestId, request: { type: 'plan', markdown: turn.plan } });
+      }
+    });
+  }
+
+  /** Tells the words of a message that Codex will never finish. */
+  #keepDraft(): void {
+    const draft = this.#draft;
+    if (!draft) return;
+    this.#inTurn((turn, _state, tell) => tellMessage(turn, tell, draft.messageId, draft.text));
+    this.dropDraft();
+  }
+
+  dropDraft(): void {
+    if (this.#draft) this.#context.draft(undefined);
+    this.#draft = undefined;
+  }
+
+  #untold({ id, items }: Turn): Item[] {
+    const { turn } = this.#ledger.state;
+    const told = new Set(turn?.id === id ? turn.told : []);
+    const from = told.size < TOLD_ITEMS ? 0 : items.findIndex((item) => told.has(item.id));
+    return items.filter((item, at) => !told.has(item.id) && (at >= from || turn?.running[item.id]));
+  }
+
+  #inTurn(change: (turn: OpenTurn, state: State, tell: Tell) => void): void {
+    this.#ledger.update((state, tell) => state.turn && change(state.turn, state, tell));
+  }
+}
+
+function outcomeOf({ status }: Turn): Outcome {
+  return status === 'interrupted' || status === 'failed' ? status : 'done';
+}
+
+function forgetTurn(state: State, tell: Tell, id: string, outcome: Outcome): void {
+  state.turn = undefined;
+  state.lastTurnId = id;
+  settleUnread(state, tell, id, outcome);
+}
+
+function tellMessage(turn: OpenTurn, tell: Tell, messageId: string, markdown: string): void {
+  if (markdown.trim()) tell({ kind: 'message', turnId: turn.toldAs, messageId, markdown });
+}
+
+function tellPrompt(state: State, tell: Tell, item: Extract<Item, { type: 'userMessage' }>): void {
+  if (item.clientId?.startsWith(CLIENT_PREFIX)) markDelivered(state, item.clientId);
+  else
+    tell({
+      kind: 'prompt.typed',
+      text: item.content.map((part) => part.text ?? `[${part.type}]`).join('\n'),
+    });
+}
+
+function tellTypedCommand(tell: Tell, item: Item): void {
+  if (item.type === 'commandExecution' && item.source === 'userShell') {
+    tell({ kind: 'prompt.typed', text: `!${unwrapCommand(item.command)}` });
+  }
+}
