@@ -1,14 +1,16 @@
 import { type FSWatcher, watch } from 'node:fs';
 import type { Logger } from 'pino';
-import { readSlice, spoolEnd } from './spool.js';
+import { readSlice, type Slice, spoolEnd } from './spool.js';
 import { wholePrefixLength } from './whole-prefix.js';
 
-/** Parsing this much of `yes`, the worst case, holds the event loop for some 15 ms. */
-const SLICE_BYTES = 32 * 1024;
+/** Other sessions get the event loop after each slice. `yes`, the worst case, takes about 1 ms a kilobyte. */
+const SLICE_BYTES = 16 * 1024;
 /** Continuous output is stored this often. */
 const BATCH_MS = 250;
 /** The first output after a silence waits this long for the rest of its burst. */
 const BURST_MS = 30;
+/** A backlog that is dropped keeps this much of its end: about a second's reading at the worst. */
+const KEPT_BACKLOG_BYTES = 1024 * 1024;
 
 /** What makes sense of a spool's text. It is only ever left between escape sequences and characters. */
 export interface SpoolConsumer {
@@ -30,6 +32,7 @@ export class SpoolFollower {
   private batch?: NodeJS.Timeout;
   private currentPass: Promise<void> = Promise.resolve();
   private nextPass?: Promise<void>;
+  private skipTo = 0;
   private readAt = 0;
   private storedAt = 0;
   private storeFailed = false;
@@ -65,6 +68,11 @@ export class SpoolFollower {
     return this.nextPass;
   }
 
+  /** Skips all but the end of what is unread, for when nobody wants the rest of a flood. */
+  async dropBacklog(): Promise<void> {
+    this.skipTo = (await spoolEnd(this.spoolDir)) - KEPT_BACKLOG_BYTES;
+  }
+
   /** Stores at once what has been read. */
   store(): void {
     if (this.stopped) return;
@@ -89,16 +97,21 @@ export class SpoolFollower {
       if (this.storeFailed || this.consumer.isUrgent()) this.store();
 
       const position = this.offset + this.unfinished.length;
-      const slice = position < end ? await readSlice(this.spoolDir, position, SLICE_BYTES) : undefined;
+      const from = Math.max(position, this.skipTo);
+      const slice = position < end ? await readSlice(this.spoolDir, from, SLICE_BYTES) : undefined;
       if (!slice || this.stopped) return;
 
-      if (slice.offset > position) {
-        this.consumer.skipped(slice.offset - this.offset);
-        this.offset = slice.offset;
-        this.unfinished = Buffer.alloc(0);
-      }
-      this.feed(Buffer.concat([this.unfinished, slice.bytes]));
+      if (slice.offset > position) this.feedAfterGap(slice);
+      else this.feed(Buffer.concat([this.unfinished, slice.bytes]));
     }
+  }
+
+  /** The rest of a line whose start is gone would mislead, so it counts as skipped too. */
+  private feedAfterGap({ offset, bytes }: Slice): void {
+    const lineStart = bytes.indexOf('\n') + 1;
+    this.consumer.skipped(offset + lineStart - this.offset);
+    this.offset = offset + lineStart;
+    this.feed(bytes.subarray(lineStart));
   }
 
   private feed(bytes: Buffer): void {

@@ -39,6 +39,16 @@ test('bytes that the ring has dropped are counted exactly', async () => {
   expect(seen).toMatchObject({ text: 'abcd', gaps: [93] });
 });
 
+test('a dropped backlog goes on from the start of a line near its end', async () => {
+  const lines = '123456789\n'.repeat(300_000);
+  const { follower, seen } = follow(ring({ 0: lines }), 0);
+  await follower.dropBacklog();
+  await follower.catchUp();
+
+  expect(seen.text.slice(0, 10)).toBe('123456789\n');
+  expect(seen.gaps).toEqual([lines.length - seen.text.length]);
+});
+
 test('a write wakes the follower, which stores only whole characters', async () => {
   const dash = Buffer.from('—');
   const dir = ring({ 0: 'a' });

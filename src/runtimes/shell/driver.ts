@@ -82,10 +82,13 @@ export class ShellDriver implements Driver {
   async interrupt(): Promise<void> {
     if (this.state.phase !== 'running') await this.catchUp();
     const { phase, turn } = this.state;
+    // A prompt hook can hang too.
+    const isStuck = phase === 'finished' && performance.now() - this.changedAt > YOUNG_MS;
 
-    if (phase === 'running' || phase === 'more' || phase === 'starting') {
+    if (phase === 'running' || phase === 'more' || phase === 'starting' || isStuck) {
       if (turn) turn.interrupted = true;
       await this.pane.press(['C-c']);
+      await this.recorder.follower.dropBacklog();
       this.recorder.save();
     } else {
       // At the prompt, Ctrl-C would only throw away what someone is typing.

@@ -75,15 +75,28 @@ describe.each(SHELLS)('%s', (shell) => {
     expect(existsSync(join(rig.env.HOME, 'history'))).toBe(false);
   });
 
+  test('tracing lasts from reply to reply, and shows nothing of the hooks', async () => {
+    const rig = await startShell(shell);
+    await rig.run('set -eux');
+    expect((await rig.run('echo traced')).output).toMatch(/^\+.* echo traced\ntraced\n$/);
+    await rig.run('set +x');
+    expect((await rig.run('echo plain')).output).toBe('plain\n');
+    expect(outputOf(rig.events)).not.toContain('hero');
+  });
+
   test('a half-typed line is kept out of a reply, and can be finished afterwards', async () => {
     const rig = await startShell(shell);
+    const needsYank = (await rig.run('[ -n "$BASH" ] && [ $__hero_version -lt 404 ]')).exitCode === 0;
+    await rig.atPrompt();
     await rig.type('echo', 'Space', 'hal');
     await rig.shows('echo hal');
 
     expect(await rig.run('echo reply')).toEqual({ output: 'reply\n', exitCode: 0 });
+    await rig.atPrompt();
+    if (needsYank) await rig.type('C-y');
     await until('the line to return', async () => /reply\n.*echo hal$/.test(await rig.screen()));
     await rig.type('f', 'Enter');
-    await rig.ended(2);
+    await rig.ended(3);
 
     expect(rig.of('prompt.typed')).toEqual([{ kind: 'prompt.typed', text: 'echo half' }]);
     expect(outputOf(rig.events)).toBe('reply\nhalf\n');

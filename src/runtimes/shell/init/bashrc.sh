@@ -99,4 +99,4 @@ for __hero_keymap in emacs vi-insert; do
 done
 
 __hero_hook
-if [ "$__hero_version" -lt 404 ]; then trap __hero_debug DEBUG; fi
+if [ "$__hero_version" -lt 404 ]; then trap '{ __hero_debug; } 2>/dev/null' DEBUG; fi

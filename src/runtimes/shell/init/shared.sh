@@ -28,11 +28,12 @@ __hero() {
   return $code
 } 2>/dev/null
 
-# A reply may replace the hooks, as `source ~/.bashrc` does.
-__hero_rehook() {
-  local code=$?
+# A reply may replace the hooks, as `source ~/.bashrc` does. One that turns on `set -x` has it on for later
+# replies, but not in between, where it would trace the hooks.
+__hero_after_reply() {
   __hero_hook
-  return $code
+  case $__hero_flags in *x*) __hero_trace='set -x; ' ;; *) __hero_trace= ;; esac
+  return $__hero_code
 }
 
 __hero_finish() {
@@ -43,4 +44,6 @@ __hero_finish() {
 } 2>/dev/null
 
 # A reply runs outside any function, so that `declare` and `set --` last. `&& :` keeps $? without tripping `set -e`.
-__hero_run='eval -- "$__hero_reply"; { __hero_rehook && :; } 2>/dev/null'
+__hero_trace=
+__hero_run='eval -- "$__hero_trace$__hero_reply"
+{ __hero_code=$? __hero_flags=$-; set +x; __hero_after_reply && :; } 2>/dev/null'
