@@ -1,0 +1,79 @@
+import type { types } from '@slack/bolt';
+import type { State } from '../../domain/lifecycle.js';
+import type { Session } from '../../domain/session.js';
+import { buttonRow, commandButton } from '../controls.js';
+import { aside, type Rendered, section, summary, words } from './blocks.js';
+import { nameOf } from './people.js';
+import { escapeText, oneLine, shorten } from './text.js';
+
+const ICONS: Record<State, string> = {
+  creating: '⏳',
+  ready: '🟢',
+  running: '🔵',
+  idle: '🟢',
+  paused: '⏸️',
+  closing: '⏳',
+  closed: '⏹️',
+  archived: '📦',
+  degraded: '🟠',
+  recovering: '🟠',
+  error: '🔴',
+};
+
+/** Inline code. A backtick would end it early. */
+const literal = (text: string): string => `\`${escapeText(oneLine(text, 100)).replaceAll('`', "'")}\``;
+
+export function renderCard(session: Session): Rendered {
+  const { id, runtime, repo, branch, model, state, reason } = session;
+  const place = branch ? `${literal(repo)} on ${literal(branch)}` : literal(repo);
+  const facts = [
+    `Session ${literal(id)}`,
+    `owner ${nameOf(session.owner)}`,
+    ...(model ? [`model ${literal(model)}`] : []),
+    `profile ${literal(session.profile)}`,
+    ...(session.confined ? [] : ['*unconfined*']),
+  ];
+  const buttons = buttonsOf(session);
+  return {
+    text: summary(`${runtime} in ${repo}: ${state} (session ${id})`),
+    blocks: [
+      section(`${ICONS[state]} *${escapeText(runtime)}* in ${place} · *${state}*`),
+      ...(reason ? [words(shorten(reason, 1000))] : []),
+      aside(`${facts.join(' · ')}\n${hintOf(session)}`),
+      ...(buttons.length > 0 ? [buttonRow(buttons)] : []),
+    ],
+  };
+}
+
+function hintOf({ id, state, endedAt, reads }: Session): string {
+  if (endedAt || state === 'archived') return 'This session has ended. `/hero start` opens a new one.';
+  if (state === 'closed') return 'Stopped. A reply in this thread revives it.';
+  const reply = reads === 'commands' ? 'run a command' : 'send a prompt';
+  return `Reply in this thread to ${reply}, or \`!help\`. At a terminal: ${literal(`hero attach ${id}`)}`;
+}
+
+function buttonsOf({ id, state, endedAt }: Session): types.Button[] {
+  const input = { session: id };
+  const stop = commandButton('Stop', 'stop', input, 'danger');
+  const resume = (label: string): types.Button => commandButton(label, 'resume', input, 'primary');
+  if (endedAt) return [];
+  switch (state) {
+    case 'creating':
+    case 'degraded':
+    case 'recovering':
+      return [stop];
+    case 'ready':
+    case 'running':
+    case 'idle':
+      return [commandButton('Pause', 'pause', input), stop];
+    case 'paused':
+      return [resume('Resume'), stop];
+    case 'error':
+      return [resume('Retry'), stop];
+    case 'closed':
+      return [resume('Resume')];
+    case 'closing':
+    case 'archived':
+      return [];
+  }
+}

@@ -1,0 +1,206 @@
+import type { Actor } from '../../domain/actor.js';
+import type { EventOf } from '../../domain/events.js';
+import type { Answer, Question, Request } from '../../domain/request.js';
+import {
+  buttonRow,
+  choiceButtons,
+  choiceFields,
+  commandButton,
+  feedbackForm,
+  ownAnswerField,
+  type RequestRef,
+  submitButton,
+} from '../controls.js';
+import {
+  aside,
+  type Block,
+  code,
+  PAGE_CHARS,
+  plainAside,
+  quote,
+  type Rendered,
+  section,
+  summary,
+  words,
+} from './blocks.js';
+import { markdownPages } from './markdown.js';
+import { whoAndWhere } from './people.js';
+import { count, escapeText, headOf, oneLine, shorten } from './text.js';
+
+export interface Outcome {
+  given?: { answer: Answer; by: Actor };
+  /** Missing while the answer is on its way to the runtime. */
+  how?: EventOf<'request.closed'>['how'];
+}
+
+const REMARK_CHARS = 800;
+const EXCERPT_CHARS = 1200;
+const QUESTIONS_CHARS = 6000;
+const ONE_CLICK_OPTIONS = 10;
+
+/** Control characters and changes of writing direction can make a command look like another. */
+const UNSEEN = /(?![\n\t])[\p{Cc}\u200b\u202a-\u202e\u2066-\u2069]/gu;
+
+function visible(text: string): string {
+  return text.replace(UNSEEN, (sign) => `\\u{${sign.charCodeAt(0).toString(16)}}`);
+}
+
+/** The whole of a request that is too long for its card. It must be in the thread before the card is. */
+export function attachmentOf(request: Request): { name: string; text: string } | undefined {
+  switch (request.type) {
+    case 'approval': {
+      const name = request.format === 'diff' ? 'change.diff' : 'request.txt';
+      const text = visible(request.detail);
+      return text.length > PAGE_CHARS ? { name, text } : undefined;
+    }
+    case 'plan':
+      return markdownPages(request.markdown).length > 1
+        ? { name: 'plan.md', text: request.markdown }
+        : undefined;
+    case 'question': {
+      const text = request.questions.map(questionText).join('\n\n');
+      return text.length > QUESTIONS_CHARS ? { name: 'questions.txt', text } : undefined;
+    }
+    case 'dialog':
+      return request.screen.length > 2 * PAGE_CHARS
+        ? { name: 'screen.txt', text: request.screen }
+        : undefined;
+  }
+}
+
+/** `call` is the mention that goes in front. */
+export function renderOpenRequest(request: Request, to: RequestRef, call: string): Rendered {
+  const title = titleOf(request);
+  return {
+    text: call + summary(title),
+    blocks: [section(`${call}*${escapeText(title)}*`), ...bodyOf(request, to), ...controlsOf(request, to)],
+  };
+}
+
+export function renderSettledRequest(request: Request, outcome: Outcome): Rendered {
+  const title = titleOf(request);
+  const answer = outcome.how === 'terminal' ? undefined : outcome.given?.answer;
+  const said =
+    answer?.type === 'answers' ? answer.answers.map((one) => one.join(', ')).join('\n') : undefined;
+  const detail = answer?.type === 'deny' ? answer.reason : said;
+  return {
+    text: summary(`Closed: ${title}`),
+    blocks: [
+      section(`*${escapeText(title)}*`),
+      ...bodyOf(request),
+      section(verdictOf(request, outcome)),
+      ...(detail ? [quote(shorten(detail, EXCERPT_CHARS))] : []),
+    ],
+  };
+}
+
+function titleOf(request: Request): string {
+  switch (request.type) {
+    case 'approval':
+      return oneLine(request.title, 300) || 'Approval needed';
+    case 'plan':
+      return 'A plan to approve';
+    case 'question':
+      return request.questions.length === 1 ? 'A question' : count(request.questions.length, 'question');
+    case 'dialog':
+      return 'A dialog in the terminal';
+  }
+}
+
+function verdictOf(request: Request, { given, how }: Outcome): string {
+  if (request.type === 'dialog') return 'This screen has closed or changed.';
+  if (how === 'terminal') return '⌨️ Answered at the terminal.';
+  if (how === 'withdrawn')
+    return `↩️ Withdrawn before ${given ? 'the answer took effect' : 'anyone answered'}.`;
+  if (!given) return '✅ Answered.';
+
+  const who = whoAndWhere(given.by);
+  const { answer } = given;
+  if (answer.type === 'answers') return `✅ Answered by ${who}:`;
+  if (answer.type === 'deny') return `🚫 ${request.type === 'plan' ? 'Sent back' : 'Denied'} by ${who}.`;
+  if (request.type === 'plan') return `✅ Approved by ${who}.`;
+  return `✅ Allowed${answer.scope === 'session' ? ' for the session' : ''} by ${who}.`;
+}
+
+/** With `to`, each question has its fields. */
+function bodyOf(request: Request, to?: RequestRef): Block[] {
+  const file = attachmentOf(request);
+  const remark = file
+    ? [
+        aside(
+          `⚠️ Only the start is shown. Read all ${count(file.text.length, 'character')} in \`${file.name}\`, above.`,
+        ),
+      ]
+    : [];
+  switch (request.type) {
+    case 'approval': {
+      const detail = file ? headOf(file.text, EXCERPT_CHARS) : visible(request.detail);
+      return [
+        ...(request.reason ? [words(shorten(request.reason, REMARK_CHARS))] : []),
+        ...(detail ? [code(detail)] : []),
+        ...remark,
+        ...(request.warning ? [words(`⚠️ ${shorten(request.warning, REMARK_CHARS)}`)] : []),
+      ];
+    }
+    case 'plan':
+      return [...(markdownPages(request.markdown)[0] ?? []), ...remark];
+    case 'dialog':
+      return [code(headOf(request.screen.trimEnd(), 2 * PAGE_CHARS)), ...remark];
+    case 'question': {
+      const room = file ? Math.floor(QUESTIONS_CHARS / request.questions.length) : QUESTIONS_CHARS;
+      const asked = request.questions.flatMap((question, index) => [
+        words(shorten(questionText(question), room)),
+        ...(to ? fieldsOf(question, index, request.questions.length === 1 ? to : undefined) : []),
+      ]);
+      return [...asked, ...remark];
+    }
+  }
+}
+
+function questionText({ header, text, options }: Question): string {
+  const lines = options.map(({ label, description }) => `• ${label}${description ? `: ${description}` : ''}`);
+  return [header ? `${header}: ${text}` : text, ...lines].join('\n');
+}
+
+function fieldsOf(question: Question, index: number, lone?: RequestRef): Block[] {
+  const { multiple, options } = question;
+  const oneClick = lone && !multiple && options.length > 0 && options.length <= ONE_CLICK_OPTIONS;
+  const choices = oneClick ? [choiceButtons(lone, question)] : choiceFields(question, index);
+  return [...choices, ownAnswerField(question, index)];
+}
+
+function controlsOf(request: Request, to: RequestRef): Block[] {
+  const answer = (label: string, answer: Answer, style?: 'primary' | 'danger') =>
+    commandButton(label, 'answer', { ...to, answer }, style);
+  switch (request.type) {
+    case 'approval': {
+      const scope = request.sessionScope;
+      return [
+        buttonRow([
+          answer('Allow', { type: 'allow', scope: 'once' }, 'primary'),
+          ...(scope ? [answer('Allow for session', { type: 'allow', scope: 'session' })] : []),
+          answer('Deny', { type: 'deny' }, 'danger'),
+        ]),
+        ...(scope ? [plainAside(`Allow for session covers: ${shorten(scope, REMARK_CHARS)}`)] : []),
+      ];
+    }
+    case 'plan':
+      return [
+        buttonRow([answer('Approve', { type: 'allow', scope: 'once' }, 'primary')]),
+        ...feedbackForm(to),
+      ];
+    case 'question':
+      return [buttonRow([submitButton(to)])];
+    case 'dialog':
+      return [
+        buttonRow(keysFor(request.screen).map((key) => commandButton(key, 'key', { ...to, keys: [key] }))),
+        aside('Each button presses that key. `!key` presses others.'),
+      ];
+  }
+}
+
+function keysFor(screen: string): string[] {
+  const numbered = [...screen.matchAll(/(?:^|\s)([1-9])\. /g)].flatMap(([, digit]) => digit ?? []);
+  const yesOrNo = /\by\/n\b/i.test(screen) ? ['y', 'n'] : [];
+  return ['Up', 'Down', 'Enter', 'Escape', ...new Set(numbered), ...yesOrNo];
+}

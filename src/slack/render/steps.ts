@@ -1,0 +1,47 @@
+import type { EventOf } from '../../domain/events.js';
+import { code, plainAside, type Rendered, summary } from './blocks.js';
+import { count, oneLine, shorten } from './text.js';
+
+const TITLE_CHARS = 200;
+const OUTPUT_CHARS = 600;
+const ICONS = { running: '⏳', done: '✓', failed: '✗' };
+
+export function quietLine(text: string): Rendered {
+  return { text: summary(text), blocks: [plainAside(text)] };
+}
+
+export function duration(ms: number): string {
+  const seconds = Math.round(ms / 1000);
+  if (seconds < 60) return `${seconds} s`;
+  const minutes = Math.floor(seconds / 60);
+  return minutes < 60
+    ? `${minutes} min ${seconds % 60} s`
+    : `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
+}
+
+export function stepTitle(title: string): string {
+  return oneLine(title, TITLE_CHARS);
+}
+
+export function renderStep({
+  title,
+  status,
+  output,
+}: Pick<EventOf<'step'>, 'title' | 'status' | 'output'>): Rendered {
+  const { text, blocks } = quietLine(`${ICONS[status]} ${stepTitle(title)}`);
+  return { text, blocks: output?.trim() ? [...blocks, code(shorten(output, OUTPUT_CHARS))] : blocks };
+}
+
+export interface Progress {
+  steps: number;
+  failed: number;
+  latest: string;
+}
+
+/** `tookMs` is given once the turn has ended. */
+export function renderProgress({ steps, failed, latest }: Progress, tookMs?: number): Rendered {
+  const tally = count(steps, 'step') + (failed > 0 ? `, ${failed} failed` : '');
+  return quietLine(
+    tookMs === undefined ? `⏳ ${latest} · ${tally}` : `${tally} in ${duration(tookMs)} · last: ${latest}`,
+  );
+}

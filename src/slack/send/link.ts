@@ -1,0 +1,153 @@
+import { z } from 'zod';
+import { HERO } from '../../domain/actor.js';
+import type { Session, SessionId } from '../../domain/session.js';
+import type { Store } from '../../store/store.js';
+import type { SlackApi } from '../api.js';
+import { failureOf, isNoThread } from './failure.js';
+import type { Part, Parts } from './parts.js';
+
+/** Slack drops metadata whose type holds a dot. */
+const METADATA_TYPE = 'hero_message';
+
+/** How far Slack's clock may be from this machine's. */
+const CLOCK_SKEW_MS = 3_600_000;
+
+const pageSchema = z.object({
+  messages: z.array(
+    z.object({
+      ts: z.string(),
+      metadata: z.object({ event_payload: z.object({ id: z.unknown().optional() }).optional() }).optional(),
+      files: z.array(z.object({ id: z.string() })).optional(),
+    }),
+  ),
+  response_metadata: z.object({ next_cursor: z.string().optional() }).optional(),
+});
+
+const marksSchema = z.object({ lastTs: z.string().optional(), deleted: z.boolean().optional() });
+
+/** What is known of a thread in Slack: Hero's newest post there, and whether someone deleted it. */
+export type Marks = z.output<typeof marksSchema>;
+
+export function marksOf(store: Store, sessionId: SessionId): Marks {
+  return marksSchema.parse(store.cursors.get(marksName(sessionId)) ?? {});
+}
+
+const marksName = (sessionId: SessionId): string => `slack-posted:${sessionId}`;
+
+export interface Wiring {
+  store: Store;
+  api: SlackApi;
+  parts: Parts;
+  /** Once it fires, the store may be closed. */
+  signal: AbortSignal;
+}
+
+/** The next thing to do in one lane of one thread. */
+export interface Job {
+  /** Its first call, whose budget it waits for. */
+  method: string;
+  urgency: number;
+  since: number;
+  dueAt: number;
+  run(): Promise<void>;
+}
+
+/** The way to one session's thread in Slack. */
+export class Link {
+  readonly store: Store;
+  readonly api: SlackApi;
+  readonly parts: Parts;
+  readonly signal: AbortSignal;
+
+  constructor(
+    wiring: Wiring,
+    readonly session: Session,
+    readonly channel: string,
+  ) {
+    ({ store: this.store, api: this.api, parts: this.parts, signal: this.signal } = wiring);
+  }
+
+  get marks(): Marks {
+    return marksOf(this.store, this.session.id);
+  }
+
+  mark(changes: Marks): void {
+    this.store.cursors.set(marksName(this.session.id), { ...this.marks, ...changes });
+  }
+
+  metadata(tag: string): object {
+    return { event_type: METADATA_TYPE, event_payload: { id: tag, session: this.session.id } };
+  }
+
+  /** One attempt at a call that changes something. `then` is committed with the journal's record of it. */
+  async change(
+    method: string,
+    args: Record<string, unknown>,
+    behind: Part[],
+    then?: (ts?: string) => void,
+  ): Promise<object> {
+    const target = z.string().safeParse(args.ts ?? args.timestamp).data;
+    const result = await this.api.callNow(method, args).catch((error: unknown) => {
+      this.signal.throwIfAborted();
+      this.record(method, behind, { ts: target, error: failureOf(error).error });
+      throw error;
+    });
+    this.signal.throwIfAborted();
+    const ts = 'ts' in result && typeof result.ts === 'string' ? result.ts : target;
+    this.store.transaction(() => {
+      this.record(method, behind, { ts });
+      then?.(ts);
+    });
+    return result;
+  }
+
+  /** Asks Slack. A root that is deleted while it has replies leaves its thread in use. */
+  async threadIsGone(): Promise<boolean> {
+    const args = { channel: this.channel, ts: this.session.threadTs, limit: 1 };
+    const gone = await this.api.call('conversations.replies', args, this.signal).then(
+      () => false,
+      (error: unknown) => (isNoThread(failureOf(error)) ? true : Promise.reject(error)),
+    );
+    this.signal.throwIfAborted();
+    return gone;
+  }
+
+  /** One entry for each trail, so that every input of a merged message leads to it. */
+  record(method: string, behind: Part[], outcome: { ts?: string; error?: string }): void {
+    const trails = new Set(behind.flatMap(({ trail }) => trail ?? []));
+    for (const trail of trails.size > 0 ? trails : [undefined]) {
+      const event = { kind: 'slack.sent' as const, method, channel: this.channel, ...outcome };
+      this.store.journal.append(this.session.id, event, { actor: HERO, trail });
+    }
+  }
+
+  /** The ts of each message that carries `tag`, in its metadata or as a file's id. */
+  async find(tag: string, where: { threadTs?: string; after?: string; sentAt: number }): Promise<string[]> {
+    const { threadTs, after, sentAt } = where;
+    const found: string[] = [];
+    const args = {
+      channel: this.channel,
+      ts: threadTs,
+      oldest: after,
+      include_all_metadata: true,
+      limit: 200,
+    };
+    let cursor: string | undefined;
+    do {
+      const result = await this.api.call(readMethod(threadTs), { ...args, cursor }, this.signal);
+      this.signal.throwIfAborted();
+      const { messages, response_metadata } = pageSchema.parse(result);
+      for (const { ts, metadata, files } of messages) {
+        if (metadata?.event_payload?.id === tag || files?.some(({ id }) => id === tag)) found.push(ts);
+      }
+      // A channel's history comes newest first, and has no end worth reaching.
+      const farEnough = !threadTs && Number(messages.at(-1)?.ts) * 1000 < sentAt - CLOCK_SKEW_MS;
+      cursor = farEnough ? undefined : response_metadata?.next_cursor;
+    } while (cursor);
+    return found;
+  }
+}
+
+export function readMethod(threadTs?: string): string {
+  return threadTs ? 'conversations.replies' : 'conversations.history';
+}
