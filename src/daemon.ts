@@ -15,6 +15,7 @@ import { createLog } from './log.js';
 import { createRedactor } from './policy/redaction.js';
 import { RUNTIMES } from './runtimes/registry.js';
 import { SessionManager } from './sessions/manager.js';
+import { startSlack } from './slack/index.js';
 import { tryLock } from './store/lock.js';
 import { Store } from './store/store.js';
 import { Heartbeat } from './supervisor/heartbeat.js';
@@ -109,6 +110,7 @@ export async function startDaemon(source: Omit<LoadOptions, 'runtimes'>): Promis
 
   await heartbeat.start(initial.heartbeatSeconds);
   frontEnds.push(await serveControl(paths.controlSocket, gateway));
+  if (initial.slack) frontEnds.push(startSlack({ settings, store, gateway, log }));
 
   log.info(`Hero is running, with its state in ${paths.home}`);
   if (!initial.slack) {

@@ -9,6 +9,8 @@ import { SlackApi } from './api.js';
 import { checkBotToken, checkCredentials } from './credentials.js';
 import { type Backlog, SlackDelivery } from './delivery.js';
 import { listen } from './receive/listener.js';
+import { duration } from './render/steps.js';
+import { count } from './render/text.js';
 
 /** Someone is waiting for `doctor`, and most of all when Slack is not answering. */
 const CHECK_TIMEOUT_MS = 4000;
@@ -24,8 +26,8 @@ export interface SlackOptions {
 export interface SlackFrontEnd {
   stop(): Promise<void>;
   findings(): Promise<Finding[]>;
-  /** What Slack does not have yet, of one session or of all. */
-  backlog(sessionId?: SessionId): Backlog;
+  /** One line on what Slack does not have yet, of one session or of all. Nothing if it is up to date. */
+  backlog(sessionId?: SessionId): string | undefined;
 }
 
 /** Returns at once, and connects in the background for as long as it takes. Slack's tokens must be set. */
@@ -57,8 +59,14 @@ export function startSlack(options: SlackOptions): SlackFrontEnd {
       const credentials = await checkCredentials(slack, apiUrl, CHECK_TIMEOUT_MS);
       return [...listener.findings(), ...credentials, ...delivery.findings()];
     },
-    backlog: (sessionId) => delivery.backlog(sessionId),
+    backlog: (sessionId) => inWords(delivery.backlog(sessionId)),
   };
+}
+
+function inWords({ count: waiting, oldestAgeMs, lastError }: Backlog): string | undefined {
+  if (waiting === 0) return lastError && `Slack: ${lastError}.`;
+  const why = lastError ? ` (${lastError})` : '';
+  return `Slack: ${count(waiting, 'update')} waiting, the oldest for ${duration(oldestAgeMs)}${why}.`;
 }
 
 function warnOf(findings: Finding[], log: Logger): void {

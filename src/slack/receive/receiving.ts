@@ -2,6 +2,7 @@ import type { Logger } from 'pino';
 import type { Gateway } from '../../commands/gateway.js';
 import type { Settings } from '../../config/settings.js';
 import { HeroError, messageOf } from '../../domain/errors.js';
+import { roleOf } from '../../policy/roles.js';
 import { storageError } from '../../store/database.js';
 import type { Store } from '../../store/store.js';
 import type { SlackApi } from '../api.js';
@@ -18,8 +19,8 @@ export interface Receiving {
 }
 
 /** For the few things that are done before the gateway is asked, and so cannot rely on its refusal. */
-export function isListed(user: string, { allowedUsers, adminUsers }: Settings): boolean {
-  return allowedUsers.includes(user) || adminUsers.includes(user);
+export function isListed(user: string, settings: Settings): boolean {
+  return roleOf(user, settings) !== 'stranger';
 }
 
 /** Any failure, in words for the user. */
