@@ -8,7 +8,7 @@ const CANDIDATES = 10;
 
 const NOT_EDITABLE = /^(message_not_found|cant_update_message|edit_window_closed)$/;
 
-/** Edits are safe to repeat, so they need no stored intent. */
+/** Edits are safe to repeat, so they need no look-up. */
 export function nextEdit(link: Link): Job | undefined {
   const part = mostPressing(link.parts.waiting(link.session.id, 'edit', CANDIDATES));
   if (!part) return undefined;
@@ -26,6 +26,8 @@ async function edit(link: Link, method: string, part: Part): Promise<void> {
   const removing = part.content.type === 'removed';
   const args = { channel: link.channel, ts: part.ts, ...(removing ? {} : wordingOf([part])) };
   const done = (): void => link.parts.delivered(part, part.hash, removing ? undefined : part.ts);
+  // If the answer is lost, Slack may show either version.
+  link.parts.amend(part, { shown: undefined });
   try {
     await link.change(method, args, [part], () => {
       done();
@@ -37,7 +39,7 @@ async function edit(link: Link, method: string, part: Part): Promise<void> {
     if (failure.kind !== 'rejected') throw error;
     if (removing) done();
     else if (NOT_EDITABLE.test(failure.error)) await postAgain(link, part);
-    else if (!onRejected(link, [part])) throw error;
+    else if (!onRejected(link, [part], failure)) throw error;
   }
 }
 

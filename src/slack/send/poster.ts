@@ -19,6 +19,9 @@ const TWIN_CHECKS_MS = [5000, 60_000];
 /** Slack puts a reply to a deleted thread in the channel, and only the missing `thread_ts` shows it. */
 const straySchema = z.object({ ts: z.string(), message: z.object({ thread_ts: z.never().optional() }) });
 
+/** Two tries said different things, and either may be the one that arrived. */
+const UNKNOWN_HASH = '';
+
 /** What this process has learned of an attempt. With none of these, it may still be on its way. */
 type Knowledge = { ended?: boolean; missing?: boolean; looked?: boolean };
 
@@ -40,7 +43,7 @@ export class Poster {
 
     const { attempt, content } = first;
     const known = attempt && this.known.get(attempt.tag);
-    if (attempt && !known?.missing) {
+    if (attempt && (!known?.missing || content.type === 'removed')) {
       const dueAt = known?.looked ? attempt.at + SETTLE_MS : 0;
       return {
         ...job,
@@ -91,7 +94,10 @@ export class Poster {
     const after = link.marks.lastTs;
     this.known.delete(tag);
     link.store.transaction(() => {
-      for (const part of batch) link.parts.amend(part, { attempt: { tag, at: Date.now(), hash: part.hash } });
+      for (const part of batch) {
+        const hash = part.attempt && part.attempt.hash !== part.hash ? UNKNOWN_HASH : part.hash;
+        link.parts.amend(part, { attempt: { tag, at: Date.now(), hash } });
+      }
     });
 
     const args = {
@@ -115,7 +121,8 @@ export class Poster {
       if (failure.kind === 'lost') this.known.set(tag, { ended: !mayTwin });
       if (mayHaveWorked(failure)) throw error;
       for (const part of batch) link.parts.amend(part, { attempt: mayTwin ? earlier : undefined });
-      if (failure.kind !== 'rejected' || isNoThread(failure) || !onRejected(link, batch)) throw error;
+      if (failure.kind !== 'rejected' || isNoThread(failure) || !onRejected(link, batch, failure))
+        throw error;
     }
 
     const stray = link.session.threadTs ? straySchema.safeParse(answer).data : undefined;
@@ -128,9 +135,10 @@ export class Poster {
   private async lookUp(link: Link, { tag, at }: Attempt): Promise<void> {
     const known = this.known.get(tag);
     const settled = known?.ended || known?.looked || Date.now() >= at + SETTLE_MS;
-    const [ts] = await link.find(tag, {
+    const after = link.marks.lastTs;
+    const [ts, twin] = await link.find(tag, {
       threadTs: link.session.threadTs,
-      after: link.marks.lastTs,
+      after,
       sentAt: at,
     });
     const batch = this.batch(link);
@@ -140,6 +148,7 @@ export class Poster {
       link.store.transaction(() => {
         link.record(type === 'file' ? 'files.completeUploadExternal' : 'chat.postMessage', batch, { ts });
         this.arrived(link, batch, ts, (part) => part.attempt?.hash ?? part.hash);
+        if (twin) watchForTwin(link, { tag, keep: ts, after });
       });
     } else if (settled && type === 'removed') {
       this.known.delete(tag);

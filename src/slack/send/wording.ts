@@ -2,11 +2,14 @@ import { randomUUID } from 'node:crypto';
 import type { Rendered } from '../render/blocks.js';
 import { merge } from '../render/load.js';
 import { asBareText, asPlainBlocks, textOf } from '../render/plain-text.js';
+import type { Failure } from './failure.js';
 import type { Link } from './link.js';
 import { type Part, URGENCY } from './parts.js';
 
 /** After this many rejections a message goes with no blocks at all. */
 const BARE = 2;
+
+const ABOUT_TEXT = /blocks|too_long|no_text|invalid_arguments/;
 
 export function messagesIn(parts: Part[]): Rendered[] {
   return parts.flatMap(({ content }) => (content.type === 'message' ? [content] : []));
@@ -27,13 +30,16 @@ export function wordingOf(parts: Part[]): Record<string, unknown> {
   };
 }
 
-/** Has `parts` tried again in a plainer form. When there is none, they are given up, and this returns false. */
-export function onRejected(link: Link, parts: Part[]): boolean {
+/**
+ * Has `parts` tried again in a plainer form, and says whether there is one. If not, they wait for Slack to
+ * change its mind, unless it is their text that it objects to.
+ */
+export function onRejected(link: Link, parts: Part[], { error }: Failure): boolean {
   const rejections = (parts[0]?.rejections ?? 0) + 1;
+  const hopeless = rejections > BARE && ABOUT_TEXT.test(error) && link.session.threadTs;
   for (const part of parts) {
-    // Without its root a thread has nowhere to go, so that is never given up.
-    if (rejections <= BARE || !link.session.threadTs) link.parts.amend(part, { rejections });
-    else link.parts.delivered(part, part.hash, part.ts);
+    if (hopeless) link.parts.delivered(part, part.hash, part.ts);
+    else link.parts.amend(part, { rejections });
   }
   return rejections <= BARE;
 }

@@ -22,7 +22,7 @@ export function onInput(thread: Thread, entry: Entry, event: InputEvent): void {
   const tell = (text: string): void => thread.say(renderNotice({ text }));
   switch (event.kind) {
     case 'input.queued':
-      if (!event.source) quoteInput(thread, `Sent from ${placeOf(entry.actor)}`, event.text);
+      if (!event.source) quoteInput(thread, originOf(entry), event.text);
       return;
     case 'input.held': {
       const words = HOLD_WORDS[event.why];
@@ -49,6 +49,10 @@ export function onInput(thread: Thread, entry: Entry, event: InputEvent): void {
     case 'input.uncertain':
       tell(`⚠️ Delivery is uncertain, and Hero will not send it twice. ${event.why}`);
   }
+}
+
+function originOf({ actor }: Entry): string {
+  return actor.via === 'slack' ? 'Sent with a Slack command' : `Sent from ${placeOf(actor)}`;
 }
 
 function tellOfProgram(thread: Thread, program: string, trail?: string): void {
