@@ -89,7 +89,7 @@ export class ReadBack {
       try {
         const wait = api.budgets.wait(METHOD, undefined, SPARE_CALLS);
         const isDue = ([id, gap]: [SessionId, Gap]): boolean =>
-          !gap.reading && gap.retryAt <= Date.now() && threadOf(store.sessions.get(id)) !== undefined;
+          !gap.reading && gap.retryAt <= Date.now() && !awaitsThread(store.sessions.get(id));
         const due = wait === 0 ? [...this.gaps].find(isDue) : undefined;
         if (due) await this.read(...due);
         else await delay(wait || SWEEP_POLL_MS, undefined, { signal });
@@ -158,6 +158,10 @@ export class ReadBack {
     } while (cursor);
     inbox.setReadThrough(thread, newest);
   }
+}
+
+function awaitsThread(session?: Session): boolean {
+  return session !== undefined && !session.threadTs && !session.endedAt;
 }
 
 function threadOf(session?: Session): ThreadRef | undefined {

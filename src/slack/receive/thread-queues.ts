@@ -7,6 +7,8 @@ import type { ReadBack } from './read-back.js';
 import type { Receiving } from './receiving.js';
 
 const ROOT_POLL_MS = 200;
+/** A root is confirmed in moments, unless Slack is in trouble, when there is no point in looking often. */
+const FRESH_MS = 30_000;
 const RETRY_MS = 2000;
 
 interface Options extends Receiving {
@@ -55,7 +57,10 @@ export class ThreadQueues {
   private advance(message: InboxMessage): Promise<void> {
     const { known, readBack, handler, signal } = this.options;
     const purpose = purposeOf(message, known);
-    if (purpose.type === 'undecided') return delay(ROOT_POLL_MS, undefined, { signal });
+    if (purpose.type === 'undecided') {
+      const isFresh = Date.now() - Number(message.ts) * 1000 < FRESH_MS;
+      return delay(isFresh ? ROOT_POLL_MS : RETRY_MS, undefined, { signal });
+    }
     if (purpose.type === 'reply' && readBack.holds(purpose.session.id)) {
       return readBack.hurry(purpose.session.id);
     }
