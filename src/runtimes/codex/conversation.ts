@@ -74,12 +74,13 @@ export class Conversation {
     const { turnId } = this.outbox;
     if (!turnId) return;
     this.transcript.interrupting = turnId;
-    await this.connection
-      .call('turn/interrupt', { threadId: this.#threadId, turnId })
-      .catch((error: unknown) => {
-        // The turn has just ended, or has not started and is interrupted when it does.
-        if (!(error instanceof Refusal)) throw error;
-      });
+    try {
+      await this.connection.call('turn/interrupt', { threadId: this.#threadId, turnId });
+      await this.threads.endCommands(this.#threadId, Object.keys(this.#ledger.state.turn?.running ?? {}));
+    } catch (error) {
+      // The turn has just ended, or has not started and is interrupted when it does.
+      if (!(error instanceof Refusal)) throw error;
+    }
   }
 
   async answer(requestId: string, answer: Answer): Promise<'applied' | 'gone'> {

@@ -53,7 +53,11 @@ export class CodexDriver implements Driver {
   send({ id, text, maybeSent }: Input): Promise<Receipt> {
     return this.#inOrder(async () => {
       const clientId = `${CLIENT_PREFIX}${id}`;
-      const conversation = await this.#upToDate();
+      const conversation = await this.#upToDate().catch((error: unknown) => {
+        // Without the history, there is no telling that nothing was sent.
+        if (maybeSent || this.#over) throw error;
+      });
+      if (!conversation) return { status: 'held', why: 'busy' };
       if (maybeSent && conversation.outbox.has(clientId)) return { status: 'accepted' };
 
       const why = this.hold();

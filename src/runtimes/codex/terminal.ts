@@ -68,7 +68,8 @@ export class Terminal {
     const starting = this.#ledger.state.terminal === 'starting';
     const screen = starting || awaited ? ((await this.#pane?.screen()) ?? '') : '';
     const hasComposer = COMPOSER.test(screen);
-    const isUp = starting && hasComposer && !LOADING.test(screen);
+    const isAsking = this.#ledger.state.requests.some(({ source }) => source === 'server');
+    const isUp = starting && (isAsking || (hasComposer && !LOADING.test(screen)));
     const isStuck = Date.now() - this.#since > PATIENCE_MS;
     const blocks = awaited || (starting && !isUp && (isStuck || (!hasComposer && CHOICE.test(screen))));
 

@@ -95,6 +95,19 @@ export class Threads {
     return item?.type === 'fileChange' ? item.changes : undefined;
   }
 
+  /** An interrupt alone leaves the turn's commands running in the background. */
+  async endCommands(threadId: string, itemIds: string[]): Promise<void> {
+    const entry = z.object({ itemId: z.string(), processId: z.string() });
+    for await (const { itemId, processId } of this.#pages(
+      'thread/backgroundTerminals/list',
+      { threadId },
+      entry,
+    )) {
+      if (!itemIds.includes(itemId)) continue;
+      await this.#connection.call('thread/backgroundTerminals/terminate', { threadId, processId });
+    }
+  }
+
   /** The model that a person means by `typed`. */
   async findModel(typed: string): Promise<string> {
     const offered: string[] = [];

@@ -57,7 +57,7 @@ function toolCall(step) {
     }));
     return call('request_user_input', { questions });
   }
-  if (step.tool) return call(step.tool.name, step.tool.input);
+  if (step.tool) return { ...call(step.tool.name, step.tool.input), namespace: step.tool.namespace };
   throw new Error(`Not a step: ${JSON.stringify(step)}`);
 }
 

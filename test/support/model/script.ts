@@ -35,7 +35,7 @@ export type Step =
   | { ask: ScriptedQuestion[] }
   | { plan: string }
   | { mcp: { server: string; tool: string; input?: object } }
-  | { tool: { name: string; input: unknown } }
+  | { tool: { name: string; input: unknown; namespace?: string } }
   | { fail: number; error?: object };
 
 /** A conversation as either provider sends it, without what the CLI adds of its own. */

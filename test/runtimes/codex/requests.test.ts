@@ -1,0 +1,204 @@
+import { existsSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { afterAll, beforeAll, beforeEach, expect, test } from 'vitest';
+import { until } from '../../support/until.js';
+import { startCodex } from './codex-rig.js';
+
+const ONCE = { type: 'allow', scope: 'once' };
+const FOR_SESSION = { type: 'allow', scope: 'session' };
+
+const codex = await startCodex({ shared: true });
+const { rig, model } = codex;
+let since = codex.mark();
+const exists = (name) => existsSync(join(rig.cwd, name));
+const lastCall = () => model.requests.findLast(({ kind }) => kind === 'turn');
+
+/** Has the model take a step, and gives the request that this opens. */
+async function provoke(prompt, step) {
+  model.on(prompt, step);
+  await rig.deliver(prompt);
+  return codex.next('request.opened');
+}
+
+async function settle({ requestId }, answer) {
+  expect(await rig.driver.answer(requestId, answer)).toBe('applied');
+  await codex.next('turn.ended');
+}
+
+beforeAll(() => rig.ready());
+beforeEach(() => {
+  since = codex.mark();
+});
+afterAll(() => codex.close());
+
+test('a command waits for Allow, and a reply meanwhile is held and approves nothing', async () => {
+  const opened = await provoke('first', { run: 'touch allowed' });
+  expect(opened.request).toMatchObject({ type: 'approval', detail: 'touch allowed', format: 'command' });
+  expect(rig.driver.hold()).toBe('request');
+  expect(await rig.send('y')).toEqual({ status: 'held', why: 'request' });
+  expect(exists('allowed')).toBe(false);
+
+  await settle(opened, ONCE);
+  expect(exists('allowed')).toBe(true);
+  expect(since('request.closed')).toEqual([
+    { kind: 'request.closed', requestId: opened.requestId, how: 'answered' },
+  ]);
+  expect(rig.driver.hold()).toBeUndefined();
+});
+
+test('a denial runs nothing, and passes its reason on', async () => {
+  const opened = await provoke('second', { run: 'touch denied', escalate: true });
+  expect(opened.request.reason).toBe('The script asks for it.');
+  await settle(opened, { type: 'deny', reason: 'no, use another folder' });
+
+  expect(exists('denied')).toBe(false);
+  expect(lastCall().prompt).toBe('no, use another folder');
+  expect(since('prompt.typed')).toEqual([]);
+});
+
+test('Allow for session covers the same command, and no other', async () => {
+  await settle(await provoke('count', { run: 'echo x >> count' }), FOR_SESSION);
+  await rig.turn('count');
+  expect(readFileSync(join(rig.cwd, 'count'), 'utf8')).toBe('x\nx\n');
+
+  codex.mark();
+  await settle(await provoke('other', { run: 'echo y >> count' }), { type: 'deny' });
+});
+
+test('an edit shows its whole diff', async () => {
+  const lines = Array.from({ length: 2000 }, (_, n) => `line ${n}`);
+  const path = join(rig.cwd, 'long.txt');
+  const opened = await provoke('write', { write: { path, content: lines.join('\n') } });
+
+  expect(opened.request).toMatchObject({ title: 'Create long.txt', sessionScope: 'edits to long.txt' });
+  expect(opened.request.detail.split('\n').slice(2)).toEqual(lines.map((line) => `+${line}`));
+  await settle(opened, ONCE);
+  expect(exists('long.txt')).toBe(true);
+});
+
+test('a request answered at the terminal closes as such, and a late click answers no other', async () => {
+  const first = await provoke('keyboard', { run: 'touch by-key' });
+  await codex.shows('Yes, proceed');
+  await codex.press('y');
+  expect((await codex.next('request.closed')).how).toBe('terminal');
+  await codex.next('turn.ended');
+
+  const second = await provoke('later', { run: 'touch later' });
+  expect(await rig.driver.answer(first.requestId, ONCE)).toBe('gone');
+  await settle(second, { type: 'deny' });
+  expect([exists('by-key'), exists('later')]).toEqual([true, false]);
+});
+
+test('an interrupt withdraws an open request', async () => {
+  await provoke('called off', { run: 'touch called-off' });
+  await rig.driver.interrupt();
+
+  expect((await codex.next('request.closed')).how).toBe('withdrawn');
+  expect((await codex.next('turn.ended')).outcome).toBe('interrupted');
+  expect(exists('called-off')).toBe(false);
+});
+
+test("a call to the user's own MCP server is approved, for the session", async () => {
+  const opened = await provoke('use mcp', { mcp: { server: 'lab', tool: 'probe', input: { depth: 3 } } });
+  expect(opened.request).toMatchObject({
+    title: 'Call lab: probe',
+    detail: expect.stringContaining('"depth": 3'),
+  });
+  await settle(opened, FOR_SESSION);
+  await rig.turn('use mcp');
+
+  expect(since('step').filter(({ output }) => output === 'probed')).toHaveLength(2);
+  expect(since('request.opened')).toHaveLength(1);
+});
+
+test('a request that Hero has no controls for is shown as the screen, and keys answer it', async () => {
+  const approval = await provoke('fill in', { mcp: { server: 'lab', tool: 'form' } });
+  await rig.driver.answer(approval.requestId, ONCE);
+  const { request, requestId } = await codex.next('request.opened');
+
+  expect(request).toEqual({ type: 'dialog', screen: expect.stringContaining('Which colour?') });
+  expect(await rig.driver.answer(requestId, ONCE)).toBe('gone');
+  expect(rig.driver.hold()).toBe('request');
+  await codex.press('2');
+  rig.driver.keysPressed();
+  await codex.next('turn.ended');
+  await until('the dialog to close', () => !rig.driver.hold());
+  expect(lastCall().toolResults[0].text).toContain('blue');
+});
+
+test('more permissions are granted only on Allow', async () => {
+  const step = {
+    tool: { name: 'request_permissions', input: { permissions: { network: { enabled: true } } } },
+  };
+  const opened = await provoke('widen', step);
+  expect(JSON.parse(opened.request.detail)).toEqual({ network: { enabled: true } });
+  await settle(opened, { type: 'deny' });
+  expect(lastCall().toolResults[0].text).not.toContain('"enabled":true');
+
+  await settle(await provoke('widen', step), ONCE);
+  expect(lastCall().toolResults[0].text).toContain('"enabled":true');
+});
+
+test('questions take a choice or free text', async () => {
+  const ask = [
+    { question: 'Which?', options: ['a', 'b'] },
+    { question: 'Why?', options: ['c', 'd'] },
+  ];
+  const opened = await provoke('ask me', { ask });
+  expect(opened.request.questions.map(({ text }) => text)).toEqual(['Which?', 'Why?']);
+  await settle(opened, { type: 'answers', answers: [['b'], ['just because']] });
+
+  expect(JSON.parse(lastCall().toolResults[0].text)).toEqual({
+    answers: { q1: { answers: ['b'] }, q2: { answers: ['just because'] } },
+  });
+});
+
+test('a question that does not stop the turn is told as a message, with its choices', async () => {
+  const input = { questions: [{ title: 'Which shade?', options: ['teal', 'ochre'] }] };
+  model.on('wonder', { tool: { name: 'request_user_input_async', input } });
+  await rig.turn('wonder');
+
+  expect(since('message')[0].markdown).toMatch(/Which shade\?[\s\S]*teal[\s\S]*ochre/);
+});
+
+test('a plan takes feedback, and then runs outside plan mode', async () => {
+  await codex.type('/plan');
+  await codex.shows('Plan mode');
+  model.on('smaller', { plan: '1. Less' });
+  const first = await provoke('plan it', { plan: '1. Everything' });
+  expect(first.request).toEqual({ type: 'plan', markdown: '1. Everything\n' });
+
+  await codex.shows('Implement this plan?');
+  await rig.driver.answer(first.requestId, { type: 'deny', reason: 'smaller' });
+  const second = await codex.next('request.opened');
+  expect(second.request.markdown).toBe('1. Less\n');
+
+  await codex.shows('Implement this plan?');
+  await settle(second, ONCE);
+  expect(lastCall().prompt).toBe('Implement the plan.');
+  await until(
+    'the terminal to follow',
+    async () => !/Implement this plan\?|Plan mode *(\(|$)/m.test(await rig.screen()),
+  );
+
+  // Only in plan mode does Codex take such a message for a plan.
+  await rig.turn('smaller');
+  expect(rig.driver.hold()).toBeUndefined();
+});
+
+test("a sub-agent's command is asked about here, and its words stay out of the thread", async () => {
+  const input = { task_name: 'part', message: 'do a part', fork_turns: 'none' };
+  model.on('', (request) =>
+    JSON.stringify(request.body.input).includes('delegate')
+      ? { tool: { name: 'spawn_agent', namespace: 'collaboration', input } }
+      : { run: 'touch by-sub-agent' },
+  );
+  await rig.deliver('delegate');
+  await codex.next('turn.ended');
+  const { requestId } = await until('the request', () => since('request.opened')[0]);
+  await rig.restartDaemon();
+  expect(await rig.driver.answer(requestId, ONCE)).toBe('applied');
+
+  await until('the file', () => exists('by-sub-agent'));
+  expect(since('message')).toHaveLength(1);
+});
