@@ -44,7 +44,7 @@ function lastLines(text: string): string {
 
 export interface OutputView {
   printed: Printed;
-  /** The line that is still being written. */
+  /** Lines that are still on the terminal, and may change. */
   unfinished: string;
   final: boolean;
   /** Small print under the last page. */
@@ -54,8 +54,8 @@ export interface OutputView {
 /** One message for each page. None if there is nothing to show. */
 export function renderOutput({ printed, unfinished, final, remarks }: OutputView): Rendered[] {
   const pages = printed.head ? [...printed.head, printed.text] : splitText(printed.text, PAGE_CHARS);
-  // The unfinished line rides on the last page, so that it can never add a page that later has to go.
-  const last = (pages.pop() ?? '') + tailOf(unfinished, PAGE_CHARS);
+  // Unfinished lines ride on the last page, so that they can never add a page that later has to go.
+  const last = (pages.pop() ?? '') + unfinished;
   const blank = pages.length === 0 && last.trim() === '';
   const blocks = [
     ...(printed.head ? [plainAside(gapRemark(printed, final))] : []),

@@ -73,8 +73,12 @@ export class JournalReader {
     const { sessionId, event, trail } = entry;
     if (!sessionId || UNSHOWN.has(event.kind)) return;
     this.change(sessionId, trail, (thread) => applyEntry(thread, entry, this.store.journal));
-    // Output takes the unfinished line off the thread, and it may still be there.
-    if (event.kind === 'output') this.changedDrafts.add(sessionId);
+    if (event.kind === 'output') {
+      // Output takes the draft off the thread. What is left of it must be back before the next edit.
+      this.changedDrafts.add(sessionId);
+      clearTimeout(this.resting.get(sessionId));
+      this.resting.delete(sessionId);
+    }
     if (event.kind === 'session.state' && event.to === 'archived') {
       this.parts.seal(sessionId, CARD);
       this.store.cursors.remove(stateName(sessionId));

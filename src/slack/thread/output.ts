@@ -8,6 +8,9 @@ import type { OutputRun, Thread, Turn } from './thread.js';
 /** A command that ends within this time is posted once, complete. */
 const GRACE = { graceMs: 400 };
 
+/** A draft holds whatever has not scrolled off the terminal, so it can be a screenful. */
+const UNFINISHED_CHARS = 2 * PAGE_CHARS;
+
 export const screenKey = (turn: Turn): string => `screen:${turn.id}`;
 
 function runOf(thread: Thread): OutputRun {
@@ -39,9 +42,11 @@ export function onOutput(thread: Thread, { seq }: Entry, event: EventOf<'output'
   thread.state.lastOutputSeq = seq;
   if (event.kind === 'output') {
     const shown = [0, 1, 2].filter((page) => thread.mayBeShown(`${run.key}:${page}`)).length;
-    run.printed = print(run.printed, event.text, shown);
+    const { turn } = thread.state;
+    const { fresh, awaited } = withoutLines(event.text, turn?.shownAbove);
+    if (turn) turn.shownAbove = awaited;
+    run.printed = print(run.printed, fresh, shown);
     run.unfinished = '';
-    if (thread.state.turn) thread.state.turn.answeredLine = undefined;
   } else {
     run.skipped += event.bytes;
   }
@@ -68,18 +73,36 @@ export function onTerminalDraft(thread: Thread, turn: Turn, { type, text }: Draf
     thread.show(screenKey(turn), { text: 'A full-screen program', blocks: [screen, hint] }, GRACE.graceMs);
     return;
   }
-  const line = tailOf(text, PAGE_CHARS);
-  if (line.trim() === '' || line === turn.answeredLine) return;
+  const { fresh } = withoutLines(text, turn.shownAbove);
+  if (fresh.trim() === '') return;
   const run = runOf(thread);
-  run.unfinished = line;
+  run.unfinished = tailOf(fresh, UNFINISHED_CHARS);
   showRun(thread, run);
 }
 
 /** Whatever is printed next starts a new message, below what comes in between. */
 export function breakOutput(thread: Thread): void {
   const { run, turn } = thread.state;
-  if (turn && run?.unfinished) turn.answeredLine = run.unfinished;
-  if (run) closeRun(thread, run);
+  if (!run) return;
+  // The draft stays where the user read it, unless part of it was cut. Then it all comes below.
+  if (run.printed.head || run.unfinished.length >= UNFINISHED_CHARS - 1) run.unfinished = '';
+  if (turn && run.unfinished) turn.shownAbove = [...(turn.shownAbove ?? []), ...run.unfinished.split('\n')];
+  closeRun(thread, run);
+}
+
+/** `text` less those of `lines` that it starts with, and the lines that may still follow it. */
+function withoutLines(text: string, lines: string[] = []): { fresh: string; awaited: string[] } {
+  let at = 0;
+  for (const [index, line] of lines.entries()) {
+    if (at >= text.length) return { fresh: '', awaited: lines.slice(index) };
+    const end = text.indexOf('\n', at) + 1 || text.length;
+    const next = text.slice(at, end).trimEnd();
+    // A bare prompt is never told: its line is, with what was typed at it.
+    if (next !== line.trimEnd() && next === lines[index + 1]?.trimEnd()) continue;
+    if (next !== line.trimEnd()) break;
+    at = end;
+  }
+  return { fresh: text.slice(at), awaited: [] };
 }
 
 /** `ending` says how the command ended, where its output does not. */

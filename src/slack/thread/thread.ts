@@ -28,8 +28,8 @@ export interface Turn {
   /** Whether the thread shows any output or answer of it. */
   spoke?: boolean;
   toldOfProgram?: boolean;
-  /** The unfinished line that a reply left behind in the message above it. */
-  answeredLine?: string;
+  /** Lines of a draft that a reply left behind in the message above it. The journal has yet to tell them. */
+  shownAbove?: string[];
   progress?: Progress;
   /** Titles by step id. */
   runningSteps: Record<string, string>;

@@ -190,3 +190,24 @@ test('a long notice is a file, and an ended session leaves its chain head and no
   await until('an empty outbox', () => store.sql.all('SELECT key FROM slack_outbox').length === 0);
   expect(slack.buttonsOf(session.card())).toEqual([]);
 });
+
+test('lines that were shown as a draft before a reply are not repeated below it', async () => {
+  const session = await (await deliveryRig()).shell();
+  session.begin();
+  session.draft({ type: 'tail', text: 'line 1\nline 2\n>>>' });
+  await session.shows('>>>');
+  session.tell({ kind: 'input.dispatched', inputId: 1 });
+  session.print('line 1\nline 2\n');
+  session.draft({ type: 'tail', text: '>>> again()\nline 2\n>>>' });
+  await session.shows('again()');
+  session.tell({ kind: 'input.dispatched', inputId: 2 });
+  session.print('>>> again()\nline 2\n');
+  session.print('>>> exit()\n');
+  session.end();
+  await session.settled();
+  expect(session.texts().map((text) => text.replaceAll('```', '').trim())).toEqual([
+    'line 1\nline 2\n>>>',
+    '>>> again()\nline 2\n>>>',
+    '>>> exit()',
+  ]);
+});
