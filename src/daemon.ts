@@ -123,8 +123,8 @@ export async function startDaemon(source: Omit<LoadOptions, 'runtimes'>): Promis
     async stop() {
       watcher.close();
       await heartbeat.stop();
-      await sessions.release();
       await Promise.allSettled(frontEnds.map((frontEnd) => frontEnd.stop()));
+      await sessions.release();
       note('stopped');
       store.close();
       unlock();

@@ -1,6 +1,8 @@
+import { claudeRuntime } from './claude/index.js';
+import { codexRuntime } from './codex/index.js';
 import type { Runtime } from './runtime.js';
 import { shellRuntime } from './shell/index.js';
 
-const ALL: Runtime[] = [shellRuntime];
+const ALL: Runtime[] = [shellRuntime, claudeRuntime, codexRuntime];
 
 export const RUNTIMES: ReadonlyMap<string, Runtime> = new Map(ALL.map((runtime) => [runtime.name, runtime]));
