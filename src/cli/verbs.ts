@@ -6,7 +6,7 @@ import { followPage } from '../commands/verbs/follow.js';
 import { fieldOf } from '../commands/words.js';
 import { ask, printable, printReply } from './ask.js';
 
-const queuedInput = z.object({ session: z.string(), input: z.number() });
+const queuedInput = z.object({ session: z.string(), input: z.number(), shown: z.string().optional() });
 
 /** Offers the daemon's verbs as commands, apart from those that the CLI has already defined in its own way. */
 export function registerVerbs(program: Command): void {
@@ -41,18 +41,34 @@ function register(program: Command, verb: Verb): void {
 }
 
 /** Prints what an input brings about, as it happens or as one JSON object at the end. Returns the exit code. */
-async function follow(queued: z.output<typeof queuedInput>, asJson: boolean): Promise<number> {
+async function follow(
+  { shown = '', ...queued }: z.output<typeof queuedInput>,
+  asJson: boolean,
+): Promise<number> {
   let position: unknown;
   let output = '';
+  const unrepeated = shown.split('\n').slice(0, -1);
   for (;;) {
     const page = followPage.parse((await ask('follow', { ...queued, position })).data);
     position = page.position;
     for (const remark of page.remarks) console.error(printable(remark));
-    if (asJson) output += page.output;
-    else process.stdout.write(printable(page.output));
+    const fresh = withoutShown(page.output, unrepeated);
+    if (asJson) output += fresh;
+    else process.stdout.write(printable(fresh));
     if (page.exitCode === undefined) continue;
 
     if (asJson) console.log(JSON.stringify({ ...queued, output, exitCode: page.exitCode }, null, 2));
     return page.exitCode;
   }
+}
+
+/** A running program's unfinished lines are committed when it gets input. Those in `shown` were there before. */
+function withoutShown(output: string, shown: string[]): string {
+  let rest = output;
+  while (shown.length > 0 && rest !== '') {
+    const line = `${shown.shift()}\n`;
+    if (rest.startsWith(line)) rest = rest.slice(line.length);
+    else shown.length = 0;
+  }
+  return rest;
 }

@@ -26,7 +26,7 @@ export function checkSessions(
     });
   }
   return [
-    { level: 'ok', subject: 'daemon', detail: `running as process ${process.pid}; ${live} live sessions` },
+    { level: 'ok', subject: 'daemon', detail: `running as process ${process.pid}; live sessions: ${live}` },
     ...findings,
   ];
 }

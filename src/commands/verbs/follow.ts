@@ -23,7 +23,7 @@ export const followPage = z.object({
     sent: z.boolean(),
     accepted: z.boolean(),
     ended: z.number().optional(),
-    toProgram: z.boolean(),
+    ownTurn: z.boolean(),
   }),
 });
 
@@ -43,16 +43,18 @@ export const follow = sessionCommand({
       after: queuedAt(journal, session.id, input),
       sent: false,
       accepted: false,
-      toProgram: false,
+      ownTurn: false,
     };
     const page: Page = { output: '', remarks: [], position: start };
     const read = (): Entry[] => journal.read({ sessionId: session.id, after: start.after, limit: 50 });
 
-    const entries = await firstFound(journal, read, start.toProgram ? QUIET_MS : POLL_MS);
+    // A shell tells of a command's turn before it confirms the input, so input with no turn went to a program.
+    const toProgram = session.reads === 'commands' && start.accepted && !start.ownTurn;
+    const entries = await firstFound(journal, read, toProgram ? QUIET_MS : POLL_MS);
     for (const entry of entries) {
       if (page.exitCode === undefined) take(page, entry, input);
     }
-    if (entries.length === 0 && start.toProgram) {
+    if (entries.length === 0 && toProgram) {
       page.output = store.drafts.get(session.id)?.text.concat('\n') ?? '';
       page.exitCode = 0;
     }
@@ -69,11 +71,8 @@ function take(page: Page, { seq, event }: Entry, inputId: number): void {
     if (event.kind === 'input.held' && event.why === 'paused')
       page.remarks.push('The session is paused. Waiting.');
     position.sent = event.kind !== 'input.held';
-    if (event.kind === 'input.dispatched') position.ended = undefined;
-    if (event.kind === 'input.accepted') {
-      position.accepted = true;
-      position.toProgram = event.program !== undefined;
-    }
+    if (event.kind === 'input.dispatched') Object.assign(position, { ended: undefined, ownTurn: false });
+    position.accepted = event.kind === 'input.accepted';
   }
   if (event.kind === 'session.state' && event.to === 'error')
     throw new HeroError('unavailable', event.reason ?? '');
@@ -82,6 +81,7 @@ function take(page: Page, { seq, event }: Entry, inputId: number): void {
   }
   if (!position.sent) return;
 
+  if (event.kind === 'turn.started') position.ownTurn = true;
   if (event.kind === 'output') page.output += event.text;
   if (event.kind === 'message') page.output += `${event.markdown}\n`;
   if (event.kind === 'output.skipped') page.remarks.push(`${event.bytes} bytes of output were skipped.`);

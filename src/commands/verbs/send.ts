@@ -15,7 +15,8 @@ export const send = sessionCommand({
     if (role === 'guest' && session.reads === 'commands') {
       throw new HeroError('not_allowed', 'Guests may not type into a shell.');
     }
+    const shown = context.store.drafts.get(session.id)?.text;
     const input = sessions.send(session.id, newInput(caller, session.reads, text, straighten));
-    return confirmation(context, `Queued for \`${session.id}\`.`, { session: session.id, input });
+    return confirmation(context, `Queued for \`${session.id}\`.`, { session: session.id, input, shown });
   },
 });
