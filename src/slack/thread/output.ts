@@ -105,10 +105,13 @@ function withoutLines(text: string, lines: string[] = []): { fresh: string; awai
   return { fresh: text.slice(at), awaited: [] };
 }
 
-/** `ending` says how the command ended, where its output does not. */
-export function endOutput(thread: Thread, turn: Turn, ending?: string): void {
+/**
+ * `ending` says how the command ended, where its output does not. One that was `cutShort` keeps its draft, since
+ * the journal may never get those lines.
+ */
+export function endOutput(thread: Thread, turn: Turn, cutShort: boolean, ending?: string): void {
   const run = runOf(thread);
-  run.unfinished = '';
+  if (!cutShort) run.unfinished = '';
   const silent = run.printed.text.trim() === '' && !run.printed.head;
   const earlier = run.pages === 0 && turn.spoke;
   const plainEnd = earlier || thread.mayBeShown(screenKey(turn)) ? '✓ Done' : '✓ Done, no output';

@@ -37,7 +37,7 @@ export function endTurn(thread: Thread, at: number, ending: Ending): void {
     thread.seal(screenKey(turn));
     endAnswers(thread, turn);
     endSteps(thread, turn, at - turn.startedAt);
-    if (reads === 'commands') endOutput(thread, turn, remark);
+    if (reads === 'commands') endOutput(thread, turn, ending.outcome !== 'done', remark);
     else if (remark && ending.outcome !== 'failed') thread.say(quietLine(remark));
   }
 

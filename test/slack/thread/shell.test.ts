@@ -211,3 +211,13 @@ test('lines that were shown as a draft before a reply are not repeated below it'
     '>>> exit()',
   ]);
 });
+
+test('a command that is cut short keeps the lines that it had shown', async () => {
+  const session = await (await deliveryRig()).shell();
+  session.begin();
+  session.draft({ type: 'tail', text: 'tick' });
+  await session.shows('tick');
+  session.end({ outcome: 'lost' });
+  await session.settled();
+  expect(session.texts()).toEqual([expect.stringMatching(/tick.*Cut short/s)]);
+});
