@@ -74,6 +74,8 @@ const checkpointSchema = z.object({
   dialog: z.object({ id: z.string(), gist: z.string() }).optional(),
   /** Hero's newest inputs, noted before they are typed. */
   sent: z.array(sent).default([]),
+  /** When a prompt last joined Claude Code's queue, if no turn has begun since. */
+  queuedAt: z.number().optional(),
   compactions: z.number().default(0),
   model: z.string().optional(),
   usage: z.record(z.string(), z.number().optional()).default({}),

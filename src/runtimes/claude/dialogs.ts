@@ -4,10 +4,13 @@ import type { Ledger } from './ledger.js';
 import { composerOf, dialogOf } from './screen.js';
 import { closeDialog } from './tools.js';
 
-/** How long a screen must last to be worth relaying. A permission prompt's own hook is probably on its way. */
+/** How long a screen must last to be worth relaying. */
 const NEW_DIALOG_MS = 700;
-const PERMISSION_PROMPT_MS = 3000;
 const CHANGED_DIALOG_MS = 200;
+
+/** For these a hook is probably on its way, or has just been answered. */
+const HOOKED_WAITS = ['permission prompt', 'input needed'];
+const HOOKED_DIALOG_MS = 3000;
 
 /** Turns what only the screen shows into `dialog` requests. */
 export class DialogRelay {
@@ -40,7 +43,7 @@ export class DialogRelay {
 
     const open = this.ledger.state.dialog;
     if (open?.gist === gist) return false;
-    const patience = activity?.waitingFor === 'permission prompt' ? PERMISSION_PROMPT_MS : NEW_DIALOG_MS;
+    const patience = HOOKED_WAITS.includes(activity?.waitingFor ?? '') ? HOOKED_DIALOG_MS : NEW_DIALOG_MS;
     if (open ? now - this.#seen.changedAt < CHANGED_DIALOG_MS : now - this.#seen.firstAt < patience)
       return true;
 

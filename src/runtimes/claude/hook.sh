@@ -1,5 +1,5 @@
 #!/bin/sh
-# Claude Code runs this for each hook: `hook.sh <folder> [ask|tool|batch]`, with the payload on stdin.
+# Claude Code runs this for each hook: `hook.sh <folder> [ask|pause|batch]`, with the payload on stdin.
 # It talks to the daemon through files alone, so it works the same while no daemon runs.
 umask 077
 cd "$1" || exit 0
@@ -21,8 +21,9 @@ wait_for() {
 }
 
 case $2 in
-  # A tool may open a dialog, which would take the Enter of a reply that is being typed.
-  tool) wait_for typing 200 ;;
+  # While a reply is being typed, a tool could open a dialog that takes its Enter, and the end of the turn
+  # could let it overtake a queued reply.
+  pause) wait_for typing 200 ;;
   # A reply that waited for these tools should reach the model along with their results.
   batch) wait_for waiting 40 ;;
   ask)

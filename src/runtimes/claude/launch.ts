@@ -19,7 +19,8 @@ const ANSWER_TIMEOUT_SECONDS = 7 * 24 * 60 * 60;
 /** The hooks that may wait, and what hook.sh calls each. */
 const WAITING_HOOKS: Partial<Record<HookName, string>> = {
   PermissionRequest: 'ask',
-  PreToolUse: 'tool',
+  PreToolUse: 'pause',
+  Stop: 'pause',
   PostToolBatch: 'batch',
 };
 

@@ -11,7 +11,7 @@ export function pathsOf(sessionDir: string) {
     order: join(root, 'inbox', 'order.log'),
     usage: join(root, 'inbox', 'usage.json'),
     answers: join(root, 'answers'),
-    /** While it exists, no tool starts. */
+    /** While it exists, no tool starts and no turn ends. */
     typingFlag: join(root, 'typing'),
     /** While it exists, the results of tools wait a moment before they go to the model. */
     waitingFlag: join(root, 'waiting'),

@@ -2,6 +2,8 @@ import { createHash } from 'node:crypto';
 import stripAnsi from 'strip-ansi';
 
 export const MAX_PROMPT_LENGTH = 100_000;
+/** The composer slows as it fills: this many lines take it several seconds. */
+export const MAX_PROMPT_LINES = 5000;
 
 /** Put before text that the composer would run. A leading space does not disarm `/clear`. */
 export const PROSE_PREFIX = 'Message: ';
@@ -14,16 +16,22 @@ const PASTE_NEWLINES = 2;
 /** A paste that ends a word like this is taken for a dropped image, and swallows the Enter. */
 const INSIDE_IMAGE_SUFFIX = /(?<=\.)(?=(?:png|jpe?g|gif|webp)\b)/i;
 
+/**
+ * Given invisible characters such as a direction override, the composer drops them and swallows the Enter. The
+ * group holds those that it keeps: the joiners of emoji, and of scripts such as Persian.
+ */
+const INVISIBLE =
+  /(\p{RGI_Emoji}|(?<=[[\p{L}\p{M}]--\p{ASCII}])[\u200c-\u200f])|\p{Default_Ignorable_Code_Point}/gv;
+
 /** A reply as the composer can take it, with nothing that it would act on. Empty if nothing is left. */
 export function asProse(reply: string): string {
   const text = stripAnsi(reply)
     .replace(/\r\n?|[\u2028\u2029]/g, '\n')
     .replace(/[^\P{Cc}\n\t]/gu, '')
+    .replace(INVISIBLE, '$1')
     .replace(/^\s*\n/, '')
     .trimEnd();
-  const visible = text.replace(/\p{Default_Ignorable_Code_Point}/gu, '').trim();
-  if (!visible) return '';
-  return WOULD_RUN.test(visible) ? PROSE_PREFIX + text : text;
+  return WOULD_RUN.test(text.trimStart()) ? PROSE_PREFIX + text : text;
 }
 
 /** Pieces that each pass for typing. The last space keeps a backslash, `:smi` or `@fi` from taking the Enter. */
@@ -45,9 +53,9 @@ export function pastesOf(prose: string): string[] {
   return pastes;
 }
 
-/** Recognises a prompt again after the composer has changed its white space and dropped invisible characters. */
+/** Recognises a prompt again after the composer has changed white space, dropped blanks and escaped tags. */
 export function promptDigest(text: string): string {
-  const core = text.normalize('NFC').replace(/[\s\p{C}\p{Default_Ignorable_Code_Point}]/gu, '');
+  const core = text.normalize('NFC').replace(/[\s\\\u2800\ufffc\p{C}\p{Default_Ignorable_Code_Point}]/gu, '');
   return createHash('sha256').update(core).digest('base64url');
 }
 

@@ -52,7 +52,11 @@ function apply(change: Change, delivery: Delivery, cwd: string): void {
     case 'PostToolBatch':
       // A denied call ends with no hook of its own.
       for (const call of hook.tool_calls) endTool(change, call.tool_use_id, 'failed', call.tool_response);
-      if (isMain && state.turn) state.turn.lastSaid = undefined;
+      if (isMain && state.turn) {
+        // The model is called again, and queued prompts go with the results.
+        state.turn.lastSaid = undefined;
+        state.queuedAt = undefined;
+      }
       break;
 
     case 'Stop':
@@ -101,8 +105,11 @@ function takePrompt(change: Change, delivery: Delivery<HookOf<'UserPromptSubmit'
   if (own) own.fate = 'arrived';
   else if (!MACHINE_PROMPT.test(text)) change.events.push({ kind: 'prompt.typed', text });
 
-  // A prompt queued as a turn ends still carries that turn's id. Its own turn begins with its first words.
-  if (!endOf(state, delivery.hook.prompt_id)) enterTurn(change, delivery);
+  // A queued prompt carries the id of the turn that it waits behind. Its own turn begins with its first words.
+  const promptId = delivery.hook.prompt_id;
+  if (endOf(state, promptId) || (state.turn && state.turn.promptId === promptId))
+    state.queuedAt = delivery.at;
+  else enterTurn(change, delivery);
 }
 
 function failTurn(change: Change, delivery: Delivery<HookOf<'StopFailure'>>): void {

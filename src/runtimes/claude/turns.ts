@@ -18,6 +18,7 @@ export function enterTurn(change: Change, { id, at, hook }: Delivery): Turn {
   if (hook.prompt_id && isNewPrompt) endTurn(change, { outcome: 'interrupted' });
 
   if (!state.turn) {
+    state.queuedAt = undefined;
     state.turn = { id, promptId: hook.prompt_id, startedAt: at, unfinished: [] };
     change.events.push({ kind: 'turn.started', turnId: id });
   }

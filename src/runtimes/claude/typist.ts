@@ -6,12 +6,14 @@ import { isIdle } from './activity.js';
 import { remember } from './checkpoint.js';
 import type { Ledger } from './ledger.js';
 import type { Observer } from './observer.js';
-import { asProse, MAX_PROMPT_LENGTH, pastesOf, promptDigest } from './prose.js';
+import { asProse, MAX_PROMPT_LENGTH, MAX_PROMPT_LINES, pastesOf, promptDigest } from './prose.js';
 import { type Composer, composerOf } from './screen.js';
 
 const CONFIRM_MS = 30_000;
 /** A subagent's tool that has not asked within this time is taken to be running. */
 const ASK_WITHIN_MS = 1500;
+/** How long Claude Code gets to start on a queued prompt, which first has to pass the user's own hooks. */
+const DEQUEUE_MS = 3000;
 const REDRAW_MS = 200;
 
 const UNCONFIRMED: Receipt = {
@@ -30,8 +32,8 @@ export class Typist {
     const { ledger, observer } = this;
     const prose = asProse(input.text);
     if (!prose) return { status: 'refused', why: 'The message has no text to send.' };
-    if (prose.length > MAX_PROMPT_LENGTH) {
-      const why = `The message is longer than ${MAX_PROMPT_LENGTH} characters. Put it in a file, and name the file.`;
+    if (prose.length > MAX_PROMPT_LENGTH || prose.split('\n').length > MAX_PROMPT_LINES) {
+      const why = `The message is longer than ${MAX_PROMPT_LENGTH} characters or ${MAX_PROMPT_LINES} lines. Put it in a file, and name the file.`;
       return { status: 'refused', why };
     }
 
@@ -69,6 +71,7 @@ export class Typist {
   /**
    * The hook of a starting tool first writes to the inbox, then waits while this flag is up. The typist first
    * raises the flag, then reads the inbox. So either it sees the tool, or the tool waits for the Enter.
+   * The same goes for the end of a turn.
    */
   async withToolsHeld<Result>(type: () => Promise<Result>): Promise<Result> {
     await writeFile(this.ledger.paths.typingFlag, '');
@@ -94,6 +97,7 @@ export class Typist {
       composer = await this.composer();
     }
     await observer.read();
+    if (await this.#letQueueStart()) return this.freeComposer();
 
     const hold = observer.hold();
     if (hold) return hold;
@@ -118,6 +122,19 @@ export class Typist {
     // C-s puts a draft aside until after the Enter. In an empty composer it would bring a stashed one back.
     const keysBefore = composer.hasStash && !composer.hasDraft ? [] : ['C-s'];
     return (await this.observer.pane.submit({ token, keysBefore, pastes })) !== 'dead';
+  }
+
+  /** A prompt typed between two turns runs at once, ahead of one still queued. True if this had to wait. */
+  async #letQueueStart(): Promise<boolean> {
+    const { turn, queuedAt = 0 } = this.ledger.state;
+    const left = queuedAt + DEQUEUE_MS - Date.now();
+    if (turn || left <= 0 || left > 2 * DEQUEUE_MS || this.observer.stopped) return false;
+
+    // The turn that is ending waits on the flag.
+    await rm(this.ledger.paths.typingFlag, { force: true });
+    await this.observer.until(() => this.ledger.state.queuedAt !== queuedAt, left);
+    await writeFile(this.ledger.paths.typingFlag, '');
+    return true;
   }
 
   /** Such a tool can open a dialog at any moment, and the model would not read a reply before its end anyway. */

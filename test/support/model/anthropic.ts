@@ -1,4 +1,6 @@
 import { randomUUID } from 'node:crypto';
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { dirname } from 'node:path';
 import { type HistoryItem, optionsOf, piecesOf } from './script.js';
 
 const REMINDER = /<system-reminder>[\s\S]*?<\/system-reminder>\n?/g;
@@ -38,14 +40,26 @@ function itemsOf(role, block): HistoryItem[] {
   return [{ type: 'prompt', text }];
 }
 
-function toolCall(step) {
+/** Claude Code shows the plan file that it named, not the tool's input. Writing it here keeps a plan one step. */
+function proposePlan(plan, body) {
+  const path = JSON.stringify(body.messages)
+    .match(/(?<= )\/[^"\\ ]*\/plans\/[\w-]+\.md/g)
+    ?.at(-1);
+  if (!path)
+    throw new Error('Claude Code takes a plan only in plan mode. Call the tool EnterPlanMode first.');
+  mkdirSync(dirname(path), { recursive: true });
+  writeFileSync(path, plan);
+  return { name: 'ExitPlanMode', input: {} };
+}
+
+function toolCall(step, body) {
   if (step.run) {
     const escalation = step.escalate ? { dangerouslyDisableSandbox: true } : {};
     return { name: 'Bash', input: { command: step.run, ...escalation } };
   }
   if (step.write)
     return { name: 'Write', input: { file_path: step.write.path, content: step.write.content } };
-  if (step.plan) return { name: 'ExitPlanMode', input: { plan: step.plan } };
+  if (step.plan) return proposePlan(step.plan, body);
   if (step.mcp) return { name: `mcp__${step.mcp.server}__${step.mcp.tool}`, input: step.mcp.input ?? {} };
   if (step.ask) {
     const questions = step.ask.map((question) => ({
@@ -98,7 +112,7 @@ export const anthropic = {
           yield { type: 'content_block_delta', index, delta: { type: 'text_delta', text } };
         }
       } else {
-        const { name, input } = toolCall(step);
+        const { name, input } = toolCall(step, body);
         const delta = { type: 'input_json_delta', partial_json: JSON.stringify(input) };
         const block = { type: 'tool_use', id: newId('toolu'), name, input: {} };
         yield { type: 'content_block_start', index, content_block: block };

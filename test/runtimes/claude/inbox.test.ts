@@ -1,0 +1,73 @@
+import { execFile } from 'node:child_process';
+import { appendFileSync, mkdirSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
+import { expect, test } from 'vitest';
+import { Ledger } from '../../../src/runtimes/claude/ledger.js';
+import { scratch } from '../../support/scratch.js';
+
+const prompt = (text) => JSON.stringify({ hook_event_name: 'UserPromptSubmit', prompt: text });
+
+function setUp() {
+  const dir = scratch();
+  const cwd = join(dir, 'repo');
+  const store = { events: [], full: false };
+  const report = (events) => {
+    if (store.full) throw new Error('The disk is full');
+    store.events.push(...events);
+  };
+  const ledger = new Ledger({ dir, session: { cwd }, report, draft() {} });
+  const { inbox, order } = ledger.paths;
+  for (const folder of [inbox, cwd]) mkdirSync(folder, { recursive: true });
+
+  const list = (name) => appendFileSync(order, `${name} 2 1\n`);
+  const drop = (name, text) => {
+    writeFileSync(join(inbox, name), text);
+    list(name);
+  };
+  const typed = () => store.events.filter(({ kind }) => kind === 'prompt.typed').map(({ text }) => text);
+  return { dir, cwd, store, ledger, inbox, list, drop, typed };
+}
+
+test('entries that are not hook payloads are passed over', async () => {
+  const { dir, ledger, inbox, list, drop, typed } = setUp();
+  writeFileSync(join(dir, 'outside'), prompt('outside'));
+  symlinkSync(join(dir, 'outside'), join(inbox, 'link'));
+  await promisify(execFile)('mkfifo', [join(inbox, 'pipe')]);
+  mkdirSync(join(inbox, 'folder'));
+
+  for (const name of ['link', 'pipe', 'folder', 'missing', '../../outside', 'x'.repeat(50_000)]) list(name);
+  drop('broken', '{"hook_event_name":');
+  drop('unknown', '{"hook_event_name":"SomethingNew"}');
+  drop('huge', prompt('x'.repeat(17 * 1024 * 1024)));
+  drop('good', prompt('good'));
+  await ledger.readHooks();
+
+  expect(typed()).toEqual(['good']);
+  expect(readdirSync(inbox).sort()).toEqual(['folder', 'order.log']);
+  expect(readdirSync(dir)).toContain('outside');
+});
+
+test('a hook that could not be stored is read again', async () => {
+  const { store, ledger, drop, typed } = setUp();
+  drop('one', prompt('one'));
+  store.full = true;
+  await expect(ledger.readHooks()).rejects.toThrow('full');
+
+  store.full = false;
+  await ledger.readHooks();
+  await ledger.readHooks();
+  expect(typed()).toEqual(['one']);
+});
+
+test("a diff never shows a file outside the session's folder", async () => {
+  const { dir, cwd, store, ledger, drop } = setUp();
+  writeFileSync(join(dir, 'private'), 'not for the thread');
+  symlinkSync(join(dir, 'private'), join(cwd, 'link'));
+  const tool_input = { file_path: join(cwd, 'link'), content: 'new' };
+  drop('ask', JSON.stringify({ hook_event_name: 'PermissionRequest', tool_name: 'Write', tool_input }));
+  await ledger.readHooks();
+
+  expect(store.events[0].request.detail).toContain('+new');
+  expect(JSON.stringify(store.events)).not.toContain('not for the thread');
+});
