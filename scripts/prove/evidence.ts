@@ -1,0 +1,104 @@
+import type { Entry } from '../../src/domain/events.js';
+import { type Comparison, compare, type Findings } from './judge.js';
+import type { Hero } from './rig.js';
+import { mark, marksIn, RUNTIMES, type Task } from './tasks.js';
+import type { User } from './user.js';
+
+const PROVIDERS = { claude: 'anthropic', codex: 'openai' };
+const UNCERTAIN_NOTICE = /Delivery is uncertain/g;
+
+/**
+ * Compares what each user sent with what Slack, the model and the repo hold. Hero's own journal only names the
+ * inputs that it reported uncertain, and the thread must report as many.
+ */
+export function examine(hero: Hero, users: User[], journal: Entry[]): Findings {
+  const { slack, model } = hero;
+  const doubted = new Set(journal.map(({ event }) => event.kind === 'input.uncertain' && event.source?.ts));
+  const findings: Findings = { comparisons: {}, inputs: 0, uncertain: 0, problems: [...model.problems] };
+  const { problems } = findings;
+
+  for (const user of users) {
+    const { runtime, thread, sent } = user;
+    const uncertain = sent.filter(({ message }) => doubted.has(message.ts));
+    findings.inputs += sent.length;
+    findings.uncertain += uncertain.length;
+    for (const [subject, comparison] of Object.entries(compareSession(hero, user, uncertain))) {
+      findings.comparisons[`${runtime}: ${subject}`] = comparison;
+    }
+
+    const notices = thread.text().match(UNCERTAIN_NOTICE)?.length ?? 0;
+    if (notices !== uncertain.length) {
+      problems.push(
+        `${runtime}: ${uncertain.length} inputs are uncertain, and the thread reports ${notices}`,
+      );
+    }
+    const withButtons = thread.replies().filter((message) => slack.buttonsOf(message).includes('Deny'));
+    if (withButtons.length > 0)
+      problems.push(`${runtime}: ${withButtons.length} approval cards are still open`);
+    for (const id of user.ranUnasked) problems.push(`${id} ran before its card was answered`);
+  }
+
+  const cards = slack.messages().length;
+  if (cards !== RUNTIMES.length)
+    problems.push(`The channel holds ${cards} messages for ${RUNTIMES.length} sessions`);
+  for (const { method, error, detail } of slack.violations)
+    problems.push(`Slack refused ${method}: ${error} ${detail ?? ''}`);
+  for (const { sessionId, event } of journal) {
+    if (event.kind === 'session.state' && /degraded|error|closing/.test(event.to)) {
+      problems.push(`Session ${sessionId} did not carry on: it became ${event.to}. ${event.reason ?? ''}`);
+    }
+  }
+  return findings;
+}
+
+function compareSession({ slack, model }: Hero, user: User, uncertain: Task[]): Record<string, Comparison> {
+  const { runtime, thread, sent } = user;
+  const check = (marksOf: (task: Task) => string[], seen: string[]) =>
+    compare(sent.flatMap(marksOf), seen, new Set(uncertain.flatMap(marksOf)));
+  const ran = ({ id }: Task) => [mark('ran', id)];
+
+  const reacted = sent
+    .filter(({ message }) => slack.reactionsOf(message).includes('eyes'))
+    .map(({ id }) => id);
+  const inThread = {
+    'inputs marked as accepted': check(({ id }) => [id], reacted),
+    'lines in messages': check((task) => (task.attached ? [] : task.lines), marksIn(thread.text(), 'line')),
+  };
+
+  if (runtime === 'shell') {
+    const files = slack.files.filter((file) => file.thread_ts === thread.card.ts).map((file) => file.content);
+    return {
+      'inputs run': check(ran, user.effects()),
+      ...inThread,
+      'lines in files': check((task) => (task.attached ? task.lines : []), marksIn(files.join(), 'bulk')),
+    };
+  }
+
+  // The newest call holds the whole conversation.
+  const call = model.requests.findLast(
+    ({ provider, kind }) => provider === PROVIDERS[runtime] && kind === 'turn',
+  );
+  const prompts = marksIn(call?.prompts.join() ?? '', 'prompt');
+  const cards = [...user.cards.values()].map(({ task }) => task.id);
+  return {
+    'inputs that the model got': check(({ id }) => [mark('prompt', id)], prompts),
+    ...inThread,
+    'approval cards': check(({ id, approval }) => (approval ? [id] : []), cards),
+    'approved commands run': check((task) => (task.approval === 'Allow' ? ran(task) : []), user.effects()),
+  };
+}
+
+/** How many kills fell between the record that an input was being handed over, and the record of its fate. */
+export function killsInHandOver(journal: Entry[]): number {
+  const underWay = new Set<number>();
+  let kills = 0;
+  for (const { event } of journal) {
+    if (event.kind === 'input.dispatched') underWay.add(event.inputId);
+    else if ('inputId' in event) underWay.delete(event.inputId);
+    else if (event.kind === 'daemon' && event.what === 'started' && underWay.size > 0) {
+      kills++;
+      underWay.clear();
+    }
+  }
+  return kills;
+}

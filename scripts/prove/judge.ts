@@ -1,0 +1,60 @@
+/** How a sequence of marks differs from the one that was due. Each list holds the marks at fault. */
+export interface Comparison {
+  due: number;
+  lost: string[];
+  /** Once for each extra copy. */
+  repeated: string[];
+  /** Those that came after one that should have followed them. */
+  reordered: string[];
+  /** Seen, and never due: a denied command that ran, for one. */
+  unexpected: string[];
+}
+
+export const FLAWS = ['lost', 'repeated', 'reordered', 'unexpected'] as const;
+
+/** `excused` marks belong to inputs that were reported uncertain. They may be missing, and nothing else. */
+export function compare(due: string[], seen: string[], excused = new Set<string>()): Comparison {
+  const places = new Map(due.map((mark, place) => [mark, place]));
+  const result: Comparison = { due: due.length, lost: [], repeated: [], reordered: [], unexpected: [] };
+  const met = new Set<string>();
+  let previous = -1;
+
+  for (const mark of seen) {
+    const place = places.get(mark);
+    if (place === undefined) result.unexpected.push(mark);
+    else if (met.has(mark)) result.repeated.push(mark);
+    else {
+      if (place < previous) result.reordered.push(mark);
+      previous = place;
+      met.add(mark);
+    }
+  }
+  result.lost = due.filter((mark) => !met.has(mark) && !excused.has(mark));
+  return result;
+}
+
+export interface Findings {
+  /** By what was compared, such as "shell: lines in the thread". */
+  comparisons: Record<string, Comparison>;
+  inputs: number;
+  uncertain: number;
+  /** Whatever else went wrong, in words. */
+  problems: string[];
+}
+
+const UNCERTAIN_SHARE = 0.01;
+const MARKS_SHOWN = 8;
+
+/** Empty if the promise was kept. */
+export function failuresOf({ comparisons, inputs, uncertain, problems }: Findings): string[] {
+  const failures = Object.entries(comparisons).flatMap(([subject, comparison]) =>
+    FLAWS.filter((flaw) => comparison[flaw].length > 0).map((flaw) => {
+      const marks = comparison[flaw];
+      return `${subject}: ${marks.length} ${flaw}: ${marks.slice(0, MARKS_SHOWN).join(' ')}`;
+    }),
+  );
+  if (uncertain > 0 && uncertain >= inputs * UNCERTAIN_SHARE) {
+    failures.push(`${uncertain} of ${inputs} inputs were reported uncertain, which is not under 1%`);
+  }
+  return [...failures, ...problems];
+}
