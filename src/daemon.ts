@@ -12,7 +12,7 @@ import { HeroError } from './domain/errors.js';
 import type { Finding } from './domain/finding.js';
 import type { SessionId } from './domain/session.js';
 import { createLog } from './log.js';
-import { createRedactor } from './policy/redaction.js';
+import { createRedactor, secretValues } from './policy/redaction.js';
 import { RUNTIMES } from './runtimes/registry.js';
 import { SessionManager } from './sessions/manager.js';
 import { startSlack } from './slack/index.js';
@@ -56,7 +56,7 @@ export async function startDaemon(source: Omit<LoadOptions, 'runtimes'>): Promis
   if (tmuxFinding.level === 'problem')
     throw new HeroError('missing_program', `${tmuxFinding.detail} ${tmuxFinding.fix}`);
 
-  const redact = createRedactor(initial);
+  const redact = createRedactor(secretValues(initial));
   const log = await createLog(initial.logLevel, redact);
   const store = new Store(paths.database, redact);
   const note = (what: string): number =>

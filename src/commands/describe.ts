@@ -38,7 +38,7 @@ export function columns(rows: string[][]): string {
 
 /** A session as programs see it: without the manager's own bookkeeping. */
 export function sessionData(session: Session): Partial<Session> {
-  const { trail, launchedAt, suspended, faults, retryAt, ...shown } = session;
+  const { trail, launchedAt, inKey, suspended, faults, retryAt, ...shown } = session;
   return shown;
 }
 

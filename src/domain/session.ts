@@ -51,6 +51,8 @@ export interface Session extends SessionFacts {
   trail?: string;
   /** When its program was last started. Missing while a start is still to be made. */
   launchedAt?: number;
+  /** Whether its output so far ends in the middle of a private key. */
+  inKey?: boolean;
   /** Whether its processes may be suspended. */
   suspended?: boolean;
   /** Faults since it last ran well, and when the next recovery is due. */

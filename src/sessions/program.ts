@@ -7,7 +7,7 @@ import { sessionEnvironment } from '../policy/environment.js';
 import type { Driver, Runtime, RuntimeContext } from '../runtimes/runtime.js';
 import { MAIN_ROLE, type Pane, type PaneHost, type SessionPanes } from '../tmux/panes.js';
 import type { SessionRecord } from './record.js';
-import { recordReport } from './runtime-events.js';
+import { recordDraft, recordReport } from './runtime-events.js';
 
 /** What sessions need of the machine. */
 export interface Host {
@@ -104,7 +104,7 @@ export class Program {
         recordReport(record, events, checkpoint);
         if (events.length > 0) this.onChange();
       },
-      draft: (draft) => record.store.drafts.set(record.id, draft),
+      draft: (draft) => recordDraft(record, draft),
       wake: this.onChange,
     };
   }

@@ -1,5 +1,7 @@
 import { type Cause, TERMINAL } from '../domain/actor.js';
+import type { Draft, EventOf } from '../domain/events.js';
 import { isStarting, takesInput } from '../domain/lifecycle.js';
+import { endsInsideKey, hideRestOfKey } from '../policy/private-keys.js';
 import type { RuntimeEvent } from '../runtimes/runtime.js';
 import { boundOutput } from '../store/pruning.js';
 import type { SessionRecord } from './record.js';
@@ -51,12 +53,25 @@ function apply(record: SessionRecord, event: RuntimeEvent): void {
       record.append(event, { actor: TERMINAL });
       break;
     case 'output':
-      record.append(event, cause);
-      boundOutput(record.store, record.id, Buffer.byteLength(event.text));
+      recordOutput(record, event, cause);
       break;
     default:
       record.append(event, cause);
   }
+}
+
+/** The journal redacts each entry by itself, and a private key may span several. */
+function recordOutput(record: SessionRecord, event: EventOf<'output'>, cause: Cause): void {
+  const { inKey = false } = record.session;
+  const text = inKey ? hideRestOfKey(event.text) : event.text;
+  if (endsInsideKey(event.text, inKey) !== inKey) record.update({ inKey: !inKey });
+  record.append({ ...event, text }, cause);
+  boundOutput(record.store, record.id, Buffer.byteLength(text));
+}
+
+export function recordDraft(record: SessionRecord, draft: Draft | undefined): void {
+  const inKey = draft?.type === 'tail' && record.session.inKey;
+  record.store.drafts.set(record.id, inKey ? { ...draft, text: hideRestOfKey(draft.text) } : draft);
 }
 
 function noteExit(

@@ -14,7 +14,7 @@ export class Drafts {
   }
 
   set(sessionId: SessionId, draft: Draft | undefined): void {
-    if (draft) this.drafts.set(sessionId, { ...draft, text: this.redact(draft.text) });
+    if (draft) this.drafts.set(sessionId, { ...draft, text: this.redact(draft.text, true) });
     else if (!this.drafts.delete(sessionId)) return;
     setImmediate(() => {
       for (const listener of this.listeners) listener(sessionId);

@@ -1,4 +1,5 @@
-export type Redact = (text: string) => string;
+/** `unfinished`: more of the text may follow. */
+export type Redact = (text: string, unfinished?: boolean) => string;
 
 /** `value` as JSON, with every string in it redacted. */
 export function redactedJson(value: unknown, redact: Redact): string {

@@ -18,6 +18,8 @@ export interface InboxMessage extends MessageRef, ThreadRef {
   addressed: boolean;
   /** Whether this is no longer the text that was first sent. */
   edited: boolean;
+  /** It held a credential, so it is stored as a tombstone: redacted, and never delivered. */
+  heldCredential?: boolean;
 }
 
 /** Keeps each call of `prune` short. */

@@ -58,8 +58,17 @@ export class TmuxPane implements Pane {
     await this.runIf(`#{?pane_dead,0,${this.isThisLaunch}}`, this.keyCommands(keys));
   }
 
-  async screen({ history = 0, escapes = false } = {}): Promise<string> {
-    const capture = ['capture-pane', '-p', '-t', this.id, '-S', String(-history), ...(escapes ? ['-e'] : [])];
+  async screen({ history = 0, escapes = false, joined = false } = {}): Promise<string> {
+    const capture = [
+      'capture-pane',
+      '-p',
+      '-t',
+      this.id,
+      '-S',
+      String(-history),
+      ...(escapes ? ['-e'] : []),
+      ...(joined ? ['-J'] : []),
+    ];
     return (await this.runIf(this.isThisLaunch, [command(...capture)])).trimEnd();
   }
 

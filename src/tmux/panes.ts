@@ -50,8 +50,8 @@ export interface Pane {
   lastToken(): Promise<string | undefined>;
   /** Leaves copy mode and presses keys, given by their tmux names. */
   press(keys: string[]): Promise<void>;
-  /** The visible text, after up to `history` lines of scrollback, without trailing blank lines. */
-  screen(options?: { history?: number; escapes?: boolean }): Promise<string>;
+  /** The visible text, after up to `history` lines of scrollback, without trailing blank lines. `joined` undoes wrapping. */
+  screen(options?: { history?: number; escapes?: boolean; joined?: boolean }): Promise<string>;
   status(): Promise<PaneStatus | undefined>;
   /**
    * Calls back once with the program's exit code (128 + n for signal n), also if it has exited already. By then

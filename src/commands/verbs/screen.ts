@@ -9,7 +9,8 @@ export const screen = sessionCommand({
   input: z.object({}),
   async run({ sessions, session, store }) {
     const pane = await sessions.worker(session.id).program.mainPane();
-    const block = store.redact(await pane.screen());
+    // Unwrapped, so that a token at the edge of the screen is seen whole.
+    const block = store.redact((await pane.screen({ joined: true })).replace(/ +$/gm, ''));
     return block.trim() ? { text: '', block, data: { screen: block } } : { text: 'The screen is empty.' };
   },
 });

@@ -1,0 +1,127 @@
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { endsInsideKey, hideRestOfKey } from '../../src/policy/private-keys.js';
+import { createRedactor, secretValues } from '../../src/policy/redaction.js';
+import { DUMMY_TOKENS, dummyPrivateKey, noise } from '../support/dummy-secrets.js';
+
+const OWN = `own.${noise(40, 'own')}`;
+const redact = createRedactor([OWN, 'short', 'postgres://localhost/db?p="x"']);
+const key = dummyPrivateKey();
+const keyLines = key.trim().split('\n').slice(1, -1);
+const leakedLines = (text) => keyLines.filter((line) => text.includes(line));
+
+test.each(Object.entries({ ...DUMMY_TOKENS, own: OWN }))(
+  'a %s token is hidden, and its line stays',
+  (_name, token) => {
+    expect(redact(`TOKEN="${token}" ok\nA=${token}\nPATH=/bin`)).toBe(
+      'TOKEN="[redacted]" ok\nA=[redacted]\nPATH=/bin',
+    );
+  },
+);
+
+test.each([
+  [`git clone https://me:${noise(12)}@example.com/x`, 'git clone https://me:[redacted]@example.com/x'],
+  [`aws_secret_access_key = ${noise(40)}`, 'aws_secret_access_key = [redacted]'],
+  [`-H "Authorization: Bearer ${noise(30)}"`, '-H "Authorization: Bearer [redacted]"'],
+  [JSON.stringify({ url: 'postgres://localhost/db?p="x"' }), '{"url":"[redacted]"}'],
+])('%s is known by its place', (text, expected) => {
+  expect(redact(text)).toBe(expected);
+});
+
+test.each([
+  'Fix the password reset form',
+  'the token is read from SLACK_BOT_TOKEN=xoxb-your-token-here',
+  'task-runner-configuration-for-the-2024-release-branch and sk-learn',
+  `commit ${'3f2a9c1b'.repeat(5)} in 123e4567-e89b-12d3-a456-426614174000`,
+  `"integrity": "sha512-${noise(86)}=="`,
+  'postgres://user:password@localhost and postgres://localhost',
+  'curl -H "Authorization: Bearer $TOKEN"',
+  'npm_config_user_agent, hf_hub_download, a short word',
+  'grep -r "-----BEGIN PRIVATE KEY-----" .',
+  'echo -----BEGIN PRIVATE KEY-----; rm -rf x; echo -----END PRIVATE KEY-----',
+])('%s is left alone', (text) => {
+  expect(redact(text)).toBe(text);
+});
+
+test('an exact value is hidden wherever a line is broken in it', () => {
+  fc.assert(
+    fc.property(
+      fc.integer({ min: 1, max: OWN.length - 1 }),
+      fc.constantFrom('\n', '\r\n', '\n    ', ' │\n│ '),
+      (at, gap) => {
+        expect(redact(`a ${OWN.slice(0, at)}${gap}${OWN.slice(at)} b`)).toBe('a [redacted] b');
+      },
+    ),
+    { seed: 1 },
+  );
+});
+
+test.each(['github', 'aws', 'anthropic'])('a %s token is hidden when a program wraps it', (name) => {
+  const token = DUMMY_TOKENS[name];
+  expect(redact(`${token.slice(0, 15)}\n  ${token.slice(15)} b`)).toBe('[redacted] b');
+});
+
+test('a wrapped value is hidden when its lines come in two batches', () => {
+  expect([redact(`a ${OWN.slice(0, 20)}\n`), redact(`${OWN.slice(20)} b\n`)]).toEqual([
+    'a [redacted]\n',
+    '[redacted] b\n',
+  ]);
+});
+
+test.each(Object.entries({ ...DUMMY_TOKENS, own: OWN }))(
+  'a draft never shows the secret part of a %s token',
+  (_name, token) => {
+    for (let length = 1; length <= token.length; length++) {
+      const shown = redact(`is ${token.slice(0, length)}`, true).replace('[redacted]', '');
+      expect(shown.length, shown).toBeLessThanOrEqual('is sk_live_'.length);
+    }
+  },
+);
+
+test.each([
+  ['as it is', key],
+  ['with CRLF', key.replaceAll('\n', '\r\n')],
+  ['in JSON', JSON.stringify({ private_key: key })],
+  ['in a diff', key.replace(/^/gm, '+')],
+  [
+    'with line numbers',
+    key
+      .split('\n')
+      .map((line, n) => `  ${n}\t${line}`)
+      .join('\n'),
+  ],
+  ['without its start', key.split('\n').slice(5).join('\n')],
+])('a private key is hidden %s', (_how, text) => {
+  const hidden = redact(`before\n${text}after`);
+  expect(leakedLines(hidden)).toEqual([]);
+  expect(hidden).toMatch(/^before\n[\s\S]*redacted private key[\s\S]*after$/);
+});
+
+test('a private key is hidden however its lines are batched', () => {
+  const lines = `before\n${key}after\n`.split(/(?<=\n)/);
+  fc.assert(
+    fc.property(fc.integer({ min: 1, max: 9 }), (size) => {
+      let inside = false;
+      let shown = '';
+      for (let at = 0; at < lines.length; at += size) {
+        const text = lines.slice(at, at + size).join('');
+        shown += redact(inside ? hideRestOfKey(text) : text);
+        inside = endsInsideKey(text, inside);
+      }
+      expect(leakedLines(shown)).toEqual([]);
+      expect(shown).toMatch(/^before\n[\s\S]*\nafter\n$/);
+    }),
+    { seed: 1, numRuns: 30 },
+  );
+});
+
+test('passed and secret-looking variables are secrets, and folders are not', () => {
+  const environment = {
+    DATABASE_URL: 'a',
+    JAVA_HOME: '/usr/lib/jvm',
+    OPENAI_API_KEY: 'b',
+    LANG: 'c',
+    KEYBOARD: 'd',
+  };
+  expect(secretValues({ environment, passEnv: ['DATABASE_URL', 'JAVA_HOME'] })).toEqual(['a', 'b']);
+});
