@@ -6,6 +6,7 @@ import { doctor } from './verbs/doctor.js';
 import { end } from './verbs/end.js';
 import { execute } from './verbs/execute.js';
 import { follow } from './verbs/follow.js';
+import { invite, kick } from './verbs/guests.js';
 import { help } from './verbs/help.js';
 import { inspect } from './verbs/inspect.js';
 import { interrupt } from './verbs/interrupt.js';
@@ -42,6 +43,8 @@ export const COMMANDS: readonly Command[] = [
   compact,
   execute,
   verbose,
+  invite,
+  kick,
   answer,
   follow,
 ];

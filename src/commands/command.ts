@@ -47,8 +47,8 @@ interface Traits extends Syntax {
   readOnly?: boolean;
   /** Running it twice would do harm, so after a crash it is not run again. */
   once?: boolean;
-  /** It queues input, which asks before it runs late. Other verbs that arrive late are refused. */
-  asksWhenLate?: boolean;
+  /** Its text counts towards the input rate, and asks before it runs late. Other late verbs are refused. */
+  queuesText?: boolean;
 }
 
 /** A verb, as the dispatcher sees it. */

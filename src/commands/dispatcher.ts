@@ -7,6 +7,7 @@ import { storageError } from '../store/database.js';
 import { type Command, isOffered, type Services } from './command.js';
 import { findSession, sessionNamed } from './find-session.js';
 import type { Caller, Gateway, Reply } from './gateway.js';
+import { Guards } from './guards.js';
 import { isStale } from './stale.js';
 import { firstWord, parseWords, usageOf } from './words.js';
 
@@ -14,11 +15,15 @@ const namesSession = z.object({ session: z.string().optional() });
 
 /** The one way in for every front end: it finds the verb and the session, authorises, validates and audits. */
 export class Dispatcher implements Gateway {
+  private readonly guards: Guards;
+
   constructor(
     private readonly commands: readonly Command[],
     private readonly services: Services,
     private readonly log: Logger,
-  ) {}
+  ) {
+    this.guards = new Guards(services);
+  }
 
   run(verb: string, input: unknown, caller: Caller): Promise<Reply> {
     return this.dispatch(verb, caller, () => input);
@@ -49,6 +54,8 @@ export class Dispatcher implements Gateway {
       if (command.onSession) session = findSession(store, validate(namesSession, given).session, caller);
       const role = this.authorise(caller, command.access, session);
       const input = validate(command.input, given, command);
+      this.guards.refuseCredentials(input, caller);
+      if (command.queuesText) this.guards.countInput(caller);
       this.admit(command, input, caller, session);
       return await command.run({ ...this.services, caller, role, session, commands: this.commands }, input);
     } catch (error) {
@@ -88,7 +95,7 @@ export class Dispatcher implements Gateway {
         `Hero restarted during \`${command.name}\`. Check whether it took effect.`,
       );
     }
-    if (isStale(caller) && !command.readOnly && !command.asksWhenLate) {
+    if (isStale(caller) && !command.readOnly && !command.queuesText) {
       throw new HeroError(
         'unavailable',
         `\`${command.name}\` reached Hero late and was not run. Send it again.`,

@@ -16,6 +16,8 @@ export interface Caller {
   source?: MessageRef;
   /** When it was written, if that may be long ago. Old input asks before it runs. */
   sentAt?: number;
+  /** The front end took a credential out of the text before it stored it. */
+  heldCredential?: boolean;
 }
 
 export interface Reply {

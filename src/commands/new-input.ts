@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import type { Session } from '../domain/session.js';
+import { harmOf } from '../policy/destructive.js';
 import { straighten } from '../policy/straighten.js';
 import type { Action, NewInput } from '../store/input-table.js';
 import { type Context, confirmation } from './command.js';
@@ -21,11 +22,13 @@ export const modelName = z.string().regex(/^\w[\w.:/@[\]-]{0,199}$/, 'is not the
 
 /** Text on its way to a runtime. `typed` text may have been through a phone's keyboard. */
 export function newInput(caller: Caller, reads: Session['reads'], text: string, typed: boolean): NewInput {
+  const meant = typed && reads === 'commands' ? straighten(text) : text;
+  const harm = reads === 'commands' && harmOf(meant);
   return {
-    text: typed && reads === 'commands' ? straighten(text) : text,
+    text: meant,
     cause: { actor: caller.actor, trail: caller.trail },
     source: caller.source,
-    caution: staleCaution(caller),
+    caution: [harm && `This would ${harm}.`, staleCaution(caller)].filter(Boolean).join(' ') || undefined,
   };
 }
 

@@ -66,6 +66,8 @@ export async function loadSettings({ env, cwd, runtimes }: LoadOptions): Promise
     environment,
     dashboardPort: variables.HERO_DASHBOARD_PORT,
     maxSessions: variables.HERO_MAX_SESSIONS,
+    maxSessionsPerUser: variables.HERO_MAX_SESSIONS_PER_USER ?? variables.HERO_MAX_SESSIONS,
+    maxInputsPerMinute: variables.HERO_MAX_INPUTS_PER_MINUTE,
     heartbeatSeconds: variables.HERO_HEARTBEAT_SECONDS,
     idleStopHours: variables.HERO_IDLE_STOP_HOURS,
     archiveAfterHours: variables.HERO_ARCHIVE_AFTER_HOURS,

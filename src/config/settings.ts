@@ -53,6 +53,9 @@ export interface Settings {
   environment: Record<string, string>;
   dashboardPort: number;
   maxSessions: number;
+  maxSessionsPerUser: number;
+  /** For each user. */
+  maxInputsPerMinute: number;
   heartbeatSeconds: number;
   /** A session that is idle this long is stopped. 0 means never. */
   idleStopHours: number;

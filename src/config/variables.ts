@@ -15,6 +15,8 @@ export const VARIABLES = z.object({
   HERO_PASS_ENV: variableNames.default([]),
   HERO_DASHBOARD_PORT: decimal({ min: 0, max: 65_535, whole: true }).default(4376),
   HERO_MAX_SESSIONS: decimal({ min: 1, max: 10_000, whole: true }).default(50),
+  HERO_MAX_SESSIONS_PER_USER: decimal({ min: 1, max: 10_000, whole: true }).optional(),
+  HERO_MAX_INPUTS_PER_MINUTE: decimal({ min: 1, max: 1_000_000, whole: true }).default(600),
   HERO_HEARTBEAT_SECONDS: decimal({ min: 0.01, max: 86_400 }).default(5),
   HERO_IDLE_STOP_HOURS: decimal({ min: 0, max: 1_000_000 }).default(24),
   HERO_ARCHIVE_AFTER_HOURS: decimal({ min: 0, max: 1_000_000 }).default(24),

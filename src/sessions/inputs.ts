@@ -56,9 +56,13 @@ export function settleInput(
   });
 }
 
-export function refuseQueued(record: SessionRecord, why: string): void {
+export function refuseQueued(
+  record: SessionRecord,
+  why: string,
+  which: (input: WaitingInput) => boolean = () => true,
+): void {
   for (const input of record.store.inputs.waiting(record.id)) {
-    if (input.status === 'queued') settleInput(record, input, { status: 'refused', why });
+    if (input.status === 'queued' && which(input)) settleInput(record, input, { status: 'refused', why });
   }
 }
 

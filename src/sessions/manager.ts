@@ -25,7 +25,7 @@ export class SessionManager {
   ) {}
 
   create(wanted: NewSession, cause: Cause, firstInput?: NewInput): Session {
-    this.assertRoom();
+    this.assertRoom(wanted.owner);
     const now = Date.now();
     const session: Session = {
       id: this.freshId(),
@@ -103,15 +103,21 @@ export class SessionManager {
     if (endedAt)
       throw new HeroError('wrong_state', 'This session has ended. Start a new one with `/hero start`.');
     if (isLive(state)) return;
-    this.assertRoom();
+    this.assertRoom(record.session.owner);
     revive(record, cause);
   }
 
-  private assertRoom(): void {
-    const { maxSessions } = this.host.settings();
-    if (this.store.sessions.current().filter(({ state }) => isLive(state)).length < maxSessions) return;
-    const text = `Hero is at its limit of ${maxSessions} live sessions. Stop one, or raise \`HERO_MAX_SESSIONS\`.`;
-    throw new HeroError('limit_reached', text);
+  private assertRoom(owner: string): void {
+    const { maxSessions, maxSessionsPerUser } = this.host.settings();
+    const live = this.store.sessions.current().filter(({ state }) => isLive(state));
+    if (live.length >= maxSessions) {
+      const text = `Hero is at its limit of ${maxSessions} live sessions. Stop one, or raise \`HERO_MAX_SESSIONS\`.`;
+      throw new HeroError('limit_reached', text);
+    }
+    if (live.filter((session) => session.owner === owner).length >= maxSessionsPerUser) {
+      const text = `One user may have ${maxSessionsPerUser} live sessions. Stop one, or raise \`HERO_MAX_SESSIONS_PER_USER\`.`;
+      throw new HeroError('limit_reached', text);
+    }
   }
 
   /** Short enough to type on a phone. No vowels, so it spells no word; a letter first, so it is no number. */

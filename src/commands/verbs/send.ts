@@ -7,7 +7,7 @@ export const send = sessionCommand({
   name: 'send',
   summary: 'Send text exactly as typed, even if it starts with !',
   access: 'guest',
-  asksWhenLate: true,
+  queuesText: true,
   words: ['<text...>'],
   input: z.object({ text: inputText, straighten: z.boolean().optional() }),
   run(context, { text, straighten = false }) {

@@ -17,7 +17,7 @@ export const start = globalCommand({
   name: 'start',
   summary: 'Start a session',
   access: 'member',
-  asksWhenLate: true,
+  queuesText: true,
   words: ['[runtime]', '[repo]', '[prompt...]'],
   flags: {
     profile: { value: 'P', help: PROFILES.join(', ') },

@@ -19,12 +19,13 @@ interface Options extends Receiving {
   onMissed(thread: ThreadRef): void;
 }
 
-export function callerOf({ user, channel, ts }: InboxMessage): Caller {
+export function callerOf({ user, channel, ts, heldCredential }: InboxMessage): Caller {
   return {
     actor: { via: 'slack', id: user },
     trail: `slack:${channel}:${ts}`,
     channel,
     source: { channel, ts },
+    heldCredential,
     sentAt: Math.floor(Number(ts) * 1000),
   };
 }
@@ -54,7 +55,9 @@ export class Intake {
     if (purpose.type === 'chatter') return;
 
     store.transaction(() => {
-      if (!inbox.add(message)) return;
+      const redacted = store.redact(message.text);
+      const tombstone = { ...message, text: redacted, blocks: undefined, heldCredential: true };
+      if (!inbox.add(redacted === message.text ? message : tombstone)) return;
       const { channel, ts } = message;
       const sessionId = purpose.type === 'reply' ? purpose.session.id : undefined;
       // The journal keeps text for good, and an undecided message may turn out to be chatter.
