@@ -82,6 +82,8 @@ export type AuditEvent =
   | { kind: 'command'; verb: string; input: unknown }
   | { kind: 'command.refused'; verb: string; code: ErrorCode; why: string }
   | { kind: 'daemon'; what: string }
+  /** The text of these entries was removed, because it was meant for a password prompt. */
+  | { kind: 'journal.erased'; seqs: number[] }
   /** The text of this session's `kinds` entries, up to and including `throughSeq`, was removed. */
   | { kind: 'journal.pruned'; kinds: string[]; throughSeq: number; bytes: number; lines: number };
 
@@ -115,6 +117,7 @@ const KINDS: Record<HeroEvent['kind'], true> = {
   command: true,
   'command.refused': true,
   daemon: true,
+  'journal.erased': true,
   'journal.pruned': true,
 };
 

@@ -11,11 +11,11 @@ function fixed(prefix: string, alphabet: string, length: number): Format {
 
 /**
  * A token of at least some length, with a digit in it, which names and placeholders seldom have. After a line
- * break it goes on only if what follows looks random too.
+ * break it goes on only if the whole next word looks random too.
  */
 function atLeast(prefix: string, alphabet: string, length: number): Format {
   const run = `[${alphabet}]`;
-  const random = `(?=${run}{0,200}\\d)(?=${run}{0,200}[A-Za-z])${run}{8,}(?![=:${alphabet}])`;
+  const random = `(?=${run}{0,200}\\d)(?=${run}{0,200}[A-Za-z])${run}{8,}(?![^\\s"',;)])`;
   const hasDigit = `(?=(?:${BREAK}?${run}){0,200}?\\d)`;
   return { prefix, alphabet, body: `${hasDigit}(?:${BREAK}?${run}){${length}}${run}*(?:${BREAK}${random})*` };
 }
@@ -46,7 +46,7 @@ const TOKENS: Record<string, Format> = {
   PyPI: atLeast('pypi-AgE', URL_SAFE, 40),
   'Hugging Face': fixed('hf_', PLAIN, 34),
   SendGrid: atLeast('SG\\.(?=[\\w-]{22}\\.)', `${URL_SAFE}.`, 60),
-  JWT: atLeast('(?<!-)eyJ(?=[\\w-]{10,2000}\\.eyJ)', `${URL_SAFE}.`, 40),
+  JWT: atLeast('(?<![_-])eyJ(?=[\\w-]{10,2000}\\.eyJ)', `${URL_SAFE}.`, 40),
 };
 
 const formats = Object.values(TOKENS);

@@ -21,6 +21,8 @@ const SHELLS = new Set(['sh', 'bash', 'zsh', 'dash', 'eval']);
 const SYSTEM_FOLDER =
   /^\/(bin|boot|dev|etc|home(\/[^/]+)?|lib\w*|opt|root|sbin|srv|usr|var|Applications|Library|System|Users(\/[^/]+)?)?$/;
 const DEVICE = /^\/dev\/(?!null$|zero$|std(out|err)$|tty|pts\/|fd\/|shm\/|tcp\/|udp\/)/;
+/** Parsing a line is costly, and one with none of these words cannot match a rule. */
+const SUSPECT = /rm|find|chmod|chown|fs|diskutil|\/dev\/|shutdown|reboot|halt|poweroff|init/;
 const MAX_NESTING = 3;
 /** Stands for any home folder. */
 const HOME = '/home/user';
@@ -92,6 +94,7 @@ function simpleCommands(script: string): string[][] {
   return script
     .replaceAll('\\\n', '')
     .split(/[\n`]/)
+    .filter((line) => SUSPECT.test(line))
     .flatMap((line) => {
       const commands: string[][] = [[]];
       for (const token of tokensOf(line)) {

@@ -10,6 +10,7 @@ const CLOSE = `(?:(?:${GAP}{1,60}[A-Za-z0-9+/=]{1,15}){0,2}${GAP}{0,60}${END})`;
 
 const KEY = new RegExp(`${BEGIN}${LINES}${CLOSE}?`, 'g');
 const REST_OF_KEY = new RegExp(`^(?:${LINES}${CLOSE}?|${CLOSE})`);
+const HAS_END = new RegExp(END);
 const MARKER = new RegExp(`${BEGIN}|${END}`, 'g');
 const ONLY_LINES = new RegExp(`^(?:${LINES})?`);
 
@@ -37,7 +38,7 @@ export function endsInsideKey(text: string, startsInside: boolean): boolean {
 function hideHeadless(text: string): string {
   const lines = text.split('\n');
   for (const [end, line] of lines.entries()) {
-    if (!/-----END .*PRIVATE KEY/.test(line)) continue;
+    if (!HAS_END.test(line)) continue;
     for (let at = end - 1; /^[\s│]*[A-Za-z0-9+/=]+\s*$/.test(lines[at] ?? ''); at--) {
       if (at < end - 1 && (lines[at] ?? '').length < 40) break;
       lines[at] = HIDDEN_KEY;

@@ -52,8 +52,8 @@ export type Receipt =
   | { status: 'accepted'; program?: string }
   /** Nothing was sent. It is offered again after `wake`, or at the next heartbeat. */
   | { status: 'held'; why: HoldReason }
-  /** Nothing was sent, and never will be. `why` is for the user. */
-  | { status: 'refused'; why: string }
+  /** Nothing was sent, and never will be. `why` is for the user. `secret`: the text is not to be kept. */
+  | { status: 'refused'; why: string; secret?: boolean }
   | { status: 'uncertain'; why: string };
 
 /** The daemon's handle on one running program. The program does not depend on it. */

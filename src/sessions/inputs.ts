@@ -1,6 +1,7 @@
 import { HeroError } from '../domain/errors.js';
 import type { HoldReason } from '../domain/events.js';
 import type { Receipt } from '../runtimes/runtime.js';
+import { eraseInput } from '../store/erasure.js';
 import type { NewInput, WaitingInput } from '../store/input-table.js';
 import type { SessionRecord } from './record.js';
 import { closeRequest, openRequest } from './requests.js';
@@ -48,6 +49,8 @@ export function settleInput(
   record.store.transaction(() => {
     if (!record.store.inputs.settle(inputId, receipt.status)) return;
     closeRequest(record, confirmationId(inputId), 'withdrawn');
+    if (receipt.status === 'refused' && receipt.secret && cause.trail)
+      eraseInput(record.store, record.id, cause.trail);
     if (receipt.status === 'accepted') {
       record.append({ kind: 'input.accepted', inputId, source, program: receipt.program }, cause);
     } else {

@@ -1,4 +1,5 @@
 import { CHAIN_START, chainHash, type JournalRow, sha256 } from './chain.js';
+import { wasErased } from './erasure.js';
 import type { Store } from './store.js';
 
 export type Verdict =
@@ -21,7 +22,9 @@ export async function verifyChain(store: Store): Promise<Verdict> {
       const seq = previous.seq + 1;
       if (row.seq !== seq || chainHash(previous.hash, row) !== row.hash)
         return explain(store, previous.hash, seq, row);
-      if (row.body === null ? !wasPruned(row) : sha256(row.body) !== row.body_hash) {
+      if (
+        row.body === null ? !wasPruned(row) && !wasErased(store, row) : sha256(row.body) !== row.body_hash
+      ) {
         const detail =
           row.body === null ? 'Its text was erased, and not by retention.' : 'Its text was changed.';
         return { intact: false, seq, fault: 'altered', detail };

@@ -74,6 +74,7 @@ describe('guards', () => {
     await thread.reaches('idle');
     expect(thread.text()).not.toContain('got hunter');
     expect(JSON.stringify(await hero.audit('--session', thread.id))).not.toContain('hunter-two');
+    expect(await hero.cli('audit', 'verify')).toMatchObject({ code: 0 });
   });
 
   test('too long an input is refused in words', async () => {

@@ -43,6 +43,13 @@ test.each([
   expect(redact(text)).toBe(text);
 });
 
+test('tokens on neighbouring lines are all hidden', () => {
+  const tokens = Object.values(DUMMY_TOKENS);
+  for (const first of tokens) {
+    for (const second of tokens) expect(redact(`${first}\n${second}`)).toMatch(/^(\[redacted\]\n?)+$/);
+  }
+});
+
 test('an exact value is hidden wherever a line is broken in it', () => {
   fc.assert(
     fc.property(

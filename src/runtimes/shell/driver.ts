@@ -197,6 +197,7 @@ export class ShellDriver implements Driver {
     if (mode === 'password') {
       return {
         status: 'refused',
+        secret: true,
         why: 'The program is asking for a password, and Hero does not pass those on. Type it at the terminal (`hero attach`), or `!interrupt`. If your message held one, delete it.',
       };
     }
