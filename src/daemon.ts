@@ -16,16 +16,14 @@ import { createRedactor, secretValues } from './policy/redaction.js';
 import { RUNTIMES } from './runtimes/registry.js';
 import { SessionManager } from './sessions/manager.js';
 import { startSlack } from './slack/index.js';
-import { tryLock } from './store/lock.js';
 import { Store } from './store/store.js';
 import { Heartbeat } from './supervisor/heartbeat.js';
+import { lockForDaemon } from './supervisor/locks.js';
 import { checkMachine } from './supervisor/machine-checks.js';
 import { checkSessions } from './supervisor/session-checks.js';
+import { Supervisor } from './supervisor/supervisor.js';
 import { checkTmux } from './tmux/check.js';
 import { TmuxServer } from './tmux/server.js';
-
-/** Long enough for another command's glance at the lock, and for a killed daemon to be gone. */
-const LOCK_WAIT_MS = 500;
 
 interface FrontEnd {
   stop(): Promise<void>;
@@ -45,7 +43,7 @@ export async function startDaemon(source: Omit<LoadOptions, 'runtimes'>): Promis
   const initial = await loadSettings(options);
   const { paths } = initial;
   await prepareHome(paths);
-  const unlock = tryLock(paths.lock, LOCK_WAIT_MS);
+  const unlock = await lockForDaemon(paths, () => console.error('Waiting for a supervisor pass to finish.'));
   if (!unlock) {
     throw new HeroError(
       'unavailable',
@@ -59,6 +57,7 @@ export async function startDaemon(source: Omit<LoadOptions, 'runtimes'>): Promis
   const redact = createRedactor(secretValues(initial));
   const log = await createLog(initial.logLevel, redact);
   const store = new Store(paths.database, redact);
+  store.assertSound();
   const note = (what: string): number =>
     store.journal.append(undefined, { kind: 'daemon', what }, { actor: HERO });
   note('started');
@@ -86,11 +85,16 @@ export async function startDaemon(source: Omit<LoadOptions, 'runtimes'>): Promis
   const tmux = new TmuxServer({ socketPath: paths.tmuxSocket, env: initial.environment });
   const sessions = new SessionManager(store, { settings, runtimes: RUNTIMES, tmux, log });
   const heartbeat = new Heartbeat(store, sessions, tmux, log);
+  const supervisor = new Supervisor(
+    { store, tmux, sessionsDir: paths.sessions, limits: initial, daemon: { sessions, heartbeat } },
+    log,
+  );
   const frontEnds: FrontEnd[] = [];
 
   const services: Services = {
     store,
     sessions,
+    supervisor,
     settings,
     runtimes: RUNTIMES,
     backlog: (id) => frontEnds.map((frontEnd) => frontEnd.backlog?.(id)).find(Boolean),
@@ -108,6 +112,7 @@ export async function startDaemon(source: Omit<LoadOptions, 'runtimes'>): Promis
   };
   const gateway = new Dispatcher(COMMANDS, services, log);
 
+  supervisor.start();
   await heartbeat.start(initial.heartbeatSeconds);
   frontEnds.push(await serveControl(paths.controlSocket, gateway));
   if (initial.slack) frontEnds.push(startSlack({ settings, store, gateway, log }));
@@ -122,6 +127,7 @@ export async function startDaemon(source: Omit<LoadOptions, 'runtimes'>): Promis
     log,
     async stop() {
       watcher.close();
+      await supervisor.stop();
       await heartbeat.stop();
       await Promise.allSettled(frontEnds.map((frontEnd) => frontEnd.stop()));
       await sessions.release();

@@ -12,7 +12,16 @@ export const SANDBOX = onLinux([
   { name: 'socat' },
   { name: 'rg', from: 'ripgrep' },
 ]);
-export const TESTS = [{ name: 'zsh' }, { name: 'less' }, ...onLinux([{ name: 'ps', from: 'procps' }])];
+export const TESTS = [
+  { name: 'zsh' },
+  { name: 'less' },
+  { name: 'python3' },
+  ...onLinux([
+    { name: 'ps', from: 'procps' },
+    { name: 'systemd-analyze', from: 'systemd' },
+    { name: 'prlimit', from: 'util-linux' },
+  ]),
+];
 export const COMPILER = onLinux([{ name: 'python3' }, { name: 'make' }, { name: 'g++' }]);
 
 export function missing(programs) {

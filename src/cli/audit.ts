@@ -3,10 +3,11 @@ import ms, { type StringValue } from 'ms';
 import { z } from 'zod';
 import { entryInWords } from '../commands/entry-words.js';
 import { HeroError } from '../domain/errors.js';
-import { type Entry, EVENT_KINDS } from '../domain/events.js';
-import type { JournalQuery } from '../store/journal.js';
+import { EVENT_KINDS } from '../domain/events.js';
+import type { AuditEntry, JournalQuery } from '../store/journal.js';
 import type { Store } from '../store/store.js';
 import { verifyChain } from '../store/verify-chain.js';
+import { printable } from './ask.js';
 import { storedSession, withStore } from './stored.js';
 
 interface Filters {
@@ -50,8 +51,8 @@ async function list(store: Store, { session, user, kind, limit, json, ...rest }:
     kinds: kind,
   };
   const entries = limit
-    ? store.journal.read({ ...query, limit, newestFirst: true }).reverse()
-    : store.journal.scan(query);
+    ? store.journal.readAudit({ ...query, limit, newestFirst: true }).reverse()
+    : store.journal.scanAudit(query);
   let count = 0;
   for await (const entry of entries) {
     const opening = count++ === 0 ? '[\n' : ',\n';
@@ -60,11 +61,11 @@ async function list(store: Store, { session, user, kind, limit, json, ...rest }:
   if (json) console.log(count === 0 ? '[]' : '\n]');
 }
 
-function flat({ at, sessionId, event, ...rest }: Entry): object {
+function flat({ at, sessionId, event, ...rest }: AuditEntry): object {
   return { ...rest, time: new Date(at).toISOString(), session: sessionId, kind: event.kind, event };
 }
 
-function line(entry: Entry): string {
+function line(entry: AuditEntry): string {
   const { seq, at, sessionId = '-', actor, event, trail } = entry;
   const cells = [
     `${seq}`.padStart(6),
@@ -72,9 +73,13 @@ function line(entry: Entry): string {
     sessionId.padEnd(6),
     `${actor.via}:${actor.id}`.padEnd(18),
   ];
-  return [...cells, event.kind.padEnd(16), entryInWords(entry), trail ? `[${trail}]` : '']
-    .join('  ')
-    .trimEnd();
+  const words =
+    'pruned' in event
+      ? printable(`${event.gist ?? ''} (text removed)`)
+          .replace(/\s+/g, ' ')
+          .trim()
+      : entryInWords({ ...entry, event });
+  return [...cells, event.kind.padEnd(16), words, trail ? `[${trail}]` : ''].join('  ').trimEnd();
 }
 
 async function verify(store: Store, head: string | undefined, json: boolean): Promise<void> {

@@ -1,11 +1,15 @@
 import { createRequire } from 'node:module';
 import { Command } from 'commander';
+import { heroPaths } from '../config/paths.js';
 import { codeOf, HeroError } from '../domain/errors.js';
+import { storageError } from '../store/database.js';
 import { registerAttach } from './attach.js';
 import { registerAudit } from './audit.js';
 import { registerDoctor } from './doctor.js';
 import { registerServe } from './serve.js';
+import { registerService } from './service.js';
 import { registerSetup } from './setup/index.js';
+import { registerSupervise } from './supervise.js';
 import { registerTranscript } from './transcript.js';
 import { registerVerbs } from './verbs.js';
 
@@ -20,6 +24,8 @@ for (const register of [
   registerServe,
   registerSetup,
   registerDoctor,
+  registerSupervise,
+  registerService,
   registerVerbs,
   registerAttach,
   registerTranscript,
@@ -36,7 +42,8 @@ process.stdout.on('error', (error) => {
 try {
   await program.parseAsync();
 } catch (error) {
-  if (!(error instanceof HeroError)) throw error;
-  console.error(error.message);
+  const known = error instanceof HeroError ? error : storageError(error, heroPaths(process.env).database);
+  if (!known) throw error;
+  console.error(known.message);
   process.exit(1);
 }

@@ -20,6 +20,7 @@ import { sessions } from './verbs/sessions.js';
 import { start } from './verbs/start.js';
 import { status } from './verbs/status.js';
 import { stop } from './verbs/stop.js';
+import { supervise } from './verbs/supervise.js';
 import { verbose } from './verbs/verbose.js';
 
 /** Every verb, in the order in which help lists them. */
@@ -27,6 +28,7 @@ export const COMMANDS: readonly Command[] = [
   start,
   sessions,
   doctor,
+  supervise,
   help,
   status,
   pause,

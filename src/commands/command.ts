@@ -7,12 +7,14 @@ import type { Access, Role } from '../policy/roles.js';
 import type { Runtime } from '../runtimes/runtime.js';
 import type { SessionManager } from '../sessions/manager.js';
 import type { Store } from '../store/store.js';
+import type { PassReport } from '../supervisor/pass-context.js';
 import type { Caller, Reply } from './gateway.js';
 
 /** What verbs work with. */
 export interface Services {
   store: Store;
   sessions: SessionManager;
+  supervisor: { pass(): Promise<PassReport> };
   runtimes: ReadonlyMap<string, Runtime>;
   settings(): Settings;
   /** The health of the machine, the daemon and its front ends. */

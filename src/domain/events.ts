@@ -85,7 +85,15 @@ export type AuditEvent =
   /** The text of these entries was removed, because it was meant for a password prompt. */
   | { kind: 'journal.erased'; seqs: number[] }
   /** The text of this session's `kinds` entries, up to and including `throughSeq`, was removed. */
-  | { kind: 'journal.pruned'; kinds: string[]; throughSeq: number; bytes: number; lines: number };
+  | {
+      kind: 'journal.pruned';
+      kinds: string[];
+      throughSeq: number;
+      bytes: number;
+      lines: number;
+      /** By `seq`, the verb or the answer of each entry that had one. */
+      gists?: Record<number, string>;
+    };
 
 export type HeroEvent = SpeechEvent | SessionEvent | InputEvent | RequestEvent | AuditEvent;
 

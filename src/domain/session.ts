@@ -63,4 +63,7 @@ export interface Session extends SessionFacts {
   activeAt: number;
   /** Set once it is closed for good. A `closed` session without it is only stopped. */
   endedAt?: number;
+  archivedAt?: number;
+  /** Retention has removed the text of its journal entries up to this one. */
+  prunedThrough?: number;
 }

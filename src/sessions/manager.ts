@@ -93,6 +93,12 @@ export class SessionManager {
     return worker;
   }
 
+  /** Drops the worker of a session that will not run again. */
+  async forget(id: SessionId): Promise<void> {
+    await this.workers.get(id)?.release();
+    this.workers.delete(id);
+  }
+
   /** Lets go of every session's program. They all run on. */
   async release(): Promise<void> {
     await Promise.allSettled([...this.workers.values()].map((worker) => worker.release()));

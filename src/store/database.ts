@@ -52,18 +52,21 @@ function migrate(db: Database): void {
   }).immediate();
 }
 
+export function corruptDatabase(path: string, cause?: unknown): HeroError {
+  const text = `The database ${path} is corrupt. Restore it from a backup; RUNBOOK.md says how.`;
+  return new HeroError('storage', text, { cause });
+}
+
 /** Words for the user, if `error` means that the disk or the database file is at fault. */
 export function storageError(error: unknown, path: string): HeroError | undefined {
   const code = codeOf(error) ?? '';
   const explain = (text: string): HeroError => new HeroError('storage', text, { cause: error });
-  if (code === 'SQLITE_FULL' || code === 'ENOSPC') {
+  if (code === 'SQLITE_FULL' || code === 'ENOSPC' || code === 'EDQUOT') {
     return explain(
       `The disk that holds ${path} is full, so this was not stored. Free some space and try again.`,
     );
   }
-  if (/^SQLITE_(CORRUPT|NOTADB)/.test(code)) {
-    return explain(`The database ${path} is corrupt. Restore it from a backup; RUNBOOK.md says how.`);
-  }
+  if (/^SQLITE_(CORRUPT|NOTADB)/.test(code)) return corruptDatabase(path, error);
   if (/^SQLITE_(IOERR|READONLY|CANTOPEN)/.test(code)) {
     return explain(
       `Cannot write ${path} (${messageOf(error)}). Check its disk's free space and permissions.`,

@@ -22,6 +22,17 @@ export interface JournalQuery {
   newestFirst?: boolean;
 }
 
+/** What is left of an event after retention. `gist` is its verb or answer, if it had one. */
+export interface PrunedEvent {
+  kind: string;
+  pruned: true;
+  gist?: string;
+}
+
+export type AuditEntry = Omit<Entry, 'event'> & { event: HeroEvent | PrunedEvent };
+
+type ScanQuery = Omit<JournalQuery, 'limit' | 'newestFirst'>;
+
 const DEFAULT_PAGE = 200;
 
 /** The one append-only, redacted, hash-chained log. */
@@ -76,6 +87,27 @@ export class Journal {
 
   /** One page of entries. Those whose text was pruned are left out. */
   read(query: JournalQuery = {}): Entry[] {
+    const rows = this.select<JournalRow & { body: string }>(query, 'body IS NOT NULL');
+    return rows.map((row) => ({ ...headOf(row), event: JSON.parse(row.body) }));
+  }
+
+  /** Like `read`, with the pruned entries too. */
+  readAudit(query: JournalQuery = {}): AuditEntry[] {
+    return this.select<JournalRow>(query, 'TRUE').map((row) => ({
+      ...headOf(row),
+      event:
+        row.body === null ? { kind: row.kind, pruned: true, gist: this.gistOf(row) } : JSON.parse(row.body),
+    }));
+  }
+
+  private gistOf({ seq, session_id, kind }: JournalRow): string | undefined {
+    if (!/^(command|request)/.test(kind)) return undefined;
+    const sql = `SELECT body -> 'gists' ->> :key AS gist FROM journal INDEXED BY journal_by_kind
+      WHERE kind = 'journal.pruned' AND seq > :seq AND session_id IS :session_id AND gist IS NOT NULL LIMIT 1`;
+    return this.sql.get<{ gist: string }>(sql, { key: `$."${seq}"`, seq, session_id })?.gist;
+  }
+
+  private select<Row>(query: JournalQuery, condition: string): Row[] {
     const filters: [string, unknown][] = [
       ['session_id = ?', query.sessionId],
       ['actor = ?', query.actor],
@@ -86,38 +118,27 @@ export class Journal {
       ['at <= ?', query.until],
     ];
     const used = filters.filter(([, value]) => value !== undefined);
-    const conditions = ['body IS NOT NULL', ...used.map(([condition]) => condition)];
+    const conditions = [condition, ...used.map(([filter]) => filter)];
     if (query.kinds) {
       // The plus keeps SQLite on the narrower index of a session or a trail.
       const column = query.sessionId || query.trail ? '+kind' : 'kind';
       conditions.push(`${column} IN (${query.kinds.map(() => '?').join()})`);
     }
-    const rows = this.sql.all<JournalRow & { body: string }>(
+    return this.sql.all<Row>(
       `SELECT * FROM journal WHERE ${conditions.join(' AND ')} ORDER BY seq ${query.newestFirst ? 'DESC' : ''} LIMIT ?`,
       ...used.map(([, value]) => value),
       ...(query.kinds ?? []),
       query.limit ?? DEFAULT_PAGE,
     );
-    return rows.map((row) => ({
-      seq: row.seq,
-      at: row.at,
-      sessionId: row.session_id ?? undefined,
-      actor: { via: row.via, id: row.actor },
-      trail: row.trail ?? undefined,
-      event: JSON.parse(row.body),
-    }));
   }
 
   /** Every matching entry, oldest first, giving way to the event loop between pages. */
-  async *scan(query: Omit<JournalQuery, 'limit' | 'newestFirst'> = {}): AsyncGenerator<Entry> {
-    let after = query.after;
-    for (;;) {
-      const page = this.read({ ...query, after, limit: 50 });
-      if (page.length === 0) return;
-      yield* page;
-      after = page.at(-1)?.seq;
-      await new Promise(setImmediate);
-    }
+  scan(query: ScanQuery = {}): AsyncGenerator<Entry> {
+    return inPages(query, (page) => this.read(page));
+  }
+
+  scanAudit(query: ScanQuery = {}): AsyncGenerator<AuditEntry> {
+    return inPages(query, (page) => this.readAudit(page));
   }
 
   /** Calls back soon after new entries are committed. The listener reads them itself, and must not throw. */
@@ -146,5 +167,29 @@ export class Journal {
       this.waking = false;
       for (const listener of this.listeners) listener();
     });
+  }
+}
+
+function headOf(row: JournalRow): Omit<Entry, 'event'> {
+  return {
+    seq: row.seq,
+    at: row.at,
+    sessionId: row.session_id ?? undefined,
+    actor: { via: row.via, id: row.actor },
+    trail: row.trail ?? undefined,
+  };
+}
+
+async function* inPages<Item extends { seq: number }>(
+  query: ScanQuery,
+  read: (query: JournalQuery) => Item[],
+): AsyncGenerator<Item> {
+  let after = query.after;
+  for (;;) {
+    const page = read({ ...query, after, limit: 50 });
+    if (page.length === 0) return;
+    yield* page;
+    after = page.at(-1)?.seq;
+    await new Promise(setImmediate);
   }
 }

@@ -19,6 +19,11 @@ export class Statements {
     return this.prepare(sql).all(...values) as Row[];
   }
 
+  /** Not kept, since a pragma takes effect when it is prepared. */
+  pragma(text: string): unknown {
+    return this.db.pragma(text, { simple: true });
+  }
+
   /** All of `work` is stored, or none. Calls may nest. */
   transaction<Result>(work: () => Result): Result {
     return this.db.transaction(work).immediate();

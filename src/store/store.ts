@@ -1,5 +1,5 @@
 import { Cursors } from './cursors.js';
-import { type Database, openDatabase } from './database.js';
+import { corruptDatabase, type Database, openDatabase } from './database.js';
 import { Drafts } from './drafts.js';
 import { InputTable } from './input-table.js';
 import { Journal } from './journal.js';
@@ -35,6 +35,11 @@ export class Store {
 
   transaction<Result>(work: () => Result): Result {
     return this.sql.transaction(work);
+  }
+
+  /** Reads the whole file. */
+  assertSound(): void {
+    if (this.sql.pragma('quick_check(1)') !== 'ok') throw corruptDatabase(this.path);
   }
 
   close(): void {

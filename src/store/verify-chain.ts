@@ -77,7 +77,8 @@ function pruningRecords(store: Store): (row: JournalRow) => boolean {
       readTo,
     );
     for (const record of records) {
-      through.set(`${record.session_id} ${record.kind}`, record.through);
+      const covered = `${record.session_id} ${record.kind}`;
+      through.set(covered, Math.max(record.through, through.get(covered) ?? 0));
       readTo = record.seq;
     }
     return seq <= (through.get(key) ?? 0);

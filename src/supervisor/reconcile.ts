@@ -1,0 +1,53 @@
+import { join } from 'node:path';
+import { isLive, isStarting, takesInput } from '../domain/lifecycle.js';
+import type { Session, SessionId } from '../domain/session.js';
+import { SessionRecord } from '../sessions/record.js';
+import { beginStop, degrade, finishClosing } from '../sessions/transitions.js';
+import { attemptEach, BY_SUPERVISOR, type Pass } from './pass-context.js';
+
+/** Brings the database and tmux to agree. The survey lists only panes that Hero opened and marked. */
+export async function reconcile(pass: Pass): Promise<void> {
+  const { store, tmux, report } = pass;
+  // Read first: tmux's answer says nothing of a program that was started after the question.
+  const expected = store.sessions.current().filter(shouldHavePanes);
+  const withPanes = new Set((await tmux.survey()).map(({ sessionId }) => sessionId));
+
+  const lost = expected.filter(({ id }) => !withPanes.has(id));
+  if (lost.length > 0) await pass.daemon?.heartbeat.beat();
+  await attemptEach(
+    pass,
+    'record the loss of',
+    lost.map(({ id }) => id),
+    async (id) => {
+      if (!pass.daemon) recordLoss(pass, id);
+      report.lost.push(id);
+    },
+  );
+
+  await attemptEach(pass, 'remove the panes of', withPanes, async (id) => {
+    const session = store.sessions.get(id);
+    if (session && isLive(session.state)) return;
+    // Queued in the same tick as the check, so a launch that follows a revival comes after it.
+    await tmux.panesOf(id, join(pass.sessionsDir, id)).close();
+    report.strays.push(id);
+  });
+}
+
+function shouldHavePanes({ state, launchedAt }: Session): boolean {
+  return launchedAt !== undefined && (takesInput(state) || isStarting(state) || state === 'paused');
+}
+
+/** With the daemon down nothing is launched: a session with unfinished work waits in `degraded` for the next. */
+function recordLoss({ store }: Pass, id: SessionId): void {
+  const record = new SessionRecord(store, id);
+  store.transaction(() => {
+    const { state, turnId } = record.session;
+    if (turnId || isStarting(state) || store.inputs.countWaiting(id) > 0) {
+      degrade(record, 'Its tmux session is gone.');
+      return;
+    }
+    beginStop(record, 'Its terminal went away while Hero was down, as it does in a reboot.', BY_SUPERVISOR);
+    record.update({ launchedAt: undefined, suspended: undefined });
+    finishClosing(record);
+  });
+}
