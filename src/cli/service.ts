@@ -127,5 +127,5 @@ function chosen(name: Options['manager']): Manager {
 }
 
 function daemonAnswers(): Promise<boolean> {
-  return succeeds(askDaemon(heroPaths(process.env).controlSocket, 'help', {}, ANSWER_MS));
+  return succeeds(askDaemon(heroPaths(process.env).controlSocket, 'sessions', {}, ANSWER_MS));
 }

@@ -51,7 +51,7 @@ async function supervise(paths: Paths): Promise<Outcome> {
 
     deadline ??= Date.now() + SILENCE_MS;
     try {
-      await askDaemon(paths.controlSocket, 'help', {}, SILENCE_MS);
+      await askDaemon(paths.controlSocket, 'sessions', {}, SILENCE_MS);
       const { data } = await askDaemon(paths.controlSocket, 'supervise', {}, PASS_MS);
       return { daemon: 'running', report: passReport.parse(data) };
     } catch (error) {

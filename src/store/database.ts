@@ -27,6 +27,8 @@ export function openDatabase(path: string): Database {
     db.pragma('cache_size = -4096');
     db.pragma('secure_delete = FAST');
     db.pragma('foreign_keys = ON');
+    // Clears removed text from pages that are written anyway.
+    db.pragma('secure_delete = FAST');
     migrate(db);
     return db;
   } catch (error) {

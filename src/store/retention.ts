@@ -130,6 +130,6 @@ function erasing<Result>(store: Store, work: () => Result): Result {
   try {
     return store.transaction(work);
   } finally {
-    store.sql.pragma('secure_delete = OFF');
+    store.sql.pragma('secure_delete = FAST');
   }
 }
