@@ -21,7 +21,7 @@ const INSIDE_IMAGE_SUFFIX = /(?<=\.)(?=(?:png|jpe?g|gif|webp)\b)/i;
  * group holds those that it keeps: the joiners of emoji, and of scripts such as Persian.
  */
 const INVISIBLE =
-  /(\p{RGI_Emoji}|(?<=[[\p{L}\p{M}]--\p{ASCII}])[\u200c-\u200f])|\p{Default_Ignorable_Code_Point}/gv;
+  /((?<=\p{Emoji})\ufe0f|(?<=\p{Emoji}\ufe0f?)\u200d|(?<=[\p{L}\p{M}])(?<!\p{ASCII})[\u200c-\u200f])|\p{Default_Ignorable_Code_Point}/gu;
 
 /** A reply as the composer can take it, with nothing that it would act on. Empty if nothing is left. */
 export function asProse(reply: string): string {

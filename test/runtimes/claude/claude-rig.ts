@@ -13,7 +13,7 @@ export async function startClaude({ trusted = true, shared = false, prepare = un
   const root = realpathSync(mkdtempSync(join(tmpdir(), 'hero-')));
   const [home, cwd] = [join(root, 'home'), join(root, 'my repo')];
   const model = await startModel();
-  let rig;
+  let rig: Awaited<ReturnType<typeof startRig>>;
   const close = async () => {
     await rig?.close();
     await model.close();

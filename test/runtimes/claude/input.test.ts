@@ -2,7 +2,7 @@ import { execFile } from 'node:child_process';
 import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import { afterAll, beforeAll, beforeEach, expect, test } from 'vitest';
+import { afterAll, beforeEach, expect, test } from 'vitest';
 import { gate } from '../../support/model/index.js';
 import { said, startClaude } from './claude-rig.js';
 
@@ -13,14 +13,9 @@ const LONG = Array.from(
   (_, line) => `${line}: ${'the quick brown fox '.repeat(2)}jumps over`,
 ).join('\n');
 
-let claude;
-let rig;
-let model;
+const claude = await startClaude({ shared: true, repo: { allowedTools: ['Bash(sh wait.sh)'] } });
+const { rig, model } = claude;
 
-beforeAll(async () => {
-  claude = await startClaude({ shared: true, repo: { allowedTools: ['Bash(sh wait.sh)'] } });
-  ({ rig, model } = claude);
-});
 beforeEach(() => claude.reset());
 afterAll(() => claude.close());
 

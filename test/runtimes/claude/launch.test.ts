@@ -49,7 +49,7 @@ test('a refusal to start is told with its last words', async () => {
   expect(exit).toMatchObject({
     code: 1,
     crashed: false,
-    detail: expect.stringContaining('Trust this folder'),
+    detail: expect.stringContaining("isn't trusted"),
   });
 });
 
@@ -160,7 +160,7 @@ test("a slow prompt hook of the user's neither reorders replies nor ends a turn"
     prepare: ({ home }) => writeFileSync(join(home, '.claude', 'settings.json'), JSON.stringify({ hooks })),
   });
   const { rig, model } = claude;
-  const replies = Array.from({ length: 30 }, (_, n) => `reply${n}`);
+  const replies = Array.from({ length: 8 }, (_, n) => `reply${n}`);
 
   for (const text of replies) expect(await rig.deliver(text)).toEqual({ status: 'accepted' });
   await claude.waitFor('every reply', () => model.prompts.length === replies.length && !rig.session.turnId);

@@ -1,19 +1,14 @@
 import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
-import { afterAll, beforeAll, beforeEach, expect, test } from 'vitest';
+import { afterAll, beforeEach, expect, test } from 'vitest';
 import { said, startClaude } from './claude-rig.js';
 
 const ALLOW = { type: 'allow', scope: 'once' };
 
-let claude;
-let rig;
-let model;
+const claude = await startClaude({ shared: true });
+const { rig, model } = claude;
 
-beforeAll(async () => {
-  claude = await startClaude({ shared: true });
-  ({ rig, model } = claude);
-});
 beforeEach(() => claude.reset());
 afterAll(() => claude.close());
 

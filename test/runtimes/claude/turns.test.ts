@@ -1,17 +1,12 @@
 import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, beforeAll, beforeEach, expect, test } from 'vitest';
+import { afterAll, beforeEach, expect, test } from 'vitest';
 import { gate } from '../../support/model/index.js';
 import { said, startClaude } from './claude-rig.js';
 
-let claude;
-let rig;
-let model;
+const claude = await startClaude({ shared: true });
+const { rig, model } = claude;
 
-beforeAll(async () => {
-  claude = await startClaude({ shared: true });
-  ({ rig, model } = claude);
-});
 beforeEach(() => claude.reset());
 afterAll(() => claude.close());
 
