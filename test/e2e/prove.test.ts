@@ -1,0 +1,85 @@
+import { execFile } from 'node:child_process';
+import { fileURLToPath } from 'node:url';
+import fc from 'fast-check';
+import { describe, expect, test } from 'vitest';
+import { compare, failuresOf } from '../../scripts/prove/judge.js';
+import { marksIn } from '../../scripts/prove/tasks.js';
+
+const root = fileURLToPath(new URL('../..', import.meta.url));
+
+function prove(...args) {
+  return new Promise((resolve) => {
+    const command = ['scripts/run.js', 'scripts/prove/main.ts', ...args];
+    execFile(process.execPath, command, { cwd: root }, (error, stdout, stderr) =>
+      resolve({ code: error ? error.code : 0, stdout, stderr }),
+    );
+  });
+}
+
+test('a short run of kills and Slack faults loses, repeats and reorders nothing', async () => {
+  const { code, stdout, stderr } = await prove('--seed', '1', '--kills', '8', '--faults', '6', '--json');
+  expect(stdout, stderr).not.toBe('');
+  const result = JSON.parse(stdout);
+
+  expect(result.failures, result.keptIn).toEqual([]);
+  expect(code).toBe(0);
+  expect(result.kills.total).toBe(8);
+  expect(result.faults.total).toBe(6);
+  for (const runtime of ['shell', 'claude', 'codex']) {
+    expect(result.comparisons[`${runtime}: lines in messages`].due).toBeGreaterThan(0);
+  }
+}, 400_000);
+
+test('a count that is not a whole number is refused', async () => {
+  const { code, stderr } = await prove('--kills', 'many');
+  expect(code).toBe(1);
+  expect(stderr).toContain('Give a whole number');
+});
+
+describe('the judge', () => {
+  const due = ['line-shell-1.1;', 'line-shell-1.2;', 'line-shell-2.1;'];
+  const [first, second, third] = due;
+  const verdict = (lines, excused = []) => {
+    const comparison = compare(due, marksIn(lines.join('\n'), 'line'), new Set(excused));
+    return failuresOf({ comparisons: { thread: comparison }, inputs: 2, uncertain: 0, problems: [] });
+  };
+
+  test('passes a thread that holds each line once, in order, among other text', () => {
+    expect(verdict(['```', first, second, '```', '✓ Done', third])).toEqual([]);
+  });
+
+  test('notices a lost line, and one that was cut short', () => {
+    expect(verdict([first, third])).toEqual([`thread: 1 lost: ${second}`]);
+    expect(verdict([first, second, third.slice(0, -1)])).toEqual([`thread: 1 lost: ${third}`]);
+  });
+
+  test('notices a repeated line', () => {
+    expect(verdict([first, second, third, first])).toEqual([`thread: 1 repeated: ${first}`]);
+  });
+
+  test('notices a reordered line', () => {
+    expect(verdict([first, third, second])).toEqual([`thread: 1 reordered: ${second}`]);
+  });
+
+  test('notices what was never due, as a denied command that ran', () => {
+    expect(verdict([...due, 'line-shell-3.1;'])).toEqual(['thread: 1 unexpected: line-shell-3.1;']);
+  });
+
+  test('lets an uncertain input be missing, but not be there twice', () => {
+    expect(verdict([first, second], [third])).toEqual([]);
+    expect(verdict([...due, third], [third])).toEqual([`thread: 1 repeated: ${third}`]);
+  });
+
+  test('fails a run in which 1% of inputs are uncertain', () => {
+    const failures = (inputs) => failuresOf({ comparisons: {}, inputs, uncertain: 1, problems: [] });
+    expect(failures(100)).toHaveLength(1);
+    expect(failures(101)).toEqual([]);
+  });
+
+  test('passes no sequence but the one that was due', () => {
+    const property = fc.property(fc.array(fc.constantFrom(...due), { maxLength: 5 }), (seen) => {
+      expect(verdict(seen).length === 0).toBe(seen.join() === due.join());
+    });
+    fc.assert(property, { seed: 4, numRuns: 500 });
+  });
+});
