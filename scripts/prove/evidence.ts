@@ -5,6 +5,9 @@ import { mark, marksIn, RUNTIMES, type Task } from './tasks.js';
 import type { User } from './user.js';
 
 const PROVIDERS = { claude: 'anthropic', codex: 'openai' };
+/** A fenced command, and within the next lines who settled it, if anyone has. */
+const CARD = /```\necho '(ran-[\w-]+;)'.*\n```(?:(?:\n.*){0,2}?\n.*(Allowed|Denied) by)?/g;
+const OUTCOMES = { Allow: 'Allowed', Deny: 'Denied' };
 const UNCERTAIN_NOTICE = /Delivery is uncertain/g;
 
 /**
@@ -32,9 +35,6 @@ export function examine(hero: Hero, users: User[], journal: Entry[]): Findings {
         `${runtime}: ${uncertain.length} inputs are uncertain, and the thread reports ${notices}`,
       );
     }
-    const withButtons = thread.replies().filter((message) => slack.buttonsOf(message).includes('Deny'));
-    if (withButtons.length > 0)
-      problems.push(`${runtime}: ${withButtons.length} approval cards are still open`);
     for (const id of user.ranUnasked) problems.push(`${id} ran before its card was answered`);
   }
 
@@ -79,11 +79,14 @@ function compareSession({ slack, model }: Hero, user: User, uncertain: Task[]): 
     ({ provider, kind }) => provider === PROVIDERS[runtime] && kind === 'turn',
   );
   const prompts = marksIn(call?.prompts.join() ?? '', 'prompt');
-  const cards = [...user.cards.values()].map(({ task }) => task.id);
+  const cards = [...thread.text().matchAll(CARD)].map(
+    ([, command, outcome]) => `${command}${outcome ?? 'open'}`,
+  );
+  const cardOf = ({ id, approval }: Task) => (approval ? [mark('ran', id) + OUTCOMES[approval]] : []);
   return {
     'inputs that the model got': check(({ id }) => [mark('prompt', id)], prompts),
     ...inThread,
-    'approval cards': check(({ id, approval }) => (approval ? [id] : []), cards),
+    'approval cards, as answered': check(cardOf, cards),
     'approved commands run': check((task) => (task.approval === 'Allow' ? ran(task) : []), user.effects()),
   };
 }

@@ -27,7 +27,7 @@ interface Card {
 export class User {
   readonly sent: Sent[] = [];
   /** By the ts of their messages. */
-  readonly cards = new Map<string, Card>();
+  private readonly cards = new Map<string, Card>();
   /** Commands that had run before anyone answered their card. */
   readonly ranUnasked: string[] = [];
   readonly did = {
