@@ -16,6 +16,8 @@ interface Process {
   group: number;
   stopped: boolean;
   tty: string;
+  /** The foreground group of its terminal. */
+  foreground: number;
   name: string;
 }
 
@@ -90,13 +92,19 @@ export class PaneProcesses {
     if (this.panes.length === 0) return [];
     const all = await allProcesses(this.env);
     const launchers = new Set(this.panes.map(({ pid }) => pid));
-    const ttys = new Set(this.panes.map(({ tty }) => tty));
+    // Sandboxes number their own terminals from zero, so the name alone could be another session's.
+    const terminalOf = ({ tty, foreground }: Process) => `${tty} ${foreground}`;
+    const terminals = new Set(
+      all.filter(({ pid, foreground }) => launchers.has(pid) && foreground > 0).map(terminalOf),
+    );
 
     const children = new Map<number, Process[]>(all.map(({ pid }) => [pid, []]));
     for (const each of all) children.get(each.parent)?.push(each);
 
     const found = new Set(
-      all.filter(({ pid, tty }) => launchers.has(pid) || ttys.has(tty) || strays.includes(pid)),
+      all.filter(
+        (each) => launchers.has(each.pid) || terminals.has(terminalOf(each)) || strays.includes(each.pid),
+      ),
     );
     for (const { pid } of found) for (const child of children.get(pid) ?? []) found.add(child);
 
@@ -125,10 +133,13 @@ export async function awaitExits(pids: number[], env: Environment): Promise<numb
 
 /** Without zombies, which no signal reaches. */
 async function allProcesses(env: Environment): Promise<Process[]> {
-  const columns = ['pid', 'ppid', 'pgid', 'stat', 'tty', 'comm'].flatMap((name) => ['-o', `${name}=`]);
+  const columns = ['pid', 'ppid', 'pgid', 'stat', 'tty', 'tpgid', 'comm'].flatMap((name) => [
+    '-o',
+    `${name}=`,
+  ]);
   const table = await runProgram('ps', ['-A', ...columns], env);
   return table.split('\n').flatMap((line) => {
-    const [pid, parent, group, state, tty, ...name] = line.trim().split(/\s+/);
+    const [pid, parent, group, state, tty, foreground, ...name] = line.trim().split(/\s+/);
     if (!state || state.startsWith('Z')) return [];
     return {
       pid: Number(pid),
@@ -136,6 +147,7 @@ async function allProcesses(env: Environment): Promise<Process[]> {
       group: Number(group),
       stopped: /^t/i.test(state),
       tty: `/dev/${tty}`,
+      foreground: Number(foreground),
       name: name.join(' '),
     };
   });
