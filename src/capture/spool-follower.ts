@@ -1,5 +1,6 @@
 import { type FSWatcher, watch } from 'node:fs';
 import type { Logger } from 'pino';
+import { FloodGauge } from './flood-gauge.js';
 import { readSlice, type Slice, spoolEnd } from './spool.js';
 import { wholePrefixLength } from './whole-prefix.js';
 
@@ -28,6 +29,7 @@ export interface SpoolConsumer {
 export class SpoolFollower {
   /** Read, but not yet given to the consumer: the start of a sequence or character. */
   private unfinished: Buffer = Buffer.alloc(0);
+  private readonly flood: FloodGauge;
   private watcher?: FSWatcher;
   private batch?: NodeJS.Timeout;
   private currentPass: Promise<void> = Promise.resolve();
@@ -43,7 +45,9 @@ export class SpoolFollower {
     private offset: number,
     private readonly consumer: SpoolConsumer,
     private readonly log: Logger,
-  ) {}
+  ) {
+    this.flood = new FloodGauge(spoolDir);
+  }
 
   get quietMs(): number {
     return performance.now() - this.readAt;
@@ -56,7 +60,7 @@ export class SpoolFollower {
     void follow();
   }
 
-  /** Reads at least all that the spool holds now. Rejects if that could not be read or stored. */
+  /** Reads at least all that the spool holds now, unless a flood goes on. Rejects if reading or storing fails. */
   catchUp(): Promise<void> {
     if (!this.nextPass) {
       this.nextPass = this.currentPass.then(() => {
@@ -90,7 +94,10 @@ export class SpoolFollower {
   }
 
   private async pass(): Promise<void> {
+    const advice = await this.flood.advice();
+    if (advice === 'rest') return;
     const end = await spoolEnd(this.spoolDir);
+    if (advice === 'glance') this.skipTo = Math.max(this.skipTo, end - SLICE_BYTES);
 
     while (!this.stopped) {
       // Nothing more is read until a failed store has gone through, so a full disk cannot fill memory too.
@@ -99,11 +106,17 @@ export class SpoolFollower {
       const position = this.offset + this.unfinished.length;
       const from = Math.max(position, this.skipTo);
       const slice = position < end ? await readSlice(this.spoolDir, from, SLICE_BYTES) : undefined;
-      if (!slice || this.stopped) return;
+      if (!slice || this.stopped) break;
 
       if (slice.offset > position) this.feedAfterGap(slice);
       else this.feed(Buffer.concat([this.unfinished, slice.bytes]));
+
+      if (slice.offset > from) {
+        this.flood.overrun();
+        return this.pass();
+      }
     }
+    if (advice === 'read') this.flood.caughtUp();
   }
 
   /** The rest of a line whose start is gone would mislead, so it counts as skipped too. */
