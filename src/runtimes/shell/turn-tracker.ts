@@ -21,6 +21,7 @@ export class TurnTracker {
   readonly state: ShellState;
   readonly terminal: LineTerminal;
   readonly batch = new EventBatch();
+  private justEndedLine = false;
 
   constructor({ state, snapshot }: Checkpoint) {
     this.state = state;
@@ -29,8 +30,11 @@ export class TurnTracker {
 
   read(text: string): void {
     for (const piece of splitAtMarks(text, this.state.nonce)) {
-      if (typeof piece === 'string') this.terminal.write(piece);
-      else this.follow(piece);
+      if (typeof piece !== 'string') this.follow(piece);
+      else if (piece !== '') {
+        this.terminal.write(piece);
+        this.justEndedLine = piece.endsWith('\n');
+      }
     }
   }
 
@@ -68,7 +72,13 @@ export class TurnTracker {
   exited(code: number): void {
     const detail = this.state.phase === 'starting' ? this.terminal.view().text || undefined : undefined;
     const crashed = code > 128 && code < 160 && !SURVIVED_CODES.includes(code);
+    const { turn } = this.state;
     this.flush();
+    // The command was `exit`, or took the shell with it. Nobody interrupted it.
+    if (turn && !crashed) {
+      this.batch.add({ kind: 'turn.ended', turnId: turn.id, outcome: 'done', exitCode: code });
+      this.state.turn = undefined;
+    }
     this.batch.add({ kind: 'exited', code, crashed, detail });
   }
 
@@ -90,7 +100,9 @@ export class TurnTracker {
         if (state.phase === 'starting') break;
         // Ctrl-C throws away output that the terminal has not read, and the end mark may go with it.
         if (state.phase === 'running') this.finish(mark.exitCode);
-        this.flush();
+        // bash draws its prompt again straight below a list of completions. Any other redraw erases first.
+        if (state.phase === 'prompt' && this.justEndedLine) terminal.takeAll();
+        else this.flush();
         state.phase = 'drawing';
         break;
 

@@ -44,6 +44,8 @@ __hero_finish() {
 } 2>/dev/null
 
 # A reply runs outside any function, so that `declare` and `set --` last. `&& :` keeps $? without tripping `set -e`.
+# After an unclosed quote, bash 5.2 takes a `{` for a plain word unless a blank line comes first.
 __hero_trace=
 __hero_run='eval -- "$__hero_trace$__hero_reply"
+
 { __hero_code=$? __hero_flags=$-; set +x; __hero_after_reply && :; } 2>/dev/null'
