@@ -20,8 +20,10 @@ const HOLD_WORDS: Partial<Record<HoldReason, string>> = {
 export function onInput(thread: Thread, entry: Entry, event: InputEvent): void {
   const { state } = thread;
   const tell = (text: string): void => thread.say(renderNotice({ text }));
+  if (event.kind !== 'input.held' && event.inputId === state.lastWaiting) state.lastWaiting = undefined;
   switch (event.kind) {
     case 'input.queued':
+      state.lastWaiting = event.inputId;
       if (!event.source) quoteInput(thread, originOf(entry), event.text);
       return;
     case 'input.held': {

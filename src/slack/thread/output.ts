@@ -71,6 +71,7 @@ export function onTerminalDraft(thread: Thread, turn: Turn, { type, text }: Draf
     const screen = code(headOf(text.trimEnd(), 3 * PAGE_CHARS));
     const hint = plainAside('A full-screen program. !key presses keys, such as !key q.');
     thread.show(screenKey(turn), { text: 'A full-screen program', blocks: [screen, hint] }, GRACE.graceMs);
+    turn.spoke = true;
     return;
   }
   const { fresh } = withoutLines(text, turn.shownAbove);
@@ -114,8 +115,10 @@ export function endOutput(thread: Thread, turn: Turn, cutShort: boolean, ending?
   if (!cutShort) run.unfinished = '';
   const silent = run.printed.text.trim() === '' && !run.printed.head;
   const earlier = run.pages === 0 && turn.spoke;
-  const plainEnd = earlier || thread.mayBeShown(screenKey(turn)) ? '✓ Done' : '✓ Done, no output';
-  closeRun(thread, run, ending ?? (silent ? plainEnd : undefined));
+  const plainEnd = earlier ? '✓ Done' : '✓ Done, no output';
+  // In a burst of commands, the last one speaks for those that had nothing to say.
+  const isLast = thread.state.lastWaiting === undefined;
+  closeRun(thread, run, ending ?? (silent && isLast ? plainEnd : undefined));
 }
 
 function closeRun(thread: Thread, run: OutputRun, ending?: string): void {

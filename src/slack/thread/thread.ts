@@ -45,6 +45,8 @@ export interface ThreadState {
   turn?: Turn;
   run?: OutputRun;
   lastOutputSeq: number;
+  /** The id of the newest input, until it is dispatched or refused. */
+  lastWaiting?: number;
   /** Why the user was last told that input waits. */
   held?: HoldReason;
   requests: Record<string, { seq: number; given?: { answer: Answer; by: Actor } }>;
