@@ -43,6 +43,8 @@ interface Traits extends Syntax {
   access: Access;
   /** By default every front end but the bridge. */
   via?: FrontEnd[];
+  /** It means nothing to a session that reads commands. */
+  agentsOnly?: boolean;
   /** Left out of help: buttons and programs use it. */
   hidden?: boolean;
   /** It changes nothing, so pages and scripts may call it often without an audit entry. */
@@ -79,6 +81,10 @@ export function sessionCommand<Schema extends z.ZodType>(
 
 export function isOffered(command: Command, frontEnd: FrontEnd): boolean {
   return command.via ? command.via.includes(frontEnd) : frontEnd !== 'bridge';
+}
+
+export function suits(command: Command, session: Session | undefined): boolean {
+  return !command.agentsOnly || session?.reads !== 'commands';
 }
 
 /** The reply of a verb whose effect the thread shows by itself. Anywhere else, `text` confirms it. */

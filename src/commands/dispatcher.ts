@@ -4,7 +4,7 @@ import { HeroError, messageOf } from '../domain/errors.js';
 import type { Session, SessionId } from '../domain/session.js';
 import { type Access, type Role, refusalFor, roleOf } from '../policy/roles.js';
 import { storageError } from '../store/database.js';
-import { type Command, isOffered, type Services } from './command.js';
+import { type Command, isOffered, type Services, suits } from './command.js';
 import { findSession, sessionNamed } from './find-session.js';
 import type { Caller, Gateway, Reply } from './gateway.js';
 import { Guards } from './guards.js';
@@ -53,7 +53,8 @@ export class Dispatcher implements Gateway {
       const given = read(command);
       if (command.onSession) session = findSession(store, validate(namesSession, given).session, caller);
       const role = this.authorise(caller, command.access, session);
-      const input = validate(command.input, given, command);
+      if (!suits(command, session)) throw notForShells(command);
+      const input = validate(command.input, given, usageHint(command, caller));
       this.guards.refuseCredentials(input, caller);
       if (command.queuesText) this.guards.countInput(caller);
       this.admit(command, input, caller, session);
@@ -73,7 +74,7 @@ export class Dispatcher implements Gateway {
       if (command.onSession && startsWithSession) return { ...parseWords(rest, command), session: first };
       return parseWords(line, command);
     } catch (error) {
-      throw new HeroError('invalid_input', `${messageOf(error)} ${usageHint(command)}`);
+      throw new HeroError('invalid_input', `${messageOf(error)} ${usageHint(command, caller)}`);
     }
   }
 
@@ -127,7 +128,7 @@ export class Dispatcher implements Gateway {
   }
 }
 
-function validate<Output>(schema: z.ZodType<Output>, given: unknown, command?: Command): Output {
+function validate<Output>(schema: z.ZodType<Output>, given: unknown, usage = ''): Output {
   const result = schema.safeParse(given ?? {}, {
     error: (issue) => (issue.input === undefined ? 'is missing' : undefined),
   });
@@ -135,11 +136,23 @@ function validate<Output>(schema: z.ZodType<Output>, given: unknown, command?: C
   const problems = result.error.issues.map(
     ({ path, message }) => `\`${path.join('.') || 'input'}\` ${message}.`,
   );
-  throw new HeroError('invalid_input', [...problems, command ? usageHint(command) : ''].join(' ').trim());
+  throw new HeroError('invalid_input', [...problems, usage].join(' ').trim());
 }
 
-function usageHint(command: Command): string {
-  return command.hidden ? '' : `Usage: \`${`${command.name} ${usageOf(command)}`.trim()}\``;
+function usageHint(command: Command, { sessionId, actor }: Caller): string {
+  const elsewhere = actor.via === 'cli' ? 'hero ' : '/hero ';
+  const prefix = sessionId ? '!' : elsewhere;
+  const session = command.onSession && !sessionId ? ' <session>' : '';
+  return command.hidden
+    ? ''
+    : `Usage: \`${`${prefix}${command.name}${session} ${usageOf(command)}`.trim()}\``;
+}
+
+function notForShells({ name }: Command): HeroError {
+  return new HeroError(
+    'unsupported',
+    `\`!${name}\` is for agents, and this is a shell. \`!help\` lists what works here.`,
+  );
 }
 
 function unknownVerb(verb: string, caller: Caller): HeroError {

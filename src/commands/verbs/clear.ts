@@ -6,6 +6,7 @@ export const clear = sessionCommand({
   name: 'clear',
   summary: 'Give the agent a fresh context',
   access: 'owner',
+  agentsOnly: true,
   input: z.object({}),
   run: (context) => queueAction(context, { type: 'clear' }, '!clear'),
 });

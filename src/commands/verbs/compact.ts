@@ -6,6 +6,7 @@ export const compact = sessionCommand({
   name: 'compact',
   summary: 'Have the agent summarise its context',
   access: 'owner',
+  agentsOnly: true,
   input: z.object({}),
   run: (context) => queueAction(context, { type: 'compact' }, '!compact'),
 });

@@ -6,6 +6,7 @@ export const execute = sessionCommand({
   name: 'execute',
   summary: 'Run the last plan in a fresh context',
   access: 'owner',
+  agentsOnly: true,
   input: z.object({}),
   async run(context) {
     const { store, sessions, session, caller } = context;

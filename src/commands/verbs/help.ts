@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { type Command, globalCommand, isOffered } from '../command.js';
+import { type Command, globalCommand, isOffered, suits } from '../command.js';
 import { usageOf } from '../words.js';
 
 export const help = globalCommand({
@@ -10,13 +10,14 @@ export const help = globalCommand({
   readOnly: true,
   words: ['[topic...]'],
   input: z.object({}),
-  run({ commands, caller, runtimes, settings }) {
+  run({ commands, caller, runtimes, settings, store }) {
+    const session = caller.sessionId ? store.sessions.get(caller.sessionId) : undefined;
     const offered = commands.filter((command) => !command.hidden && isOffered(command, caller.actor.via));
     const line = (prefix: string) => (command: Command) =>
       `\`${`${prefix}${command.name} ${command.name === 'help' ? '' : usageOf(command)}`.trim()}\` ${command.summary}`;
     const inThread = [
       "In a session's thread, a reply goes to the session, and these are commands:",
-      ...offered.filter(({ onSession }) => onSession).map(line('!')),
+      ...offered.filter((command) => command.onSession && suits(command, session)).map(line('!')),
     ];
     if (caller.sessionId) return { text: inThread.join('\n') };
 

@@ -9,6 +9,7 @@ import { ago, columns, requestInWords, sessionData, stateInWords } from '../desc
 import { entryInWords } from '../entry-words.js';
 
 const RECENT_ENTRIES = 8;
+const ROUTINE = ['slack.received', 'slack.sent', 'command', 'session.changed', 'input.accepted'];
 
 export const inspect = sessionCommand({
   name: 'inspect',
@@ -71,5 +72,6 @@ function paneInWords({ paneId, pid, command, dead, piped, attached }: PaneStatus
 }
 
 function isTelling({ event }: Entry): boolean {
-  return !event.kind.startsWith('slack.') && event.kind !== 'command';
+  if (event.kind === 'notice') return event.level !== 'info';
+  return !ROUTINE.includes(event.kind);
 }

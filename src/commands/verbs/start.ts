@@ -89,13 +89,14 @@ function started({ store, caller }: Context, session: Session): Reply {
   };
 }
 
-function runtimeNamed({ runtimes }: Context, name: string): Runtime {
+function runtimeNamed({ runtimes, settings }: Context, name: string): Runtime {
   const runtime = runtimes.get(name);
   if (runtime) return runtime;
-  throw new HeroError(
-    'invalid_input',
-    `There is no runtime \`${name}\`. Choose from ${listed([...runtimes.keys()])}.`,
-  );
+  const repo = settings().repos.find((candidate) => candidate.name.toLowerCase() === name);
+  const problem = repo
+    ? `The runtime comes before the repo, as in \`start ${repo.runtime} ${repo.name}\`.`
+    : `There is no runtime \`${name}\`.`;
+  throw new HeroError('invalid_input', `${problem} Choose from ${listed([...runtimes.keys()])}.`);
 }
 
 /** By its name, or by a path that really lies in it. With no name, the only repo. */

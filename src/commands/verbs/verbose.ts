@@ -5,6 +5,7 @@ export const verbose = sessionCommand({
   name: 'verbose',
   summary: 'List each tool step, or stop listing them',
   access: 'owner',
+  agentsOnly: true,
   once: true,
   words: ['[mode]'],
   input: z.object({ mode: z.stringbool('must be on or off').optional() }),

@@ -64,7 +64,9 @@ export class MessageHandler {
     } catch (error) {
       const failure = explained(error, this.options);
       if (failure.code === 'storage' || this.options.signal.aborted) throw failure;
-      if (failure.code !== 'not_allowed') return [{ kind: 'notice', level: 'error', text: failure.message }];
+      // Not an `error`, which would call the owner: whoever just typed this is looking.
+      if (failure.code !== 'not_allowed')
+        return [{ kind: 'notice', level: 'warning', text: failure.message }];
       privately.tellSparingly(message, failure.message);
       return [];
     }

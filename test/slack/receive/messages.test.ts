@@ -85,7 +85,7 @@ it('puts replies, errors and a word on files in the thread, and a refusal in pri
     .poll(() => events('notice'))
     .toMatchObject([
       { level: 'info', text: 'Screen', block: '$' },
-      { level: 'error', text: 'No such verb.' },
+      { level: 'warning', text: 'No such verb.' },
       { level: 'warning', text: expect.stringContaining('log.txt') },
     ]);
   await expect.poll(told).toEqual(['Not you.']);
