@@ -13,6 +13,7 @@ import { interrupt } from './verbs/interrupt.js';
 import { key } from './verbs/key.js';
 import { model } from './verbs/model.js';
 import { pause } from './verbs/pause.js';
+import { plan } from './verbs/plan.js';
 import { resume } from './verbs/resume.js';
 import { screen } from './verbs/screen.js';
 import { send } from './verbs/send.js';
@@ -43,6 +44,7 @@ export const COMMANDS: readonly Command[] = [
   model,
   clear,
   compact,
+  plan,
   execute,
   verbose,
   invite,

@@ -32,9 +32,24 @@ export function newInput(caller: Caller, reads: Session['reads'], text: string, 
   };
 }
 
-/** Queues an action behind the session's waiting input. `text` is how the thread names it. */
-export function queueAction(context: Context & { session: Session }, action: Action, text: string): Reply {
-  const { sessions, session, caller } = context;
-  const input = sessions.send(session.id, { ...newInput(caller, 'prose', text, false), action });
+/**
+ * Queues an action behind the session's waiting input, and `prompt` right behind the action. `text` is how the
+ * thread names it.
+ */
+export function queueAction(
+  context: Context & { session: Session },
+  action: Action,
+  text: string,
+  prompt?: string,
+): Reply {
+  const { store, sessions, session, caller } = context;
+  const queued = newInput(caller, 'prose', text, false);
+  const input = store.transaction(() => {
+    const id = sessions.send(session.id, { ...queued, action });
+    if (prompt === undefined) return id;
+    // A trail names one input, so that a command that is run again queues nothing twice.
+    const cause = { ...queued.cause, trail: `${caller.trail}:prompt` };
+    return sessions.send(session.id, { ...queued, text: prompt, cause, needs: id });
+  });
   return confirmation(context, `Queued \`${text}\` for \`${session.id}\`.`, { session: session.id, input });
 }

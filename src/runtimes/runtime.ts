@@ -62,7 +62,7 @@ export interface Driver {
   hold(): HoldReason | undefined;
   /** Called for one input at a time. Resolves when the program has confirmed it. Never answers a dialog. */
   send(input: Input): Promise<Receipt>;
-  /** May be called while `send` waits. */
+  /** Ends the turn, and withdraws a plan that waits for approval. May be called while `send` waits. */
   interrupt(): Promise<void>;
   /** Reads what a missed file event left unread. Called at each heartbeat, so when idle it spawns nothing. */
   catchUp(): Promise<void>;
@@ -75,8 +75,11 @@ export interface Driver {
    * same request after a restart, and never answers another.
    */
   answer?(requestId: string, answer: Answer): Promise<'applied' | 'gone'>;
-  /** These three are called between turns, in place of an input, and throw a `HeroError` to refuse. */
+  /** The rest are called between turns, in place of an input, and throw a `HeroError` to refuse. */
   setModel?(model: string): Promise<void>;
+  /** In plan mode an agent proposes a plan before it changes anything. Approving the plan ends the mode. */
+  setPlanMode?(on: boolean): Promise<void>;
+  /** Also ends plan mode. */
   clear?(): Promise<void>;
   compact?(): Promise<void>;
 }

@@ -1,8 +1,8 @@
-import { HeroError } from '../domain/errors.js';
 import type { HoldReason } from '../domain/events.js';
 import { takesInput } from '../domain/lifecycle.js';
-import type { Driver, Receipt } from '../runtimes/runtime.js';
-import type { Action, WaitingInput } from '../store/input-table.js';
+import type { Driver } from '../runtimes/runtime.js';
+import type { WaitingInput } from '../store/input-table.js';
+import { perform } from './actions.js';
 import { askToConfirm, holdInput, markDispatched, settleInput } from './inputs.js';
 import type { SessionRecord } from './record.js';
 import { runtimeRequests } from './requests.js';
@@ -49,32 +49,5 @@ function holdAll(record: SessionRecord, why: HoldReason): void {
   const limit = why === 'paused' || why === 'request' ? undefined : 1;
   for (const input of record.store.inputs.waiting(record.id, limit)) {
     if (input.status === 'queued' && input.held !== why) holdInput(record, input, why);
-  }
-}
-
-async function perform(record: SessionRecord, driver: Driver, action: Action): Promise<Receipt> {
-  const unsupported: Receipt = {
-    status: 'refused',
-    why: `A ${record.session.runtime} session cannot do that.`,
-  };
-  try {
-    if (action.type === 'model') {
-      if (!driver.setModel) return unsupported;
-      await driver.setModel(action.model);
-      record.change({ model: action.model });
-      record.tell('info', `This session now uses \`${action.model}\`.`);
-    } else if (action.type === 'clear') {
-      if (!driver.clear) return unsupported;
-      await driver.clear();
-      record.tell('info', 'Cleared. The next reply starts a fresh context.');
-    } else {
-      if (!driver.compact) return unsupported;
-      await driver.compact();
-      record.tell('info', 'Compacted the conversation.');
-    }
-    return { status: 'accepted' };
-  } catch (error) {
-    if (error instanceof HeroError) return { status: 'refused', why: error.message };
-    throw error;
   }
 }

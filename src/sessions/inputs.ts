@@ -55,6 +55,9 @@ export function settleInput(
       record.append({ kind: 'input.accepted', inputId, source, program: receipt.program }, cause);
     } else {
       record.append({ kind: `input.${receipt.status}`, inputId, source, why: receipt.why }, cause);
+      const [next] = record.store.inputs.waiting(record.id, 1);
+      const why = 'The prompt that came with that command was not sent either.';
+      if (next?.needs === inputId) settleInput(record, next, { status: 'refused', why });
     }
   });
 }

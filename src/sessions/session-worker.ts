@@ -56,7 +56,8 @@ export class SessionWorker {
     // The input on its way may be the very one that is meant, and just after a restart there is no driver yet.
     if (!this.program.driver) await briefly(this.lifecycle.request());
     if (!this.record.session.turnId) await briefly(this.inputs.idle());
-    if (!this.record.session.turnId || !this.program.driver) return false;
+    const hasPlan = runtimeRequests(this.record).some(({ request }) => request.type === 'plan');
+    if (!(this.record.session.turnId || hasPlan) || !this.program.driver) return false;
     await this.program.driver.interrupt();
     return true;
   }

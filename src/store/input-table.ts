@@ -4,13 +4,16 @@ import type { SessionId } from '../domain/session.js';
 import type { Statements } from './statements.js';
 
 /** What the runtime is asked to do in place of reading text. It waits its turn like any input. */
-export type Action = { type: 'clear' } | { type: 'compact' } | { type: 'model'; model: string };
+export type Action =
+  { type: 'clear' } | { type: 'compact' } | { type: 'model'; model: string } | { type: 'plan'; on: boolean };
 
 export interface NewInput {
   text: string;
   cause: Cause;
   source?: MessageRef;
   action?: Action;
+  /** The id of the action just ahead of it, without which it must not be sent. */
+  needs?: number;
   /** Why a person must confirm it first. Removed once they have. */
   caution?: string;
 }

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { HeroError } from '../../domain/errors.js';
-import { confirmation, sessionCommand } from '../command.js';
+import { sessionCommand } from '../command.js';
+import { queueAction } from '../new-input.js';
 
 export const execute = sessionCommand({
   name: 'execute',
@@ -9,28 +10,15 @@ export const execute = sessionCommand({
   agentsOnly: true,
   input: z.object({}),
   async run(context) {
-    const { store, sessions, session, caller } = context;
+    const { store, sessions, session } = context;
     const plan = store.requests.lastPlan(session.id);
     if (plan === undefined) {
-      throw new HeroError('not_found', 'This session has no plan yet. Ask the agent to make one.');
+      throw new HeroError('not_found', 'This session has no plan yet. `!plan <task>` asks for one.');
     }
-    // The turn that proposed the plan is still waiting for its approval, and has to end first.
+    // A plan that waits for its approval would hold up all input.
     const waits = store.requests.pending(session.id).some(({ request }) => request.type === 'plan');
     if (waits) await sessions.worker(session.id).interrupt();
 
-    const { actor, trail, source } = caller;
-    store.transaction(() => {
-      sessions.send(session.id, {
-        text: '!execute',
-        cause: { actor, trail },
-        source,
-        action: { type: 'clear' },
-      });
-      sessions.send(session.id, {
-        text: `Carry out this plan:\n\n${plan}`,
-        cause: { actor, trail: `${trail}:plan` },
-      });
-    });
-    return confirmation(context, `\`${session.id}\` will run its last plan in a fresh context.`);
+    return queueAction(context, { type: 'clear' }, '!execute', `Carry out this plan:\n\n${plan}`);
   },
 });

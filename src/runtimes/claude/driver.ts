@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { setTimeout as delay } from 'node:timers/promises';
 import { codeOf, HeroError } from '../../domain/errors.js';
 import type { HoldReason } from '../../domain/events.js';
 import type { Answer } from '../../domain/request.js';
@@ -10,11 +11,13 @@ import { startClaude } from './launch.js';
 import type { Ledger } from './ledger.js';
 import { Observer } from './observer.js';
 import { confinementOf } from './profile.js';
+import { showsPlanMode } from './screen.js';
 import { closeRequests } from './tools.js';
 import { Typist } from './typist.js';
 import { setModel } from './usage.js';
 
 const SETTLE_MS = 3000;
+const REDRAW_MS = 100;
 const START_MS = 60_000;
 const COMPACT_MS = 10 * 60_000;
 const MODEL_NAME = /^\w[\w.:/@[\]-]{0,199}$/;
@@ -97,25 +100,23 @@ export class ClaudeDriver implements Driver {
     if (!MODEL_NAME.test(model)) {
       throw new HeroError('invalid_input', 'That is not a model name. Try `opus`, `sonnet` or `haiku`.');
     }
-    await this.#requireIdle();
-    if (this.#observer.activity?.status === 'shell') {
-      throw new HeroError(
-        'wrong_state',
-        'Changing the model restarts Claude Code, which would end its background commands. Ask it to stop them first.',
-      );
-    }
-    // The transcript is written a moment after the turn, and the restart needs all of it.
-    await this.#observer.until(() => false, HOOK_GRACE_MS);
+    const wasPlanning = await this.#isPlanning();
+    await this.#restart('Changing the model', model);
+    if (wasPlanning) await this.setPlanMode(true);
+  }
 
-    let { pane } = this.#observer;
-    await this.#observer.stop();
-    try {
-      pane = await startClaude(this.ledger, model);
-      this.ledger.change((change) => setModel(change, model));
-    } finally {
-      if (!this.#detached) this.#observer = new Observer(this.ledger, pane);
+  /** Shift+Tab, the only key that leaves plan mode, goes by way of modes that ask nobody. */
+  async setPlanMode(on: boolean): Promise<void> {
+    if (on === (await this.#isPlanning())) return;
+    if (!on) return this.#restart('Leaving plan mode');
+
+    await this.#runCommand('/plan');
+    const deadline = Date.now() + START_MS;
+    while (!(await this.#isPlanning())) {
+      if (Date.now() > deadline)
+        throw new HeroError('unavailable', 'Claude Code did not enter plan mode. Look with `!screen`.');
+      await delay(REDRAW_MS);
     }
-    await this.#observer.until(() => this.hold() !== 'starting', START_MS);
   }
 
   async clear(): Promise<void> {
@@ -124,6 +125,7 @@ export class ClaudeDriver implements Driver {
     if (!(await this.#observer.until(() => this.ledger.state.conversation?.id !== before, START_MS))) {
       throw new HeroError('unavailable', 'Claude Code did not clear the conversation. Look with `!screen`.');
     }
+    await this.setPlanMode(false);
   }
 
   async compact(): Promise<void> {
@@ -145,6 +147,32 @@ export class ClaudeDriver implements Driver {
 
   get #typist(): Typist {
     return new Typist(this.ledger, this.#observer);
+  }
+
+  async #isPlanning(): Promise<boolean> {
+    return showsPlanMode(await this.#observer.pane.screen());
+  }
+
+  async #restart(purpose: string, model = this.ledger.state.model): Promise<void> {
+    await this.#requireIdle();
+    if (this.#observer.activity?.status === 'shell') {
+      throw new HeroError(
+        'wrong_state',
+        `${purpose} restarts Claude Code, which would end its background commands. Ask it to stop them first.`,
+      );
+    }
+    // The transcript is written a moment after the turn, and the restart needs all of it.
+    await this.#observer.until(() => false, HOOK_GRACE_MS);
+
+    let { pane } = this.#observer;
+    await this.#observer.stop();
+    try {
+      pane = await startClaude(this.ledger, model);
+      if (model) this.ledger.change((change) => setModel(change, model));
+    } finally {
+      if (!this.#detached) this.#observer = new Observer(this.ledger, pane);
+    }
+    await this.#observer.until(() => this.hold() !== 'starting', START_MS);
   }
 
   async #requireIdle(): Promise<void> {

@@ -31,6 +31,14 @@ export function composerOf(screen: string): Composer | undefined {
   };
 }
 
+/** The line under the composer names the permission mode. */
+export function showsPlanMode(screen: string): boolean {
+  const lines = screen.split('\n');
+  return lines
+    .slice(lines.findLastIndex((line) => RULE.test(line)))
+    .some((line) => /\bplan mode on\b/.test(line));
+}
+
 /** The part of a screen that a dialog takes up, without the conversation above it. */
 export function dialogOf(screen: string): string {
   const lines = stripAnsi(screen).split('\n');

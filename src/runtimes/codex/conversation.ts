@@ -71,6 +71,10 @@ export class Conversation {
   }
 
   async interrupt(): Promise<void> {
+    // A plan is offered after its turn has ended.
+    this.#ledger.update((state, tell) =>
+      closeRequests(state, tell, 'withdrawn', ({ source }) => source === 'plan'),
+    );
     const { turnId } = this.outbox;
     if (!turnId) return;
     this.transcript.interrupting = turnId;
@@ -92,7 +96,7 @@ export class Conversation {
 
     this.#ledger.update((state) => remember(state.answered, requestId));
     const approvesPlan = source === 'plan' && answer.type === 'allow';
-    if (approvesPlan) await this.#leavePlanMode();
+    if (approvesPlan) await this.setPlanMode(false);
 
     // A denial has no room for a reason. Sent ahead of it as a message, the reason reaches the model in the same call.
     const words = approvesPlan ? 'Implement the plan.' : answer.type === 'deny' && answer.reason?.trim();
@@ -104,6 +108,13 @@ export class Conversation {
       closeRequests(state, tell, 'terminal', ({ id }) => id === requestId),
     );
     return 'applied';
+  }
+
+  setPlanMode(on: boolean): Promise<void> {
+    const settings = { model: this.#ledger.state.model, developer_instructions: null };
+    return this.threads.configure(this.#threadId, {
+      collaborationMode: { mode: on ? 'plan' : 'default', settings },
+    });
   }
 
   noteModel(model: string): void {
@@ -154,11 +165,6 @@ export class Conversation {
           text: 'The terminal moved to another conversation. This thread follows it.',
         });
     });
-  }
-
-  #leavePlanMode(): Promise<void> {
-    const settings = { model: this.#ledger.state.model, developer_instructions: null };
-    return this.threads.configure(this.#threadId, { collaborationMode: { mode: 'default', settings } });
   }
 
   async #notified(notification: Notification | undefined): Promise<void> {

@@ -69,7 +69,11 @@ export class CodexDriver implements Driver {
   }
 
   interrupt(): Promise<void> {
-    return this.#act((conversation) => conversation.interrupt());
+    return this.#act(async (conversation) => {
+      if (this.#ledger.state.requests.some(({ source }) => source === 'plan'))
+        await this.terminal.dismissPlan();
+      await conversation.interrupt();
+    });
   }
 
   answer(requestId: string, answer: Answer): Promise<'applied' | 'gone'> {
@@ -88,6 +92,10 @@ export class CodexDriver implements Driver {
       await conversation.threads.configure(this.#ledger.state.threadId, { model });
       conversation.noteModel(model);
     });
+  }
+
+  setPlanMode(on: boolean): Promise<void> {
+    return this.#act((conversation) => conversation.setPlanMode(on));
   }
 
   clear(): Promise<void> {
