@@ -64,8 +64,9 @@ export type InputEvent =
   | { kind: 'input.dispatched'; inputId: number }
   /** `program` names the long-running program that got it in place of the shell. */
   | { kind: 'input.accepted'; inputId: number; program?: string; source?: MessageRef }
-  | { kind: 'input.refused'; inputId: number; why: string; source?: MessageRef }
-  | { kind: 'input.uncertain'; inputId: number; why: string; source?: MessageRef };
+  /** `action` is set for what was no text to deliver, such as `!clear`. */
+  | { kind: 'input.refused'; inputId: number; why: string; action?: string; source?: MessageRef }
+  | { kind: 'input.uncertain'; inputId: number; why: string; action?: string; source?: MessageRef };
 
 export type RequestEvent =
   /** `requestId` is never used twice in one session. */

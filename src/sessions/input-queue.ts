@@ -22,14 +22,14 @@ export async function offerInputs(
 
     const driver = currentDriver();
     const why = holdFor(record, input, driver);
-    if (why || !driver) return holdAll(record, why ?? 'starting');
+    if (why || !driver) return holdAll(record, asShown(record, why ?? 'starting'));
 
     const maybeSent = input.status === 'dispatched';
     markDispatched(record, input);
     const receipt = input.action
       ? await perform(record, driver, input.action)
       : await driver.send({ id: input.id, text: input.text, maybeSent });
-    if (receipt.status === 'held') return holdInput(record, input, receipt.why);
+    if (receipt.status === 'held') return holdInput(record, input, asShown(record, receipt.why));
     settleInput(record, input, receipt);
   }
 }
@@ -42,6 +42,11 @@ function holdFor(record: SessionRecord, input: WaitingInput, driver?: Driver): H
   if (runtimeRequests(record).length > 0) return 'request';
   if (!takesInput(state)) return 'starting';
   return input.action && turnId ? 'busy' : driver?.hold();
+}
+
+/** A runtime may sense a dialog that it has not told of, or that is just closing. That one has no buttons. */
+function asShown(record: SessionRecord, why: HoldReason): HoldReason {
+  return why === 'request' && runtimeRequests(record).length === 0 ? 'busy' : why;
 }
 
 function holdAll(record: SessionRecord, why: HoldReason): void {

@@ -43,7 +43,7 @@ export function markDispatched(record: SessionRecord, input: WaitingInput): void
 
 export function settleInput(
   record: SessionRecord,
-  { id: inputId, source, cause }: WaitingInput,
+  { id: inputId, source, cause, action }: WaitingInput,
   receipt: Exclude<Receipt, { status: 'held' }>,
 ): void {
   record.store.transaction(() => {
@@ -54,7 +54,10 @@ export function settleInput(
     if (receipt.status === 'accepted') {
       record.append({ kind: 'input.accepted', inputId, source, program: receipt.program }, cause);
     } else {
-      record.append({ kind: `input.${receipt.status}`, inputId, source, why: receipt.why }, cause);
+      record.append(
+        { kind: `input.${receipt.status}`, inputId, source, why: receipt.why, action: action?.type },
+        cause,
+      );
       const [next] = record.store.inputs.waiting(record.id, 1);
       const why = 'The prompt that came with that command was not sent either.';
       if (next?.needs === inputId) settleInput(record, next, { status: 'refused', why });

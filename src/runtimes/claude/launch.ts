@@ -96,6 +96,8 @@ function channelSettings(paths: Paths, own: UserSettings): object {
   });
   return {
     hooks: Object.fromEntries(hooks),
+    // Otherwise a classifier allows commands in plan mode, and no permission hook fires.
+    useAutoModeDuringPlan: false,
     statusLine: {
       ...own.statusLine,
       type: 'command',

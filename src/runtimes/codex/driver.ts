@@ -1,3 +1,4 @@
+import { EventEmitter, once } from 'node:events';
 import { HeroError } from '../../domain/errors.js';
 import type { HoldReason } from '../../domain/events.js';
 import type { Answer } from '../../domain/request.js';
@@ -22,6 +23,7 @@ export class CodexDriver implements Driver {
   readonly #context: RuntimeContext;
   readonly #ledger: Ledger;
   readonly #stopWatching: () => void;
+  readonly #progress = new EventEmitter();
   #queue: Promise<unknown> = Promise.resolve();
   #connection: Connection | undefined;
   /** Set only while it is up to date with the server. */
@@ -105,10 +107,16 @@ export class CodexDriver implements Driver {
     });
   }
 
-  compact(): Promise<void> {
-    return this.#act(async ({ connection }) => {
-      await connection.call('thread/compact/start', { threadId: this.#ledger.state.threadId });
+  /** Codex answers the call at once, and then compacts in a turn of its own. */
+  async compact(): Promise<void> {
+    const before = await this.#act(async ({ connection }) => {
+      const { threadId, lastTurnId } = this.#ledger.state;
+      await connection.call('thread/compact/start', { threadId });
+      return lastTurnId;
     });
+    while (this.#ledger.state.lastTurnId === before && !this.#over) await once(this.#progress, 'step');
+    if (this.#over || this.#conversation?.transcript.lastOutcome !== 'done')
+      throw new HeroError('unavailable', 'Codex did not finish compacting. `!compact` tries again.');
   }
 
   keysPressed(): void {
@@ -134,6 +142,7 @@ export class CodexDriver implements Driver {
     this.terminal.release();
     this.#disconnect();
     clearTimeout(this.#lookTimer);
+    this.#progress.emit('step');
   }
 
   #act<Result>(action: (conversation: Conversation) => Promise<Result>): Promise<Result> {
@@ -152,6 +161,7 @@ export class CodexDriver implements Driver {
 
   #afterTask(): void {
     if (this.#over) return;
+    this.#progress.emit('step');
     const { terminal, turn } = this.#ledger.state;
     const awaited = this.#conversation?.requests.needTerminal ?? false;
     const { showsDialog } = this.terminal;

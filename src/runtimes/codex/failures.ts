@@ -44,5 +44,5 @@ const causeSchema = z.union([
 export function explainFailure(error: TurnError | null | undefined): string {
   const cause = causeSchema.safeParse(error?.codexErrorInfo).data;
   const explanation = EXPLANATIONS.get(cause ?? '') ?? 'Codex could not finish. Reply to try again.';
-  return error ? `${explanation} Codex said: ${stripAnsi(error.message)}` : explanation;
+  return error ? `${explanation}\nCodex said: ${stripAnsi(error.message)}` : explanation;
 }

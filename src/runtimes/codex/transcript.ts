@@ -22,6 +22,7 @@ export class Transcript {
   #retryToldIn: string | undefined;
   /** The turn that Hero has asked Codex to interrupt. */
   interrupting: string | undefined;
+  lastOutcome: Outcome | undefined;
 
   constructor(context: Pick<RuntimeContext, 'draft' | 'session'>, ledger: Ledger) {
     this.#context = context;
@@ -128,6 +129,7 @@ export class Transcript {
   turnEnded(ended: Turn, outcome: Outcome = outcomeOf(ended)): void {
     if (this.#ledger.state.turn?.id !== ended.id) return;
     this.#keepDraft();
+    this.lastOutcome = outcome;
 
     this.#inTurn((turn, state, tell) => {
       const turnId = turn.toldAs;

@@ -25,6 +25,7 @@ import {
 } from './blocks.js';
 import { markdownPages } from './markdown.js';
 import { whoAndWhere } from './people.js';
+import { quietLine } from './steps.js';
 import { count, escapeText, headOf, oneLine, shorten } from './text.js';
 
 export interface Outcome {
@@ -78,17 +79,23 @@ export function renderOpenRequest(request: Request, to: RequestRef, call: string
 }
 
 export function renderSettledRequest(request: Request, outcome: Outcome): Rendered {
+  // Each key press posts the screen anew, so the old ones shrink to a line.
+  if (request.type === 'dialog') return quietLine(`Closed or changed: ${headingOf(request.screen)}`);
+
   const title = titleOf(request);
   const answer = outcome.how === 'terminal' ? undefined : outcome.given?.answer;
   const said =
     answer?.type === 'answers' ? answer.answers.map((one) => one.join(', ')).join('\n') : undefined;
   const detail = answer?.type === 'deny' ? answer.reason : said;
+  const forSession = answer?.type === 'allow' && answer.scope === 'session' && outcome.how !== 'withdrawn';
+  const granted = forSession && request.type === 'approval' && request.sessionScope;
   return {
     text: summary(`Closed: ${title}`),
     blocks: [
       section(`*${escapeText(title)}*`),
       ...bodyOf(request),
       section(verdictOf(request, outcome)),
+      ...(granted ? [plainAside(`That covers: ${shorten(granted, REMARK_CHARS)}`)] : []),
       ...(detail ? [quote(shorten(detail, EXCERPT_CHARS))] : []),
     ],
   };
@@ -108,7 +115,6 @@ function titleOf(request: Request): string {
 }
 
 function verdictOf(request: Request, { given, how }: Outcome): string {
-  if (request.type === 'dialog') return 'This screen has closed or changed.';
   if (how === 'terminal') return '⌨️ Answered at the terminal.';
   if (how === 'withdrawn')
     return `↩️ Withdrawn before ${given ? 'the answer took effect' : 'anyone answered'}.`;
@@ -117,7 +123,7 @@ function verdictOf(request: Request, { given, how }: Outcome): string {
   const who = whoAndWhere(given.by);
   const { answer } = given;
   if (answer.type === 'answers') return `✅ Answered by ${who}:`;
-  if (answer.type === 'deny') return `🚫 ${request.type === 'plan' ? 'Sent back' : 'Denied'} by ${who}.`;
+  if (answer.type === 'deny') return `${request.type === 'plan' ? '✏️ Sent back' : '🚫 Denied'} by ${who}.`;
   if (request.type === 'plan') return `✅ Approved by ${who}.`;
   return `✅ Allowed${answer.scope === 'session' ? ' for the session' : ''} by ${who}.`;
 }
@@ -145,7 +151,7 @@ function bodyOf(request: Request, to?: RequestRef): Block[] {
     case 'plan':
       return [...(markdownPages(request.markdown)[0] ?? []), ...remark];
     case 'dialog':
-      return [code(headOf(request.screen.trimEnd(), 2 * PAGE_CHARS)), ...remark];
+      return [code(headOf(narrowed(request.screen), 2 * PAGE_CHARS)), ...remark];
     case 'question': {
       const room = file ? Math.floor(QUESTIONS_CHARS / request.questions.length) : QUESTIONS_CHARS;
       const asked = request.questions.flatMap((question, index) => [
@@ -157,8 +163,23 @@ function bodyOf(request: Request, to?: RequestRef): Block[] {
   }
 }
 
+/** A terminal is far wider than a phone, where each of its rules would take several lines. */
+function narrowed(screen: string): string {
+  return screen
+    .replace(/([─━═╌▔▁])\1{30,}/g, (rule) => rule.slice(0, 30))
+    .replace(/\n{3,}/g, '\n\n')
+    .replace(/^\n+/, '')
+    .trimEnd();
+}
+
+function headingOf(screen: string): string {
+  return oneLine(screen.split('\n').find((line) => /\p{L}/u.test(line)) ?? 'a dialog', 100).trim();
+}
+
 function questionText({ header, text, options }: Question): string {
-  const lines = options.map(({ label, description }) => `• ${label}${description ? `: ${description}` : ''}`);
+  const lines = options.map(({ label, description }) =>
+    description && description !== label ? `• ${label}: ${description}` : `• ${label}`,
+  );
   return [header ? `${header}: ${text}` : text, ...lines].join('\n');
 }
 
@@ -188,6 +209,7 @@ function controlsOf(request: Request, to: RequestRef): Block[] {
       return [
         buttonRow([answer('Approve', { type: 'allow', scope: 'once' }, 'primary')]),
         ...feedbackForm(to),
+        aside('`!execute` runs it in a fresh context. `!interrupt` drops it.'),
       ];
     case 'question':
       return [buttonRow([submitButton(to)])];

@@ -41,7 +41,8 @@ export interface Progress {
 /** `tookMs` is given once the turn has ended. */
 export function renderProgress({ steps, failed, latest }: Progress, tookMs?: number): Rendered {
   const tally = count(steps, 'step') + (failed > 0 ? `, ${failed} failed` : '');
-  return quietLine(
-    tookMs === undefined ? `⏳ ${latest} · ${tally}` : `${tally} in ${duration(tookMs)} · last: ${latest}`,
-  );
+  if (tookMs === undefined) return quietLine(`⏳ ${latest} · ${tally}`);
+  const took = duration(Math.max(1000, tookMs));
+  if (steps === 1) return quietLine(`${failed > 0 ? ICONS.failed : ICONS.done} ${latest} · ${took}`);
+  return quietLine(`${tally} in ${took} · last: ${latest}`);
 }

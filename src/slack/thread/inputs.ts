@@ -46,7 +46,7 @@ export function onInput(thread: Thread, entry: Entry, event: InputEvent): void {
       return;
     case 'input.refused':
       state.held = undefined;
-      tell(`⚠️ Not delivered. ${event.why}`);
+      tell(`⚠️ ${event.action ? 'Not done' : 'Not delivered'}. ${event.why}`);
       return;
     case 'input.uncertain':
       tell(`⚠️ Delivery is uncertain, and Hero will not send it twice. ${event.why}`);
