@@ -1,0 +1,89 @@
+import { execFileSync, spawnSync } from 'node:child_process';
+import { closeSync, existsSync, openSync, readFileSync, statSync, writeFileSync, writeSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { Store } from '../../src/store/store.js';
+import { HERO_BIN, startHero } from '../support/hero.js';
+import { until } from '../support/until.js';
+
+const NO_ROOM = /free (some )?space/i;
+
+async function rig(options = {}) {
+  const hero = await startHero({ env: { HERO_PROFILE: 'host' }, ...options });
+  onTestFinished(() => hero.close());
+  return hero;
+}
+
+/** Folds the write-ahead log into the file, and overwrites all but the file's first pages. */
+function damage(path) {
+  const store = new Store(path);
+  store.sql.pragma('wal_checkpoint(TRUNCATE)');
+  store.close();
+  const file = openSync(path, 'r+');
+  writeSync(file, Buffer.alloc(statSync(path).size - 4096, 'x'), 0, undefined, 4096);
+  closeSync(file);
+}
+
+// prlimit is Linux's.
+if (process.platform === 'linux') {
+  test('with no room, nothing is acknowledged; with room again, the daemon goes on and misses nothing', async () => {
+    const hero = await rig();
+    const thread = await hero.open('shell app');
+    const limit = (bytes) => execFileSync('prlimit', ['--pid', `${hero.process.pid}`, `--fsize=${bytes}:`]);
+    const ran = join(hero.repo, 'ran');
+    await thread.say('until [ -e go ]; do sleep 0.1; done; echo meanwhile$((1+1))');
+    await thread.reaches('running');
+
+    limit(0);
+    writeFileSync(join(hero.repo, 'go'), '');
+    const refused = await hero.cli('send', thread.id, 'echo cli >> ran');
+    expect(refused).toMatchObject({ code: 1, stdout: '', stderr: expect.stringMatching(NO_ROOM) });
+    const { ack, replies } = await hero.slack.slash({ text: 'start shell app' });
+    await expect.poll(() => JSON.stringify([ack, replies])).toMatch(NO_ROOM);
+    void thread.say('echo slack >> ran; echo after$((1+1))');
+    await until('the reply to be turned away', () => hero.log.includes('Could not take in an event'));
+    expect(existsSync(ran)).toBe(false);
+
+    limit('unlimited');
+    await thread.sees('after2');
+    expect(thread.text().match(/meanwhile2/g)).toHaveLength(1);
+    expect(readFileSync(ran, 'utf8')).toBe('slack\n');
+    expect(await hero.sessions()).toHaveLength(1);
+    expect(await hero.cli('audit', 'verify')).toMatchObject({ code: 0 });
+  });
+}
+
+test('with no room, the daemon does not start, and says why', async () => {
+  const hero = await rig({ slack: false, start: false });
+  const command = ['-c', 'ulimit -f 0; exec "$@"', 'sh', process.execPath, HERO_BIN, 'serve'];
+  const { status, stderr } = spawnSync('sh', command, {
+    cwd: hero.cwd,
+    env: hero.env,
+    encoding: 'utf8',
+    timeout: 90_000,
+  });
+  expect([status, stderr]).toEqual([1, expect.stringMatching(NO_ROOM)]);
+  expect(stderr).not.toContain('    at ');
+  await hero.start();
+});
+
+test('a database that turns corrupt is named by every command, and stops the next start', async () => {
+  const hero = await rig({ slack: false });
+  const { id } = (await hero.ask('start', { runtime: 'shell', repo: 'app' })).data;
+  await hero.reaches(id, 'ready');
+  const panes = await hero.tmux.survey();
+  damage(hero.paths.database);
+
+  const expectRefusal = async (...args) =>
+    expect(await hero.cli(...args), args[0]).toMatchObject({
+      code: 1,
+      stderr: expect.stringMatching(/hero\.db is corrupt.*RUNBOOK\.md/),
+    });
+  await Promise.all([expectRefusal('send', id, 'touch ran'), expectRefusal('supervise')]);
+  expect((await hero.cli('doctor')).stdout).toContain('corrupt');
+  await hero.kill();
+  await Promise.all([expectRefusal('serve'), expectRefusal('supervise'), expectRefusal('audit', 'verify')]);
+
+  expect(existsSync(join(hero.repo, 'ran'))).toBe(false);
+  expect(await hero.tmux.survey()).toEqual(panes);
+});

@@ -1,0 +1,109 @@
+import { existsSync, mkdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { Store } from '../../src/store/store.js';
+import { verifyChain } from '../../src/store/verify-chain.js';
+import { runPass } from '../../src/supervisor/pass.js';
+import { DAY_MS } from '../../src/supervisor/pass-context.js';
+import { TmuxServer } from '../../src/tmux/server.js';
+import { scratch } from '../support/scratch.js';
+
+const OWNER = { actor: { via: 'slack', id: 'UOWNER' } };
+
+/** Two closed sessions: `ended`, and `kept`, which is only stopped. */
+function rig() {
+  const dir = scratch();
+  const store = new Store(join(dir, 'hero.db'));
+  onTestFinished(() => store.close());
+  const sessionsDir = join(dir, 'sessions');
+  const start = Date.now();
+  const say = (id, event) => store.journal.append(id, event, OWNER);
+  for (const id of ['ended', 'kept']) {
+    store.sessions.insert({
+      id,
+      state: 'closed',
+      activeAt: start,
+      endedAt: id === 'ended' ? start : undefined,
+    });
+    mkdirSync(join(sessionsDir, id), { recursive: true });
+    store.cursors.set(`runtime:${id}`, `secret of ${id}`);
+    store.requests.save(id, {
+      id: 'r1',
+      status: 'closed',
+      request: { type: 'plan', markdown: `secret of ${id}` },
+    });
+    say(id, {
+      kind: 'request.answered',
+      requestId: 'r1',
+      answer: { type: 'deny', reason: `secret of ${id}` },
+    });
+    say(id, { kind: 'output', text: `secret of ${id}\n`.repeat(2000) });
+  }
+  const tmux = new TmuxServer({ socketPath: join(dir, 'tmux.sock'), env: process.env });
+  const limits = { idleStopHours: 24, archiveAfterHours: 24, retentionDays: 30 };
+  const passAfter = (days) => runPass({ store, tmux, sessionsDir, limits }, { now: start + days * DAY_MS });
+  return { store, sessionsDir, say, passAfter };
+}
+
+test('an ended session is archived and then emptied, each in its time and once', async () => {
+  const { store, sessionsDir, passAfter } = rig();
+  expect(await passAfter(0.9)).toMatchObject({ archived: [], problems: [] });
+  expect(await passAfter(1)).toMatchObject({ archived: ['ended'], purged: [] });
+  expect(await passAfter(30.9)).toMatchObject({ archived: [], purged: [] });
+  expect(await passAfter(31)).toMatchObject({ purged: ['ended'], prunedEntries: 2, problems: [] });
+  const last = store.journal.lastSeq();
+  expect(await passAfter(32)).toMatchObject({ purged: [], prunedEntries: 0 });
+  expect(store.journal.lastSeq()).toBe(last);
+
+  expect(['ended', 'kept'].map((id) => existsSync(join(sessionsDir, id)))).toEqual([false, true]);
+  store.sql.pragma('wal_checkpoint(TRUNCATE)');
+  const file = readFileSync(store.path, 'latin1');
+  expect([file.includes('secret of ended'), file.includes('secret of kept')]).toEqual([false, true]);
+  expect(store.journal.readAudit({ sessionId: 'ended' })[0]).toMatchObject({
+    ...OWNER,
+    event: { kind: 'request.answered', pruned: true, gist: 'deny' },
+  });
+});
+
+test('a long transcript goes in batches, and a late reply goes too', async () => {
+  const { store, say, passAfter } = rig();
+  for (let line = 0; line < 1200; line++) say('ended', { kind: 'output', text: `${line}\n` });
+  await passAfter(1);
+  expect(await passAfter(31)).toMatchObject({ prunedEntries: 1202 });
+  expect(store.journal.read({ kinds: ['journal.pruned'] })).toHaveLength(3);
+
+  say('ended', { kind: 'slack.received', type: 'message', text: 'late' });
+  expect(await passAfter(32)).toMatchObject({ prunedEntries: 1 });
+  expect(await verifyChain(store)).toMatchObject({ intact: true, pruned: 1203 });
+});
+
+test('old entries without a session lose their text, and folders without one go', async () => {
+  const { store, sessionsDir, say, passAfter } = rig();
+  const seq = say(undefined, { kind: 'command', verb: 'start', input: { prompt: 'words' } });
+  mkdirSync(join(sessionsDir, 'unknown'));
+  expect(await passAfter(29)).toMatchObject({ prunedEntries: 0 });
+  expect(existsSync(join(sessionsDir, 'unknown'))).toBe(true);
+
+  expect(await passAfter(30.5)).toMatchObject({ prunedEntries: 1 });
+  expect(existsSync(join(sessionsDir, 'unknown'))).toBe(false);
+  expect(store.journal.readAudit({ after: seq - 1 })[0].event).toEqual({
+    kind: 'command',
+    pruned: true,
+    gist: 'start',
+  });
+  expect(await verifyChain(store)).toMatchObject({ intact: true, pruned: 1 });
+});
+
+test.each([
+  [`UPDATE journal SET actor = 'UOTHER' WHERE seq = 1`, 1, 'altered'],
+  ['DELETE FROM journal WHERE seq = 2', 2, 'removed'],
+  ['UPDATE journal SET body = NULL WHERE seq = 4', 4, 'altered'],
+  [`UPDATE journal SET body = NULL WHERE kind = 'session.state'`, 5, 'altered'],
+  [`UPDATE journal SET body = replace(body, 'deny', 'allow') WHERE kind = 'journal.pruned'`, 6, 'altered'],
+])('after retention the chain still catches: %s', async (change, seq, fault) => {
+  const { store, passAfter } = rig();
+  await passAfter(1);
+  await passAfter(31);
+  store.sql.run(change);
+  expect(await verifyChain(store)).toMatchObject({ intact: false, seq, fault });
+});
