@@ -24,6 +24,10 @@ async function askDaemonOrMachine(): Promise<Finding[]> {
   try {
     return z.array(findingSchema).parse((await ask('doctor')).data);
   } catch (error) {
+    if (error instanceof HeroError && error.code === 'storage') {
+      const fix = 'See "The database" and "A full disk" in RUNBOOK.md.';
+      return [{ level: 'problem', subject: 'daemon', detail: error.message, fix }];
+    }
     if (!(error instanceof NoDaemon)) throw error;
     const daemon: Finding =
       error.why === 'down'

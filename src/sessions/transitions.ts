@@ -98,7 +98,8 @@ export function noteCaptureGap(record: SessionRecord): void {
   record.move(record.session.turnId ? 'running' : 'idle');
   const text =
     'Output capture stopped and was restarted. Lines printed meanwhile are missing; `!screen` shows the pane.';
-  record.tell('warning', text);
+  const ifOver = record.session.turnId ? ' If that shows the turn to be over, `!interrupt` closes it.' : '';
+  record.tell('warning', text + ifOver);
 }
 
 function clearAway(record: SessionRecord): void {

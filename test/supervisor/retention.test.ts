@@ -1,10 +1,13 @@
 import { existsSync, mkdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, onTestFinished, test } from 'vitest';
+import { pino } from 'pino';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { KEPT_LOOSE_ENTRIES, looseEntriesDue } from '../../src/store/retention.js';
 import { Store } from '../../src/store/store.js';
 import { verifyChain } from '../../src/store/verify-chain.js';
 import { runPass } from '../../src/supervisor/pass.js';
 import { DAY_MS } from '../../src/supervisor/pass-context.js';
+import { Supervisor } from '../../src/supervisor/supervisor.js';
 import { TmuxServer } from '../../src/tmux/server.js';
 import { scratch } from '../support/scratch.js';
 
@@ -42,7 +45,7 @@ function rig() {
   const tmux = new TmuxServer({ socketPath: join(dir, 'tmux.sock'), env: process.env });
   const limits = { idleStopHours: 24, archiveAfterHours: 24, retentionDays: 30 };
   const passAfter = (days) => runPass({ store, tmux, sessionsDir, limits }, { now: start + days * DAY_MS });
-  return { store, sessionsDir, say, passAfter };
+  return { store, tmux, limits, sessionsDir, say, passAfter };
 }
 
 test('an ended session is archived and then emptied, each in its time and once', async () => {
@@ -106,4 +109,29 @@ test.each([
   await passAfter(31);
   store.sql.run(change);
   expect(await verifyChain(store)).toMatchObject({ intact: false, seq, fault });
+});
+
+test('entries without a session are due by their number too', () => {
+  const { store } = rig();
+  const before = store.journal.lastSeq();
+  store.sql.run(
+    `WITH RECURSIVE count (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM count WHERE n < ?)
+     INSERT INTO journal (at, kind, via, actor, body_hash, hash) SELECT 1, 'command', 'cli', 'local', '', '' FROM count`,
+    KEPT_LOOSE_ENTRIES + 7,
+  );
+  expect(looseEntriesDue(store, 0)).toBe(before + 7);
+});
+
+test("the daemon's timer runs the pass unasked", async () => {
+  const { store, tmux, sessionsDir, limits } = rig();
+  const supervisor = new Supervisor(
+    { store, tmux, sessionsDir, limits: { ...limits, archiveAfterHours: 0 } },
+    pino({ enabled: false }),
+  );
+  vi.useFakeTimers({ toFake: ['setTimeout'] });
+  supervisor.start();
+  vi.runOnlyPendingTimers();
+  vi.useRealTimers();
+  await expect.poll(() => store.sessions.get('ended').state).toBe('archived');
+  await supervisor.stop();
 });
