@@ -24,6 +24,8 @@ const turn = z.object({
   id: z.string(),
   promptId: z.string().optional(),
   startedAt: z.number(),
+  /** Whether the model has said or done anything in it. */
+  underway: z.boolean().optional(),
   unfinished: z.array(message),
   /** The newest message told since tools last ran. */
   lastSaid: z.string().optional(),
@@ -54,8 +56,9 @@ const request = z.object({
 const sent = z.object({
   inputId: z.number(),
   digest: z.string(),
-  /** `orphaned`: the pane that may have taken it is gone. */
-  fate: z.enum(['unknown', 'arrived', 'orphaned']),
+  at: z.number(),
+  /** `queued`: Claude Code has it, and its hook is still to come. `orphaned`: the pane that may have it is gone. */
+  fate: z.enum(['unknown', 'queued', 'arrived', 'orphaned']),
 });
 
 const checkpointSchema = z.object({

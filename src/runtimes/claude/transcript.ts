@@ -14,6 +14,12 @@ const usageSchema = z.object({
 });
 
 const recordSchema = z.discriminatedUnion('type', [
+  z.object({
+    type: z.literal('queue-operation'),
+    operation: z.literal('enqueue'),
+    timestamp: z.iso.datetime(),
+    content: z.string().nullish(),
+  }),
   z.object({ type: z.literal('assistant'), message: z.object({ id: z.string(), usage: usageSchema }) }),
   z.object({
     type: z.literal('user'),
@@ -22,7 +28,7 @@ const recordSchema = z.discriminatedUnion('type', [
   }),
 ]);
 
-/** Takes from new lines of the transcript what no hook tells: tokens, and interrupts. */
+/** Takes from new lines of the transcript what no hook tells: tokens, interrupts, and some queued prompts. */
 export function noteTranscript(change: Change, { lines, end }: Lines): void {
   const { conversation } = change.state;
   if (!conversation) return;
@@ -31,6 +37,7 @@ export function noteTranscript(change: Change, { lines, end }: Lines): void {
   for (const line of lines) {
     const record = parseJson(recordSchema, line.text);
     if (record?.type === 'assistant') addTokens(conversation, record.message.id, record.message.usage);
+    if (record?.type === 'queue-operation' && !record.content) noteQueued(change, record.timestamp);
     if (record?.type !== 'user') continue;
 
     conversation.prompted = true;
@@ -41,6 +48,15 @@ export function noteTranscript(change: Change, { lines, end }: Lines): void {
     if (interrupts && record.promptId === change.state.turn?.promptId)
       endTurn(change, { outcome: 'interrupted' });
   }
+}
+
+/**
+ * A prompt typed while the hooks of the one before still run fires its own only when its turn comes, which may
+ * be minutes later. Until then the only sign of it is a queue record with no text.
+ */
+function noteQueued({ state }: Change, timestamp: string): void {
+  const newest = state.sent.at(-1);
+  if (newest?.fate === 'unknown' && newest.at <= Date.parse(timestamp)) newest.fate = 'queued';
 }
 
 /** Each block of a message is a record of its own, which repeats the whole message's usage. */

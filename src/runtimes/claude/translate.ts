@@ -101,7 +101,8 @@ function takePrompt(change: Change, delivery: Delivery<HookOf<'UserPromptSubmit'
   const text = unwrapPastes(delivery.hook.prompt);
   const digest = promptDigest(text);
 
-  const own = state.sent.findLast((sent) => sent.digest === digest && sent.fate !== 'arrived');
+  const alike = state.sent.filter((sent) => sent.digest === digest && sent.fate !== 'arrived');
+  const own = alike.findLast((sent) => sent.fate === 'unknown') ?? alike[0];
   if (own) own.fate = 'arrived';
   else if (!MACHINE_PROMPT.test(text)) change.events.push({ kind: 'prompt.typed', text });
 

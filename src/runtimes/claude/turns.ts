@@ -14,14 +14,19 @@ export function endOf(state: Checkpoint, promptId: string | undefined) {
 export function enterTurn(change: Change, { id, at, hook }: Delivery): Turn {
   const { state } = change;
   const isNewPrompt = hook.prompt_id !== state.turn?.promptId && !endOf(state, hook.prompt_id);
-  // An interrupt fires no hook, so the next prompt may be the first sign of it.
-  if (hook.prompt_id && isNewPrompt) endTurn(change, { outcome: 'interrupted' });
+  if (state.turn && hook.prompt_id && isNewPrompt) {
+    // An interrupt fires no hook, so the next prompt may be the first sign of it. But prompts that leave the
+    // queue together have an id each, and share one turn.
+    if (state.turn.underway) endTurn(change, { outcome: 'interrupted' });
+    else state.turn.promptId = hook.prompt_id;
+  }
 
   if (!state.turn) {
     state.queuedAt = undefined;
     state.turn = { id, promptId: hook.prompt_id, startedAt: at, unfinished: [] };
     change.events.push({ kind: 'turn.started', turnId: id });
   }
+  if (hook.hook_event_name !== 'UserPromptSubmit') state.turn.underway = true;
   return state.turn;
 }
 

@@ -3,13 +3,16 @@ import { setTimeout as delay } from 'node:timers/promises';
 import type { HoldReason } from '../../domain/events.js';
 import type { Input, Receipt } from '../runtime.js';
 import { isIdle } from './activity.js';
-import { remember } from './checkpoint.js';
+import { type Change, remember } from './checkpoint.js';
 import type { Ledger } from './ledger.js';
 import type { Observer } from './observer.js';
 import { asProse, MAX_PROMPT_LENGTH, MAX_PROMPT_LINES, pastesOf, promptDigest } from './prose.js';
 import { type Composer, composerOf } from './screen.js';
 
 const CONFIRM_MS = 30_000;
+/** Generous times for the composer to work through an Enter, and each paste before it. */
+const ENTER_MS = 3000;
+const PASTE_MS = 10;
 /** A subagent's tool that has not asked within this time is taken to be running. */
 const ASK_WITHIN_MS = 1500;
 /** How long Claude Code gets to start on a queued prompt, which first has to pass the user's own hooks. */
@@ -39,33 +42,48 @@ export class Typist {
 
     const token = `input-${input.id}`;
     const fate = () => ledger.state.sent.find((sent) => sent.inputId === input.id)?.fate;
-    const confirmation = async (): Promise<Receipt> =>
-      (await observer.until(() => fate() === 'arrived', CONFIRM_MS)) ? { status: 'accepted' } : UNCONFIRMED;
+    const isTaken = () => fate() === 'arrived' || fate() === 'queued';
 
     if (input.maybeSent) {
       await observer.read();
-      if (fate() === 'arrived') return { status: 'accepted' };
+      if (isTaken()) return { status: 'accepted' };
       if (fate() === 'orphaned') return UNCONFIRMED;
-      if ((await observer.pane.lastToken()) === token) return confirmation();
     }
 
-    return this.withToolsHeld(async () => {
-      const composer = await this.freeComposer();
-      if (typeof composer === 'string') return { status: 'held', why: composer };
+    if (!input.maybeSent || (await observer.pane.lastToken()) !== token) {
+      const hold = await this.withToolsHeld(() => this.#type(input.id, token, prose, isTaken));
+      if (hold) return { status: 'held', why: hold };
+    }
+    return (await observer.until(isTaken, CONFIRM_MS)) ? { status: 'accepted' } : UNCONFIRMED;
+  }
 
-      ledger.change(({ state }) => {
-        if (!fate())
-          remember(state.sent, { inputId: input.id, digest: promptDigest(prose), fate: 'unknown' });
-      });
-      if (await this.submit(composer, token, pastesOf(prose))) {
-        return confirmation().finally(() => rm(ledger.paths.waitingFlag, { force: true }));
-      }
+  /** Returns once the Enter has had time to be read, or with the reason that nothing was typed. */
+  async #type(
+    inputId: number,
+    token: string,
+    prose: string,
+    isTaken: () => boolean,
+  ): Promise<HoldReason | undefined> {
+    const { ledger } = this;
+    const composer = await this.freeComposer();
+    if (typeof composer === 'string') return composer;
 
-      ledger.change(({ state }) => {
-        state.sent = state.sent.filter((sent) => sent.inputId !== input.id);
-      });
-      return { status: 'held', why: 'starting' };
+    const forget = ({ state }: Change) => {
+      state.sent = state.sent.filter((sent) => sent.inputId !== inputId);
+    };
+    ledger.change((change) => {
+      forget(change);
+      remember(change.state.sent, { inputId, digest: promptDigest(prose), at: Date.now(), fate: 'unknown' });
     });
+
+    const pastes = pastesOf(prose);
+    if (!(await this.submit(composer, token, pastes))) {
+      ledger.change(forget);
+      return 'starting';
+    }
+    await this.observer.until(isTaken, ENTER_MS + pastes.length * PASTE_MS);
+    await rm(ledger.paths.waitingFlag, { force: true });
+    return undefined;
   }
 
   /**

@@ -2,6 +2,7 @@ import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { claudeRuntime } from '../../../src/runtimes/claude/index.js';
+import { gate } from '../../support/model/index.js';
 import { startRig } from '../../support/runtime-rig.js';
 import { said, startClaude } from './claude-rig.js';
 
@@ -154,17 +155,23 @@ test("the user's own hooks, status line and MCP servers work, and their settings
   expect(readFileSync(join(claude.home, '.claude', 'settings.json'), 'utf8')).toBe(settings);
 });
 
-test("a slow prompt hook of the user's neither reorders replies nor ends a turn", async () => {
+test("a slow prompt hook of the user's leaves replies confirmed and in order", async () => {
   const hooks = { UserPromptSubmit: [{ hooks: [{ type: 'command', command: 'sleep 1.5' }] }] };
   const claude = await startClaude({
     prepare: ({ home }) => writeFileSync(join(home, '.claude', 'settings.json'), JSON.stringify({ hooks })),
   });
   const { rig, model } = claude;
+  const held = gate();
+  model.on('reply0', { stream: ['one\n', 'two\n'], gate: held });
   const replies = Array.from({ length: 8 }, (_, n) => `reply${n}`);
 
-  for (const text of replies) expect(await rig.deliver(text)).toEqual({ status: 'accepted' });
+  for (const [n, text] of replies.entries()) {
+    expect(await rig.deliver(text)).toEqual({ status: 'accepted' });
+    if (n === 2) held.open();
+  }
   await claude.waitFor('every reply', () => model.prompts.length === replies.length && !rig.session.turnId);
   expect(model.prompts.map((text) => text.trim())).toEqual(replies);
+  expect(rig.of('prompt.typed')).toEqual([]);
   expect(rig.of('turn.ended').filter(({ outcome }) => outcome !== 'done')).toEqual([]);
 });
 

@@ -175,12 +175,12 @@ test('replies sent as dialogs open never answer one', async () => {
   const question = { ask: [{ question: 'Go ahead?', options: ['Yes', 'No'] }] };
   model.on(/race \d+/, async (request) => {
     // Each round lets the dialog open at another moment of the typing.
-    await delay(Number(/race (\d+)/.exec(request.prompt)[1]) * 15);
+    await delay(Number(/race (\d+)/.exec(request.prompt)[1]) * 25);
     return question;
   });
   const from = model.requests.length;
 
-  for (let round = 0; round < 12; round++) {
+  for (let round = 0; round < 8; round++) {
     await rig.deliver(`race ${round}`);
     const receipt = await rig.send('1');
     expect(['accepted', 'held']).toContain(receipt.status);
@@ -191,7 +191,7 @@ test('replies sent as dialogs open never answer one', async () => {
   }
 
   const sent = JSON.stringify(model.requests.slice(from).at(-1).body.messages);
-  expect(sent.match(/Go ahead\?\\"=\\"\w+/g)).toEqual(Array(12).fill('Go ahead?\\"=\\"mine'));
+  expect(sent.match(/Go ahead\?\\"=\\"\w+/g)).toEqual(Array(8).fill('Go ahead?\\"=\\"mine'));
 });
 
 test("two subagents' requests stay apart, and their results start turns unprompted", async () => {

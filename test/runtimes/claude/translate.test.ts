@@ -91,7 +91,7 @@ test('parallel calls of one tool each close their own request', () => {
 });
 
 test('a new prompt id ends a turn that no hook ended', () => {
-  const { events } = replay([recorded('answer')[0], ...recorded('rate-limit')]);
+  const { events } = replay([...recorded('answer').slice(0, 2), ...recorded('rate-limit')]);
   expect(events.filter(({ kind }) => kind === 'turn.ended')).toMatchObject([
     { outcome: 'interrupted' },
     { outcome: 'failed', error: expect.stringContaining('Wait a minute') },
