@@ -81,6 +81,8 @@ const checkpointSchema = z.object({
   queuedAt: z.number().optional(),
   compactions: z.number().default(0),
   model: z.string().optional(),
+  /** Whether it was last in plan mode, in which it is then started again. */
+  planning: z.boolean().default(false),
   usage: z.record(z.string(), z.number().optional()).default({}),
 });
 

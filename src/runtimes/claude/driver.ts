@@ -100,23 +100,15 @@ export class ClaudeDriver implements Driver {
     if (!MODEL_NAME.test(model)) {
       throw new HeroError('invalid_input', 'That is not a model name. Try `opus`, `sonnet` or `haiku`.');
     }
-    const wasPlanning = await this.#isPlanning();
-    await this.#restart('Changing the model', model);
-    if (wasPlanning) await this.setPlanMode(true);
+    await this.#restart('Changing the model', { model, planning: await this.#isPlanning() });
   }
 
   /** Shift+Tab, the only key that leaves plan mode, goes by way of modes that ask nobody. */
   async setPlanMode(on: boolean): Promise<void> {
-    if (on === (await this.#isPlanning())) return;
-    if (!on) return this.#restart('Leaving plan mode');
-
-    await this.#runCommand('/plan');
-    const deadline = Date.now() + START_MS;
-    while (!(await this.#isPlanning())) {
-      if (Date.now() > deadline)
-        throw new HeroError('unavailable', 'Claude Code did not enter plan mode. Look with `!screen`.');
-      await delay(REDRAW_MS);
+    if (on !== (await this.#isPlanning())) {
+      await (on ? this.#enterPlanMode() : this.#restart('Leaving plan mode', { planning: false }));
     }
+    this.#notePlanning(on);
   }
 
   async clear(): Promise<void> {
@@ -149,11 +141,30 @@ export class ClaudeDriver implements Driver {
     return new Typist(this.ledger, this.#observer);
   }
 
+  /** No hook tells of the change. */
+  async #enterPlanMode(): Promise<void> {
+    const typedAt = await this.#runCommand('/plan');
+    while (!(await this.#isPlanning())) {
+      if (Date.now() - typedAt > START_MS)
+        throw new HeroError('unavailable', 'Claude Code did not enter plan mode. Look with `!screen`.');
+      await delay(REDRAW_MS);
+    }
+  }
+
+  #notePlanning(on: boolean): void {
+    this.ledger.change(({ state }) => {
+      state.planning = on;
+    });
+  }
+
   async #isPlanning(): Promise<boolean> {
     return showsPlanMode(await this.#observer.pane.screen());
   }
 
-  async #restart(purpose: string, model = this.ledger.state.model): Promise<void> {
+  async #restart(
+    purpose: string,
+    { model = this.ledger.state.model, planning }: { model?: string; planning: boolean },
+  ): Promise<void> {
     await this.#requireIdle();
     if (this.#observer.activity?.status === 'shell') {
       throw new HeroError(
@@ -167,6 +178,7 @@ export class ClaudeDriver implements Driver {
     let { pane } = this.#observer;
     await this.#observer.stop();
     try {
+      this.#notePlanning(planning);
       pane = await startClaude(this.ledger, model);
       if (model) this.ledger.change((change) => setModel(change, model));
     } finally {

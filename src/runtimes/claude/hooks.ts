@@ -3,7 +3,7 @@ import { z } from 'zod';
 const id = z.string().min(1).max(200);
 
 /** `agent_id` is there when a subagent fired the hook. */
-const common = { prompt_id: id.optional(), agent_id: id.optional() };
+const common = { prompt_id: id.optional(), agent_id: id.optional(), permission_mode: z.string().optional() };
 const tool = { tool_name: id, tool_input: z.record(z.string(), z.unknown()) };
 
 function hook<Name extends string, Shape extends z.ZodRawShape>(name: Name, shape: Shape) {

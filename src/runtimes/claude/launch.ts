@@ -51,7 +51,13 @@ export async function startClaude(ledger: Ledger, model: string | undefined): Pr
     if (!resumes) forgetConversation(change);
   });
 
-  const argv = ['claude', '--settings', paths.settings, '--permission-mode', permissionMode];
+  const argv = [
+    'claude',
+    '--settings',
+    paths.settings,
+    '--permission-mode',
+    ledger.state.planning ? 'plan' : permissionMode,
+  ];
   if (model) argv.push(`--model=${model}`);
   if (resumes) argv.push('--resume', conversation.id);
   return context.panes.open(MAIN_ROLE, { argv, cwd, env: context.env });

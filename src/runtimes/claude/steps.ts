@@ -16,6 +16,12 @@ const TELLING_FIELDS = [
   'skill',
 ];
 
+const PLAIN_NAMES = new Map([
+  ['AskUserQuestion', 'Ask a question'],
+  ['EnterPlanMode', 'Start planning'],
+  ['ExitPlanMode', 'Propose a plan'],
+]);
+
 const textBlocks = z
   .array(z.object({ text: z.string().optional() }))
   .transform((blocks) => blocks.flatMap((block) => block.text ?? []).join('\n'));
@@ -43,7 +49,7 @@ export function stepOutput(response: unknown): string | undefined {
 
 /** `mcp__github__get_issue` reads as `github get_issue`. */
 export function toolLabel(name: string): string {
-  return name.replace(/^mcp__(.+?)__/, '$1 ');
+  return PLAIN_NAMES.get(name) ?? name.replace(/^mcp__(.+?)__/, '$1 ');
 }
 
 export function shortPath(path: string, cwd: string): string {

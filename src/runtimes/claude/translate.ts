@@ -18,6 +18,7 @@ function apply(change: Change, delivery: Delivery, cwd: string): void {
   const { hook } = delivery;
   const { state } = change;
   const isMain = !hook.agent_id;
+  if (isMain && hook.permission_mode) state.planning = hook.permission_mode === 'plan';
 
   switch (hook.hook_event_name) {
     case 'SessionStart':
