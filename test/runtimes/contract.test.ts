@@ -1,0 +1,180 @@
+import { existsSync, mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { RUNTIMES } from '../../src/runtimes/registry.js';
+import { agentHome } from '../support/agent-home.js';
+import { gate, startModel } from '../support/model/index.js';
+import { startRig } from '../support/runtime-rig.js';
+import { until } from '../support/until.js';
+
+/**
+ * How a test makes each kind of runtime talk. `saying` gives an input whose answer is the word, which the input
+ * itself does not hold. `stalling` gives one that says `begun`, and the word only after `release()`.
+ */
+const SPEAKERS = {
+  commands: ({ cwd }) => ({
+    quit: 'exit',
+    saying: (word) => `printf '%s%s\\n' ${word[0]} ${word.slice(1)}`,
+    stalling: (word) => ({
+      input: `echo be''gun; until [ -e ${word.toUpperCase()} ]; do sleep 0.1; done && echo ${word[0]}''${word.slice(1)}`,
+      release: () => writeFileSync(join(cwd, word.toUpperCase()), ''),
+    }),
+  }),
+  prose({ model }) {
+    const answered = (word, step) => {
+      model.on(`say ${word.toUpperCase()}`, step);
+      return `say ${word.toUpperCase()}`;
+    };
+    return {
+      quit: '/exit',
+      saying: (word) => answered(word, { say: word }),
+      stalling(word) {
+        const held = gate();
+        return {
+          input: answered(word, { stream: ['begun\n\n', word], gate: held }),
+          release: () => held.open(),
+        };
+      },
+    };
+  },
+};
+
+describe.each([...RUNTIMES.values()])('the $name runtime', (runtime) => {
+  let root: string;
+  let model: Awaited<ReturnType<typeof startModel>>;
+  let rig: Awaited<ReturnType<typeof startRig>>;
+  let speaker: ReturnType<typeof SPEAKERS.prose>;
+
+  beforeAll(async () => {
+    root = realpathSync(mkdtempSync(join(tmpdir(), 'hero-')));
+    const cwd = join(root, 'repo');
+    mkdirSync(cwd);
+    model = await startModel();
+    speaker = SPEAKERS[runtime.reads]({ cwd, model });
+    rig = await startRig(runtime, {
+      cwd,
+      env: agentHome({ dir: join(root, 'home'), model, trust: [cwd] }),
+      shared: true,
+    });
+    await rig.ready();
+  });
+  afterAll(async () => {
+    await rig?.close();
+    await model.close();
+    rmSync(root, { recursive: true, force: true, maxRetries: 10 });
+  });
+
+  const said = (events = rig.events) =>
+    events.map((event) => (event.kind === 'output' ? event.text : (event.markdown ?? ''))).join('\n');
+  const timesSaid = (word) => said().split(word).length - 1;
+  const saysAndEnds = (word) =>
+    until(`${word}, and the end of its turn`, () => timesSaid(word) && !rig.session.turnId);
+  const pane = () => rig.panes.find('main');
+
+  async function stall(word) {
+    const from = rig.events.length;
+    const { input, release } = speaker.stalling(word);
+    await rig.deliver(input);
+    await until('its first words', () =>
+      `${said(rig.events.slice(from))}${rig.draft?.text}`.includes('begun'),
+    );
+    return release;
+  }
+
+  it('finds its program, and says what to do when there is none', async () => {
+    expect(await runtime.check(rig.env)).toMatchObject({ level: 'ok' });
+    expect(await runtime.check({ PATH: join(root, 'nowhere') })).toMatchObject({
+      level: 'problem',
+      fix: expect.stringMatching(/install/i),
+    });
+  });
+
+  it('answers an input in one turn, and does not take it for typed', async () => {
+    const events = await rig.turn(speaker.saying('apple'));
+
+    expect(said(events).trim()).toBe('apple');
+    expect(events.at(-1)).toMatchObject({ turnId: events[0].turnId, outcome: 'done' });
+    expect(rig.of('prompt.typed')).toEqual([]);
+  });
+
+  it('tells what is typed at the terminal, and its answer', async () => {
+    const text = speaker.saying('banana');
+    await (await pane()).submit({ token: 'typed', pastes: [text] });
+    await saysAndEnds('banana');
+
+    expect(rig.of('prompt.typed')).toEqual([{ kind: 'prompt.typed', text }]);
+  });
+
+  it('ends a turn on an interrupt, and takes the next input', async () => {
+    const release = await stall('cherry');
+    await rig.driver.interrupt();
+    await until('the turn to end', () => !rig.session.turnId);
+    expect(rig.of('turn.ended').at(-1).outcome).toBe('interrupted');
+
+    release();
+    await rig.turn(speaker.saying('damson'));
+    expect([timesSaid('cherry'), timesSaid('damson')]).toEqual([0, 1]);
+  });
+
+  it('takes an interrupt between turns without harm', async () => {
+    await rig.driver.interrupt();
+    expect(said(await rig.turn(speaker.saying('elder'))).trim()).toBe('elder');
+  });
+
+  it('tells once what was said while no daemon listened', async () => {
+    const release = await stall('fennel');
+    await rig.restartDaemon(async () => {
+      release();
+      await until('the answer on the screen', async () => (await rig.screen()).includes('fennel'));
+    });
+    await saysAndEnds('fennel');
+
+    await rig.restartDaemon();
+    await rig.turn(speaker.saying('grape'));
+    expect(['apple', 'fennel', 'grape'].map(timesSaid)).toEqual([1, 1, 1]);
+  });
+
+  it('sends an input in doubt only if it did not arrive', async () => {
+    await rig.deliver(speaker.saying('hazel'), { id: 1001 });
+    await saysAndEnds('hazel');
+    await rig.restartDaemon();
+
+    for (const [id, word] of [
+      [1001, 'hazel'],
+      [1002, 'juniper'],
+    ]) {
+      expect(await rig.deliver(speaker.saying(word), { id, maybeSent: true })).toMatchObject({
+        status: 'accepted',
+      });
+    }
+    await saysAndEnds('juniper');
+    expect(['hazel', 'juniper'].map(timesSaid)).toEqual([1, 1]);
+  });
+
+  it('tells a quit as no crash, leaves no shell behind, and starts again with nothing repeated', async () => {
+    await (await pane()).submit({ token: 'quit', pastes: [speaker.quit] });
+    expect(await until('the exit', () => rig.of('exited')[0])).toMatchObject({ code: 0, crashed: false });
+    await (await pane()).submit({ token: 'late', pastes: ['touch marker'] });
+
+    await rig.relaunch();
+    await rig.turn(speaker.saying('kiwi'));
+    expect(['apple', 'juniper', 'kiwi'].map(timesSaid)).toEqual([1, 1, 1]);
+    expect(rig.of('exited')).toHaveLength(1);
+    expect(existsSync(join(rig.cwd, 'marker'))).toBe(false);
+  });
+
+  it('has kept all that names a turn inside that turn, one turn at a time', () => {
+    let open: string | undefined;
+    for (const { kind, turnId } of rig.events) {
+      // A shell's `exit` is a turn that only the exit ends.
+      if (kind === 'exited') open = undefined;
+      if (!turnId) continue;
+      expect(open, `the open turn at a ${kind}`).toBe(kind === 'turn.started' ? undefined : turnId);
+      open = kind === 'turn.ended' ? undefined : turnId;
+    }
+    const ids = rig.of('turn.started').map(({ turnId }) => turnId);
+    expect(new Set(ids).size).toBe(ids.length);
+    expect(ids.length).toBeGreaterThan(8);
+  });
+});
