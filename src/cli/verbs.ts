@@ -4,8 +4,11 @@ import { COMMANDS } from '../commands/catalogue.js';
 import { isOffered, type Command as Verb } from '../commands/command.js';
 import { followPage } from '../commands/verbs/follow.js';
 import { fieldOf } from '../commands/words.js';
+import { HeroError } from '../domain/errors.js';
 import { ask, printable, printReply } from './ask.js';
+import { attach } from './attach.js';
 
+const startedSession = z.object({ id: z.string() });
 const queuedInput = z.object({ session: z.string(), input: z.number(), shown: z.string().optional() });
 
 /** Offers the daemon's verbs as commands, apart from those that the CLI has already defined in its own way. */
@@ -24,6 +27,7 @@ function register(program: Command, verb: Verb): void {
     command.option(value ? `--${name} <${value}>` : `--${name}`, help);
   }
   if (verb.name === 'send') command.option('--wait', "print that turn's output, and exit with its code");
+  if (verb.name === 'start') command.option('--attach', 'open its terminal here, and its thread in Slack');
 
   command.action(async () => {
     const { json, wait, ...flags } = command.opts();
@@ -31,12 +35,17 @@ function register(program: Command, verb: Verb): void {
       fieldOf(word),
       [command.processedArgs[index]].flat().join(' '),
     ]);
+    if (flags.attach && !process.stdin.isTTY) {
+      throw new HeroError('invalid_input', '`--attach` needs a terminal, so nothing was started.');
+    }
     const reply = await ask(verb.name, {
       ...Object.fromEntries(values.filter(([, value]) => value)),
       ...flags,
+      ...(verb.name === 'start' && { folder: process.cwd() }),
     });
     if (wait) process.exitCode = await follow(queuedInput.parse(reply.data), json);
     else printReply(reply, json);
+    if (flags.attach) await attach(startedSession.parse(reply.data).id);
   });
 }
 

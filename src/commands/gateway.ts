@@ -10,6 +10,8 @@ export interface Caller {
   trail: string;
   /** The Slack channel that it was given in. */
   channel?: string;
+  /** The thread in that channel that a new session takes as its own. Without it, the card starts a thread. */
+  threadTs?: string;
   /** The session in whose thread or page it was given. */
   sessionId?: SessionId;
   /** The Slack message that holds it. */

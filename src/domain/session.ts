@@ -45,6 +45,8 @@ export interface Session extends SessionFacts {
   channel?: string;
   /** The thread's root. Missing until Slack has confirmed the card. */
   threadTs?: string;
+  /** Its thread was a conversation between people first, and they may go on with it. */
+  sharedThread?: boolean;
   /** The turn in progress. */
   turnId?: string;
   /** The trail of the input that it is working on. */

@@ -25,6 +25,7 @@ export class SessionManager {
   ) {}
 
   create(wanted: NewSession, cause: Cause, firstInput?: NewInput): Session {
+    this.assertThreadFree(wanted);
     this.assertRoom(wanted.owner);
     const now = Date.now();
     const session: Session = {
@@ -111,6 +112,13 @@ export class SessionManager {
     if (isLive(state)) return;
     this.assertRoom(record.session.owner);
     revive(record, cause);
+  }
+
+  private assertThreadFree({ channel, threadTs }: NewSession): void {
+    const holder = channel && threadTs ? this.store.sessions.byThread(channel, threadTs) : undefined;
+    if (!holder || holder.endedAt) return;
+    const text = `This thread belongs to session \`${holder.id}\`. Start another in a new message, or \`!end\` that one.`;
+    throw new HeroError('wrong_state', text);
   }
 
   private assertRoom(owner: string): void {

@@ -1,5 +1,5 @@
 import { realpath } from 'node:fs/promises';
-import { isAbsolute, sep } from 'node:path';
+import { isAbsolute, resolve, sep } from 'node:path';
 import { z } from 'zod';
 import type { RepoSettings } from '../../config/settings.js';
 import { HeroError } from '../../domain/errors.js';
@@ -12,6 +12,7 @@ import { type Context, globalCommand } from '../command.js';
 import { sessionData } from '../describe.js';
 import type { Reply } from '../gateway.js';
 import { inputText, modelName, newInput } from '../new-input.js';
+import { placementOf } from '../placement.js';
 
 export const start = globalCommand({
   name: 'start',
@@ -33,6 +34,10 @@ export const start = globalCommand({
       .optional(),
     model: modelName.optional(),
     prompt: inputText.optional(),
+    /** Where the command line was run. */
+    folder: z.string().optional(),
+    /** The caller is about to open its terminal, and wants a thread beside it. */
+    attach: z.boolean().optional(),
   }),
   async run(context, input) {
     const { store, sessions, caller } = context;
@@ -40,7 +45,7 @@ export const start = globalCommand({
     if (earlier) return started(context, earlier);
 
     if (input.runtime) runtimeNamed(context, input.runtime);
-    const repo = await findRepo(context.settings().repos, input.repo);
+    const repo = await findRepo(context.settings().repos, input.repo, input.folder);
     const runtime = runtimeNamed(context, input.runtime ?? repo.runtime);
     const profile = input.profile ?? repo.profile;
     if (
@@ -68,8 +73,7 @@ export const start = globalCommand({
         profile,
         confined: false,
         streaming: repo.streamingMode,
-        owner: caller.actor.id,
-        channel: caller.channel,
+        ...placementOf(context, repo, input.attach),
       },
       caller,
       input.prompt ? newInput(caller, runtime.reads, input.prompt, caller.actor.via !== 'cli') : undefined,
@@ -81,7 +85,7 @@ export const start = globalCommand({
 function started({ store, caller }: Context, session: Session): Reply {
   const { id, runtime, repo, channel } = session;
   const next = channel
-    ? 'Reply in its thread.'
+    ? `Reply in its ${caller.channel ? '' : 'Slack '}thread.`
     : `Next: \`hero send ${id} <text> --wait\`, or \`hero attach ${id}\`.`;
   return {
     text: `Started \`${id}\`: ${runtime} in ${repo}. ${next}`,
@@ -99,25 +103,30 @@ function runtimeNamed({ runtimes, settings }: Context, name: string): Runtime {
   throw new HeroError('invalid_input', `${problem} Choose from ${listed([...runtimes.keys()])}.`);
 }
 
-/** By its name, or by a path that really lies in it. With no name, the only repo. */
-async function findRepo(repos: RepoSettings[], name: string | undefined): Promise<RepoSettings> {
+/** By its name, or by a path that really lies in it. With no name, the one that `folder` lies in, or the only one. */
+async function findRepo(repos: RepoSettings[], name?: string, folder?: string): Promise<RepoSettings> {
   const choices = `Choose from ${listed(repos.map((repo) => repo.name))}`;
   if (name === undefined) {
-    if (repos.length === 1 && repos[0]) return repos[0];
+    const meant = (folder && (await repoAround(repos, folder))) || (repos.length === 1 && repos[0]);
+    if (meant) return meant;
     throw new HeroError('invalid_input', `Name the repo: \`start <runtime> <repo>\`. ${choices}.`);
   }
-  const path = isAbsolute(name) ? await realpath(name).catch(() => '') : '';
   const repo =
     repos.find((candidate) => candidate.name === name) ??
     repos.find((candidate) => candidate.name.toLowerCase() === name.toLowerCase()) ??
-    repos
-      .filter((candidate) => `${path}${sep}`.startsWith(`${candidate.path}${sep}`))
-      .sort((a, b) => b.path.length - a.path.length)[0];
+    (await repoAround(repos, folder && name.startsWith('.') ? resolve(folder, name) : name));
   if (repo) return repo;
   throw new HeroError(
     'not_found',
     `\`${name}\` is not an allowed repo. ${choices}, or add it to \`HERO_REPOS\`.`,
   );
+}
+
+async function repoAround(repos: RepoSettings[], folder: string): Promise<RepoSettings | undefined> {
+  const path = isAbsolute(folder) ? await realpath(folder).catch(() => '') : '';
+  return repos
+    .filter((candidate) => `${path}${sep}`.startsWith(`${candidate.path}${sep}`))
+    .sort((a, b) => b.path.length - a.path.length)[0];
 }
 
 function listed(names: string[]): string {
