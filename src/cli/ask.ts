@@ -7,10 +7,17 @@ export function ask(verb: string, input: unknown = {}): Promise<Reply> {
   return askDaemon(heroPaths(process.env).controlSocket, verb, input);
 }
 
-export function printReply({ text, block, data }: Reply, asJson: boolean | undefined): void {
+export function printReply({ text, block, data, file }: Reply, asJson: boolean | undefined): void {
+  if (file && !asJson) {
+    // Only the file goes to stdout, so that it can be piped.
+    const content = Buffer.from(file.base64, 'base64');
+    if (text) console.error(printable(text));
+    process.stdout.write(process.stdout.isTTY ? printable(content.toString()) : content);
+    return;
+  }
   console.log(
     asJson
-      ? JSON.stringify(data ?? { text }, null, 2)
+      ? JSON.stringify(data ?? file ?? { text }, null, 2)
       : printable([text, block].filter(Boolean).join('\n\n')),
   );
 }

@@ -6,6 +6,7 @@ import { doctor } from './verbs/doctor.js';
 import { end } from './verbs/end.js';
 import { execute } from './verbs/execute.js';
 import { follow } from './verbs/follow.js';
+import { get } from './verbs/get.js';
 import { invite, kick } from './verbs/guests.js';
 import { help } from './verbs/help.js';
 import { inspect } from './verbs/inspect.js';
@@ -46,6 +47,7 @@ export const COMMANDS: readonly Command[] = [
   compact,
   plan,
   execute,
+  get,
   verbose,
   invite,
   kick,

@@ -29,6 +29,8 @@ export interface Reply {
   block?: string;
   /** The same for programs, as JSON. */
   data?: unknown;
+  /** The answer as a file, for a front end that has no thread to put it in. */
+  file?: { name: string; base64: string };
 }
 
 /** The command names no session, and several could be meant. */

@@ -5,7 +5,12 @@ import { ERROR_CODES } from '../domain/errors.js';
 
 export const response = z.union([
   z.object({
-    reply: z.object({ text: z.string(), block: z.string().optional(), data: z.unknown().optional() }),
+    reply: z.object({
+      text: z.string(),
+      block: z.string().optional(),
+      data: z.unknown().optional(),
+      file: z.object({ name: z.string(), base64: z.string() }).optional(),
+    }),
   }),
   z.object({ error: z.object({ code: z.enum(ERROR_CODES), message: z.string() }) }),
 ]);

@@ -10,6 +10,7 @@ const TEXT_KINDS: HeroEvent['kind'][] = [
   'output',
   'message',
   'step',
+  'file',
   'notice',
   'input.queued',
   'request.opened',

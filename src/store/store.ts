@@ -1,3 +1,4 @@
+import { dirname, join } from 'node:path';
 import { Cursors } from './cursors.js';
 import { corruptDatabase, type Database, openDatabase } from './database.js';
 import { Drafts } from './drafts.js';
@@ -6,6 +7,7 @@ import { Journal } from './journal.js';
 import type { Redact } from './redact-strings.js';
 import { RequestTable } from './request-table.js';
 import { SessionTable } from './session-table.js';
+import { Snapshots } from './snapshots.js';
 import { Statements } from './statements.js';
 
 /** Hero's database. A front end with tables of its own builds their classes, in this folder, on `sql`. */
@@ -17,6 +19,7 @@ export class Store {
   readonly requests: RequestTable;
   readonly cursors: Cursors;
   readonly drafts: Drafts;
+  readonly snapshots: Snapshots;
   private readonly db: Database;
 
   constructor(
@@ -31,6 +34,7 @@ export class Store {
     this.requests = new RequestTable(this.sql, redact);
     this.cursors = new Cursors(this.sql);
     this.drafts = new Drafts(redact);
+    this.snapshots = new Snapshots(join(dirname(path), 'sessions'));
   }
 
   transaction<Result>(work: () => Result): Result {

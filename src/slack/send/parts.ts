@@ -18,7 +18,7 @@ export interface OutputRange {
 
 export type Content =
   | ({ type: 'message' } & Rendered)
-  | { type: 'file'; name: string; title: string; source: string | OutputRange }
+  | { type: 'file'; name: string; title: string; source: string | OutputRange | { snapshot: string } }
   | { type: 'reaction'; to: MessageRef; name: string }
   /** A message that is no longer wanted. */
   | { type: 'removed' }

@@ -4,7 +4,7 @@ import { countThatMerge } from '../render/load.js';
 import { failureOf, isNoThread, mayHaveWorked } from './failure.js';
 import { type Job, type Link, readMethod } from './link.js';
 import { type Attempt, type Part, URGENCY } from './parts.js';
-import { Uploader } from './uploader.js';
+import { discardSnapshot, Uploader } from './uploader.js';
 import { attachWhatWasCut, messagesIn, onRejected, wordingOf } from './wording.js';
 
 /** A message holds fewer blocks than this, and so fewer parts. */
@@ -150,6 +150,7 @@ export class Poster {
         this.arrived(link, batch, ts, (part) => part.attempt?.hash ?? part.hash);
         if (twin) watchForTwin(link, { tag, keep: ts, after });
       });
+      for (const part of batch) discardSnapshot(link, part);
     } else if (settled && type === 'removed') {
       this.known.delete(tag);
       for (const part of batch) link.parts.amend(part, { attempt: undefined });

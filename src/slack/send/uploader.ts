@@ -23,27 +23,51 @@ export class Uploader {
   async upload(link: Link, part: Part, file: File): Promise<void> {
     this.running += 1;
     try {
-      await send(link, part, file);
+      const content = await contentOf(link, file);
+      if (content) await send(link, part, file, content);
+      else sayInstead(link, part, `The file \`${file.name}\` waited too long and is gone. Ask for it again.`);
     } catch (error) {
       link.signal.throwIfAborted();
       const failure = failureOf(error);
       if (!mayHaveWorked(failure)) link.parts.amend(part, { attempt: undefined });
       if (failure.kind !== 'rejected' && failure.error !== 'missing_scope') throw error;
-      const text =
-        `⚠️ Slack refused the file \`${file.name}\` (${failure.error}), so the thread has only part of it. ` +
-        `\`hero audit --session ${link.session.id} --json\` has it all.`;
-      const content = { type: 'message' as const, ...renderNotice({ text }) };
-      link.parts.wish(part.sessionId, part.key, { content, urgency: part.urgency });
+      const rest = snapshotOf(file)
+        ? '. `hero get` and `hero diff` work without Slack.'
+        : `, so the thread has only part of it. \`hero audit --session ${link.session.id} --json\` has it all.`;
+      sayInstead(link, part, `Slack refused the file \`${file.name}\` (${failure.error})${rest}`);
     } finally {
       this.running -= 1;
     }
+    discardSnapshot(link, part);
   }
 }
 
+/** For a part that Slack has, or will never take. */
+export function discardSnapshot({ store }: Link, { sessionId, content }: Part): void {
+  const snapshot = content.type === 'file' && snapshotOf(content);
+  if (snapshot) void store.snapshots.discard(sessionId, snapshot);
+}
+
+function snapshotOf({ source }: File): string | undefined {
+  return typeof source === 'object' && 'snapshot' in source ? source.snapshot : undefined;
+}
+
+function sayInstead({ parts }: Link, part: Part, warning: string): void {
+  const content = { type: 'message' as const, ...renderNotice({ text: `⚠️ ${warning}` }) };
+  parts.wish(part.sessionId, part.key, { content, urgency: part.urgency });
+}
+
+async function contentOf(link: Link, { source }: File): Promise<Blob | undefined> {
+  if (typeof source === 'string') return new Blob([source]);
+  if (!('snapshot' in source)) return readOutput(link, source);
+  const content = await link.store.snapshots.read(link.session.id, source.snapshot);
+  link.signal.throwIfAborted();
+  return content && new Blob([new Uint8Array(content)]);
+}
+
 /** Nothing shows in Slack before the last call, so only that one needs its intent stored. */
-async function send(link: Link, part: Part, { name, title, source }: File): Promise<void> {
+async function send(link: Link, part: Part, { name, title }: File, content: Blob): Promise<void> {
   const { api, signal } = link;
-  const content = typeof source === 'string' ? new Blob([source]) : await readOutput(link, source);
   const slot = slotSchema.parse(
     await api.call('files.getUploadURLExternal', { filename: name, length: content.size }, signal),
   );

@@ -58,6 +58,9 @@ export function applyEntry(thread: Thread, entry: Entry, journal: Journal): void
     case 'step':
       if (turn) onStep(thread, turn, event);
       break;
+    case 'file':
+      thread.attach(event.name, event.title, { snapshot: event.snapshot });
+      break;
     case 'notice':
       onNotice(thread, event);
       break;
