@@ -17,6 +17,10 @@ export class FloodGauge {
 
   constructor(private readonly spoolDir: string) {}
 
+  get isOn(): boolean {
+    return this.flooded;
+  }
+
   /** The ring dropped bytes that had not been read. */
   overrun(): void {
     this.flooded = true;

@@ -74,7 +74,8 @@ export class SpoolFollower {
 
   /** Skips all but the end of what is unread, for when nobody wants the rest of a flood. */
   async dropBacklog(): Promise<void> {
-    this.skipTo = (await spoolEnd(this.spoolDir)) - KEPT_BACKLOG_BYTES;
+    const kept = this.flood.isOn ? SLICE_BYTES : KEPT_BACKLOG_BYTES;
+    this.skipTo = (await spoolEnd(this.spoolDir)) - kept;
   }
 
   /** Stores at once what has been read. */
