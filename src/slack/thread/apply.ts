@@ -41,6 +41,10 @@ export function applyEntry(thread: Thread, entry: Entry, journal: Journal): void
     case 'turn.ended':
       endTurn(thread, entry.at, event);
       break;
+    case 'command':
+      // What keys bring about belongs below them, where the user is looking.
+      breakOutput(thread);
+      break;
     case 'prompt.typed':
       breakOutput(thread);
       quoteInput(thread, 'Typed at the terminal', event.text);

@@ -12,7 +12,7 @@ const PAGE = 50;
 const DRAFT_INTERVAL_MS = 200;
 const RETRY_MS = 1000;
 
-const UNSHOWN = new Set(['slack.sent', 'slack.received', 'command', 'command.refused', 'daemon']);
+const UNSHOWN = new Set(['slack.sent', 'slack.received', 'command.refused', 'daemon']);
 
 /** Turns the journal and the drafts into parts. The cursor is committed with them, so no entry counts twice. */
 export class JournalReader {
@@ -72,6 +72,7 @@ export class JournalReader {
   private apply(entry: Entry): void {
     const { sessionId, event, trail } = entry;
     if (!sessionId || UNSHOWN.has(event.kind)) return;
+    if (event.kind === 'command' && event.verb !== 'key') return;
     this.change(sessionId, trail, (thread) => applyEntry(thread, entry, this.store.journal));
     if (event.kind === 'output') {
       // Output takes the draft off the thread. What is left of it must be back before the next edit.

@@ -11,7 +11,7 @@ const GRACE = { graceMs: 400 };
 /** A draft holds whatever has not scrolled off the terminal, so it can be a screenful. */
 const UNFINISHED_CHARS = 2 * PAGE_CHARS;
 
-export const screenKey = (turn: Turn): string => `screen:${turn.id}`;
+export const screenKey = (turn: Turn): string => `screen:${turn.id}:${turn.screens ?? 0}`;
 
 function runOf(thread: Thread): OutputRun {
   thread.state.run ??= {
@@ -84,6 +84,10 @@ export function onTerminalDraft(thread: Thread, turn: Turn, { type, text }: Draf
 /** Whatever is printed next starts a new message, below what comes in between. */
 export function breakOutput(thread: Thread): void {
   const { run, turn } = thread.state;
+  if (turn && thread.isOpen(screenKey(turn))) {
+    thread.seal(screenKey(turn));
+    turn.screens = (turn.screens ?? 0) + 1;
+  }
   if (!run) return;
   // The draft stays where the user read it, unless part of it was cut. Then it all comes below.
   if (run.printed.head || run.unfinished.length >= UNFINISHED_CHARS - 1) run.unfinished = '';

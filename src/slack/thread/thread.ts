@@ -28,6 +28,8 @@ export interface Turn {
   /** Whether the thread shows any output or answer of it. */
   spoke?: boolean;
   toldOfProgram?: boolean;
+  /** How many messages with a full-screen program's screen were left behind, above a reply. */
+  screens?: number;
   /** Lines of a draft that a reply left behind in the message above it. The journal has yet to tell them. */
   shownAbove?: string[];
   progress?: Progress;
