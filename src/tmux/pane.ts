@@ -9,6 +9,12 @@ import { chain, command, when } from './quoting.js';
 /** All but tab and newline. An escape could end a bracketed paste early, and have the rest run as keys. */
 const CONTROL_CHARACTERS = /[^\P{Cc}\t\n]/gu;
 
+/** Panes have `TERM=xterm-256color`, but tmux sends these two as a VT220 would, which `less` and others ignore. */
+const XTERM_KEYS = new Map([
+  ['Home', ['Escape', 'OH']],
+  ['End', ['Escape', 'OF']],
+]);
+
 const say = (word: string): string => command('display-message', '-p', word);
 
 /** A handle on one launch. tmux reuses pane ids after a restart, so each command first checks the launch id. */
@@ -92,7 +98,8 @@ export class TmuxPane implements Pane {
   /** Copy mode would swallow the keys, and strip a paste of its brackets. */
   private keyCommands(keys: string[]): string[] {
     const leaveCopyMode = command('copy-mode', '-q', '-t', this.id);
-    return keys.length > 0 ? [leaveCopyMode, this.sendKeys(keys)] : [leaveCopyMode];
+    const spelled = keys.flatMap((key) => XTERM_KEYS.get(key) ?? key);
+    return keys.length > 0 ? [leaveCopyMode, this.sendKeys(spelled)] : [leaveCopyMode];
   }
 
   /**

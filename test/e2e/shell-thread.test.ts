@@ -115,15 +115,16 @@ it('shows a y/n prompt that has no newline, and takes the answer', async () => {
   await thread.sees('got y');
 });
 
-it('shows a full-screen program as one screen that follows the keys', async () => {
+it('shows a full-screen program as a screen, and again below each key', async () => {
   const thread = await hero.open('shell app');
   thread.say('seq 500 > long; less long');
-  const screen = await thread.sees('A full-screen program');
-  thread.say('!key Space');
-  await expect.poll(() => hero.slack.textOf(screen)).not.toContain('\n2\n');
+  await thread.sees(/\n1\n2\n.*A full-screen program/s);
+  const key = thread.say('!key End');
+  const screen = await thread.sees(/\n499\n500\n.*A full-screen program/s);
+  expect(screen.ts > key.ts).toBe(true);
   thread.say('!key q');
   await thread.sees(/^✓ Done$/m);
-  expect(thread.text().match(/A full-screen program/g)).toHaveLength(1);
+  expect(thread.text().match(/A full-screen program/g)).toHaveLength(2);
 });
 
 it('lets no output ping anyone or leave its code block', async () => {
