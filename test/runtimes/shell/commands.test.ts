@@ -172,6 +172,7 @@ describe.each(SHELLS)('%s', (shell) => {
     await rig.deliver('stty -echo; printf Password:; cat');
     await rig.drafted('Password:');
     expect(await rig.deliver('hunter2')).toEqual({
+      secret: true,
       status: 'refused',
       why: expect.stringMatching(/password/),
     });
