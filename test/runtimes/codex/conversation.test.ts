@@ -82,7 +82,7 @@ test.each([
   [{ fail: 429, error: { type: 'usage_limit_reached' } }, /usage limit\. Reply once it resets/],
   [{ fail: 529 }, /overloaded/],
   [{ fail: 401 }, /login has expired.*codex login/],
-  [{ fail: 400 }, /could not finish.*Scripted failure 400/],
+  [{ fail: 400 }, /could not finish.*Scripted failure 400/s],
 ])('the failure %j is told with the way out', async (step, words) => {
   model.on('fail now', step);
   const events = await rig.turn('fail now');
