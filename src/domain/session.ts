@@ -47,6 +47,8 @@ export interface Session extends SessionFacts {
   threadTs?: string;
   /** Its thread was a conversation between people first, and they may go on with it. */
   sharedThread?: boolean;
+  /** It gets nothing from the MCP bridge, because someone other than its owner wrote what started it. */
+  bridgeWithheld?: boolean;
   /** The turn in progress. */
   turnId?: string;
   /** The trail of the input that it is working on. */
