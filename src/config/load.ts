@@ -68,6 +68,11 @@ export async function loadSettings({ env, cwd, runtimes }: LoadOptions): Promise
     maxSessions: variables.HERO_MAX_SESSIONS,
     maxSessionsPerUser: variables.HERO_MAX_SESSIONS_PER_USER ?? variables.HERO_MAX_SESSIONS,
     maxInputsPerMinute: variables.HERO_MAX_INPUTS_PER_MINUTE,
+    limits: {
+      memoryMb: variables.HERO_MEMORY_LIMIT_MB,
+      cpuSeconds: variables.HERO_CPU_LIMIT_SECONDS,
+      diskMb: variables.HERO_DISK_LIMIT_MB,
+    },
     heartbeatSeconds: variables.HERO_HEARTBEAT_SECONDS,
     idleStopHours: variables.HERO_IDLE_STOP_HOURS,
     archiveAfterHours: variables.HERO_ARCHIVE_AFTER_HOURS,

@@ -25,6 +25,18 @@ export function heroPaths(env: Environment): Paths {
     controlSocket: join(sockets, CONTROL_SOCKET),
     tmuxSocket: join(sockets, 'tmux.sock'),
     sessions: join(home, 'sessions'),
+    work: join(home, 'work'),
+  };
+}
+
+/** A session's own folders. It can read all of `root`, and write in `scratch` and in its workspace. */
+export function workFolders(paths: Paths, sessionId: string) {
+  const root = join(paths.work, sessionId);
+  return {
+    root,
+    scratch: join(root, 'tmp'),
+    attachments: join(root, 'attachments'),
+    worktree: join(root, 'tree'),
   };
 }
 
@@ -32,7 +44,7 @@ export function heroPaths(env: Environment): Paths {
 export async function prepareHome(paths: Paths): Promise<void> {
   const sockets = dirname(paths.controlSocket);
   try {
-    for (const folder of [paths.home, paths.sessions]) {
+    for (const folder of [paths.home, paths.sessions, paths.work]) {
       await mkdir(folder, { recursive: true, mode: 0o700 });
       const { uid, mode } = await stat(folder);
       if (uid !== process.getuid?.() || mode & STICKY_BIT) throw new Error('other users own or share it');
@@ -64,7 +76,7 @@ function stateFolder(env: Environment): string {
 }
 
 /** Follows links in the part that exists, so the answer is the same before and after the rest is created. */
-function realPathSoFar(path: string): string {
+export function realPathSoFar(path: string): string {
   return existsSync(path) ? realpathSync(path) : join(realPathSoFar(dirname(path)), basename(path));
 }
 

@@ -32,6 +32,17 @@ export interface Paths {
   tmuxSocket: string;
   /** Holds one private folder for each session. */
   sessions: string;
+  /** The part of the state that confined sessions use, each only its own. See `workFolders`. */
+  work: string;
+}
+
+/** For each confined session. 0 means no limit. */
+export interface Limits {
+  /** For each process. */
+  memoryMb: number;
+  cpuSeconds: number;
+  /** For the scratch folder and the inbox together. */
+  diskMb: number;
 }
 
 export interface Settings {
@@ -56,6 +67,7 @@ export interface Settings {
   maxSessionsPerUser: number;
   /** For each user. */
   maxInputsPerMinute: number;
+  limits: Limits;
   heartbeatSeconds: number;
   /** A session that is idle this long is stopped. 0 means never. */
   idleStopHours: number;

@@ -4,6 +4,7 @@ import type { Draft, EventOf, HoldReason, SpeechEvent } from '../domain/events.j
 import type { Finding } from '../domain/finding.js';
 import type { Answer } from '../domain/request.js';
 import type { Session } from '../domain/session.js';
+import type { Walls } from '../sandbox/walls.js';
 import type { SessionPanes } from '../tmux/panes.js';
 
 export type RuntimeEvent =
@@ -27,6 +28,8 @@ export interface RuntimeContext {
   dir: string;
   /** The scrubbed environment for its programs. */
   env: Record<string, string>;
+  /** What its commands and tools may reach. Missing only for the `host` profile. */
+  walls?: Walls;
   panes: SessionPanes;
   log: Logger;
   /** The last checkpoint reported, from any earlier launch or daemon. Parse it before use. */

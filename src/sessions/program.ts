@@ -5,7 +5,9 @@ import type { RepoSettings, Settings } from '../config/settings.js';
 import { HeroError } from '../domain/errors.js';
 import { sessionEnvironment } from '../policy/environment.js';
 import type { Driver, Runtime, RuntimeContext } from '../runtimes/runtime.js';
+import { wallsOf } from '../sandbox/walls.js';
 import { MAIN_ROLE, type Pane, type PaneHost, type SessionPanes } from '../tmux/panes.js';
+import { Confinement } from './confinement.js';
 import type { SessionRecord } from './record.js';
 import { recordDraft, recordReport } from './runtime-events.js';
 
@@ -22,6 +24,7 @@ export class Program {
   driver?: Driver;
   readonly dir: string;
   readonly panes: SessionPanes;
+  readonly confinement: Confinement;
 
   /** `onChange` is called when the runtime has reported something, or may take input again. */
   constructor(
@@ -31,23 +34,27 @@ export class Program {
   ) {
     this.dir = join(host.settings().paths.sessions, record.id);
     this.panes = host.tmux.panesOf(record.id, this.dir);
+    this.confinement = new Confinement(record, this.dir, host.settings);
   }
 
   /** A `HeroError` means that trying again will not help. */
   async launch(): Promise<void> {
-    const context = this.context();
+    const context = await this.context();
     const { cwd } = context.session;
     if (!(await stat(cwd).catch(() => undefined))?.isDirectory()) {
       throw new HeroError('not_found', `The folder \`${cwd}\` is gone. Put it back, or start a new session.`);
     }
     await assertInstalled(this.runtime, context.env);
     await mkdir(this.dir, { recursive: true, mode: 0o700 });
+    await this.confinement.raise(context.walls, context.env);
     this.driver = await this.runtime.launch(context);
     this.record.update({ launchedAt: Date.now() });
   }
 
   async adopt(): Promise<void> {
-    this.driver = await this.runtime.adopt(this.context());
+    const context = await this.context();
+    this.confinement.adopt(context.walls);
+    this.driver = await this.runtime.adopt(context);
   }
 
   /** Leaves the program running. */
@@ -60,6 +67,7 @@ export class Program {
   async end(): Promise<void> {
     await this.release();
     await this.panes.close();
+    await this.confinement.tidy().catch((err) => this.host.log.warn({ err }, 'Could not tidy up a sandbox'));
     this.record.update({ launchedAt: undefined, suspended: undefined });
   }
 
@@ -90,18 +98,24 @@ export class Program {
     return repo;
   }
 
-  private context(): RuntimeContext {
-    const { record, host } = this;
+  private async context(): Promise<RuntimeContext> {
+    const { record, host, repo } = this;
+    const { providerEnv } = this.runtime;
+    const settings = host.settings();
+    const env = { ...sessionEnvironment(settings, providerEnv), HERO_SESSION: record.id };
+    const walls = await wallsOf({ settings, session: record.session, repo, env, providerEnv });
     return {
       session: record.session,
-      repo: this.repo,
+      repo,
       dir: this.dir,
-      env: { ...sessionEnvironment(host.settings(), this.runtime.providerEnv), HERO_SESSION: record.id },
+      env,
+      walls,
       panes: this.panes,
       log: host.log.child({ session: record.id }),
       checkpoint: record.checkpoint,
       report: (events, checkpoint) => {
         recordReport(record, events, checkpoint);
+        this.confinement.explain(events).catch((err) => host.log.warn({ err }, 'Could not explain a denial'));
         if (events.length > 0) this.onChange();
       },
       draft: (draft) => recordDraft(record, draft),

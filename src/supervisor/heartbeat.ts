@@ -83,6 +83,10 @@ export class Heartbeat {
     if (!main.piped && takesInput(state)) await this.restartCapture(worker);
     if (isStarting(state) && since) await this.remarkOnSlowStart(worker, launchedAt, since);
 
+    worker.program.confinement.inspect().catch((error: unknown) => {
+      this.log.warn({ err: error, session: session.id }, 'The heartbeat could not check a sandbox');
+    });
+
     if (session.faults && Date.now() - launchedAt > HEALTHY_AFTER_MS)
       worker.record.update({ faults: undefined });
     if (since && session.activeAt >= since)

@@ -3,6 +3,7 @@ import type { Settings } from '../config/settings.js';
 import type { Finding } from '../domain/finding.js';
 import { sessionEnvironment } from '../policy/environment.js';
 import type { Runtime } from '../runtimes/runtime.js';
+import { checkSandbox } from '../sandbox/check.js';
 import { checkTmux } from '../tmux/check.js';
 
 /** Room for a few sessions' spools and output. */
@@ -13,6 +14,7 @@ export function checkMachine(settings: Settings, runtimes: Iterable<Runtime>): P
   return Promise.all([
     checkTmux(settings.environment),
     ...[...runtimes].map((runtime) => checkRuntime(runtime, settings)),
+    checkConfinement(settings),
     checkDisk(settings.paths.home),
     checkUsers(settings),
     { level: 'ok', subject: 'repos', detail: settings.repos.map(({ name }) => name).join(', ') } as const,
@@ -23,6 +25,13 @@ export function checkMachine(settings: Settings, runtimes: Iterable<Runtime>): P
 async function checkRuntime(runtime: Runtime, settings: Settings): Promise<Finding> {
   const finding = await runtime.check(sessionEnvironment(settings, runtime.providerEnv));
   return finding.level === 'problem' ? { ...finding, level: 'warning' } : finding;
+}
+
+/** It is only a warning if no repo's sessions are confined unless someone asks. */
+async function checkConfinement(settings: Settings): Promise<Finding> {
+  const finding = await checkSandbox(sessionEnvironment(settings));
+  const isNeeded = settings.repos.some(({ profile }) => profile !== 'host');
+  return finding.level === 'problem' && !isNeeded ? { ...finding, level: 'warning' } : finding;
 }
 
 async function checkDisk(home: string): Promise<Finding> {

@@ -5,6 +5,9 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { pino } from 'pino';
 import { onTestFinished } from 'vitest';
+import { heroPaths } from '../../src/config/paths.js';
+import { createMountPoints } from '../../src/sandbox/mount-points.js';
+import { wallsOf } from '../../src/sandbox/walls.js';
 import { MAIN_ROLE } from '../../src/tmux/panes.js';
 import { TmuxServer } from '../../src/tmux/server.js';
 import { until } from './until.js';
@@ -21,6 +24,7 @@ export async function startRig(runtime, options = {}) {
   if (!options.shared) onTestFinished(() => rig.close());
   try {
     if (!options.cwd) await makeRepo(rig.cwd, rig.env);
+    await rig.raiseWalls();
     rig.driver = await runtime.launch(rig.context());
   } catch (error) {
     await rig.close();
@@ -92,6 +96,17 @@ class Rig {
     this.panes = this.server.panesOf(this.session.id, this.dir);
   }
 
+  /** With any profile but `host`, the runtime is confined. */
+  async raiseWalls() {
+    const paths = heroPaths({ HERO_HOME: join(this.root, 'state') });
+    const limits = { memoryMb: 16_384, cpuSeconds: 86_400, diskMb: 0 };
+    const settings = { paths, files: { env: [], toml: [] }, limits };
+    const { session, repo, env, runtime } = this;
+    this.walls = await wallsOf({ settings, session, repo, env, providerEnv: runtime.providerEnv });
+    session.confined = !!this.walls;
+    if (this.walls) await createMountPoints(this.walls);
+  }
+
   context() {
     this.#since = this.events.length;
     return {
@@ -99,6 +114,7 @@ class Rig {
       repo: this.repo,
       dir: this.dir,
       env: this.env,
+      walls: this.walls,
       panes: this.panes,
       log: pino({ level: process.env.HERO_TEST_LOG ?? 'silent' }),
       checkpoint: this.checkpoint,

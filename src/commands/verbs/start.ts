@@ -6,6 +6,7 @@ import { HeroError } from '../../domain/errors.js';
 import { PROFILES, type Session } from '../../domain/session.js';
 import { sessionEnvironment } from '../../policy/environment.js';
 import type { Runtime } from '../../runtimes/runtime.js';
+import { assertSandbox } from '../../sandbox/check.js';
 import { assertInstalled } from '../../sessions/program.js';
 import { currentBranch } from '../../workspace/git.js';
 import { type Context, globalCommand } from '../command.js';
@@ -61,6 +62,7 @@ export const start = globalCommand({
       throw new HeroError('invalid_input', `A ${runtime.name} has no model. Leave out \`--model\`.`);
     }
     await assertInstalled(runtime, sessionEnvironment(context.settings(), runtime.providerEnv));
+    if (profile !== 'host') await assertSandbox(sessionEnvironment(context.settings()));
 
     const session = sessions.create(
       {
@@ -71,7 +73,7 @@ export const start = globalCommand({
         branch: await currentBranch(repo.path),
         model: runtime.reads === 'prose' ? (input.model ?? repo.model) : undefined,
         profile,
-        confined: false,
+        confined: profile !== 'host',
         streaming: repo.streamingMode,
         ...placementOf(context, repo, input.attach),
       },

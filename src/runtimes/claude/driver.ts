@@ -10,7 +10,6 @@ import { decisionOf, wasDecided, writeDecision } from './answers.js';
 import { startClaude } from './launch.js';
 import type { Ledger } from './ledger.js';
 import { Observer } from './observer.js';
-import { confinementOf } from './profile.js';
 import { showsPlanMode } from './screen.js';
 import { closeRequests } from './tools.js';
 import { Typist } from './typist.js';
@@ -86,7 +85,7 @@ export class ClaudeDriver implements Driver {
         return 'gone';
       }
 
-      const { permissionMode } = confinementOf(ledger.context);
+      const permissionMode = permissionModeOf(ledger.context.session.profile);
       const workingMode = permissionMode === 'manual' ? 'default' : permissionMode;
       await writeDecision(ledger.paths, requestId, decisionOf(request, answer, workingMode));
     }

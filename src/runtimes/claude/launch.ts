@@ -8,10 +8,11 @@ import type { Change } from './checkpoint.js';
 import { HOOK_NAMES, type HookName } from './hooks.js';
 import type { Ledger } from './ledger.js';
 import type { Paths } from './paths.js';
-import { confinementOf } from './profile.js';
+import { permissionModeOf, prepareConfinement } from './profile.js';
 import { closeDialog, closeRequests } from './tools.js';
 import { readSlice } from './untrusted-file.js';
 import { readUserSettings, type UserSettings } from './user-settings.js';
+import { checkWidenings } from './widenings.js';
 
 /** How long a request can be answered from the thread. After that its dialog is relayed as a screen. */
 const ANSWER_TIMEOUT_SECONDS = 7 * 24 * 60 * 60;
@@ -37,11 +38,13 @@ export async function startClaude(ledger: Ledger, model: string | undefined): Pr
     );
   }
 
-  const { permissionMode, settings } = confinementOf(context);
+  await checkWidenings(context);
+
   await prepareFolder(paths);
+  const { settings, guards, env } = await prepareConfinement(context, paths);
   await writeFileAtomic(
     paths.settings,
-    JSON.stringify({ ...settings, ...channelSettings(paths, own) }, null, 2),
+    JSON.stringify({ ...settings, ...channelSettings(paths, own, guards) }, null, 2),
   );
 
   const { conversation } = ledger.state;
@@ -51,16 +54,11 @@ export async function startClaude(ledger: Ledger, model: string | undefined): Pr
     if (!resumes) forgetConversation(change);
   });
 
-  const argv = [
-    'claude',
-    '--settings',
-    paths.settings,
-    '--permission-mode',
-    ledger.state.planning ? 'plan' : permissionMode,
-  ];
+  const permissionMode = ledger.state.planning ? 'plan' : permissionModeOf(context.session.profile);
+  const argv = [...(context.walls?.limiter ?? []), 'claude', '--settings', paths.settings, '--permission-mode', permissionMode];
   if (model) argv.push(`--model=${model}`);
   if (resumes) argv.push('--resume', conversation.id);
-  return context.panes.open(MAIN_ROLE, { argv, cwd, env: context.env });
+  return context.panes.open(MAIN_ROLE, { argv, cwd, env: { ...context.env, ...env } });
 }
 
 export function forgetConversation({ state, events }: Change): void {
@@ -92,13 +90,14 @@ async function prepareFolder(paths: Paths): Promise<void> {
 }
 
 /** Claude Code adds these hooks to the user's own. A status line replaces theirs, so ours runs theirs. */
-function channelSettings(paths: Paths, own: UserSettings): object {
+function channelSettings(paths: Paths, own: UserSettings, guards: object[]): object {
   const run = (script: string, argument: string | undefined) =>
     `exec ${quote(['/bin/sh', join(paths.root, script), paths.root, ...(argument ? [argument] : [])])}`;
 
   const hooks = HOOK_NAMES.map((name) => {
     const timeout = name === 'PermissionRequest' ? ANSWER_TIMEOUT_SECONDS : undefined;
-    return [name, [{ hooks: [{ type: 'command', command: run('hook.sh', WAITING_HOOKS[name]), timeout }] }]];
+    const listener = { hooks: [{ type: 'command', command: run('hook.sh', WAITING_HOOKS[name]), timeout }] };
+    return [name, name === 'PreToolUse' ? [listener, ...guards] : [listener]];
   });
   return {
     hooks: Object.fromEntries(hooks),

@@ -1,13 +1,107 @@
+import { readdir, readFile, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { quote } from 'shell-quote';
+import type { Profile } from '../../domain/session.js';
+import { globalExcludesFile } from '../../sandbox/git-access.js';
+import { programCommand } from '../../sandbox/installation.js';
+import { PLACEHOLDERS } from '../../sandbox/mount-points.js';
+import { isWithin } from '../../sandbox/reach.js';
+import type { Walls } from '../../sandbox/walls.js';
 import type { RuntimeContext } from '../runtime.js';
+import { configDirOf, type Paths } from './paths.js';
+import { GUARDED_TOOLS, type GuardRules } from './tool-rules.js';
 
 export interface Confinement {
-  /** For `--permission-mode`. Claude Code's own default is `auto`, which decides without asking. */
-  permissionMode: 'manual' | 'acceptEdits';
   /** Merged into this launch's settings. */
-  settings: { permissions: { allow: string[]; deny?: string[] } } & Record<string, unknown>;
+  settings: object;
+  /** Added to Hero's own `PreToolUse` hooks. */
+  guards: object[];
+  env: Record<string, string>;
 }
 
-/** What the session's profile means to Claude Code. Every profile asks before it acts. */
-export function confinementOf({ repo }: Pick<RuntimeContext, 'session' | 'repo'>): Confinement {
-  return { permissionMode: 'manual', settings: { permissions: { allow: repo.allowedTools } } };
+/** For `--permission-mode`. Claude Code's own default is `auto`, which decides without asking. */
+export function permissionModeOf(profile: Profile): 'manual' | 'acceptEdits' {
+  return profile === 'autonomous' ? 'acceptEdits' : 'manual';
+}
+
+/** Puts the walls into Claude Code's terms, and writes the files that those refer to. */
+export async function prepareConfinement(context: RuntimeContext, paths: Paths): Promise<Confinement> {
+  const { walls, repo, env } = context;
+  if (!walls) return { settings: { permissions: { allow: repo.allowedTools } }, guards: [], env: {} };
+
+  const rules: GuardRules = { ...walls, configDir: configDirOf(env) };
+  const rulesFile = join(paths.root, 'walls.json');
+  await writeFile(rulesFile, JSON.stringify(rules), { mode: 0o600 });
+  // Exit code 2 blocks the tool, so a guard that cannot run lets nothing through.
+  const guard = `${quote([...programCommand('runtimes/claude/tool-guard.js'), rulesFile])} || exit 2`;
+
+  const { TMPDIR: _ownTemporaryFolder, ...caches } = walls.env;
+  return {
+    settings: {
+      permissions: {
+        allow: repo.allowedTools.filter((rule) => !widensSandbox(rule)),
+        deny: (await closedPaths(walls)).flatMap((path) => [`Read(/${path})`, `Read(/${path}/**)`]),
+        disableBypassPermissionsMode: 'disable',
+      },
+      sandbox: sandboxOf(walls, context),
+      disableAllHooks: false,
+      env: { ...caches, ...(await placeholdersIgnored(walls, env)) },
+    },
+    guards: [{ matcher: GUARDED_TOOLS.join('|'), hooks: [{ type: 'command', command: guard }] }],
+    env: { CLAUDE_CODE_TMPDIR: walls.scratch },
+  };
+}
+
+/** Claude Code opens its sandbox for whatever folder or domain an allow rule names. */
+export function widensSandbox(rule: string): boolean {
+  return /^(WebFetch\(domain:|(Edit|Write)\((\/\/|~|.*\.\.\/))/.test(rule);
+}
+
+/** Every switch is given, so that no settings file of the user's or the project's decides it. */
+function sandboxOf(walls: Walls, { session }: RuntimeContext): object {
+  return {
+    enabled: true,
+    failIfUnavailable: true,
+    allowUnsandboxedCommands: false,
+    autoAllowBashIfSandboxed: session.profile === 'autonomous',
+    enableWeakerNestedSandbox: false,
+    enableWeakerNetworkIsolation: false,
+    allowAppleEvents: false,
+    filesystem: {
+      disabled: false,
+      denyRead: walls.hidden,
+      allowRead: walls.readable,
+      allowWrite: walls.writable,
+      denyWrite: walls.writable.includes(session.cwd) ? walls.frozen : walls.readable.filter((path) => path !== walls.shelf),
+    },
+    network: {
+      allowedDomains: walls.domains,
+      strictAllowlist: true,
+      allowAllUnixSockets: false,
+      allowLocalBinding: false,
+    },
+    credentials: { envVars: walls.secretNames.map((name) => ({ name, mode: 'deny' })) },
+  };
+}
+
+/**
+ * For deny rules, which alone hold for `@file` in a prompt. No rule can reopen part of a denied folder, so where
+ * a hidden folder has an opening, what stands beside the opening is listed.
+ */
+async function closedPaths(walls: Walls): Promise<string[]> {
+  const openings = [...walls.readable, ...walls.writable];
+  const hasOpening = (folder: string) => openings.some((opening) => isWithin(opening, folder));
+  const lists = walls.hidden.map(async (path) => {
+    if (!hasOpening(path)) return [path];
+    return (await readdir(path)).map((name) => join(path, name)).filter((entry) => !hasOpening(entry));
+  });
+  return (await Promise.all(lists)).flat();
+}
+
+/** While a command runs, the sandbox keeps placeholders in the repo on which `git add -A` would fail. */
+async function placeholdersIgnored(walls: Walls, env: Record<string, string>): Promise<object> {
+  const own = await readFile(await globalExcludesFile(env), 'utf8').catch(() => '');
+  const file = join(walls.shelf, 'git-excludes');
+  await writeFile(file, [own, ...PLACEHOLDERS.map((name) => `/${name}`), ''].join('\n'), { mode: 0o600 });
+  return { GIT_CONFIG_COUNT: '1', GIT_CONFIG_KEY_0: 'core.excludesFile', GIT_CONFIG_VALUE_0: file };
 }

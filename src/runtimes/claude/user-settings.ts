@@ -17,14 +17,8 @@ export interface UserSettings {
 
 /** The parts of the user's and the project's own settings that Hero's would displace. */
 export async function readUserSettings(env: Record<string, string>, cwd: string): Promise<UserSettings> {
-  const weakestFirst = [
-    join(configDirOf(env), 'settings.json'),
-    join(cwd, '.claude', 'settings.json'),
-    join(cwd, '.claude', 'settings.local.json'),
-  ];
-
   const found: UserSettings = {};
-  for (const path of weakestFirst) {
+  for (const path of settingsFiles(env, cwd)) {
     // Claude Code itself tells the user about a file that it cannot read.
     const bytes = await readFile(path).catch(() => undefined);
     const settings = parseJson(settingsSchema, new TextDecoder().decode(bytes));
@@ -33,4 +27,10 @@ export async function readUserSettings(env: Record<string, string>, cwd: string)
       found.hooksDisabledBy = settings.disableAllHooks ? path : undefined;
   }
   return found;
+}
+
+/** The weakest first. In a linked worktree the main checkout's local settings count too. */
+export function settingsFiles(env: Record<string, string>, cwd: string, checkout = cwd): string[] {
+  const local = [...new Set([checkout, cwd])].map((folder) => join(folder, '.claude', 'settings.local.json'));
+  return [join(configDirOf(env), 'settings.json'), join(cwd, '.claude', 'settings.json'), ...local];
 }

@@ -1,4 +1,6 @@
 import type { Profile } from '../../domain/session.js';
+import type { Walls } from '../../sandbox/walls.js';
+import type { RuntimeContext } from '../runtime.js';
 
 const PERMISSIONS = 'hero';
 
@@ -14,28 +16,55 @@ const NO_ESCALATION = {
 };
 
 /** `untrusted` asks before commands and edits; `on-request` only before leaving the sandbox. */
-const PROFILES = {
-  'read-only': { sandbox: ':read-only', approvalPolicy: NO_ESCALATION },
-  workspace: { sandbox: ':workspace', approvalPolicy: 'untrusted' },
-  autonomous: { sandbox: ':workspace', approvalPolicy: 'on-request' },
-  host: { sandbox: undefined, approvalPolicy: 'untrusted' },
-} satisfies Record<Profile, object>;
+const APPROVAL_POLICIES = {
+  'read-only': NO_ESCALATION,
+  workspace: 'untrusted',
+  autonomous: 'on-request',
+  host: 'untrusted',
+} satisfies Record<Profile, unknown>;
 
-export interface Confinement {
-  /** Arguments for the app-server, which define the permission profile. */
-  serverArguments: string[];
-  /** What each thread is set to. It never holds `sandbox`, which would silently replace the profile. */
-  thread: { permissions: string; approvalPolicy: unknown; approvalsReviewer: 'user' };
+type Toml = string | boolean | string[] | { [key: string]: Toml };
+
+/** What each thread is set to. It never holds `sandbox`, which would silently replace the profile. */
+export function threadSettings(profile: Profile) {
+  return {
+    permissions: profile === 'host' ? ':danger-full-access' : PERMISSIONS,
+    approvalPolicy: APPROVAL_POLICIES[profile],
+    approvalsReviewer: 'user',
+  };
 }
 
-export function confinementOf(profile: Profile): Confinement {
-  const { sandbox, approvalPolicy } = PROFILES[profile];
-  const permissions = sandbox ? PERMISSIONS : ':danger-full-access';
-  const settings = [`default_permissions="${permissions}"`];
-  if (sandbox) settings.push(`permissions.${PERMISSIONS}={extends="${sandbox}"}`);
-
-  return {
-    serverArguments: settings.flatMap((setting) => ['-c', setting]),
-    thread: { permissions, approvalPolicy, approvalsReviewer: 'user' },
+/** Arguments for the app-server, which define the permission profile that its threads name. */
+export function serverArguments({ session, walls }: RuntimeContext): string[] {
+  const settings: Record<string, Toml> = {
+    default_permissions: threadSettings(session.profile).permissions,
+    ...(walls && wallSettings(walls)),
   };
+  return Object.entries(settings).flatMap(([key, value]) => ['-c', `${key}=${inline(value)}`]);
+}
+
+function wallSettings(walls: Walls): Record<string, Toml> {
+  const access = (paths: string[], mode: string) => paths.map((path) => [path, mode]);
+  return {
+    [`permissions.${PERMISSIONS}`]: {
+      // `:workspace` would open all of /tmp. The deepest path decides, and here the later of two equal ones.
+      extends: ':read-only',
+      filesystem: Object.fromEntries([
+        ...access(walls.readable, 'read'),
+        ...access(walls.writable, 'write'),
+        ...access(walls.frozen, 'read'),
+        ...access(walls.hidden, 'deny'),
+      ]),
+      // With the network on, Unix sockets are open too, and Hero's own with them.
+      network: { enabled: false },
+    },
+    'shell_environment_policy.exclude': walls.secretNames,
+    'shell_environment_policy.set': walls.env,
+  };
+}
+
+function inline(value: Toml): string {
+  if (typeof value !== 'object' || Array.isArray(value)) return JSON.stringify(value);
+  const pairs = Object.entries(value).map(([key, each]) => `${JSON.stringify(key)}=${inline(each)}`);
+  return `{${pairs.join(',')}}`;
 }

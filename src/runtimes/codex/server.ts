@@ -4,7 +4,7 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { HeroError } from '../../domain/errors.js';
 import type { Pane } from '../../tmux/panes.js';
 import type { RuntimeContext } from '../runtime.js';
-import { confinementOf } from './profiles.js';
+import { serverArguments } from './profiles.js';
 
 export const SERVER_ROLE = 'server';
 
@@ -27,10 +27,11 @@ export async function startServer(context: RuntimeContext): Promise<{ pane: Pane
   await rm(linkIn(dir), { force: true });
   const pane = await panes.open(SERVER_ROLE, {
     argv: [
+      ...(context.walls?.limiter ?? []),
       ...['codex', 'app-server', '--listen', `unix://${linkIn(dir)}`],
       // Otherwise a reply in mid-turn cuts off the message that is being written.
       ...['-c', 'features.instant_interrupt=false'],
-      ...confinementOf(session.profile).serverArguments,
+      ...serverArguments(context),
     ],
     cwd: session.cwd,
     env,

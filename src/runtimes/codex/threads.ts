@@ -3,7 +3,7 @@ import { HeroError } from '../../domain/errors.js';
 import type { Session } from '../../domain/session.js';
 import type { Connection } from './connection.js';
 import type { State } from './ledger.js';
-import { confinementOf } from './profiles.js';
+import { threadSettings } from './profiles.js';
 import { type FileChange, type Thread, type Turn, threadSchema, turnSchema } from './protocol.js';
 
 const TURNS_A_PAGE = 20;
@@ -46,7 +46,7 @@ export class Threads {
 
   /** The TUI starts threads with the user's own settings, so the session's are put back. */
   async takeOver(thread: Thread, model: string | undefined): Promise<void> {
-    await this.configure(thread.id, { ...confinementOf(this.#session.profile).thread, model });
+    await this.configure(thread.id, { ...threadSettings(this.#session.profile), model });
     await this.#save(thread);
   }
 
@@ -124,7 +124,7 @@ export class Threads {
 
   async #confined(method: string, params: object): Promise<Thread> {
     const { profile } = this.#session;
-    const settings = confinementOf(profile).thread;
+    const settings = threadSettings(profile);
     const result = confinedSchema.parse(await this.#connection.call(method, { ...params, ...settings }));
     if (result.activePermissionProfile?.id === settings.permissions) return result.thread;
     throw new HeroError(

@@ -3,6 +3,7 @@ import { rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { HeroError } from '../../domain/errors.js';
 import type { HoldReason } from '../../domain/events.js';
+import { innerForeground } from '../../sandbox/terminal/foreground.js';
 import type { Pane } from '../../tmux/panes.js';
 import type { Driver, Input, Receipt, RuntimeContext } from '../runtime.js';
 import type { Checkpoint, ShellState } from './checkpoint.js';
@@ -189,7 +190,9 @@ export class ShellDriver implements Driver {
     const { turns } = this.state;
     const status = await this.pane.status();
     if (!status || status.dead) return GONE;
-    const mode = await ttyMode(status.tty);
+    const foreground = this.context.session.confined ? await innerForeground(status) : status;
+    if (!foreground) return GONE;
+    const mode = await ttyMode(foreground.tty);
 
     this.assertAttached();
     if (this.state.phase !== 'running' || this.state.turns !== turns) return this.send(input);
@@ -211,7 +214,7 @@ export class ShellDriver implements Driver {
       };
     }
 
-    const program = this.turnAgeMs >= YOUNG_MS ? status.command : undefined;
+    const program = this.turnAgeMs >= YOUNG_MS ? foreground.command : undefined;
     this.recorder.tracker.feeding(input.id, input.text);
     this.recorder.save();
     const sent = await this.pane.submit({

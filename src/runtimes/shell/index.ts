@@ -1,5 +1,6 @@
 import { spoolEnd } from '../../capture/spool.js';
 import { HeroError } from '../../domain/errors.js';
+import { confine } from '../../sandbox/terminal/confine.js';
 import { MAIN_ROLE } from '../../tmux/panes.js';
 import type { Runtime, RuntimeContext } from '../runtime.js';
 import { type Checkpoint, freshCheckpoint, parseCheckpoint, type ShellState } from './checkpoint.js';
@@ -30,7 +31,10 @@ export const shellRuntime: Runtime = {
     context.report([], structuredClone(checkpoint));
 
     await installInitFiles(shellDir(context));
-    const pane = await context.panes.open(MAIN_ROLE, shellCommand(context, shell, checkpoint.state.nonce));
+    const { walls, dir } = context;
+    const command = shellCommand(context, shell, checkpoint.state.nonce);
+    const spec = walls ? await confine(command, walls, dir, [shellDir(context)]) : command;
+    const pane = await context.panes.open(MAIN_ROLE, spec);
     return new ShellDriver(context, pane, checkpoint);
   },
 

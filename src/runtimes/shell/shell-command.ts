@@ -44,5 +44,11 @@ export function shellCommand(context: RuntimeContext, shell: string, nonce: stri
       env: { ...env, ZDOTDIR: dir, HERO_SHELL_ZDOTDIR: context.env.ZDOTDIR ?? '' },
     };
   }
-  return { argv: [shell, '--rcfile', join(dir, 'bashrc'), '-i'], cwd, env };
+  // A confined shell cannot write in `dir`, where a link could send one of Hero's own writes elsewhere.
+  const history = join(context.walls?.scratch ?? dir, '.history');
+  return {
+    argv: [shell, '--rcfile', join(dir, 'bashrc'), '-i'],
+    cwd,
+    env: { ...env, HERO_SHELL_HISTORY: history },
+  };
 }

@@ -7,6 +7,9 @@ import { until } from '../../support/until.js';
 
 export const SHELLS = ['bash', 'zsh'];
 
+/** As for users, unless the variable says otherwise. */
+const PROFILE = process.env.HERO_TEST_PROFILE ?? 'workspace';
+
 export const outputOf = (events) =>
   events
     .filter((event) => event.kind === 'output')
@@ -14,10 +17,10 @@ export const outputOf = (events) =>
     .join('');
 
 /** A rig whose shell is at its first prompt. `rc` is the user's own rc file. */
-export async function startShell(shell, { rc = '', runtime = shellRuntime } = {}) {
+export async function startShell(shell, { rc = '', runtime = shellRuntime, profile = PROFILE } = {}) {
   const home = scratch();
   writeFileSync(join(home, `.${shell}rc`), rc);
-  const rig = await startRig(runtime, { env: { SHELL: shell, HOME: home } });
+  const rig = await startRig(runtime, { env: { SHELL: shell, HOME: home }, session: { profile } });
   await rig.ready();
 
   const pane = () => rig.panes.find('main');

@@ -1,8 +1,8 @@
 # The rc file of a bash session. It must work in bash 3.2.
 
-__hero_nonce=$HERO_SHELL_NONCE __hero_dir=$HERO_SHELL_DIR
-unset HERO_SHELL_NONCE HERO_SHELL_DIR
-HISTFILE=$__hero_dir/history
+__hero_nonce=$HERO_SHELL_NONCE __hero_dir=$HERO_SHELL_DIR __hero_history=$HERO_SHELL_HISTORY
+unset HERO_SHELL_NONCE HERO_SHELL_DIR HERO_SHELL_HISTORY
+HISTFILE=$__hero_history
 
 if [ -r ~/.bashrc ]; then
   . ~/.bashrc
@@ -53,7 +53,7 @@ __hero_prompt() {
 __hero_hook() {
   set +H
   shopt -s promptvars interactive_comments
-  HISTFILE=$__hero_dir/history HISTCONTROL= HISTIGNORE=
+  HISTFILE=$__hero_history HISTCONTROL= HISTIGNORE=
 
   local first='{ __hero_finish && :; } 2>/dev/null'$'\n' last=$'\n''{ __hero_prompt; } 2>/dev/null'
   local own=${PROMPT_COMMAND-}

@@ -1,0 +1,74 @@
+// Claude Code's sandbox holds its commands alone. Its other tools run in its own process, and are judged here.
+import { lstatSync, readlinkSync, realpathSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { basename, dirname, isAbsolute, join, resolve } from 'node:path';
+import { isWithin, mayRead, mayWrite, type PathRules } from '../../sandbox/reach.js';
+
+const WRITERS = ['Write', 'Edit', 'MultiEdit', 'NotebookEdit'];
+const SEARCHERS = ['Glob', 'Grep'];
+export const GUARDED_TOOLS = [...WRITERS, ...SEARCHERS, 'Read', 'WebFetch', 'EnterWorktree'];
+
+export interface GuardRules extends PathRules {
+  domains: string[];
+  configDir: string;
+}
+
+export interface ToolCall {
+  tool_name: string;
+  tool_input: Record<string, unknown>;
+  cwd: string;
+  transcript_path: string;
+}
+
+/** Why the walls forbid this call, if they do. */
+export function objectionTo(call: ToolCall, rules: GuardRules): string | undefined {
+  const { tool_name: tool, tool_input: input, cwd } = call;
+  if (tool === 'EnterWorktree') return "Hero's sandbox does not let you leave the workspace.";
+  if (tool === 'WebFetch') {
+    const url = new URL(String(input.url));
+    return mayReach(rules.domains, url) ? undefined : `Hero's sandbox does not let you reach ${url.host}.`;
+  }
+
+  const typed = String(input.file_path ?? input.notebook_path ?? input.path ?? cwd);
+  const targets = targetsOf(typed, cwd);
+  if (tool === 'Glob') targets.push(...targetsOf(String(input.pattern).split(/[*?[{]/)[0] ?? '', targets[0] ?? cwd));
+
+  if (WRITERS.includes(tool)) {
+    // Plan mode and memory work through these.
+    const notes = [join(rules.configDir, 'plans'), join(dirname(call.transcript_path), 'memory')].map(realTarget);
+    const allowed = (path: string) => mayWrite(rules, path) || notes.some((folder) => isWithin(path, folder));
+    return targets.every(allowed) ? undefined : `Hero's sandbox does not let you write ${typed}.`;
+  }
+
+  // Deny rules keep a search out of all hidden folders but those that have an opening.
+  const partlyOpen = rules.hidden.filter((hidden) => rules.readable.some((open) => isWithin(open, hidden)));
+  const allowed = (path: string) =>
+    mayRead(rules, path) && !(SEARCHERS.includes(tool) && partlyOpen.some((hidden) => isWithin(hidden, path)));
+  return targets.every(allowed) ? undefined : `Hero's sandbox does not let you read ${typed}.`;
+}
+
+/** `link/..` leads one way if it is tidied first, and another if it is not. Both must be allowed. */
+function targetsOf(typed: string, cwd: string): string[] {
+  const path = typed.trim().replace(/^~(?=\/|$)/, () => homedir());
+  return [resolve(cwd, path), isAbsolute(path) ? path : `${cwd}/${path}`].map(realTarget);
+}
+
+/** Where a write would land, also through a link whose target does not exist yet. */
+function realTarget(path: string): string {
+  try {
+    return realpathSync.native(path);
+  } catch (error) {
+    if (!(error instanceof Error && 'code' in error && error.code === 'ENOENT')) throw error;
+    const place = join(realTarget(dirname(path)), basename(path));
+    const isLink = lstatSync(place, { throwIfNoEntry: false })?.isSymbolicLink();
+    if (!isLink) return place;
+    const target = readlinkSync(place);
+    return realTarget(isAbsolute(target) ? target : `${dirname(place)}/${target}`);
+  }
+}
+
+function mayReach(domains: string[], { host, hostname }: URL): boolean {
+  return domains.some((domain) =>
+    domain.startsWith('*.') ? hostname.endsWith(domain.slice(1)) : domain === hostname || domain === host,
+  );
+}

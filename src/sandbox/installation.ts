@@ -1,0 +1,14 @@
+import { fileURLToPath } from 'node:url';
+
+const inPackage = (path: string) => fileURLToPath(new URL(`../../${path}`, import.meta.url));
+
+/** Hero's own code. It runs outside the sandbox, so no session may change it. */
+export const INSTALLATION = ['bin', 'dist', 'node_modules'].map(inPackage);
+
+/** These keep a Node process that only passes bytes along as small as it can be. */
+const LEAN = ['--max-semi-space-size=1', '--v8-pool-size=1', '--no-opt', '--no-warnings'];
+
+/** The command that runs one of Hero's modules as a program. `path` is relative to `dist`. */
+export function programCommand(path: string): string[] {
+  return [process.execPath, ...LEAN, inPackage(`dist/${path}`)];
+}
