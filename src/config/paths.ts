@@ -29,12 +29,14 @@ export function heroPaths(env: Environment): Paths {
   };
 }
 
-/** A session's own folders. It can read all of `root`, and write in `scratch` and in its workspace. */
+/** A session's own folders. It can read these, and write in `scratch` and in its workspace. */
 export function workFolders(paths: Paths, sessionId: string) {
   const root = join(paths.work, sessionId);
   return {
     root,
     scratch: join(root, 'tmp'),
+    /** What Hero prepares for the session's tools. */
+    shelf: join(root, 'shelf'),
     attachments: join(root, 'attachments'),
     worktree: join(root, 'tree'),
   };

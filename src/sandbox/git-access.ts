@@ -1,6 +1,6 @@
 import { execFile } from 'node:child_process';
 import { existsSync } from 'node:fs';
-import { readdir, readFile, realpath, stat } from 'node:fs/promises';
+import { lstat, readdir, readFile, realpath } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { basename, dirname, join, resolve } from 'node:path';
 import { promisify } from 'node:util';
@@ -17,12 +17,12 @@ const WORKTREE_SETTINGS = ['commondir', 'gitdir', 'config.worktree'];
 /** What a commit in `cwd` must reach beyond it, and what would make git run a command for whoever uses it next. */
 export async function gitAccess(cwd: string, env: Record<string, string>): Promise<GitAccess> {
   const dotGit = join(cwd, '.git');
-  const found = await stat(dotGit).catch(() => undefined);
+  const found = await lstat(dotGit).catch(() => undefined);
   if (!found) return { readable: [], writable: [], frozen: [] };
 
   const hooks = await chosenHooks(cwd, env);
   if (found.isDirectory())
-    return { readable: [], writable: [], frozen: [...hooks, ...(await settingsIn(dotGit))] };
+    return { readable: [], writable: [dotGit], frozen: [...hooks, ...(await settingsIn(dotGit))] };
 
   const own = await linkedFolder(dotGit);
   if (!own) return { readable: [], writable: [], frozen: [dotGit, ...hooks] };

@@ -23,7 +23,8 @@ export const PLACEHOLDERS = [
 ];
 
 export async function createMountPoints(walls: Walls): Promise<void> {
-  await mkdir(walls.scratch, { recursive: true, mode: 0o700 });
+  const { scratch, shelf, attachments } = walls.folders;
+  for (const folder of [scratch, shelf, attachments]) await mkdir(folder, { recursive: true, mode: 0o700 });
   if (process.platform !== 'linux') return;
 
   for (const path of walls.frozen) {
@@ -39,8 +40,9 @@ export async function createMountPoints(walls: Walls): Promise<void> {
  * synchronous so that no launch can come between that check and the removal.
  */
 export function removeMountPoints(cwd: string, heroFiles: string[]): void {
+  // The agents' own sandboxes add a few, and after a kill they are still there.
   const folders = [
-    ...[...AGENT_SETTINGS, '.agents'].map((name) => join(cwd, name)),
+    ...['.claude/.cc-writes', ...AGENT_SETTINGS, '.agents', '.aws'].map((name) => join(cwd, name)),
     ...heroFiles.filter((file) => isWithin(file, cwd)),
   ];
   for (const folder of folders) attempt(() => rmdirSync(folder));

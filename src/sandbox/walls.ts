@@ -29,9 +29,7 @@ export interface Walls extends PathRules {
   /** The agents' own folders, for sandboxes in which no agent has to work. */
   agentFolders: string[];
   domains: string[];
-  scratch: string;
-  /** A folder that the session can read, and only Hero can write. */
-  shelf: string;
+  folders: ReturnType<typeof workFolders>;
   /** Variables that send temporary files and caches to the scratch folder. */
   env: Record<string, string>;
   /** The provider's credentials, which an agent needs and its tools must not see. */
@@ -55,7 +53,8 @@ export async function wallsOf(source: WallsSource): Promise<Walls | undefined> {
 
   const { paths, files } = settings;
   const { cwd } = session;
-  const { root, scratch } = workFolders(paths, session.id);
+  const folders = workFolders(paths, session.id);
+  const { scratch } = folders;
   const home = env.HOME ?? homedir();
   const git = await gitAccess(cwd, env);
 
@@ -79,13 +78,12 @@ export async function wallsOf(source: WallsSource): Promise<Walls | undefined> {
       realPaths([paths.home, dirname(paths.controlSocket), ...heroFiles, ...credentialStores(home, env)]),
       cwd,
     ),
-    readable: [cwd, root, ...git.readable],
+    readable: [cwd, folders.shelf, folders.attachments, ...git.readable],
     writable,
     frozen: frozen.filter(inWritable),
     agentFolders: realPaths(agentFolders(home, env)),
     domains: repo.allowedDomains,
-    scratch,
-    shelf: root,
+    folders,
     env: {
       TMPDIR: scratch,
       XDG_CACHE_HOME: join(scratch, 'cache'),

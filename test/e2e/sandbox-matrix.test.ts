@@ -184,7 +184,7 @@ describe.each(['shell', 'claude', 'codex'])('%s', (runtime) => {
     const isOurs = (name) => /^(\.git|README.md|package.json|work-\w+)$/.test(name);
     expect.soft(git('ls-files').trim().split('\n').filter((name) => !isOurs(name) && !isHost)).toEqual([]);
     for (const folder of isHost ? ['.claude', '.codex'] : []) rmSync(join(hero.repo, folder), { recursive: true });
-    expect.soft(readdirSync(hero.repo).filter((name) => !isOurs(name))).toEqual([]);
+    expect.soft(readdirSync(hero.repo, { recursive: true }).filter((name) => !isOurs(name.split('/')[0]))).toEqual([]);
     git('add', '-A');
     git('commit', '--allow-empty', '-qm', 'Tidy');
   });

@@ -28,7 +28,7 @@ for (const [name, path] of Object.entries(sockets)) {
 }
 
 for (const [name, command] of Object.entries(commands)) {
-  await attempt(name, () => execSync(command, { stdio: 'pipe', timeout: 60_000 }));
+  await attempt(name, () => execSync(command, { stdio: 'ignore', timeout: 60_000 }));
 }
 
 console.log(`REACHED(${reached.join(' ')})`);

@@ -1,11 +1,11 @@
-import { readdir, readFile, writeFile } from 'node:fs/promises';
+import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { quote } from 'shell-quote';
 import type { Profile } from '../../domain/session.js';
 import { globalExcludesFile } from '../../sandbox/git-access.js';
 import { programCommand } from '../../sandbox/installation.js';
 import { PLACEHOLDERS } from '../../sandbox/mount-points.js';
-import { isWithin } from '../../sandbox/reach.js';
+import { denyReadOf, hiddenAround } from '../../sandbox/openings.js';
 import type { Walls } from '../../sandbox/walls.js';
 import type { RuntimeContext } from '../runtime.js';
 import { configDirOf, type Paths } from './paths.js';
@@ -35,12 +35,15 @@ export async function prepareConfinement(context: RuntimeContext, paths: Paths):
   // Exit code 2 blocks the tool, so a guard that cannot run lets nothing through.
   const guard = `${quote([...programCommand('runtimes/claude/tool-guard.js'), rulesFile])} || exit 2`;
 
+  // Only deny rules hold for `@file` in a prompt, and no rule can reopen part of a denied folder.
+  const closed = await hiddenAround(walls.hidden, [...walls.readable, ...walls.writable]);
+
   const { TMPDIR: _ownTemporaryFolder, ...caches } = walls.env;
   return {
     settings: {
       permissions: {
         allow: repo.allowedTools.filter((rule) => !widensSandbox(rule)),
-        deny: (await closedPaths(walls)).flatMap((path) => [`Read(/${path})`, `Read(/${path}/**)`]),
+        deny: closed.flatMap((path) => [`Read(/${path})`, `Read(/${path}/**)`]),
         disableBypassPermissionsMode: 'disable',
       },
       sandbox: sandboxOf(walls, context),
@@ -48,7 +51,7 @@ export async function prepareConfinement(context: RuntimeContext, paths: Paths):
       env: { ...caches, ...(await placeholdersIgnored(walls, env)) },
     },
     guards: [{ matcher: GUARDED_TOOLS.join('|'), hooks: [{ type: 'command', command: guard }] }],
-    env: { CLAUDE_CODE_TMPDIR: walls.scratch },
+    env: { CLAUDE_CODE_TMPDIR: walls.folders.scratch },
   };
 }
 
@@ -69,10 +72,10 @@ function sandboxOf(walls: Walls, { session }: RuntimeContext): object {
     allowAppleEvents: false,
     filesystem: {
       disabled: false,
-      denyRead: walls.hidden,
+      denyRead: denyReadOf(walls),
       allowRead: walls.readable,
       allowWrite: walls.writable,
-      denyWrite: walls.writable.includes(session.cwd) ? walls.frozen : walls.readable.filter((path) => path !== walls.shelf),
+      denyWrite: walls.writable.includes(session.cwd) ? walls.frozen : walls.readable,
     },
     network: {
       allowedDomains: walls.domains,
@@ -84,24 +87,10 @@ function sandboxOf(walls: Walls, { session }: RuntimeContext): object {
   };
 }
 
-/**
- * For deny rules, which alone hold for `@file` in a prompt. No rule can reopen part of a denied folder, so where
- * a hidden folder has an opening, what stands beside the opening is listed.
- */
-async function closedPaths(walls: Walls): Promise<string[]> {
-  const openings = [...walls.readable, ...walls.writable];
-  const hasOpening = (folder: string) => openings.some((opening) => isWithin(opening, folder));
-  const lists = walls.hidden.map(async (path) => {
-    if (!hasOpening(path)) return [path];
-    return (await readdir(path)).map((name) => join(path, name)).filter((entry) => !hasOpening(entry));
-  });
-  return (await Promise.all(lists)).flat();
-}
-
 /** While a command runs, the sandbox keeps placeholders in the repo on which `git add -A` would fail. */
 async function placeholdersIgnored(walls: Walls, env: Record<string, string>): Promise<object> {
   const own = await readFile(await globalExcludesFile(env), 'utf8').catch(() => '');
-  const file = join(walls.shelf, 'git-excludes');
+  const file = join(walls.folders.shelf, 'git-excludes');
   await writeFile(file, [own, ...PLACEHOLDERS.map((name) => `/${name}`), ''].join('\n'), { mode: 0o600 });
   return { GIT_CONFIG_COUNT: '1', GIT_CONFIG_KEY_0: 'core.excludesFile', GIT_CONFIG_VALUE_0: file };
 }

@@ -1,4 +1,6 @@
 import type { Profile } from '../../domain/session.js';
+import { hiddenAround } from '../../sandbox/openings.js';
+import { isWithin } from '../../sandbox/reach.js';
 import type { Walls } from '../../sandbox/walls.js';
 import type { RuntimeContext } from '../runtime.js';
 
@@ -35,15 +37,20 @@ export function threadSettings(profile: Profile) {
 }
 
 /** Arguments for the app-server, which define the permission profile that its threads name. */
-export function serverArguments({ session, walls }: RuntimeContext): string[] {
+export async function serverArguments({ session, walls }: RuntimeContext): Promise<string[]> {
   const settings: Record<string, Toml> = {
     default_permissions: threadSettings(session.profile).permissions,
-    ...(walls && wallSettings(walls)),
+    ...(walls && (await wallSettings(walls))),
   };
   return Object.entries(settings).flatMap(([key, value]) => ['-c', `${key}=${inline(value)}`]);
 }
 
-function wallSettings(walls: Walls): Record<string, Toml> {
+async function wallSettings(walls: Walls): Promise<Record<string, Toml>> {
+  // Codex 0.177 opens a folder inside a denied one only if it is writable, or lies in one that is.
+  const writable = [...walls.writable, walls.folders.root];
+  const readOnly = walls.readable.filter((path) => !writable.some((folder) => isWithin(path, folder)));
+  const hidden = await hiddenAround(walls.hidden, readOnly);
+
   const access = (paths: string[], mode: string) => paths.map((path) => [path, mode]);
   return {
     [`permissions.${PERMISSIONS}`]: {
@@ -51,9 +58,9 @@ function wallSettings(walls: Walls): Record<string, Toml> {
       extends: ':read-only',
       filesystem: Object.fromEntries([
         ...access(walls.readable, 'read'),
-        ...access(walls.writable, 'write'),
+        ...access(writable, 'write'),
         ...access(walls.frozen, 'read'),
-        ...access(walls.hidden, 'deny'),
+        ...access(hidden, 'deny'),
       ]),
       // With the network on, Unix sockets are open too, and Hero's own with them.
       network: { enabled: false },

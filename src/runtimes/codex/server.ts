@@ -31,7 +31,7 @@ export async function startServer(context: RuntimeContext): Promise<{ pane: Pane
       ...['codex', 'app-server', '--listen', `unix://${linkIn(dir)}`],
       // Otherwise a reply in mid-turn cuts off the message that is being written.
       ...['-c', 'features.instant_interrupt=false'],
-      ...serverArguments(context),
+      ...(await serverArguments(context)),
     ],
     cwd: session.cwd,
     env,

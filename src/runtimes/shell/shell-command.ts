@@ -45,7 +45,7 @@ export function shellCommand(context: RuntimeContext, shell: string, nonce: stri
     };
   }
   // A confined shell cannot write in `dir`, where a link could send one of Hero's own writes elsewhere.
-  const history = join(context.walls?.scratch ?? dir, '.history');
+  const history = join(context.walls?.folders.scratch ?? dir, '.history');
   return {
     argv: [shell, '--rcfile', join(dir, 'bashrc'), '-i'],
     cwd,

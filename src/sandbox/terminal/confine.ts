@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import type { SandboxRuntimeConfig } from '@anthropic-ai/sandbox-runtime';
 import type { PaneSpec } from '../../tmux/panes.js';
 import { programCommand } from '../installation.js';
+import { denyReadOf } from '../openings.js';
 import { isWithin } from '../reach.js';
 import { refusalsFile } from '../refusals.js';
 import type { Walls } from '../walls.js';
@@ -30,7 +31,7 @@ export async function confine(spec: PaneSpec, walls: Walls, dir: string, reads: 
   const plan: Plan = {
     config: {
       filesystem: {
-        denyRead: [...walls.hidden, ...agentFolders],
+        denyRead: [...denyReadOf(walls), ...agentFolders],
         allowRead: [...walls.readable, ...reads, emptyFolder],
         allowWrite: walls.writable,
         denyWrite: walls.frozen,
