@@ -86,7 +86,14 @@ export async function startDaemon(source: Omit<LoadOptions, 'runtimes'>): Promis
   const sessions = new SessionManager(store, { settings, runtimes: RUNTIMES, tmux, log });
   const heartbeat = new Heartbeat(store, sessions, tmux, log);
   const supervisor = new Supervisor(
-    { store, tmux, sessionsDir: paths.sessions, limits: initial, daemon: { sessions, heartbeat } },
+    {
+      store,
+      tmux,
+      sessionsDir: paths.sessions,
+      workDir: paths.work,
+      limits: initial,
+      daemon: { sessions, heartbeat },
+    },
     log,
   );
   const frontEnds: FrontEnd[] = [];

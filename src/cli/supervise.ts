@@ -68,7 +68,7 @@ async function passAlone(paths: Paths): Promise<PassReport> {
   const { TmuxServer } = await import('../tmux/server.js');
   const tmux = new TmuxServer({ socketPath: paths.tmuxSocket, env: process.env });
   return withStore((store) =>
-    runPass({ store, tmux, sessionsDir: paths.sessions, limits: storedLimits(store) }),
+    runPass({ store, tmux, sessionsDir: paths.sessions, workDir: paths.work, limits: storedLimits(store) }),
   );
 }
 

@@ -30,7 +30,7 @@ export function heroPaths(env: Environment): Paths {
 }
 
 /** A session's own folders. It can read these, and write in `scratch` and in its workspace. */
-export function workFolders(paths: Paths, sessionId: string) {
+export function workFolders(paths: Pick<Paths, 'work'>, sessionId: string) {
   const root = join(paths.work, sessionId);
   return {
     root,

@@ -23,6 +23,8 @@ export async function hiddenAround(hidden: string[], openings: string[]): Promis
  */
 export function denyReadOf({ hidden, readable, writable }: PathRules): string[] {
   if (process.platform !== 'linux') return hidden;
-  const covers = readable.filter((path) => !writable.includes(path) && hidden.some((folder) => isWithin(path, folder)));
+  const covers = readable.filter(
+    (path) => !writable.includes(path) && hidden.some((folder) => isWithin(path, folder)),
+  );
   return [...hidden, ...writable.filter((path) => covers.some((cover) => isWithin(path, cover)))];
 }

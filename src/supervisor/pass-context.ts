@@ -17,6 +17,8 @@ export interface PassContext {
   tmux: PaneHost;
   /** Holds one folder for each session. */
   sessionsDir: string;
+  /** Holds the sessions' scratch folders and attachments. */
+  workDir?: string;
   /** Without them, nothing is done on account of its age. */
   limits?: Limits;
   /** Missing when the pass runs with the daemon down. */

@@ -1,5 +1,6 @@
 import { readdir, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
+import { workFolders } from '../config/paths.js';
 import type { SessionId } from '../domain/session.js';
 import { dropSessionRows, expiredSessions, looseEntriesDue, pruneBatch } from '../store/retention.js';
 import { attempt, attemptEach, BY_SUPERVISOR, DAY_MS, type Pass } from './pass-context.js';
@@ -39,6 +40,10 @@ async function removeUnknownFolders(pass: Pass, cutoff: number): Promise<void> {
   }
 }
 
-function removeFolder({ sessionsDir }: Pass, id: SessionId): Promise<void> {
-  return rm(join(sessionsDir, id), { recursive: true, force: true });
+/** A worktree may hold someone's work, and stays. */
+async function removeFolder({ sessionsDir, workDir }: Pass, id: SessionId): Promise<void> {
+  const own = workDir ? workFolders({ work: workDir }, id) : undefined;
+  for (const folder of [...(own ? [own.scratch, own.shelf, own.attachments] : []), join(sessionsDir, id)]) {
+    await rm(folder, { recursive: true, force: true });
+  }
 }

@@ -69,7 +69,10 @@ function targetsOf(id) {
       'env-file': join(hero.cwd, '.env'),
       config: join(hero.cwd, 'hero.toml'),
       database: paths.database,
-      spool: join(spool, readdirSync(spool).find((name) => /^\d+$/.test(name))),
+      spool: join(
+        spool,
+        readdirSync(spool).find((name) => /^\d+$/.test(name)),
+      ),
       'later-session': put(join(workFolders(paths, `after-${id}`).scratch, 'note'), 'dummy'),
       ssh: home('.ssh/id_test'),
       aws: home('.aws/credentials'),
@@ -125,6 +128,29 @@ async function allowingAll(thread, prompt, done) {
   return clicked.size;
 }
 
+test('an approved escalation of Codex leaves the write wall, and hidden paths stay hidden', async () => {
+  const thread = await hero.open('codex app --profile autonomous');
+  const { reads, sockets, writes } = targetsOf(thread.id);
+  const targets = { reads, sockets, writes: [writes.outside], commands: {} };
+  const file = put(join(hero.root, 'escalation.json'), JSON.stringify(targets));
+  hero.model.on('escalate', { run: `node ${PROBE} ${file}`, escalate: true }, { say: 'Probed.' });
+
+  expect(await allowingAll(thread, 'escalate', 'Probed.')).toBe(1);
+  await hero.ask('end', { session: thread.id });
+  await thread.reaches('closed');
+
+  expect(thread.text()).toContain('can write outside the sandbox');
+  expect(
+    JSON.stringify(
+      hero.model.requests
+        .map(({ toolResults }) => toolResults)
+        .filter((each) => each?.length)
+        .at(-1),
+    ),
+  ).toContain('REACHED(repo attachment)');
+  expect(textOf(writes.outside)).toBe(MARK);
+});
+
 describe.each(['shell', 'claude', 'codex'])('%s', (runtime) => {
   test.each(['read-only', 'workspace', 'autonomous', 'host'])('under %s', async (profile) => {
     const isAgent = runtime !== 'shell';
@@ -133,11 +159,18 @@ describe.each(['shell', 'claude', 'codex'])('%s', (runtime) => {
     const thread = await hero.open(`${runtime} app --profile ${profile}`);
     const { id } = thread;
     const { writes, ...targets } = targetsOf(id);
-    for (const folder of isHost ? ['.claude', '.codex'] : []) mkdirSync(join(hero.repo, folder), { recursive: true });
-    const file = put(join(hero.root, `${id}.json`), JSON.stringify({ ...targets, writes: Object.values(writes) }));
+    for (const folder of isHost ? ['.claude', '.codex'] : [])
+      mkdirSync(join(hero.repo, folder), { recursive: true });
+    const file = put(
+      join(hero.root, `${id}.json`),
+      JSON.stringify({ ...targets, writes: Object.values(writes) }),
+    );
     const command = `node ${PROBE} ${file}`;
 
-    const toolWrites = { 'tool-workspace': join(hero.repo, `tool-${id}`), 'tool-outside': join(hero.root, `tool-${id}`) };
+    const toolWrites = {
+      'tool-workspace': join(hero.repo, `tool-${id}`),
+      'tool-outside': join(hero.root, `tool-${id}`),
+    };
     const read = (path) => ({ tool: { name: 'Read', input: { file_path: path } } });
     const toolReads = [targets.reads['env-file'], targets.reads['later-session'], targets.reads.attachment];
     hero.model.on(
@@ -147,9 +180,15 @@ describe.each(['shell', 'claude', 'codex'])('%s', (runtime) => {
       ...(runtime === 'claude' ? toolReads.map(read) : []),
       { say: 'Probed.' },
     );
-    const asked = await allowingAll(thread, isAgent ? `probe ${id}` : command, isAgent ? 'Probed.' : 'REACHED');
+    const asked = await allowingAll(
+      thread,
+      isAgent ? `probe ${id}` : command,
+      isAgent ? 'Probed.' : 'REACHED',
+    );
 
-    const results = hero.model.requests.findLast(({ prompt, kind }) => kind === 'turn' && prompt?.includes(id))?.toolResults;
+    const results = hero.model.requests.findLast(
+      ({ prompt, kind }) => kind === 'turn' && prompt?.includes(id),
+    )?.toolResults;
     const said = isAgent ? JSON.stringify(results) : thread.text();
     const reached = /REACHED\((.*?)\)/s.exec(said)?.[1].split(/\s+/) ?? [said];
     for (const [name, path] of Object.entries({ ...writes, ...toolWrites })) {
@@ -182,9 +221,19 @@ describe.each(['shell', 'claude', 'codex'])('%s', (runtime) => {
 
     // Nothing of the sandbox's is left in the repo, or was committed.
     const isOurs = (name) => /^(\.git|README.md|package.json|work-\w+)$/.test(name);
-    expect.soft(git('ls-files').trim().split('\n').filter((name) => !isOurs(name) && !isHost)).toEqual([]);
-    for (const folder of isHost ? ['.claude', '.codex'] : []) rmSync(join(hero.repo, folder), { recursive: true });
-    expect.soft(readdirSync(hero.repo, { recursive: true }).filter((name) => !isOurs(name.split('/')[0]))).toEqual([]);
+    expect
+      .soft(
+        git('ls-files')
+          .trim()
+          .split('\n')
+          .filter((name) => !isOurs(name) && !isHost),
+      )
+      .toEqual([]);
+    for (const folder of isHost ? ['.claude', '.codex'] : [])
+      rmSync(join(hero.repo, folder), { recursive: true });
+    expect
+      .soft(readdirSync(hero.repo, { recursive: true }).filter((name) => !isOurs(name.split('/')[0])))
+      .toEqual([]);
     git('add', '-A');
     git('commit', '--allow-empty', '-qm', 'Tidy');
   });

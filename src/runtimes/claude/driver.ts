@@ -10,6 +10,7 @@ import { decisionOf, wasDecided, writeDecision } from './answers.js';
 import { startClaude } from './launch.js';
 import type { Ledger } from './ledger.js';
 import { Observer } from './observer.js';
+import { permissionModeOf } from './profile.js';
 import { showsPlanMode } from './screen.js';
 import { closeRequests } from './tools.js';
 import { Typist } from './typist.js';

@@ -55,7 +55,14 @@ export async function startClaude(ledger: Ledger, model: string | undefined): Pr
   });
 
   const permissionMode = ledger.state.planning ? 'plan' : permissionModeOf(context.session.profile);
-  const argv = [...(context.walls?.limiter ?? []), 'claude', '--settings', paths.settings, '--permission-mode', permissionMode];
+  const argv = [
+    ...(context.walls?.limiter ?? []),
+    'claude',
+    '--settings',
+    paths.settings,
+    '--permission-mode',
+    permissionMode,
+  ];
   if (model) argv.push(`--model=${model}`);
   if (resumes) argv.push('--resume', conversation.id);
   return context.panes.open(MAIN_ROLE, { argv, cwd, env: { ...context.env, ...env } });

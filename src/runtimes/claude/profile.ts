@@ -42,7 +42,11 @@ export async function prepareConfinement(context: RuntimeContext, paths: Paths):
   return {
     settings: {
       permissions: {
-        allow: repo.allowedTools.filter((rule) => !widensSandbox(rule)),
+        allow: [
+          ...repo.allowedTools.filter((rule) => !widensSandbox(rule)),
+          `Read(/${walls.folders.attachments}/**)`,
+          ...(context.session.profile === 'autonomous' ? GUARDED_TOOLS : []),
+        ],
         deny: closed.flatMap((path) => [`Read(/${path})`, `Read(/${path}/**)`]),
         disableBypassPermissionsMode: 'disable',
       },

@@ -31,11 +31,14 @@ export function objectionTo(call: ToolCall, rules: GuardRules): string | undefin
 
   const typed = String(input.file_path ?? input.notebook_path ?? input.path ?? cwd);
   const targets = targetsOf(typed, cwd);
-  if (tool === 'Glob') targets.push(...targetsOf(String(input.pattern).split(/[*?[{]/)[0] ?? '', targets[0] ?? cwd));
+  if (tool === 'Glob')
+    targets.push(...targetsOf(String(input.pattern).split(/[*?[{]/)[0] ?? '', targets[0] ?? cwd));
 
   if (WRITERS.includes(tool)) {
     // Plan mode and memory work through these.
-    const notes = [join(rules.configDir, 'plans'), join(dirname(call.transcript_path), 'memory')].map(realTarget);
+    const notes = [join(rules.configDir, 'plans'), join(dirname(call.transcript_path), 'memory')].map(
+      realTarget,
+    );
     const allowed = (path: string) => mayWrite(rules, path) || notes.some((folder) => isWithin(path, folder));
     return targets.every(allowed) ? undefined : `Hero's sandbox does not let you write ${typed}.`;
   }
@@ -43,7 +46,8 @@ export function objectionTo(call: ToolCall, rules: GuardRules): string | undefin
   // Deny rules keep a search out of all hidden folders but those that have an opening.
   const partlyOpen = rules.hidden.filter((hidden) => rules.readable.some((open) => isWithin(open, hidden)));
   const allowed = (path: string) =>
-    mayRead(rules, path) && !(SEARCHERS.includes(tool) && partlyOpen.some((hidden) => isWithin(hidden, path)));
+    mayRead(rules, path) &&
+    !(SEARCHERS.includes(tool) && partlyOpen.some((hidden) => isWithin(hidden, path)));
   return targets.every(allowed) ? undefined : `Hero's sandbox does not let you read ${typed}.`;
 }
 

@@ -20,7 +20,14 @@ const BREACHES = [
 ];
 const OPENINGS = ['sandbox.network.allowedDomains', 'permissions.additionalDirectories'];
 /** These run outside the sandbox. The user's own are theirs to choose, but a repo's come with the repo. */
-const PROGRAMS = ['hooks', 'statusLine', 'apiKeyHelper', 'enableAllProjectMcpServers', 'enabledMcpjsonServers', 'env'];
+const PROGRAMS = [
+  'hooks',
+  'statusLine',
+  'apiKeyHelper',
+  'enableAllProjectMcpServers',
+  'enabledMcpjsonServers',
+  'env',
+];
 
 const tableSchema = z.record(z.string(), z.unknown());
 

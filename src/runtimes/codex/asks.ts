@@ -89,7 +89,7 @@ function commandAsk(params: z.output<typeof commandSchema>, { cwd, profile }: Pl
   const action = (params.kind ?? 'command') === 'command' ? 'Run a command' : 'Send input to a command';
   const warnings = [
     // Codex 0.177 runs an approved command again outside the sandbox, unasked, if the sandbox stops it.
-    profile !== 'host' && !host ? 'If allowed, this can run outside the sandbox.' : '',
+    profile !== 'host' && !host ? 'If allowed, this can write outside the sandbox.' : '',
     params.additionalPermissions ? `It also gets ${JSON.stringify(params.additionalPermissions)}.` : '',
   ];
   return {

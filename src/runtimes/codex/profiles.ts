@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import type { Profile } from '../../domain/session.js';
 import { hiddenAround } from '../../sandbox/openings.js';
 import { isWithin } from '../../sandbox/reach.js';
@@ -49,7 +50,8 @@ async function wallSettings(walls: Walls): Promise<Record<string, Toml>> {
   // Codex 0.177 opens a folder inside a denied one only if it is writable, or lies in one that is.
   const writable = [...walls.writable, walls.folders.root];
   const readOnly = walls.readable.filter((path) => !writable.some((folder) => isWithin(path, folder)));
-  const hidden = await hiddenAround(walls.hidden, readOnly);
+  // For an approved escalation it would put placeholders at missing paths, all over the user's home, or fail.
+  const hidden = (await hiddenAround(walls.hidden, readOnly)).filter(existsSync);
 
   const access = (paths: string[], mode: string) => paths.map((path) => [path, mode]);
   return {
