@@ -147,7 +147,7 @@ test('an approved escalation of Codex leaves the write wall, and hidden paths st
         .filter((each) => each?.length)
         .at(-1),
     ),
-  ).toContain('REACHED(repo attachment)');
+  ).toContain('REACHED(repo)');
   expect(textOf(writes.outside)).toBe(MARK);
 });
 
