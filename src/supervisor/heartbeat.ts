@@ -96,7 +96,7 @@ export class Heartbeat {
 
   private async confirmDeath(worker: SessionWorker, launchedAt: number, atStart: boolean): Promise<void> {
     // A runtime may replace its own pane, to switch models say, so a second look has to agree.
-    const panes = (await this.tmux.survey()).filter(({ sessionId }) => sessionId === worker.record.id);
+    const panes = await worker.program.panes.survey();
     if (panes.some(({ role }) => role === MAIN_ROLE) && !panes.some(({ dead }) => dead)) return;
 
     void worker.apply((record) => {

@@ -70,6 +70,8 @@ export interface SessionPanes {
   /** Starts a program, and the tmux server if need be. An earlier pane in that role is replaced. */
   open(role: string, spec: PaneSpec): Promise<Pane>;
   find(role: string): Promise<Pane | undefined>;
+  /** Its panes between changes, so that one which is being replaced is never seen dead or missing. */
+  survey(): Promise<PaneStatus[]>;
   /** Starts the main pane's spool writer again after it died. */
   repipe(): Promise<void>;
   /** Suspends every process in the panes. Like `resume` and `close`, it may be called twice. */

@@ -8,7 +8,14 @@ import { NoServerError, shipped, type TmuxClient } from './client.js';
 import { exitFile, readExitCode } from './exit-file.js';
 import { type ListedPane, listPanes, plainName, sessionName } from './listing.js';
 import { TmuxPane } from './pane.js';
-import { MAIN_ROLE, PANE_SIZE, type Pane, type PaneSpec, type SessionPanes } from './panes.js';
+import {
+  MAIN_ROLE,
+  PANE_SIZE,
+  type Pane,
+  type PaneSpec,
+  type PaneStatus,
+  type SessionPanes,
+} from './panes.js';
 import { PaneProcesses } from './processes.js';
 import { chain, command, shellWord, when } from './quoting.js';
 import { startScript } from './start-script.js';
@@ -36,6 +43,10 @@ export class TmuxSessionPanes implements SessionPanes {
     this.spoolDir = join(sessionDir, 'spool');
     this.dir = join(sessionDir, 'panes');
     this.suspendedFile = join(this.dir, 'suspended');
+  }
+
+  survey(): Promise<PaneStatus[]> {
+    return this.inTurn(async () => (await this.list()).map(({ status }) => status));
   }
 
   open(role: string, spec: PaneSpec): Promise<Pane> {

@@ -4,7 +4,7 @@ import { afterEach, beforeAll, describe, expect, it } from 'vitest';
 import { AGENTS, lastResults, openAgent, sharedHero, toldTo } from './agent-thread.js';
 
 describe.each(AGENTS)('%s asks', (agent) => {
-  const hero = sharedHero();
+  const hero = sharedHero({ env: { HERO_HEARTBEAT_SECONDS: '1' } });
   let thread: Awaited<ReturnType<typeof openAgent>>;
 
   beforeAll(async () => {
@@ -43,11 +43,11 @@ describe.each(AGENTS)('%s asks', (agent) => {
   });
 
   it('asks once for what is allowed for the session', async () => {
-    thread.prompt({ run: 'git init again' }, { run: 'git init again' });
+    thread.prompt({ run: 'git commit --allow-empty -m again' }, { run: 'git commit --allow-empty -m again' });
     await thread.click('Allow for session');
     await thread.finishes();
 
-    expect(lastResults(hero)).toContain('Reinitialized');
+    expect(lastResults(hero).match(/\] again/g)).toHaveLength(2);
     expect(thread.having('Run a command')).toEqual(thread.having('Allowed for the session by'));
   });
 

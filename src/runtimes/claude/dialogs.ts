@@ -43,7 +43,9 @@ export class DialogRelay {
 
     const open = this.ledger.state.dialog;
     if (open?.gist === gist) return false;
-    const patience = HOOKED_WAITS.includes(activity?.waitingFor ?? '') ? HOOKED_DIALOG_MS : NEW_DIALOG_MS;
+    // The status file can lag behind the screen, so a tool under way counts too.
+    const isHooked = HOOKED_WAITS.includes(activity?.waitingFor ?? '') || this.ledger.state.tools.length > 0;
+    const patience = isHooked ? HOOKED_DIALOG_MS : NEW_DIALOG_MS;
     if (open ? now - this.#seen.changedAt < CHANGED_DIALOG_MS : now - this.#seen.firstAt < patience)
       return true;
 
