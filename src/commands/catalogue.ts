@@ -2,6 +2,7 @@ import type { Command } from './command.js';
 import { answer } from './verbs/answer.js';
 import { clear } from './verbs/clear.js';
 import { compact } from './verbs/compact.js';
+import { diff } from './verbs/diff.js';
 import { doctor } from './verbs/doctor.js';
 import { end } from './verbs/end.js';
 import { execute } from './verbs/execute.js';
@@ -47,6 +48,7 @@ export const COMMANDS: readonly Command[] = [
   compact,
   plan,
   execute,
+  diff,
   get,
   verbose,
   invite,

@@ -47,6 +47,8 @@ export type SpeechEvent =
       /** The start of the tool's output, with no escape sequences. */
       output?: string;
     }
+  /** Follows the turns that changed files. `summary` is one line, in which `backticks` mark code. */
+  | { kind: 'files.changed'; summary: string }
   /** A file for the thread. `snapshot` names a private, redacted copy, which is kept until Slack has it. */
   | { kind: 'file'; name: string; title: string; snapshot: string; bytes: number }
   /** Hero's own words to the thread. Plain text in which `backticks` mark code; `block` is shown verbatim. */
@@ -109,6 +111,7 @@ const KINDS: Record<HeroEvent['kind'], true> = {
   'output.skipped': true,
   message: true,
   step: true,
+  'files.changed': true,
   file: true,
   notice: true,
   'session.created': true,

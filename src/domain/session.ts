@@ -13,10 +13,24 @@ export interface Usage {
   costUsd?: number;
 }
 
+/** A git worktree that Hero makes for one session. */
+export interface Worktree {
+  /** The repo's git folder. */
+  commonDir: string;
+  /** The commit that it starts from. */
+  base: string;
+  /** Its own git folder. Set once it is whole. */
+  gitDir?: string;
+  /** Archiving found work in it, and left it. */
+  kept?: boolean;
+}
+
 /** What can change in a session apart from its state. */
 export interface SessionFacts {
   model?: string;
   branch?: string;
+  /** Whether another live session worked in its folder when it was last started. */
+  sharesCheckout?: boolean;
   usage?: Usage;
   /** Whether the thread lists each tool step. */
   verbose?: boolean;
@@ -32,6 +46,8 @@ export interface Session extends SessionFacts {
   repo: string;
   /** The real path of the folder that it works in. */
   cwd: string;
+  /** Set if `cwd` is a worktree of its own. */
+  worktree?: Worktree;
   profile: Profile;
   /** Whether an OS sandbox holds it. */
   confined: boolean;

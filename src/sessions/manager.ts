@@ -6,6 +6,7 @@ import type { Answer } from '../domain/request.js';
 import type { Session, SessionId } from '../domain/session.js';
 import type { NewInput } from '../store/input-table.js';
 import type { Store } from '../store/store.js';
+import { withCheckout } from './checkout.js';
 import { confirmInput, refuseQueued, storeInput } from './inputs.js';
 import type { Host } from './program.js';
 import { SessionRecord } from './record.js';
@@ -28,13 +29,14 @@ export class SessionManager {
     this.assertThreadFree(wanted);
     this.assertRoom(wanted.owner);
     const now = Date.now();
-    const session: Session = {
+    const fresh: Session = {
       id: this.freshId(),
       state: 'creating',
       ...wanted,
       createdAt: now,
       activeAt: now,
     };
+    const session = withCheckout(fresh, this.store, this.host.settings().paths);
     const record = new SessionRecord(this.store, session.id);
     this.store.transaction(() => {
       this.store.sessions.insert(session, cause.trail);

@@ -7,6 +7,8 @@ import { sessionEnvironment } from '../policy/environment.js';
 import type { Driver, Runtime, RuntimeContext } from '../runtimes/runtime.js';
 import { wallsOf } from '../sandbox/walls.js';
 import { MAIN_ROLE, type Pane, type PaneHost, type SessionPanes } from '../tmux/panes.js';
+import { Changes } from './changes.js';
+import { prepareCheckout } from './checkout.js';
 import { Confinement } from './confinement.js';
 import type { SessionRecord } from './record.js';
 import { recordDraft, recordReport } from './runtime-events.js';
@@ -24,6 +26,7 @@ export class Program {
   driver?: Driver;
   readonly dir: string;
   readonly panes: SessionPanes;
+  readonly changes: Changes;
   readonly confinement: Confinement;
 
   /** `onChange` is called when the runtime has reported something, or may take input again. */
@@ -34,11 +37,13 @@ export class Program {
   ) {
     this.dir = join(host.settings().paths.sessions, record.id);
     this.panes = host.tmux.panesOf(record.id, this.dir);
+    this.changes = new Changes(record, this.dir, host);
     this.confinement = new Confinement(record, this.dir, host.settings);
   }
 
   /** A `HeroError` means that trying again will not help. */
   async launch(): Promise<void> {
+    await prepareCheckout(this.record);
     const context = await this.context();
     const { cwd } = context.session;
     if (!(await stat(cwd).catch(() => undefined))?.isDirectory()) {
@@ -46,12 +51,14 @@ export class Program {
     }
     await assertInstalled(this.runtime, context.env);
     await mkdir(this.dir, { recursive: true, mode: 0o700 });
+    await this.changes.begin();
     await this.confinement.raise(context.walls, context.env);
     this.driver = await this.runtime.launch(context);
     this.record.update({ launchedAt: Date.now() });
   }
 
   async adopt(): Promise<void> {
+    this.changes.tellSoon();
     const context = await this.context();
     this.confinement.adopt(context.walls);
     this.driver = await this.runtime.adopt(context);
@@ -116,6 +123,7 @@ export class Program {
       report: (events, checkpoint) => {
         recordReport(record, events, checkpoint);
         this.confinement.explain(events).catch((err) => host.log.warn({ err }, 'Could not explain a denial'));
+        if (events.some(({ kind }) => kind === 'turn.ended')) this.changes.tellSoon();
         if (events.length > 0) this.onChange();
       },
       draft: (draft) => recordDraft(record, draft),

@@ -10,6 +10,7 @@ const TEXT_KINDS: HeroEvent['kind'][] = [
   'output',
   'message',
   'step',
+  'files.changed',
   'file',
   'notice',
   'input.queued',

@@ -1,6 +1,7 @@
 import type { Session } from '../domain/session.js';
 import { SessionRecord } from '../sessions/record.js';
 import { attemptEach, BY_SUPERVISOR, HOUR_MS, type Pass } from './pass-context.js';
+import { retireWorktree } from './worktrees.js';
 
 /**
  * Part of archiving a session. It must be safe to repeat, and work with the daemon down. If it throws, the
@@ -17,7 +18,7 @@ const markArchived: ArchiveStep = (record, { now }) =>
   });
 
 /** `markArchived` stays last. */
-const ARCHIVE_STEPS: readonly ArchiveStep[] = [dropWorker, markArchived];
+const ARCHIVE_STEPS: readonly ArchiveStep[] = [dropWorker, retireWorktree, markArchived];
 
 export async function archiveEnded(pass: Pass, afterHours: number): Promise<void> {
   const isDue = ({ endedAt }: Session): boolean =>

@@ -34,6 +34,8 @@ export const passReport = z.object({
   strays: ids,
   stopped: ids,
   archived: ids,
+  /** The folders of worktrees that were not removed with their sessions. */
+  keptWorktrees: z.array(z.string()),
   /** Sessions whose files and transcript were removed. */
   purged: ids,
   /** How many journal entries lost their text. */

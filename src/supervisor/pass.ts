@@ -17,6 +17,7 @@ export async function runPass(
     strays: [],
     stopped: [],
     archived: [],
+    keptWorktrees: [],
     purged: [],
     prunedEntries: 0,
     problems: [],

@@ -7,6 +7,7 @@ export function deedsInWords(report: PassReport): string[] {
     ['Removed the leftover panes of', report.strays],
     ['Stopped as idle', report.stopped],
     ['Archived', report.archived],
+    ['Kept worktrees that may hold work', report.keptWorktrees],
     ['Removed the files and transcript of', report.purged],
   ];
   const lines = lists.filter(([, ids]) => ids.length > 0).map(([what, ids]) => `${what}: ${ids.join(', ')}`);

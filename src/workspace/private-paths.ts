@@ -1,13 +1,16 @@
 import { realpath } from 'node:fs/promises';
+import { homedir } from 'node:os';
 import type { Settings } from '../config/settings.js';
+import { credentialStores } from '../sandbox/credential-stores.js';
 import { isInside } from './read-exactly.js';
 
-/** The real paths in a workspace that never leave it: Hero's own settings and state. */
+/** The real paths in a workspace that never leave it: Hero's own settings and state, and the user's logins. */
 export async function privatePaths(
   cwd: string,
-  { paths, files }: Pick<Settings, 'paths' | 'files' | 'environment'>,
+  { paths, files, environment }: Pick<Settings, 'paths' | 'files' | 'environment'>,
 ): Promise<string[]> {
-  const named = [paths.home, ...files.env, ...files.toml];
+  const logins = credentialStores(environment.HOME ?? homedir(), environment);
+  const named = [paths.home, ...files.env, ...files.toml, ...logins];
   const real = await Promise.all(named.map((path) => realpath(path).catch(() => path)));
   return real.filter((path) => isInside(path, cwd));
 }

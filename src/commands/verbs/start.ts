@@ -9,11 +9,14 @@ import type { Runtime } from '../../runtimes/runtime.js';
 import { assertSandbox } from '../../sandbox/check.js';
 import { assertInstalled } from '../../sessions/program.js';
 import { currentBranch } from '../../workspace/git.js';
+import { planWorktree } from '../../workspace/worktree.js';
 import { type Context, globalCommand } from '../command.js';
 import { sessionData } from '../describe.js';
 import type { Reply } from '../gateway.js';
 import { inputText, modelName, newInput } from '../new-input.js';
 import { placementOf } from '../placement.js';
+
+const SHARED_CHECKOUT = '\nAnother live session works in the same checkout. `--worktree` gives each its own.';
 
 export const start = globalCommand({
   name: 'start',
@@ -24,6 +27,7 @@ export const start = globalCommand({
   flags: {
     profile: { value: 'P', help: PROFILES.join(', ') },
     model: { value: 'M', help: "the agent's model" },
+    worktree: { help: 'work in a git worktree and on a branch of its own' },
   },
   input: z.object({
     runtime: z.string().toLowerCase().optional(),
@@ -34,6 +38,7 @@ export const start = globalCommand({
       .pipe(z.enum(PROFILES, `must be one of ${PROFILES.join(', ')}`))
       .optional(),
     model: modelName.optional(),
+    worktree: z.boolean().optional(),
     prompt: inputText.optional(),
     /** Where the command line was run. */
     folder: z.string().optional(),
@@ -70,6 +75,7 @@ export const start = globalCommand({
         reads: runtime.reads,
         repo: repo.name,
         cwd: repo.path,
+        worktree: (input.worktree ?? repo.worktree) ? await planWorktree(repo.path) : undefined,
         branch: await currentBranch(repo.path),
         model: runtime.reads === 'prose' ? (input.model ?? repo.model) : undefined,
         profile,
@@ -89,8 +95,11 @@ function started({ store, caller }: Context, session: Session): Reply {
   const next = channel
     ? `Reply in its ${caller.channel ? '' : 'Slack '}thread.`
     : `Next: \`hero send ${id} <text> --wait\`, or \`hero attach ${id}\`.`;
+  const branch = session.worktree ? `, on its own branch \`${session.branch}\`` : '';
+  // A thread has this warning on its card.
+  const shared = session.sharesCheckout && !caller.channel ? SHARED_CHECKOUT : '';
   return {
-    text: `Started \`${id}\`: ${runtime} in ${repo}. ${next}`,
+    text: `Started \`${id}\`: ${runtime} in ${repo}${branch}. ${next}${shared}`,
     data: { ...sessionData(session), input: store.inputs.idOfTrail(caller.trail) },
   };
 }

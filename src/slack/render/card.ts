@@ -1,5 +1,5 @@
 import type { types } from '@slack/bolt';
-import type { State } from '../../domain/lifecycle.js';
+import { isLive, type State } from '../../domain/lifecycle.js';
 import type { Session } from '../../domain/session.js';
 import { buttonRow, commandButton } from '../controls.js';
 import { aside, type Rendered, section, summary, words } from './blocks.js';
@@ -20,6 +20,9 @@ const ICONS: Record<State, string> = {
   error: '🔴',
 };
 
+const SHARED_CHECKOUT =
+  '⚠️ Started in the same checkout as another live session, so their edits can collide. `--worktree` gives a session its own.';
+
 /** Inline code. A backtick would end it early. */
 const literal = (text: string): string => `\`${escapeText(oneLine(text, 100)).replaceAll('`', "'")}\``;
 
@@ -39,6 +42,7 @@ export function renderCard(session: Session): Rendered {
     blocks: [
       section(`${ICONS[state]} *${escapeText(runtime)}* in ${place} · *${state}*`),
       ...(reason ? [words(shorten(reason, 1000))] : []),
+      ...(session.sharesCheckout && isLive(state) ? [words(SHARED_CHECKOUT)] : []),
       aside(`${facts.join(' · ')}\n${hintOf(session)}`),
       ...(buttons.length > 0 ? [buttonRow(buttons)] : []),
     ],

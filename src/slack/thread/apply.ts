@@ -2,6 +2,7 @@ import type { Draft, Entry, EventOf } from '../../domain/events.js';
 import type { Journal } from '../../store/journal.js';
 import { PAGE_CHARS } from '../render/blocks.js';
 import { renderCard } from '../render/card.js';
+import { renderChanges } from '../render/changes.js';
 import { NOTICE_BLOCK_CHARS, renderNotice } from '../render/notice.js';
 import { calling } from '../render/people.js';
 import { CARD, URGENCY } from '../send/parts.js';
@@ -61,6 +62,9 @@ export function applyEntry(thread: Thread, entry: Entry, journal: Journal): void
       break;
     case 'step':
       if (turn) onStep(thread, turn, event);
+      break;
+    case 'files.changed':
+      thread.say(renderChanges(thread.session.id, event.summary));
       break;
     case 'file':
       thread.attach(event.name, event.title, { snapshot: event.snapshot });

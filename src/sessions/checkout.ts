@@ -1,0 +1,33 @@
+import { workFolders } from '../config/paths.js';
+import type { Paths } from '../config/settings.js';
+import { HeroError, messageOf } from '../domain/errors.js';
+import { isLive } from '../domain/lifecycle.js';
+import type { Session } from '../domain/session.js';
+import type { Store } from '../store/store.js';
+import { createWorktree, worktreeBranch } from '../workspace/worktree.js';
+import type { SessionRecord } from './record.js';
+
+/** A new session with the place that it will work in. Its worktree is made at its launch, which a restart repeats. */
+export function withCheckout(session: Session, store: Store, paths: Paths): Session {
+  if (!session.worktree) return isShared(session, store) ? { ...session, sharesCheckout: true } : session;
+  return { ...session, cwd: workFolders(paths, session.id).worktree, branch: worktreeBranch(session.id) };
+}
+
+/** Before each launch. */
+export async function prepareCheckout(record: SessionRecord): Promise<void> {
+  const { id, cwd, worktree, state, sharesCheckout = false } = record.session;
+  if (state === 'recovering' && sharesCheckout !== isShared(record.session, record.store))
+    record.change({ sharesCheckout: !sharesCheckout });
+  if (!worktree || worktree.gitDir) return;
+
+  const gitDir = await createWorktree(cwd, worktreeBranch(id), worktree).catch((cause: unknown) => {
+    throw new HeroError('unavailable', `Hero could not make the worktree. ${messageOf(cause)}`, { cause });
+  });
+  record.update({ worktree: { ...worktree, gitDir } });
+}
+
+function isShared({ id, cwd }: Session, store: Store): boolean {
+  return store.sessions
+    .current()
+    .some((other) => other.id !== id && other.cwd === cwd && isLive(other.state));
+}

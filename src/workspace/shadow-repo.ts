@@ -1,0 +1,81 @@
+import { lstat, mkdir, readdir, rm, utimes, writeFile } from 'node:fs/promises';
+import { join, relative } from 'node:path';
+import { PLACEHOLDERS } from '../sandbox/mount-points.js';
+import { entriesOf, type GitOptions, runGit } from './git.js';
+import { readExactly } from './read-exactly.js';
+import type { Repository } from './repository.js';
+
+const MOST_INDEX_BYTES = 256 * 1024 * 1024;
+const MOST_EXCLUDE_BYTES = 1024 * 1024;
+
+/**
+ * A git folder of Hero's own over someone's checkout. It borrows their objects and has its own index and
+ * settings, so no hook, filter, diff driver, include or remote of theirs exists for it, and nothing of theirs
+ * is written. Use plumbing only: `add` and `status` run git inside submodules, with the settings found there.
+ */
+export class ShadowRepo {
+  constructor(
+    readonly dir: string,
+    readonly repository: Repository,
+  ) {}
+
+  /** Replaces whatever is in `dir`. */
+  async create(): Promise<void> {
+    const { commonDir, objectFormat } = this.repository;
+    await this.remove();
+    for (const folder of ['objects/info', 'refs', 'info'])
+      await mkdir(join(this.dir, folder), { recursive: true, mode: 0o700 });
+
+    const files = {
+      HEAD: 'ref: refs/heads/none',
+      config: `[core]\nrepositoryFormatVersion = 1\n[extensions]\nobjectFormat = ${objectFormat}`,
+      'objects/info/alternates': join(commonDir, 'objects'),
+    };
+    for (const [name, text] of Object.entries(files)) await writeFile(join(this.dir, name), `${text}\n`);
+  }
+
+  remove(): Promise<void> {
+    return rm(this.dir, { recursive: true, force: true });
+  }
+
+  /** Starts from a copy of the checkout's index, whose timestamps save reading every file. */
+  async copyIndex(): Promise<void> {
+    const { gitDir } = this.repository;
+    for (const name of (await readdir(gitDir)).filter((name) => /^(index|sharedindex\.\w+)$/.test(name))) {
+      const { mtime } = await lstat(join(gitDir, name));
+      const content = await readExactly(join(gitDir, name), MOST_INDEX_BYTES).catch(() => 'special');
+      if (typeof content === 'string') continue;
+      await writeFile(join(this.dir, name), content);
+      // Git distrusts the timestamps of files that are as new as the index.
+      await utimes(join(this.dir, name), mtime, mtime);
+    }
+  }
+
+  git(args: string[], options: Partial<GitOptions> = {}): Promise<Buffer> {
+    const { top, config } = this.repository;
+    return runGit(args, {
+      cwd: top,
+      ...options,
+      config: { ...config, 'core.quotePath': 'false', 'core.safecrlf': 'false' },
+      env: { GIT_CONFIG_NOSYSTEM: '1', GIT_DIR: this.dir, GIT_WORK_TREE: top, ...options.env },
+    });
+  }
+
+  /**
+   * The paths in `folder` that differ from the index or are new and not ignored, from the checkout's top.
+   * A repository inside the checkout is one path, which ends in a slash.
+   */
+  async changedPaths(folder: string, timeoutMs?: number): Promise<string[]> {
+    const { top, commonDir } = this.repository;
+    const excludes = await readExactly(join(commonDir, 'info/exclude'), MOST_EXCLUDE_BYTES).catch(() => '');
+    await writeFile(join(this.dir, 'info/exclude'), typeof excludes === 'string' ? '' : excludes);
+
+    const args = ['ls-files', '-z', '--full-name', '--modified', '--others', '--exclude-standard'];
+    const paths = new Set(entriesOf(await this.git(args, { cwd: folder, timeoutMs })));
+    for (const path of PLACEHOLDERS.map((name) => relative(top, join(folder, name)))) {
+      const found = paths.has(path) && (await lstat(join(top, path)).catch(() => undefined));
+      if (found && found.size === 0 && !(found.mode & 0o222)) paths.delete(path);
+    }
+    return [...paths];
+  }
+}
