@@ -1,6 +1,6 @@
 // Linux can only protect a path that exists. Left to themselves the sandboxes create empty files, which git
 // would add and which would pass for settings. Hero creates empty folders, which git does not see.
-import { lstatSync, rmdirSync, unlinkSync } from 'node:fs';
+import { lstatSync, readdirSync, rmdirSync, unlinkSync } from 'node:fs';
 import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { codeOf } from '../domain/errors.js';
@@ -40,19 +40,27 @@ export async function createMountPoints(walls: Walls): Promise<void> {
  * synchronous so that no launch can come between that check and the removal.
  */
 export function removeMountPoints(cwd: string, heroFiles: string[]): void {
-  // The agents' own sandboxes add a few, and after a kill they are still there.
+  // The agents' own sandboxes add more, which outlast a kill. One is `.git/config.lock`, which would block git.
+  for (const name of PLACEHOLDERS) removePlaceholder(join(cwd, name));
+  for (const folder of [join(cwd, '.claude'), join(cwd, '.git')]) {
+    attempt(() => {
+      if (!lstatSync(folder).isDirectory()) return;
+      for (const name of readdirSync(folder)) removePlaceholder(join(folder, name));
+    });
+  }
+
   const folders = [
     ...['.claude/.cc-writes', ...AGENT_SETTINGS, '.agents', '.aws'].map((name) => join(cwd, name)),
     ...heroFiles.filter((file) => isWithin(file, cwd)),
   ];
   for (const folder of folders) attempt(() => rmdirSync(folder));
+}
 
-  for (const file of PLACEHOLDERS.map((name) => join(cwd, name))) {
-    attempt(() => {
-      const found = lstatSync(file);
-      if (found.isFile() && found.size === 0 && !(found.mode & 0o222)) unlinkSync(file);
-    });
-  }
+function removePlaceholder(file: string): void {
+  attempt(() => {
+    const found = lstatSync(file);
+    if (found.isFile() && found.size === 0 && !(found.mode & 0o222)) unlinkSync(file);
+  });
 }
 
 function attempt(remove: () => void): void {

@@ -24,7 +24,7 @@ export async function startRig(runtime, options = {}) {
   if (!options.shared) onTestFinished(() => rig.close());
   try {
     if (!options.cwd) await makeRepo(rig.cwd, rig.env);
-    await rig.raiseWalls();
+    await rig.raiseWalls(options.paths);
     rig.driver = await runtime.launch(rig.context());
   } catch (error) {
     await rig.close();
@@ -97,8 +97,7 @@ class Rig {
   }
 
   /** With any profile but `host`, the runtime is confined. */
-  async raiseWalls() {
-    const paths = heroPaths({ HERO_HOME: join(this.root, 'state') });
+  async raiseWalls(paths = heroPaths({ HERO_HOME: join(this.root, 'state') })) {
     const limits = { memoryMb: 16_384, cpuSeconds: 86_400, diskMb: 0 };
     const settings = { paths, files: { env: [], toml: [] }, limits };
     const { session, repo, env, runtime } = this;

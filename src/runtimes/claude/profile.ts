@@ -5,7 +5,7 @@ import type { Profile } from '../../domain/session.js';
 import { globalExcludesFile } from '../../sandbox/git-access.js';
 import { programCommand } from '../../sandbox/installation.js';
 import { PLACEHOLDERS } from '../../sandbox/mount-points.js';
-import { denyReadOf, hiddenAround } from '../../sandbox/openings.js';
+import { hiddenAround } from '../../sandbox/openings.js';
 import type { Walls } from '../../sandbox/walls.js';
 import type { RuntimeContext } from '../runtime.js';
 import { configDirOf, type Paths } from './paths.js';
@@ -76,7 +76,7 @@ function sandboxOf(walls: Walls, { session }: RuntimeContext): object {
     allowAppleEvents: false,
     filesystem: {
       disabled: false,
-      denyRead: denyReadOf(walls),
+      denyRead: walls.hidden,
       allowRead: walls.readable,
       allowWrite: walls.writable,
       denyWrite: walls.writable.includes(session.cwd) ? walls.frozen : walls.readable,
@@ -95,6 +95,6 @@ function sandboxOf(walls: Walls, { session }: RuntimeContext): object {
 async function placeholdersIgnored(walls: Walls, env: Record<string, string>): Promise<object> {
   const own = await readFile(await globalExcludesFile(env), 'utf8').catch(() => '');
   const file = join(walls.folders.shelf, 'git-excludes');
-  await writeFile(file, [own, ...PLACEHOLDERS.map((name) => `/${name}`), ''].join('\n'), { mode: 0o600 });
+  await writeFile(file, [own, ...[...PLACEHOLDERS, '.claude/*'].map((name) => `/${name}`), ''].join('\n'), { mode: 0o600 });
   return { GIT_CONFIG_COUNT: '1', GIT_CONFIG_KEY_0: 'core.excludesFile', GIT_CONFIG_VALUE_0: file };
 }
