@@ -39,7 +39,10 @@ export function denialsIn(output: string, walls: Walls, session: Subject): Denia
   if (hidden) add('read', `The sandbox hides Hero's own files and your credential stores. ${HOST}`);
   if (NOT_WRITABLE.test(text) || (seatbelt && !hidden)) add('write', writeWall(session));
   if (NO_NETWORK.test(text))
-    add('network', networkWall('The sandbox blocked the network, which for Codex is always off.', 'a host', session));
+    add(
+      'network',
+      networkWall('The sandbox blocked the network, which for Codex is always off.', 'a host', session),
+    );
   if (NO_SOCKET.test(text)) add('socket', `The sandbox refused a socket. It allows no Unix sockets. ${HOST}`);
   if (walls.limiter.length > 0 && NO_CPU.test(text)) {
     add('cpu', 'A process used up its CPU time. `HERO_CPU_LIMIT_SECONDS` sets the limit.');

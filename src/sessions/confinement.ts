@@ -11,6 +11,7 @@ import { megabytesIn } from '../sandbox/disk-use.js';
 import { createMountPoints, removeMountPoints } from '../sandbox/mount-points.js';
 import { isWithin } from '../sandbox/reach.js';
 import { refusedHosts } from '../sandbox/refusals.js';
+import { removeScratchLink } from '../sandbox/scratch-link.js';
 import { shieldsOf, uncovered } from '../sandbox/shields.js';
 import type { Walls } from '../sandbox/walls.js';
 import type { SessionRecord } from './record.js';
@@ -64,8 +65,10 @@ export class Confinement {
       .some((other) => isWithin(other.cwd, cwd) || isWithin(cwd, other.cwd));
     if (!isShared) removeMountPoints(cwd, [...files.env, ...files.toml]);
 
+    const { scratch } = workFolders(paths, id);
+    await removeScratchLink(scratch);
     if (this.record.session.launchedAt && (await this.isOver(limits.diskMb))) {
-      await rm(workFolders(paths, id).scratch, { recursive: true, force: true });
+      await rm(scratch, { recursive: true, force: true });
     }
   }
 

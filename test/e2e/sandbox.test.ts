@@ -1,6 +1,15 @@
 import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
-import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
+import {
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  statSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
@@ -36,7 +45,10 @@ describe("with Hero's own folder as a repo", () => {
     createRepo(hero.cwd, hero.env);
     writeFileSync(join(hero.cwd, '.gitignore'), '.env\n');
     const { SLACK_BOT_TOKEN, SLACK_APP_TOKEN } = hero.env;
-    writeFileSync(join(hero.cwd, '.env'), `SLACK_BOT_TOKEN=${SLACK_BOT_TOKEN}\nSLACK_APP_TOKEN=${SLACK_APP_TOKEN}\n`);
+    writeFileSync(
+      join(hero.cwd, '.env'),
+      `SLACK_BOT_TOKEN=${SLACK_BOT_TOKEN}\nSLACK_APP_TOKEN=${SLACK_APP_TOKEN}\n`,
+    );
     hero.env.HERO_REPOS += `,own=${hero.cwd}`;
     await hero.start();
   });
@@ -60,8 +72,13 @@ describe("with Hero's own folder as a repo", () => {
   test('settings cannot be planted, git works, and nothing is left after kill -9', async () => {
     const thread = await hero.open('shell own');
     const before = readFileSync(join(hero.cwd, '.env'), 'utf8');
-    await run(thread, 'rm -rf hero.toml .claude .env; for f in hero.toml .env .mcp .claude/settings.json; do echo x >$f; done');
-    expect(await run(thread, 'git add -A && git commit -qm Work && git ls-files | xargs')).toContain('.gitignore .mcp README.md');
+    await run(
+      thread,
+      'rm -rf hero.toml .claude .env; for f in hero.toml .env .mcp .claude/settings.json; do echo x >$f; done',
+    );
+    expect(await run(thread, 'git add -A && git commit -qm Work && git ls-files | xargs')).toContain(
+      '.gitignore .mcp README.md',
+    );
 
     const { pid } = await thread.pane();
     await hero.kill();
@@ -74,14 +91,20 @@ describe("with Hero's own folder as a repo", () => {
   });
 
   test.each(['claude', 'codex'])('nothing is left when %s is killed in mid-command', async (runtime) => {
-    const listing = () => [readdirSync(hero.repo), readdirSync(join(hero.repo, '.git')).filter((name) => name.endsWith('.lock'))];
+    const listing = () => [
+      readdirSync(hero.repo),
+      readdirSync(join(hero.repo, '.git')).filter((name) => name.endsWith('.lock')),
+    ];
     const before = listing();
     hero.model.on('linger', { run: 'touch $TMPDIR/begun; sleep 60' });
     const thread = await hero.open(`${runtime} app --profile autonomous linger`);
     const { scratch } = workFolders(hero.paths, thread.id);
-    await until('the command', () => readdirSync(scratch, { recursive: true }).some((name) => name.endsWith('begun')));
+    await until('the command', () =>
+      readdirSync(scratch, { recursive: true }).some((name) => name.endsWith('begun')),
+    );
 
-    for (const { sessionId, pid } of await hero.tmux.survey()) if (sessionId === thread.id) process.kill(-pid, 'SIGKILL');
+    for (const { sessionId, pid } of await hero.tmux.survey())
+      if (sessionId === thread.id) process.kill(-pid, 'SIGKILL');
     await end(thread);
     expect(listing()).toEqual(before);
   });
@@ -123,7 +146,17 @@ describe("with Hero's own folder as a repo", () => {
     await thread.reaches('idle');
     expect(await run(thread, 'jobs')).toMatch(/Stopped|suspended/);
 
-    execFileSync('tmux', ['-S', hero.paths.tmuxSocket, 'resize-window', '-t', pane.id, '-x', '91', '-y', '27']);
+    execFileSync('tmux', [
+      '-S',
+      hero.paths.tmuxSocket,
+      'resize-window',
+      '-t',
+      pane.id,
+      '-x',
+      '91',
+      '-y',
+      '27',
+    ]);
     await run(thread, 'until [ "$(stty size)" = "27 91" ]; do sleep 0.05; done');
 
     await hero.ask('pause', { session: thread.id });
@@ -137,7 +170,8 @@ describe("with Hero's own folder as a repo", () => {
 
   test('a job gets to tidy up when its session is stopped', async () => {
     const thread = await hero.open('shell app');
-    const job = "process.on('SIGHUP',()=>{}).on('SIGTERM',()=>setTimeout(()=>process.exit(fs.writeFileSync('tidied','')),300)); setInterval(()=>{},1e3); console.log(6*7)";
+    const job =
+      "process.on('SIGHUP',()=>{}).on('SIGTERM',()=>setTimeout(()=>process.exit(fs.writeFileSync('tidied','')),300)); setInterval(()=>{},1e3); console.log(6*7)";
     await thread.say(`node -e "${job}"`);
     await thread.sees('42');
     await end(thread);
@@ -175,7 +209,10 @@ describe("with Hero's own folder as a repo", () => {
     const refused = await hero.open('claude app', { ready: false });
     await refused.sees(/`sandbox.excludedCommands` in .* would open the sandbox/);
 
-    writeFileSync(file, '{"sandbox":{"enabled":false,"allowUnsandboxedCommands":true,"network":{"allowedDomains":["example.test"]}}}');
+    writeFileSync(
+      file,
+      '{"sandbox":{"enabled":false,"allowUnsandboxedCommands":true,"network":{"allowedDomains":["example.test"]}}}',
+    );
     const outside = join(hero.root, 'outside');
     hero.model.on('leave', { run: `touch ${outside}`, escalate: true }, { say: 'Tried.' });
     const thread = await hero.open('claude app --profile autonomous leave');
@@ -188,7 +225,8 @@ describe("with Hero's own folder as a repo", () => {
 
   test('the state is closed to other users', () => {
     const { home, sessions, work, database, controlSocket } = hero.paths;
-    for (const path of [home, sessions, work, database, controlSocket]) expect(statSync(path).mode & 0o077, path).toBe(0);
+    for (const path of [home, sessions, work, database, controlSocket])
+      expect(statSync(path).mode & 0o077, path).toBe(0);
   });
 });
 
@@ -197,7 +235,9 @@ describe('without the programs of a sandbox', () => {
     hero = await startHero({ start: false, slack: false });
     const bin = join(hero.root, 'bin');
     mkdirSync(bin);
-    for (const name of 'tmux git bash sh env ps cat ls sort tail grep stty mv rm sleep head dd wc mkdir'.split(' ')) {
+    for (const name of 'tmux git bash sh env ps cat ls sort tail grep stty mv rm sleep head dd wc mkdir'.split(
+      ' ',
+    )) {
       symlinkSync(which.sync(name), join(bin, name));
     }
     hero.env.PATH = bin;

@@ -27,10 +27,17 @@ async function site() {
 
   /** Runs a script in a confined session, and gives what it printed. */
   async function run(runtime, cwd, profile, script) {
-    const rig = await startRig(RUNTIMES.get(runtime), { env, cwd, paths, session: { profile }, repo: { allowedTools: ['Bash'] } });
+    const rig = await startRig(RUNTIMES.get(runtime), {
+      env,
+      cwd,
+      paths,
+      session: { profile },
+      repo: { allowedTools: ['Bash'] },
+    });
     writeFileSync(join(root, 'script.sh'), script);
     const command = `sh ${join(root, 'script.sh')}`;
-    const shown = rig.session.reads === 'commands' ? () => rig.of('output') : () => model.requests.at(-1).toolResults;
+    const shown =
+      rig.session.reads === 'commands' ? () => rig.of('output') : () => model.requests.at(-1).toolResults;
     model.on('sh ', { run: command });
     await rig.turn(command);
     return JSON.stringify(shown());
@@ -61,7 +68,12 @@ describe.each([...RUNTIMES.keys()])('%s', (runtime) => {
 
   test('reads the playground under read-only, and nothing beside it', async () => {
     const { paths, main, run } = await site();
-    const said = await run(runtime, main, 'read-only', `cat README.md ${paths.database}; touch new; git log --format=%s`);
+    const said = await run(
+      runtime,
+      main,
+      'read-only',
+      `cat README.md ${paths.database}; touch new; git log --format=%s`,
+    );
     expect(said).toMatch(/# App.*Start/);
     expect(said).not.toContain('dummy-state');
     expect(existsSync(join(main, 'new'))).toBe(false);

@@ -6,6 +6,7 @@ import { globalExcludesFile } from '../../sandbox/git-access.js';
 import { programCommand } from '../../sandbox/installation.js';
 import { PLACEHOLDERS } from '../../sandbox/mount-points.js';
 import { hiddenAround } from '../../sandbox/openings.js';
+import { createScratchLink } from '../../sandbox/scratch-link.js';
 import type { Walls } from '../../sandbox/walls.js';
 import type { RuntimeContext } from '../runtime.js';
 import { configDirOf, type Paths } from './paths.js';
@@ -55,7 +56,8 @@ export async function prepareConfinement(context: RuntimeContext, paths: Paths):
       env: { ...caches, ...(await placeholdersIgnored(walls, env)) },
     },
     guards: [{ matcher: GUARDED_TOOLS.join('|'), hooks: [{ type: 'command', command: guard }] }],
-    env: { CLAUDE_CODE_TMPDIR: walls.folders.scratch },
+    // Given a long path, Claude Code 2.1 opens a folder that all its sessions share instead.
+    env: { CLAUDE_CODE_TMPDIR: await createScratchLink(walls.folders.scratch) },
   };
 }
 
@@ -95,6 +97,8 @@ function sandboxOf(walls: Walls, { session }: RuntimeContext): object {
 async function placeholdersIgnored(walls: Walls, env: Record<string, string>): Promise<object> {
   const own = await readFile(await globalExcludesFile(env), 'utf8').catch(() => '');
   const file = join(walls.folders.shelf, 'git-excludes');
-  await writeFile(file, [own, ...[...PLACEHOLDERS, '.claude/*'].map((name) => `/${name}`), ''].join('\n'), { mode: 0o600 });
+  await writeFile(file, [own, ...[...PLACEHOLDERS, '.claude/*'].map((name) => `/${name}`), ''].join('\n'), {
+    mode: 0o600,
+  });
   return { GIT_CONFIG_COUNT: '1', GIT_CONFIG_KEY_0: 'core.excludesFile', GIT_CONFIG_VALUE_0: file };
 }
