@@ -11,6 +11,8 @@ import { readSlice } from './untrusted-file.js';
 /** What a waiting hook prints to leave the choice to the terminal. */
 const NO_DECISION = '{}';
 
+export const INTERRUPTION = { behavior: 'deny', message: 'The user interrupted.', interrupt: true };
+
 /** `workingMode` is the permission mode to which an approved plan returns. */
 export function decisionOf(request: OpenRequest, answer: Answer, workingMode: string): object {
   if (answer.type === 'deny') {

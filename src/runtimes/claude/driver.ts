@@ -6,7 +6,7 @@ import type { Answer } from '../../domain/request.js';
 import type { Pane } from '../../tmux/panes.js';
 import type { Driver, Input, Receipt } from '../runtime.js';
 import { HOOK_GRACE_MS, isIdle, seemsSettled } from './activity.js';
-import { decisionOf, wasDecided, writeDecision } from './answers.js';
+import { decisionOf, INTERRUPTION, wasDecided, writeDecision } from './answers.js';
 import { startClaude } from './launch.js';
 import type { Ledger } from './ledger.js';
 import { Observer } from './observer.js';
@@ -215,7 +215,11 @@ export class ClaudeDriver implements Driver {
     if (phase !== 'ready' || (!turn && (!observer.activity || isIdle(observer.activity)))) return;
 
     const before = await this.#typist.composer();
-    await observer.pane.press(['Escape']);
+    // A dialog ignores keys in its first moments, so one that has a hook is called off through that.
+    const asking = ledger.state.requests.find(({ agentId, hookPid }) => !agentId && isAlive(hookPid));
+    if (asking && !seemsSettled(asking, observer.activity))
+      await writeDecision(ledger.paths, asking.id, INTERRUPTION);
+    else await observer.pane.press(['Escape']);
     ledger.change((change) => closeRequests(change, 'withdrawn', (request) => !request.agentId));
     await observer.until(
       () => (turn ? ledger.state.turn?.id !== turn.id : isIdle(observer.activity)),
