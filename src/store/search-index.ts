@@ -1,0 +1,98 @@
+import type { SessionId } from '../domain/session.js';
+import type { Statements } from './statements.js';
+
+/** The migration's trigger knows this number too. */
+const PIECES_PER_ENTRY = 64;
+/** Small enough that adding or removing one piece takes milliseconds. */
+const PIECE_CHARACTERS = 8192;
+const MAX_WORDS = 12;
+/** A shorter beginning matches too much of the index to be quick. */
+const SHORTEST_PREFIX = 3;
+
+export interface Piece {
+  seq: number;
+  number: number;
+  text: string;
+}
+
+export interface Match {
+  /** Give the last one as `before` to get the next page. */
+  position: number;
+  seq: number;
+  at: number;
+  sessionId: SessionId;
+  kind: string;
+  /** An excerpt. The parts at odd places are the words that matched. */
+  parts: string[];
+}
+
+/** An entry's distinct lines, which makes a flood of one line cost no more than that line. */
+export function piecesOf(seq: number, text: string): Piece[] {
+  const lines = new Set(text.replace(/[^\P{Cc}\n]/gu, ' ').split('\n'));
+  const pieces: Piece[] = [];
+  let rest = [...lines].join('\n').trim();
+  while (rest !== '' && pieces.length < PIECES_PER_ENTRY) {
+    const gap =
+      Math.max(rest.lastIndexOf('\n', PIECE_CHARACTERS), 0) || rest.lastIndexOf(' ', PIECE_CHARACTERS);
+    const end = rest.length > PIECE_CHARACTERS && gap > 0 ? gap : PIECE_CHARACTERS;
+    pieces.push({ seq, number: pieces.length, text: rest.slice(0, end) });
+    rest = rest.slice(end).trimStart();
+  }
+  return pieces;
+}
+
+/** The full-text index of transcripts. It holds only what the journal holds, and so only redacted text. */
+export class SearchIndex {
+  constructor(private readonly sql: Statements) {}
+
+  /** Does nothing if the entry has lost its text meanwhile. */
+  add({ seq, number, text }: Piece): void {
+    this.sql.run(
+      'REPLACE INTO search (rowid, text) SELECT CAST(? AS INTEGER), ? FROM journal WHERE seq = ? AND body IS NOT NULL',
+      seq * PIECES_PER_ENTRY + number,
+      text,
+      seq,
+    );
+  }
+
+  /** Removes one piece of an entry that lost its text. False when none is left. */
+  removeNext(): boolean {
+    const seq = this.sql.get<{ seq: number }>('SELECT seq FROM search_removals LIMIT 1')?.seq;
+    if (seq === undefined) return false;
+    const piece = this.sql.get<{ id: number }>(
+      'SELECT id FROM search_content WHERE id >= ? AND id < ? LIMIT 1',
+      seq * PIECES_PER_ENTRY,
+      (seq + 1) * PIECES_PER_ENTRY,
+    );
+    if (piece) this.sql.run('DELETE FROM search WHERE rowid = ?', BigInt(piece.id));
+    else this.sql.run('DELETE FROM search_removals WHERE seq = ?', seq);
+    return true;
+  }
+
+  /** Newest first. `typed` is any text: none of it is read as FTS5 syntax. */
+  find(typed: string, limit: number, before = Number.MAX_SAFE_INTEGER): Match[] {
+    const query = queryOf(typed);
+    if (query === '') return [];
+    // FTS5 takes a bound on the rowid only as an integer, and a JavaScript number is bound as a real.
+    return this.sql
+      .all<Omit<Match, 'parts'> & { excerpt: string }>(
+        `SELECT search.rowid AS position, seq, at, session_id AS sessionId, kind,
+                snippet(search, 0, char(1), char(1), '…', 28) AS excerpt
+         FROM search CROSS JOIN journal ON seq = search.rowid / ${PIECES_PER_ENTRY}
+         WHERE search MATCH ? AND search.rowid < ? AND body IS NOT NULL ORDER BY search.rowid DESC LIMIT ?`,
+        query,
+        BigInt(before),
+        limit,
+      )
+      .map(({ excerpt, ...match }) => ({ ...match, parts: excerpt.split('\x01') }));
+  }
+}
+
+/** Every word must match, and words in quotes must be neighbours. The last word may be only begun. */
+function queryOf(typed: string): string {
+  const terms = (typed.replace(/[“”]/g, '"').match(/"[^"]+"|[^\s"]+/g) ?? [])
+    .filter((term) => /[\p{L}\p{N}]/u.test(term))
+    .slice(0, MAX_WORDS);
+  const begun = new RegExp(`[\\p{L}\\p{N}]{${SHORTEST_PREFIX}}$`, 'u').test(terms.at(-1) ?? '');
+  return terms.map((term) => `"${term.replace(/["\p{Cc}]/gu, ' ')}"`).join(' ') + (begun ? '*' : '');
+}
