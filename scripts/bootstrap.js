@@ -2,7 +2,7 @@
 import { fileURLToPath } from 'node:url';
 import { ensureBuild } from './bootstrap/build.js';
 import { ensurePackages } from './bootstrap/packages.js';
-import { ensurePrograms, SANDBOX, SESSIONS, TESTS } from './bootstrap/programs.js';
+import { BROWSER, ensurePrograms, SANDBOX, SESSIONS, TESTS } from './bootstrap/programs.js';
 import { say } from './bootstrap/run.js';
 import { ensureSqlite } from './bootstrap/sqlite.js';
 
@@ -31,6 +31,11 @@ const PURPOSES = {
     await compile();
     await ensureSqlite(root);
     await ensurePackages(agents, ['--ignore-scripts=false']);
+  },
+
+  async browser() {
+    await ensurePrograms(process.env.CHROME_BIN ? [] : BROWSER);
+    await PURPOSES.test();
   },
 };
 

@@ -1,4 +1,5 @@
 // Compiles src/ to dist/ file by file, so that a module finds its .sh and .sql neighbours in both.
+// The dashboard's browser code is bundled instead.
 import { cpSync, readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -7,16 +8,28 @@ import { build } from 'esbuild';
 const source = fileURLToPath(new URL('../src', import.meta.url));
 const output = fileURLToPath(new URL('../dist', import.meta.url));
 const isTypeScript = (path) => /\.tsx?$/.test(path);
+const web = join('dashboard', 'web');
+const isForNode = (path) => !path.startsWith(join(source, web));
 
 rmSync(output, { recursive: true, force: true });
-cpSync(source, output, { recursive: true, filter: (path) => !isTypeScript(path) });
+cpSync(source, output, { recursive: true, filter: (path) => isForNode(path) && !isTypeScript(path) });
 await build({
   entryPoints: readdirSync(source, { recursive: true })
     .filter(isTypeScript)
-    .map((path) => join(source, path)),
+    .map((path) => join(source, path))
+    .filter(isForNode),
   outbase: source,
   outdir: output,
   format: 'esm',
   platform: 'node',
   target: 'node20.19',
+});
+await build({
+  entryPoints: ['app.*', 'terminal.*', 'icon.svg'].map((name) => join(source, web, name)),
+  outdir: join(output, web),
+  loader: { '.html': 'copy', '.svg': 'copy' },
+  bundle: true,
+  minify: true,
+  format: 'esm',
+  target: 'es2023',
 });

@@ -7,6 +7,7 @@ import { type LoadOptions, loadSettings } from './config/load.js';
 import { prepareHome } from './config/paths.js';
 import { watchSettings } from './config/watch.js';
 import { serveControl } from './control/server.js';
+import { startDashboard } from './dashboard/index.js';
 import { HERO } from './domain/actor.js';
 import { HeroError } from './domain/errors.js';
 import type { Finding } from './domain/finding.js';
@@ -15,7 +16,7 @@ import { createLog } from './log.js';
 import { createRedactor, secretValues } from './policy/redaction.js';
 import { RUNTIMES } from './runtimes/registry.js';
 import { SessionManager } from './sessions/manager.js';
-import { startSlack } from './slack/index.js';
+import { type SlackFrontEnd, startSlack } from './slack/index.js';
 import { Store } from './store/store.js';
 import { Heartbeat } from './supervisor/heartbeat.js';
 import { lockForDaemon } from './supervisor/locks.js';
@@ -105,6 +106,7 @@ export async function startDaemon(source: Omit<LoadOptions, 'runtimes'>): Promis
     settings,
     runtimes: RUNTIMES,
     backlog: (id) => frontEnds.map((frontEnd) => frontEnd.backlog?.(id)).find(Boolean),
+    signInLink: () => dashboard.signInLink(),
     async findings() {
       const lists = await Promise.all([
         checkMachine(settings(), RUNTIMES.values()),
@@ -121,8 +123,22 @@ export async function startDaemon(source: Omit<LoadOptions, 'runtimes'>): Promis
 
   supervisor.start();
   await heartbeat.start(initial.heartbeatSeconds);
-  frontEnds.push(await serveControl(paths.controlSocket, gateway));
-  if (initial.slack) frontEnds.push(startSlack({ settings, store, gateway, log }));
+  let slack: SlackFrontEnd | undefined;
+  const dashboard = await startDashboard({
+    store,
+    gateway,
+    tmux,
+    runtimes: RUNTIMES,
+    log,
+    settings,
+    heartbeatAt: () => heartbeat.lastAt,
+    slackHealth: () => slack?.health(),
+  });
+  frontEnds.push(dashboard, await serveControl(paths.controlSocket, gateway));
+  if (initial.slack) {
+    slack = startSlack({ settings, store, gateway, log });
+    frontEnds.push(slack);
+  }
 
   log.info(`Hero is running, with its state in ${paths.home}`);
   if (!initial.slack) {

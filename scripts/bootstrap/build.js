@@ -15,7 +15,11 @@ function isCurrent(root) {
   const changedAt = (...parts) => statSync(join(root, ...parts), { throwIfNoEntry: false })?.mtimeMs ?? 0;
   const recipeChangedAt = changedAt('scripts', 'build.js');
   return ['', ...readdirSync(join(root, 'src'), { recursive: true })].every(
-    (path) =>
-      changedAt('dist', path.replace(/\.tsx?$/, '.js')) >= Math.max(changedAt('src', path), recipeChangedAt),
+    (path) => changedAt('dist', builtFrom(path)) >= Math.max(changedAt('src', path), recipeChangedAt),
   );
+}
+
+/** The dashboard's browser code becomes one bundle. */
+function builtFrom(path) {
+  return path.startsWith('dashboard/web') ? 'dashboard/web/app.js' : path.replace(/\.tsx?$/, '.js');
 }

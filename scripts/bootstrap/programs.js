@@ -22,6 +22,8 @@ export const TESTS = [
     { name: 'prlimit', from: 'util-linux' },
   ]),
 ];
+/** On macOS the browser tests look for an installed Chrome or Chromium. */
+export const BROWSER = onLinux([{ name: 'chromium' }]);
 export const COMPILER = onLinux([{ name: 'python3' }, { name: 'make' }, { name: 'g++' }]);
 
 export function missing(programs) {

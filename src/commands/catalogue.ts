@@ -2,6 +2,7 @@ import type { Command } from './command.js';
 import { answer } from './verbs/answer.js';
 import { clear } from './verbs/clear.js';
 import { compact } from './verbs/compact.js';
+import { dashboard, download, terminal } from './verbs/dashboard.js';
 import { diff } from './verbs/diff.js';
 import { doctor } from './verbs/doctor.js';
 import { end } from './verbs/end.js';
@@ -31,6 +32,7 @@ export const COMMANDS: readonly Command[] = [
   start,
   sessions,
   doctor,
+  dashboard,
   supervise,
   help,
   status,
@@ -55,4 +57,6 @@ export const COMMANDS: readonly Command[] = [
   kick,
   answer,
   follow,
+  terminal,
+  download,
 ];

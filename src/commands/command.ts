@@ -19,6 +19,8 @@ export interface Services {
   settings(): Settings;
   /** The health of the machine, the daemon and its front ends. */
   findings(): Promise<Finding[]>;
+  /** A new link that signs one browser in to the dashboard. */
+  signInLink(): string;
   /** One line on what a session's thread still lacks, if it lacks anything. */
   backlog(sessionId: SessionId): string | undefined;
 }

@@ -54,6 +54,8 @@ export interface Session extends SessionFacts {
   streaming: 'live' | 'batch';
   /** A Slack member id, or `LOCAL_USER`. */
   owner: string;
+  /** The session that started it as a worker. */
+  parentId?: SessionId;
   state: State;
   /** Why it is in that state, where that is worth saying. */
   reason?: string;

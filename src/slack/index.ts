@@ -26,6 +26,8 @@ export interface SlackOptions {
 export interface SlackFrontEnd {
   stop(): Promise<void>;
   findings(): Promise<Finding[]>;
+  /** The connection and the queue, without asking Slack. */
+  health(): { connection?: Finding; waiting: number; oldestAgeMs: number };
   /** One line on what Slack does not have yet, of one session or of all. Nothing if it is up to date. */
   backlog(sessionId?: SessionId): string | undefined;
 }
@@ -58,6 +60,10 @@ export function startSlack(options: SlackOptions): SlackFrontEnd {
     async findings() {
       const credentials = await checkCredentials(slack, apiUrl, CHECK_TIMEOUT_MS);
       return [...listener.findings(), ...credentials, ...delivery.findings()];
+    },
+    health() {
+      const { count: waiting, oldestAgeMs } = delivery.backlog();
+      return { connection: listener.findings()[0], waiting, oldestAgeMs };
     },
     backlog: (sessionId) => inWords(delivery.backlog(sessionId)),
   };

@@ -1,0 +1,47 @@
+import { z } from 'zod';
+import { HeroError } from '../../domain/errors.js';
+import { isStarting } from '../../domain/lifecycle.js';
+import { LINK_LIFE_MS, SignIns } from '../../store/sign-ins.js';
+import { MAIN_ROLE } from '../../tmux/panes.js';
+import { globalCommand, sessionCommand } from '../command.js';
+
+export const dashboard = globalCommand({
+  name: 'dashboard',
+  summary: 'Print a link that signs a browser in to the dashboard',
+  access: 'admin',
+  via: ['cli'],
+  flags: { revoke: { help: 'first sign every browser out' } },
+  input: z.object({ revoke: z.boolean().optional() }),
+  run({ store, signInLink }, { revoke }) {
+    if (revoke) new SignIns(store.sql).revokeAll();
+    const url = signInLink();
+    return { text: url, data: { url, expiresAt: Date.now() + LINK_LIFE_MS } };
+  },
+});
+
+// The two unredacted views. The dashboard opens one only after its verb has passed, and so has been audited.
+
+export const terminal = sessionCommand({
+  name: 'terminal',
+  summary: "Watch a session's terminal, or type in it",
+  access: 'admin',
+  via: ['dashboard'],
+  hidden: true,
+  input: z.object({ mode: z.enum(['view', 'control']) }),
+  async run({ sessions, session }) {
+    if (session.endedAt) throw new HeroError('wrong_state', 'This session has ended, so it has no terminal.');
+    if (await sessions.worker(session.id).program.panes.find(MAIN_ROLE)) return { text: '' };
+    if (isStarting(session.state)) throw new HeroError('unavailable', 'The session is still starting.');
+    throw new HeroError('wrong_state', 'This session has no terminal now. Resume it to get one.');
+  },
+});
+
+export const download = sessionCommand({
+  name: 'download',
+  summary: "Download a session's raw transcript",
+  access: 'admin',
+  via: ['dashboard'],
+  hidden: true,
+  input: z.object({ transcript: z.literal('raw') }),
+  run: () => ({ text: '' }),
+});

@@ -1,0 +1,78 @@
+import type { Hono } from 'hono';
+import { deleteCookie, setCookie } from 'hono/cookie';
+import { parse } from 'hono/utils/cookie';
+import { sha256 } from '../store/chain.js';
+import { COOKIE_LIFE_MS, SignIns } from '../store/sign-ins.js';
+import { operator, type Parts } from './parts.js';
+
+/** Any port, since an SSH tunnel may use another. A name that merely resolves to loopback is not enough. */
+const LOOPBACK_HOST = /^(127\.0\.0\.1|localhost|\[::1\])(:\d{1,5})?$/i;
+
+type HeaderValues = Partial<Record<'host' | 'origin' | 'cookie', string>>;
+
+/** Decides who is let in, for pages and WebSockets alike. */
+export class Access {
+  readonly signIns: SignIns;
+  /** Browsers share cookies between ports, so each home has a name of its own. */
+  private readonly cookieName: string;
+
+  constructor(private readonly parts: Parts) {
+    this.signIns = new SignIns(parts.store.sql);
+    this.cookieName = `hero_${sha256(parts.settings().paths.home).slice(0, 10)}`;
+  }
+
+  isFromHere({ host = '', origin }: HeaderValues): boolean {
+    return LOOPBACK_HOST.test(host) && (origin === undefined || origin === `http://${host}`);
+  }
+
+  isSignedIn(headers: HeaderValues): boolean {
+    return this.signIns.admits(this.cookieIn(headers));
+  }
+
+  guard(app: Hono): void {
+    app.use(async (http, next) => {
+      if (this.isFromHere(http.req.header())) return next();
+      return http.text('The dashboard answers only its own pages, at 127.0.0.1 or localhost.', 403);
+    });
+
+    app.use('/api/*', async (http, next) => {
+      if (!this.isSignedIn(http.req.header())) {
+        const message = 'Sign in first: `hero dashboard` prints a link.';
+        return http.json({ error: { code: 'not_allowed', message } }, 401);
+      }
+      // A page on another local port counts as the same site, gets the cookie, and sends no Origin with a GET.
+      if (/^(same|cross)-site$/.test(http.req.header('sec-fetch-site') ?? '')) {
+        return http.text('The dashboard answers only its own pages.', 403);
+      }
+      return next();
+    });
+
+    app.get('/sign-in/:secret', (http) => {
+      // A link checker's HEAD must not use the link up.
+      if (http.req.method === 'HEAD') return http.body(null);
+      const cookie = this.signIns.redeem(http.req.param('secret'));
+      if (!cookie) return http.redirect(this.isSignedIn(http.req.header()) ? '/' : '/?link=spent');
+      this.note('signed a browser in');
+      const maxAge = COOKIE_LIFE_MS / 1000;
+      setCookie(http, this.cookieName, cookie, { httpOnly: true, sameSite: 'Strict', maxAge });
+      return http.redirect('/');
+    });
+
+    app.get('/api/sign-in', (http) => http.json({}));
+
+    app.post('/api/sign-out', (http) => {
+      this.signIns.revoke(this.cookieIn(http.req.header()) ?? '');
+      this.note('signed a browser out');
+      deleteCookie(http, this.cookieName);
+      return http.json({});
+    });
+  }
+
+  private cookieIn({ cookie = '' }: HeaderValues): string | undefined {
+    return parse(cookie, this.cookieName)[this.cookieName];
+  }
+
+  private note(what: string): void {
+    this.parts.store.journal.append(undefined, { kind: 'daemon', what }, operator());
+  }
+}

@@ -1,0 +1,102 @@
+import { z } from 'zod';
+import { entryInWords } from '../../commands/entry-words.js';
+import { EVENT_KINDS } from '../../domain/events.js';
+import { seqAt } from '../../store/figures.js';
+import type { AuditEntry, JournalQuery } from '../../store/journal.js';
+import type { Store } from '../../store/store.js';
+import { verifyChain } from '../../store/verify-chain.js';
+import { attachment } from '../attachment.js';
+import { csvLine } from '../csv.js';
+import type { Routes } from '../parts.js';
+import type { AuditPage, AuditRow, ChainStatus } from '../views.js';
+
+const PAGE_ROWS = 50;
+const DETAIL_CHARACTERS = 4000;
+
+const text = z.string().trim().max(300);
+const whole = z.coerce.number().int().nonnegative().optional();
+const filters = z.object({
+  session: text.toLowerCase().optional(),
+  user: text
+    .transform((id) => id.replace(/^@?([uw]\w+)$/i, (_all, bare: string) => bare.toUpperCase()))
+    .optional(),
+  /** A word such as `input` stands for all the kinds that start with it. */
+  kind: text
+    .toLowerCase()
+    .transform((word) => EVENT_KINDS.filter((kind) => kind === word || kind.startsWith(`${word}.`)))
+    .refine((kinds) => kinds.length > 0, `Choose from: ${EVENT_KINDS.join(', ')}.`)
+    .optional(),
+  trail: text.optional(),
+  since: whole,
+  until: whole,
+  before: whole,
+});
+
+export const audit: Routes = (app, { store }) => {
+  app.get('/api/audit', (http) => {
+    const query = queryOf(store, http.req.query());
+    const entries = store.journal.readAudit({ ...query, newestFirst: true, limit: PAGE_ROWS + 1 });
+    const rows = entries.slice(0, PAGE_ROWS).map(rowOf);
+    return http.json<AuditPage>({ rows, older: entries.length > PAGE_ROWS ? rows.at(-1)?.seq : undefined });
+  });
+
+  app.get('/api/audit.csv', (http) => {
+    const entries = store.journal.scanAudit(queryOf(store, http.req.query()));
+    return attachment(http, 'hero-audit.csv', 'text/csv; charset=utf-8', csvOf(entries));
+  });
+
+  // The walk takes seconds on a long journal, so it is made once, and again only when someone asks.
+  let status: Promise<ChainStatus> | undefined;
+  let walking = false;
+  app.on(['GET', 'POST'], '/api/audit/chain', async (http) => {
+    if (!status || (http.req.method === 'POST' && !walking)) {
+      walking = true;
+      status = chainStatus(store).finally(() => {
+        walking = false;
+      });
+    }
+    return http.json(await status);
+  });
+};
+
+/** Times become bounds on `seq`, which every index of the journal can use. */
+function queryOf(store: Store, given: unknown): JournalQuery {
+  const { session, user, kind, trail, since, until, before = Number.MAX_SAFE_INTEGER } = filters.parse(given);
+  return {
+    sessionId: session,
+    actor: user,
+    kinds: kind,
+    trail,
+    after: since === undefined ? undefined : seqAt(store, since) - 1,
+    before: Math.min(before, until === undefined ? store.journal.lastSeq() + 1 : seqAt(store, until + 1)),
+  };
+}
+
+function wordsOf({ event, ...head }: AuditEntry): string {
+  return 'pruned' in event ? `${event.gist ?? ''} (text removed)`.trim() : entryInWords({ ...head, event });
+}
+
+function rowOf(entry: AuditEntry): AuditRow {
+  const { event, ...head } = entry;
+  const json = JSON.stringify(event, null, 2);
+  const detail = json.length > DETAIL_CHARACTERS ? `${json.slice(0, DETAIL_CHARACTERS)}…` : json;
+  return { ...head, kind: event.kind, words: wordsOf(entry), detail };
+}
+
+async function* csvOf(entries: AsyncIterable<AuditEntry>): AsyncGenerator<string> {
+  // Excel reads a file as UTF-8 only after a byte order mark.
+  yield `\ufeff${csvLine(['seq', 'time', 'session', 'via', 'actor', 'kind', 'trail', 'summary', 'event'])}`;
+  for await (const entry of entries) {
+    const { seq, at, sessionId = '', actor, trail = '', event } = entry;
+    const head = [`${seq}`, new Date(at).toISOString(), sessionId, actor.via, actor.id];
+    yield csvLine([...head, event.kind, trail, wordsOf(entry), JSON.stringify(event)]);
+  }
+}
+
+async function chainStatus(store: Store): Promise<ChainStatus> {
+  const verdict = await verifyChain(store);
+  const words = verdict.intact
+    ? `The chain is intact through entry ${verdict.entries.toLocaleString('en-US')}.`
+    : `Entry ${verdict.seq} was ${verdict.fault}. ${verdict.detail}`;
+  return { intact: verdict.intact, words, checkedAt: Date.now() };
+}

@@ -1,0 +1,63 @@
+import { z } from 'zod';
+import { stateInWords } from '../../commands/describe.js';
+import { isLive } from '../../domain/lifecycle.js';
+import { sessionsByState, turnsBetween, waitingInputs } from '../../store/figures.js';
+import type { Store } from '../../store/store.js';
+import type { Routes } from '../parts.js';
+import { inOrder, viewsOf } from '../session-views.js';
+import type { OverviewView, SessionView, StartChoices } from '../views.js';
+
+const HOUR_MS = 3_600_000;
+
+const listing = z.object({
+  filter: z.string().max(200).default(''),
+  archived: z.stringbool().default(false),
+  limit: z.coerce.number().int().positive().default(50),
+});
+
+export const overview: Routes = (app, parts) => {
+  const { store } = parts;
+
+  app.get('/api/sessions', (http) => http.json(viewsOf(parts, store.sessions.current())));
+
+  app.get('/api/overview', (http) => {
+    const { filter, archived, limit } = listing.parse(http.req.query());
+    const current = viewsOf(parts, store.sessions.current());
+    const listed = archived ? viewsOf(parts, store.sessions.inState('archived')) : current;
+    const words = filter.toLowerCase().split(/\s+/);
+    const matching = listed.filter((session) => words.every((word) => labelOf(session).includes(word)));
+    return http.json<OverviewView>({
+      sessions: inOrder(matching).slice(0, limit),
+      matching: matching.length,
+      counts: {
+        all: current.length + (sessionsByState(store).get('archived') ?? 0),
+        live: current.filter(({ state }) => isLive(state)).length,
+        needy: current.filter(({ needs }) => needs).length,
+        limit: parts.settings().maxSessions,
+      },
+      waitingInputs: waitingInputs(store),
+      slack: parts.slackHealth(),
+      activity: activityOf(store),
+    });
+  });
+
+  app.get('/api/choices', (http) =>
+    http.json<StartChoices>({
+      runtimes: [...parts.runtimes.values()].map(({ name, reads }) => ({ name, reads })),
+      repos: parts.settings().repos.map(({ name, runtime, profile }) => ({ name, runtime, profile })),
+    }),
+  );
+};
+
+function labelOf(session: SessionView): string {
+  const { id, repo, branch, runtime, owner } = session;
+  return [id, repo, branch, runtime, owner, stateInWords(session)].join(' ').toLowerCase();
+}
+
+function activityOf(store: Store): OverviewView['activity'] {
+  const thisHour = new Date().setMinutes(0, 0, 0);
+  return Array.from({ length: 24 }, (_unused, index) => {
+    const at = thisHour - (23 - index) * HOUR_MS;
+    return { at, turns: turnsBetween(store, at, at + HOUR_MS) };
+  });
+}

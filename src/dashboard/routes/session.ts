@@ -1,0 +1,71 @@
+import { join } from 'node:path';
+import { z } from 'zod';
+import { readSpool } from '../../capture/spool.js';
+import { transcriptOf } from '../../commands/transcript.js';
+import type { Session } from '../../domain/session.js';
+import { attachment } from '../attachment.js';
+import { operator, type Routes } from '../parts.js';
+import { sessionOf, viewsOf } from '../session-views.js';
+import { justPast, transcriptPage } from '../transcript-page.js';
+import type { SessionDetails, SessionPage } from '../views.js';
+
+const TIMELINE_ENTRIES = 30;
+
+const seq = z.coerce.number().int().nonnegative().optional();
+const range = z.object({ after: seq, before: seq, at: seq });
+
+export const session: Routes = (app, parts) => {
+  const { store, gateway, tmux } = parts;
+
+  app.get('/api/sessions/:id', (http) => {
+    const found = sessionOf(parts, http.req.param('id'));
+    const { id } = found;
+    const { after, before, at } = range.parse(http.req.query());
+    return http.json<SessionPage>({
+      ...transcriptPage(store.journal, id, { after, before: at ? justPast(store.journal, id, at) : before }),
+      session: viewsOf(parts, [found])[0] ?? found,
+      seq: store.journal.lastSeq(),
+      draft: store.drafts.get(id),
+      requests: store.requests
+        .pending(id)
+        .filter(({ status }) => status === 'open')
+        .map(({ id, request }) => ({ id, request })),
+    });
+  });
+
+  app.get('/api/sessions/:id/details', (http) => {
+    const found = sessionOf(parts, http.req.param('id'));
+    const moves = store.journal.read({
+      sessionId: found.id,
+      kinds: ['session.state', 'session.created'],
+      newestFirst: true,
+      limit: TIMELINE_ENTRIES,
+    });
+    const workers = store.sessions.current().filter(({ parentId }) => parentId === found.id);
+    return http.json<SessionDetails>({
+      timeline: moves.map(({ seq, at, event }) =>
+        event.kind === 'session.state'
+          ? { seq, at, state: event.to, reason: event.reason }
+          : { seq, at, state: 'creating' },
+      ),
+      workers: viewsOf(parts, workers),
+      threadUrl: threadUrlOf(found),
+    });
+  });
+
+  app.get('/api/sessions/:id/transcript', (http) => {
+    const { id } = sessionOf(parts, http.req.param('id'));
+    return attachment(http, `${id}.txt`, 'text/plain; charset=utf-8', transcriptOf(store.journal, id));
+  });
+
+  app.get('/api/sessions/:id/raw', async (http) => {
+    const { id } = sessionOf(parts, http.req.param('id'));
+    await gateway.run('download', { session: id, transcript: 'raw' }, operator());
+    const { spoolDir } = tmux.panesOf(id, join(parts.settings().paths.sessions, id));
+    return attachment(http, `${id}.raw`, 'application/octet-stream', readSpool(spoolDir));
+  });
+};
+
+function threadUrlOf({ channel, threadTs }: Session): string | undefined {
+  return channel && threadTs && `https://slack.com/archives/${channel}/p${threadTs.replace('.', '')}`;
+}

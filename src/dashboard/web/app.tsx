@@ -1,0 +1,113 @@
+import { render, type VNode } from 'preact';
+import { api, connection } from './api.js';
+import { Empty } from './elements.js';
+import { useTitle } from './hooks.js';
+import { address, catchLinks, navigate } from './navigation.js';
+import { PAGES } from './pages/index.js';
+import { useShared } from './shared-value.js';
+import { applyTheme, switchTheme } from './theme.js';
+import { stayConnected } from './updates.js';
+
+function App(): VNode {
+  const { pathname, searchParams } = useShared(address);
+  const state = useShared(connection);
+  if (state === 'signed-out') return <SignIn spent={searchParams.has('link')} />;
+
+  const [, section = '', id = ''] = pathname.split('/');
+  const page = PAGES.find(({ path }) => path === `/${section}`);
+  const View = page?.view ?? NotFound;
+  return (
+    <>
+      <a class="skip" href="#main">
+        Skip to the content
+      </a>
+      <header class="bar">
+        <a class="brand" href="/" aria-label="Hero">
+          <img src="/assets/icon.svg" alt="" width="22" height="22" />
+          <span>Hero</span>
+        </a>
+        <nav aria-label="Pages">
+          {PAGES.filter(({ label }) => label).map(({ path, label }) => (
+            <a
+              key={path}
+              href={path}
+              aria-current={path === (page?.under ?? page?.path) ? 'page' : undefined}
+            >
+              {label}
+            </a>
+          ))}
+        </nav>
+        <button
+          type="button"
+          class="plain icon"
+          onClick={switchTheme}
+          aria-label="Switch light and dark"
+          title="Switch light and dark"
+        >
+          <svg viewBox="0 0 16 16" aria-hidden="true">
+            <circle cx="8" cy="8" r="6" />
+            <path d="M8 2a6 6 0 0 1 0 12z" fill="currentColor" />
+          </svg>
+        </button>
+        <button type="button" class="plain icon" onClick={signOut} aria-label="Sign out" title="Sign out">
+          <svg viewBox="0 0 16 16" aria-hidden="true">
+            <path d="M6.500 2.500h-4v11h4M10.500 5l3 3-3 3M13.500 8H6" />
+          </svg>
+        </button>
+      </header>
+      {state === 'lost' && (
+        <p class="banner warn" role="status">
+          Hero is not answering. Its sessions keep running, and this page catches up when it is back.
+        </p>
+      )}
+      <View key={pathname} id={id} query={Object.fromEntries(searchParams)} />
+    </>
+  );
+}
+
+function signOut(): void {
+  api('sign-out', {}).then(
+    () => connection.set('signed-out'),
+    (error: Error) => alert(error.message),
+  );
+}
+
+function SignIn({ spent }: { spent: boolean }): VNode {
+  useTitle('Sign in');
+  return (
+    <main class="sign-in">
+      <img src="/assets/icon.svg" alt="" width="44" height="44" />
+      <h1>Sign in to Hero</h1>
+      {spent && <p class="callout warn">That link has been used, or has expired.</p>}
+      <p class="muted">Run this where Hero runs, and open the link that it prints.</p>
+      <pre>hero dashboard</pre>
+      <p class="muted small">
+        In a clone, it is <code>npx hero dashboard</code>.
+      </p>
+    </main>
+  );
+}
+
+function NotFound(): VNode {
+  useTitle('Not found');
+  return (
+    <main id="main" class="page">
+      <Empty title="There is no such page">
+        <a href="/">Back to the sessions</a>
+      </Empty>
+    </main>
+  );
+}
+
+addEventListener('keydown', (event) => {
+  const typing = event.target instanceof Element && event.target.matches('input, textarea, select');
+  if (event.key !== '/' || typing || event.ctrlKey || event.metaKey) return;
+  event.preventDefault();
+  if (location.pathname === '/search') document.querySelector('input')?.select();
+  else navigate('/search');
+});
+
+applyTheme();
+catchLinks();
+void stayConnected();
+render(<App />, document.body);
