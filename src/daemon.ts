@@ -1,5 +1,7 @@
 // The only wiring: everything else is handed what it needs.
 import type { Logger } from 'pino';
+import { identifyBridge } from './bridge/identify.js';
+import { launchEntry } from './bridge/launch-entry.js';
 import { COMMANDS } from './commands/catalogue.js';
 import type { Services } from './commands/command.js';
 import { Dispatcher } from './commands/dispatcher.js';
@@ -84,7 +86,8 @@ export async function startDaemon(source: Omit<LoadOptions, 'runtimes'>): Promis
   const settings = watcher.current;
 
   const tmux = new TmuxServer({ socketPath: paths.tmuxSocket, env: initial.environment });
-  const sessions = new SessionManager(store, { settings, runtimes: RUNTIMES, tmux, log });
+  const bridge = (tokenFile: string) => launchEntry(paths.controlSocket, tokenFile);
+  const sessions = new SessionManager(store, { settings, runtimes: RUNTIMES, tmux, bridge, log });
   const heartbeat = new Heartbeat(store, sessions, tmux, log);
   const supervisor = new Supervisor(
     {
@@ -134,7 +137,10 @@ export async function startDaemon(source: Omit<LoadOptions, 'runtimes'>): Promis
     heartbeatAt: () => heartbeat.lastAt,
     slackHealth: () => slack?.health(),
   });
-  frontEnds.push(dashboard, await serveControl(paths.controlSocket, gateway));
+  const control = await serveControl(paths.controlSocket, gateway, (proof) =>
+    identifyBridge(proof, { sessionsDir: paths.sessions, tmux, log }),
+  );
+  frontEnds.push(dashboard, control);
   if (initial.slack) {
     slack = startSlack({ settings, store, gateway, log });
     frontEnds.push(slack);

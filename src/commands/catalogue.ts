@@ -1,3 +1,4 @@
+import { BRIDGE_TOOLS } from './bridge/tools.js';
 import type { Command } from './command.js';
 import { answer } from './verbs/answer.js';
 import { clear } from './verbs/clear.js';
@@ -59,4 +60,5 @@ export const COMMANDS: readonly Command[] = [
   follow,
   terminal,
   download,
+  ...BRIDGE_TOOLS,
 ];

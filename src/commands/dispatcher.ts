@@ -2,6 +2,7 @@ import type { Logger } from 'pino';
 import { z } from 'zod';
 import { HeroError, messageOf } from '../domain/errors.js';
 import type { Session, SessionId } from '../domain/session.js';
+import { assertAdmitted } from '../policy/bridge.js';
 import { type Access, type Role, refusalFor, roleOf } from '../policy/roles.js';
 import { storageError } from '../store/database.js';
 import { type Command, isOffered, type Services, suits } from './command.js';
@@ -79,6 +80,12 @@ export class Dispatcher implements Gateway {
   }
 
   private authorise(caller: Caller, access: Access, session: Session | undefined): Role {
+    if (caller.actor.via === 'bridge') {
+      const { store, settings } = this.services;
+      assertAdmitted(caller.actor.id, settings(), (id) => store.sessions.get(id));
+      // It is offered only its own verbs, and `findSession` finds it only the sessions that it may drive.
+      return session ? 'owner' : 'member';
+    }
     const role = roleOf(caller.actor.id, this.services.settings(), session);
     const refusal = refusalFor(role, access, caller.actor.id);
     if (refusal) throw new HeroError('not_allowed', refusal);
@@ -88,7 +95,7 @@ export class Dispatcher implements Gateway {
   /** Writes the audit entry, unless the command is too old to run or has been run before. */
   private admit(command: Command, input: unknown, caller: Caller, session: Session | undefined): void {
     const { journal } = this.services.store;
-    if (command.readOnly && caller.actor.via !== 'slack') return;
+    if (command.readOnly && caller.actor.via !== 'slack' && caller.actor.via !== 'bridge') return;
     const seen = journal.read({ trail: caller.trail, kinds: ['command'], limit: 1 }).length > 0;
     if (seen && command.once) {
       throw new HeroError(
@@ -143,7 +150,7 @@ function usageHint(command: Command, { sessionId, actor }: Caller): string {
   const elsewhere = actor.via === 'cli' ? 'hero ' : '/hero ';
   const prefix = sessionId ? '!' : elsewhere;
   const session = command.onSession && !sessionId ? ' <session>' : '';
-  return command.hidden
+  return command.hidden || actor.via === 'bridge'
     ? ''
     : `Usage: \`${`${prefix}${command.name}${session} ${usageOf(command)}`.trim()}\``;
 }

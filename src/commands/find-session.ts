@@ -1,6 +1,7 @@
 import { HeroError } from '../domain/errors.js';
 import { isLive } from '../domain/lifecycle.js';
 import type { Session } from '../domain/session.js';
+import { reaches } from '../policy/bridge.js';
 import type { Store } from '../store/store.js';
 import { AmbiguousSession, type Caller } from './gateway.js';
 import { unquote } from './words.js';
@@ -12,6 +13,7 @@ export function sessionNamed(store: Store, name: string): Session | undefined {
 /** The named session; else the one whose thread the caller is in; else their only one in that channel. */
 export function findSession(store: Store, name: string | undefined, caller: Caller): Session {
   const id = name ?? caller.sessionId;
+  if (caller.actor.via === 'bridge') return reachedSession(store, id, caller);
   if (id !== undefined) {
     const session = sessionNamed(store, id);
     if (session) return session;
@@ -28,4 +30,14 @@ export function findSession(store: Store, name: string | undefined, caller: Call
   );
   if (choices.length > 0) throw new AmbiguousSession(choices);
   throw new HeroError('not_found', 'You have no session. Start one with `/hero start <runtime> <repo>`.');
+}
+
+/** To a bridge, a session that is out of its reach does not exist. */
+function reachedSession(store: Store, name: string | undefined, { actor }: Caller): Session {
+  const session = name === undefined ? undefined : sessionNamed(store, name);
+  if (session && reaches(actor.id, session, (id) => store.sessions.get(id))) return session;
+  throw new HeroError(
+    'not_found',
+    '`session` must name your own session or one of your workers. `tmux_list_sessions` lists them.',
+  );
 }

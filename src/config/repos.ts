@@ -103,5 +103,6 @@ function withDefaults(
     allowedTools: both(defaults.allowed_tools, table.allowed_tools),
     allowedDomains: both(defaults.allowed_domains, table.allowed_domains),
     syncLocalSessions: table.sync_local_sessions ?? defaults.sync_local_sessions ?? false,
+    bridge: table.bridge ?? defaults.bridge ?? true,
   };
 }

@@ -16,6 +16,8 @@ export interface RepoSettings {
   allowedTools: string[];
   allowedDomains: string[];
   syncLocalSessions: boolean;
+  /** Whether its sessions get the MCP bridge, and an outside bridge may start workers in it. */
+  bridge: boolean;
 }
 
 export interface SlackSettings {

@@ -12,6 +12,7 @@ export const DEFAULTS_TABLE = z.object({
   allowed_tools: listOf(text).optional(),
   allowed_domains: listOf(text.toLowerCase()).optional(),
   sync_local_sessions: flag.optional(),
+  bridge: flag.optional(),
 });
 
 /** A `[repos.NAME]` table. */

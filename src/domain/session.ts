@@ -65,6 +65,8 @@ export interface Session extends SessionFacts {
   threadTs?: string;
   /** Its thread was a conversation between people first, and they may go on with it. */
   sharedThread?: boolean;
+  /** For a worker with no parent: the id of the outside bridge that started it. */
+  startedBy?: string;
   /** It gets nothing from the MCP bridge, because someone other than its owner wrote what started it. */
   bridgeWithheld?: boolean;
   /** The turn in progress. */

@@ -42,6 +42,7 @@ const TOKENS: Record<string, Format> = {
   AWS: fixed('(?:AKIA|ASIA)', 'A-Z0-9', 16),
   Google: fixed('AIza', URL_SAFE, 35),
   Stripe: atLeast('[sr]k_(?:live|test)_', PLAIN, 16),
+  'Hero bridge': fixed('herobridge_', '0-9a-f', 64),
   npm: fixed('npm_', PLAIN, 36),
   PyPI: atLeast('pypi-AgE', URL_SAFE, 40),
   'Hugging Face': fixed('hf_', PLAIN, 34),

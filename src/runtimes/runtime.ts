@@ -6,6 +6,7 @@ import type { Answer } from '../domain/request.js';
 import type { Session } from '../domain/session.js';
 import type { Walls } from '../sandbox/walls.js';
 import type { SessionPanes } from '../tmux/panes.js';
+import type { BridgeOffer } from './bridge-offer.js';
 
 export type RuntimeEvent =
   | SpeechEvent
@@ -30,6 +31,8 @@ export interface RuntimeContext {
   env: Record<string, string>;
   /** What its commands and tools may reach. Missing only for the `host` profile. */
   walls?: Walls;
+  /** Given to `launch`, unless the session gets no bridge. */
+  bridge?: BridgeOffer;
   panes: SessionPanes;
   log: Logger;
   /** The last checkpoint reported, from any earlier launch or daemon. Parse it before use. */

@@ -1,6 +1,7 @@
 import { randomInt } from 'node:crypto';
 import type { Cause } from '../domain/actor.js';
 import { HeroError } from '../domain/errors.js';
+import { descendantsOf } from '../domain/family.js';
 import { isLive } from '../domain/lifecycle.js';
 import type { Answer } from '../domain/request.js';
 import type { Session, SessionId } from '../domain/session.js';
@@ -86,8 +87,14 @@ export class SessionManager {
     });
   }
 
-  end(id: SessionId, cause: Cause): Promise<void> {
-    return this.worker(id).apply((record) => beginEnd(record, cause));
+  /** Ends the sessions that it started through the bridge too. */
+  async end(id: SessionId, cause: Cause): Promise<void> {
+    const descendants = descendantsOf(id, this.store.sessions.current()).filter(({ endedAt }) => !endedAt);
+    const workers = [id, ...descendants.map((each) => each.id)].map((each) => this.worker(each));
+    this.store.transaction(() => {
+      for (const { record } of workers) beginEnd(record, cause);
+    });
+    await Promise.all(workers.map((worker) => worker.wake()));
   }
 
   worker(id: SessionId): SessionWorker {

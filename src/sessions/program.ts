@@ -7,17 +7,18 @@ import { sessionEnvironment } from '../policy/environment.js';
 import type { Driver, Runtime, RuntimeContext } from '../runtimes/runtime.js';
 import { wallsOf } from '../sandbox/walls.js';
 import { MAIN_ROLE, type Pane, type PaneHost, type SessionPanes } from '../tmux/panes.js';
+import { type BridgeServer, offerBridge } from './bridge-offer.js';
 import { Changes } from './changes.js';
 import { prepareCheckout } from './checkout.js';
 import { Confinement } from './confinement.js';
 import type { SessionRecord } from './record.js';
 import { recordDraft, recordReport } from './runtime-events.js';
-
 /** What sessions need of the machine. */
 export interface Host {
   settings(): Settings;
   runtimes: ReadonlyMap<string, Runtime>;
   tmux: PaneHost;
+  bridge: BridgeServer;
   log: Logger;
 }
 
@@ -53,7 +54,8 @@ export class Program {
     await mkdir(this.dir, { recursive: true, mode: 0o700 });
     await this.changes.begin();
     await this.confinement.raise(context.walls, context.env);
-    this.driver = await this.runtime.launch(context);
+    const bridge = await offerBridge(this.record, this.host.settings(), this.host.bridge);
+    this.driver = await this.runtime.launch({ ...context, bridge });
     this.record.update({ launchedAt: Date.now() });
   }
 

@@ -10,7 +10,7 @@ const STOP_PATIENCE_MS = 1000;
 const STOP_DEADLINE_MS = 15_000;
 const SHELL = /(^|[/-])(ba|z|da|k|fi)?sh$/;
 
-interface Process {
+export interface Process {
   pid: number;
   parent: number;
   group: number;
@@ -132,7 +132,7 @@ export async function awaitExits(pids: number[], env: Environment): Promise<numb
 }
 
 /** Without zombies, which no signal reaches. */
-async function allProcesses(env: Environment): Promise<Process[]> {
+export async function allProcesses(env: Environment): Promise<Process[]> {
   const columns = ['pid', 'ppid', 'pgid', 'stat', 'tty', 'tpgid', 'comm'].flatMap((name) => [
     '-o',
     `${name}=`,

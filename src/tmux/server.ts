@@ -1,4 +1,5 @@
 import type { SessionId } from '../domain/session.js';
+import { sessionAround } from './ancestry.js';
 import { type Environment, NoServerError, TmuxClient } from './client.js';
 import { listPanes, sessionName } from './listing.js';
 import type { PaneHost, PaneStatus, SessionPanes } from './panes.js';
@@ -21,6 +22,10 @@ export class TmuxServer implements PaneHost {
 
   async survey(): Promise<PaneStatus[]> {
     return (await listPanes(this.client)).map(({ status }) => status);
+  }
+
+  async sessionAround(pid: number, parentPid: number): Promise<{ sessionId?: SessionId }> {
+    return sessionAround(pid, parentPid, await this.survey(), this.client.env);
   }
 
   attachCommand(sessionId: SessionId, { viewer = false } = {}): string[] {

@@ -1,7 +1,8 @@
 import { z } from 'zod';
+import type { Session } from '../../domain/session.js';
 import { readWorkspaceFile } from '../../workspace/read-file.js';
-import { sessionCommand } from '../command.js';
-import { replyWithFile } from '../send-file.js';
+import { type Context, sessionCommand } from '../command.js';
+import { type OutgoingFile, replyWithFile } from '../send-file.js';
 
 export const get = sessionCommand({
   name: 'get',
@@ -10,12 +11,18 @@ export const get = sessionCommand({
   via: ['slack', 'cli'],
   words: ['<path...>'],
   input: z.object({ path: z.string().trim().min(1, 'is missing').max(4096, 'is too long') }),
-  async run(context, input) {
-    const { session, settings, store } = context;
-    const { name, path, content, redacted } = await readWorkspaceFile(session.cwd, input.path, {
-      settings: settings(),
-      redact: store.redact,
-    });
-    return replyWithFile(context, { name, title: redacted ? `${path} (redacted)` : path, content });
+  async run(context, { path }) {
+    return replyWithFile(context, await workspaceFile(context, path));
   },
 });
+
+export async function workspaceFile(
+  { session, settings, store }: Context & { session: Session },
+  typed: string,
+): Promise<OutgoingFile> {
+  const { name, path, content, redacted } = await readWorkspaceFile(session.cwd, typed, {
+    settings: settings(),
+    redact: store.redact,
+  });
+  return { name, title: redacted ? `${path} (redacted)` : path, content };
+}

@@ -5,7 +5,7 @@ import { straighten } from '../../policy/straighten.js';
 import { sessionCommand } from '../command.js';
 import { unquote } from '../words.js';
 
-const MAX_KEYS = 20;
+export const MAX_KEYS = 20;
 
 export const key = sessionCommand({
   name: 'key',

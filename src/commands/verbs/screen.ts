@@ -1,5 +1,6 @@
 import { z } from 'zod';
-import { sessionCommand } from '../command.js';
+import type { Session } from '../../domain/session.js';
+import { type Context, sessionCommand } from '../command.js';
 
 export const screen = sessionCommand({
   name: 'screen',
@@ -7,10 +8,18 @@ export const screen = sessionCommand({
   access: 'guest',
   readOnly: true,
   input: z.object({}),
-  async run({ sessions, session, store }) {
-    const pane = await sessions.worker(session.id).program.mainPane();
-    // Unwrapped, so that a token at the edge of the screen is seen whole.
-    const block = store.redact((await pane.screen({ joined: true })).replace(/ +$/gm, ''));
+  async run(context) {
+    const block = await redactedScreen(context);
     return block.trim() ? { text: '', block, data: { screen: block } } : { text: 'The screen is empty.' };
   },
 });
+
+/** The pane, after up to `history` lines of its scrollback. */
+export async function redactedScreen(
+  { sessions, session, store }: Context & { session: Session },
+  history?: number,
+): Promise<string> {
+  const pane = await sessions.worker(session.id).program.mainPane();
+  // Unwrapped, so that a token at the edge of the screen is seen whole.
+  return store.redact((await pane.screen({ history, joined: true })).replace(/ +$/gm, ''));
+}

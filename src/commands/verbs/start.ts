@@ -4,17 +4,14 @@ import { z } from 'zod';
 import type { RepoSettings } from '../../config/settings.js';
 import { HeroError } from '../../domain/errors.js';
 import { PROFILES, type Session } from '../../domain/session.js';
-import { sessionEnvironment } from '../../policy/environment.js';
 import type { Runtime } from '../../runtimes/runtime.js';
-import { assertSandbox } from '../../sandbox/check.js';
-import { assertInstalled } from '../../sessions/program.js';
-import { currentBranch } from '../../workspace/git.js';
 import { planWorktree } from '../../workspace/worktree.js';
 import { type Context, globalCommand } from '../command.js';
 import { sessionData } from '../describe.js';
 import type { Reply } from '../gateway.js';
 import { inputText, modelName, newInput } from '../new-input.js';
 import { placementOf } from '../placement.js';
+import { planSession } from '../plan-session.js';
 
 const SHARED_CHECKOUT = '\nAnother live session works in the same checkout. `--worktree` gives each its own.';
 
@@ -66,21 +63,12 @@ export const start = globalCommand({
     if (input.model && runtime.reads === 'commands') {
       throw new HeroError('invalid_input', `A ${runtime.name} has no model. Leave out \`--model\`.`);
     }
-    await assertInstalled(runtime, sessionEnvironment(context.settings(), runtime.providerEnv));
-    if (profile !== 'host') await assertSandbox(sessionEnvironment(context.settings()));
+    const plan = await planSession(context, { runtime, repo, profile, cwd: repo.path, model: input.model });
 
     const session = sessions.create(
       {
-        runtime: runtime.name,
-        reads: runtime.reads,
-        repo: repo.name,
-        cwd: repo.path,
+        ...plan,
         worktree: (input.worktree ?? repo.worktree) ? await planWorktree(repo.path) : undefined,
-        branch: await currentBranch(repo.path),
-        model: runtime.reads === 'prose' ? (input.model ?? repo.model) : undefined,
-        profile,
-        confined: profile !== 'host',
-        streaming: repo.streamingMode,
         ...placementOf(context, repo, input.attach),
       },
       caller,
@@ -104,7 +92,7 @@ function started({ store, caller }: Context, session: Session): Reply {
   };
 }
 
-function runtimeNamed({ runtimes, settings }: Context, name: string): Runtime {
+export function runtimeNamed({ runtimes, settings }: Context, name: string): Runtime {
   const runtime = runtimes.get(name);
   if (runtime) return runtime;
   const repo = settings().repos.find((candidate) => candidate.name.toLowerCase() === name);
@@ -115,7 +103,7 @@ function runtimeNamed({ runtimes, settings }: Context, name: string): Runtime {
 }
 
 /** By its name, or by a path that really lies in it. With no name, the one that `folder` lies in, or the only one. */
-async function findRepo(repos: RepoSettings[], name?: string, folder?: string): Promise<RepoSettings> {
+export async function findRepo(repos: RepoSettings[], name?: string, folder?: string): Promise<RepoSettings> {
   const choices = `Choose from ${listed(repos.map((repo) => repo.name))}`;
   if (name === undefined) {
     const meant = (folder && (await repoAround(repos, folder))) || (repos.length === 1 && repos[0]);

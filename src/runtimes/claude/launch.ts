@@ -4,6 +4,7 @@ import { quote } from 'shell-quote';
 import writeFileAtomic from 'write-file-atomic';
 import { HeroError } from '../../domain/errors.js';
 import { MAIN_ROLE, type Pane } from '../../tmux/panes.js';
+import { bridgeArguments } from './bridge.js';
 import type { Change } from './checkpoint.js';
 import { HOOK_NAMES, type HookName } from './hooks.js';
 import type { Ledger } from './ledger.js';
@@ -62,6 +63,7 @@ export async function startClaude(ledger: Ledger, model: string | undefined): Pr
     paths.settings,
     '--permission-mode',
     permissionMode,
+    ...(await bridgeArguments(context)),
   ];
   if (model) argv.push(`--model=${model}`);
   if (resumes) argv.push('--resume', conversation.id);

@@ -4,6 +4,7 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { HeroError } from '../../domain/errors.js';
 import type { Pane } from '../../tmux/panes.js';
 import type { RuntimeContext } from '../runtime.js';
+import { bridgeArguments } from './bridge.js';
 import { serverArguments } from './profiles.js';
 
 export const SERVER_ROLE = 'server';
@@ -32,6 +33,7 @@ export async function startServer(context: RuntimeContext): Promise<{ pane: Pane
       // Otherwise a reply in mid-turn cuts off the message that is being written.
       ...['-c', 'features.instant_interrupt=false'],
       ...(await serverArguments(context)),
+      ...(await bridgeArguments(context)),
     ],
     cwd: session.cwd,
     env,

@@ -31,6 +31,8 @@ export function renderCard(session: Session): Rendered {
   const place = branch ? `${literal(repo)} on ${literal(branch)}` : literal(repo);
   const facts = [
     `Session ${literal(id)}`,
+    ...(session.parentId ? [`worker of ${literal(session.parentId)}`] : []),
+    ...(session.startedBy ? ['started by an MCP client'] : []),
     `owner ${nameOf(session.owner)}`,
     ...(model ? [`model ${literal(model)}`] : []),
     `profile ${literal(session.profile)}`,

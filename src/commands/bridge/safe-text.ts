@@ -1,0 +1,44 @@
+import { z } from 'zod';
+import { HeroError } from '../../domain/errors.js';
+import type { SessionId } from '../../domain/session.js';
+import { harmOf } from '../../policy/destructive.js';
+import type { Store } from '../../store/store.js';
+
+/** How many earlier inputs a text is read together with. */
+const EARLIER_INPUTS = 4;
+
+/** Control characters are refused: a terminal drops them, and would get other text than was checked. */
+export function textUpTo(bytes: number): z.ZodString {
+  const tooLong = `is longer than ${bytes} bytes. Put it in a file, and name the file`;
+  return z
+    .string()
+    .max(bytes, { error: tooLong, abort: true })
+    .refine((text) => Buffer.byteLength(text) <= bytes, tooLong)
+    .refine((text) => text.trim() !== '', 'is empty')
+    .refine((text) => !/[^\P{Cc}\t\r\n]/u.test(text), 'holds a control character. Use `keys` for those');
+}
+
+/** A person would be asked to confirm such a command. An agent is refused. */
+export function refuseHarm(text: string): void {
+  const harm = harmOf(text.replace(/\r\n?/g, '\n'));
+  if (!harm) return;
+  throw new HeroError('not_allowed', `This would ${harm}, so it was not sent. If it is meant, ask the user.`);
+}
+
+/** Refuses a text that completes a credential or a destructive command which earlier inputs began. */
+export function refuseCompletion(store: Store, sessionId: SessionId, text: string): void {
+  const earlier = store.journal
+    .read({ sessionId, kinds: ['input.queued'], newestFirst: true, limit: EARLIER_INPUTS })
+    .flatMap(({ event }) => (event.kind === 'input.queued' ? event.text.replace(/\\$/, '') : []));
+
+  let begun = '';
+  for (const piece of earlier) {
+    begun = piece + begun;
+    const whole = begun + text;
+    if (store.redact(begun) === begun && store.redact(whole) !== whole) {
+      const why = 'With what was sent before, that looks like a credential, so it was not sent.';
+      throw new HeroError('invalid_input', `${why} Never send secrets.`);
+    }
+    if (!harmOf(begun)) refuseHarm(whole);
+  }
+}

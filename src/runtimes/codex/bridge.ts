@@ -1,0 +1,38 @@
+import { readFile } from 'node:fs/promises';
+import { homedir } from 'node:os';
+import { join } from 'node:path';
+import { parse } from 'smol-toml';
+import { z } from 'zod';
+import { mayAdd, type UserEntry } from '../bridge-offer.js';
+import type { RuntimeContext } from '../runtime.js';
+
+/** Codex's own limit is too short for a busy machine. */
+const START_SECONDS = 60;
+
+const configSchema = z.object({
+  mcp_servers: z.record(z.string(), z.looseObject({ enabled: z.boolean().optional() })),
+});
+
+/** The arguments that add the bridge to this app-server alone. Codex asks before each tool that is not read-only. */
+export async function bridgeArguments({ bridge, env, session }: RuntimeContext): Promise<string[]> {
+  if (!bridge) return [];
+  const folders = [env.CODEX_HOME || join(env.HOME ?? homedir(), '.codex'), join(session.cwd, '.codex')];
+  const entries = folders.map((folder) => entryIn(join(folder, 'config.toml'), bridge.name));
+  if (!mayAdd(bridge, await Promise.all(entries))) return [];
+
+  const { name, command, args, callSeconds } = bridge;
+  const server = { command, args, startup_timeout_sec: START_SECONDS, tool_timeout_sec: callSeconds };
+  return Object.entries(server).flatMap(([key, value]) => [
+    '-c',
+    `mcp_servers.${name}.${key}=${JSON.stringify(value)}`,
+  ]);
+}
+
+async function entryIn(file: string, name: string): Promise<UserEntry> {
+  // Codex itself tells the user about a file that it cannot read.
+  const config = await readFile(file)
+    .then((bytes) => parse(new TextDecoder().decode(bytes)))
+    .catch(() => undefined);
+  const entry = configSchema.safeParse(config).data?.mcp_servers[name];
+  return { file, entry, disabled: entry?.enabled === false };
+}
