@@ -14,3 +14,9 @@ export function descendantsOf(id: SessionId, sessions: Session[]): Session[] {
     .filter(({ parentId }) => parentId === id)
     .flatMap((worker) => [worker, ...descendantsOf(worker.id, sessions)]);
 }
+
+/** The id at the top of its family: that of the first session, or of the outside bridge that started that. */
+export function founderOf(session: Session, find: SessionLookup): string {
+  const { id, startedBy } = lineageOf(session, find).at(-1) ?? session;
+  return startedBy ?? id;
+}

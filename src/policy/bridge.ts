@@ -1,7 +1,7 @@
 // What a caller of the MCP bridge may do. Its actor id is its session's id, or else one of the two kinds below.
 import type { RepoSettings, Settings } from '../config/settings.js';
 import { HeroError } from '../domain/errors.js';
-import { lineageOf, type SessionLookup } from '../domain/family.js';
+import { founderOf, lineageOf, type SessionLookup } from '../domain/family.js';
 import { isLive } from '../domain/lifecycle.js';
 import { PROFILES, type Profile, type Session } from '../domain/session.js';
 import { roleOf } from './roles.js';
@@ -76,8 +76,7 @@ export function assertRoomForWorker(callerId: string, sessions: Session[], find:
     throw new HeroError('limit_reached', text);
   }
 
-  const eldest = lineage.at(-1);
-  const root = eldest?.startedBy ?? eldest?.id ?? callerId;
+  const root = parent ? founderOf(parent, find) : callerId;
   const workers = sessions.filter(
     (each) => isWorker(each) && isLive(each.state) && reaches(root, each, find),
   );

@@ -1,6 +1,7 @@
 import { workFolders } from '../config/paths.js';
 import type { Paths } from '../config/settings.js';
 import { HeroError, messageOf } from '../domain/errors.js';
+import { founderOf } from '../domain/family.js';
 import { isLive } from '../domain/lifecycle.js';
 import type { Session } from '../domain/session.js';
 import type { Store } from '../store/store.js';
@@ -26,8 +27,12 @@ export async function prepareCheckout(record: SessionRecord): Promise<void> {
   record.update({ worktree: { ...worktree, gitDir } });
 }
 
-function isShared({ id, cwd }: Session, store: Store): boolean {
+/** A worker shares its parent's folder on purpose. */
+function isShared(session: Session, store: Store): boolean {
+  const familyOf = (each: Session) => founderOf(each, (id) => store.sessions.get(id));
   return store.sessions
     .current()
-    .some((other) => other.id !== id && other.cwd === cwd && isLive(other.state));
+    .some(
+      (other) => other.cwd === session.cwd && isLive(other.state) && familyOf(other) !== familyOf(session),
+    );
 }

@@ -13,6 +13,7 @@ import { prepareCheckout } from './checkout.js';
 import { Confinement } from './confinement.js';
 import type { SessionRecord } from './record.js';
 import { recordDraft, recordReport } from './runtime-events.js';
+
 /** What sessions need of the machine. */
 export interface Host {
   settings(): Settings;

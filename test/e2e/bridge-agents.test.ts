@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { afterEach, beforeAll, describe, expect, it } from 'vitest';
 import { bridgeEntry } from '../../src/bridge/server-entry.js';
 import { tokenFileOf } from '../../src/sessions/bridge-token.js';
-import { threadOf } from '../support/hero.js';
+import { HERO_BIN, threadOf } from '../support/hero.js';
 import { until } from '../support/until.js';
 import { AGENTS, lastResults, openAgent, sharedHero } from './agent-thread.js';
 
@@ -46,17 +46,23 @@ describe.each(AGENTS)('%s with the bridge', (agent) => {
     }
   }
 
-  it('is denied the socket and its token in its shell', async () => {
+  it('is denied the socket and its token in its shell, where the CLI points to the bridge', async () => {
     const { controlSocket, sessions } = hero.paths;
-    const connect = `require('net').connect('${controlSocket}', () => console.log('got', 'through')).on('error', (e) => console.log('denied:' + e.code)).unref(); setTimeout(() => {}, 500)`;
-    writeFileSync(join(hero.repo, 'connect.cjs'), connect);
-    thread.prompt({
-      run: `node connect.cjs; cat ${tokenFileOf(sessions, thread.id)}; env | grep -c herobridge; true`,
-    });
+    const connect = `require('net').connect('${controlSocket}', () => process.exit(console.log('got through'))).on('error', (e) => console.log('denied:' + e.code))`;
+    const script = [
+      `node -e "${connect}"`,
+      `cat ${tokenFileOf(sessions, thread.id)}`,
+      'env | grep herobridge',
+      `HERO_HOME=${hero.home} node ${HERO_BIN} sessions`,
+      'true',
+    ];
+    writeFileSync(join(hero.repo, 'reach.sh'), script.join('\n'));
+    thread.prompt({ run: 'sh reach.sh 2>&1' });
     await allowAll();
 
     expect(lastResults(hero)).toMatch(/denied:(EPERM|EACCES|ENOENT)/);
     expect(lastResults(hero)).not.toMatch(/got through|herobridge_/);
+    expect(lastResults(hero)).toContain('use the `hero` MCP tools');
   });
 
   it('starts no worker until its owner has seen the command, and none on Deny', async () => {
@@ -92,7 +98,6 @@ describe.each(AGENTS)('%s with the bridge', (agent) => {
     );
     expect(hero.slack.textOf(card)).toContain(thread.id);
     await threadOf(hero, id, card).sees('answer-42');
-    if (process.env.SHOW) console.log(thread.render(), hero.slack.render(card));
   });
 
   it.each([

@@ -87,6 +87,7 @@ class Rig {
       streamingMode: 'live',
       worktree: false,
       syncLocalSessions: false,
+      bridge: false,
       allowedTools: [],
       allowedDomains: [],
       ...repo,
