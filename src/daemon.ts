@@ -31,6 +31,7 @@ import { TmuxServer } from './tmux/server.js';
 interface FrontEnd {
   stop(): Promise<void>;
   findings?(): Promise<Finding[]>;
+  settingsChanged?(): void;
   /** One line on what it has yet to show of a session. */
   backlog?(sessionId: SessionId): string | undefined;
 }
@@ -65,11 +66,13 @@ export async function startDaemon(source: Omit<LoadOptions, 'runtimes'>): Promis
     store.journal.append(undefined, { kind: 'daemon', what }, { actor: HERO });
   note('started');
 
+  const frontEnds: FrontEnd[] = [];
   let badEdit: Finding[] = [];
   const watcher = watchSettings(initial, options, {
     onChange() {
       badEdit = [];
       log.info('Reloaded hero.toml');
+      for (const frontEnd of frontEnds) frontEnd.settingsChanged?.();
     },
     onError({ message }) {
       badEdit = [
@@ -100,7 +103,6 @@ export async function startDaemon(source: Omit<LoadOptions, 'runtimes'>): Promis
     },
     log,
   );
-  const frontEnds: FrontEnd[] = [];
 
   const services: Services = {
     store,
@@ -142,7 +144,7 @@ export async function startDaemon(source: Omit<LoadOptions, 'runtimes'>): Promis
   );
   frontEnds.push(dashboard, control);
   if (initial.slack) {
-    slack = startSlack({ settings, store, gateway, log });
+    slack = startSlack({ settings, store, gateway, runtimes: RUNTIMES, log });
     frontEnds.push(slack);
   }
 

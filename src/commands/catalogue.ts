@@ -20,7 +20,7 @@ import { pause } from './verbs/pause.js';
 import { plan } from './verbs/plan.js';
 import { resume } from './verbs/resume.js';
 import { screen } from './verbs/screen.js';
-import { send } from './verbs/send.js';
+import { send, sendFiles } from './verbs/send.js';
 import { sessions } from './verbs/sessions.js';
 import { start } from './verbs/start.js';
 import { status } from './verbs/status.js';
@@ -56,6 +56,7 @@ export const COMMANDS: readonly Command[] = [
   verbose,
   invite,
   kick,
+  sendFiles,
   answer,
   follow,
   terminal,

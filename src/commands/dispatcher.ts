@@ -38,6 +38,7 @@ export class Dispatcher implements Gateway {
   }
 
   say(text: string, caller: Caller & { sessionId: SessionId }): Promise<Reply> {
+    if (caller.attachments && text.trim() === '') return this.run('send-files', {}, caller);
     const line = /^\s*!([a-z][\s\S]*)$/i.exec(text)?.[1];
     return line ? this.runLine(line, caller) : this.run('send', { text, straighten: true }, caller);
   }

@@ -2,6 +2,16 @@ import type { Actor, FrontEnd } from '../domain/actor.js';
 import { HeroError } from '../domain/errors.js';
 import type { MessageRef } from '../domain/events.js';
 import type { Session, SessionId } from '../domain/session.js';
+import type { QuotedMessage } from '../policy/untrusted.js';
+
+/** A file that came with a message. */
+export interface Attachment {
+  name: string;
+  /** In bytes, as far as the front end knows. */
+  size?: number;
+  /** Fails with a `HeroError`. What it gave until then is not the file. */
+  read(): AsyncIterable<Uint8Array>;
+}
 
 /** Who gives a command, and from where. */
 export interface Caller {
@@ -16,6 +26,10 @@ export interface Caller {
   sessionId?: SessionId;
   /** The Slack message that holds it. */
   source?: MessageRef;
+  /** The files of that message, if it has any. */
+  attachments?: Attachment[];
+  /** Fetches what was written before that message, when it is a reply in someone's thread. */
+  readEarlier?(): Promise<QuotedMessage[]>;
   /** When it was written, if that may be long ago. Old input asks before it runs. */
   sentAt?: number;
   /** The front end took a credential out of the text before it stored it. */

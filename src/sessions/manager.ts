@@ -15,7 +15,7 @@ import { storeAnswer } from './requests.js';
 import { SessionWorker } from './session-worker.js';
 import { beginEnd, beginStop, pause, revive, unpause } from './transitions.js';
 
-export type NewSession = Omit<Session, 'id' | 'state' | 'createdAt' | 'activeAt'>;
+export type NewSession = Omit<Session, 'id' | 'state' | 'createdAt' | 'activeAt'> & { id?: SessionId };
 
 /** What can be done to sessions. Callers have been authorised. Each change is stored before its effects begin. */
 export class SessionManager {
@@ -31,9 +31,9 @@ export class SessionManager {
     this.assertRoom(wanted.owner);
     const now = Date.now();
     const fresh: Session = {
-      id: this.freshId(),
       state: 'creating',
       ...wanted,
+      id: wanted.id ?? this.freshId(),
       createdAt: now,
       activeAt: now,
     };
@@ -144,7 +144,7 @@ export class SessionManager {
   }
 
   /** Short enough to type on a phone. No vowels, so it spells no word; a letter first, so it is no number. */
-  private freshId(): SessionId {
+  freshId(): SessionId {
     const letters = 'bcdfghjkmnpqrstvwxz';
     const pick = (from: string): string => from.charAt(randomInt(from.length));
     const id = pick(letters) + Array.from({ length: 5 }, () => pick(`${letters}23456789`)).join('');

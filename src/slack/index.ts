@@ -9,6 +9,7 @@ import { SlackApi } from './api.js';
 import { checkBotToken, checkCredentials } from './credentials.js';
 import { type Backlog, SlackDelivery } from './delivery.js';
 import { listen } from './receive/listener.js';
+import type { Receiving } from './receive/receiving.js';
 import { duration } from './render/steps.js';
 import { count } from './render/text.js';
 
@@ -20,6 +21,7 @@ export interface SlackOptions {
   settings(): Settings;
   store: Store;
   gateway: Gateway;
+  runtimes: Receiving['runtimes'];
   log: Logger;
 }
 
@@ -28,6 +30,7 @@ export interface SlackFrontEnd {
   findings(): Promise<Finding[]>;
   /** The connection and the queue, without asking Slack. */
   health(): { connection?: Finding; waiting: number; oldestAgeMs: number };
+  settingsChanged(): void;
   /** One line on what Slack does not have yet, of one session or of all. Nothing if it is up to date. */
   backlog(sessionId?: SessionId): string | undefined;
 }
@@ -65,6 +68,7 @@ export function startSlack(options: SlackOptions): SlackFrontEnd {
       const { count: waiting, oldestAgeMs } = delivery.backlog();
       return { connection: listener.findings()[0], waiting, oldestAgeMs };
     },
+    settingsChanged: listener.settingsChanged,
     backlog: (sessionId) => inWords(delivery.backlog(sessionId)),
   };
 }

@@ -7,19 +7,31 @@ export interface ThreadRef {
   threadTs: string;
 }
 
+export interface SharedFile {
+  name: string;
+  size?: number;
+  /** Slack gives none for a file that the bot may not see. */
+  url?: string;
+}
+
 /** A person's message, as Slack gave it. */
 export interface InboxMessage extends MessageRef, ThreadRef {
   user: string;
   text: string;
   blocks?: unknown;
-  /** The names of its attachments. */
-  files: string[];
+  files: SharedFile[];
   /** Whether it mentions the bot or is a direct message. */
   addressed: boolean;
   /** Whether this is no longer the text that was first sent. */
   edited: boolean;
   /** It held a credential, so it is stored as a tombstone: redacted, and never delivered. */
   heldCredential?: boolean;
+  /** It is out of its queue until its author says which repo is meant. */
+  parked?: boolean;
+  /** The message in which Hero asked that. */
+  questionTs?: string;
+  /** The answer, and when it was given. */
+  chosen?: { repo: string; at: number };
 }
 
 /** Keeps each call of `prune` short. */
@@ -46,14 +58,35 @@ export class SlackInbox {
     return changes > 0;
   }
 
-  /** The thread's earliest message that is not processed. */
+  /** The thread's earliest message that is neither processed nor parked. */
   next({ channel, threadTs }: ThreadRef): InboxMessage | undefined {
     const row = this.sql.get<{ doc: string }>(
-      'SELECT doc FROM slack_inbox WHERE channel = ? AND thread_ts = ? AND doc IS NOT NULL ORDER BY ts LIMIT 1',
+      `SELECT doc FROM slack_inbox
+       WHERE channel = ? AND thread_ts = ? AND doc IS NOT NULL AND doc ->> 'parked' IS NULL ORDER BY ts LIMIT 1`,
       channel,
       threadTs,
     );
     return row && JSON.parse(row.doc);
+  }
+
+  /** The message, unless it is processed. */
+  get({ channel, ts }: MessageRef): InboxMessage | undefined {
+    const sql = 'SELECT doc FROM slack_inbox WHERE channel = ? AND ts = ? AND doc IS NOT NULL';
+    const row = this.sql.get<{ doc: string }>(sql, channel, ts);
+    return row && JSON.parse(row.doc);
+  }
+
+  /** Does nothing to a message that is processed. */
+  replace(message: InboxMessage): void {
+    const sql = 'UPDATE slack_inbox SET doc = ? WHERE channel = ? AND ts = ? AND doc IS NOT NULL';
+    this.sql.run(sql, JSON.stringify(message), message.channel, message.ts);
+  }
+
+  /** One person's parked messages in a thread, oldest first. */
+  parked({ channel, threadTs, user }: ThreadRef & { user: string }): InboxMessage[] {
+    const sql = `SELECT doc FROM slack_inbox WHERE channel = ? AND thread_ts = ? AND doc IS NOT NULL
+                 AND doc ->> 'parked' AND doc ->> 'user' = ? ORDER BY ts`;
+    return this.sql.all<{ doc: string }>(sql, channel, threadTs, user).map((row) => JSON.parse(row.doc));
   }
 
   waitingThreads(): ThreadRef[] {
@@ -87,9 +120,13 @@ export class SlackInbox {
     );
   }
 
-  /** Removes a batch of processed rows that came before `time`. Their messages still count as seen. */
+  /** Removes a batch of processed or parked rows that came before `time`. Their messages still count as seen. */
   prune(time: number): void {
     this.sql.transaction(() => {
+      this.sql.run(
+        `UPDATE slack_inbox SET doc = NULL WHERE doc IS NOT NULL AND doc ->> 'parked' AND received_at < ?`,
+        time,
+      );
       const removed = this.sql.all<{ channel: string; thread_ts: string; ts: string }>(
         `DELETE FROM slack_inbox
          WHERE rowid IN (SELECT rowid FROM slack_inbox WHERE doc IS NULL AND received_at < ? LIMIT ?)

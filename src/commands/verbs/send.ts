@@ -1,6 +1,9 @@
 import { z } from 'zod';
 import { HeroError } from '../../domain/errors.js';
-import { confirmation, sessionCommand } from '../command.js';
+import type { Session } from '../../domain/session.js';
+import { type Context, confirmation, sessionCommand } from '../command.js';
+import { filesNotice, takeFiles, withFiles } from '../files-in.js';
+import type { Reply } from '../gateway.js';
 import { inputText, newInput } from '../new-input.js';
 
 export const send = sessionCommand({
@@ -10,13 +13,38 @@ export const send = sessionCommand({
   queuesText: true,
   words: ['<text...>'],
   input: z.object({ text: inputText, straighten: z.boolean().optional() }),
-  run(context, { text, straighten = false }) {
-    const { sessions, session, caller, role } = context;
-    if (role === 'guest' && session.reads === 'commands') {
-      throw new HeroError('not_allowed', 'Guests may not type into a shell.');
-    }
-    const shown = context.store.drafts.get(session.id)?.text;
-    const input = sessions.send(session.id, newInput(caller, session.reads, text, straighten));
-    return confirmation(context, `Queued for \`${session.id}\`.`, { session: session.id, input, shown });
-  },
+  run: (context, { text, straighten }) => deliver(context, text, straighten),
 });
+
+export const sendFiles = sessionCommand({
+  name: 'send-files',
+  summary: 'Send the files of a message that has no text',
+  access: 'guest',
+  via: ['slack'],
+  hidden: true,
+  queuesText: true,
+  input: z.object({}),
+  run: (context) => deliver(context, ''),
+});
+
+async function deliver(
+  context: Context & { session: Session },
+  typed: string,
+  straighten = false,
+): Promise<Reply> {
+  const { store, sessions, session, caller, role } = context;
+  const { id, reads } = session;
+  if (role === 'guest' && reads === 'commands') {
+    throw new HeroError('not_allowed', 'Guests may not type into a shell.');
+  }
+  const takesFiles = caller.attachments && !session.endedAt && !store.inputs.idOfTrail(caller.trail);
+  const paths = takesFiles ? await takeFiles(context, id) : [];
+  const notice = reads === 'commands' && paths.length > 0 ? filesNotice(paths) : undefined;
+  if (notice && !typed) return notice;
+  if (!typed && !caller.attachments) throw new HeroError('invalid_input', 'Attach a file to the message.');
+
+  const text = reads === 'prose' ? withFiles(typed, paths) : typed;
+  const shown = store.drafts.get(id)?.text;
+  const input = sessions.send(id, newInput(caller, reads, text, straighten));
+  return { ...confirmation(context, `Queued for \`${id}\`.`, { session: id, input, shown }), ...notice };
+}

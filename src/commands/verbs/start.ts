@@ -5,11 +5,13 @@ import type { RepoSettings } from '../../config/settings.js';
 import { HeroError } from '../../domain/errors.js';
 import { PROFILES, type Session } from '../../domain/session.js';
 import type { Runtime } from '../../runtimes/runtime.js';
+import { repoOfChannel } from '../../store/channels.js';
 import { planWorktree } from '../../workspace/worktree.js';
 import { type Context, globalCommand } from '../command.js';
 import { sessionData } from '../describe.js';
 import type { Reply } from '../gateway.js';
-import { inputText, modelName, newInput } from '../new-input.js';
+import { inputText, modelName } from '../new-input.js';
+import { openSession } from '../opening.js';
 import { placementOf } from '../placement.js';
 import { planSession } from '../plan-session.js';
 
@@ -43,12 +45,17 @@ export const start = globalCommand({
     attach: z.boolean().optional(),
   }),
   async run(context, input) {
-    const { store, sessions, caller } = context;
+    const { store, caller } = context;
     const earlier = store.sessions.byTrail(caller.trail);
     if (earlier) return started(context, earlier);
 
     if (input.runtime) runtimeNamed(context, input.runtime);
-    const repo = await findRepo(context.settings().repos, input.repo, input.folder);
+    const { repos } = context.settings();
+    const repo = await findRepo(
+      repos,
+      input.repo ?? repoOfChannel(store, repos, caller.channel)?.name,
+      input.folder,
+    );
     const runtime = runtimeNamed(context, input.runtime ?? repo.runtime);
     const profile = input.profile ?? repo.profile;
     if (
@@ -65,14 +72,14 @@ export const start = globalCommand({
     }
     const plan = await planSession(context, { runtime, repo, profile, cwd: repo.path, model: input.model });
 
-    const session = sessions.create(
+    const session = await openSession(
+      context,
       {
         ...plan,
         worktree: (input.worktree ?? repo.worktree) ? await planWorktree(repo.path) : undefined,
         ...placementOf(context, repo, input.attach),
       },
-      caller,
-      input.prompt ? newInput(caller, runtime.reads, input.prompt, caller.actor.via !== 'cli') : undefined,
+      input.prompt,
     );
     return started(context, session);
   },

@@ -5,6 +5,8 @@ import { commandOf } from '../controls.js';
 import { renderNotice } from '../render/notice.js';
 import type { PrivateReplies } from './private-replies.js';
 import { explained, type Receiving } from './receiving.js';
+import { repoChoiceOf } from './repo-choice.js';
+import type { RepoQuestions } from './repo-questions.js';
 import { choiceOf } from './session-choice.js';
 
 const clickSchema = z.object({
@@ -20,6 +22,7 @@ export class Clicks {
   constructor(
     private readonly receiving: Receiving,
     private readonly privately: PrivateReplies,
+    private readonly questions: RepoQuestions,
   ) {}
 
   async handle(body: unknown): Promise<void> {
@@ -33,7 +36,12 @@ export class Clicks {
     const choice = choiceOf(body);
     const sessionId =
       choice?.sessionId ?? (message && store.sessions.byThread(channel, message.thread_ts ?? message.ts)?.id);
-    const caller: Caller = { actor: { via: 'slack', id: user }, trail, channel, sessionId };
+    const caller: Caller & { channel: string } = {
+      actor: { via: 'slack', id: user },
+      trail,
+      channel,
+      sessionId,
+    };
     const reply = await this.run(body, caller, message?.ts).catch(
       (error: unknown): Reply => ({ text: explained(error, this.receiving).message }),
     );
@@ -49,14 +57,20 @@ export class Clicks {
     }
   }
 
-  private async run(body: unknown, caller: Caller, ts?: string): Promise<Reply> {
+  private async run(body: unknown, caller: Caller & { channel: string }, ts?: string): Promise<Reply> {
     const { store, gateway } = this.receiving;
     const wanted =
-      choiceOf(body) ?? commandOf(body, (session, request) => store.requests.get(session, request)?.request);
+      repoChoiceOf(body) ??
+      choiceOf(body) ??
+      commandOf(body, (session, request) => store.requests.get(session, request)?.request);
     if (!wanted) return { text: '' };
 
     const { sessionId, channel } = caller;
     store.journal.append(sessionId, { kind: 'slack.received', type: 'click', channel, ts }, caller);
+    if ('repo' in wanted) {
+      this.questions.click(wanted, caller, ts);
+      return { text: '' };
+    }
     if ('problem' in wanted) return { text: wanted.problem };
     return 'line' in wanted
       ? gateway.runLine(wanted.line, caller)

@@ -56,6 +56,10 @@ export class Connection {
     await this.running;
   }
 
+  get isUp(): boolean {
+    return this.connectedAt !== undefined;
+  }
+
   findings(): Finding[] {
     if (this.connectedAt === undefined) {
       const { trouble } = this;

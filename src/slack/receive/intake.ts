@@ -1,32 +1,34 @@
 import { z } from 'zod';
 import type { Caller } from '../../commands/gateway.js';
 import type { InboxMessage, SlackInbox, ThreadRef } from '../../store/slack-inbox.js';
+import type { BotUser } from './bot-user.js';
 import { parseEvent } from './message-event.js';
 import type { PrivateReplies } from './private-replies.js';
 import { type KnownThreads, purposeOf } from './purpose.js';
 import { explained, type Receiving } from './receiving.js';
 
-export const EDIT_NOT_RUN = 'Hero does not run an edited message. Send it again as a new reply.';
+export const EDIT_NOT_RUN = 'Hero does not run an edited message. Send it again as a new message.';
 
 const eventCallback = z.object({ event: z.unknown() });
 
 interface Options extends Receiving {
   inbox: SlackInbox;
   known: KnownThreads;
+  botUser: BotUser;
   privately: PrivateReplies;
   onStored(thread: ThreadRef): void;
   /** A message of this thread could not be stored. */
   onMissed(thread: ThreadRef): void;
 }
 
-export function callerOf({ user, channel, ts, heldCredential }: InboxMessage): Caller {
+export function callerOf({ user, channel, ts, heldCredential, chosen }: InboxMessage): Caller {
   return {
     actor: { via: 'slack', id: user },
     trail: `slack:${channel}:${ts}`,
     channel,
     source: { channel, ts },
     heldCredential,
-    sentAt: Math.floor(Number(ts) * 1000),
+    sentAt: chosen?.at ?? Math.floor(Number(ts) * 1000),
   };
 }
 
@@ -49,14 +51,16 @@ export class Intake {
     }
   }
 
-  take(message: InboxMessage, type: 'message' | 'read_back'): void {
-    const { store, inbox, known, onStored } = this.options;
+  take(given: InboxMessage, type: 'message' | 'read_back'): void {
+    const { store, inbox, known, botUser, onStored } = this.options;
+    // Only the `app_mention` event says so, and it may come second, or never.
+    const message = { ...given, addressed: given.addressed || botUser.isMentionedIn(given.text) };
     const purpose = purposeOf(message, known);
     if (purpose.type === 'chatter') return;
 
     store.transaction(() => {
       const redacted = store.redact(message.text);
-      const tombstone = { ...message, text: redacted, blocks: undefined, heldCredential: true };
+      const tombstone = { ...message, text: redacted, blocks: undefined, files: [], heldCredential: true };
       if (!inbox.add(redacted === message.text ? message : tombstone)) return;
       const { channel, ts } = message;
       const sessionId = purpose.type === 'reply' ? purpose.session.id : undefined;

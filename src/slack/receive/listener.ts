@@ -2,19 +2,26 @@ import { setMaxListeners } from 'node:events';
 import { setTimeout as delay } from 'node:timers/promises';
 import { messageOf } from '../../domain/errors.js';
 import type { Finding } from '../../domain/finding.js';
-import { SlackInbox } from '../../store/slack-inbox.js';
+import { type InboxMessage, SlackInbox } from '../../store/slack-inbox.js';
+import { CatchUp } from '../channels/catch-up.js';
+import { RepoChannels } from '../channels/repo-channels.js';
+import { Home } from '../home/home.js';
 import { BotUser } from './bot-user.js';
 import { Clicks } from './clicks.js';
 import { Intake } from './intake.js';
 import { MessageHandler } from './message-handler.js';
+import { Openings } from './openings.js';
 import { PrivateReplies } from './private-replies.js';
 import { ReadBack } from './read-back.js';
 import { StoringReceiver } from './receiver.js';
 import type { Receiving } from './receiving.js';
+import { RepoQuestions } from './repo-questions.js';
 import { SlashCommands } from './slash-commands.js';
+import { ThreadPosts } from './thread-posts.js';
 import { ThreadQueues } from './thread-queues.js';
 
 const PRUNE_EVERY_MS = 10 * 60_000;
+const HEARD_EVERY_MS = 60_000;
 const KEEP_ROWS_MS = 7 * 24 * 3_600_000;
 /** A message that takes longer than this is handled again after the restart. */
 const DRAIN_MS = 3000;
@@ -26,6 +33,7 @@ export interface ListenerOptions extends Omit<Receiving, 'signal'> {
 
 export interface Listener {
   findings(): Finding[];
+  settingsChanged(): void;
   stop(): Promise<void>;
 }
 
@@ -35,7 +43,7 @@ export function listen({ appToken, awaitsRoot, ...options }: ListenerOptions): L
   // Every thread that waits listens for the stop.
   setMaxListeners(0, stopping.signal);
   const receiving: Receiving = { ...options, signal: stopping.signal };
-  const { store, api, log, signal } = receiving;
+  const { store, settings, api, log, signal } = receiving;
   const guarded = (what: string, work: () => void) => (): void => {
     try {
       work();
@@ -47,15 +55,33 @@ export function listen({ appToken, awaitsRoot, ...options }: ListenerOptions): L
   const inbox = new SlackInbox(store.sql);
   const privately = new PrivateReplies(receiving);
   const botUser = new BotUser(api, signal);
-  const parts = { ...receiving, inbox, privately, botUser, known: { sessions: store.sessions, awaitsRoot } };
-  const readBack = new ReadBack({ ...parts, onMessage: (message) => intake.take(message, 'read_back') });
-  const queues = new ThreadQueues({ ...parts, readBack, handler: new MessageHandler(parts) });
+  const posts = new ThreadPosts(receiving);
+  const parts = {
+    ...receiving,
+    inbox,
+    privately,
+    posts,
+    botUser,
+    known: { store, inbox, settings, awaitsRoot },
+  };
+  const onMessage = (message: InboxMessage): void => intake.take(message, 'read_back');
+  const readBack = new ReadBack({ ...parts, onMessage });
+  const catchUp = new CatchUp({ ...parts, onMessage });
+  const channels = new RepoChannels(receiving);
+  const questions = new RepoQuestions({ ...parts, onChosen: (thread) => queues.wake(thread) });
+  const openings = new Openings({ ...parts, questions, readBack });
+  const queues: ThreadQueues = new ThreadQueues({
+    ...parts,
+    readBack,
+    handler: new MessageHandler({ ...parts, openings }),
+  });
   const intake: Intake = new Intake({
     ...parts,
     onStored: (thread) => queues.wake(thread),
     onMissed({ channel, threadTs }) {
       const session = store.sessions.byThread(channel, threadTs);
       if (session) readBack.suspect(session.id);
+      else catchUp.afterGap();
       void readBack.sweep();
     },
   });
@@ -64,6 +90,8 @@ export function listen({ appToken, awaitsRoot, ...options }: ListenerOptions): L
     ...receiving,
     appToken,
     onConnected: guarded('start reading threads back', () => {
+      void channels.bind();
+      catchUp.afterGap();
       readBack.suspectAll();
       void readBack.sweep();
     }),
@@ -73,23 +101,29 @@ export function listen({ appToken, awaitsRoot, ...options }: ListenerOptions): L
     },
   });
   const commands = new SlashCommands(receiving, privately);
-  const clicks = new Clicks(receiving, privately);
+  const clicks = new Clicks(receiving, privately, questions);
+  const home = new Home(parts);
+  home.start(receiver.app);
   // The app has one command, under whatever name its manifest gives it.
   receiver.app.command(/./, ({ body, ack }) => commands.handle(body, ack));
   receiver.app.action(/./, async ({ body, ack }) => {
-    await Promise.all([ack(), clicks.handle(body)]);
+    await Promise.all([ack(), clicks.handle(body), home.click(body)]);
   });
 
   readBack.suspectAll();
   for (const thread of inbox.waitingThreads()) queues.wake(thread);
   const prune = guarded('prune the Slack inbox', () => inbox.prune(Date.now() - KEEP_ROWS_MS));
   const pruning = setInterval(prune, PRUNE_EVERY_MS);
+  const noteHeard = guarded('note how far Slack was heard', () => catchUp.tick(receiver.connection.isUp));
+  const noting = setInterval(noteHeard, HEARD_EVERY_MS);
   void receiver.app.start();
 
   return {
-    findings: () => [...receiver.connection.findings(), ...readBack.findings()],
+    findings: () => [receiver.connection, channels, catchUp, readBack].flatMap((part) => part.findings()),
+    settingsChanged: () => void channels.bind(),
     async stop() {
       clearInterval(pruning);
+      clearInterval(noting);
       stopping.abort();
       const drained = Promise.race([queues.settled(), delay(DRAIN_MS, undefined, { ref: false })]);
       await Promise.all([receiver.app.stop(), drained]);

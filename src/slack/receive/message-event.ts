@@ -4,6 +4,13 @@ import type { InboxMessage } from '../../store/slack-inbox.js';
 /** A message with any other subtype is Slack's own, a bot's, or hidden. */
 const TYPED_SUBTYPES = ['file_share', 'thread_broadcast', 'me_message'] as const;
 
+const sharedFile = z.object({
+  name: z.string().nullish(),
+  size: z.number().nullish(),
+  url_private_download: z.string().nullish(),
+  url_private: z.string().nullish(),
+});
+
 const personsMessage = z.object({
   type: z.enum(['message', 'app_mention']).default('message'),
   subtype: z.enum(TYPED_SUBTYPES).nullish(),
@@ -12,10 +19,9 @@ const personsMessage = z.object({
   user: z.string().refine((user) => user !== 'USLACKBOT'),
   ts: z.string().regex(/^\d+\.\d+$/),
   thread_ts: z.string().nullish(),
-  channel_type: z.string().optional(),
   text: z.string().default(''),
   blocks: z.unknown().optional(),
-  files: z.array(z.object({ name: z.string().nullish() })).nullish(),
+  files: z.array(sharedFile).nullish(),
   edited: z.object({}).nullish(),
 });
 
@@ -26,6 +32,10 @@ const change = z.object({
   message: z.unknown(),
   previous_message: z.object({ text: z.string() }).optional(),
 });
+
+export function isDirect(channel: string): boolean {
+  return channel.startsWith('D');
+}
 
 /** What a person wrote, from an event or from a thread's history. Nothing for any other kind of message. */
 export function parseMessage(raw: unknown, channel: string): InboxMessage | undefined {
@@ -38,8 +48,12 @@ export function parseMessage(raw: unknown, channel: string): InboxMessage | unde
     user: message.user,
     text: message.text,
     blocks: message.blocks,
-    files: (message.files ?? []).map((file) => file.name ?? 'a file'),
-    addressed: message.type === 'app_mention' || message.channel_type === 'im',
+    files: (message.files ?? []).map((file) => ({
+      name: file.name ?? 'file',
+      size: file.size ?? undefined,
+      url: file.url_private_download ?? file.url_private ?? undefined,
+    })),
+    addressed: message.type === 'app_mention' || isDirect(channel),
     edited: Boolean(message.edited),
   };
 }

@@ -4,14 +4,14 @@ import type { EventOf } from '../../domain/events.js';
 import type { Session } from '../../domain/session.js';
 import type { InboxMessage, SlackInbox } from '../../store/slack-inbox.js';
 import type { BotUser } from './bot-user.js';
+import { attachmentsOf } from './downloads.js';
 import { callerOf, EDIT_NOT_RUN } from './intake.js';
+import type { Openings } from './openings.js';
 import type { PrivateReplies } from './private-replies.js';
 import type { Purpose } from './purpose.js';
-import { explained, isListed, type Receiving } from './receiving.js';
+import { explained, type Receiving } from './receiving.js';
 import { typedText } from './text/typed-text.js';
 
-const HOW_TO_START =
-  'There is no session here. Start one with `/hero start <runtime> <repo>` and reply in its thread. `/hero help` lists the commands.';
 const NOTHING_TO_SEND = 'That message holds no text to pass on. `!help` lists the commands.';
 
 type Notice = EventOf<'notice'>;
@@ -20,6 +20,7 @@ interface Options extends Receiving {
   inbox: SlackInbox;
   privately: PrivateReplies;
   botUser: BotUser;
+  openings: Openings;
 }
 
 /** Takes one stored message to the gateway, and its answer to the thread. */
@@ -28,15 +29,14 @@ export class MessageHandler {
 
   /** If this throws, the message stays in the inbox. Handling it again is safe: its trail takes effect once. */
   async handle(message: InboxMessage, purpose: Exclude<Purpose, { type: 'undecided' }>): Promise<void> {
-    const { store, inbox, privately } = this.options;
-    if (purpose.type !== 'reply') {
-      inbox.finish(message);
-      if (purpose.type === 'hint') privately.tellSparingly(message, HOW_TO_START);
-      return;
-    }
+    const { store, inbox, openings } = this.options;
+    const { trail } = callerOf(message);
+    // A message that started a session just before a crash now looks like a reply to it.
+    if (purpose.type === 'chatter' || store.sessions.byTrail(trail)) return inbox.finish(message);
+    if (purpose.type === 'opening') return openings.handle(message);
 
     const notices = await this.say(message, purpose.session);
-    const cause = { actor: HERO, trail: callerOf(message).trail };
+    const cause = { actor: HERO, trail };
     store.transaction(() => {
       for (const notice of notices) store.journal.append(purpose.session.id, notice, cause);
       inbox.finish(message);
@@ -44,7 +44,7 @@ export class MessageHandler {
   }
 
   private async say(message: InboxMessage, session: Session): Promise<Notice[]> {
-    const { gateway, privately, botUser, settings } = this.options;
+    const { gateway, privately, botUser } = this.options;
     if (message.edited) {
       void privately.tell(message, EDIT_NOT_RUN);
       return [];
@@ -52,15 +52,15 @@ export class MessageHandler {
 
     const botUserId = message.text.trimStart().startsWith('<@') ? await botUser.id() : undefined;
     const text = typedText(message, { reads: session.reads, botUserId });
-    if (text.trim() === '') {
-      if (message.files.length > 0 && isListed(message.user, settings())) return filesNotice(message);
+    const attachments = attachmentsOf(message.files, this.options);
+    if (text.trim() === '' && !attachments) {
       privately.tellSparingly(message, NOTHING_TO_SEND);
       return [];
     }
 
     try {
-      const reply = await gateway.say(text, { ...callerOf(message), sessionId: session.id });
-      return [...replyNotice(reply), ...filesNotice(message)];
+      const reply = await gateway.say(text, { ...callerOf(message), sessionId: session.id, attachments });
+      return [...replyNotice(reply), ...filesNotice(message, text)];
     } catch (error) {
       const failure = explained(error, this.options);
       if (failure.code === 'storage' || this.options.signal.aborted) throw failure;
@@ -77,8 +77,9 @@ function replyNotice({ text, block }: Reply): Notice[] {
   return text || block ? [{ kind: 'notice', level: 'info', text, block }] : [];
 }
 
-function filesNotice({ files }: InboxMessage): Notice[] {
-  if (files.length === 0) return [];
-  const text = `Attached files were not passed on to the session: ${files.join(', ')}. Paste their text instead.`;
-  return [{ kind: 'notice', level: 'warning', text }];
+/** Of the commands, only these two read a message's files. */
+function filesNotice({ files }: InboxMessage, text: string): Notice[] {
+  if (files.length === 0 || !/^\s*!(?!(send|start)\s)[a-z]/i.test(text)) return [];
+  const words = 'A command takes no files. Attach them to a plain reply.';
+  return [{ kind: 'notice', level: 'warning', text: words }];
 }

@@ -27,9 +27,13 @@ export class PrivateReplies {
   constructor(private readonly receiving: Receiving) {}
 
   tell(about: InboxMessage, text: string): Promise<boolean> {
+    return this.show(about, renderNotice({ text }));
+  }
+
+  show(about: InboxMessage, message: Rendered): Promise<boolean> {
     const { user, channel } = about;
     const { trail } = callerOf(about);
-    return this.post({ user, channel, threadTs: threadOf(about), trail }, renderNotice({ text }));
+    return this.post({ user, channel, threadTs: threadOf(about), trail }, message);
   }
 
   /** Says the same thing at most once a minute to each person in each thread. */

@@ -1,26 +1,45 @@
+import type { Settings } from '../../config/settings.js';
 import type { Session } from '../../domain/session.js';
-import type { SessionTable } from '../../store/session-table.js';
-import type { InboxMessage } from '../../store/slack-inbox.js';
+import { repoOfChannel } from '../../store/channels.js';
+import type { InboxMessage, SlackInbox } from '../../store/slack-inbox.js';
+import type { Store } from '../../store/store.js';
+import { isDirect } from './message-event.js';
+import { isListed } from './receiving.js';
 
 export type Purpose =
   | { type: 'reply'; session: Session }
   /** Its thread may be a session's whose root Slack has not confirmed yet. */
   | { type: 'undecided' }
   /** It speaks to Hero outside any session. */
-  | { type: 'hint' }
+  | { type: 'opening' }
   | { type: 'chatter' };
 
 export interface KnownThreads {
-  sessions: SessionTable;
+  store: Store;
+  inbox: SlackInbox;
+  settings(): Settings;
   awaitsRoot(channel: string): boolean;
 }
 
 /** What a message is for. Asked when it arrives, and again when its turn comes. */
 export function purposeOf(message: InboxMessage, known: KnownThreads): Purpose {
-  if (message.threadTs !== message.ts) {
-    const session = known.sessions.byThread(message.channel, message.threadTs);
-    if (session) return { type: 'reply', session };
-    if (known.awaitsRoot(message.channel)) return { type: 'undecided' };
+  const { store, inbox, settings } = known;
+  const { channel, threadTs, user, addressed } = message;
+  if (threadTs === message.ts) {
+    const inRepoChannel = repoOfChannel(store, settings().repos, channel) !== undefined;
+    return { type: addressed || (inRepoChannel && isListed(user, settings())) ? 'opening' : 'chatter' };
   }
-  return { type: message.addressed ? 'hint' : 'chatter' };
+
+  const session = store.sessions.byThread(channel, threadTs);
+  const callsAnew = session?.endedAt && addressed && !isDirect(channel);
+  if (session && !callsAnew && speaksTo(session, message)) return { type: 'reply', session };
+  if (!session && known.awaitsRoot(channel)) return { type: 'undecided' };
+  return { type: addressed || inbox.parked(message).length > 0 ? 'opening' : 'chatter' };
+}
+
+/** In a thread that people had first, they go on talking to each other. */
+function speaksTo(session: Session, { user, text, addressed }: InboxMessage): boolean {
+  if (!session.sharedThread || addressed || /^\s*![a-z]/i.test(text)) return true;
+  const drives = user === session.owner || session.guests?.includes(user) === true;
+  return drives && !session.endedAt && !/^\s*<[@!]/.test(text);
 }

@@ -5,11 +5,12 @@ import type { Finding } from '../../domain/finding.js';
 import type { Session, SessionId } from '../../domain/session.js';
 import type { InboxMessage, SlackInbox, ThreadRef } from '../../store/slack-inbox.js';
 import { slackErrorOf } from '../api.js';
+import type { BotUser } from './bot-user.js';
 import { parseMessage } from './message-event.js';
+import { pagesOf } from './pages.js';
 import type { Receiving } from './receiving.js';
 
 const METHOD = 'conversations.replies';
-const PAGE_SIZE = 200;
 /** The sweep leaves this many calls in the budget, for threads in which someone is waiting. */
 const SPARE_CALLS = 5;
 /** Past this, a waiting reply matters more than its order among replies that may not exist. */
@@ -18,12 +19,9 @@ const FIRST_RETRY_MS = 500;
 const LONGEST_RETRY_MS = 60_000;
 const SWEEP_POLL_MS = 500;
 /** Asking again would not help. */
-const UNREADABLE = /^(thread_not_found|channel_not_found|not_in_channel|is_archived|missing_scope)$/;
+export const UNREADABLE = /^(thread_not_found|channel_not_found|not_in_channel|is_archived|missing_scope)$/;
 
-const pageSchema = z.object({
-  messages: z.array(z.looseObject({ ts: z.string() })),
-  response_metadata: z.object({ next_cursor: z.string().optional() }).optional(),
-});
+const pageSchema = z.object({ messages: z.array(z.looseObject({ ts: z.string() })) });
 
 /** A thread that may hold replies which never arrived. */
 interface Gap {
@@ -36,6 +34,7 @@ interface Gap {
 
 interface Options extends Receiving {
   inbox: SlackInbox;
+  botUser: BotUser;
   onMessage(message: InboxMessage): void;
 }
 
@@ -139,23 +138,20 @@ export class ReadBack {
   }
 
   private async readPages(thread: ThreadRef): Promise<void> {
-    const { api, inbox, onMessage, signal } = this.options;
+    const { inbox, onMessage, botUser } = this.options;
     const { channel, threadTs } = thread;
     const oldest = inbox.readThrough(thread);
     let newest = oldest;
-    let cursor: string | undefined;
-    do {
-      const args = { channel, ts: threadTs, oldest, limit: PAGE_SIZE, cursor };
-      const page = pageSchema.parse(await api.call(METHOD, args, signal));
-      signal.throwIfAborted();
+    // Without its id, a mention would pass for talk between people.
+    await botUser.id();
+    for await (const page of pagesOf(this.options, METHOD, { channel, ts: threadTs, oldest }, pageSchema)) {
       // Each page starts with the root, whatever `oldest` says.
       for (const raw of page.messages.filter(({ ts }) => ts > oldest)) {
         const message = parseMessage(raw, channel);
         if (message) onMessage({ ...message, threadTs });
         if (raw.ts > newest) newest = raw.ts;
       }
-      cursor = page.response_metadata?.next_cursor;
-    } while (cursor);
+    }
     inbox.setReadThrough(thread, newest);
   }
 }

@@ -3,6 +3,7 @@ import type { Gateway } from '../../commands/gateway.js';
 import type { Settings } from '../../config/settings.js';
 import { HeroError, messageOf } from '../../domain/errors.js';
 import { roleOf } from '../../policy/roles.js';
+import type { Runtime } from '../../runtimes/runtime.js';
 import { storageError } from '../../store/database.js';
 import type { Store } from '../../store/store.js';
 import type { SlackApi } from '../api.js';
@@ -12,6 +13,7 @@ export interface Receiving {
   settings(): Settings;
   store: Store;
   gateway: Gateway;
+  runtimes: ReadonlyMap<string, Pick<Runtime, 'reads'>>;
   api: SlackApi;
   log: Logger;
   /** Aborts when the front end stops. */

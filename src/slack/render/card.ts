@@ -26,9 +26,14 @@ const SHARED_CHECKOUT =
 /** Inline code. A backtick would end it early. */
 const literal = (text: string): string => `\`${escapeText(oneLine(text, 100)).replaceAll('`', "'")}\``;
 
-export function renderCard(session: Session): Rendered {
-  const { id, runtime, repo, branch, model, state, reason } = session;
+/** As mrkdwn. */
+export function headlineOf({ runtime, repo, branch, state }: Session): string {
   const place = branch ? `${literal(repo)} on ${literal(branch)}` : literal(repo);
+  return `${ICONS[state]} *${escapeText(runtime)}* in ${place} · *${state}*`;
+}
+
+export function renderCard(session: Session): Rendered {
+  const { id, runtime, repo, model, state, reason } = session;
   const facts = [
     `Session ${literal(id)}`,
     ...(session.parentId ? [`worker of ${literal(session.parentId)}`] : []),
@@ -42,7 +47,7 @@ export function renderCard(session: Session): Rendered {
   return {
     text: summary(`${runtime} in ${repo}: ${state} (session ${id})`),
     blocks: [
-      section(`${ICONS[state]} *${escapeText(runtime)}* in ${place} · *${state}*`),
+      section(headlineOf(session)),
       ...(reason ? [words(shorten(reason, 1000))] : []),
       ...(session.sharesCheckout && isLive(state) ? [words(SHARED_CHECKOUT)] : []),
       aside(`${facts.join(' · ')}\n${hintOf(session)}`),
@@ -58,7 +63,7 @@ function hintOf({ id, state, endedAt, reads }: Session): string {
   return `Reply in this thread to ${reply}, or \`!help\`. At a terminal: ${literal(`hero attach ${id}`)}`;
 }
 
-function buttonsOf({ id, state, endedAt }: Session): types.Button[] {
+export function buttonsOf({ id, state, endedAt }: Session): types.Button[] {
   const input = { session: id };
   const stop = commandButton('Stop', 'stop', input, 'danger');
   const resume = (label: string): types.Button => commandButton(label, 'resume', input, 'primary');

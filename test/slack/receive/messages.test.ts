@@ -44,16 +44,15 @@ it('runs no edit, deletion, unfurl or bot message, and tells of an edit once', a
   await expect.poll(told).toEqual([expect.stringContaining('does not run an edited message')]);
 });
 
-it('stores no chatter, and gives a hint to a mention or a direct message', async () => {
-  const { slack, store, calls, connect, told } = await rig();
+it('stores no chatter, and takes a mention or a direct message for a start', async () => {
+  const { slack, store, calls, connect } = await rig();
   await connect();
   slack.say({ thread: slack.say({ text: 'lunch?' }), text: 'yes' });
   slack.say({ text: `<@${slack.botUserId}> hello` });
   slack.say({ channel: slack.dm(), text: 'hello' });
 
-  await expect.poll(told).toEqual(Array(2).fill(expect.stringContaining('/hero start')));
+  await expect.poll(() => calls).toMatchObject(Array(2).fill({ verb: 'start', input: { prompt: 'hello' } }));
   expect(store.sql.all('SELECT ts FROM slack_inbox')).toHaveLength(2);
-  expect(calls).toEqual([]);
   expect(slack.violations).toEqual([]);
 });
 
@@ -79,14 +78,14 @@ it('puts replies, errors and a word on files in the thread, and a refusal in pri
   await connect();
   for (const text of ['a', 'b']) slack.say({ thread, text, user: 'USTRANGER' });
   for (const text of ['!screen', 'ls', '!bad']) slack.say({ thread, text });
-  slack.say({ thread, text: '', files: [{ name: 'log.txt' }] });
+  slack.say({ thread, text: '!status', files: [{ name: 'log.txt' }] });
 
   await expect
     .poll(() => events('notice'))
     .toMatchObject([
       { level: 'info', text: 'Screen', block: '$' },
       { level: 'warning', text: 'No such verb.' },
-      { level: 'warning', text: expect.stringContaining('log.txt') },
+      { level: 'warning', text: expect.stringContaining('takes no files') },
     ]);
   await expect.poll(told).toEqual(['Not you.']);
 });

@@ -34,7 +34,8 @@ export async function rig(options = {}, budgetScale = 100) {
 
   function start() {
     const listener = listen({
-      settings: () => ({ slackApiUrl: slack.url, allowedUsers: ['UOWNER'], adminUsers: [] }),
+      settings: () => ({ slackApiUrl: slack.url, allowedUsers: ['UOWNER'], adminUsers: [], repos: [] }),
+      runtimes: new Map(),
       store,
       gateway,
       api: new SlackApi({ botToken: slack.botToken, apiUrl: slack.url, rateScale: budgetScale }),

@@ -23,7 +23,12 @@ export function typedText(message: { text: string; blocks?: unknown }, { reads, 
     const rest = text.trimStart();
     if (rest.startsWith(mention)) text = rest.slice(mention.length).replace(/^[:,]?\s*/, '');
   }
-  return reads === 'commands' ? (codeIn(text.trim()) ?? text) : text;
+  return reads === 'commands' ? unwrapCode(text) : text;
+}
+
+/** For a shell, to which the backticks around a command would mean something else. */
+export function unwrapCode(text: string): string {
+  return codeIn(text.trim()) ?? text;
 }
 
 /** The code, if `text` is one fenced block or one span of inline code and nothing else. */

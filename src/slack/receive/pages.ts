@@ -1,0 +1,22 @@
+import { z } from 'zod';
+import type { Receiving } from './receiving.js';
+
+const PAGE_SIZE = 200;
+
+const paged = z.object({ response_metadata: z.object({ next_cursor: z.string().optional() }).optional() });
+
+/** Each page of a listing, fetched when the one before it has been used. */
+export async function* pagesOf<Page>(
+  { api, signal }: Pick<Receiving, 'api' | 'signal'>,
+  method: string,
+  args: Record<string, unknown>,
+  schema: z.ZodType<Page>,
+): AsyncIterable<Page> {
+  let cursor: string | undefined;
+  do {
+    const answer = await api.call(method, { limit: PAGE_SIZE, ...args, cursor }, signal);
+    signal.throwIfAborted();
+    yield schema.parse(answer);
+    cursor = paged.parse(answer).response_metadata?.next_cursor;
+  } while (cursor);
+}

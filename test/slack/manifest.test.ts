@@ -1,0 +1,60 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { expect, it } from 'vitest';
+import manifest from '../../slack-manifest.json' with { type: 'json' };
+
+const SOURCE = fileURLToPath(new URL('../../src/slack', import.meta.url));
+
+const ofEachKind = (what) => ['channels', 'groups', 'im'].map((kind) => `${kind}:${what}`);
+
+/** The bot scopes that Slack asks for, given the kinds of conversation that Hero uses each for. */
+const SCOPES_OF_METHOD = {
+  'auth.test': [],
+  'chat.delete': ['chat:write'],
+  'chat.postEphemeral': ['chat:write'],
+  'chat.postMessage': ['chat:write'],
+  'chat.update': ['chat:write'],
+  'conversations.create': ['groups:write'],
+  'conversations.history': ofEachKind('history'),
+  'conversations.info': ofEachKind('read'),
+  'conversations.invite': ['groups:write'],
+  'conversations.join': ['channels:join'],
+  'conversations.list': ['channels:read', 'groups:read'],
+  'conversations.open': ['im:write'],
+  'conversations.replies': ofEachKind('history'),
+  'files.completeUploadExternal': ['files:write'],
+  'files.getUploadURLExternal': ['files:write'],
+  'files.info': ['files:read'],
+  'reactions.add': ['reactions:write'],
+  'users.conversations': ofEachKind('read'),
+  'views.open': [],
+  'views.publish': [],
+};
+
+const SCOPES_OF_EVENT = {
+  app_home_opened: [],
+  app_mention: ['app_mentions:read'],
+  'message.channels': ['channels:history'],
+  'message.groups': ['groups:history'],
+  'message.im': ['im:history'],
+};
+
+it('asks for exactly the scopes that the code uses', () => {
+  const code = readdirSync(SOURCE, { recursive: true })
+    .filter((name) => name.endsWith('.ts'))
+    .map((name) => readFileSync(join(SOURCE, name), 'utf8'))
+    .join('\n');
+  const methods = code.match(
+    /(?<=')(auth|chat|conversations|files|pins|reactions|team|users|views)\.[\w.]+(?=')/g,
+  );
+  expect(methods.filter((method) => !SCOPES_OF_METHOD[method])).toEqual([]);
+
+  const used = new Set([
+    ...methods.flatMap((method) => SCOPES_OF_METHOD[method]),
+    ...manifest.settings.event_subscriptions.bot_events.flatMap((event) => SCOPES_OF_EVENT[event]),
+    ...(code.includes('app.command(') ? ['commands'] : []),
+    ...(code.includes('url_private') ? ['files:read'] : []),
+  ]);
+  expect(manifest.oauth_config.scopes.bot.toSorted()).toEqual([...used].sort());
+});

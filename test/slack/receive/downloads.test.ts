@@ -1,0 +1,39 @@
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { text } from 'node:stream/consumers';
+import { expect, it, onTestFinished } from 'vitest';
+import { SlackApi } from '../../../src/slack/api.js';
+import { attachmentsOf } from '../../../src/slack/receive/downloads.js';
+
+/** Redirects to the address in `to`, or else answers with the token that it was sent. */
+async function host() {
+  const asked = [];
+  const server = createServer((request, response) => {
+    asked.push(request.url);
+    const to = request.url === '/loop' ? '/loop' : new URL(request.url, url).searchParams.get('to');
+    if (to) response.writeHead(302, { location: to });
+    response.end(request.headers.authorization);
+  });
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  onTestFinished(() => void server.close().closeAllConnections());
+  const url = `http://127.0.0.1:${server.address().port}/`;
+  return { url, asked };
+}
+
+it("asks only Slack's host, redirects included, and only once a file is read", async () => {
+  const [slack, other] = [await host(), await host()];
+  const receiving = {
+    api: new SlackApi({ botToken: 'dummy', apiUrl: slack.url }),
+    settings: () => ({ slackApiUrl: slack.url }),
+    signal: new AbortController().signal,
+  };
+  const file = (url) => attachmentsOf([{ name: 'a.txt', url }], receiving)[0];
+
+  const redirected = file(`${slack.url}?to=/file`);
+  expect(slack.asked).toEqual([]);
+  expect(await text(redirected.read())).toBe('Bearer dummy');
+  await expect(text(file(other.url).read())).rejects.toThrow('outside Slack');
+  await expect(text(file(`${slack.url}?to=${other.url}`).read())).rejects.toThrow('outside Slack');
+  await expect(text(file(`${slack.url}loop`).read())).rejects.toThrow('too often');
+  expect(other.asked).toEqual([]);
+});
