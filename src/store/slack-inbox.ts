@@ -28,7 +28,9 @@ export interface InboxMessage extends MessageRef, ThreadRef {
   heldCredential?: boolean;
   /** It is out of its queue until its author says which repo is meant. */
   parked?: boolean;
-  /** The message in which Hero asked that. */
+  /** Hero has begun to ask that, so the question may be in Slack already. */
+  asked?: boolean;
+  /** The message in which it did. */
   questionTs?: string;
   /** The answer, and when it was given. */
   chosen?: { repo: string; at: number };

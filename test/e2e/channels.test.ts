@@ -92,6 +92,10 @@ it('says under the message why nothing started', async () => {
 });
 
 it('asks for the repo, keeps the prompt across a restart, and lets only its author choose', async () => {
+  slack.fail('chat.postMessage', 'drop-response', {
+    times: 1,
+    when: ({ text }) => text.includes('Which repo'),
+  });
   const message = slack.say({ text: `${bot} echo kept-$((2+2))` });
   const question = await questionUnder(message);
   slack.say({ thread: message, text: 'echo added-$((2+3))' });

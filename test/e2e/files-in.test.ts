@@ -51,6 +51,8 @@ it.each(['claude', 'codex'])(
     const before = hero.model.prompts.length;
     const message = slack.say({ channel: slack.dm(), text: `!start ${runtime} app ${runtime}, look`, files });
     const thread = await sessionUnder(hero, message);
+    // Under the `workspace` profile, Codex asks before every command.
+    if (runtime === 'codex') await thread.click('Allow');
     await thread.sees(`the ${runtime} build broke`, 90_000);
     expect(readFileSync(savedFor(thread).find((path) => path.endsWith('shot.png')))).toEqual(PNG);
 

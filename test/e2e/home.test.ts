@@ -51,7 +51,8 @@ it('lists only my sessions, those that need me first, and stays current across a
   expect(homeText('UOWNER')).not.toContain(theirs.id);
 
   await hero.restart();
-  waiting.say('git reset --hard');
+  // Input that arrives late asks before it runs.
+  waiting.say('echo late', { ageSeconds: 3600 });
   await expect
     .poll(() => homeText('UOWNER'))
     .toMatch(new RegExp(`Needs you.*an approval.*${waiting.id}.*Live.*${quiet.id}`, 's'));

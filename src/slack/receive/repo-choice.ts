@@ -52,6 +52,22 @@ export function renderRepoChoice(repos: RepoSettings[], author: string, ts: stri
   };
 }
 
+const questionSchema = z.object({
+  bot_id: z.string(),
+  blocks: z.tuple([
+    z.unknown(),
+    z.object({ elements: z.array(z.object({ action_id: z.string() })) }),
+    z.unknown(),
+  ]),
+});
+
+/** Whether a message that was read from Slack is that question. */
+export function isRepoChoiceFor(ts: string, message: unknown): boolean {
+  return (
+    questionSchema.safeParse(message).data?.blocks[1].elements[0]?.action_id === `${ACTION_PREFIX}${ts}:0`
+  );
+}
+
 /** The choice that a click makes, if it is on one of those buttons. */
 export function repoChoiceOf(click: unknown): { ts: string; repo: string } | undefined {
   const action = clickSchema.safeParse(click).data?.actions[0];

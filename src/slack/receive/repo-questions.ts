@@ -1,9 +1,15 @@
+import { z } from 'zod';
 import type { Caller } from '../../commands/gateway.js';
 import { HeroError } from '../../domain/errors.js';
 import type { InboxMessage, SlackInbox, ThreadRef } from '../../store/slack-inbox.js';
+import { slackErrorOf } from '../api.js';
+import { pagesOf } from './pages.js';
+import { UNREADABLE } from './read-back.js';
 import type { Receiving } from './receiving.js';
-import { renderRepoChoice } from './repo-choice.js';
+import { isRepoChoiceFor, renderRepoChoice } from './repo-choice.js';
 import type { ThreadPosts } from './thread-posts.js';
+
+const pageSchema = z.object({ messages: z.array(z.looseObject({ ts: z.string() })) });
 
 interface Options extends Receiving {
   inbox: SlackInbox;
@@ -19,7 +25,9 @@ export class RepoQuestions {
   async ask(message: InboxMessage): Promise<boolean> {
     const { inbox, posts, settings } = this.options;
     const question = renderRepoChoice(settings().repos, message.user, message.ts);
-    const questionTs = await posts.post(message, question);
+    inbox.replace({ ...message, asked: true });
+    const questionTs =
+      (message.asked && (await this.findQuestion(message))) || (await posts.post(message, question));
     if (!questionTs) return false;
     // The click can overtake Slack's answer to the post.
     if (!inbox.get(message)?.chosen) inbox.replace({ ...message, parked: true, questionTs });
@@ -57,5 +65,18 @@ export class RepoQuestions {
         inbox.replace({ ...each, parked: undefined, chosen });
     });
     onChosen(message);
+  }
+
+  private async findQuestion({ channel, threadTs, ts }: InboxMessage): Promise<string | undefined> {
+    const args = { channel, ts: threadTs, oldest: ts };
+    try {
+      for await (const { messages } of pagesOf(this.options, 'conversations.replies', args, pageSchema)) {
+        const question = messages.find((message) => isRepoChoiceFor(ts, message));
+        if (question) return question.ts;
+      }
+    } catch (error) {
+      if (!UNREADABLE.test(slackErrorOf(error) ?? '')) throw error;
+    }
+    return undefined;
   }
 }
