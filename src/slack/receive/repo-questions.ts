@@ -25,6 +25,8 @@ export class RepoQuestions {
   async ask(message: InboxMessage): Promise<boolean> {
     const { inbox, posts, settings } = this.options;
     const question = renderRepoChoice(settings().repos, message.user, message.ts);
+    // After a restart, the click on an earlier try can come at any moment.
+    if (inbox.get(message)?.chosen) return true;
     inbox.replace({ ...message, asked: true });
     const questionTs =
       (message.asked && (await this.findQuestion(message))) || (await posts.post(message, question));
