@@ -6,6 +6,7 @@ import { storageError } from '../store/database.js';
 import { registerAttach } from './attach.js';
 import { registerAudit } from './audit.js';
 import { registerDoctor } from './doctor.js';
+import { registerIntegrate } from './integrate.js';
 import { registerMcp } from './mcp.js';
 import { registerServe } from './serve.js';
 import { registerService } from './service.js';
@@ -31,6 +32,7 @@ for (const register of [
   registerAttach,
   registerTranscript,
   registerAudit,
+  registerIntegrate,
   registerMcp,
 ]) {
   register(program);
