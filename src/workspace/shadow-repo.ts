@@ -1,6 +1,7 @@
 import { lstat, mkdir, readdir, rm, utimes, writeFile } from 'node:fs/promises';
 import { join, relative } from 'node:path';
 import { PLACEHOLDERS } from '../sandbox/mount-points.js';
+import { AGENT_SETTINGS } from '../sandbox/walls.js';
 import { entriesOf, type GitOptions, runGit } from './git.js';
 import { readExactly } from './read-exactly.js';
 import type { Repository } from './repository.js';
@@ -72,10 +73,15 @@ export class ShadowRepo {
 
     const args = ['ls-files', '-z', '--full-name', '--modified', '--others', '--exclude-standard'];
     const paths = new Set(entriesOf(await this.git(args, { cwd: folder, timeoutMs })));
-    for (const path of PLACEHOLDERS.map((name) => relative(top, join(folder, name)))) {
-      const found = paths.has(path) && (await lstat(join(top, path)).catch(() => undefined));
-      if (found && found.size === 0 && !(found.mode & 0o222)) paths.delete(path);
-    }
+    for (const path of paths) if (await isPlaceholder(folder, join(top, path))) paths.delete(path);
     return [...paths];
   }
+}
+
+/** A sandbox keeps empty, read-only files in the workspace while it runs. They are nobody's work. */
+async function isPlaceholder(workspace: string, path: string): Promise<boolean> {
+  const [name = ''] = relative(workspace, path).split('/');
+  if (!PLACEHOLDERS.includes(name) && !AGENT_SETTINGS.includes(name)) return false;
+  const found = await lstat(path).catch(() => undefined);
+  return found?.size === 0 && !(found.mode & 0o222);
 }

@@ -124,3 +124,19 @@ test('a worktree takes commits inside the sandbox, and outlasts archiving and re
   expect(existsSync(removed.cwd)).toBe(false);
   expect(repo.git('branch', '--list', removed.branch)).toBe('');
 });
+
+test('a session whose daemon dies as it starts still gets its worktree and its first command', async () => {
+  const prompt = 'git status --short --branch; cat README.md';
+  const { id } = (await hero.ask('start', { runtime: 'shell', repo: 'apart', prompt })).data;
+  await hero.restart();
+  await hero.reaches(id, 'idle');
+  const output = (await hero.audit('--session', id)).map(({ event }) =>
+    event.kind === 'output' ? event.text : '',
+  );
+  expect(output.join('')).toContain(`## hero/${id}\n# App`);
+  expect(await hero.cli('diff', id)).toEqual({
+    code: 0,
+    stdout: '',
+    stderr: 'Nothing has changed since the session began.\n',
+  });
+});

@@ -130,3 +130,14 @@ test('shows nothing from outside the workspace, nor of a private file in it', as
   expect(paths).toEqual(['docs', 'docs/notes.txt', 'file.txt', 'hard', 'link']);
   expect(patch).not.toContain('SECRET');
 });
+
+test("overlooks a sandbox's placeholders, and not real files in their places", async () => {
+  const repo = checkout();
+  const changed = await follow(repo.path);
+  for (const name of ['.bashrc', '.claude/agents']) {
+    repo.put(name, '');
+    chmodSync(join(repo.path, name), 0o444);
+  }
+  repo.put('.claude/settings.json', '{}');
+  expect((await changed()).paths).toEqual(['.claude/settings.json']);
+});

@@ -23,11 +23,10 @@ export const diff = sessionCommand({
 
     const { changes, patch, late } = await sessions.worker(session.id).program.changes.diff();
     const since = late ? 'since the last commit before the first `diff`' : 'since the session began';
-    if (changes.length === 0)
-      return { text: `Nothing has changed ${since}.`, data: { files: [], patch: '' } };
 
     const cut = patch.cut ? ' The patch is cut off at its size limit: `!get` sends single files.' : '';
-    const text = store.redact(`${changesInWords(changes)} ${since}.${cut}`);
+    const what = changes.length > 0 ? changesInWords(changes) : 'Nothing has changed';
+    const text = store.redact(`${what} ${since}.${cut}`);
     const content = await redactPatch(patch.content, store.redact);
     const file = { name: 'changes.diff', title: `Changes in ${session.repo}`, content };
     if (caller.actor.via !== 'slack') {
