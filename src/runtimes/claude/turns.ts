@@ -74,7 +74,10 @@ export function stopTurn(change: Change, delivery: Delivery<HookOf<'Stop'>>): vo
   const overtaken = turn.unfinished.findLast(({ pieces }) =>
     pieces.every((piece) => answer.includes(piece.text.trim())),
   );
-  if (overtaken || !turn.lastSaid?.endsWith(answer)) {
+  const newest = turn.unfinished.at(-1);
+  const joined = newest && !overtaken ? joinAtOverlap(textSoFar(newest), answer) : undefined;
+  if (newest && joined) newest.pieces = [{ index: 0, text: joined }];
+  else if (overtaken || !turn.lastSaid?.endsWith(answer)) {
     for (const earlier of turn.unfinished) {
       if (earlier !== overtaken) tell(change, turn, earlier.id, textSoFar(earlier));
     }
@@ -82,6 +85,15 @@ export function stopTurn(change: Change, delivery: Delivery<HookOf<'Stop'>>): vo
   }
   change.state.lastAnswer = answer;
   endTurn(change, { outcome: 'done' });
+}
+
+/** Stop carries only the last text block of a message, whose pieces may have reached into that block. */
+function joinAtOverlap(start: string, lastBlock: string): string | undefined {
+  const text = start.trimEnd();
+  for (let at = text.indexOf('\n') + 1; at > 0; at = text.indexOf('\n', at) + 1) {
+    if (lastBlock.startsWith(text.slice(at))) return text.slice(0, at) + lastBlock;
+  }
+  return undefined;
 }
 
 export function draftOf({ turn }: Checkpoint): Draft | undefined {
