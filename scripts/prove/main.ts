@@ -24,6 +24,8 @@ const {
 
 const interrupt = new AbortController();
 for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => interrupt.abort());
+// When its reader goes away, the run must still end its daemon and its sessions.
+for (const stream of [process.stdout, process.stderr]) stream.on('error', () => interrupt.abort());
 
 console.error(`Proving with --seed ${seed} --kills ${kills} --faults ${faults}`);
 const result = await prove({ seed, kills, faults }, console.error, interrupt.signal);

@@ -18,6 +18,8 @@ const RETRY_SCALE = 10;
 const QUIET_MS = 4000;
 /** With something missing, this much quiet means that it will not come. */
 const GIVE_UP_MS = 45_000;
+/** On a busy machine the sessions may have minutes of replies to work off. */
+const LONGEST_SETTLE_MS = 20 * 60_000;
 
 export interface Plan {
   seed: number;
@@ -105,7 +107,7 @@ async function settle(hero: Hero, users: User[]): Promise<void> {
   const isWork = ({ kind }) => /^(post|update|delete|reaction)$/.test(kind);
   const isComplete = () =>
     Object.values(examine(hero, users, []).comparisons).every(({ lost }) => !lost.length);
-  const deadline = Date.now() + 4 * GIVE_UP_MS;
+  const deadline = Date.now() + LONGEST_SETTLE_MS;
   let changedAt = Date.now();
   while (Date.now() < Math.min(changedAt + GIVE_UP_MS, deadline)) {
     if (await nextChange(hero, isWork, QUIET_MS)) changedAt = Date.now();
