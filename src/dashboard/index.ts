@@ -29,7 +29,7 @@ export async function startDashboard(parts: Parts): Promise<Dashboard> {
   const indexer = new Indexer(parts.store, parts.log);
   indexer.start();
 
-  const subject = 'Dashboard';
+  const subject = 'dashboard';
   let address = '';
   let finding: Finding;
   try {

@@ -7,7 +7,7 @@ const SHOWN: HeroEvent['kind'][] = [
   ...(['input.queued', 'input.held', 'input.dispatched', 'input.accepted'] as const),
   ...(['input.refused', 'input.uncertain', 'prompt.typed', 'output', 'output.skipped'] as const),
   ...(['message', 'step', 'notice', 'turn.ended', 'journal.erased', 'journal.pruned'] as const),
-  ...(['request.opened', 'request.answered', 'request.closed'] as const),
+  ...(['request.opened', 'request.answered', 'request.closed', 'files.changed', 'file'] as const),
 ];
 
 const PAGE_ENTRIES = 300;

@@ -21,7 +21,7 @@ export interface SlackHealth {
 
 export interface OverviewView {
   /** In the order shown: those that need a person first, and workers after their parent. */
-  sessions: (SessionView & { depth: number })[];
+  sessions: (SessionView & { depth: number; topic?: string })[];
   /** How many match the filter, shown or not. */
   matching: number;
   counts: { all: number; live: number; needy: number; limit: number };
@@ -33,7 +33,7 @@ export interface OverviewView {
 
 export interface StartChoices {
   runtimes: { name: string; reads: Session['reads'] }[];
-  repos: { name: string; runtime: string; profile: Profile }[];
+  repos: { name: string; runtime: string; profile: Profile; worktree: boolean }[];
 }
 
 export interface TranscriptPage {

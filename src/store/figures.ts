@@ -45,3 +45,13 @@ export function askingSessions({ sql }: Store): SessionId[] {
 export function waitingInputs({ sql }: Store): number {
   return sql.get<{ n: number }>('SELECT count(*) AS n FROM inputs WHERE doc IS NOT NULL')?.n ?? 0;
 }
+
+/** The start of what a session was first asked, if that was among its first entries. */
+export function firstInput({ sql }: Store, id: SessionId): string | undefined {
+  return sql.get<{ text: string }>(
+    `SELECT substr(body ->> 'text', 1, 160) AS text FROM journal
+     WHERE seq IN (SELECT seq FROM journal WHERE session_id = ? ORDER BY seq LIMIT 30)
+       AND +kind IN ('input.queued', 'prompt.typed') AND body IS NOT NULL ORDER BY seq LIMIT 1`,
+    id,
+  )?.text;
+}

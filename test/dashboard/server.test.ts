@@ -166,7 +166,7 @@ it('runs on without the dashboard when its port is taken, and says what to do', 
 
   expect(hero.log).toContain('another program uses it');
   expect((await hero.ask('doctor')).data).toContainEqual(
-    expect.objectContaining({ subject: 'Dashboard', level: 'warning' }),
+    expect.objectContaining({ subject: 'dashboard', level: 'warning' }),
   );
   expect(await hero.cli('dashboard')).toMatchObject({
     code: 1,

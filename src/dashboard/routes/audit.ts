@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { entryInWords } from '../../commands/entry-words.js';
+import { messageOf } from '../../domain/errors.js';
 import { EVENT_KINDS } from '../../domain/events.js';
 import { seqAt } from '../../store/figures.js';
 import type { AuditEntry, JournalQuery } from '../../store/journal.js';
@@ -94,9 +95,13 @@ async function* csvOf(entries: AsyncIterable<AuditEntry>): AsyncGenerator<string
 }
 
 async function chainStatus(store: Store): Promise<ChainStatus> {
-  const verdict = await verifyChain(store);
-  const words = verdict.intact
-    ? `The chain is intact through entry ${verdict.entries.toLocaleString('en-US')}.`
-    : `Entry ${verdict.seq} was ${verdict.fault}. ${verdict.detail}`;
-  return { intact: verdict.intact, words, checkedAt: Date.now() };
+  const said = (intact: boolean, words: string): ChainStatus => ({ intact, words, checkedAt: Date.now() });
+  try {
+    const verdict = await verifyChain(store);
+    return verdict.intact
+      ? said(true, `The chain is intact through entry ${verdict.entries.toLocaleString('en-US')}.`)
+      : said(false, `Entry ${verdict.seq} was ${verdict.fault}. ${verdict.detail}`);
+  } catch (error) {
+    return said(false, `The journal could not be read: ${messageOf(error)}.`);
+  }
 }

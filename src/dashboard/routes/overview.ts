@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { stateInWords } from '../../commands/describe.js';
 import { isLive } from '../../domain/lifecycle.js';
-import { sessionsByState, turnsBetween, waitingInputs } from '../../store/figures.js';
+import { firstInput, sessionsByState, turnsBetween, waitingInputs } from '../../store/figures.js';
 import type { Store } from '../../store/store.js';
 import type { Routes } from '../parts.js';
 import { inOrder, viewsOf } from '../session-views.js';
@@ -27,7 +27,9 @@ export const overview: Routes = (app, parts) => {
     const words = filter.toLowerCase().split(/\s+/);
     const matching = listed.filter((session) => words.every((word) => labelOf(session).includes(word)));
     return http.json<OverviewView>({
-      sessions: inOrder(matching).slice(0, limit),
+      sessions: inOrder(matching)
+        .slice(0, limit)
+        .map((row) => ({ ...row, topic: firstInput(store, row.id) })),
       matching: matching.length,
       counts: {
         all: current.length + (sessionsByState(store).get('archived') ?? 0),
@@ -44,7 +46,9 @@ export const overview: Routes = (app, parts) => {
   app.get('/api/choices', (http) =>
     http.json<StartChoices>({
       runtimes: [...parts.runtimes.values()].map(({ name, reads }) => ({ name, reads })),
-      repos: parts.settings().repos.map(({ name, runtime, profile }) => ({ name, runtime, profile })),
+      repos: parts
+        .settings()
+        .repos.map(({ name, runtime, profile, worktree }) => ({ name, runtime, profile, worktree })),
     }),
   );
 };

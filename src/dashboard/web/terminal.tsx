@@ -8,9 +8,9 @@ import { openSocket } from './api.js';
 const RECONNECT_MS = 1500;
 /** The server's code for a close that has words for the user. */
 const FINISHED = 4000;
-const FONT_PIXELS = { least: 9, most: 15 };
+const FONT_PIXELS = { least: 11, most: 16 };
 /** A cell's size as a share of the font's, near enough for common fixed-width fonts. */
-const CELL = { width: 0.61, height: 1.22 };
+const CELL = { width: 0.61, height: 1.18 };
 
 const id = location.pathname.split('/')[2];
 const terminal = new Terminal({
@@ -86,11 +86,16 @@ function LiveTerminal(): VNode {
   const controlling = status.open && link.control;
   const words = controlling
     ? 'You have control. Keys go straight to the session. Shift+Esc leaves.'
-    : 'View only. Secrets are not hidden here.';
+    : 'View only, and not redacted.';
   return (
     <>
       <header class={controlling ? 'controlling' : ''}>
         <span role="status">{status.finished ?? (status.open ? words : 'Connecting…')}</span>
+        {window !== top && (
+          <a href={location.href} target="_blank" rel="noopener">
+            Own tab
+          </a>
+        )}
         {status.finished ? (
           <button type="button" onClick={() => setLink({ control: false })}>
             Connect again

@@ -47,7 +47,7 @@ function Slack({ slack }: { slack?: SlackHealth }): VNode {
   const queue =
     slack.waiting > 0
       ? `${count(slack.waiting, 'update')} waiting, up to ${Math.ceil(slack.oldestAgeMs / 1000)} s`
-      : 'Threads are up to date';
+      : 'Nothing to deliver';
   return (
     <Tile name="Slack" value={connected ? 'Connected' : 'Offline'} tone={connected ? '' : 'bad'}>
       {connected ? queue : <a href="/doctor">{slack.waiting > 0 ? queue : 'See why'}</a>}

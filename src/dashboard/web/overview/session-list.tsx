@@ -20,7 +20,11 @@ export function SessionList({ sessions }: Pick<OverviewView, 'sessions'>): VNode
                 <strong>{session.repo}</strong> <span class="id">{session.id}</span>
               </a>
               <div class="detail">
-                <Words text={session.needs ?? session.reason ?? session.branch ?? ''} />
+                {session.needs ? (
+                  <Words text={session.needs} />
+                ) : (
+                  (session.topic ?? session.reason ?? session.branch)
+                )}
               </div>
             </td>
             <td class="state">

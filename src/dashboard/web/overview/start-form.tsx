@@ -20,7 +20,8 @@ export function StartForm({ first }: { first: boolean }): VNode {
   const isAgent = runtime?.reads === 'prose';
 
   function start(form: HTMLFormElement): void {
-    const input = fieldsOf(form);
+    const { worktree, ...fields } = fieldsOf(form);
+    const input = { ...fields, worktree: worktree !== undefined };
     void attempt(async (key) => {
       const reply = await run<{ id: string }>('start', input, key);
       navigate(`/sessions/${reply.data.id}`);
@@ -71,7 +72,7 @@ export function StartForm({ first }: { first: boolean }): VNode {
         <label>
           Profile
           <select name="profile">
-            <option value="">Default ({repo?.profile})</option>
+            <option value="">{repo?.profile} (default)</option>
             {PROFILES.map((name) => (
               <option key={name}>{name}</option>
             ))}
@@ -100,6 +101,10 @@ export function StartForm({ first }: { first: boolean }): VNode {
         <button type="submit" class="primary" disabled={busy}>
           Start session
         </button>
+        <label class="check">
+          <input key={repo?.name} type="checkbox" name="worktree" defaultChecked={repo?.worktree} /> In its
+          own worktree
+        </label>
       </div>
     </form>
   );

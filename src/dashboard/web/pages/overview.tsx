@@ -44,7 +44,7 @@ export function Overview(): VNode {
             <input
               type="search"
               aria-label="Filter the sessions"
-              placeholder="Filter by repo, state, owner…"
+              placeholder="Repo, state, owner…"
               maxLength={200}
               value={filter}
               onInput={(event) => setFilter(event.currentTarget.value)}

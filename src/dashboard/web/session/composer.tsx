@@ -2,9 +2,10 @@ import type { VNode } from 'preact';
 import { useEffect, useRef, useState } from 'preact/hooks';
 import type { SessionView } from '../../views.js';
 import { api, type Reply } from '../api.js';
-import { Problem, Words } from '../elements.js';
+import { Problem } from '../elements.js';
 import { useAction } from '../hooks.js';
 import { navigate } from '../navigation.js';
+import { ReplyCard } from './reply-card.js';
 
 const MAX_ROWS = 8;
 
@@ -50,27 +51,7 @@ export function Composer({ session }: { session: SessionView }): VNode {
   const usual = reads === 'commands' ? 'Run a command' : `Message ${session.runtime}`;
   return (
     <div class="composer">
-      {reply && (reply.text || reply.block || reply.file) && (
-        <div class="card reply" role="status">
-          <div>
-            <Words text={reply.text} />
-            {reply.block && <pre class="screen">{reply.block}</pre>}
-            {reply.file && (
-              <p>
-                <a
-                  download={reply.file.name}
-                  href={`data:application/octet-stream;base64,${reply.file.base64}`}
-                >
-                  Download {reply.file.name}
-                </a>
-              </p>
-            )}
-          </div>
-          <button type="button" class="plain icon" aria-label="Dismiss" onClick={() => setReply(undefined)}>
-            ×
-          </button>
-        </div>
-      )}
+      {reply && <ReplyCard reply={reply} dismiss={() => setReply(undefined)} />}
       <Problem text={error} />
       <div class={`field ${reads}`}>
         <textarea

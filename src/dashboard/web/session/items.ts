@@ -124,6 +124,12 @@ export function itemsOf(entries: Entry[]): { items: Item[]; waiting: Item[] } {
       case 'notice':
         notice(event.level, event.text, event.block);
         break;
+      case 'files.changed':
+        notice('info', event.summary);
+        break;
+      case 'file':
+        notice('info', `\`${event.name}\` was sent to the Slack thread.`);
+        break;
       case 'output.skipped':
         notice('info', `${event.bytes.toLocaleString()} bytes came too fast to be kept.`);
         break;

@@ -21,21 +21,25 @@ export function RequestBody({ request }: { request: Request }): VNode {
   return (
     <>
       {request.reason && <p class="muted">{request.reason}</p>}
-      <pre>
-        {request.format === 'diff'
-          ? detail.split(/^/m).map((line, index) => (
-              <span key={index} class={DIFF_TONES[line.charAt(0)]}>
-                {line}
-              </span>
-            ))
-          : detail}
-      </pre>
+      {request.format === 'diff' ? <Diff patch={detail} /> : <pre>{detail}</pre>}
       {request.warning && (
         <p class="callout warn">
           <Words text={request.warning} />
         </p>
       )}
     </>
+  );
+}
+
+export function Diff({ patch }: { patch: string }): VNode {
+  return (
+    <pre>
+      {patch.split(/^/m).map((line, index) => (
+        <span key={index} class={DIFF_TONES[line.charAt(0)]}>
+          {line}
+        </span>
+      ))}
+    </pre>
   );
 }
 

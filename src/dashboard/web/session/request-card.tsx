@@ -1,5 +1,5 @@
 import type { VNode } from 'preact';
-import { useState } from 'preact/hooks';
+import { useEffect, useState } from 'preact/hooks';
 import type { Answer, Question, Request } from '../../../domain/request.js';
 import { run } from '../api.js';
 import { Problem } from '../elements.js';
@@ -7,6 +7,8 @@ import { useAction } from '../hooks.js';
 import { RequestBody, titleOf } from './request-body.js';
 
 const DIALOG_KEYS = ['Up', 'Down', 'Enter', 'Escape', 'y', 'n', '1', '2', '3'];
+/** A card may appear where the last one stood. The second half of a double click must not answer it. */
+const ARMING_MS = 600;
 
 /** An open request. Only a button answers it: nothing is focused, and Enter in a field approves nothing. */
 export function RequestCard({
@@ -19,12 +21,17 @@ export function RequestCard({
   request: Request;
 }): VNode {
   const { busy, error, attempt } = useAction();
+  const [armed, setArmed] = useState(false);
+  useEffect(() => {
+    const timer = setTimeout(() => setArmed(true), ARMING_MS);
+    return () => clearTimeout(timer);
+  }, []);
   const send = (verb: string, input: object): void =>
     void attempt(() => run(verb, { session, request: id, ...input }));
   const answer = (answer: Answer): void => send('answer', { answer });
 
   return (
-    <fieldset class="card request" disabled={busy} aria-label={titleOf(request)}>
+    <fieldset class="card request" disabled={busy || !armed} aria-label={titleOf(request)}>
       <h2>{titleOf(request)}</h2>
       {request.type === 'question' ? (
         <Questions questions={request.questions} answer={answer} />
