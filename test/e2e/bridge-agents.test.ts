@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, beforeAll, describe, expect, it } from 'vitest';
@@ -8,6 +9,9 @@ import { until } from '../support/until.js';
 import { AGENTS, lastResults, openAgent, sharedHero } from './agent-thread.js';
 
 const tool = (name, input = {}) => ({ mcp: { server: 'hero', tool: name, input } });
+
+const commandLines = () =>
+  execFileSync('ps', ['-A', '-ww', '-o', 'args='], { encoding: 'utf8', maxBuffer: 2 ** 26 });
 
 /** Puts an entry named `hero` into the user's own settings, and returns a function that takes it out. */
 function installEntry({ env, repo }, agent, { disabled = false, ...entry }) {
@@ -74,6 +78,22 @@ describe.each(AGENTS)('%s with the bridge', (agent) => {
     expect(await workers()).toEqual([]);
   });
 
+  it.each(['read-only', 'autonomous', 'host'])(
+    'asks before a worker starts under %s too',
+    async (profile) => {
+      const other = await openAgent(hero, `${agent} app --profile ${profile}`);
+      other.prompt(tool('tmux_start_session', { command: 'touch unapproved' }));
+      expect(hero.slack.textOf(await other.button('Deny'))).toContain('touch unapproved');
+      await hero.ask('end', { session: other.id });
+    },
+  );
+
+  it('has the name of the token file on its command line, and not the token', () => {
+    const file = tokenFileOf(hero.paths.sessions, thread.id);
+    expect(commandLines()).toContain(file);
+    expect(commandLines()).not.toContain(readFileSync(file, 'utf8'));
+  });
+
   it('inspects, starts a worker and waits for its output', async () => {
     const worker = async () => (await workers())[0].id;
     thread.prompt(
@@ -107,8 +127,8 @@ describe.each(AGENTS)('%s with the bridge', (agent) => {
     await hero.ask('stop', { session: thread.id });
     const remove = installEntry(hero, agent, entry());
     try {
-      const first = await thread.chat();
-      expect(JSON.stringify(first.body.tools)).not.toContain('tmux_start_session');
+      await thread.chat();
+      expect(commandLines()).not.toContain(tokenFileOf(hero.paths.sessions, thread.id));
       await hero.ask('stop', { session: thread.id });
       await thread.chat();
       expect(thread.having(words)).toHaveLength(1);

@@ -92,7 +92,8 @@ describe('a bridge outside every session', () => {
 
     expect(await codeOf(send({ text: TOKEN.slice(0, 20) }))).toBeUndefined();
     expect(await codeOf(send({ text: TOKEN.slice(20) }))).toBe('invalid_input');
-    expect(await codeOf(send({ text: 'rm -rf \\' }))).toBeUndefined();
+    for (const text of ['rm -rf build', 'cd ~', 'rm -rf \\'])
+      expect(await codeOf(send({ text }))).toBeUndefined();
     expect(await codeOf(send({ text: '~' }))).toBe('not_allowed');
     await bridge.call('stop_session', { session });
     expect(await codeOf(send({ text: 'true' }))).toBe('wrong_state');
@@ -212,6 +213,17 @@ describe("a session's bridge", () => {
     await bridge.call('tmux_send_keys', { session, text: 'and now?' });
     expect((await bridge.wait(session)).output).toBe('You said: and now?\n');
     expect((await bridge.call('stop_session', { session })).stopped).toEqual([session]);
+  });
+
+  it("starts a worker in its parent's worktree, with no way into the main checkout", async () => {
+    const { id } = await hero.open('shell app --profile workspace --worktree');
+    onTestFinished(() => hero.ask('end', { session: id }));
+    const own = await connectAs(id);
+    const worker = await own.start({ command: `touch here ${hero.repo}/there; git branch --show-current` });
+
+    const { cwd, branch } = await hero.session(id);
+    expect((await own.wait(worker)).output).toContain(branch);
+    expect([existsSync(join(cwd, 'here')), existsSync(join(hero.repo, 'there'))]).toEqual([true, false]);
   });
 
   it('gets nothing from a bare session id or a wrong token', async () => {

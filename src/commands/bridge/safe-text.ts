@@ -29,16 +29,24 @@ export function refuseHarm(text: string): void {
 export function refuseCompletion(store: Store, sessionId: SessionId, text: string): void {
   const earlier = store.journal
     .read({ sessionId, kinds: ['input.queued'], newestFirst: true, limit: EARLIER_INPUTS })
-    .flatMap(({ event }) => (event.kind === 'input.queued' ? event.text.replace(/\\$/, '') : []));
+    .flatMap(({ event }) => (event.kind === 'input.queued' ? event.text : []))
+    .reverse();
 
-  let begun = '';
-  for (const piece of earlier) {
-    begun = piece + begun;
-    const whole = begun + text;
-    if (store.redact(begun) === begun && store.redact(whole) !== whole) {
+  const holdsCredential = (pieces: string[]) => {
+    const joined = pieces.map((piece) => piece.replace(/\\$/, '')).join('');
+    return store.redact(joined) !== joined;
+  };
+  for (const at of earlier.keys()) {
+    const begun = earlier.slice(at);
+    if (!holdsCredential(begun) && holdsCredential([...begun, text])) {
       const why = 'With what was sent before, that looks like a credential, so it was not sent.';
       throw new HeroError('invalid_input', `${why} Never send secrets.`);
     }
-    if (!harmOf(begun)) refuseHarm(whole);
+    if (!harmOf(begun.reduce(continued))) refuseHarm([...begun, text].reduce(continued));
   }
+}
+
+/** Two inputs are two commands, unless a backslash or a space at the seam shows them to be parts of one. */
+function continued(first: string, second: string): string {
+  return first.endsWith(' ') || second.startsWith(' ') ? first + second : `${first}\n${second}`;
 }
