@@ -1,6 +1,6 @@
 import type { Entry } from '../../src/domain/events.js';
 import { type Comparison, compare, type Findings } from './judge.js';
-import type { Hero } from './rig.js';
+import type { Hero, Thread } from './rig.js';
 import { mark, marksIn, RUNTIMES, type Task } from './tasks.js';
 import type { User } from './user.js';
 
@@ -66,11 +66,10 @@ function compareSession({ slack, model }: Hero, user: User, uncertain: Task[]): 
   };
 
   if (runtime === 'shell') {
-    const files = slack.files.filter((file) => file.thread_ts === thread.card.ts).map((file) => file.content);
     return {
       'inputs run': check(ran, user.effects()),
       ...inThread,
-      'lines in files': check((task) => (task.attached ? task.lines : []), marksIn(files.join(), 'bulk')),
+      'lines of long output': check((task) => (task.attached ? task.lines : []), longOutputIn(slack, thread)),
     };
   }
 
@@ -89,6 +88,18 @@ function compareSession({ slack, model }: Hero, user: User, uncertain: Task[]): 
     'approval cards, as answered': check(cardOf, cards),
     'approved commands run': check((task) => (task.approval === 'Allow' ? ran(task) : []), user.effects()),
   };
+}
+
+/** A restart can divide long output between a file and messages. Lines that a file holds are read there. */
+export function longOutputIn(slack: Hero['slack'], thread: Thread): string[] {
+  const marksOf = ({ id }) => marksIn(slack.files.find((file) => file.id === id).content, 'bulk');
+  const filed = new Set(thread.replies().flatMap(({ files = [] }) => files.flatMap(marksOf)));
+  return thread
+    .replies()
+    .flatMap((message) => [
+      ...marksIn(slack.textOf(message), 'bulk').filter((line) => !filed.has(line)),
+      ...(message.files ?? []).flatMap(marksOf),
+    ]);
 }
 
 /** How many kills fell between the record that an input was being handed over, and the record of its fate. */
