@@ -47,7 +47,9 @@ beforeAll(async () => {
   bot = `<@${slack.botUserId}>`;
   for (const name of ['ops', 'web']) createRepo(join(hero.root, name), hero.env);
   configure();
+  slack.loseEvents(true);
   slack.say({ text: `${bot} ops: echo from before Hero ran`, ageSeconds: 5 });
+  slack.loseEvents(false);
   await hero.start();
   await until('the invitations', () => [...(slack.channelNamed('ops')?.members ?? [])].includes('UMEMBER'));
   channel = slack.channelNamed('ops').id;

@@ -123,6 +123,19 @@ it('gives a shell safe names in a notice, where it can read them and git does no
   ).toBe('');
 });
 
+it('removes the files with the rest of an old session', async () => {
+  const other = await startHero({ env: { HERO_ARCHIVE_AFTER_HOURS: '0', HERO_RETENTION_DAYS: '0' } });
+  onTestFinished(other.close);
+  const thread = await other.open('shell app');
+  const folder = workFolders(other.paths, thread.id).attachments;
+  thread.say('', { files: [{ name: 'a.txt' }] });
+  await thread.sees('Saved where');
+  expect(readdirSync(folder)).toHaveLength(1);
+
+  await other.ask('end', { session: thread.id });
+  await until('the folder to go', async () => (await other.ask('supervise')) && !existsSync(folder));
+});
+
 it('writes through no link', async () => {
   const thread = await hero.open('shell app');
   const elsewhere = join(hero.root, 'elsewhere');

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { expect, it } from 'vitest';
 import manifest from '../../slack-manifest.json' with { type: 'json' };
+import { EVENT_KINDS } from '../../src/domain/events.js';
 
 const SOURCE = fileURLToPath(new URL('../../src/slack', import.meta.url));
 
@@ -45,9 +46,10 @@ it('asks for exactly the scopes that the code uses', () => {
     .filter((name) => name.endsWith('.ts'))
     .map((name) => readFileSync(join(SOURCE, name), 'utf8'))
     .join('\n');
-  const methods = code.match(
+  const names = code.match(
     /(?<=')(auth|chat|conversations|files|pins|reactions|team|users|views)\.[\w.]+(?=')/g,
   );
+  const methods = names.filter((name) => !EVENT_KINDS.includes(name));
   expect(methods.filter((method) => !SCOPES_OF_METHOD[method])).toEqual([]);
 
   const used = new Set([

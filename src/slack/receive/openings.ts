@@ -62,6 +62,12 @@ export class Openings {
 
   private async command(message: InboxMessage, line: string, caller: Caller): Promise<void> {
     const { store, gateway, privately } = this.options;
+    // It may name no session, and by now another could be meant.
+    const [earlier] = store.journal.read({ trail: caller.trail, kinds: ['command'], limit: 1 });
+    if (earlier?.sessionId) {
+      const text = `Hero restarted during that command. Check \`${earlier.sessionId}\` to see whether it took effect.`;
+      return void privately.tell(message, text);
+    }
     try {
       const reply = await gateway.runLine(line, caller);
       const cardAnswers = store.sessions.byTrail(caller.trail) !== undefined;

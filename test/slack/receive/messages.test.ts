@@ -138,3 +138,20 @@ it('keeps a message that the gateway could not store, across a restart', async (
   expect(new Set(calls.map((call) => call.caller.trail)).size).toBe(1);
   expect(store.sql.all('SELECT doc FROM slack_inbox')).toEqual([{ doc: null }]);
 });
+
+it('does not repeat a top-level command that had reached a session before a crash', async () => {
+  const { slack, store, script, calls, connect, addSession, told } = await rig();
+  const { id } = addSession();
+  script.answer = ({ caller }) => {
+    store.journal.append(id, { kind: 'command', verb: 'end', input: {} }, caller);
+    return new Promise(() => {});
+  };
+  const first = await connect();
+  slack.say({ channel: slack.dm(), text: '!end' });
+  await until('the command', () => calls.length);
+  await first.stop();
+
+  await connect();
+  await expect.poll(told).toEqual([expect.stringContaining('restarted during that command')]);
+  expect(calls).toHaveLength(1);
+});
