@@ -8,6 +8,8 @@ import type { RuntimeContext } from '../runtime.js';
 
 /** Codex's own limit is too short for a busy machine. */
 const START_SECONDS = 60;
+/** Codex 0.177 begins a turn without the tools of a server that is still starting, and a first prompt comes at once. */
+const FIRST_TURN_GRACE_MS = 15_000;
 
 const configSchema = z.object({
   mcp_servers: z.record(z.string(), z.looseObject({ enabled: z.boolean().optional() })),
@@ -22,9 +24,12 @@ export async function bridgeArguments({ bridge, env, session }: RuntimeContext):
 
   const { name, command, args, callSeconds } = bridge;
   const server = { command, args, startup_timeout_sec: START_SECONDS, tool_timeout_sec: callSeconds };
-  return Object.entries(server).flatMap(([key, value]) => [
+  const settings = Object.entries(server).map(
+    ([key, value]) => `mcp_servers.${name}.${key}=${JSON.stringify(value)}`,
+  );
+  return [...settings, `mcp_optional_startup_grace_ms=${FIRST_TURN_GRACE_MS}`].flatMap((each) => [
     '-c',
-    `mcp_servers.${name}.${key}=${JSON.stringify(value)}`,
+    each,
   ]);
 }
 
