@@ -25,6 +25,7 @@ import { lockForDaemon } from './supervisor/locks.js';
 import { checkMachine } from './supervisor/machine-checks.js';
 import { checkSessions } from './supervisor/session-checks.js';
 import { Supervisor } from './supervisor/supervisor.js';
+import { LocalSync } from './sync/local-sync.js';
 import { checkTmux } from './tmux/check.js';
 import { TmuxServer } from './tmux/server.js';
 
@@ -72,6 +73,7 @@ export async function startDaemon(source: Omit<LoadOptions, 'runtimes'>): Promis
     onChange() {
       badEdit = [];
       log.info('Reloaded hero.toml');
+      void sync.refresh();
       for (const frontEnd of frontEnds) frontEnd.settingsChanged?.();
     },
     onError({ message }) {
@@ -103,6 +105,7 @@ export async function startDaemon(source: Omit<LoadOptions, 'runtimes'>): Promis
     },
     log,
   );
+  const sync = new LocalSync({ store, sessions, runtimes: RUNTIMES, settings, log });
 
   const services: Services = {
     store,
@@ -143,6 +146,8 @@ export async function startDaemon(source: Omit<LoadOptions, 'runtimes'>): Promis
     identifyBridge(proof, { sessionsDir: paths.sessions, tmux, log }),
   );
   frontEnds.push(dashboard, control);
+  // Before Slack, so that a reply which waited there comes after the local turns that it answers.
+  await sync.refresh();
   if (initial.slack) {
     slack = startSlack({ settings, store, gateway, runtimes: RUNTIMES, log });
     frontEnds.push(slack);
@@ -158,6 +163,7 @@ export async function startDaemon(source: Omit<LoadOptions, 'runtimes'>): Promis
     log,
     async stop() {
       watcher.close();
+      await sync.stop();
       await supervisor.stop();
       await heartbeat.stop();
       await Promise.allSettled(frontEnds.map((frontEnd) => frontEnd.stop()));

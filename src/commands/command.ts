@@ -47,6 +47,8 @@ interface Traits extends Syntax {
   via?: FrontEnd[];
   /** It means nothing to a session that reads commands. */
   agentsOnly?: boolean;
+  /** It acts on a program that Hero runs, which a mirror of a local session lacks. */
+  needsProgram?: boolean;
   /** Left out of help: buttons and programs use it. */
   hidden?: boolean;
   /** It changes nothing, so pages and scripts may call it often without an audit entry. */

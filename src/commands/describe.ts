@@ -1,14 +1,16 @@
 import ms from 'ms';
 import type { Finding } from '../domain/finding.js';
 import type { Request } from '../domain/request.js';
-import type { Session } from '../domain/session.js';
+import { isMirror, type Session } from '../domain/session.js';
 
 export function ago(time: number): string {
   return `${ms(Math.max(1000, Date.now() - time))} ago`;
 }
 
 /** The state, and for `closed` which kind. */
-export function stateInWords({ state, endedAt }: Session): string {
+export function stateInWords(session: Session): string {
+  const { state, endedAt, turnId } = session;
+  if (isMirror(session)) return turnId ? 'local (working)' : 'local';
   if (state !== 'closed') return state;
   return endedAt ? 'closed (ended)' : 'closed (stopped)';
 }

@@ -1,7 +1,7 @@
 import type { Logger } from 'pino';
 import { z } from 'zod';
 import { HeroError, messageOf } from '../domain/errors.js';
-import type { Session, SessionId } from '../domain/session.js';
+import { isMirror, type Session, type SessionId } from '../domain/session.js';
 import { assertAdmitted } from '../policy/bridge.js';
 import { type Access, type Role, refusalFor, roleOf } from '../policy/roles.js';
 import { storageError } from '../store/database.js';
@@ -56,6 +56,7 @@ export class Dispatcher implements Gateway {
       if (command.onSession) session = findSession(store, validate(namesSession, given).session, caller);
       const role = this.authorise(caller, command.access, session);
       if (!suits(command, session)) throw notForShells(command);
+      if (command.needsProgram && session && isMirror(session)) throw notForMirrors(command);
       const input = validate(command.input, given, usageHint(command, caller));
       this.guards.refuseCredentials(input, caller);
       if (command.queuesText) this.guards.countInput(caller);
@@ -160,6 +161,13 @@ function notForShells({ name }: Command): HeroError {
   return new HeroError(
     'unsupported',
     `\`!${name}\` is for agents, and this is a shell. \`!help\` lists what works here.`,
+  );
+}
+
+function notForMirrors({ name }: Command): HeroError {
+  return new HeroError(
+    'wrong_state',
+    `This session mirrors a local one, so \`${name}\` cannot reach it: use its own terminal. A reply continues the conversation under Hero, and \`end\` stops the mirroring.`,
   );
 }
 

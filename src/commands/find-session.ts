@@ -22,7 +22,7 @@ export function findSession(store: Store, name: string | undefined, caller: Call
   }
 
   const own = store.sessions.current().filter(({ owner, endedAt }) => owner === caller.actor.id && !endedAt);
-  const here = own.filter(({ channel }) => channel === caller.channel);
+  const here = own.filter(({ channel, mirror }) => channel === caller.channel && !mirror);
   if (here.length === 1 && here[0]) return here[0];
 
   const choices = (here.length > 0 ? here : own).sort(

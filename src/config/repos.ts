@@ -102,7 +102,7 @@ function withDefaults(
     worktree: table.worktree ?? defaults.worktree ?? false,
     allowedTools: both(defaults.allowed_tools, table.allowed_tools),
     allowedDomains: both(defaults.allowed_domains, table.allowed_domains),
-    syncLocalSessions: table.sync_local_sessions ?? defaults.sync_local_sessions ?? false,
+    syncLocalSessions: table.sync_local_sessions ?? defaults.sync_local_sessions ?? true,
     bridge: table.bridge ?? defaults.bridge ?? true,
   };
 }

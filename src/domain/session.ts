@@ -69,6 +69,11 @@ export interface Session extends SessionFacts {
   startedBy?: string;
   /** It gets nothing from the MCP bridge, because someone other than its owner wrote what started it. */
   bridgeWithheld?: boolean;
+  /**
+   * Set while it only shows a conversation that the user holds outside Hero. Hero has no process for it, so it is
+   * `closed`, and reviving it takes the conversation over. `retired`: Hero ended it, and no person did.
+   */
+  mirror?: 'following' | 'retired';
   /** The turn in progress. */
   turnId?: string;
   /** The trail of the input that it is working on. */
@@ -90,4 +95,8 @@ export interface Session extends SessionFacts {
   archivedAt?: number;
   /** Retention has removed the text of its journal entries up to this one. */
   prunedThrough?: number;
+}
+
+export function isMirror({ mirror, endedAt }: Session): boolean {
+  return mirror === 'following' && !endedAt;
 }

@@ -7,6 +7,7 @@ import type { Session } from '../domain/session.js';
 import type { Walls } from '../sandbox/walls.js';
 import type { SessionPanes } from '../tmux/panes.js';
 import type { BridgeOffer } from './bridge-offer.js';
+import type { LocalConversations } from './local.js';
 
 export type RuntimeEvent =
   | SpeechEvent
@@ -96,6 +97,8 @@ export interface Runtime {
   reads: Session['reads'];
   /** Names of the variables that its provider needs, which its sessions always inherit. */
   providerEnv?: RegExp;
+  /** Present if its conversations outside Hero can be mirrored and taken over. */
+  local?: LocalConversations;
   /** Whether its program is installed and new enough, going by `env.PATH`. */
   check(env: Record<string, string>): Promise<Finding>;
   /**

@@ -13,7 +13,7 @@ import type { Host } from './program.js';
 import { SessionRecord } from './record.js';
 import { storeAnswer } from './requests.js';
 import { SessionWorker } from './session-worker.js';
-import { beginEnd, beginStop, pause, revive, unpause } from './transitions.js';
+import { beginEnd, beginStop, pause, revive, stopMirroring, unpause } from './transitions.js';
 
 export type NewSession = Omit<Session, 'id' | 'state' | 'createdAt' | 'activeAt'> & { id?: SessionId };
 
@@ -28,10 +28,10 @@ export class SessionManager {
 
   create(wanted: NewSession, cause: Cause, firstInput?: NewInput): Session {
     this.assertThreadFree(wanted);
-    this.assertRoom(wanted.owner);
+    if (!wanted.mirror) this.assertRoom(wanted.owner);
     const now = Date.now();
     const fresh: Session = {
-      state: 'creating',
+      state: wanted.mirror ? 'closed' : 'creating',
       ...wanted,
       id: wanted.id ?? this.freshId(),
       createdAt: now,
@@ -120,6 +120,7 @@ export class SessionManager {
       throw new HeroError('wrong_state', 'This session has ended. Start a new one with `/hero start`.');
     if (isLive(state)) return;
     this.assertRoom(record.session.owner);
+    if (record.session.mirror) stopMirroring(record, this.host.settings().repos);
     revive(record, cause);
   }
 

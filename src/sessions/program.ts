@@ -6,6 +6,7 @@ import { HeroError } from '../domain/errors.js';
 import { sessionEnvironment } from '../policy/environment.js';
 import type { Driver, Runtime, RuntimeContext } from '../runtimes/runtime.js';
 import { wallsOf } from '../sandbox/walls.js';
+import { noteOwnConversation } from '../store/own-conversations.js';
 import { MAIN_ROLE, type Pane, type PaneHost, type SessionPanes } from '../tmux/panes.js';
 import { type BridgeServer, offerBridge } from './bridge-offer.js';
 import { Changes } from './changes.js';
@@ -124,6 +125,8 @@ export class Program {
       log: host.log.child({ session: record.id }),
       checkpoint: record.checkpoint,
       report: (events, checkpoint) => {
+        const conversation = this.runtime.local?.idIn(checkpoint);
+        if (conversation) noteOwnConversation(record.store, conversation);
         recordReport(record, events, checkpoint);
         this.confinement.explain(events).catch((err) => host.log.warn({ err }, 'Could not explain a denial'));
         if (events.some(({ kind }) => kind === 'turn.ended')) this.changes.tellSoon();

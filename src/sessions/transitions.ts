@@ -1,4 +1,5 @@
 // What each step of the lifecycle stores and tells. The effects on processes follow in session-worker.ts.
+import type { RepoSettings } from '../config/settings.js';
 import type { Cause } from '../domain/actor.js';
 import { HeroError } from '../domain/errors.js';
 import { isStarting, takesInput } from '../domain/lifecycle.js';
@@ -58,6 +59,13 @@ export function revive(record: SessionRecord, cause?: Cause): void {
   beginRecovery(record, cause);
 }
 
+/** Makes a mirror a session like any other, under the profile that its repo has now. */
+export function stopMirroring(record: SessionRecord, repos: RepoSettings[]): void {
+  const { profile } = repos.find(({ name }) => name === record.session.repo) ?? record.session;
+  abandonTurn(record, 'interrupted');
+  record.update({ mirror: undefined, profile, confined: profile !== 'host' });
+}
+
 export function beginRecovery(record: SessionRecord, cause?: Cause): void {
   record.update({ launchedAt: undefined, retryAt: undefined });
   record.move('recovering', { cause });
@@ -109,5 +117,6 @@ function clearAway(record: SessionRecord): void {
 }
 
 function sealEnd(record: SessionRecord, cause?: Cause): void {
+  abandonTurn(record, 'interrupted');
   record.append({ kind: 'session.ended', chainHead: record.store.journal.head() }, cause);
 }

@@ -54,6 +54,7 @@ export const inspect = sessionCommand({
 function diagnose(session: Session, pane: PaneStatus | undefined, [open]: StoredRequest[]): string {
   const { state, reason = '' } = session;
   if (session.endedAt) return 'It has ended.';
+  if (session.mirror) return 'It mirrors a local session. A reply continues the conversation under Hero.';
   if (state === 'closed') return 'It is stopped. A reply revives it.';
   if (state === 'closing') return 'Its processes are being ended.';
   if (state === 'error') return `${reason} \`!resume\` tries again.`;

@@ -7,6 +7,7 @@ export const interrupt = sessionCommand({
   summary: 'Interrupt the running turn or command',
   access: 'owner',
   once: true,
+  needsProgram: true,
   input: z.object({}),
   async run(context) {
     const { sessions, session } = context;

@@ -13,6 +13,7 @@ export const key = sessionCommand({
   access: 'owner',
   once: true,
   words: ['<keys...>'],
+  needsProgram: true,
   input: z.object({
     keys: z.preprocess(
       (keys) => (typeof keys === 'string' ? keys.split(/[\s,]+/).filter(Boolean) : keys),

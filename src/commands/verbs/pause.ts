@@ -5,6 +5,7 @@ export const pause = sessionCommand({
   name: 'pause',
   summary: 'Suspend its processes and hold its input',
   access: 'owner',
+  needsProgram: true,
   input: z.object({}),
   async run(context) {
     const { sessions, session, caller } = context;

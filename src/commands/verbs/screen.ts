@@ -7,6 +7,7 @@ export const screen = sessionCommand({
   summary: 'Show the pane',
   access: 'guest',
   readOnly: true,
+  needsProgram: true,
   input: z.object({}),
   async run(context) {
     const block = await redactedScreen(context);

@@ -6,6 +6,7 @@ export const stop = sessionCommand({
   name: 'stop',
   summary: 'End its processes and keep the conversation',
   access: 'owner',
+  needsProgram: true,
   input: z.object({}),
   async run(context) {
     const { sessions, session, caller } = context;

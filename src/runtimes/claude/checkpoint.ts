@@ -67,6 +67,10 @@ const checkpointSchema = z.object({
   phase: z.enum(['launched', 'started', 'ready']).default('launched'),
   pid: z.number().optional(),
   conversation: conversation.optional(),
+  /** A conversation from outside Hero, which the next launch takes over. */
+  local: z.object({ id: z.guid(), transcript: z.string() }).optional(),
+  /** What the conversation is a fork of. Until the fork has a prompt of its own, each launch forks anew. */
+  forkOf: z.object({ id: z.guid(), at: z.number() }).optional(),
   turn: turn.optional(),
   /** Hooks overlap, so some arrive after their turn has ended. These recognise them. */
   endedPrompts: z.array(z.object({ id: z.string(), stopped: z.boolean() })).default([]),

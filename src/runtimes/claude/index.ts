@@ -6,6 +6,7 @@ import type { Runtime } from '../runtime.js';
 import { ClaudeDriver } from './driver.js';
 import { startClaude } from './launch.js';
 import { Ledger } from './ledger.js';
+import { claudeLocal, takeOverLocal } from './local.js';
 import { draftOf } from './turns.js';
 
 /** The version whose hooks, status file and composer the tests run against. */
@@ -17,6 +18,7 @@ export const claudeRuntime: Runtime = {
   // Left out are the variables by which a Claude Code that started Hero marks its own children.
   providerEnv:
     /^(ANTHROPIC_|DISABLE_(AUTOUPDATER|TELEMETRY|ERROR_REPORTING)$|CLAUDE_CONFIG_DIR$|CLAUDE_CODE_(?!ENTRYPOINT|(CHILD_)?SESSION|MESSAGING_))/,
+  local: claudeLocal,
 
   check: (env) =>
     checkProgram({
@@ -28,6 +30,7 @@ export const claudeRuntime: Runtime = {
 
   async launch(context) {
     const ledger = new Ledger(context);
+    await takeOverLocal(ledger);
     await ledger.readHooks();
     await ledger.readRecords();
     return new ClaudeDriver(ledger, await startClaude(ledger, context.session.model));

@@ -48,11 +48,12 @@ export async function startClaude(ledger: Ledger, model: string | undefined): Pr
     JSON.stringify({ ...settings, ...channelSettings(paths, own, guards) }, null, 2),
   );
 
-  const { conversation } = ledger.state;
+  const { conversation, forkOf } = ledger.state;
   const resumes = conversation?.prompted && (await readSlice(conversation.transcript, 0)) !== undefined;
   ledger.change((change) => {
     forgetProcess(change);
-    if (!resumes) forgetConversation(change);
+    if (!resumes && forkOf) change.state.conversation = undefined;
+    else if (!resumes) forgetConversation(change);
   });
 
   const permissionMode = ledger.state.planning ? 'plan' : permissionModeOf(context.session.profile);
@@ -67,15 +68,17 @@ export async function startClaude(ledger: Ledger, model: string | undefined): Pr
   ];
   if (model) argv.push(`--model=${model}`);
   if (resumes) argv.push('--resume', conversation.id);
+  else if (forkOf) argv.push('--resume', forkOf.id, '--fork-session');
   return context.panes.open(MAIN_ROLE, { argv, cwd, env: { ...context.env, ...env } });
 }
 
 export function forgetConversation({ state, events }: Change): void {
-  if (state.conversation?.prompted) {
+  if (state.conversation?.prompted || state.forkOf) {
     const text = 'Claude Code no longer has the earlier conversation, so it starts a new one.';
     events.push({ kind: 'notice', level: 'warning', text });
   }
   state.conversation = undefined;
+  state.forkOf = undefined;
 }
 
 function forgetProcess(change: Change): void {

@@ -24,6 +24,7 @@ const recordSchema = z.discriminatedUnion('type', [
   z.object({
     type: z.literal('user'),
     promptId: z.string().optional(),
+    timestamp: z.string().optional(),
     message: z.object({ content: z.union([z.string(), z.array(z.object({ text: z.string().optional() }))]) }),
   }),
 ]);
@@ -41,6 +42,8 @@ export function noteTranscript(change: Change, { lines, end }: Lines): void {
     if (record?.type !== 'user') continue;
 
     conversation.prompted = true;
+    // A fork gives the records that it copies the id of its own first prompt.
+    if (Date.parse(record.timestamp ?? '') < (change.state.forkOf?.at ?? 0)) continue;
     const { content } = record.message;
     const interrupts =
       Array.isArray(content) &&

@@ -87,6 +87,7 @@ function startSession(change: Change, { hook, claudePid }: Delivery<HookOf<'Sess
   if (state.conversation?.id === hook.session_id) return;
 
   endTurn(change, { outcome: 'interrupted' });
+  if (state.conversation) state.forkOf = undefined;
   state.conversation = {
     id: hook.session_id,
     transcript: hook.transcript_path,

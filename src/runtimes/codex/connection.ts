@@ -8,6 +8,9 @@ import { type RpcId, rpcIdSchema } from './protocol.js';
 /** The app-server answers in milliseconds, unless it is suspended or starting MCP servers. */
 const TIMEOUT_MS = 60_000;
 
+/** Codex records it as the originator of each thread that the server starts. */
+export const CLIENT_NAME = 'hero';
+
 const messageSchema = z.object({
   id: rpcIdSchema.optional(),
   method: z.string().optional(),
@@ -64,7 +67,7 @@ export class Connection {
   async open(): Promise<void> {
     await once(this.#socket, 'open').catch((cause: unknown) => Promise.reject(lost(cause)));
     await this.call('initialize', {
-      clientInfo: { name: 'hero', version: '1' },
+      clientInfo: { name: CLIENT_NAME, version: '1' },
       // Permission profiles and thread settings are behind this switch.
       capabilities: { experimentalApi: true },
     });

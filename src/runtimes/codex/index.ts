@@ -5,6 +5,7 @@ import type { Runtime } from '../runtime.js';
 import { CodexDriver } from './driver.js';
 import { Ledger, savedState, stateForLaunch } from './ledger.js';
 import { loadThread } from './load-thread.js';
+import { codexLocal } from './local.js';
 import { SERVER_ROLE, startServer } from './server.js';
 
 /** Codex: its app-server holds the conversation, and Hero and the real TUI are both its clients. */
@@ -12,6 +13,7 @@ export const codexRuntime: Runtime = {
   name: 'codex',
   reads: 'prose',
   providerEnv: /^(OPENAI_|AZURE_OPENAI_|CODEX_)/,
+  local: codexLocal,
 
   check: (env) =>
     checkProgram({ name: 'codex', minimum: '0.177.0', install: 'npm install -g @openai/codex', env }),

@@ -6,6 +6,8 @@ const stateSchema = z.object({
   /** Prefixes request ids, because each app-server counts its requests from 0. */
   launch: z.string(),
   threadId: z.string().optional(),
+  /** A thread from outside Hero, which the next launch takes over. */
+  localThreadId: z.string().optional(),
   /** `closed`: the TUI has yet to be opened on this thread. `starting`: it has not shown its composer. */
   terminal: z.enum(['closed', 'starting', 'up']),
   model: z.string().optional(),

@@ -1,6 +1,7 @@
 import type { RuntimeContext } from '../runtime.js';
 import { Connection, Refusal } from './connection.js';
 import type { Ledger } from './ledger.js';
+import { takeOverLocal } from './local.js';
 import { socketOf } from './server.js';
 import { Threads } from './threads.js';
 import { Transcript } from './transcript.js';
@@ -11,6 +12,7 @@ export async function loadThread(context: RuntimeContext, ledger: Ledger): Promi
   try {
     await connection.open();
     const threads = new Threads(connection, context.session);
+    if (await takeOverLocal(threads, ledger)) return;
     if (await resume(threads, ledger)) await settleOpenTurn(threads, context, ledger);
     else await startAfresh(threads, ledger);
   } finally {

@@ -44,6 +44,13 @@ export class Threads {
     await this.#confined('thread/resume', { threadId, model, excludeTurns: true });
   }
 
+  /** A new thread with the history of one that another process may hold. */
+  async fork(threadId: string, model: string | undefined): Promise<string> {
+    const thread = await this.#confined('thread/fork', { threadId, model, excludeTurns: true });
+    await this.#save(thread);
+    return thread.id;
+  }
+
   /** The TUI starts threads with the user's own settings, so the session's are put back. */
   async takeOver(thread: Thread, model: string | undefined): Promise<void> {
     await this.configure(thread.id, { ...threadSettings(this.#session.profile), model });

@@ -1,6 +1,6 @@
 import type { types } from '@slack/bolt';
 import { isLive, type State } from '../../domain/lifecycle.js';
-import type { Session } from '../../domain/session.js';
+import { isMirror, type Session } from '../../domain/session.js';
 import { buttonRow, commandButton } from '../controls.js';
 import { aside, type Rendered, section, summary, words } from './blocks.js';
 import { nameOf } from './people.js';
@@ -27,9 +27,11 @@ const SHARED_CHECKOUT =
 const literal = (text: string): string => `\`${escapeText(oneLine(text, 100)).replaceAll('`', "'")}\``;
 
 /** As mrkdwn. */
-export function headlineOf({ runtime, repo, branch, state }: Session): string {
+export function headlineOf(session: Session): string {
+  const { runtime, repo, branch } = session;
+  const [icon, state] = isMirror(session) ? ['💻', 'local'] : [ICONS[session.state], session.state];
   const place = branch ? `${literal(repo)} on ${literal(branch)}` : literal(repo);
-  return `${ICONS[state]} *${escapeText(runtime)}* in ${place} · *${state}*`;
+  return `${icon} *${escapeText(runtime)}* in ${place} · *${state}*`;
 }
 
 export function renderCard(session: Session): Rendered {
@@ -40,12 +42,12 @@ export function renderCard(session: Session): Rendered {
     ...(session.startedBy ? ['started by an MCP client'] : []),
     `owner ${nameOf(session.owner)}`,
     ...(model ? [`model ${literal(model)}`] : []),
-    `profile ${literal(session.profile)}`,
+    ...(session.mirror ? [] : [`profile ${literal(session.profile)}`]),
     ...(session.confined ? [] : ['*unconfined*']),
   ];
   const buttons = buttonsOf(session);
   return {
-    text: summary(`${runtime} in ${repo}: ${state} (session ${id})`),
+    text: summary(`${runtime} in ${repo}: ${isMirror(session) ? 'local' : state} (session ${id})`),
     blocks: [
       section(headlineOf(session)),
       ...(reason ? [words(shorten(reason, 1000))] : []),
@@ -56,18 +58,19 @@ export function renderCard(session: Session): Rendered {
   };
 }
 
-function hintOf({ id, state, endedAt, reads }: Session): string {
+function hintOf({ id, state, endedAt, reads, mirror }: Session): string {
   if (endedAt || state === 'archived') return 'This session has ended. `/hero start` opens a new one.';
+  if (mirror) return 'This thread mirrors a local session. Reply to continue the conversation under Hero.';
   if (state === 'closed') return 'Stopped. A reply in this thread revives it.';
   const reply = reads === 'commands' ? 'run a command' : 'send a prompt';
   return `Reply in this thread to ${reply}, or \`!help\`. At a terminal: ${literal(`hero attach ${id}`)}`;
 }
 
-export function buttonsOf({ id, state, endedAt }: Session): types.Button[] {
+export function buttonsOf({ id, state, endedAt, mirror }: Session): types.Button[] {
   const input = { session: id };
   const stop = commandButton('Stop', 'stop', input, 'danger');
   const resume = (label: string): types.Button => commandButton(label, 'resume', input, 'primary');
-  if (endedAt) return [];
+  if (endedAt || mirror) return [];
   switch (state) {
     case 'creating':
     case 'degraded':

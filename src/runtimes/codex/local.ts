@@ -1,0 +1,75 @@
+import { access } from 'node:fs/promises';
+import { homedir } from 'node:os';
+import { join } from 'node:path';
+import { z } from 'zod';
+import { codeOf } from '../../domain/errors.js';
+import { type LocalConversations, takeoverNotice } from '../local.js';
+import { Refusal } from './connection.js';
+import type { Ledger, State } from './ledger.js';
+import { readRecord } from './local-records.js';
+import type { Threads } from './threads.js';
+
+const heldSchema = z.object({ threadId: z.string() });
+
+export const codexLocal: LocalConversations = {
+  root: (env) => join(homeOf(env), 'sessions'),
+
+  // Year, month and day. A resumed thread goes on in the file of the day that it began.
+  mayHold: (names) => names.length <= 3 && names.every((name) => /^\d+$/.test(name)),
+
+  idOf: (fileName) => /^rollout-[\dT-]{19}-([\da-f-]{36}).*\.jsonl$/.exec(fileName)?.[1],
+  read: readRecord,
+
+  isOpen: (id, env) =>
+    access(join(homeOf(env), 'thread-writer-locks', `${id}.lock`)).then(
+      () => true,
+      (error: unknown) => codeOf(error) !== 'ENOENT',
+    ),
+
+  checkpointFor: ({ id }): State => ({
+    localThreadId: id,
+    launch: '',
+    terminal: 'closed',
+    floor: '',
+    outbox: [],
+    delivered: [],
+    requests: [],
+    answered: [],
+  }),
+
+  idIn: (checkpoint) => heldSchema.safeParse(checkpoint).data?.threadId,
+};
+
+/**
+ * Loads the local thread that the checkpoint names, if it names one that Codex still has. Only one process may
+ * write to a thread, so a refusal to resume it means a fork.
+ */
+export async function takeOverLocal(threads: Threads, ledger: Ledger): Promise<boolean> {
+  const { localThreadId, model } = ledger.state;
+  if (!localThreadId) return false;
+  const floor = idPrefixAt(Date.now());
+  const threadId = await threads.load(localThreadId, model).then(
+    () => localThreadId,
+    (error: unknown) => {
+      if (!(error instanceof Refusal)) throw error;
+      return error.reason.includes('no rollout found') ? undefined : threads.fork(localThreadId, model);
+    },
+  );
+  ledger.update((state, tell) => {
+    state.localThreadId = undefined;
+    state.threadId = threadId ?? localThreadId;
+    state.floor = floor;
+    if (threadId) tell(takeoverNotice(threadId === localThreadId ? 'resumed' : 'forked'));
+  });
+  return threadId !== undefined;
+}
+
+/** How every UUIDv7 made at this time begins. */
+function idPrefixAt(time: number): string {
+  const digits = time.toString(16).padStart(12, '0');
+  return `${digits.slice(0, 8)}-${digits.slice(8)}`;
+}
+
+function homeOf(env: Record<string, string>): string {
+  return env.CODEX_HOME || join(env.HOME ?? homedir(), '.codex');
+}

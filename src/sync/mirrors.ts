@@ -1,0 +1,169 @@
+import { realpath } from 'node:fs/promises';
+import { join } from 'node:path';
+import type { Settings } from '../config/settings.js';
+import { TERMINAL } from '../domain/actor.js';
+import { isMirror, type Session } from '../domain/session.js';
+import type { LocalConversation, LocalConversations, LocalEvent, Reading } from '../runtimes/local.js';
+import type { Runtime } from '../runtimes/runtime.js';
+import type { SessionManager } from '../sessions/manager.js';
+import { SessionRecord } from '../sessions/record.js';
+import { channelOfRepo } from '../store/channels.js';
+import { isOwnConversation } from '../store/own-conversations.js';
+import type { Store } from '../store/store.js';
+import { currentBranch } from '../workspace/git.js';
+import { jsonLines } from './json-lines.js';
+import { mirrorEvent } from './mirror-turns.js';
+import { type Position, positionIn, savePosition } from './position.js';
+import { repoHolding, type SyncedRepo, syncedRepos } from './synced-repos.js';
+
+export interface Source extends LocalConversation {
+  runtime: Runtime;
+  local: LocalConversations;
+  env: Record<string, string>;
+}
+
+type Prompt = Extract<LocalEvent, { type: 'prompt' }>;
+
+/** Where a prompt is to be shown. */
+interface Place {
+  repo: SyncedRepo;
+  cwd: string;
+}
+
+/** Turns what transcripts have gained into sessions and journal entries. One call at a time. */
+export class Mirrors {
+  constructor(
+    private readonly store: Store,
+    private readonly sessions: SessionManager,
+    private readonly settings: () => Settings,
+  ) {}
+
+  /** Reads on to the end of a transcript that has `size` bytes. False if it has to wait, and be asked again. */
+  async catchUp(source: Source, size: number, signal: AbortSignal): Promise<boolean> {
+    const { store } = this;
+    if (isOwnConversation(store, source.id)) return true;
+    const position = positionIn(store, source.transcript);
+    if (size === position.offset) return true;
+    if (size < position.offset) Object.assign(position, { offset: 0, floor: position.shownAt });
+    const oldest = Math.min(...this.synced().map(({ since }) => since));
+
+    for await (const { value, end } of jsonLines(source.transcript, position.offset)) {
+      if (signal.aborted) return false;
+      const reading = source.local.read(value, position.memory);
+      position.offset = end;
+      if (!reading) continue;
+      position.memory = reading.memory;
+      if (reading.events.length === 0 || reading.at <= position.floor) continue;
+      if (reading.at < oldest) position.showing = false;
+      else if (!(await this.show(source, reading, position))) return false;
+    }
+    savePosition(store, source.transcript, position);
+    return true;
+  }
+
+  /** Whether a mirrored turn is under way in it. */
+  isWorking({ transcript }: Source): boolean {
+    return this.mirrorOf(positionIn(this.store, transcript))?.session.turnId !== undefined;
+  }
+
+  /** For a turn whose process went away without ending it. */
+  loseTurn({ transcript }: Source): void {
+    const position = positionIn(this.store, transcript);
+    this.store.transaction(() => {
+      const record = this.mirrorOf(position);
+      if (record) mirrorEvent(record, { type: 'end', outcome: 'lost' }, position);
+      savePosition(this.store, transcript, position);
+    });
+  }
+
+  /** False if the repo's channel is not there yet. */
+  private async show(source: Source, { at, events }: Reading, position: Position): Promise<boolean> {
+    const prompt = events.find((event) => event.type === 'prompt');
+    const place = prompt && (await this.placeOf(source, prompt, at, position));
+    if (place && !channelOfRepo(this.store, place.repo)) return false;
+    if (prompt) position.showing = place !== undefined;
+    if (!position.showing) return true;
+    if (prompt && place) prompt.branch ??= await currentBranch(place.cwd);
+
+    this.store.transaction(() => {
+      const known = this.mirrorOf(position);
+      const moved = place && known?.session.repo !== place.repo.name;
+      const record = moved ? this.open(source, place, prompt?.branch) : known;
+      const repo = this.synced().find(({ name }) => name === record?.session.repo);
+      if (record && repo && at >= repo.since) {
+        Object.assign(position, { sessionId: record.id, shownAt: at });
+        for (const event of events) mirrorEvent(record, event, position);
+      } else position.showing = false;
+      savePosition(this.store, source.transcript, position);
+    });
+    return true;
+  }
+
+  private async placeOf(
+    source: Source,
+    prompt: Prompt,
+    at: number,
+    position: Position,
+  ): Promise<Place | undefined> {
+    const cwd = await realpath(prompt.cwd).catch(() => undefined);
+    const name = cwd && repoHolding(this.settings().repos, cwd)?.name;
+    if (!cwd || !name) return undefined;
+
+    if (!this.mirrorOf(position)) {
+      // Someone ended its thread to be rid of it.
+      const dismissed = this.sessionOf(position)?.mirror === 'following';
+      if (dismissed || prompt.inherited || (await this.isHeros(source))) return undefined;
+    }
+    const repo = this.synced().find((candidate) => candidate.name === name);
+    return repo && at >= repo.since ? { repo, cwd } : undefined;
+  }
+
+  private async isHeros({ id, runtime, local }: Source): Promise<boolean> {
+    const { paths } = this.settings();
+    for (const session of this.store.sessions.current()) {
+      if (session.runtime !== runtime.name || session.mirror) continue;
+      if (await local.hasEntered?.(join(paths.sessions, session.id), id)) return true;
+    }
+    // Asked last, because a session's folder lets go of what has been stored.
+    return isOwnConversation(this.store, id);
+  }
+
+  private open(source: Source, { repo, cwd }: Place, branch: string | undefined): SessionRecord | undefined {
+    const { runtime, local, id, transcript } = source;
+    const [owner] = this.settings().adminUsers;
+    if (!owner || !this.synced().some(({ name }) => name === repo.name)) return undefined;
+
+    const session = this.sessions.create(
+      {
+        runtime: runtime.name,
+        reads: runtime.reads,
+        repo: repo.name,
+        cwd,
+        branch,
+        profile: repo.profile,
+        confined: false,
+        streaming: repo.streamingMode,
+        owner,
+        channel: channelOfRepo(this.store, repo),
+        mirror: 'following',
+      },
+      { actor: TERMINAL },
+    );
+    const record = new SessionRecord(this.store, session.id);
+    record.checkpoint = local.checkpointFor({ id, transcript });
+    return record;
+  }
+
+  private mirrorOf(position: Position): SessionRecord | undefined {
+    const session = this.sessionOf(position);
+    return session && isMirror(session) ? new SessionRecord(this.store, session.id) : undefined;
+  }
+
+  private sessionOf({ sessionId }: Position): Session | undefined {
+    return sessionId ? this.store.sessions.get(sessionId) : undefined;
+  }
+
+  private synced(): SyncedRepo[] {
+    return syncedRepos(this.store, this.settings());
+  }
+}
