@@ -2,8 +2,13 @@ import { fileURLToPath } from 'node:url';
 
 const inPackage = (path: string) => fileURLToPath(new URL(`../../${path}`, import.meta.url));
 
+/** When Hero is a project's dependency, npm puts the packages that Hero loads beside it. */
+const enclosingModules = /^.*?\/node_modules(?=\/)/.exec(inPackage(''))?.[0];
+
 /** Hero's own code. It runs outside the sandbox, so no session may change it. */
-export const INSTALLATION = ['bin', 'dist', 'node_modules'].map(inPackage);
+export const INSTALLATION = enclosingModules
+  ? [enclosingModules]
+  : ['bin', 'dist', 'node_modules'].map(inPackage);
 
 /** These keep a Node process that only passes bytes along as small as it can be. */
 const LEAN = ['--max-semi-space-size=1', '--v8-pool-size=1', '--no-opt', '--no-warnings'];
