@@ -1,10 +1,11 @@
 // Installs and builds what a clone lacks for one purpose. It runs before node_modules exists, so it imports no package.
 import { fileURLToPath } from 'node:url';
 import { ensureBuild } from './bootstrap/build.js';
+import { isGitStaging, removeStagingLink } from './bootstrap/git-install.js';
 import { ensurePackages } from './bootstrap/packages.js';
 import { BROWSER, ensurePrograms, SANDBOX, SESSIONS, TESTS } from './bootstrap/programs.js';
 import { say } from './bootstrap/run.js';
-import { ensureSqlite } from './bootstrap/sqlite.js';
+import { ensureSqlite, hasSqlite } from './bootstrap/sqlite.js';
 
 const root = fileURLToPath(new URL('..', import.meta.url));
 const agents = fileURLToPath(new URL('../test/agents', import.meta.url));
@@ -16,8 +17,15 @@ async function compile() {
 }
 
 const PURPOSES = {
-  install: () => ensureSqlite(root),
+  install: () => (isGitStaging() ? removeStagingLink(root) : ensureSqlite(root)),
   setup: compile,
+
+  async prepare() {
+    // After `npm ci --omit=dev`, fetching the build's tools removes the SQLite that was just built.
+    const hadSqlite = hasSqlite(root);
+    await compile();
+    if (hadSqlite) await ensureSqlite(root);
+  },
 
   async start() {
     // Without the sandbox's programs the daemon still runs, and refuses the sessions that need them.

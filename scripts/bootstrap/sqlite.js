@@ -1,7 +1,15 @@
+import { existsSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 import { COMPILER, ensurePrograms, missing } from './programs.js';
 import { run, say } from './run.js';
+
+const ADDON = join('build', 'Release', 'better_sqlite3.node');
+
+/** Whether a clone has a built better-sqlite3 12. */
+export function hasSqlite(root) {
+  return existsSync(join(root, 'node_modules', 'better-sqlite3-node20', ADDON));
+}
 
 /**
  * Builds better-sqlite3 12, which only Node 20 uses. Later versions of Node use 13, which ships its binaries.
@@ -12,7 +20,7 @@ export async function ensureSqlite(root) {
 
   const require = createRequire(join(root, 'package.json'));
   const folder = packageFolder(require);
-  if (loads(require, join(folder, 'build', 'Release', 'better_sqlite3.node'))) return;
+  if (loads(require, join(folder, ADDON))) return;
 
   say('Preparing SQLite for Node 20. Where it must be compiled, that takes a few minutes, once.');
   const install = () =>
