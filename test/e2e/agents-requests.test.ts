@@ -146,7 +146,8 @@ describe.each(AGENTS)('%s asks', (agent) => {
 
     await thread.click('Submit', { values: { 'text-1': 'my own name' } });
     await thread.finishes();
-    expect(lastResults(hero)).toMatch(new RegExp(`${systems.join(', ')}.*my own name`, 's'));
+    // Codex gives the answers as a map, in any order.
+    for (const answer of [systems.join(', '), 'my own name']) expect(lastResults(hero)).toContain(answer);
   });
 
   /** Goes by what the CLI shows, not by what Hero believes. */
