@@ -36,7 +36,7 @@ export function noteActivity(change: Change, activity: Activity): void {
   closeRequests(change, 'terminal', (request) => seemsSettled(request, activity));
 
   const { turn } = change.state;
-  if (turn && isIdle(activity) && activity.statusUpdatedAt >= turn.startedAt - HOOK_GRACE_MS) {
+  if (turn && !turn.stop && isIdle(activity) && activity.statusUpdatedAt >= turn.startedAt - HOOK_GRACE_MS) {
     endTurn(change, { outcome: 'interrupted' });
   }
 }

@@ -29,6 +29,8 @@ const turn = z.object({
   unfinished: z.array(message),
   /** The newest message told since tools last ran. */
   lastSaid: z.string().optional(),
+  /** A Stop that came before the last pieces of its message, and waits for them. */
+  stop: z.object({ id: z.string(), at: z.number(), answer: z.string() }).optional(),
 });
 
 const tool = z.object({

@@ -7,10 +7,13 @@ import { DialogRelay } from './dialogs.js';
 import { forgetConversation } from './launch.js';
 import type { Ledger } from './ledger.js';
 import { composerOf, lastLinesOf } from './screen.js';
+import { endTurn } from './turns.js';
 import { readJson } from './untrusted-file.js';
 
 /** A working TUI redraws all the time, so its output prompts a read this often at most. */
 const REDRAW_MS = 200;
+/** How long a Stop waits for the pieces that it overtook. On a loaded machine a hook can take seconds to start. */
+const PIECES_GRACE_MS = 5000;
 const LAST_WORDS_LINES = 12;
 
 /** Follows one Claude Code process. Only file events wake it, and it captures the screen only when in doubt. */
@@ -55,7 +58,7 @@ export class Observer {
     if (requests.length > 0 || this.ledger.state.dialog) return 'request';
     if (phase !== 'ready') return 'starting';
     if (this.#dialogs.showing || this.activity?.status === 'waiting') return 'request';
-    return this.#shellMode ? 'busy' : undefined;
+    return this.#shellMode || this.ledger.state.turn?.stop ? 'busy' : undefined;
   }
 
   /** Resolves after a read that began after this call. */
@@ -136,6 +139,7 @@ export class Observer {
 
     await ledger.readHooks();
     await ledger.readRecords();
+    this.#limitWaitForPieces(exitCode !== undefined);
     if (exitCode !== undefined) return this.#tellExit(exitCode);
     await this.#readActivity();
     await this.#readScreen();
@@ -149,6 +153,13 @@ export class Observer {
     if (obstacles !== this.#lastObstacles && !this.hold()) ledger.context.wake();
     this.#lastObstacles = obstacles;
     this.#reads.emit('read');
+  }
+
+  #limitWaitForPieces(exited: boolean): void {
+    const stop = this.ledger.state.turn?.stop;
+    if (!stop) return;
+    if (!exited && Date.now() - stop.at < PIECES_GRACE_MS) this.#readLater();
+    else this.ledger.change((change) => endTurn(change, { outcome: 'done' }));
   }
 
   async #readActivity(): Promise<void> {

@@ -128,6 +128,7 @@ function failTurn(change: Change, delivery: Delivery<HookOf<'StopFailure'>>): vo
     change.events.push({ kind: 'notice', level: 'error', text: error });
     return;
   }
+  if (change.state.turn?.stop) endTurn(change, { outcome: 'done' });
   enterTurn(change, delivery);
   endTurn(change, { outcome: 'failed', error });
 }

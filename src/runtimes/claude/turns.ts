@@ -30,11 +30,14 @@ export function enterTurn(change: Change, { id, at, hook }: Delivery): Turn {
   return state.turn;
 }
 
-export function endTurn(change: Change, ending: Ending): void {
+/** A turn that has had its Stop is done, whatever ends the wait for its pieces. */
+export function endTurn(change: Change, otherwise: Ending): void {
   const { state } = change;
   const { turn } = state;
   if (!turn) return;
 
+  const ending: Ending = turn.stop ? { outcome: 'done' } : otherwise;
+  if (turn.stop) tellFromStop(change, turn, turn.stop);
   for (const message of turn.unfinished) tell(change, turn, message.id, textSoFar(message));
   dropToolsOf(change, undefined);
   change.events.push({ kind: 'turn.ended', turnId: turn.id, ...ending });
@@ -63,14 +66,28 @@ export function addPiece(change: Change, delivery: Delivery<HookOf<'MessageDispl
   message.pieces.sort((one, other) => one.index - other.index);
   if (final) message.count = index + 1;
   if (message.pieces.length === message.count) tell(change, turn, id, textSoFar(message));
+  endIfAnswered(change, turn);
 }
 
-/** Tells the answer at once from Stop's own copy, unless its pieces have all been here first. */
+/** Stop carries only a message's last text block, so the turn ends when the message's pieces are all here. */
 export function stopTurn(change: Change, delivery: Delivery<HookOf<'Stop'>>): void {
   const answer = delivery.hook.last_assistant_message?.trim() ?? '';
   if (!answer && !change.state.turn) return;
 
+  // A second Stop shows that the first will get no more pieces.
+  if (change.state.turn?.stop) endTurn(change, { outcome: 'done' });
   const turn = enterTurn(change, delivery);
+  turn.stop = { id: delivery.id, at: delivery.at, answer };
+  endIfAnswered(change, turn);
+}
+
+function endIfAnswered(change: Change, turn: Turn): void {
+  if (!turn.stop || turn.unfinished.length > 0) return;
+  if ((turn.lastSaid ?? '').endsWith(turn.stop.answer)) endTurn(change, { outcome: 'done' });
+}
+
+/** Makes do with Stop's own copy of whatever pieces are still missing. */
+function tellFromStop(change: Change, turn: Turn, { id, answer }: NonNullable<Turn['stop']>): void {
   const overtaken = turn.unfinished.findLast(({ pieces }) =>
     pieces.every((piece) => answer.includes(piece.text.trim())),
   );
@@ -81,13 +98,12 @@ export function stopTurn(change: Change, delivery: Delivery<HookOf<'Stop'>>): vo
     for (const earlier of turn.unfinished) {
       if (earlier !== overtaken) tell(change, turn, earlier.id, textSoFar(earlier));
     }
-    tell(change, turn, overtaken?.id ?? delivery.id, answer);
+    tell(change, turn, overtaken?.id ?? id, answer);
   }
   change.state.lastAnswer = answer;
-  endTurn(change, { outcome: 'done' });
 }
 
-/** Stop carries only the last text block of a message, whose pieces may have reached into that block. */
+/** The pieces may have reached into the message's last block. */
 function joinAtOverlap(start: string, lastBlock: string): string | undefined {
   const text = start.trimEnd();
   for (let at = text.indexOf('\n') + 1; at > 0; at = text.indexOf('\n', at) + 1) {

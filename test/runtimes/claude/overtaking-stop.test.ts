@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
 import { changeOf, parseCheckpoint } from '../../../src/runtimes/claude/checkpoint.js';
-import { addPiece, stopTurn } from '../../../src/runtimes/claude/turns.js';
+import { addPiece, endTurn, stopTurn } from '../../../src/runtimes/claude/turns.js';
 
-test('a Stop that overtakes a message of two text blocks repeats none of the last block', () => {
+test('a Stop that gives up on the last piece of two text blocks repeats none of the last block', () => {
   const { events } = changeOf(parseCheckpoint({}), (change) => {
     const piece = { prompt_id: 'p', message_id: 'm', index: 0, final: false, delta: 'first\nsecond 1\n' };
     addPiece(change, { id: 'a', at: 1, hook: piece });
@@ -11,6 +11,7 @@ test('a Stop that overtakes a message of two text blocks repeats none of the las
       at: 2,
       hook: { prompt_id: 'p', last_assistant_message: 'second 1\nsecond 2' },
     });
+    endTurn(change, { outcome: 'done' });
   });
 
   const messages = events.filter(({ kind }) => kind === 'message').map(({ markdown }) => markdown);

@@ -47,6 +47,22 @@ test('an answer is told once, whatever the order of its pieces and its Stop', ()
   fc.assert(fc.property(orders, isToldOnce), { seed: 1, numRuns: 50 });
 });
 
+test("a Stop that overtakes a message's earlier block loses none of it", () => {
+  const [prompt, ...rest] = recorded('answer');
+  const stop = { ...named(rest, 'Stop'), last_assistant_message: 'The end.' };
+  const pieces = rest.filter((payload) => payload.hook_event_name === 'MessageDisplay');
+  const { events, kinds } = replay([prompt, stop, ...pieces]);
+  expect(kinds).toEqual(['prompt.typed', 'turn.started', 'message', 'turn.ended']);
+  expect(said(events)).toEqual(['# Title\nSome **bold** words.\nThe end.']);
+});
+
+test('a Stop whose pieces never come gives the answer itself', () => {
+  const answer = recorded('answer');
+  const { events } = replay([answer[0], named(answer, 'Stop'), recorded('rate-limit')[0]]);
+  expect(said(events)).toEqual(['# Title\nSome **bold** words.\nThe end.']);
+  expect(events.find(({ kind }) => kind === 'turn.ended').outcome).toBe('done');
+});
+
 test('words after a Stop that a hook blocked are a new turn', () => {
   const answer = recorded('answer');
   const more = {
