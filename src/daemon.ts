@@ -15,6 +15,7 @@ import { HeroError } from './domain/errors.js';
 import type { Finding } from './domain/finding.js';
 import type { SessionId } from './domain/session.js';
 import { createLog } from './log.js';
+import { startPersonal } from './personal/index.js';
 import { createRedactor, secretValues } from './policy/redaction.js';
 import { RUNTIMES } from './runtimes/registry.js';
 import { SessionManager } from './sessions/manager.js';
@@ -132,6 +133,8 @@ export async function startDaemon(source: Omit<LoadOptions, 'runtimes'>): Promis
   supervisor.start();
   await heartbeat.start(initial.heartbeatSeconds);
   let slack: SlackFrontEnd | undefined;
+  const personal = startPersonal({ settings, store, gateway, runtimes: RUNTIMES, log });
+  frontEnds.push(personal);
   const dashboard = await startDashboard({
     store,
     gateway,
@@ -141,6 +144,7 @@ export async function startDaemon(source: Omit<LoadOptions, 'runtimes'>): Promis
     settings,
     heartbeatAt: () => heartbeat.lastAt,
     slackHealth: () => slack?.health(),
+    personalHealth: personal.health,
   });
   const control = await serveControl(paths.controlSocket, gateway, (proof) =>
     identifyBridge(proof, { sessionsDir: paths.sessions, tmux, log }),

@@ -8,6 +8,7 @@ import { registerAudit } from './audit.js';
 import { registerDoctor } from './doctor.js';
 import { registerIntegrate } from './integrate.js';
 import { registerMcp } from './mcp.js';
+import { registerPersonalBackend } from './personal-backend.js';
 import { registerServe } from './serve.js';
 import { registerService } from './service.js';
 import { registerSetup } from './setup/index.js';
@@ -34,6 +35,7 @@ for (const register of [
   registerAudit,
   registerIntegrate,
   registerMcp,
+  registerPersonalBackend,
 ]) {
   register(program);
 }

@@ -1,5 +1,8 @@
 import { BRIDGE_TOOLS } from './bridge/tools.js';
 import type { Command } from './command.js';
+import { allow, choose, confirmSend, deny } from './personal/by-code.js';
+import { draftReply } from './personal/draft-reply.js';
+import { personalSettings } from './personal/settings.js';
 import { answer } from './verbs/answer.js';
 import { clear } from './verbs/clear.js';
 import { compact } from './verbs/compact.js';
@@ -61,5 +64,11 @@ export const COMMANDS: readonly Command[] = [
   follow,
   terminal,
   download,
+  allow,
+  deny,
+  choose,
+  confirmSend,
+  draftReply,
+  personalSettings,
   ...BRIDGE_TOOLS,
 ];

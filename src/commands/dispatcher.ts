@@ -97,7 +97,7 @@ export class Dispatcher implements Gateway {
   /** Writes the audit entry, unless the command is too old to run or has been run before. */
   private admit(command: Command, input: unknown, caller: Caller, session: Session | undefined): void {
     const { journal } = this.services.store;
-    if (command.readOnly && caller.actor.via !== 'slack' && caller.actor.via !== 'bridge') return;
+    if (command.readOnly && (caller.actor.via === 'cli' || caller.actor.via === 'dashboard')) return;
     const seen = journal.read({ trail: caller.trail, kinds: ['command'], limit: 1 }).length > 0;
     if (seen && command.once) {
       throw new HeroError(

@@ -17,6 +17,8 @@ export function placementOf(
   needsThread = false,
 ): Placement {
   const { actor, channel, threadTs, source } = caller;
+  // The personal channel shows its sessions itself.
+  if (actor.via === 'personal') return { owner: actor.id };
   if (channel) {
     const sharedThread = threadTs !== undefined && source !== undefined && source.ts !== threadTs;
     return { owner: actor.id, channel, threadTs, sharedThread: sharedThread || undefined };

@@ -56,6 +56,7 @@ export async function loadSettings({ env, cwd, runtimes }: LoadOptions): Promise
     paths,
     files: { env: searched('.env'), toml: tomlFiles },
     slack,
+    slackUserToken: variables.SLACK_USER_TOKEN,
     slackApiUrl: variables.SLACK_API_URL,
     slackRateScale: variables.HERO_SLACK_RATE_SCALE,
     allowedUsers: [...new Set([...allowed, ...admins])],

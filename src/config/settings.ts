@@ -52,6 +52,8 @@ export interface Settings {
   /** The `.env` and `hero.toml` files that were looked for, whether or not they exist. */
   files: { env: string[]; toml: string[] };
   slack?: SlackSettings;
+  /** For the personal channel's backend alone. */
+  slackUserToken?: string;
   /** Ends in a slash. */
   slackApiUrl: string;
   /** Multiplies the Slack budgets that Hero keeps to. Above 1 only for a stand-in. */

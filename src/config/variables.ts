@@ -6,6 +6,10 @@ import { baseUrl, choice, decimal, memberIds, repoList, slackToken, variableName
 export const VARIABLES = z.object({
   SLACK_BOT_TOKEN: slackToken('xoxb').optional(),
   SLACK_APP_TOKEN: slackToken('xapp').optional(),
+  SLACK_USER_TOKEN: z
+    .string()
+    .regex(/^(xoxe\.)?xoxp-[\w.-]+$/, 'must be a user token: one word that starts with "xoxp-"')
+    .optional(),
   SLACK_API_URL: baseUrl.default('https://slack.com/api/'),
   HERO_ALLOWED_USERS: memberIds.default([]),
   HERO_ADMIN_USERS: memberIds.default([]),

@@ -4,6 +4,7 @@ import type { Logger } from 'pino';
 import type { Caller, Gateway } from '../commands/gateway.js';
 import type { Settings } from '../config/settings.js';
 import { LOCAL_USER } from '../domain/actor.js';
+import type { Finding } from '../domain/finding.js';
 import type { Runtime } from '../runtimes/runtime.js';
 import type { Store } from '../store/store.js';
 import type { PaneHost } from '../tmux/panes.js';
@@ -20,6 +21,8 @@ export interface Parts {
   heartbeatAt(): number | undefined;
   /** Nothing when no Slack app is set up. */
   slackHealth(): SlackHealth | undefined;
+  /** Nothing while the personal channel is off. */
+  personalHealth(): Finding | undefined;
 }
 
 /** Adds routes. Those under `/api/` are reached only by a browser that is signed in. */

@@ -1,6 +1,7 @@
 import type { Actor } from './actor.js';
 import type { ErrorCode } from './errors.js';
 import type { State } from './lifecycle.js';
+import type { ResponseMode, Scope, Settled } from './personal.js';
 import type { Answer, Request } from './request.js';
 import type { Session, SessionFacts, SessionId } from './session.js';
 
@@ -84,6 +85,9 @@ export type AuditEvent =
   | { kind: 'slack.received'; type: string; channel?: string; ts?: string; text?: string }
   /** A call that changed, or failed to change, something in Slack. */
   | { kind: 'slack.sent'; method: string; channel?: string; ts?: string; error?: string }
+  /** A message through the user's own account. The entry's actor wrote it. */
+  | { kind: 'personal.received'; channel: string; ts: string; scope: Scope; mode?: ResponseMode }
+  | { kind: 'personal.settled'; status: Settled; why?: string }
   | { kind: 'command'; verb: string; input: unknown }
   | { kind: 'command.refused'; verb: string; code: ErrorCode; why: string }
   | { kind: 'daemon'; what: string }
@@ -129,6 +133,8 @@ const KINDS: Record<HeroEvent['kind'], true> = {
   'request.closed': true,
   'slack.received': true,
   'slack.sent': true,
+  'personal.received': true,
+  'personal.settled': true,
   command: true,
   'command.refused': true,
   daemon: true,

@@ -56,7 +56,7 @@ export class Intake {
     // Only the `app_mention` event says so, and it may come second, or never.
     const message = { ...given, addressed: given.addressed || botUser.isMentionedIn(given.text) };
     const purpose = purposeOf(message, known);
-    if (purpose.type === 'chatter') return;
+    if (purpose.type === 'chatter' || this.isTakenPersonally(message)) return;
 
     store.transaction(() => {
       const redacted = store.redact(message.text);
@@ -69,6 +69,13 @@ export class Intake {
       store.journal.append(sessionId, { kind: 'slack.received', type, channel, ts, text }, callerOf(message));
       onStored(message);
     });
+  }
+
+  /** The personal channel saw it first, and answers it. */
+  private isTakenPersonally(message: InboxMessage): boolean {
+    return this.options.store.journal
+      .read({ trail: callerOf(message).trail, kinds: ['personal.received'] })
+      .some(({ event }) => event.kind === 'personal.received' && event.mode !== 'observe');
   }
 
   private takeEdit(message: InboxMessage): void {

@@ -9,7 +9,10 @@ const tier = (perMinute: number): Rate => ({ burst: perMinute / 5, perSecond: (p
 const TIER_3 = tier(50);
 const RATES: [RegExp, Rate][] = [
   [/^chat\.postMessage$/, { burst: 3, perSecond: 1 }],
-  [/^(reactions\.remove|users\.list|conversations\.(create|list|archive|setTopic))$/, tier(20)],
+  [
+    /^(reactions\.remove|search\.messages|users\.list|conversations\.(create|list|archive|setTopic))$/,
+    tier(20),
+  ],
   [/^(chat\.(postEphemeral|getPermalink)|views\..*|files\..*|users\.info|auth\.test)$/, tier(100)],
 ];
 

@@ -1,0 +1,70 @@
+import { readFile } from 'node:fs/promises';
+import writeFileAtomic from 'write-file-atomic';
+import { codeOf, HeroError, messageOf } from '../domain/errors.js';
+import { type Problem, settingsError } from './problems.js';
+import type { Settings } from './settings.js';
+import { readTextFile } from './text-file.js';
+import { removeTomlValue, setTomlValue, type TomlValue } from './toml-edit.js';
+import { parseTomlFile } from './toml-file.js';
+
+/** By key. `null` removes one, which brings its default back. */
+type Changes = Record<string, TomlValue | null>;
+type Site = Pick<Settings, 'files' | 'repos'>;
+
+let lastEdit: Promise<unknown> = Promise.resolve();
+
+/** Changes keys of `[personal]` and no other byte of hero.toml, or nothing at all. Resolves with the file's path. */
+export function editPersonal(site: Site, changes: Changes): Promise<string> {
+  const edit = lastEdit.then(() => apply(site, changes));
+  lastEdit = edit.catch(() => undefined);
+  return edit;
+}
+
+async function apply({ files, repos }: Site, changes: Changes): Promise<string> {
+  const { path, text: before } = await tomlInForce(files.toml);
+  checked(path, before);
+
+  let text = before;
+  for (const [key, value] of Object.entries(changes)) {
+    text =
+      value === null
+        ? removeTomlValue(text, ['personal', key])
+        : setTomlValue(text, ['personal'], key, value);
+    checked(path, text);
+  }
+  const repo = checked(path, text).personal?.repo;
+  const names = repos.map(({ name }) => name);
+  if (repo && !names.some((name) => name.toLowerCase() === repo.toLowerCase())) {
+    throw settingsError([
+      { source: path, message: `personal.repo is "${repo}". Use one of: ${names.join(', ')}.` },
+    ]);
+  }
+
+  try {
+    if (text !== before) await writeFileAtomic(path, text);
+  } catch (cause) {
+    const why = codeOf(cause) ?? messageOf(cause);
+    throw new HeroError('unavailable', `Cannot write ${path} (${why}). Check its folder's permissions.`, {
+      cause,
+    });
+  }
+  return path;
+}
+
+function checked(path: string, text: string): ReturnType<typeof parseTomlFile> {
+  const problems: Problem[] = [];
+  const toml = parseTomlFile(path, text.replace(/^\ufeff/, ''), problems);
+  if (problems.length > 0) throw settingsError(problems);
+  return toml;
+}
+
+/** The first file that exists, with its BOM if it has one. A new file goes in the last place, Hero's home. */
+async function tomlInForce(paths: string[]): Promise<{ path: string; text: string }> {
+  for (const path of paths) {
+    const problems: Problem[] = [];
+    const exists = (await readTextFile(path, problems)) !== undefined;
+    if (problems.length > 0) throw settingsError(problems);
+    if (exists) return { path, text: await readFile(path, 'utf8') };
+  }
+  return { path: paths.at(-1) ?? 'hero.toml', text: '' };
+}

@@ -1,0 +1,49 @@
+// The self-DM: a thread is a session, as it is with the bot, and `!` begins a command.
+import type { Caller, Reply } from '../commands/gateway.js';
+import { HeroError } from '../domain/errors.js';
+import { type Delivery, timeOf } from '../domain/personal.js';
+import { unwrapCode } from '../slack/receive/text/typed-text.js';
+import { inOwnWords, note } from './notes.js';
+import { owner, type Parts } from './parts.js';
+
+/** Handling a message again after a crash is safe: its trail takes effect once. */
+export async function obeyOwner(parts: Parts): Promise<void> {
+  const { store, deliveries, threads } = parts;
+  for (const delivery of deliveries.inStatus('waiting').filter(({ scope }) => scope === 'self')) {
+    const { text, block } = await carryOut(parts, delivery).catch(refusal);
+    store.transaction(() => {
+      const started = store.sessions.byTrail(delivery.trail);
+      if (started) threads.bind(started.id, delivery);
+      const words = started
+        ? `Started \`${started.id}\`: ${started.runtime} in ${started.repo}. Reply in this thread.`
+        : inOwnWords(text, block);
+      if (words) note(parts, words, delivery);
+      // It may have been the answer to a password prompt.
+      deliveries.update(delivery.trail, { text: '' });
+      deliveries.settle(delivery.trail, 'done');
+    });
+  }
+}
+
+async function carryOut({ store, gateway, threads, personal }: Parts, delivery: Delivery): Promise<Reply> {
+  const { trail, ts, text, heldCredential } = delivery;
+  if (store.sessions.byTrail(trail)) return { text: '' };
+  const caller: Caller = { ...owner(trail), heldCredential, sentAt: timeOf(ts) };
+
+  const session = threads.sessionOf(delivery);
+  if (session) {
+    return gateway.say(session.reads === 'commands' ? unwrapCode(text) : text, {
+      ...caller,
+      sessionId: session.id,
+    });
+  }
+  const line = /^\s*!([a-z].*)$/is.exec(text)?.[1];
+  return line
+    ? gateway.runLine(line, caller)
+    : gateway.run('start', { repo: personal().repo, prompt: text }, caller);
+}
+
+function refusal(error: unknown): Reply {
+  if (!(error instanceof HeroError) || error.code === 'storage') throw error;
+  return { text: error.message };
+}

@@ -1,0 +1,45 @@
+import type { Finding } from '../domain/finding.js';
+import type { PersonalChannel } from './channel.js';
+import type { PersonalOptions } from './parts.js';
+
+export interface PersonalFrontEnd {
+  /** Nothing while hero.toml has no `[personal]`. */
+  health(): Finding | undefined;
+  findings(): Promise<Finding[]>;
+  settingsChanged(): void;
+  stop(): Promise<void>;
+}
+
+/** Runs the channel for as long as hero.toml has `[personal]`. Until then, none of its code is loaded. */
+export function startPersonal(options: PersonalOptions): PersonalFrontEnd {
+  let channel: PersonalChannel | undefined;
+  let stopped = false;
+  let changing = Promise.resolve();
+
+  async function follow(): Promise<void> {
+    const personal = stopped ? undefined : options.settings().personal;
+    if (!personal) {
+      await channel?.stop();
+      channel = undefined;
+    } else if (channel) await channel.reconfigure(personal);
+    else channel = new (await import('./channel.js')).PersonalChannel(options, personal);
+  }
+
+  function settingsChanged(): void {
+    changing = changing
+      .then(follow)
+      .catch((err: unknown) => options.log.error({ err }, 'The personal channel failed'));
+  }
+
+  settingsChanged();
+  return {
+    health: () => channel?.health(),
+    findings: async () => (channel ? [channel.health()] : []),
+    settingsChanged,
+    stop() {
+      stopped = true;
+      settingsChanged();
+      return changing;
+    },
+  };
+}

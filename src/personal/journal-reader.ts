@@ -1,0 +1,131 @@
+// Turns what this channel's sessions do into answers for other people, and notes for the user.
+import type { Entry, EventOf } from '../domain/events.js';
+import type { Delivery } from '../domain/personal.js';
+import type { SessionId } from '../domain/session.js';
+import type { PersonalThread } from '../store/personal/threads.js';
+import { excerpt, inOwnWords, NOTE_CHARS, note, requestNote, whoWrote } from './notes.js';
+import type { Parts } from './parts.js';
+import { fail } from './turns.js';
+import { fenced } from './wording.js';
+
+const CURSOR = 'personal-journal';
+const KINDS = ['turn.ended', 'request.opened', 'input.refused', 'input.uncertain', 'session.state', 'notice'];
+
+export async function readJournal(parts: Parts): Promise<void> {
+  const { store, threads } = parts;
+  const stored = store.cursors.get(CURSOR);
+  const last = store.journal.lastSeq();
+  if (stored === last) return;
+
+  const after = typeof stored === 'number' ? stored : last;
+  for await (const entry of store.journal.scan({ after, before: last + 1, kinds: KINDS })) {
+    const { sessionId } = entry;
+    const thread = sessionId && threads.threadOf(sessionId);
+    if (!sessionId || !thread) continue;
+    store.transaction(() => {
+      if (thread.scope === 'self') tellOwner(parts, { ...entry, sessionId }, thread);
+      else followDelivery(parts, { ...entry, sessionId });
+      store.cursors.set(CURSOR, entry.seq);
+    });
+  }
+  store.cursors.set(CURSOR, last);
+}
+
+type SessionEntry = Entry & { sessionId: SessionId };
+
+function tellOwner(parts: Parts, entry: SessionEntry, thread: PersonalThread): void {
+  const { event } = entry;
+  const tell = (text?: string): void => {
+    if (text) note(parts, text, thread);
+  };
+  if (event.kind === 'turn.ended') tell(outcomeOf(parts, entry, event));
+  else if (event.kind === 'request.opened') tell(askedIn(parts, entry, event));
+  else if (event.kind === 'notice') tell(inOwnWords(event.text, event.block));
+  else if (event.kind === 'input.refused' || event.kind === 'input.uncertain') tell(event.why);
+  else if (event.kind === 'session.state' && ['error', 'closed', 'paused'].includes(event.to)) {
+    tell(event.reason ?? `The session is ${event.to}.`);
+  }
+}
+
+function followDelivery(parts: Parts, entry: SessionEntry): void {
+  const { event, sessionId, trail } = entry;
+  const delivery = parts.deliveries.inStatus('running').find((each) => each.sessionId === sessionId);
+  if (event.kind === 'request.opened') {
+    const asked = askedIn(parts, entry, event);
+    const about = delivery ? `To answer ${whoWrote(delivery)}, session` : 'Session';
+    if (asked) note(parts, `${about} \`${sessionId}\` asks you:\n${asked}`);
+  }
+  if (!delivery || !hasBegun(parts, delivery, entry, 'input.queued')) return;
+
+  if (event.kind === 'turn.ended') takeAnswer(parts, delivery, entry, event);
+  else if ((event.kind === 'input.refused' || event.kind === 'input.uncertain') && trail === delivery.trail) {
+    fail(parts, delivery, event.why);
+  } else if (event.kind === 'session.state' && (event.to === 'error' || event.to === 'closed')) {
+    fail(parts, delivery, event.reason ?? 'Its session was stopped.');
+  }
+}
+
+function takeAnswer(parts: Parts, delivery: Delivery, entry: SessionEntry, end: EventOf<'turn.ended'>): void {
+  // What the owner has asked the session meanwhile is not for the sender.
+  if (entry.trail !== delivery.trail) {
+    if (hasBegun(parts, delivery, entry, 'input.accepted')) fail(parts, delivery, 'You took over the turn.');
+    return;
+  }
+  const answer = end.outcome === 'done' && lastMessage(parts, entry, end.turnId)?.trim();
+  if (answer)
+    parts.deliveries.update(delivery.trail, { status: 'answered', answer: parts.store.redact(answer) });
+  else if (end.outcome === 'done') fail(parts, delivery, 'The agent gave no answer.');
+  else fail(parts, delivery, end.error ?? `The turn was ${end.outcome}.`);
+}
+
+function hasBegun({ store }: Parts, { trail }: Delivery, { seq }: Entry, kind: string): boolean {
+  return store.journal.read({ trail, kinds: [kind], before: seq, limit: 1 }).length > 0;
+}
+
+function askedIn(
+  parts: Parts,
+  { sessionId }: SessionEntry,
+  opened: EventOf<'request.opened'>,
+): string | undefined {
+  const { requestId, request } = opened;
+  if (parts.store.requests.get(sessionId, requestId)?.status !== 'open') return undefined;
+  return requestNote(request, sessionId, () => parts.codes.issue({ type: 'request', sessionId, requestId }));
+}
+
+/** Of a turn that failed, only the dashboard has the details. */
+function outcomeOf(parts: Parts, entry: SessionEntry, end: EventOf<'turn.ended'>): string | undefined {
+  if (end.outcome === 'failed' || end.outcome === 'lost') {
+    const why = end.error ?? 'The turn was lost.';
+    const delivery = entry.trail ? parts.deliveries.get(entry.trail) : undefined;
+    if (delivery) fail(parts, delivery, why);
+    return undefined;
+  }
+  if (end.outcome === 'interrupted') return 'Interrupted.';
+  const message = lastMessage(parts, entry, end.turnId);
+  if (message) return excerpt(message);
+  const output = lastOutput(parts, entry, end.turnId);
+  return (
+    [output && fenced(output), end.exitCode && `Exit code ${end.exitCode}.`].filter(Boolean).join('\n') ||
+    'Done.'
+  );
+}
+
+/** Only a message that no tool call follows is an answer. The others are remarks on the way. */
+function lastMessage({ store }: Parts, { sessionId, seq }: SessionEntry, turnId: string): string | undefined {
+  const last = store.journal
+    .read({ sessionId, before: seq, kinds: ['message', 'step'], newestFirst: true, limit: 50 })
+    .map(({ event }) => event)
+    .find((event) => event.kind === 'message' || (event.kind === 'step' && event.status === 'running'));
+  return last?.kind === 'message' && last.turnId === turnId ? last.markdown : undefined;
+}
+
+function lastOutput({ store }: Parts, { sessionId, seq }: SessionEntry, turnId: string): string {
+  let text = '';
+  for (let before = seq; text.length <= NOTE_CHARS; ) {
+    const [entry] = store.journal.read({ sessionId, before, kinds: ['output'], newestFirst: true, limit: 1 });
+    if (entry?.event.kind !== 'output' || entry.event.turnId !== turnId) return text;
+    text = entry.event.text + text;
+    before = entry.seq;
+  }
+  return `… (the dashboard has all of it)\n${text.slice(-NOTE_CHARS)}`;
+}

@@ -1,0 +1,28 @@
+import type { Logger } from 'pino';
+import type { Caller, Gateway } from '../commands/gateway.js';
+import type { PersonalSettings } from '../config/personal.js';
+import type { Settings } from '../config/settings.js';
+import { LOCAL_USER } from '../domain/actor.js';
+import type { Runtime } from '../runtimes/runtime.js';
+import type { PersonalTables } from '../store/personal/tables.js';
+import type { Store } from '../store/store.js';
+import type { BackendClient } from './client.js';
+
+export interface PersonalOptions {
+  store: Store;
+  gateway: Gateway;
+  runtimes: ReadonlyMap<string, Runtime>;
+  log: Logger;
+  settings(): Settings;
+}
+
+/** What the steps of the channel share. */
+export interface Parts extends PersonalOptions, PersonalTables {
+  personal(): PersonalSettings;
+  backend(): BackendClient;
+}
+
+/** The account is that of whoever runs the daemon, and Hero acts for nobody else here. */
+export function owner(trail: string): Caller {
+  return { actor: { via: 'personal', id: LOCAL_USER }, trail };
+}

@@ -1,0 +1,58 @@
+import { fromMrkdwn } from '../slack/receive/text/mrkdwn.js';
+import { escapeText, splitText } from '../slack/render/text.js';
+
+export const MARKER = "Sent by an AI agent on this person's behalf";
+export const ACKNOWLEDGEMENT = 'Got your message. I will get back to you.';
+
+/** Begins all that Hero writes in the self-DM, where its words and the user's have the same author. */
+export const NOTE_PREFIX = '[Hero]';
+
+/** Slack splits a text above 4,000 characters, and the later parts would lack the marker or the prefix. */
+const PIECE_CHARS = 3500;
+const FENCE = '```';
+
+/** Mrkdwn that can mention nobody, even where a backend has Slack link bare names. */
+export function inert(text: string): string {
+  return escapeText(text).replace(/@(?=(?:here|channel|everyone)\b)/gi, '@\u2060');
+}
+
+/** The messages of a direct send. */
+export function replyPieces(text: string, disclosure: boolean): string[] {
+  return piecesOf(inert(text)).map((piece) => (disclosure ? `${piece}\n\n_${MARKER}_` : piece));
+}
+
+/** The messages of a note in the self-DM. `mrkdwn` is already inert. */
+export function notePieces(mrkdwn: string): string[] {
+  return piecesOf(mrkdwn).map((piece) => `${NOTE_PREFIX} ${piece}`);
+}
+
+/** A code block that spans two pieces is closed in one and opened again in the next. */
+function piecesOf(text: string): string[] {
+  let inCode = false;
+  return splitText(text, PIECE_CHARS).map((piece, index, all) => {
+    const opening = inCode ? `${FENCE}\n` : '';
+    if (piece.split(FENCE).length % 2 === 0) inCode = !inCode;
+    return opening + piece.trimEnd() + (inCode && index < all.length - 1 ? `\n${FENCE}` : '');
+  });
+}
+
+export function fenced(text: string): string {
+  return `${FENCE}\n${text.trimEnd().replaceAll(FENCE, '`\u2060`\u2060`')}\n${FENCE}`;
+}
+
+export function bearsMarker(text: string): boolean {
+  return essence(text).includes(essence(MARKER));
+}
+
+export function isNote(text: string): boolean {
+  return text.trimStart().startsWith(NOTE_PREFIX);
+}
+
+/** Whether a message read back from Slack is this text. Slack links addresses and renames emoji. */
+export function sameText(one: string, other: string): boolean {
+  return essence(one) === essence(other);
+}
+
+function essence(mrkdwn: string): string {
+  return fromMrkdwn(mrkdwn).replace(/[^\p{L}\p{N}\p{Extended_Pictographic}]/gu, '');
+}

@@ -1,0 +1,18 @@
+import type { Store } from '../store.js';
+import { Codes } from './codes.js';
+import { Deliveries } from './deliveries.js';
+import { SeenMessages } from './messages.js';
+import { PersonalOutbox } from './outbox.js';
+import { PersonalThreads } from './threads.js';
+
+export type PersonalTables = ReturnType<typeof personalTables>;
+
+export function personalTables(store: Store) {
+  return {
+    deliveries: new Deliveries(store),
+    messages: new SeenMessages(store.sql),
+    threads: new PersonalThreads(store),
+    outbox: new PersonalOutbox(store.sql),
+    codes: new Codes(store.sql),
+  };
+}

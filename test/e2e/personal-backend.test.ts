@@ -1,0 +1,91 @@
+import { afterAll, beforeAll, expect, it } from 'vitest';
+import { MARKER } from '../../src/personal/wording.js';
+import { becomes, configure, deliveryOf, personalToml } from '../personal/personal-rig.js';
+import { startHero } from '../support/hero.js';
+import { until } from '../support/until.js';
+
+let hero;
+let slack;
+let dm;
+let selfDm;
+
+const searches = () =>
+  slack.calls.filter(({ method, args }) => method === 'search.messages' && /is:dm/.test(args.query)).length;
+async function swept() {
+  const before = searches();
+  await until(
+    () => `two sweeps:\n${hero.log}`,
+    () => searches() >= before + 2,
+    60_000,
+  );
+}
+
+beforeAll(async () => {
+  hero = await startHero({ toml: personalToml({}), start: false });
+  ({ slack } = hero);
+  hero.env.SLACK_USER_TOKEN = slack.userToken;
+  [dm, selfDm] = [slack.dm('UOWNER', 'USTRANGER'), slack.dm('UOWNER', 'UOWNER')];
+  await hero.start();
+  await swept();
+});
+afterAll(async () => {
+  await hero?.close();
+  expect(slack.violations).toEqual([]);
+});
+
+it('leaves a draft as a note that links to the thread and, after an edit, sends with the marker', async () => {
+  hero.model.on('which port', [{ say: '!start shell app' }]);
+  const first = slack.say({ user: 'USTRANGER', channel: dm, text: 'which port?' });
+  slack.fail('chat.postMessage', 'drop-response');
+  await becomes(hero, first, 'drafted');
+  const [note, ...more] = slack.messages(selfDm);
+  expect(more).toEqual([]);
+  expect(note.text).toContain(
+    `/archives/${dm}/p${first.ts.replace('.', '')}|this thread>:\n!start shell app`,
+  );
+  expect(slack.thread(first)).toHaveLength(1);
+
+  await configure(hero, { response_mode: 'auto-send' });
+  hero.model.on('and the host', [{ say: 'Ask <@UMEMBER> or <!here>.' }]);
+  slack.fail('chat.postMessage', 'drop-response');
+  await becomes(hero, slack.say({ user: 'USTRANGER', thread: first, text: 'and the host?' }), 'sent');
+  await swept();
+  const [, , reply, ...later] = slack.thread(first);
+  expect(reply).toMatchObject({ user: 'UOWNER', text: expect.stringContaining(MARKER) });
+  expect([...later, ...slack.pings(reply)]).toEqual([]);
+  expect(deliveryOf(hero, note)).toBeUndefined();
+  expect(await hero.sessions()).toHaveLength(1);
+}, 180_000);
+
+it('takes a message that the search turns up after a newer one', async () => {
+  await configure(hero, { response_mode: 'observe' });
+  await becomes(hero, slack.say({ user: 'USTRANGER', channel: dm, text: 'newer' }), 'observed');
+  const late = slack.say({ user: 'USTRANGER', channel: dm, text: 'older', ageSeconds: 12 });
+  await becomes(hero, late, 'observed');
+});
+
+it("leaves the bot its messages and threads, and answers no bot's", async () => {
+  await configure(hero, { response_mode: 'acknowledge', trigger: 'all', channels: [slack.channel] });
+  const thread = await hero.open('shell app');
+  const forBot = thread.say('echo $((6*7))', { user: 'UMEMBER' });
+  const mention = slack.say({ user: 'UMEMBER', text: `<@${slack.botUserId}> !sessions` });
+  const ofBot = slack.botSays({ text: 'Deployed.' });
+  const chatter = slack.say({ user: 'UMEMBER', text: 'anyone here?' });
+  await becomes(hero, chatter, 'sent');
+  expect([forBot, mention, ofBot, thread.card].filter((message) => deliveryOf(hero, message))).toEqual([]);
+});
+
+it('keeps the bot from a message that reaches it second', async () => {
+  slack.silenceSocket();
+  const offline = slack.fail('apps.connections.open', 500, { times: 1000 });
+  const mention = slack.say({ user: 'UMEMBER', text: `<@${slack.botUserId}> hello` });
+  await becomes(hero, mention, 'sent');
+  offline.release();
+  await hero.restart();
+  slack.redeliver(mention);
+  const after = slack.say({ user: 'UMEMBER', text: `<@${slack.botUserId}> !sessions` });
+  const received = async ({ ts }) =>
+    (await hero.audit('--trail', `slack:${slack.channel}:${ts}`, '--kind', 'slack.received')).length;
+  await until('the bot to take a later one', () => received(after));
+  expect(await received(mention)).toBe(0);
+});
