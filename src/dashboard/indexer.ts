@@ -11,6 +11,9 @@ const WAKE_DELAY_MS = 1000;
 const SLICE_MS = 5;
 const REST_MS = 25;
 const RETRY_MS = 30_000;
+/** How far one step looks for an entry with text. */
+const STRIDE_ENTRIES = 500;
+const KINDS = ['output', 'prompt.typed', 'notice', 'message', 'step', 'request.opened', 'input.accepted'];
 
 /** The last journal entry that the search index has read. */
 export function indexedThrough(store: Store): number {
@@ -83,10 +86,13 @@ export class Indexer {
       this.index.add(piece);
       return true;
     }
-    const [entry] = this.store.journal.readAudit({ after: this.seq, limit: 1 });
-    if (!entry) return false;
-    this.seq = entry.seq;
-    if (!('pruned' in entry.event)) this.pieces = this.piecesIn({ ...entry, event: entry.event });
+    const { journal } = this.store;
+    const through = Math.min(journal.lastSeq(), this.seq + STRIDE_ENTRIES);
+    if (through <= this.seq) return false;
+    const next = this.index.nextEntry(this.seq, through, KINDS);
+    const entries = next ? journal.read({ after: next - 1, limit: 1 }) : [];
+    this.pieces = entries.flatMap((entry) => this.piecesIn(entry));
+    this.seq = next ?? through;
     return true;
   }
 

@@ -45,14 +45,22 @@ export function piecesOf(seq: number, text: string): Piece[] {
 export class SearchIndex {
   constructor(private readonly sql: Statements) {}
 
-  /** Does nothing if the entry has lost its text meanwhile. */
+  /** Does nothing if the piece is there already, or if its entry has lost its text meanwhile. */
   add({ seq, number, text }: Piece): void {
-    this.sql.run(
-      'REPLACE INTO search (rowid, text) SELECT CAST(? AS INTEGER), ? FROM journal WHERE seq = ? AND body IS NOT NULL',
-      seq * PIECES_PER_ENTRY + number,
-      text,
-      seq,
-    );
+    const id = BigInt(seq * PIECES_PER_ENTRY + number);
+    const wanted = `SELECT 1 FROM journal WHERE seq = ? AND body IS NOT NULL
+                    AND NOT EXISTS (SELECT 1 FROM search_content WHERE id = ?)`;
+    // Asked apart, because FTS5 writes a whole new segment for each `INSERT ... SELECT`.
+    if (this.sql.get(wanted, seq, id))
+      this.sql.run('INSERT INTO search (rowid, text) VALUES (?, ?)', id, text);
+  }
+
+  /** The first entry in `(after, through]` that is of one of these kinds and still has its text. */
+  nextEntry(after: number, through: number, kinds: string[]): number | undefined {
+    const sql = `SELECT seq FROM journal NOT INDEXED
+                 WHERE seq > ? AND seq <= ? AND kind IN (${kinds.map(() => '?').join()}) AND body IS NOT NULL
+                 ORDER BY seq LIMIT 1`;
+    return this.sql.get<{ seq: number }>(sql, after, through, ...kinds)?.seq;
   }
 
   /** Removes one piece of an entry that lost its text. False when none is left. */

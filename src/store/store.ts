@@ -41,9 +41,14 @@ export class Store {
     return this.sql.transaction(work);
   }
 
-  /** Reads the whole file. */
+  /** Reads the whole file. Table by table, since one check of all would also parse all searchable text again. */
   assertSound(): void {
-    if (this.sql.pragma('quick_check(1)') !== 'ok') throw corruptDatabase(this.path);
+    const tables = this.sql.all<{ name: string }>(
+      `SELECT name FROM pragma_table_list WHERE schema = 'main' AND type IN ('table', 'shadow')`,
+    );
+    for (const { name } of tables) {
+      if (this.sql.pragma(`quick_check("${name}")`) !== 'ok') throw corruptDatabase(this.path);
+    }
   }
 
   close(): void {

@@ -77,6 +77,7 @@ it('forgets pruned text at once, and then takes its words out of the file', () =
   pruneBatch(store, 's1', seq, { actor: HERO });
   expect(seqsOf('zanzibar')).toEqual([]);
   catchUp();
+  expect(store.sql.pragma('integrity_check')).toBe('ok');
   store.sql.pragma('wal_checkpoint(TRUNCATE)');
   expect(readFileSync(store.path).includes('anzibar')).toBe(false);
 });

@@ -93,6 +93,23 @@ it('runs a reply once, however often it is sent, and takes !verbs', async () => 
   });
 });
 
+it('pages the audit without a gap, and bounds it by time', async () => {
+  for (let sent = 0; sent < 60; sent++) await say('!nonsense');
+  let page = await client.get('/api/audit');
+  const rows = [...page.rows];
+  while (page.older) {
+    page = await client.get(`/api/audit?before=${page.older}`);
+    rows.push(...page.rows);
+  }
+  expect(rows.length).toBeGreaterThan(60);
+  expect(rows.map(({ seq }) => seq)).toEqual(rows.map((_row, index) => rows.length - index));
+
+  const [since, until] = [rows[30].at, rows[20].at];
+  expect(await audit(`since=${since}&until=${until}`)).toEqual(
+    rows.filter(({ at }) => at >= since && at <= until),
+  );
+});
+
 it('names what is wrong with a bad request', async () => {
   expect((await say('!nonsense')).error.message).toContain('!help');
   expect((await client.post('/api/commands/dashboard', {})).error.code).toBe('invalid_input');

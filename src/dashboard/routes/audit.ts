@@ -13,6 +13,7 @@ import type { AuditPage, AuditRow, ChainStatus } from '../views.js';
 
 const PAGE_ROWS = 50;
 const DETAIL_CHARACTERS = 4000;
+const STRIDE_ENTRIES = 20_000;
 
 const text = z.string().trim().max(300);
 const whole = z.coerce.number().int().nonnegative().optional();
@@ -34,9 +35,9 @@ const filters = z.object({
 });
 
 export const audit: Routes = (app, { store }) => {
-  app.get('/api/audit', (http) => {
+  app.get('/api/audit', async (http) => {
     const query = queryOf(store, http.req.query());
-    const entries = store.journal.readAudit({ ...query, newestFirst: true, limit: PAGE_ROWS + 1 });
+    const entries = await newest(store, query, PAGE_ROWS + 1);
     const rows = entries.slice(0, PAGE_ROWS).map(rowOf);
     return http.json<AuditPage>({ rows, older: entries.length > PAGE_ROWS ? rows.at(-1)?.seq : undefined });
   });
@@ -71,6 +72,24 @@ function queryOf(store: Store, given: unknown): JournalQuery {
     after: since === undefined ? undefined : seqAt(store, since) - 1,
     before: Math.min(before, until === undefined ? store.journal.lastSeq() + 1 : seqAt(store, until + 1)),
   };
+}
+
+/** A stretch at a time: two filters that seldom meet can lead through the whole journal. */
+async function newest({ journal }: Store, query: JournalQuery, limit: number): Promise<AuditEntry[]> {
+  const entries: AuditEntry[] = [];
+  const floor = query.after ?? 0;
+  for (
+    let before = query.before ?? 0;
+    before > floor + 1 && entries.length < limit;
+    before -= STRIDE_ENTRIES
+  ) {
+    const after = Math.max(floor, before - STRIDE_ENTRIES - 1);
+    entries.push(
+      ...journal.readAudit({ ...query, after, before, newestFirst: true, limit: limit - entries.length }),
+    );
+    await new Promise(setImmediate);
+  }
+  return entries;
 }
 
 function wordsOf({ event, ...head }: AuditEntry): string {

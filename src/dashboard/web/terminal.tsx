@@ -8,7 +8,7 @@ import { openSocket } from './api.js';
 const RECONNECT_MS = 1500;
 /** The server's code for a close that has words for the user. */
 const FINISHED = 4000;
-const FONT_PIXELS = { least: 11, most: 16 };
+const FONT_PIXELS = { least: 10, most: 16 };
 /** A cell's size as a share of the font's, near enough for common fixed-width fonts. */
 const CELL = { width: 0.61, height: 1.18 };
 
@@ -93,7 +93,7 @@ function LiveTerminal(): VNode {
         <span role="status">{status.finished ?? (status.open ? words : 'Connecting…')}</span>
         {window !== top && (
           <a href={location.href} target="_blank" rel="noopener">
-            Own tab
+            Open in a tab
           </a>
         )}
         {status.finished ? (

@@ -72,7 +72,7 @@ export function StartForm({ first }: { first: boolean }): VNode {
         <label>
           Profile
           <select name="profile">
-            <option value="">{repo?.profile} (default)</option>
+            <option value="">Repo's default</option>
             {PROFILES.map((name) => (
               <option key={name}>{name}</option>
             ))}
