@@ -121,6 +121,16 @@ describe.each(AGENTS)('%s, started outside Hero', (agent) => {
     expect(hero.slack.messages(channel)).toHaveLength(1);
   });
 
+  it('shows that a turn was interrupted at the terminal', async () => {
+    const held = gate();
+    hero.model.on('endless words', { stream: ['One line.\n\nAnother.\n', 'More.'], gate: held });
+    await local.type('endless words');
+    await local.shows('One line.');
+    await local.press('Escape');
+    await thread.sees('Interrupted');
+    held.open();
+  });
+
   it.each(['pause', 'stop', 'screen', 'interrupt'])('says why !%s cannot reach it', async (verb) => {
     thread.say(`!${verb}`);
     await expect
