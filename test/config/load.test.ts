@@ -94,7 +94,7 @@ describe('repos', () => {
     expect(execFileSync('git', ['rev-list', '--count', 'HEAD'], { cwd: repos[0].path }).toString()).toBe(
       '1\n',
     );
-    expect(readdirSync(at('home')).sort()).toEqual(['playground', 'sessions']);
+    expect(readdirSync(at('home')).sort()).toEqual(['playground', 'sessions', 'work']);
   });
 
   test('the playground says when git is missing', async () => {
