@@ -10,6 +10,8 @@ export function registerServe(program: Command): void {
     .description('Run the daemon in the foreground')
     .action(async () => {
       const signal = Promise.race(['SIGTERM', 'SIGINT', 'SIGHUP'].map((name) => once(process, name)));
+      // Node ignores this signal, until write-file-atomic's exit hook makes it fatal. A write should only fail.
+      process.on('SIGXFSZ', () => undefined);
       const { startDaemon } = await import('../daemon.js');
       const daemon = await startDaemon({ env: process.env, cwd: process.cwd() });
       process.on('unhandledRejection', (error) =>
