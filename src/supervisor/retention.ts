@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { readdir, rm, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { workFolders } from '../config/paths.js';
@@ -43,7 +44,8 @@ async function removeUnknownFolders(pass: Pass, cutoff: number): Promise<void> {
 /** A worktree may hold someone's work, and stays. */
 async function removeFolder({ sessionsDir, workDir }: Pass, id: SessionId): Promise<void> {
   const own = workDir ? workFolders({ work: workDir }, id) : undefined;
-  for (const folder of [...(own ? [own.scratch, own.shelf, own.attachments] : []), join(sessionsDir, id)]) {
+  const work = own && (existsSync(own.worktree) ? [own.scratch, own.shelf, own.attachments] : [own.root]);
+  for (const folder of [...(work ?? []), join(sessionsDir, id)]) {
     await rm(folder, { recursive: true, force: true });
   }
 }

@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, readFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { pino } from 'pino';
 import { expect, onTestFinished, test, vi } from 'vitest';
@@ -19,6 +19,7 @@ function rig() {
   const store = new Store(join(dir, 'hero.db'));
   onTestFinished(() => store.close());
   const sessionsDir = join(dir, 'sessions');
+  const workDir = join(dir, 'work');
   const start = Date.now();
   const say = (id, event) => store.journal.append(id, event, OWNER);
   for (const id of ['ended', 'kept']) {
@@ -44,8 +45,9 @@ function rig() {
   }
   const tmux = new TmuxServer({ socketPath: join(dir, 'tmux.sock'), env: process.env });
   const limits = { idleStopHours: 24, archiveAfterHours: 24, retentionDays: 30 };
-  const passAfter = (days) => runPass({ store, tmux, sessionsDir, limits }, { now: start + days * DAY_MS });
-  return { store, tmux, limits, sessionsDir, say, passAfter };
+  const passAfter = (days) =>
+    runPass({ store, tmux, sessionsDir, workDir, limits }, { now: start + days * DAY_MS });
+  return { store, tmux, limits, sessionsDir, workDir, say, passAfter };
 }
 
 test('an ended session is archived and then emptied, each in its time and once', async () => {
@@ -66,6 +68,22 @@ test('an ended session is archived and then emptied, each in its time and once',
     ...OWNER,
     event: { kind: 'request.answered', pruned: true, gist: 'deny' },
   });
+});
+
+test('work folders go with their session, apart from a worktree', async () => {
+  const { sessionsDir, workDir, passAfter } = rig();
+  mkdirSync(join(sessionsDir, 'unknown'));
+  for (const folder of ['ended/tmp/a', 'ended/attachments', 'kept/tmp', 'unknown/shelf', 'unknown/tree']) {
+    mkdirSync(join(workDir, folder), { recursive: true });
+  }
+  await passAfter(1);
+  expect(await passAfter(31)).toMatchObject({ purged: ['ended'], problems: [] });
+  expect(readdirSync(workDir, { recursive: true }).sort()).toEqual([
+    'kept',
+    'kept/tmp',
+    'unknown',
+    'unknown/tree',
+  ]);
 });
 
 test('a long transcript goes in batches, and a late reply goes too', async () => {
