@@ -3,7 +3,7 @@ import { takesInput } from '../domain/lifecycle.js';
 import type { Driver } from '../runtimes/runtime.js';
 import type { WaitingInput } from '../store/input-table.js';
 import { perform } from './actions.js';
-import { askToConfirm, holdInput, markDispatched, settleInput } from './inputs.js';
+import { askToConfirm, holdInput, markDispatched, settleInput, takeBack } from './inputs.js';
 import type { SessionRecord } from './record.js';
 import { runtimeRequests } from './requests.js';
 
@@ -25,11 +25,11 @@ export async function offerInputs(
     if (why || !driver) return holdAll(record, asShown(record, why ?? 'starting'));
 
     const maybeSent = input.status === 'dispatched';
-    markDispatched(record, input);
+    if (!maybeSent) markDispatched(record, input);
     const receipt = input.action
       ? await perform(record, driver, input.action)
       : await driver.send({ id: input.id, text: input.text, maybeSent });
-    if (receipt.status === 'held') return holdInput(record, input, asShown(record, receipt.why));
+    if (receipt.status === 'held') return takeBack(record, input.id, asShown(record, receipt.why));
     settleInput(record, input, receipt);
   }
 }

@@ -33,6 +33,14 @@ export function holdInput(record: SessionRecord, input: WaitingInput, why: HoldR
   });
 }
 
+/** For an input that the runtime could not take yet. */
+export function takeBack(record: SessionRecord, inputId: number, why: HoldReason): void {
+  const [input] = record.store.inputs.waiting(record.id, 1);
+  if (input?.id !== inputId) return;
+  if (input.recalled) settleInput(record, input, { status: 'refused', why: input.recalled });
+  else holdInput(record, input, why);
+}
+
 export function markDispatched(record: SessionRecord, input: WaitingInput): void {
   record.store.transaction(() => {
     record.store.inputs.save({ ...input, status: 'dispatched' });
@@ -65,13 +73,15 @@ export function settleInput(
   });
 }
 
+/** An input that is on its way is refused only if it comes back. */
 export function refuseQueued(
   record: SessionRecord,
   why: string,
   which: (input: WaitingInput) => boolean = () => true,
 ): void {
-  for (const input of record.store.inputs.waiting(record.id)) {
-    if (input.status === 'queued' && which(input)) settleInput(record, input, { status: 'refused', why });
+  for (const input of record.store.inputs.waiting(record.id).filter(which)) {
+    if (input.status === 'queued') settleInput(record, input, { status: 'refused', why });
+    else record.store.inputs.save({ ...input, recalled: why });
   }
 }
 

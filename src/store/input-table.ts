@@ -24,6 +24,8 @@ export interface WaitingInput extends NewInput {
   status: 'queued' | 'dispatched';
   /** The last reason for holding it that the user was told. */
   held?: HoldReason;
+  /** It was called back while on its way. Why it is refused, should the runtime not have taken it. */
+  recalled?: string;
 }
 
 export class InputTable {
