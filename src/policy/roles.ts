@@ -1,6 +1,6 @@
 import type { Settings } from '../config/settings.js';
 import { LOCAL_USER } from '../domain/actor.js';
-import type { Session } from '../domain/session.js';
+import { PROFILES, type Profile, type Session } from '../domain/session.js';
 
 export type Role = 'admin' | 'owner' | 'guest' | 'member' | 'stranger';
 
@@ -27,6 +27,10 @@ export function roleOf(user: string, lists: Lists, session?: Pick<Session, 'owne
   // An empty allowlist lets nobody in, not even those who were invited earlier.
   if (lists.allowedUsers.length > 0 && session?.guests?.includes(user)) return 'guest';
   return listed ? 'member' : 'stranger';
+}
+
+export function mayUseProfile(role: Role, profile: Profile, ofRepo: Profile): boolean {
+  return role === 'admin' || (profile !== 'host' && PROFILES.indexOf(profile) <= PROFILES.indexOf(ofRepo));
 }
 
 /** Why `role` may not use a verb, if it may not. */

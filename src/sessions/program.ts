@@ -4,6 +4,7 @@ import type { Logger } from 'pino';
 import type { RepoSettings, Settings } from '../config/settings.js';
 import { HeroError } from '../domain/errors.js';
 import { sessionEnvironment } from '../policy/environment.js';
+import { mayUseProfile, roleOf } from '../policy/roles.js';
 import type { Driver, Runtime, RuntimeContext } from '../runtimes/runtime.js';
 import { wallsOf } from '../sandbox/walls.js';
 import { noteOwnConversation } from '../store/own-conversations.js';
@@ -46,6 +47,7 @@ export class Program {
 
   /** A `HeroError` means that trying again will not help. */
   async launch(): Promise<void> {
+    this.assertProfileAllowed();
     await prepareCheckout(this.record);
     const context = await this.context();
     const { cwd } = context.session;
@@ -88,6 +90,17 @@ export class Program {
     throw new HeroError(
       'wrong_state',
       `The session is ${this.record.session.state}, and has no terminal now.`,
+    );
+  }
+
+  /** The repo's profile, or the list of admins, may have changed since the session began. */
+  private assertProfileAllowed(): void {
+    const { owner, profile } = this.record.session;
+    const { repo } = this;
+    if (mayUseProfile(roleOf(owner, this.host.settings()), profile, repo.profile)) return;
+    throw new HeroError(
+      'not_allowed',
+      `Only an admin may now use this session's \`${profile}\` profile in \`${repo.name}\`. Start a new session, or ask an admin to allow it again.`,
     );
   }
 

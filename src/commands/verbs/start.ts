@@ -4,6 +4,7 @@ import { z } from 'zod';
 import type { RepoSettings } from '../../config/settings.js';
 import { HeroError } from '../../domain/errors.js';
 import { PROFILES, type Session } from '../../domain/session.js';
+import { mayUseProfile } from '../../policy/roles.js';
 import type { Runtime } from '../../runtimes/runtime.js';
 import { repoOfChannel } from '../../store/channels.js';
 import { planWorktree } from '../../workspace/worktree.js';
@@ -58,10 +59,7 @@ export const start = globalCommand({
     );
     const runtime = runtimeNamed(context, input.runtime ?? repo.runtime);
     const profile = input.profile ?? repo.profile;
-    if (
-      context.role !== 'admin' &&
-      (profile === 'host' || PROFILES.indexOf(profile) > PROFILES.indexOf(repo.profile))
-    ) {
+    if (!mayUseProfile(context.role, profile, repo.profile)) {
       throw new HeroError(
         'not_allowed',
         `Only an admin may use the \`${profile}\` profile in \`${repo.name}\`.`,
