@@ -77,6 +77,8 @@ export interface Driver {
   detach(): Promise<void>;
   /** Tells the driver that someone pressed keys in the pane, which may have changed a dialog. */
   keysPressed?(): void;
+  /** Tells the driver that the spool has a gap, in which a turn may have ended. */
+  captureRestarted?(): Promise<void>;
   /**
    * Gives the answer to an open request; `gone` if it was settled otherwise. It may be called again for the
    * same request after a restart, and never answers another.
@@ -108,4 +110,6 @@ export interface Runtime {
   launch(context: RuntimeContext): Promise<Driver>;
   /** Picks up panes that an earlier daemon started, from the checkpoint on. Throws if they are unusable. */
   adopt(context: RuntimeContext): Promise<Driver>;
+  /** Reports what is still untold of a program that Hero has ended in mid-turn. It has no driver by then. */
+  tellLastWords?(context: RuntimeContext): Promise<void>;
 }

@@ -84,6 +84,11 @@ export class Program {
     this.record.update({ launchedAt: undefined, suspended: undefined });
   }
 
+  /** After `end`, for a turn that it cut short. */
+  async tellLastWords(): Promise<void> {
+    await this.runtime.tellLastWords?.(await this.context());
+  }
+
   async mainPane(): Promise<Pane> {
     const pane = await this.panes.find(MAIN_ROLE);
     if (pane) return pane;

@@ -68,6 +68,11 @@ export class SessionWorker {
     this.program.driver?.keysPressed?.();
   }
 
+  async captureRestarted(): Promise<void> {
+    if (!this.program.driver) await briefly(this.lifecycle.request());
+    await this.program.driver?.captureRestarted?.();
+  }
+
   /** Reads what the program has left, without waiting long on one that hangs. */
   async catchUp(): Promise<void> {
     const reading = this.program.driver?.catchUp().catch((error: unknown) => {
@@ -157,6 +162,9 @@ export class SessionWorker {
     await this.catchUp();
     await this.program.end();
     const { record } = this;
+    if (record.session.turnId) {
+      await this.program.tellLastWords().catch((err) => this.log.warn({ err }, 'Could not read its output'));
+    }
     void this.apply(() => {
       finishClosing(record);
       // A reply that came while it was closing is a reply to a stopped session.

@@ -106,8 +106,7 @@ export function noteCaptureGap(record: SessionRecord): void {
   record.move(record.session.turnId ? 'running' : 'idle');
   const text =
     'Output capture stopped and was restarted. Lines printed meanwhile are missing; `!screen` shows the pane.';
-  const ifOver = record.session.turnId ? ' If that shows the turn to be over, `!interrupt` closes it.' : '';
-  record.tell('warning', text + ifOver);
+  record.tell('warning', text);
 }
 
 function clearAway(record: SessionRecord): void {

@@ -125,8 +125,13 @@ export class Heartbeat {
 
   private async restartCapture(worker: SessionWorker): Promise<void> {
     await worker.program.panes.repipe();
-    void worker.apply((record) => {
-      if (takesInput(record.session.state)) noteCaptureGap(record);
-    });
+    try {
+      void worker.apply((record) => {
+        if (takesInput(record.session.state)) noteCaptureGap(record);
+      });
+    } finally {
+      // Also when a full disk refuses the notice.
+      await worker.captureRestarted();
+    }
   }
 }

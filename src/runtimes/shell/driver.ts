@@ -3,14 +3,14 @@ import { rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { HeroError } from '../../domain/errors.js';
 import type { HoldReason } from '../../domain/events.js';
-import { innerForeground } from '../../sandbox/terminal/foreground.js';
+import { type Foreground, innerForeground } from '../../sandbox/terminal/foreground.js';
 import type { Pane } from '../../tmux/panes.js';
 import type { Driver, Input, Receipt, RuntimeContext } from '../runtime.js';
 import type { Checkpoint, ShellState } from './checkpoint.js';
 import { runLine, SET_ASIDE_KEY } from './marks.js';
 import { Recorder } from './recorder.js';
 import { shellDir } from './shell-command.js';
-import { LONGEST_LINE_BYTES, ttyMode } from './tty-mode.js';
+import { isEditingLine, LONGEST_LINE_BYTES, ttyMode } from './tty-mode.js';
 import { UNFINISHED_COMMAND } from './turn-tracker.js';
 
 /** A reply waits for a command younger than this: it is far more likely the next command than input. */
@@ -108,6 +108,15 @@ export class ShellDriver implements Driver {
     this.recorder.follower.store();
   }
 
+  /** A prompt that is drawn again brings its marks with it, and those end the turn. */
+  async captureRestarted(): Promise<void> {
+    await this.catchUp();
+    if (this.state.phase === 'prompt' || this.state.phase === 'more') return;
+    const foreground = await this.foreground();
+    if (!foreground || !/^(ba|z)sh$/.test(foreground.command)) return;
+    if (await isEditingLine(foreground.tty)) await this.pane.press(['C-l']);
+  }
+
   async detach(): Promise<void> {
     this.detached = true;
     this.stopExitWatch();
@@ -188,9 +197,7 @@ export class ShellDriver implements Driver {
   /** Types a reply into the program that is running. */
   private async feed(input: Input): Promise<Receipt> {
     const { turns } = this.state;
-    const status = await this.pane.status();
-    if (!status || status.dead) return GONE;
-    const foreground = this.context.session.confined ? await innerForeground(status) : status;
+    const foreground = await this.foreground();
     if (!foreground) return GONE;
     const mode = await ttyMode(foreground.tty);
 
@@ -222,6 +229,12 @@ export class ShellDriver implements Driver {
       pastes: input.text === '' ? [] : [input.text],
     });
     return sent === 'dead' ? GONE : { status: 'accepted', program };
+  }
+
+  private async foreground(): Promise<Foreground | undefined> {
+    const status = await this.pane.status();
+    if (!status || status.dead) return undefined;
+    return this.context.session.confined ? innerForeground(status) : status;
   }
 
   private assertAttached(): void {

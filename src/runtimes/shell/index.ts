@@ -44,6 +44,13 @@ export const shellRuntime: Runtime = {
     if (!checkpoint || !pane) throw new HeroError('unavailable', 'The shell of this session is gone.');
     return new ShellDriver(context, pane, checkpoint);
   },
+
+  async tellLastWords(context) {
+    const checkpoint = parseCheckpoint(context.checkpoint);
+    if (!checkpoint?.state.turn) return;
+    checkpoint.state.turn.interrupted = true;
+    await tellUnread(context, checkpoint);
+  },
 };
 
 /** Reports what the last launch left in the spool, and returns the state in which it ended. */
@@ -57,6 +64,7 @@ async function tellUnread(context: RuntimeContext, checkpoint: Checkpoint): Prom
 
   const { tracker, follower } = new Recorder(context, context.panes.spoolDir, checkpoint);
   try {
+    if (state.turn?.interrupted) await follower.dropBacklog();
     await follower.catchUp();
     tracker.flush();
     // The session manager had not heard of this turn when the shell died.

@@ -11,10 +11,19 @@ export type TtyMode = 'lines' | 'password' | 'keys';
 
 /** How the program on a terminal reads. Whole lines with the echo off are how passwords are asked for. */
 export async function ttyMode(tty: string): Promise<TtyMode> {
+  const flags = (await settingsOf(tty)).split(/\s+/);
+  if (flags.includes('-icanon')) return 'keys';
+  return flags.includes('-echo') ? 'password' : 'lines';
+}
+
+/** The line editors of bash and zsh take Ctrl-V away from the terminal. A `read` of single keys does not. */
+export async function isEditingLine(tty: string): Promise<boolean> {
+  return /lnext = <undef>/.test(await settingsOf(tty));
+}
+
+async function settingsOf(tty: string): Promise<string> {
   const { stdout } = await promisify(execFile)('stty', [IS_MAC ? '-f' : '-F', tty, '-a'], {
     timeout: 10_000,
   });
-  const flags = stdout.split(/\s+/);
-  if (flags.includes('-icanon')) return 'keys';
-  return flags.includes('-echo') ? 'password' : 'lines';
+  return stdout;
 }
