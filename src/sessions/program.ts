@@ -68,6 +68,8 @@ export class Program {
     const context = await this.context();
     this.confinement.adopt(context.walls);
     this.driver = await this.runtime.adopt(context);
+    // A daemon may have been killed after the program was ready, and before its launch was noted.
+    if (!this.record.session.launchedAt) this.record.update({ launchedAt: Date.now() });
   }
 
   /** Leaves the program running. */

@@ -81,6 +81,7 @@ function noteExit(
   const { state, runtime } = record.session;
   if (!isStarting(state) && !takesInput(state) && state !== 'paused') return;
   if (crashed) degrade(record, `\`${runtime}\` died with exit code ${code}.`);
+  else if (state === 'paused') degrade(record, `\`${runtime}\` exited with code ${code}.`);
   else if (isStarting(state))
     fail(record, `\`${runtime}\` exited with code ${code} before it was ready.`, detail);
   else beginStop(record, `\`${runtime}\` exited${code === 0 ? '' : ` with code ${code}`}.`);

@@ -26,6 +26,7 @@ export class SessionWorker {
   private readonly inputs: SerialJob;
   private failedAdoptions = 0;
   private retryTimer?: NodeJS.Timeout;
+  private hasSuspended = false;
   private released = false;
 
   constructor(
@@ -97,6 +98,7 @@ export class SessionWorker {
   private async converge(): Promise<void> {
     const { state, launchedAt, suspended, retryAt = 0 } = this.record.session;
     if (state === 'paused') return this.suspend();
+    this.hasSuspended = false;
     if (suspended) {
       await this.program.panes.resume();
       this.record.update({ suspended: undefined });
@@ -150,11 +152,12 @@ export class SessionWorker {
   }
 
   private async suspend(): Promise<void> {
-    if (this.record.session.suspended) return;
+    if (this.hasSuspended) return;
     await briefly(this.inputs.idle());
     // Noted first, so that a daemon killed in between still wakes the processes later.
     this.record.update({ suspended: true });
     await this.program.panes.suspend();
+    this.hasSuspended = true;
   }
 
   private async close(): Promise<void> {

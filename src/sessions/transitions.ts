@@ -76,6 +76,14 @@ export function degrade(record: SessionRecord, what: string): void {
   const { state, faults = 0, turnId, reads } = record.session;
   clearAway(record);
   record.move('degraded', { reason: what });
+  // Starting it again would end the pause, and deliver what was held.
+  if (state === 'paused') {
+    abandonTurn(record, 'lost');
+    record.move('error', { reason: what });
+    record.tell('error', `${what} It was paused, so it stays down until a reply, Retry or \`!resume\`.`);
+    return;
+  }
+
   const wait = BACKOFF_MS[faults];
   if (wait === undefined) {
     fail(record, `${what} It failed ${faults + 1} times in a row, so Hero gave up.`);
