@@ -126,7 +126,7 @@ describe('a prompt that comes with a command', () => {
   it('is not run by a shell, which has no plan mode', async () => {
     const thread = await openAgent(hero, 'shell app');
     thread.say('!plan touch planned');
-    await thread.sees('no plan mode');
+    await thread.sees('is for agents');
     thread.say('echo after-$((1))');
     await thread.sees('after-1');
     expect(thread.exists('planned')).toBe(false);
