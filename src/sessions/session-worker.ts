@@ -11,7 +11,7 @@ import { beginRecovery, degrade, fail, finishClosing, revive } from './transitio
 
 /** How long an input on its way, or a last read, may hold up a pause or a stop. */
 const SETTLE_MS = 3000;
-/** Adoption is tried once a heartbeat. One failure may be a slow machine; this many are a broken program. */
+/** One failed adoption may be a slow machine. This many, over as many heartbeats, are a broken program. */
 const ADOPTION_ATTEMPTS = 5;
 
 /**
@@ -24,14 +24,15 @@ export class SessionWorker {
   private readonly lifecycle: SerialJob;
   private readonly answers: SerialJob;
   private readonly inputs: SerialJob;
-  private failedAdoptions = 0;
+  /** When adoption failed, at most once a heartbeat. */
+  private failedAdoptions: number[] = [];
   private retryTimer?: NodeJS.Timeout;
   private hasSuspended = false;
   private released = false;
 
   constructor(
     readonly record: SessionRecord,
-    host: Host,
+    private readonly host: Host,
   ) {
     this.log = host.log.child({ session: record.id });
     this.program = new Program(record, host, () => void this.wake());
@@ -131,14 +132,23 @@ export class SessionWorker {
     if (this.program.driver) return;
     try {
       await this.program.adopt();
-      this.failedAdoptions = 0;
+      this.failedAdoptions = [];
       this.feed();
     } catch (error) {
-      if (++this.failedAdoptions < ADOPTION_ATTEMPTS) throw error;
-      this.failedAdoptions = 0;
-      this.giveUpOnAttempt(new Error(messageOf(error)));
+      const isRefusal = error instanceof HeroError && error.code === 'not_allowed';
+      if (!isRefusal && this.countFailedAdoption() < ADOPTION_ATTEMPTS) throw error;
+      this.failedAdoptions = [];
+      this.giveUpOnAttempt(isRefusal ? error : new Error(messageOf(error)));
       void this.wake();
     }
+  }
+
+  /** Each reply brings on an attempt too, and a burst of them must not use up the count. */
+  private countFailedAdoption(): number {
+    const now = performance.now();
+    const halfBeatMs = this.host.settings().heartbeatSeconds * 500;
+    if (this.failedAdoptions.every((at) => now - at >= halfBeatMs)) this.failedAdoptions.push(now);
+    return this.failedAdoptions.length;
   }
 
   private giveUpOnAttempt(error: unknown): void {

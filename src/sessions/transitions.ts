@@ -102,6 +102,7 @@ export function degrade(record: SessionRecord, what: string): void {
 /** Something that trying again at once will not mend. Waiting input is kept for the retry. */
 export function fail(record: SessionRecord, what: string, block?: string): void {
   clearAway(record);
+  if (takesInput(record.session.state)) record.move('degraded', { reason: what });
   abandonTurn(record, 'lost');
   record.move('error', { reason: what });
   record.tell('error', `${what} Once that is fixed, press Retry or send \`!resume\`.`, { block });

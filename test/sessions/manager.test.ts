@@ -184,6 +184,29 @@ test("a member's session is not revived with more than its repo now allows", asy
   expect(rig.of('input.dispatched')).toEqual([]);
 });
 
+test('a session whose repo is no longer listed is not adopted, and says so once', async () => {
+  const rig = await startSession();
+  rig.settings.repos = [];
+  await rig.restart();
+  await rig.worker().wake();
+
+  expect(rig.session().state).toBe('error');
+  expect(rig.of('notice')).toMatchObject([{ text: expect.stringContaining('no longer listed') }]);
+  expect(await rig.tmux.survey()).toEqual([]);
+});
+
+test('failed adoptions count by the heartbeat, and end in a fresh start', async () => {
+  const rig = await startSession({ env: { HERO_HEARTBEAT_SECONDS: '60' } });
+  await rig.restart();
+  rig.worker().record.checkpoint = 'unreadable';
+  for (let reply = 0; reply < 10; reply++) await rig.worker().wake();
+  expect(rig.session().state).toBe('ready');
+
+  rig.settings.heartbeatSeconds = 0;
+  for (let beat = 0; beat < 4; beat++) await rig.worker().wake();
+  await rig.reaches('idle');
+});
+
 test('a session is not idle while it waits for an answer or holds input', async () => {
   const rig = await startSession();
   const { store, tmux, id } = rig;
