@@ -1,0 +1,44 @@
+import { chainHash, type JournalRow, sha256 } from '../../src/store/chain.js';
+import { SearchIndex } from '../../src/store/search-index.js';
+import { Store } from '../../src/store/store.js';
+
+const READERS = ['slack-delivery', 'search'];
+
+/**
+ * Repeats the entries of the newest turn until the journal has `rows`, as if one session had run that command so often.
+ * The copies are chained and indexed, and the journal's readers have passed them. No daemon may be running.
+ */
+export function growJournal(path: string, rows: number): void {
+  const store = new Store(path);
+  const { sql, journal, cursors } = store;
+  const index = new SearchIndex(sql);
+  const turn = sql.all<JournalRow>(
+    `SELECT * FROM journal WHERE trail = (SELECT trail FROM journal WHERE kind = 'turn.ended' ORDER BY seq DESC LIMIT 1)`,
+  );
+  if (turn.length === 0) throw new Error('The journal has no turn to repeat.');
+
+  sql.pragma('cache_size = -262144');
+  store.transaction(() => {
+    let hash = journal.head();
+    for (let seq = journal.lastSeq(); seq < rows; ) {
+      const trail = `${turn[0].trail}:${seq}`;
+      for (const entry of turn) {
+        const event = JSON.parse(entry.body);
+        if (event.text) event.text = `${seq} ${event.text}`;
+        const body = JSON.stringify(event);
+        const row = { ...entry, seq: ++seq, at: Date.now(), trail, body, body_hash: sha256(body) };
+        hash = chainHash(hash, row);
+        sql.run(
+          `INSERT INTO journal (seq, at, session_id, kind, via, actor, trail, body_hash, hash, body)
+           VALUES (:seq, :at, :session_id, :kind, :via, :actor, :trail, :body_hash, :hash, :body)`,
+          { ...row, hash },
+        );
+      }
+    }
+    const texts = `SELECT seq, 0 AS number, body ->> 'text' AS text FROM journal
+      WHERE kind IN ('input.queued', 'output') AND seq > ?`;
+    for (const piece of sql.all(texts, cursors.get('search') ?? 0)) index.add(piece);
+    for (const reader of READERS) cursors.set(reader, journal.lastSeq());
+  });
+  store.close();
+}

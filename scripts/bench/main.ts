@@ -1,0 +1,65 @@
+import { execFileSync } from 'node:child_process';
+import { availableParallelism, cpus, loadavg, release, totalmem } from 'node:os';
+import { Command, InvalidArgumentError, Option } from 'commander';
+import { messageOf } from '../../src/domain/errors.js';
+import { closeAll, RATE_SCALE } from './contenders.js';
+import { fleet } from './measures/fleet.js';
+import { flood } from './measures/flood.js';
+import { journal } from './measures/journal.js';
+import { claude, shell, stream } from './measures/latency.js';
+import { sandbox } from './measures/sandbox.js';
+import { report } from './report.js';
+import type { Row } from './row.js';
+
+const MEASURES = { shell, claude, stream, flood, sandbox, journal, fleet };
+
+function count(text: string): number {
+  if (!/^[1-9]\d{0,7}$/.test(text))
+    throw new InvalidArgumentError('Give a whole number above 0, such as 200.');
+  return Number(text);
+}
+
+const program = new Command('npm run bench --')
+  .description('Measures the built daemon on the Slack stand-in, beside a bridge that polls its panes.')
+  .addOption(new Option('--only <name...>', 'take only these measures').choices(Object.keys(MEASURES)))
+  .option('--sessions <n>', 'shells in `fleet`', count, 200)
+  .option('--samples <n>', 'replies for a latency; the slower measures take a share of it', count, 30)
+  .option('--idle-seconds <n>', 'how long idle CPU is watched', count, 30)
+  .option('--journal-rows <n>', 'the larger journal; the smaller has a tenth', count, 1_000_000)
+  .option('--json', 'print the result as JSON')
+  .parse();
+if (process.platform !== 'linux') program.error('The benchmark reads /proc, so it runs on Linux only.');
+const { only = Object.keys(MEASURES), json, ...sizes } = program.opts();
+
+const abandon = () => closeAll().then(() => process.exit(130));
+for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, abandon);
+for (const output of [process.stdout, process.stderr]) output.on('error', abandon);
+
+const machine = [
+  `${availableParallelism()} cores of ${cpus()[0]?.model}`,
+  `${Math.round(totalmem() / 2 ** 30)} GB`,
+  `Linux ${release()}`,
+  `Node ${process.versions.node}`,
+  execFileSync('tmux', ['-V'], { encoding: 'utf8' }).trim(),
+].join(', ');
+const loadBefore = loadavg()[0];
+const elapsed = () => Math.round(process.uptime());
+
+const rows: Row[] = [];
+const failures: string[] = [];
+for (const name of only) {
+  console.error(`${elapsed()} s: ${name}`);
+  try {
+    rows.push(...(await MEASURES[name](sizes)));
+  } catch (error) {
+    failures.push(`Could not measure ${name}: ${messageOf(error)}`);
+  }
+}
+
+const seconds = elapsed();
+const setting = `${machine}.\nLoad average ${loadBefore} before. Slack's rates times ${RATE_SCALE}. Took ${seconds} s.`;
+const text = json
+  ? JSON.stringify({ machine, loadBefore, rateScale: RATE_SCALE, sizes, seconds, rows, failures })
+  : [report(rows), setting, ...failures].join('\n\n');
+// The stand-ins leave timers behind, which would hold the process for half a minute.
+process.stdout.write(`${text}\n`, () => process.exit(failures.length > 0 ? 1 : 0));

@@ -1,0 +1,76 @@
+import { setTimeout as delay } from 'node:timers/promises';
+import { baseline, type Contender, hero, type Root, rootPids, withContender } from '../contenders.js';
+import { cpuPercent, peakMb, proportionalMb, residentMb, treeOf } from '../processes.js';
+import { type Figure, type Row, type Sizes, timeFigure, under } from '../row.js';
+import { commandMs, restartMs, sampled, spreadOf } from '../timing.js';
+
+const OPENED_AT_ONCE = 10;
+/** Longer than a heartbeat, which looks once more at each session that has been active. */
+const SETTLE_MS = 7000;
+const RESTARTS = 3;
+
+function memoryOf(pid: number): Figure {
+  return { value: residentMb(pid), unit: 'MB', note: `peak ${Math.round(peakMb(pid))}` };
+}
+
+/** Each shell has run a command, so that none is cheaper than one in use. */
+async function openShells({ rig, open }: Contender, count: number): Promise<Root[]> {
+  const roots: Root[] = [];
+  const openOne = async () => {
+    const root = await open('shell', 'host');
+    await commandMs(rig, root);
+    roots.push(root);
+  };
+  while (roots.length < count) {
+    await Promise.all(Array.from({ length: Math.min(OPENED_AT_ONCE, count - roots.length) }, openOne));
+  }
+  return roots;
+}
+
+async function measure(contender: Contender, { sessions, samples, idleSeconds }: Sizes, settleMs: number) {
+  const [root] = await openShells(contender, 1);
+  const { bridge, tmux } = await rootPids(contender);
+  await delay(settleMs);
+  const memoryOfOne = memoryOf(bridge);
+
+  await openShells(contender, sessions - 1);
+  await delay(settleMs);
+  const [ownCpu, tmuxCpu] = await cpuPercent([bridge, tmux], idleSeconds);
+  const idle: Figure = {
+    value: ownCpu + tmuxCpu,
+    unit: '%',
+    note: `${tmuxCpu.toFixed(2)} of it tmux and panes, over ${idleSeconds} s`,
+  };
+  const memory = memoryOf(bridge);
+  const panes: Figure = { value: proportionalMb(tmux), unit: 'MB', note: `${treeOf(tmux).length} processes` };
+  const latency = timeFigure(await sampled(samples, () => commandMs(contender.rig, root)));
+
+  const restarts = [];
+  for (let n = 0; n < RESTARTS; n++) restarts.push(await restartMs(contender, root));
+  return { memoryOfOne, idle, memory, panes, latency, restart: timeFigure(spreadOf(restarts)) };
+}
+
+export async function fleet(sizes: Sizes): Promise<Row[]> {
+  const { sessions, samples, idleSeconds } = sizes;
+  const fewer = (divisor: number) => ({ ...sizes, samples: Math.ceil(samples / divisor) });
+  const ours = await withContender(hero, (contender) => measure(contender, fewer(2), SETTLE_MS));
+  // The baseline does the same in every second, and each of its replies is slow, so it gets a shorter look.
+  const brief = { ...fewer(10), idleSeconds: Math.ceil(idleSeconds / 6) };
+  const plain = await withContender(baseline, (contender) => measure(contender, brief, 0));
+
+  const row = (name: keyof typeof ours, words: string, limit?: number): Row => ({
+    measure: words,
+    profile: 'host',
+    hero: ours[name],
+    baseline: plain[name],
+    target: limit ? under(limit, ours[name]) : undefined,
+  });
+  return [
+    row('idle', `Idle CPU, ${sessions} shells, all processes`, 1),
+    row('memoryOfOne', "Daemon's memory, 1 shell", 120),
+    row('memory', `Daemon's memory, ${sessions} shells`, 250),
+    row('panes', `Memory of tmux and ${sessions} panes`),
+    row('latency', `Reply to output among ${sessions} shells`),
+    row('restart', `Restart with ${sessions} shells, to the first output`, 3000),
+  ];
+}

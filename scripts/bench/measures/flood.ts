@@ -1,0 +1,30 @@
+import { withEach } from '../contenders.js';
+import type { Figure, Row, Sizes } from '../row.js';
+import { commandMs, replyMs, type Spread, sampled } from '../timing.js';
+
+const MOST_TIMES = 3;
+
+function slowdown({ usual, beside }: { usual: Spread; beside: Spread }): Figure {
+  const [from, to, p90] = [usual.median, beside.median, beside.p90].map(Math.round);
+  const note = `${from} to ${to} ms, p90 ${p90}, n=${beside.samples}`;
+  return { value: beside.median / usual.median, unit: '×', note };
+}
+
+export async function flood({ samples }: Sizes): Promise<Row[]> {
+  const { ours, plain } = await withEach(async ({ rig, open }) => {
+    const [quiet, loud] = [await open('shell', 'host'), await open('shell', 'host')];
+    const latency = () => sampled(Math.ceil(samples / 2), () => commandMs(rig, quiet));
+    const usual = await latency();
+    await replyMs(rig, loud, 'yes', 'y\ny');
+    return slowdown({ usual, beside: await latency() });
+  });
+  return [
+    {
+      measure: 'A quiet shell beside `yes`, against its usual',
+      profile: 'host',
+      hero: ours,
+      baseline: plain,
+      target: { words: `at most ${MOST_TIMES}×`, met: ours.value <= MOST_TIMES },
+    },
+  ];
+}

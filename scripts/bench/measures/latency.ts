@@ -1,0 +1,70 @@
+import { gate } from '../../../test/support/model/script.js';
+import { withEach } from '../contenders.js';
+import { type Row, type Sizes, timeFigure, under } from '../row.js';
+import { commandMs, freshNumber, replyMs, type Spread, sampled, shownAt } from '../timing.js';
+
+function quicker(times: number, ours: Spread, plain: Spread): Row['target'] {
+  const ratio = plain.median / ours.median;
+  return { words: `${times} times quicker (is ${ratio.toFixed(1)})`, met: ratio >= times };
+}
+
+export async function shell({ samples }: Sizes): Promise<Row[]> {
+  const { ours, plain } = await withEach(async ({ rig, open }) => {
+    const root = await open('shell', 'host');
+    return sampled(samples, () => commandMs(rig, root));
+  });
+  return [
+    {
+      measure: 'Shell: reply to output',
+      profile: 'host',
+      hero: timeFigure(ours),
+      baseline: timeFigure(plain),
+      target: quicker(10, ours, plain),
+    },
+  ];
+}
+
+export async function claude({ samples }: Sizes): Promise<Row[]> {
+  const { ours, plain } = await withEach(async ({ rig, open }) => {
+    const root = await open('claude', 'workspace');
+    return sampled(samples, () => {
+      const number = freshNumber();
+      rig.model.on(`ping${number}`, { say: `pong${number}` });
+      return replyMs(rig, root, `ping${number}`, `pong${number}`);
+    });
+  });
+  return [
+    {
+      measure: 'Claude Code, instant model: reply to answer',
+      profile: 'workspace',
+      hero: timeFigure(ours),
+      baseline: timeFigure(plain),
+      target: quicker(4, ours, plain),
+    },
+  ];
+}
+
+/** The model writes one line, and holds back the rest until Slack shows that. */
+export async function stream({ samples }: Sizes): Promise<Row[]> {
+  const { ours, plain } = await withEach(async ({ rig, open }) => {
+    const root = await open('claude', 'workspace');
+    return sampled(Math.ceil(samples / 3), async () => {
+      const number = freshNumber();
+      const held = gate();
+      rig.model.on(`slow${number}`, { stream: [`first${number}\n`, `last${number}`], gate: held });
+      const written = held.reached.then(() => performance.now());
+      const first = shownAt(rig, root, `first${number}`).finally(held.open);
+      await Promise.all([first, replyMs(rig, root, `slow${number}`, `last${number}`)]);
+      return (await first) - (await written);
+    });
+  });
+  return [
+    {
+      measure: 'Claude Code: first line of a slow answer',
+      profile: 'workspace',
+      hero: timeFigure(ours),
+      baseline: timeFigure(plain),
+      target: under(300, timeFigure(ours)),
+    },
+  ];
+}
