@@ -1,4 +1,3 @@
-import { setTimeout as delay } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import { HeroError, messageOf } from '../domain/errors.js';
 import { isStarting, takesInput } from '../domain/lifecycle.js';
@@ -212,7 +211,10 @@ export class SessionWorker {
 }
 
 async function briefly(work: Promise<unknown> | undefined): Promise<void> {
-  const timer = new AbortController();
-  await Promise.race([work, delay(SETTLE_MS, undefined, timer).catch(() => undefined)]);
-  timer.abort();
+  // Aborting a promised timer would build two errors, for each session at each heartbeat.
+  let timer: NodeJS.Timeout | undefined;
+  const deadline = new Promise((resolve) => {
+    timer = setTimeout(resolve, SETTLE_MS);
+  });
+  await Promise.race([work, deadline]).finally(() => clearTimeout(timer));
 }

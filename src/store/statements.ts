@@ -4,8 +4,12 @@ import type { Database } from './database.js';
 /** Runs SQL, preparing each text once. Values only ever travel as parameters. */
 export class Statements {
   private readonly prepared = new Map<string, Sqlite.Statement<unknown[], unknown>>();
+  /** Made once, since making one costs more than a small transaction does. */
+  private readonly atomically: Sqlite.Transaction<(work: () => unknown) => unknown>;
 
-  constructor(private readonly db: Database) {}
+  constructor(private readonly db: Database) {
+    this.atomically = db.transaction((work) => work());
+  }
 
   run(sql: string, ...values: unknown[]): Sqlite.RunResult {
     return this.prepare(sql).run(...values);
@@ -26,7 +30,7 @@ export class Statements {
 
   /** All of `work` is stored, or none. Calls may nest. */
   transaction<Result>(work: () => Result): Result {
-    return this.db.transaction(work).immediate();
+    return this.atomically.immediate(work) as Result;
   }
 
   private prepare(sql: string): Sqlite.Statement<unknown[], unknown> {

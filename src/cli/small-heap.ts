@@ -1,0 +1,15 @@
+import { setFlagsFromString } from 'node:v8';
+
+/** V8 reads each of these when it needs it, so they work after it has started. Measured on Node 20 and 24. */
+const FLAGS = [
+  // Loading the modules would grow the young generation to 32 MB or more, which stays resident.
+  '--semi-space-growth-factor=1',
+  // Optimising the HTTP parser behind `fetch`, which is WebAssembly, takes 30 MB for a moment.
+  '--no-wasm-tier-up',
+  '--no-wasm-dynamic-tiering',
+];
+
+/** For a process that runs for months and mostly waits. Call it before the heavy modules load. */
+export function keepHeapSmall(): void {
+  for (const flag of FLAGS) setFlagsFromString(flag);
+}
