@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { HeroError } from '../domain/errors.js';
 import type { SessionId } from '../domain/session.js';
 import { NoServerError, type TmuxClient } from './client.js';
@@ -34,8 +35,24 @@ export function sessionName(sessionId: SessionId): string {
   return PREFIX + plainName('session id', sessionId);
 }
 
-/** Every pane that Hero opened. Empty when no server runs. */
-export async function listPanes(client: TmuxClient): Promise<ListedPane[]> {
+const nextListings = new WeakMap<TmuxClient, Promise<readonly ListedPane[]>>();
+
+/**
+ * Every pane that Hero opened, as of a moment after this call. Empty when no server runs. Callers in one turn of
+ * the event loop share a listing: after a restart, every session asks at once.
+ */
+export function listPanes(client: TmuxClient): Promise<readonly ListedPane[]> {
+  const listing =
+    nextListings.get(client) ??
+    nextTurn().then(() => {
+      nextListings.delete(client);
+      return askForPanes(client);
+    });
+  nextListings.set(client, listing);
+  return listing;
+}
+
+async function askForPanes(client: TmuxClient): Promise<ListedPane[]> {
   try {
     // list-panes -a fails on a server with no sessions, where this prints nothing.
     const listing = await client.ask('list-sessions', '-F', `#{W:#{P:${FORMAT}\n}}`);
