@@ -20,6 +20,7 @@ import { createRedactor, secretValues } from './policy/redaction.js';
 import { RUNTIMES } from './runtimes/registry.js';
 import { SessionManager } from './sessions/manager.js';
 import { type SlackFrontEnd, startSlack } from './slack/index.js';
+import { checkAtStart } from './store/soundness.js';
 import { Store } from './store/store.js';
 import { Heartbeat } from './supervisor/heartbeat.js';
 import { lockForDaemon } from './supervisor/locks.js';
@@ -40,6 +41,8 @@ interface FrontEnd {
 
 export interface Daemon {
   log: Logger;
+  /** Resolves only if the database turns out to be corrupt. The daemon must not go on then. */
+  damage: Promise<HeroError>;
   /** Finishes what is under way, and leaves the sessions running. */
   stop(): Promise<void>;
 }
@@ -63,7 +66,8 @@ export async function startDaemon(source: Omit<LoadOptions, 'runtimes'>): Promis
   const redact = createRedactor(secretValues(initial));
   const log = await createLog(initial.logLevel, redact);
   const store = new Store(paths.database, redact);
-  store.assertSound();
+  const stopping = new AbortController();
+  const damage = checkAtStart(store, stopping.signal);
   const note = (what: string): number =>
     store.journal.append(undefined, { kind: 'daemon', what }, { actor: HERO });
   note('started');
@@ -165,7 +169,9 @@ export async function startDaemon(source: Omit<LoadOptions, 'runtimes'>): Promis
 
   return {
     log,
+    damage,
     async stop() {
+      stopping.abort();
       watcher.close();
       await sync.stop();
       await supervisor.stop();

@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import type { Command } from 'commander';
+import { keepHeapSmall } from './small-heap.js';
 
 /** A stop that takes longer is cut short. Nothing is lost by that. */
 const STOP_DEADLINE_MS = 15_000;
@@ -12,13 +13,14 @@ export function registerServe(program: Command): void {
       const signal = Promise.race(['SIGTERM', 'SIGINT', 'SIGHUP'].map((name) => once(process, name)));
       // Node ignores this signal, until write-file-atomic's exit hook makes it fatal. A write should only fail.
       process.on('SIGXFSZ', () => undefined);
+      keepHeapSmall();
       const { startDaemon } = await import('../daemon.js');
       const daemon = await startDaemon({ env: process.env, cwd: process.cwd() });
       process.on('unhandledRejection', (error) =>
         daemon.log.error({ err: error }, 'A background task failed'),
       );
 
-      await signal;
+      await Promise.race([signal, daemon.damage.then((error) => Promise.reject(error))]);
       daemon.log.info('Stopping. The sessions keep running.');
       setTimeout(() => process.exit(1), STOP_DEADLINE_MS);
       await daemon.stop();

@@ -1,5 +1,14 @@
 import { execFileSync, spawnSync } from 'node:child_process';
-import { closeSync, existsSync, openSync, readFileSync, statSync, writeFileSync, writeSync } from 'node:fs';
+import {
+  closeSync,
+  existsSync,
+  openSync,
+  readFileSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+  writeSync,
+} from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { Store } from '../../src/store/store.js';
@@ -86,4 +95,26 @@ test('a database that turns corrupt is named by every command, and stops the nex
 
   expect(existsSync(join(hero.repo, 'ran'))).toBe(false);
   expect(await hero.tmux.survey()).toEqual(panes);
+});
+
+test('a large database is checked behind the start; if it is corrupt the daemon exits, and starts no more', async () => {
+  const hero = await rig({ slack: false });
+  await hero.kill('SIGTERM');
+  const store = new Store(hero.paths.database);
+  store.sql.run('CREATE TABLE ballast AS SELECT zeroblob(40000000)');
+  store.close();
+  const sound = readFileSync(hero.paths.database);
+  writeFileSync(hero.paths.database, Buffer.from(sound).fill('x', 20_000_000, 20_100_000));
+
+  const refusal = { code: 1, stderr: expect.stringMatching(/hero\.db is corrupt.*RUNBOOK\.md/) };
+  expect(await hero.cli('serve')).toMatchObject({
+    ...refusal,
+    stdout: expect.stringContaining('is running'),
+  });
+  expect(await hero.cli('serve')).toMatchObject({ ...refusal, stdout: '' });
+
+  for (const side of ['wal', 'shm']) rmSync(`${hero.paths.database}-${side}`, { force: true });
+  writeFileSync(hero.paths.database, sound);
+  await hero.start();
+  expect(existsSync(`${hero.paths.database}-suspect`)).toBe(false);
 });

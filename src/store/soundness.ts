@@ -1,0 +1,32 @@
+import { execFile } from 'node:child_process';
+import { existsSync, rmSync, statSync } from 'node:fs';
+import { fileURLToPath } from 'node:url';
+import type { HeroError } from '../domain/errors.js';
+import { corruptDatabase } from './database.js';
+import type { Store } from './store.js';
+
+/** A check reads the whole file. Up to this size it takes about a tenth of a second. */
+const CHECKED_FIRST_BYTES = 32 * 1024 * 1024;
+
+/** While this file exists, the database is checked before the daemon starts, whatever its size. */
+export const suspectFile = (database: string): string => `${database}-suspect`;
+
+/**
+ * Throws if a small database is corrupt. A large one would hold up the start, so another process checks it, and
+ * the promise resolves only if it is corrupt.
+ */
+export function checkAtStart(store: Store, signal: AbortSignal): Promise<HeroError> {
+  const { path } = store;
+  if (statSync(path).size <= CHECKED_FIRST_BYTES || existsSync(suspectFile(path))) {
+    store.assertSound();
+    rmSync(suspectFile(path), { force: true });
+    return new Promise(() => {});
+  }
+
+  const program = fileURLToPath(new URL('soundness-check.js', import.meta.url));
+  return new Promise((resolve) => {
+    execFile(process.execPath, [program, path], { env: {}, signal }, () => {
+      if (existsSync(suspectFile(path))) resolve(corruptDatabase(path));
+    });
+  });
+}
