@@ -1,7 +1,9 @@
 // The small pieces that pages share.
+
 import type { ComponentChildren, VNode } from 'preact';
 import type { Actor } from '../../domain/actor.js';
 import type { State } from '../../domain/lifecycle.js';
+import { isMirror } from '../../domain/session.js';
 import type { SessionView } from '../views.js';
 import { SharedValue, useShared } from './shared-value.js';
 
@@ -25,7 +27,9 @@ export function Badge({ tone, children }: { tone: Tone; children: ComponentChild
   return <span class={`badge ${tone}`}>{children}</span>;
 }
 
-export function StateBadge({ session: { state, needs, endedAt } }: { session: SessionView }): VNode {
+export function StateBadge({ session }: { session: SessionView }): VNode {
+  const { state, needs, endedAt, turnId } = session;
+  if (isMirror(session)) return <Badge tone={TONES[turnId ? 'running' : 'idle']}>local</Badge>;
   if (needs && state !== 'error' && state !== 'paused') return <Badge tone="warn">needs you</Badge>;
   const closed = endedAt ? 'ended' : 'stopped';
   return <Badge tone={TONES[state]}>{state === 'closed' ? closed : state}</Badge>;

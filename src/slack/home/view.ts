@@ -2,7 +2,7 @@ import type { types } from '@slack/bolt';
 import { requestInWords } from '../../commands/describe.js';
 import { isLive } from '../../domain/lifecycle.js';
 import type { Request } from '../../domain/request.js';
-import type { Session } from '../../domain/session.js';
+import { isMirror, type Session } from '../../domain/session.js';
 import { buttonRow } from '../controls.js';
 import { aside, type Block, plain, section, words } from '../render/blocks.js';
 import { buttonsOf, headlineOf } from '../render/card.js';
@@ -22,6 +22,7 @@ export interface Listed {
 const GROUPS: [title: string, holds: (listed: Listed) => boolean][] = [
   ['Needs you', ({ session, waitsOn }) => waitsOn !== undefined || session.state === 'error'],
   ['Live', ({ session }) => isLive(session.state)],
+  ['Local', ({ session }) => isMirror(session)],
   ['Stopped', () => true],
 ];
 

@@ -1,5 +1,6 @@
 import type { types } from '@slack/bolt';
 import { z } from 'zod';
+import { stateInWords } from '../../commands/describe.js';
 import type { AmbiguousSession } from '../../commands/gateway.js';
 import { buttonRow } from '../controls.js';
 import { plain, type Rendered } from '../render/blocks.js';
@@ -25,10 +26,15 @@ export function renderChoice({ choices, message }: AmbiguousSession, line: strin
     .toSorted((a, b) => b.activeAt - a.activeAt)
     .slice(0, MOST_BUTTONS)
     .map(
-      ({ id, runtime, repo, state }): types.Button => ({
+      (session): types.Button => ({
         type: 'button',
-        action_id: ACTION_PREFIX + id,
-        text: plain(oneLine(`${id} · ${runtime} · ${repo} · ${state}`, LABEL_CHARS)),
+        action_id: ACTION_PREFIX + session.id,
+        text: plain(
+          oneLine(
+            [session.id, session.runtime, session.repo, stateInWords(session)].join(' · '),
+            LABEL_CHARS,
+          ),
+        ),
         value: line,
       }),
     );

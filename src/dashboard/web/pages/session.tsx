@@ -71,9 +71,12 @@ export function Session({ id, query }: PageProps): VNode {
 function Terminal({ session }: { session: SessionView }): VNode {
   if (isLive(session.state))
     return <iframe key={session.launchedAt} title="Live terminal" src={`/terminal/${session.id}`} />;
+  const why = session.mirror
+    ? 'It runs at your own terminal.'
+    : 'Resume the session to get its terminal back.';
   return (
     <Empty title="No terminal">
-      <p>{session.endedAt ? 'This session has ended.' : 'Resume the session to get its terminal back.'}</p>
+      <p>{session.endedAt ? 'This session has ended.' : why}</p>
     </Empty>
   );
 }

@@ -19,6 +19,7 @@ export function Composer({ session }: { session: SessionView }): VNode {
   const [text, showText] = useState(unsent.get(id) ?? '');
   const [reply, setReply] = useState<Reply>();
   const { error, attempt } = useAction();
+  const whenClosed = session.mirror ? 'Reply to continue under Hero' : 'Reply to revive this session';
   const hasKeyboard = matchMedia('(pointer: fine)').matches;
   useEffect(() => {
     if (hasKeyboard) field.current?.focus();
@@ -57,7 +58,7 @@ export function Composer({ session }: { session: SessionView }): VNode {
         <textarea
           ref={field}
           aria-label="Message"
-          placeholder={state === 'closed' ? 'Reply to revive this session' : `${usual}, or !help`}
+          placeholder={state === 'closed' ? whenClosed : `${usual}, or !help`}
           rows={Math.min(MAX_ROWS, text.split('\n').length)}
           spellcheck={reads === 'prose'}
           autocapitalize={reads === 'prose' ? 'sentences' : 'off'}

@@ -29,7 +29,7 @@ const CONTROLS: Control[] = [
     verb: 'resume',
     label: 'Resume',
     help: 'Let it go on',
-    fits: ({ state }) => state === 'paused' || !isLive(state),
+    fits: ({ state, mirror }) => state === 'paused' || (!isLive(state) && !mirror),
   },
   {
     verb: 'stop',
