@@ -4,6 +4,7 @@ import type { Logger } from 'pino';
 import { z } from 'zod';
 import type { Settings } from '../config/settings.js';
 import { HERO } from '../domain/actor.js';
+import { isMirror } from '../domain/session.js';
 import { ChangeTracker, type FileChange } from '../workspace/change-tracker.js';
 import { changesInWords } from '../workspace/change-words.js';
 import { privatePaths } from '../workspace/private-paths.js';
@@ -55,11 +56,12 @@ export class Changes {
     private readonly host: { settings(): Settings; log: Logger },
   ) {}
 
-  /** Before a launch. A session starts even if this fails. */
+  /** Before a launch, and when a mirror is prompted. It never rejects. */
   async begin(): Promise<void> {
     await this.inTurn(async () => {
       const repository = this.memory ? undefined : await findRepository(this.record.session.cwd);
-      if (repository) await this.start(repository, false);
+      // A local agent does not wait for Hero, and may have changed files already.
+      if (repository) await this.start(repository, isMirror(this.record.session));
     }).catch((error: unknown) => this.warn(error));
   }
 
@@ -90,7 +92,8 @@ export class Changes {
     const tree = await (await this.trackerOf(repository)).record();
 
     const base = empty ? ((await commitOf(repository)) ?? empty) : tree;
-    const memory = { repository, base, late, told: { tree, seq: this.record.store.journal.lastSeq() } };
+    const seq = isMirror(this.record.session) ? 0 : this.record.store.journal.lastSeq();
+    const memory = { repository, base, late, told: { tree, seq } };
     this.memory = memory;
     return memory;
   }

@@ -3,8 +3,9 @@ import type { Paths } from '../config/settings.js';
 import { HeroError, messageOf } from '../domain/errors.js';
 import { founderOf } from '../domain/family.js';
 import { isLive } from '../domain/lifecycle.js';
-import type { Session } from '../domain/session.js';
+import { isMirror, type Session } from '../domain/session.js';
 import type { Store } from '../store/store.js';
+import { isInside } from '../workspace/read-exactly.js';
 import { createWorktree, worktreeBranch } from '../workspace/worktree.js';
 import type { SessionRecord } from './record.js';
 
@@ -30,9 +31,12 @@ export async function prepareCheckout(record: SessionRecord): Promise<void> {
 /** A worker shares its parent's folder on purpose. */
 function isShared(session: Session, store: Store): boolean {
   const familyOf = (each: Session) => founderOf(each, (id) => store.sessions.get(id));
+  const isAtWork = (each: Session) => isLive(each.state) || (isMirror(each) && each.turnId !== undefined);
+  // One that began as a local session may work in a subfolder.
+  const overlaps = ({ cwd, repo }: Session) =>
+    cwd === session.cwd ||
+    (repo === session.repo && (isInside(cwd, session.cwd) || isInside(session.cwd, cwd)));
   return store.sessions
     .current()
-    .some(
-      (other) => other.cwd === session.cwd && isLive(other.state) && familyOf(other) !== familyOf(session),
-    );
+    .some((other) => overlaps(other) && isAtWork(other) && familyOf(other) !== familyOf(session));
 }

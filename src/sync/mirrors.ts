@@ -2,7 +2,7 @@ import { realpath } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Settings } from '../config/settings.js';
 import { TERMINAL } from '../domain/actor.js';
-import { isMirror, type Session } from '../domain/session.js';
+import { isMirror, type Session, type SessionId } from '../domain/session.js';
 import type { LocalConversation, LocalConversations, LocalEvent, Reading } from '../runtimes/local.js';
 import type { Runtime } from '../runtimes/runtime.js';
 import type { SessionManager } from '../sessions/manager.js';
@@ -96,7 +96,14 @@ export class Mirrors {
       } else position.showing = false;
       savePosition(this.store, source.transcript, position);
     });
+    if (position.showing && position.sessionId) this.followFiles(position.sessionId, events);
     return true;
+  }
+
+  private followFiles(id: SessionId, events: LocalEvent[]): void {
+    const { changes } = this.sessions.worker(id).program;
+    if (events.some(({ type }) => type === 'prompt')) void changes.begin();
+    if (events.some(({ type }) => type === 'end')) changes.tellSoon();
   }
 
   private async placeOf(

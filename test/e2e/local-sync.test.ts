@@ -101,6 +101,18 @@ describe.each(AGENTS)('%s, started outside Hero', (agent) => {
       expect([everything(), hero.log, ...stored].join().includes(secret)).toBe(false);
   });
 
+  it('offers the diff of a turn that changed files', async () => {
+    const held = gate();
+    hero.model.on('edit words', { stream: ['Edited ', 'it.'], gate: held });
+    await local.type('edit words');
+    await thread.sees('edit words');
+    writeFileSync(join(folder, 'laptop.txt'), 'from the laptop\n');
+    held.open();
+    await thread.sees(/changed \(\+\d/);
+    await thread.click('Diff');
+    await thread.sees('+from the laptop');
+  });
+
   it('shows each turn once and in order when the daemon is killed', async () => {
     const held = gate();
     hero.model.on('slow words', { stream: ['Slow ', 'answer.'], gate: held });
@@ -146,6 +158,7 @@ describe.each(AGENTS)('%s, started outside Hero', (agent) => {
     expect(times(thread.text(), 'You said: later words')).toBe(1);
     expect(lastCall().prompts.join()).toContain('later words');
     expect(await thread.reaches('idle')).toMatchObject({ profile: 'read-only', confined: true });
+    expect((await hero.ask('diff', { session: thread.id })).data.patch).toContain('+from the laptop');
 
     // The fork fills the session limit of one, which does not count mirrors.
     await local.chat('laptop words');

@@ -22,7 +22,7 @@ export const diff = sessionCommand({
     }
 
     const { changes, patch, late } = await sessions.worker(session.id).program.changes.diff();
-    const since = late ? 'since the last commit before the first `diff`' : 'since the session began';
+    const since = late ? 'since the last commit before Hero first looked' : 'since the session began';
 
     const cut = patch.cut ? ' The patch is cut off at its size limit: `!get` sends single files.' : '';
     const what = changes.length > 0 ? changesInWords(changes) : 'Nothing has changed';
