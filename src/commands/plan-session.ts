@@ -23,13 +23,15 @@ export async function planSession(
 ): Promise<Omit<NewSession, 'owner'>> {
   await assertInstalled(runtime, sessionEnvironment(settings(), runtime.providerEnv));
   if (profile !== 'host') await assertSandbox(sessionEnvironment(settings()));
+  // One agent's model means nothing to another.
+  const usualModel = runtime.name === repo.runtime ? repo.model : undefined;
   return {
     runtime: runtime.name,
     reads: runtime.reads,
     repo: repo.name,
     cwd,
     branch: await currentBranch(cwd),
-    model: runtime.reads === 'prose' ? (model ?? repo.model) : undefined,
+    model: runtime.reads === 'prose' ? (model ?? usualModel) : undefined,
     profile,
     confined: profile !== 'host',
     streaming: repo.streamingMode,

@@ -99,14 +99,14 @@ export function savedState(checkpoint: unknown): State | undefined {
 }
 
 /** The conversation goes on from the last launch; its requests do not. */
-export function stateForLaunch({ checkpoint, session, repo }: RuntimeContext): State {
+export function stateForLaunch({ checkpoint, session }: RuntimeContext): State {
   const saved = savedState(checkpoint);
   return {
     floor: '',
     outbox: [],
     delivered: [],
     ...saved,
-    model: saved?.model ?? session.model ?? repo.model,
+    model: saved?.model ?? session.model,
     launch: randomBytes(4).toString('hex'),
     terminal: 'closed',
     requests: [],
