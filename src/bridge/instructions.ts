@@ -1,4 +1,4 @@
-/** What an agent is told about the bridge: by the MCP server itself, and in its harness's instruction file. */
+/** What the MCP server tells an agent about the bridge. */
 export const BRIDGE_INSTRUCTIONS = [
   "Your shell cannot reach Hero's socket or its tmux server. Use the `hero` MCP tools instead.",
   '- Keep a dev server, a long test run or a second agent in a worker: `tmux_start_session`, then `wait_for_output`.',

@@ -1,5 +1,6 @@
 // Turns what this channel's sessions do into answers for other people, and notes for the user.
 import type { Entry, EventOf } from '../domain/events.js';
+import { founderOf } from '../domain/family.js';
 import type { Delivery } from '../domain/personal.js';
 import type { SessionId } from '../domain/session.js';
 import type { PersonalThread } from '../store/personal/threads.js';
@@ -20,15 +21,26 @@ export async function readJournal(parts: Parts): Promise<void> {
   const after = typeof stored === 'number' ? stored : last;
   for await (const entry of store.journal.scan({ after, before: last + 1, kinds: KINDS })) {
     const { sessionId } = entry;
-    const thread = sessionId && threads.threadOf(sessionId);
-    if (!sessionId || !thread) continue;
+    if (!sessionId) continue;
+    const own = threads.threadOf(sessionId);
+    const thread =
+      own ?? (entry.event.kind === 'request.opened' ? familyThread(parts, sessionId) : undefined);
+    if (!thread) continue;
     store.transaction(() => {
+      if (!own) note(parts, `From worker \`${sessionId}\`:`, thread);
       if (thread.scope === 'self') tellOwner(parts, { ...entry, sessionId }, thread);
       else followDelivery(parts, { ...entry, sessionId });
       store.cursors.set(CURSOR, entry.seq);
     });
   }
   store.cursors.set(CURSOR, last);
+}
+
+/** A worker has no thread here, so it asks in that of the owner's session above it. */
+function familyThread({ store, threads }: Parts, id: SessionId): PersonalThread | undefined {
+  const session = store.sessions.get(id);
+  const thread = session && threads.threadOf(founderOf(session, (other) => store.sessions.get(other)));
+  return thread?.scope === 'self' ? thread : undefined;
 }
 
 type SessionEntry = Entry & { sessionId: SessionId };

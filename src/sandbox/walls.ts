@@ -3,7 +3,7 @@ import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { realPathSoFar, workFolders } from '../config/paths.js';
 import type { RepoSettings, Settings } from '../config/settings.js';
-import type { Session } from '../domain/session.js';
+import type { Session, SessionId } from '../domain/session.js';
 import { agentFolders, credentialStores } from './credential-stores.js';
 import { gitAccess } from './git-access.js';
 import { INSTALLATION } from './installation.js';
@@ -41,6 +41,8 @@ export interface Walls extends PathRules {
 export interface WallsSource {
   settings: Pick<Settings, 'paths' | 'files' | 'limits'>;
   session: Pick<Session, 'id' | 'cwd' | 'profile'>;
+  /** For a worker: the sessions above it, whose attached files it may be asked to read. */
+  ancestors?: SessionId[];
   repo: Pick<RepoSettings, 'allowedDomains'>;
   env: Record<string, string>;
   providerEnv?: RegExp;
@@ -48,7 +50,7 @@ export interface WallsSource {
 
 /** Reads the disk and changes nothing. The `host` profile has no walls. */
 export async function wallsOf(source: WallsSource): Promise<Walls | undefined> {
-  const { settings, session, repo, env, providerEnv } = source;
+  const { settings, session, ancestors = [], repo, env, providerEnv } = source;
   if (session.profile === 'host') return undefined;
 
   const { paths, files } = settings;
@@ -56,6 +58,7 @@ export async function wallsOf(source: WallsSource): Promise<Walls | undefined> {
   const folders = workFolders(paths, session.id);
   const { scratch } = folders;
   const home = env.HOME ?? homedir();
+  const handedDown = ancestors.map((id) => workFolders(paths, id).attachments).filter(existsSync);
   const git = await gitAccess(cwd, env);
 
   const writable = session.profile === 'read-only' ? [scratch] : [cwd, scratch, ...git.writable];
@@ -78,7 +81,7 @@ export async function wallsOf(source: WallsSource): Promise<Walls | undefined> {
       realPaths([paths.home, dirname(paths.controlSocket), ...heroFiles, ...credentialStores(home, env)]),
       cwd,
     ),
-    readable: [cwd, folders.shelf, folders.attachments, ...git.readable],
+    readable: [cwd, folders.shelf, folders.attachments, ...handedDown, ...git.readable],
     writable,
     frozen: frozen.filter(inWritable),
     agentFolders: realPaths(agentFolders(home, env)),

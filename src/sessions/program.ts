@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import type { Logger } from 'pino';
 import type { RepoSettings, Settings } from '../config/settings.js';
 import { HeroError } from '../domain/errors.js';
+import { lineageOf } from '../domain/family.js';
 import { sessionEnvironment } from '../policy/environment.js';
 import { mayUseProfile, roleOf } from '../policy/roles.js';
 import type { Driver, Runtime, RuntimeContext } from '../runtimes/runtime.js';
@@ -134,7 +135,10 @@ export class Program {
     const { providerEnv } = this.runtime;
     const settings = host.settings();
     const env = { ...sessionEnvironment(settings, providerEnv), HERO_SESSION: record.id };
-    const walls = await wallsOf({ settings, session: record.session, repo, env, providerEnv });
+    const [, ...ancestors] = lineageOf(record.session, (id) => record.store.sessions.get(id)).map(
+      ({ id }) => id,
+    );
+    const walls = await wallsOf({ settings, session: record.session, ancestors, repo, env, providerEnv });
     return {
       session: record.session,
       repo,

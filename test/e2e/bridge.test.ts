@@ -15,7 +15,7 @@ const bridges = [];
 
 beforeAll(async () => {
   const toml = (repo) =>
-    `[repos.app]\nprofile = "host"\n[repos.closed]\npath = "${repo}-closed"\nbridge = false\n`;
+    `[repos.app]\nprofile = "host"\nmodel = "opus"\n[repos.closed]\npath = "${repo}-closed"\nbridge = false\n`;
   hero = await startHero({ toml, start: false, env: { HERO_MAX_INPUTS_PER_MINUTE: '1000' } });
   createRepo(`${hero.repo}-closed`, hero.env);
   await hero.start();
@@ -213,6 +213,25 @@ describe("a session's bridge", () => {
     await bridge.call('tmux_send_keys', { session, text: 'and now?' });
     expect((await bridge.wait(session)).output).toBe('You said: and now?\n');
     expect((await bridge.call('stop_session', { session })).stopped).toEqual([session]);
+  });
+
+  it("lets a worker read the files attached in its parent's thread", async () => {
+    parent.say('', { files: [{ name: 'crash.log', content: 'out of cheese' }] });
+    await parent.sees('crash.log');
+    const session = await bridge.start({ command: `cat ${/\/\S+crash\.log/.exec(parent.text())[0]}` });
+    expect((await bridge.wait(session)).output).toContain('out of cheese');
+    await bridge.call('stop_session', { session });
+  });
+
+  it("gives the repo's model to the repo's own agent only", async () => {
+    for (const [agent, inherits] of [
+      ['claude', true],
+      ['codex', false],
+    ]) {
+      const session = await bridge.start({ agent, prompt: 'hello' });
+      expect(/opus/.test((await hero.session(session)).model)).toBe(inherits);
+      await bridge.call('stop_session', { session });
+    }
   });
 
   it("starts a worker in its parent's worktree, with no way into the main checkout", async () => {

@@ -1,7 +1,9 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, beforeAll, expect, it } from 'vitest';
+import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';
 import { MARKER } from '../../src/personal/wording.js';
+import { tokenFileOf } from '../../src/sessions/bridge-token.js';
+import { openBridge } from '../bridge/client.js';
 import { fakeAccount } from '../personal/fake-account.js';
 import { becomes, configure, deliveryOf, personalToml } from '../personal/personal-rig.js';
 import { startHero } from '../support/hero.js';
@@ -80,6 +82,22 @@ it('is a command line in the self-DM, whose sessions do not get the token', asyn
   );
   expect(account.env().SLACK_USER_TOKEN).toBe(TOKEN);
   expect(account.env()).not.toHaveProperty('ANTHROPIC_API_KEY');
+});
+
+it("brings a worker's approval to its parent's thread in the self-DM", async () => {
+  account.say('UME', '!start shell app');
+  const isReady = ({ runtime, state }) => runtime === 'shell' && state === 'ready';
+  const { id } = await until('the shell', async () => (await hero.sessions()).find(isReady), 60_000);
+  onTestFinished(() => hero.ask('end', { session: id }));
+  const args = ['--token-file', tokenFileOf(hero.paths.sessions, id)];
+  const bridge = await openBridge(hero.paths.controlSocket, { args });
+  onTestFinished(() => bridge.close());
+
+  hero.model.on('make a repo', { run: 'git init -q inner' }, { say: 'Refused.' });
+  const worker = await bridge.start({ agent: 'claude', prompt: 'make a repo' });
+  const [, code] = await account.note(/git init -q inner.*!deny (\w+)/s);
+  account.say('UME', `!deny ${code} no`);
+  expect(await bridge.wait(worker)).toMatchObject({ outcome: 'turn_end', output: 'Refused.\n' });
 });
 
 it('asks the owner, who answers by code, across a restart', async () => {
