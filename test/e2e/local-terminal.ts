@@ -71,6 +71,10 @@ export function localTerminals(hero) {
           await type(text);
           await shows(`You said: ${text}`);
         },
+        async kill() {
+          const pid = Number(await tmux('display-message', '-p', '-t', name, '#{pane_pid}'));
+          process.kill(-pid, 'SIGKILL');
+        },
         async quit() {
           await type('/exit');
           await until('the CLI to exit', () =>

@@ -1,4 +1,4 @@
-import { access } from 'node:fs/promises';
+import { readFile, stat } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { z } from 'zod';
@@ -20,11 +20,7 @@ export const codexLocal: LocalConversations = {
   idOf: (fileName) => /^rollout-[\dT-]{19}-([\da-f-]{36}).*\.jsonl$/.exec(fileName)?.[1],
   read: readRecord,
 
-  isOpen: (id, env) =>
-    access(join(homeOf(env), 'thread-writer-locks', `${id}.lock`)).then(
-      () => true,
-      (error: unknown) => codeOf(error) !== 'ENOENT',
-    ),
+  isOpen,
 
   checkpointFor: ({ id }): State => ({
     localThreadId: id,
@@ -62,6 +58,17 @@ export async function takeOverLocal(threads: Threads, ledger: Ledger): Promise<b
     if (threadId) tell(takeoverNotice(threadId === localThreadId ? 'resumed' : 'forked'));
   });
   return threadId !== undefined;
+}
+
+/** A killed Codex leaves its lock file behind. Only Linux lists the files that are really locked. */
+async function isOpen(id: string, env: Record<string, string>): Promise<boolean> {
+  try {
+    const { ino } = await stat(join(homeOf(env), 'thread-writer-locks', `${id}.lock`), { bigint: true });
+    const locks = await readFile('/proc/locks', 'utf8').catch(() => undefined);
+    return locks?.includes(`:${ino} `) ?? true;
+  } catch (error) {
+    return codeOf(error) !== 'ENOENT';
+  }
 }
 
 /** How every UUIDv7 made at this time begins. */
