@@ -1,13 +1,13 @@
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
-import { chmod, rm } from 'node:fs/promises';
+import { chmod, rm, unlink } from 'node:fs/promises';
 import { createServer } from 'node:http';
 import { getRequestListener } from '@hono/node-server';
 import { Hono } from 'hono';
 import { bodyLimit } from 'hono/body-limit';
 import type { Caller, Gateway } from '../commands/gateway.js';
 import { LOCAL_USER } from '../domain/actor.js';
-import { HeroError, messageOf } from '../domain/errors.js';
+import { codeOf, HeroError, messageOf } from '../domain/errors.js';
 import { type BridgeProof, bridgeCall } from './protocol.js';
 
 /** Ten times the longest input. */
@@ -36,7 +36,10 @@ export async function serveControl(
   });
 
   const server = createServer(getRequestListener(app.fetch, { overrideGlobalObjects: false }));
-  await rm(socketPath, { force: true });
+  // Not `rm`, which stats it: right after a socket's stat, Node 20 loads packages behind a symlink as empty.
+  await unlink(socketPath).catch((error: unknown) => {
+    if (codeOf(error) !== 'ENOENT') throw error;
+  });
   await once(server.listen(socketPath), 'listening');
   await chmod(socketPath, 0o600);
   return {
