@@ -1,6 +1,7 @@
 import type { PersonalSettings } from '../config/personal.js';
 import { messageOf } from '../domain/errors.js';
 import type { Finding } from '../domain/finding.js';
+import { tsAt } from '../domain/personal.js';
 import { personalTables } from '../store/personal/tables.js';
 import { BackendClient, BackendDown, ToolFailed } from './client.js';
 import { obeyOwner } from './command-line.js';
@@ -39,6 +40,7 @@ export class PersonalChannel {
   constructor(
     options: PersonalOptions,
     private personal: PersonalSettings,
+    startedAt: number,
   ) {
     this.parts = {
       ...options,
@@ -47,7 +49,7 @@ export class PersonalChannel {
       backend: () => this.backend,
     };
     this.backend = this.newBackend();
-    this.sweeper = new Sweeper(this.parts);
+    this.sweeper = new Sweeper(this.parts, tsAt(startedAt));
     this.schedule(0);
   }
 

@@ -10,7 +10,7 @@ import { owner, type Parts } from './parts.js';
 export async function obeyOwner(parts: Parts): Promise<void> {
   const { store, deliveries, threads } = parts;
   for (const delivery of deliveries.inStatus('waiting').filter(({ scope }) => scope === 'self')) {
-    const { text, block } = await carryOut(parts, delivery).catch(refusal);
+    const { text, block, file } = await carryOut(parts, delivery).catch(refusal);
     store.transaction(() => {
       const started = store.sessions.byTrail(delivery.trail);
       if (started) threads.bind(started.id, delivery);
@@ -18,6 +18,7 @@ export async function obeyOwner(parts: Parts): Promise<void> {
         ? `Started \`${started.id}\`: ${started.runtime} in ${started.repo}. Reply in this thread.`
         : inOwnWords(text, block);
       if (words) note(parts, words, delivery);
+      if (file) note(parts, `\`${file.name}\` cannot be sent here. The dashboard has it.`, delivery);
       // It may have been the answer to a password prompt.
       deliveries.update(delivery.trail, { text: '' });
       deliveries.settle(delivery.trail, 'done');

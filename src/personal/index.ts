@@ -22,7 +22,12 @@ export function startPersonal(options: PersonalOptions): PersonalFrontEnd {
       await channel?.stop();
       channel = undefined;
     } else if (channel) await channel.reconfigure(personal);
-    else channel = new (await import('./channel.js')).PersonalChannel(options, personal);
+    else {
+      // Before the import, which takes long enough for a message to come.
+      const startedAt = Date.now();
+      const { PersonalChannel } = await import('./channel.js');
+      channel = new PersonalChannel(options, personal, startedAt);
+    }
   }
 
   function settingsChanged(): void {

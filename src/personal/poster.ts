@@ -16,7 +16,7 @@ import {
 import { selfDmOf } from './notes.js';
 import type { Parts } from './parts.js';
 import { modeNow } from './scope.js';
-import { sameText } from './wording.js';
+import { isCopyOf } from './wording.js';
 
 const THREAD_MESSAGES = 200;
 const MOST_FAILURES = 4;
@@ -63,7 +63,7 @@ export function recogniseEcho(
       each.channel === channel &&
       (each.threadTs ?? message.ts) === threadTs &&
       isAfter(message.ts, tsAt(each.triedAt - CLOCK_SKEW_MS)) &&
-      sameText(each.text, message.text),
+      isCopyOf(each.text, message.text),
   );
   if (post) finish(parts, post, message.ts);
   return post !== undefined;

@@ -12,12 +12,16 @@ const LATE_MS = 15 * 60_000;
 const HOUR_MS = 3_600_000;
 export const TURNS_PER_HOUR = 20;
 
-/** Polls for messages. It starts at now: what was said while no daemon ran is never replayed. */
+/** Polls for messages. It starts when the channel does: what was said while no daemon ran is never replayed. */
 export class Sweeper {
-  private readonly start = tsAt(Date.now());
-  private cursor = this.start;
+  private cursor: string;
 
-  constructor(private readonly parts: Parts) {}
+  constructor(
+    private readonly parts: Parts,
+    private readonly start: string,
+  ) {
+    this.cursor = start;
+  }
 
   async sweep(): Promise<void> {
     const { store, personal } = this.parts;

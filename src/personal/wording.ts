@@ -48,9 +48,10 @@ export function isNote(text: string): boolean {
   return text.trimStart().startsWith(NOTE_PREFIX);
 }
 
-/** Whether a message read back from Slack is this text. Slack links addresses and renames emoji. */
-export function sameText(one: string, other: string): boolean {
-  return essence(one) === essence(other);
+/** Slack links addresses and renames emoji, and a backend may add a footer. */
+export function isCopyOf(sent: string, readBack: string): boolean {
+  const [words, found] = [essence(sent), essence(readBack)];
+  return words === '' ? found === '' : found.startsWith(words);
 }
 
 function essence(mrkdwn: string): string {

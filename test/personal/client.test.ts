@@ -25,7 +25,7 @@ const sweep = () => client.call(SWEEP, { after_ts: '0' }, sweepResult);
 
 test.each([
   ['die-before', 'exited', undefined],
-  ['hang', 'did not answer within 5 s', 5000],
+  ['hang', 'did not answer within 10 s', 10_000],
   ['noise', 'no MCP message', undefined],
   ['prose', "not the contract's JSON", undefined],
 ])('a backend with the fault %s is started again after a wait', async (fault, words, callMs) => {

@@ -7,11 +7,11 @@ import { requestNote } from '../../src/personal/notes.js';
 import { modeFor, modeNow, scopeOf } from '../../src/personal/scope.js';
 import {
   bearsMarker,
+  isCopyOf,
   isNote,
   MARKER,
   notePieces,
   replyPieces,
-  sameText,
 } from '../../src/personal/wording.js';
 
 const settings = (keys = {}) => personalSettings(PERSONAL_TABLE.parse(keys));
@@ -85,8 +85,9 @@ describe('outgoing text', () => {
   });
 
   test('is known again after Slack has rewritten it', () => {
-    expect(sameText('See setup.py 👍', 'See <http://setup.py|setup.py> :+1:')).toBe(true);
-    expect(sameText('See setup.py', `See setup.py ${MARKER}`)).toBe(false);
+    expect(isCopyOf('See setup.py 👍', 'See <http://setup.py|setup.py> :+1:')).toBe(true);
+    expect(isCopyOf('See setup.py', 'See setup.py\n_Sent using a gateway_')).toBe(true);
+    expect(isCopyOf(`See setup.py ${MARKER}`, 'See setup.py')).toBe(false);
   });
 
   test('offers no code for a request that it cannot show whole', () => {

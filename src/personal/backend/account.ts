@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { SlackApi } from '../../slack/api.js';
 import type { ThreadMessage } from '../contract.js';
-import { notePieces, sameText } from '../wording.js';
+import { isCopyOf, notePieces } from '../wording.js';
 
 export interface Identity {
   workspace: string;
@@ -83,7 +83,7 @@ export class Account {
     for (const piece of notePieces(
       `A draft for <${permalink.replaceAll('&', '&amp;')}|this thread>:\n${text}`,
     )) {
-      if (!messages.some((message) => sameText(message.text, piece)))
+      if (!messages.some((message) => isCopyOf(piece, message.text)))
         await this.send(selfDm, undefined, piece);
     }
   }
