@@ -57,6 +57,21 @@ it('leaves a draft as a note that links to the thread and, after an edit, sends 
   expect(await hero.sessions()).toHaveLength(1);
 }, 180_000);
 
+it('makes a session of a prompt in the self-DM, and does not take its answer for a command', async () => {
+  hero.model.on('how do I stop', [{ say: '!end' }]);
+  const root = slack.say({ channel: selfDm, text: 'how do I stop you?' });
+  const answer = await until(
+    () => `an answer in:\n${slack.render(root)}`,
+    () => slack.thread(root).find(({ text }) => text === '[Hero] !end'),
+    90_000,
+  );
+  await swept();
+  expect(deliveryOf(hero, answer)).toBeUndefined();
+  const id = /Started `(\w+)`/.exec(slack.thread(root)[1].text)[1];
+  expect(await hero.session(id)).toMatchObject({ state: 'idle', profile: 'workspace' });
+  expect(slack.messages()).toEqual([]);
+});
+
 it('takes a message that the search turns up after a newer one', async () => {
   await configure(hero, { response_mode: 'observe' });
   await becomes(hero, slack.say({ user: 'USTRANGER', channel: dm, text: 'newer' }), 'observed');
