@@ -228,6 +228,20 @@ describe.each(AGENTS)('%s, started outside Hero', (agent) => {
     expect(everything()).not.toContain('foreign');
   });
 
+  it('closes the turn of a process that was killed', async () => {
+    const held = gate();
+    hero.model.on('doomed words', { stream: ['Half ', 'said.'], gate: held });
+    const doomed = await terminals.run(agent, hero.repo, 'doomed words', { shown: 'doomed words' });
+    const { id } = await threadWith('doomed words');
+    const isWorking = async () => (await hero.session(id)).turnId !== undefined;
+    expect(await isWorking()).toBe(true);
+    await doomed.kill();
+    // Only Linux tells that Codex's lock is no longer held.
+    if (agent === 'codex' && process.platform !== 'linux') await hero.ask('end', { session: id });
+    await until('the turn to close', async () => !(await isWorking()), 60_000);
+    held.open();
+  });
+
   it('follows the switch in hero.toml without a restart, and never shows what was said while it was off', async () => {
     await configure('sync_local_sessions = false');
     await thread.sees('no longer sync');

@@ -74,6 +74,14 @@ export function localTerminals(hero) {
         async kill() {
           const pid = Number(await tmux('display-message', '-p', '-t', name, '#{pane_pid}'));
           process.kill(-pid, 'SIGKILL');
+          // tmux can miss a child's exit, and then keeps it as a zombie until the next one.
+          await until('the CLI to be reaped', async () => {
+            await tmux('run-shell', 'true').catch(() => {});
+            return promisify(execFile)('ps', ['-p', `${pid}`]).then(
+              () => false,
+              () => true,
+            );
+          });
         },
         async quit() {
           await type('/exit');

@@ -1,0 +1,15 @@
+import { expect, it } from 'vitest';
+import { withCheckout } from '../../src/sessions/checkout.js';
+
+const fresh = { id: 'new', repo: 'app', cwd: '/src/app', state: 'creating' };
+const mirror = { state: 'closed', mirror: 'following' };
+
+it.each([
+  ['a live session in a subfolder', { cwd: '/src/app/web', state: 'idle' }, true],
+  ['a local session in mid-turn', { ...mirror, turnId: 'one' }, true],
+  ['a quiet local session', mirror, undefined],
+  ['a repo of its own inside this one', { repo: 'lib', cwd: '/src/app/lib', state: 'idle' }, undefined],
+])('whether a new session shares its checkout with %s', (_what, other, warned) => {
+  const store = { sessions: { current: () => [{ ...fresh, id: 'old', ...other }] } };
+  expect(withCheckout(fresh, store, {}).sharesCheckout).toBe(warned);
+});
