@@ -1,5 +1,5 @@
 // To install from a git URL, npm clones to a temporary folder, runs a second npm there, and unpacks what that built.
-// npm 10 and 11 pass `--global` on to the second, which then replaces the folder being installed with a link to the clone.
+// npm 11 passes `--global` on to the second, which then replaces the folder being installed with a link to the clone.
 //
 // Other packages must not be unpacking into that folder meanwhile. npm unpacks a package that bundles a dependency
 // before all others, which is the only reason for `bundleDependencies` in package.json.
