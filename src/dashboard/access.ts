@@ -10,7 +10,10 @@ const LOOPBACK_HOST = /^(127\.0\.0\.1|localhost|\[::1\])(:\d{1,5})?$/i;
 
 type HeaderValues = Partial<Record<'host' | 'origin' | 'cookie', string>>;
 
-/** Decides who is let in, for pages and WebSockets alike. */
+/**
+ * Decides who is let in, for pages and WebSockets alike. A browser hands its cookie to every port of a host,
+ * so it also gets a key, which the page keeps where only its own origin can read it.
+ */
 export class Access {
   readonly signIns: SignIns;
   /** Browsers share cookies between ports, so each home has a name of its own. */
@@ -25,8 +28,8 @@ export class Access {
     return LOOPBACK_HOST.test(host) && (origin === undefined || origin === `http://${host}`);
   }
 
-  isSignedIn(headers: HeaderValues): boolean {
-    return this.signIns.admits(this.cookieIn(headers));
+  isSignedIn(headers: HeaderValues, key?: string): boolean {
+    return this.signIns.admits({ cookie: this.cookieIn(headers), key });
   }
 
   guard(app: Hono): void {
@@ -36,7 +39,10 @@ export class Access {
     });
 
     app.use('/api/*', async (http, next) => {
-      if (!this.isSignedIn(http.req.header())) {
+      const headers = http.req.header();
+      // Whoever has followed a link can list the sessions with the cookie alone.
+      const mayList = http.req.path === '/api/sessions' && this.signIns.isPaired(this.cookieIn(headers));
+      if (!mayList && !this.isSignedIn(headers, http.req.query('key'))) {
         const message = 'Sign in first: `hero dashboard` prints a link.';
         return http.json({ error: { code: 'not_allowed', message } }, 401);
       }
@@ -50,12 +56,14 @@ export class Access {
     app.get('/sign-in/:secret', (http) => {
       // A link checker's HEAD must not use the link up.
       if (http.req.method === 'HEAD') return http.body(null);
-      const cookie = this.signIns.redeem(http.req.param('secret'));
-      if (!cookie) return http.redirect(this.isSignedIn(http.req.header()) ? '/' : '/?link=spent');
+      // Browsers send this header, and scripts do not.
+      const withKey = http.req.header('sec-fetch-dest') !== undefined;
+      const { cookie, key } = this.signIns.redeem(http.req.param('secret'), { withKey });
+      if (!cookie) return http.redirect('/?link=spent');
       this.note('signed a browser in');
       const maxAge = COOKIE_LIFE_MS / 1000;
       setCookie(http, this.cookieName, cookie, { httpOnly: true, sameSite: 'Strict', maxAge });
-      return http.redirect('/');
+      return http.redirect(key ? `/#key=${key}` : '/');
     });
 
     app.get('/api/sign-in', (http) => http.json({}));

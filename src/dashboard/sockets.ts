@@ -20,15 +20,17 @@ export function acceptSockets(server: Server, parts: Parts, access: Access): () 
     const refuse = (status: string): void =>
       void stream.end(`HTTP/1.1 ${status}\r\nConnection: close\r\n\r\n`);
     if (!headers.origin || !access.isFromHere(headers)) return refuse('403 Forbidden');
-    if (!access.isSignedIn(headers)) return refuse('401 Unauthorized');
-    const serve = serverOf(request.url ?? '', parts);
+    const [path = '', query] = (request.url ?? '').split('?');
+    const isSignedIn = (): boolean => access.isSignedIn(headers, new URLSearchParams(query).get('key') ?? '');
+    if (!isSignedIn()) return refuse('401 Unauthorized');
+    const serve = serverOf(path, parts);
     if (!serve) return refuse('404 Not Found');
 
     const { WebSocketServer } = await import('ws');
     sockets ??= new WebSocketServer({ noServer: true, maxPayload: MAX_MESSAGE_BYTES });
     sockets.handleUpgrade(request, stream, head, (socket) => {
       const recheck = setInterval(() => {
-        if (socket.readyState === socket.OPEN && !access.isSignedIn(headers)) socket.terminate();
+        if (socket.readyState === socket.OPEN && !isSignedIn()) socket.terminate();
       }, RECHECK_MS);
       socket.on('close', () => clearInterval(recheck)).on('error', () => socket.terminate());
       serve(socket);

@@ -5,6 +5,12 @@ import type { Statements } from './statements.js';
 export const LINK_LIFE_MS = 15 * 60_000;
 export const COOKIE_LIFE_MS = 30 * 24 * 3_600_000;
 
+/** A cookie that was given with a key is good only together with it. */
+export interface Pass {
+  cookie?: string;
+  key?: string;
+}
+
 /** The dashboard's secrets. Each is given out once, and only its hash is kept. */
 export class SignIns {
   constructor(
@@ -16,17 +22,23 @@ export class SignIns {
     return this.issue('link', LINK_LIFE_MS);
   }
 
-  /** Uses up a link's secret, and gives a cookie's. */
-  redeem(link: string): string | undefined {
+  /** Uses up a link's secret. */
+  redeem(link: string, { withKey = false } = {}): Pass {
     return this.sql.transaction(() => {
-      if (!this.holds('link', link)) return undefined;
+      if (!this.holds('link', link)) return {};
       this.revoke(link);
-      return this.issue('cookie', COOKIE_LIFE_MS);
+      if (!withKey) return { cookie: this.issue('cookie', COOKIE_LIFE_MS) };
+      const cookie = this.issue('paired-cookie', COOKIE_LIFE_MS);
+      return { cookie, key: this.issue(keyKindOf(cookie), COOKIE_LIFE_MS) };
     });
   }
 
-  admits(cookie: string | undefined): boolean {
-    return cookie !== undefined && this.holds('cookie', cookie);
+  admits({ cookie = '', key = '' }: Pass): boolean {
+    return this.holds('cookie', cookie) || (this.isPaired(cookie) && this.holds(keyKindOf(cookie), key));
+  }
+
+  isPaired(cookie = ''): boolean {
+    return this.holds('paired-cookie', cookie);
   }
 
   revoke(secret: string): void {
@@ -48,4 +60,8 @@ export class SignIns {
     this.sql.run('INSERT INTO sign_ins VALUES (?, ?, ?)', sha256(secret), kind, this.now() + lifeMs);
     return secret;
   }
+}
+
+function keyKindOf(cookie: string): string {
+  return `key of ${sha256(cookie)}`;
 }

@@ -1,6 +1,7 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, expect, it } from 'vitest';
+import { signIn } from '../dashboard/client.js';
 import { startHero } from '../support/hero.js';
 import { launchChromium, openDashboard } from './chromium.js';
 
@@ -58,6 +59,21 @@ it("takes a newcomer from the empty page to a command's output, by keyboard", as
   await shows(/idle[\s\S]*running[\s\S]*creating/, page.locator('.timeline'));
   await say('!status');
   await shows(`${shell} is idle`, page.locator('.reply'));
+});
+
+it("lets the browser's cookie, which other ports get too, only list the sessions", async () => {
+  const [{ name, value }] = await page.context().cookies();
+  const client = await signIn(hero);
+  const headers = { cookie: `${name}=${value}`, origin: client.origin };
+  expect(await client.status('/api/sessions', headers)).toBe(200);
+  for (const key of ['', `?key=${value}`]) {
+    expect(await client.status(`/api/sessions/${shell}/raw${key}`, headers)).toBe(401);
+    expect((await client.fetch(`/api/commands/help${key}`, { method: 'POST', headers })).status).toBe(401);
+    expect(await client.socket(`/api/sessions/${shell}/terminal/control${key}`, headers)).toBe(401);
+  }
+  const key = await page.evaluate("localStorage.getItem('hero-key')");
+  expect(await client.status(`/api/audit?key=${key}`, headers)).toBe(200);
+  expect(await client.status(`/api/audit?key=${key}`, { cookie: `${name}=${key}` })).toBe(401);
 });
 
 it('gives a refused reply back, with the reason', async () => {
@@ -221,6 +237,33 @@ it('answers a question', async () => {
   await shows(/Answered: Teal[\s\S]*Got .*Teal/);
 });
 
+it('takes feedback on a plan, and then allows the next', async () => {
+  const enter = { tool: { name: 'EnterPlanMode', input: {} } };
+  hero.model.on('plan it', enter, { plan: '# Big plan' }, { plan: '# Small plan' }, { say: 'Under way.' });
+  await say('plan it');
+  await shows('Big plan', page.locator('.request .markdown'));
+  await page.getByLabel('Reason to deny').fill('smaller');
+  await click('Deny');
+  await shows('Small plan', page.locator('.request .markdown'));
+  await click('Allow');
+  await shows(/Denied: smaller[\s\S]*Allowed[\s\S]*Under way/);
+  await hasState('idle');
+});
+
+it("shows a dialog of the terminal, and closes it with the card's keys", async () => {
+  await click('Terminal');
+  const frame = page.frameLocator('iframe');
+  await frame.getByRole('button', { name: 'Take control' }).click();
+  await frame.locator('.controlling').waitFor();
+  await page.keyboard.type('/cost ');
+  await shows('/cost', frame.locator('.xterm-rows'));
+  await page.keyboard.press('Enter');
+  await click('Conversation');
+  await shows('Usage', page.locator('.request .screen'));
+  await click('Escape');
+  await page.locator('.request').waitFor({ state: 'detached' });
+});
+
 it('fits every page on a phone, in the dark', async () => {
   const options = { viewport: { width: 360, height: 740 }, colorScheme: 'dark' };
   const phone = await openDashboard(browser, hero, options);
@@ -244,6 +287,16 @@ it('fits every page on a phone, in the dark', async () => {
   expect(await background()).toBe('rgb(247, 247, 248)');
   expect(phone.trouble).toEqual([]);
   await phone.page.close();
+});
+
+it('starts a session in its own worktree', async () => {
+  await follow('Sessions');
+  await click('New session');
+  await page.getByLabel('Runtime').selectOption('shell');
+  await page.getByLabel('In its own worktree').check();
+  await page.getByLabel('First command').fill('git branch --show-current');
+  await click('Start session');
+  await shows(/hero\/\w+/);
 });
 
 it('ends a session only after asking, and signs out', async () => {

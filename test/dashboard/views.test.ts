@@ -26,12 +26,12 @@ it('lets links and cookies expire', () => {
   let now = 0;
   const signIns = new SignIns(newStore().sql, () => now);
   const [early, late] = [signIns.newLink(), signIns.newLink()];
-  const cookie = signIns.redeem(early);
+  const pass = signIns.redeem(early);
   now = LINK_LIFE_MS;
-  expect(signIns.redeem(late)).toBeUndefined();
-  expect(signIns.admits(cookie)).toBe(true);
+  expect(signIns.redeem(late)).toEqual({});
+  expect(signIns.admits(pass)).toBe(true);
   now = COOKIE_LIFE_MS;
-  expect(signIns.admits(cookie)).toBe(false);
+  expect(signIns.admits(pass)).toBe(false);
 });
 
 it('lists first those that need a person, with workers under their parent', () => {

@@ -1,3 +1,4 @@
+import { pageKey } from './page-key.js';
 import { SharedValue } from './shared-value.js';
 
 export interface Reply<Data = unknown> {
@@ -26,7 +27,7 @@ export async function api<Result>(path: string, body?: object): Promise<Result> 
   let response: Response;
   let result: Result & { error?: { message: string } };
   try {
-    response = await fetch(`/api/${path}`, body && post);
+    response = await fetch(apiUrl(path), body && post);
     result = await response.json();
   } catch {
     throw new Unreachable();
@@ -47,6 +48,10 @@ export function withQuery(path: string, values: Record<string, string | number |
   return query ? `${path}?${query}` : path;
 }
 
+export function apiUrl(path: string): string {
+  return `/api/${path}${path.includes('?') ? '&' : '?'}key=${pageKey()}`;
+}
+
 export function openSocket(path: string): WebSocket {
-  return new WebSocket(`ws://${location.host}/api/${path}`);
+  return new WebSocket(`ws://${location.host}${apiUrl(path)}`);
 }

@@ -2,7 +2,7 @@ import type { VNode } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
 import { EVENT_KINDS } from '../../../domain/events.js';
 import type { AuditPage, AuditRow, ChainStatus } from '../../views.js';
-import { api, withQuery } from '../api.js';
+import { api, apiUrl, withQuery } from '../api.js';
 import { Ago, Empty, fieldsOf, Problem, Time } from '../elements.js';
 import { useAction, useData, useTitle } from '../hooks.js';
 import { navigate } from '../navigation.js';
@@ -23,7 +23,7 @@ export function Audit({ query: { before, ...filters } }: PageProps): VNode {
     <main id="main" class="page">
       <div class="heading">
         <h1>{trail ? 'Trail' : 'Audit'}</h1>
-        <a class="button" download href={withQuery('/api/audit.csv', asked)}>
+        <a class="button" download href={apiUrl(withQuery('audit.csv', asked))}>
           Export CSV
         </a>
       </div>

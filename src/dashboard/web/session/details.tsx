@@ -1,5 +1,6 @@
 import type { ComponentChild, VNode } from 'preact';
 import type { SessionDetails, SessionView } from '../../views.js';
+import { apiUrl } from '../api.js';
 import { Ago, StateBadge, Time, TONES, Words } from '../elements.js';
 import { useData } from '../hooks.js';
 
@@ -38,12 +39,12 @@ export function Details({ session }: { session: SessionView }): VNode {
           </a>
         )}
         <a href={`/audit?session=${id}`}>Audit trail</a>
-        <a download href={`/api/sessions/${id}/transcript`}>
+        <a download href={apiUrl(`sessions/${id}/transcript`)}>
           Download the transcript
         </a>
         <a
           download
-          href={`/api/sessions/${id}/raw`}
+          href={apiUrl(`sessions/${id}/raw`)}
           title="The terminal's own bytes. The download is audited."
         >
           Download raw output (unredacted)
