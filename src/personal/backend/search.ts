@@ -9,8 +9,7 @@ const searchPage = z.object({
     matches: z.array(
       z.object({
         ts: z.string(),
-        user: z.string().nullish(),
-        text: z.string().default(''),
+        type: z.string().optional(),
         permalink: z.string().default(''),
         channel: z.object({ id: z.string(), name: z.string().optional(), is_im: z.boolean().optional() }),
       }),
@@ -66,7 +65,7 @@ export class Search {
   }
 
   /** A match does not say whether an app wrote it, and only its permalink tells of its thread. */
-  private async lookUp({ ts, permalink, channel }: Match): Promise<SweptMessage | undefined> {
+  private async lookUp({ ts, type, permalink, channel }: Match): Promise<SweptMessage | undefined> {
     const { workspace, user: me, selfDm } = await this.account.whoAmI();
     const threadTs = /[?&]thread_ts=([\d.]+)/.exec(permalink)?.[1];
     const message = await this.account.message(channel.id, threadTs ?? ts, ts).catch((error: unknown) => {
@@ -74,15 +73,17 @@ export class Search {
       throw error;
     });
     if (!message) return undefined;
+    // Slack's reference promises only the type.
+    const isDm = type === 'im' || channel.is_im === true;
     return {
       workspace,
       channel: channel.id,
-      channel_name: channel.is_im ? undefined : channel.name,
+      channel_name: isDm ? undefined : channel.name,
       ts,
       thread_ts: message.thread_ts,
       user: message.user ?? message.bot_id ?? 'unknown',
       text: message.text,
-      is_dm: channel.is_im === true,
+      is_dm: isDm,
       is_self: message.user === me,
       is_self_dm: channel.id === selfDm,
       is_bot: Boolean(message.bot_id) || !TYPED_SUBTYPES.includes(message.subtype),

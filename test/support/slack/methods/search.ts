@@ -42,8 +42,9 @@ function searchMessages({ workspace, caller, args }) {
   const page = Number(args.page) || 1;
   const matches = found.slice((page - 1) * count, page * count).map((message) => {
     const { user, ts, text, blocks } = message;
-    const channel = describeChannel(workspace.channel(message.channel), caller);
-    const named = { type: channel.is_im ? 'im' : 'message', channel: { name: channel.user, ...channel } };
+    // Slack's reference marks a match in a DM by its type, and shows no `is_im`.
+    const { is_im, ...channel } = describeChannel(workspace.channel(message.channel), caller);
+    const named = { type: is_im ? 'im' : 'message', channel: { name: channel.user, ...channel } };
     return {
       ...named,
       team: TEAM.id,
