@@ -18,7 +18,8 @@ const keys = {
 let hero;
 
 beforeAll(async () => {
-  hero = await startHero({ slack: false, toml: personalToml(keys) });
+  // The only place is kept for the user, so a message that is to have a turn stays waiting.
+  hero = await startHero({ slack: false, env: { HERO_MAX_SESSIONS: '1' }, toml: personalToml(keys) });
   await account.swept();
 });
 afterAll(async () => {
@@ -104,4 +105,12 @@ it('yields to the user during the grace period, even to an answer given while it
     await becomes(hero, message, 'yielded');
     expect(account.sent(message)).toEqual([]);
   }
+});
+
+it('gives one sender 20 turns in an hour, and holds that against nobody else', async () => {
+  await configure(hero, { ...keys, response_mode: 'draft' });
+  const many = Array.from({ length: 22 }, () => account.say('UMANY', 'and this?'));
+  await becomes(hero, account.say('UFEW', 'one question'), 'waiting');
+  const statuses = many.map((message) => deliveryOf(hero, message).status);
+  expect(statuses).toEqual([...Array(20).fill('waiting'), 'ignored', 'ignored']);
 });
