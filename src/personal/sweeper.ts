@@ -1,3 +1,4 @@
+import type { PersonalSettings } from '../config/personal.js';
 import { type Delivery, isAfter, sortable, timeOf, tsAt } from '../domain/personal.js';
 import { fromMrkdwn } from '../slack/receive/text/mrkdwn.js';
 import { SWEEP, type SweptMessage, sweepResult } from './contract.js';
@@ -15,20 +16,28 @@ export const TURNS_PER_HOUR = 20;
 /** Polls for messages. It starts when the channel does: what was said while no daemon ran is never replayed. */
 export class Sweeper {
   private cursor: string;
+  /** When the last sweep was begun, whatever became of it. */
+  private askedAt: string;
+  /** A sweep looks back, and what a channel said before it was listed is not for Hero. */
+  private listedAt = new Map<string, string>();
 
   constructor(
     private readonly parts: Parts,
     private readonly start: string,
   ) {
     this.cursor = start;
+    this.askedAt = start;
   }
 
   async sweep(): Promise<void> {
     const { store, personal } = this.parts;
     const backend = this.parts.backend();
+    const listed = personal().trigger === 'all' ? personal().channels : [];
+    this.listedAt = new Map(listed.map((name) => [name, this.listedAt.get(name) ?? this.askedAt]));
+    this.askedAt = tsAt(Date.now());
+
     const late = tsAt(Math.min(timeOf(this.cursor), Date.now()) - LATE_MS);
     const since = (await backend.takes(SWEEP, 'since_ts')) && (isAfter(late, this.start) ? late : this.start);
-    const listed = personal().trigger === 'all' ? personal().channels : [];
     const args = {
       after_ts: this.cursor,
       ...(since && { since_ts: since }),
@@ -57,7 +66,7 @@ export class Sweeper {
     // A backend may write notes of its own, as the shipped one does for drafts, so not every ts is on record.
     const isOwnNote = message.is_self_dm && isNote(message.text);
     messages.record(channel, ts, threadTs, message.is_self ? (isOwnNote ? 'hero' : 'user') : 'other');
-    const scope = isOwnNote ? undefined : scopeOf(message, personal());
+    const scope = isOwnNote ? undefined : scopeOf(message, this.settingsAt(ts));
     const trail = `slack:${channel}:${ts}`;
     if (!scope || isForBot(this.parts, { trail, channel, threadTs })) return;
 
@@ -77,6 +86,12 @@ export class Sweeper {
     };
     deliveries.add(delivery);
     if (scope !== 'self') this.triage(delivery);
+  }
+
+  private settingsAt(ts: string): PersonalSettings {
+    const settings = this.parts.personal();
+    const channels = settings.channels.filter((name) => isAfter(ts, this.listedAt.get(name) ?? this.askedAt));
+    return { ...settings, channels };
   }
 
   /** Leaves it waiting only if it is to have an agent's turn. */

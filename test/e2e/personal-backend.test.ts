@@ -1,5 +1,7 @@
 import { afterAll, beforeAll, expect, it } from 'vitest';
+import { Account } from '../../src/personal/backend/account.js';
 import { MARKER } from '../../src/personal/wording.js';
+import { SlackApi } from '../../src/slack/api.js';
 import { becomes, configure, deliveryOf, personalToml } from '../personal/personal-rig.js';
 import { startHero } from '../support/hero.js';
 import { until } from '../support/until.js';
@@ -72,6 +74,14 @@ it('makes a session of a prompt in the self-DM, and does not take its answer for
   expect(slack.messages()).toEqual([]);
 });
 
+it('writes a draft once, also one that begins like an earlier one', async () => {
+  const api = new SlackApi({ botToken: slack.userToken, apiUrl: slack.env.SLACK_API_URL, rateScale: 1 });
+  const { ts } = slack.say({ channel: dm, text: 'Monday?' });
+  for (const text of ['Yes, at ten.', 'Yes', 'Yes']) await new Account(api).draft(dm, ts, text);
+  const drafts = slack.messages(selfDm).filter(({ text }) => text.includes(ts.replace('.', '')));
+  expect(drafts.map(({ text }) => text.split('\n')[1])).toEqual(['Yes, at ten.', 'Yes']);
+});
+
 it('takes a message that the search turns up after a newer one', async () => {
   await configure(hero, { response_mode: 'observe' });
   await becomes(hero, slack.say({ user: 'USTRANGER', channel: dm, text: 'newer' }), 'observed');
@@ -79,8 +89,15 @@ it('takes a message that the search turns up after a newer one', async () => {
   await becomes(hero, late, 'observed');
 });
 
-it("leaves the bot its messages and threads, and answers no bot's", async () => {
+it('answers nothing that a channel said before it was listed', async () => {
+  const before = slack.say({ user: 'UMEMBER', text: 'lunch, anyone?' });
+  await swept();
   await configure(hero, { response_mode: 'acknowledge', trigger: 'all', channels: [slack.channel] });
+  await becomes(hero, slack.say({ user: 'UMEMBER', text: 'coffee, anyone?' }), 'sent');
+  expect(deliveryOf(hero, before)).toBeUndefined();
+});
+
+it("leaves the bot its messages and threads, and answers no bot's", async () => {
   const thread = await hero.open('shell app');
   const forBot = thread.say('echo $((6*7))', { user: 'UMEMBER' });
   const mention = slack.say({ user: 'UMEMBER', text: `<@${slack.botUserId}> !sessions` });

@@ -83,8 +83,9 @@ export class Account {
     for (const piece of notePieces(
       `A draft for <${permalink.replaceAll('&', '&amp;')}|this thread>:\n${text}`,
     )) {
-      if (!messages.some((message) => isCopyOf(piece, message.text)))
-        await this.send(selfDm, undefined, piece);
+      // Both ways, or a draft that only begins like an earlier one would be lost.
+      const isThere = messages.some((note) => isCopyOf(piece, note.text) && isCopyOf(note.text, piece));
+      if (!isThere) await this.send(selfDm, undefined, piece);
     }
   }
 }
