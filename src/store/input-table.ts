@@ -49,7 +49,7 @@ export class InputTable {
   waiting(sessionId: SessionId, limit = -1): WaitingInput[] {
     return this.sql
       .all<{ id: number; status: WaitingInput['status']; doc: string }>(
-        'SELECT id, status, doc FROM inputs WHERE session_id = ? AND doc IS NOT NULL ORDER BY id LIMIT ?',
+        'SELECT id, status, doc FROM inputs WHERE session_id = ? AND doc IS NOT NULL ORDER BY id LIMIT +?',
         sessionId,
         limit,
       )

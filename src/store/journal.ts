@@ -125,7 +125,7 @@ export class Journal {
       conditions.push(`${column} IN (${query.kinds.map(() => '?').join()})`);
     }
     return this.sql.all<Row>(
-      `SELECT * FROM journal WHERE ${conditions.join(' AND ')} ORDER BY seq ${query.newestFirst ? 'DESC' : ''} LIMIT ?`,
+      `SELECT * FROM journal WHERE ${conditions.join(' AND ')} ORDER BY seq ${query.newestFirst ? 'DESC' : ''} LIMIT +?`,
       ...used.map(([, value]) => value),
       ...(query.kinds ?? []),
       query.limit ?? DEFAULT_PAGE,

@@ -47,7 +47,7 @@ export class SlackOutbox<Row extends OutboxRow> {
 
   /** Oldest first. */
   waiting(sessionId: SessionId, lane: Lane, limit: number): Row[] {
-    return this.select('session_id = ? AND lane = ? ORDER BY id LIMIT ?', sessionId, lane, limit);
+    return this.select('session_id = ? AND lane = ? ORDER BY id LIMIT +?', sessionId, lane, limit);
   }
 
   topUrgency(sessionId: SessionId, lane: Lane): number | undefined {

@@ -1,7 +1,10 @@
 import type Sqlite from 'better-sqlite3';
 import type { Database } from './database.js';
 
-/** Runs SQL, preparing each text once. Values only ever travel as parameters. */
+/**
+ * Runs SQL, preparing each text once. Values only ever travel as parameters.
+ * SQLite prepares a statement with `LIMIT ?` again at each run, so those on the way of a reply say `LIMIT +?`.
+ */
 export class Statements {
   private readonly prepared = new Map<string, Sqlite.Statement<unknown[], unknown>>();
   /** Made once, since making one costs more than a small transaction does. */
