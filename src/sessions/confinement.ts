@@ -4,6 +4,7 @@ import { z } from 'zod';
 import { workFolders } from '../config/paths.js';
 import type { Settings } from '../config/settings.js';
 import { isLive, takesInput } from '../domain/lifecycle.js';
+import type { Session } from '../domain/session.js';
 import type { RuntimeEvent } from '../runtimes/runtime.js';
 import { assertSandbox } from '../sandbox/check.js';
 import { type Denial, denialsIn, hostDenial } from '../sandbox/denials.js';
@@ -86,8 +87,7 @@ export class Confinement {
   }
 
   /** At each heartbeat. */
-  async inspect(): Promise<void> {
-    const { activeAt, turnId } = this.record.session;
+  async inspect({ activeAt, turnId }: Session): Promise<void> {
     const isBusy = turnId !== undefined || activeAt >= this.measuredAt;
     if (!this.walls || this.measuring || (!isBusy && ++this.quietBeats < QUIET_BEATS)) return;
 

@@ -42,6 +42,13 @@ export class SessionTable {
     return this.select('state = ?', state);
   }
 
+  /** Those with an input or a request that is not settled. */
+  withWorkWaiting(): SessionId[] {
+    const sql = `SELECT session_id AS id FROM inputs WHERE doc IS NOT NULL
+      UNION SELECT session_id FROM requests WHERE status <> 'closed'`;
+    return this.sql.all<{ id: SessionId }>(sql).map(({ id }) => id);
+  }
+
   private select(condition: string, ...values: unknown[]): Session[] {
     return this.sql
       .all<{ doc: string }>(`SELECT doc FROM sessions WHERE ${condition} ORDER BY +rowid`, ...values)

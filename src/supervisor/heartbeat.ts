@@ -13,6 +13,8 @@ import { currentBranch } from '../workspace/git.js';
 const HEALTHY_AFTER_MS = 60_000;
 /** The agents start in about a second. */
 const SLOW_START_MS = 45_000;
+/** A look into a resting session only finds a missed file event, so beyond this many they take turns. */
+const RESTING_LOOKS_PER_BEAT = 10;
 
 /** One look at tmux for all sessions. It finds what died, and retries whatever failed or was missed. */
 export class Heartbeat {
@@ -20,6 +22,7 @@ export class Heartbeat {
   lastAt?: number;
   private readonly job: SerialJob;
   private timer?: NodeJS.Timeout;
+  private beats = 0;
 
   constructor(
     private readonly store: Store,
@@ -56,14 +59,33 @@ export class Heartbeat {
     const panes = watched.length > 0 ? await this.tmux.survey() : [];
     const since = this.lastAt;
     this.lastAt = Date.now();
+    const passedOver = this.passedOver(watched, panes, since);
     await Promise.all(
-      watched.map((session) => {
+      watched.map(async (session) => {
+        if (passedOver.has(session)) return this.inspectWalls(session);
         const own = panes.filter(({ sessionId }) => sessionId === session.id);
         return this.check(session, own, since).catch((error: unknown) => {
           this.log.warn({ err: error, session: session.id }, 'The heartbeat could not check a session');
         });
       }),
     );
+  }
+
+  /** The sessions that are sound, have nothing to do, and whose turn it is not. */
+  private passedOver(sessions: Session[], panes: PaneStatus[], since = 0): Set<Session> {
+    const idsOf = (some: PaneStatus[]) => new Set(some.map(({ sessionId }) => sessionId));
+    const captured = idsOf(panes.filter(({ role, piped }) => role === MAIN_ROLE && piped));
+    const dying = idsOf(panes.filter(({ dead }) => dead));
+    const waiting = new Set(this.store.sessions.withWorkWaiting());
+    const resting = sessions
+      .filter(({ state, turnId, activeAt }) => takesInput(state) && !turnId && activeAt < since)
+      .filter(({ faults, suspended }) => !faults && !suspended)
+      .filter(({ id }) => captured.has(id) && !dying.has(id) && !waiting.has(id))
+      .filter(({ id }) => this.sessions.worker(id).program.driver);
+
+    const rounds = Math.ceil(resting.length / RESTING_LOOKS_PER_BEAT);
+    const round = this.beats++ % rounds;
+    return new Set(resting.filter((_session, index) => index % rounds !== round));
   }
 
   /** `before` is the session as it was before tmux was asked; `since` is the time of the beat before. */
@@ -83,15 +105,20 @@ export class Heartbeat {
     if (!main.piped && takesInput(state)) await this.restartCapture(worker);
     if (isStarting(state) && since) await this.remarkOnSlowStart(worker, launchedAt, since);
 
-    worker.program.confinement.inspect().catch((error: unknown) => {
-      this.log.warn({ err: error, session: session.id }, 'The heartbeat could not check a sandbox');
-    });
+    this.inspectWalls(session);
 
     if (session.faults && Date.now() - launchedAt > HEALTHY_AFTER_MS)
       worker.record.update({ faults: undefined });
     if (since && session.activeAt >= since)
       worker.record.change({ branch: await currentBranch(session.cwd) });
     void worker.wake();
+  }
+
+  private inspectWalls(session: Session): void {
+    const { confinement } = this.sessions.worker(session.id).program;
+    confinement.inspect(session).catch((error: unknown) => {
+      this.log.warn({ err: error, session: session.id }, 'The heartbeat could not check a sandbox');
+    });
   }
 
   private async confirmDeath(worker: SessionWorker, launchedAt: number, atStart: boolean): Promise<void> {
