@@ -2,13 +2,13 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { HeroError } from '../domain/errors.js';
 import type { SessionId } from '../domain/session.js';
 import { NoServerError, type TmuxClient } from './client.js';
-import type { PaneStatus } from './panes.js';
+import type { PaneDetails, PaneStatus } from './panes.js';
 
 const PREFIX = 'hero-';
 
 const FORMAT = [
   ...['session_name', '@hero_role', '@hero_launch', '@hero_token', 'pane_id', 'pane_pid', 'pane_tty'],
-  ...['pane_dead', 'pane_pipe', 'session_attached', 'pane_current_command'],
+  ...['pane_dead', 'pane_pipe', 'session_attached'],
 ]
   .map((name) => `#{${name}}`)
   .join('\t');
@@ -44,19 +44,27 @@ const nextListings = new WeakMap<TmuxClient, Promise<readonly ListedPane[]>>();
 export function listPanes(client: TmuxClient): Promise<readonly ListedPane[]> {
   const listing =
     nextListings.get(client) ??
-    nextTurn().then(() => {
+    nextTurn().then(async () => {
       nextListings.delete(client);
-      return askForPanes(client);
+      return (await linesOf(client, FORMAT)).flatMap(parseLine);
     });
   nextListings.set(client, listing);
   return listing;
 }
 
-async function askForPanes(client: TmuxClient): Promise<ListedPane[]> {
+/** One launch's pane. Only this asks for the foreground job, which tmux has to look up for each pane. */
+export async function describePane(client: TmuxClient, launch: string): Promise<PaneDetails | undefined> {
+  const format = `#{?#{==:#{@hero_launch},${launch}},${FORMAT}\t#{pane_current_command},}`;
+  const line = (await linesOf(client, format)).find(Boolean) ?? '';
+  const [pane] = parseLine(line);
+  return pane && { ...pane.status, command: line.slice(line.lastIndexOf('\t') + 1) };
+}
+
+async function linesOf(client: TmuxClient, format: string): Promise<string[]> {
   try {
     // list-panes -a fails on a server with no sessions, where this prints nothing.
-    const listing = await client.ask('list-sessions', '-F', `#{W:#{P:${FORMAT}\n}}`);
-    return listing.split('\n').flatMap(parseLine);
+    const listing = await client.ask('list-sessions', '-F', `#{W:#{P:${format}\n}}`);
+    return listing.split('\n');
   } catch (error) {
     if (error instanceof NoServerError) return [];
     throw error;
@@ -64,8 +72,7 @@ async function askForPanes(client: TmuxClient): Promise<ListedPane[]> {
 }
 
 function parseLine(line: string): ListedPane[] {
-  const [session, role, launch, token, paneId, pid, tty = '', dead, piped, attached, command = ''] =
-    line.split('\t');
+  const [session, role, launch, token, paneId, pid, tty = '', dead, piped, attached] = line.split('\t');
   if (!session?.startsWith(PREFIX) || !role || !launch || !paneId) return [];
 
   const status = {
@@ -76,7 +83,6 @@ function parseLine(line: string): ListedPane[] {
     tty,
     dead: dead === '1',
     piped: piped === '1',
-    command,
     attached: Number(attached),
   };
   return [{ status, launch, token: token || undefined }];

@@ -2,8 +2,8 @@ import { randomUUID } from 'node:crypto';
 import { HeroError } from '../domain/errors.js';
 import { NoServerError, type TmuxClient } from './client.js';
 import { exitFile, watchExit } from './exit-file.js';
-import { type ListedPane, listPanes, plainName } from './listing.js';
-import type { Pane, PaneStatus, Submission } from './panes.js';
+import { describePane, listPanes, plainName } from './listing.js';
+import type { Pane, PaneDetails, Submission } from './panes.js';
 import { chain, command, when } from './quoting.js';
 
 /** All but tab and newline. An escape could end a bracketed paste early, and have the rest run as keys. */
@@ -57,7 +57,7 @@ export class TmuxPane implements Pane {
   }
 
   async lastToken(): Promise<string | undefined> {
-    return (await this.listed())?.token;
+    return (await listPanes(this.client)).find(({ launch }) => launch === this.launch)?.token;
   }
 
   async press(keys: string[]): Promise<void> {
@@ -78,8 +78,8 @@ export class TmuxPane implements Pane {
     return (await this.runIf(this.isThisLaunch, [command(...capture)])).trimEnd();
   }
 
-  async status(): Promise<PaneStatus | undefined> {
-    return (await this.listed())?.status;
+  status(): Promise<PaneDetails | undefined> {
+    return describePane(this.client, this.launch);
   }
 
   onExit(listener: (code: number) => void): () => void {
@@ -115,10 +115,6 @@ export class TmuxPane implements Pane {
       send(),
       send('-c', 'no-client'),
     );
-  }
-
-  private async listed(): Promise<ListedPane | undefined> {
-    return (await listPanes(this.client)).find(({ launch }) => launch === this.launch);
   }
 
   private async runIf(condition: string, commands: string[]): Promise<string> {

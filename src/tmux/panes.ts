@@ -27,10 +27,13 @@ export interface PaneStatus {
   dead: boolean;
   /** Whether the spool writer is alive. */
   piped: boolean;
-  /** The name of the foreground job. It is the launcher's, `sh`, unless the program does job control. */
-  command: string;
   /** How many terminals show this session. */
   attached: number;
+}
+
+export interface PaneDetails extends PaneStatus {
+  /** The name of the foreground job. It is the launcher's, `sh`, unless the program does job control. */
+  command: string;
 }
 
 export interface Submission {
@@ -52,7 +55,7 @@ export interface Pane {
   press(keys: string[]): Promise<void>;
   /** The visible text, after up to `history` lines of scrollback, without trailing blank lines. `joined` undoes wrapping. */
   screen(options?: { history?: number; escapes?: boolean; joined?: boolean }): Promise<string>;
-  status(): Promise<PaneStatus | undefined>;
+  status(): Promise<PaneDetails | undefined>;
   /**
    * Calls back once with the program's exit code (128 + n for signal n), also if it has exited already. By then
    * its last output is in the spool. Driven by a file event. Returns a function that stops the watch.

@@ -3,7 +3,7 @@ import type { Entry } from '../../domain/events.js';
 import { isStarting } from '../../domain/lifecycle.js';
 import type { Session } from '../../domain/session.js';
 import type { StoredRequest } from '../../store/request-table.js';
-import { MAIN_ROLE, type PaneStatus } from '../../tmux/panes.js';
+import { MAIN_ROLE, type PaneDetails } from '../../tmux/panes.js';
 import { sessionCommand } from '../command.js';
 import { ago, columns, requestInWords, sessionData, stateInWords } from '../describe.js';
 import { entryInWords } from '../entry-words.js';
@@ -51,7 +51,7 @@ export const inspect = sessionCommand({
   },
 });
 
-function diagnose(session: Session, pane: PaneStatus | undefined, [open]: StoredRequest[]): string {
+function diagnose(session: Session, pane: PaneDetails | undefined, [open]: StoredRequest[]): string {
   const { state, reason = '' } = session;
   if (session.endedAt) return 'It has ended.';
   if (session.mirror) return 'It mirrors a local session. A reply continues the conversation under Hero.';
@@ -67,7 +67,7 @@ function diagnose(session: Session, pane: PaneStatus | undefined, [open]: Stored
   return `It is working, and was last heard ${ago(session.activeAt)}. \`!screen\` shows it; \`!interrupt\` stops it.`;
 }
 
-function paneInWords({ paneId, pid, command, dead, piped, attached }: PaneStatus): string {
+function paneInWords({ paneId, pid, command, dead, piped, attached }: PaneDetails): string {
   const notes = [dead && 'dead', !piped && 'not captured', attached > 0 && `${attached} attached`];
   return [paneId, `pid ${pid}`, command, ...notes].filter(Boolean).join(', ');
 }

@@ -1,9 +1,9 @@
 import { execFile } from 'node:child_process';
 import { basename } from 'node:path';
 import { promisify } from 'node:util';
-import type { PaneStatus } from '../../tmux/panes.js';
+import type { PaneDetails, PaneStatus } from '../../tmux/panes.js';
 
-export type Foreground = Pick<PaneStatus, 'tty' | 'command'>;
+export type Foreground = Pick<PaneDetails, 'tty' | 'command'>;
 
 /** The terminal inside a confined pane and the job that has it, which tmux cannot see. Nothing if it is gone. */
 export async function innerForeground(pane: PaneStatus): Promise<Foreground | undefined> {
