@@ -4,7 +4,7 @@ import { cpuPercent, peakMb, proportionalMb, residentMb, treeOf } from '../proce
 import { type Figure, type Row, type Sizes, timeFigure, under } from '../row.js';
 import { commandMs, restartMs, sampled, spreadOf } from '../timing.js';
 
-const OPENED_AT_ONCE = 10;
+const OPENED_AT_ONCE = 25;
 /** Longer than a heartbeat, which looks once more at each session that has been active. */
 const SETTLE_MS = 7000;
 const RESTARTS = 3;

@@ -1,7 +1,7 @@
 import { gate } from '../../../test/support/model/script.js';
 import { withEach } from '../contenders.js';
 import { type Row, type Sizes, timeFigure, under } from '../row.js';
-import { commandMs, freshNumber, replyMs, type Spread, sampled, shownAt } from '../timing.js';
+import { commandMs, freshNumber, replyMs, type Spread, sampled, shownAt, spreadOf } from '../timing.js';
 
 function quicker(times: number, ours: Spread, plain: Spread): Row['target'] {
   const ratio = plain.median / ours.median;
@@ -27,11 +27,17 @@ export async function shell({ samples }: Sizes): Promise<Row[]> {
 export async function claude({ samples }: Sizes): Promise<Row[]> {
   const { ours, plain } = await withEach(async ({ rig, open }) => {
     const root = await open('claude', 'workspace');
-    return sampled(samples, () => {
+    const waysIn: number[] = [];
+    const whole = await sampled(samples, () => {
       const number = freshNumber();
-      rig.model.on(`ping${number}`, { say: `pong${number}` });
+      const sentAt = performance.now();
+      rig.model.on(`ping${number}`, () => {
+        waysIn.push(performance.now() - sentAt);
+        return { say: `pong${number}` };
+      });
       return replyMs(rig, root, `ping${number}`, `pong${number}`);
     });
+    return { ...whole, wayIn: spreadOf(waysIn.slice(-samples)) };
   });
   return [
     {
@@ -40,6 +46,12 @@ export async function claude({ samples }: Sizes): Promise<Row[]> {
       hero: timeFigure(ours),
       baseline: timeFigure(plain),
       target: quicker(4, ours, plain),
+    },
+    {
+      measure: 'Of that, until the model has the prompt',
+      profile: 'workspace',
+      hero: timeFigure(ours.wayIn),
+      baseline: timeFigure(plain.wayIn),
     },
   ];
 }
