@@ -25,7 +25,6 @@ export function openDatabase(path: string): Database {
     db.pragma('synchronous = NORMAL');
     db.pragma('journal_size_limit = 16777216');
     db.pragma('cache_size = -4096');
-    db.pragma('secure_delete = FAST');
     db.pragma('foreign_keys = ON');
     // Clears removed text from pages that are written anyway.
     db.pragma('secure_delete = FAST');
