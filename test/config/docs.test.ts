@@ -6,7 +6,7 @@ import { VARIABLE_NAMES, VARIABLES } from '../../src/config/variables.js';
 import { site } from './site.js';
 
 const read = (path) => readFileSync(new URL(`../../${path}`, import.meta.url), 'utf8');
-const page = read('docs/settings.md').replace(/ +\|/g, ' |');
+const page = read('docs/settings.md');
 const example = read('.env.example');
 const firstGroups = (text, pattern) => [...text.matchAll(pattern)].map((match) => match[1]).sort();
 
