@@ -33,8 +33,7 @@ async function commandsUnder(path) {
     .map(([, name]) => name)
     .filter((name) => name !== 'help');
   const found = names.length === 0 || flags.length > 0 ? [{ name: path.join(' '), flags }] : [];
-  for (const name of names) found.push(...(await commandsUnder([...path, name])));
-  return found;
+  return found.concat(...(await Promise.all(names.map((name) => commandsUnder([...path, name])))));
 }
 
 test('the page gives each verb as it is typed, and who may use it', () => {
