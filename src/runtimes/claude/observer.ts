@@ -1,5 +1,6 @@
 import { EventEmitter, once } from 'node:events';
-import { type FSWatcher, watch } from 'node:fs';
+import { type FSWatcher, type WatchListener, watch } from 'node:fs';
+import { join } from 'node:path';
 import type { HoldReason } from '../../domain/events.js';
 import type { Pane } from '../../tmux/panes.js';
 import { type Activity, activityPath, activitySchema, HOOK_GRACE_MS, noteActivity } from './activity.js';
@@ -118,7 +119,7 @@ export class Observer {
   }
 
   /** A path that cannot be watched yet is tried again at the next read. */
-  #watch(path: string, listener: () => void): void {
+  #watch(path: string, listener: WatchListener<string>): void {
     if (this.#watchers.has(path) || this.stopped) return;
     try {
       const watcher = watch(path, listener).on('error', () => this.#watchers.delete(path));
@@ -131,7 +132,11 @@ export class Observer {
   async #readOnce(): Promise<void> {
     const { ledger } = this;
     const exitCode = this.#exitCode;
-    this.#watch(ledger.paths.inbox, () => this.#readSoon());
+    this.#watch(ledger.paths.inbox, (_event, name) => {
+      // The inbox's other files say nothing until one of these two changes.
+      const { inbox, order, usage } = ledger.paths;
+      if (!name || [order, usage].includes(join(inbox, name))) this.#readSoon();
+    });
     this.#watch(ledger.context.panes.spoolDir, () => {
       this.#screenChanged = true;
       this.#readLater();
