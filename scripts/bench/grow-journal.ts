@@ -1,5 +1,4 @@
 import { chainHash, type JournalRow, sha256 } from '../../src/store/chain.js';
-import { SearchIndex } from '../../src/store/search-index.js';
 import { Store } from '../../src/store/store.js';
 
 const READERS = ['slack-delivery', 'search'];
@@ -11,16 +10,17 @@ const READERS = ['slack-delivery', 'search'];
 export function growJournal(path: string, rows: number): void {
   const store = new Store(path);
   const { sql, journal, cursors } = store;
-  const index = new SearchIndex(sql);
+  const known = journal.lastSeq();
   const turn = sql.all<JournalRow>(
     `SELECT * FROM journal WHERE trail = (SELECT trail FROM journal WHERE kind = 'turn.ended' ORDER BY seq DESC LIMIT 1)`,
   );
   if (turn.length === 0) throw new Error('The journal has no turn to repeat.');
 
+  sql.pragma('journal_mode = MEMORY');
   sql.pragma('cache_size = -262144');
   store.transaction(() => {
     let hash = journal.head();
-    for (let seq = journal.lastSeq(); seq < rows; ) {
+    for (let seq = known; seq < rows; ) {
       const trail = `${turn[0].trail}:${seq}`;
       for (const entry of turn) {
         const event = JSON.parse(entry.body);
@@ -35,9 +35,12 @@ export function growJournal(path: string, rows: number): void {
         );
       }
     }
-    const texts = `SELECT seq, 0 AS number, body ->> 'text' AS text FROM journal
-      WHERE kind IN ('input.queued', 'output') AND seq > ?`;
-    for (const piece of sql.all(texts, cursors.get('search') ?? 0)) index.add(piece);
+    // In one statement, since the index writes a segment for each. The migration explains the rowid.
+    sql.run(
+      `INSERT INTO search (rowid, text) SELECT seq * 64, body ->> 'text' FROM journal
+       WHERE +kind IN ('input.queued', 'output') AND seq > ?`,
+      known,
+    );
     for (const reader of READERS) cursors.set(reader, journal.lastSeq());
   });
   store.close();

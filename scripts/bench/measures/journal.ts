@@ -6,7 +6,7 @@ import { type Figure, type Row, type Sizes, timeFigure } from '../row.js';
 import { commandMs, restartMs, sampled, spreadOf } from '../timing.js';
 
 const RESTARTS = 3;
-const INSPECTIONS = 5;
+const INSPECTIONS = 25;
 /** Ten times the rows may cost this many times as much, and still count as flat. */
 const FLAT = 1.5;
 
