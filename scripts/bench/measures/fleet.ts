@@ -8,6 +8,8 @@ const OPENED_AT_ONCE = 25;
 /** Longer than a heartbeat, which looks once more at each session that has been active. */
 const SETTLE_MS = 7000;
 const RESTARTS = 3;
+/** Near this many, polling takes a whole core. With more, the baseline's replies would take most of the run. */
+const MOST_BASELINE_SESSIONS = 40;
 
 function memoryOf(pid: number): Figure {
   return { value: residentMb(pid), unit: 'MB', note: `peak ${Math.round(peakMb(pid))}` };
@@ -34,6 +36,7 @@ async function measure(contender: Contender, { sessions, samples, idleSeconds }:
   const memoryOfOne = memoryOf(bridge);
 
   await openShells(contender, sessions - 1);
+  console.error(`${Math.round(process.uptime())} s: ${sessions} shells are open`);
   await delay(settleMs);
   const [ownCpu, tmuxCpu] = await cpuPercent([bridge, tmux], idleSeconds);
   const idle: Figure = {
@@ -54,15 +57,19 @@ export async function fleet(sizes: Sizes): Promise<Row[]> {
   const { sessions, samples, idleSeconds } = sizes;
   const fewer = (divisor: number) => ({ ...sizes, samples: Math.ceil(samples / divisor) });
   const ours = await withContender(hero, (contender) => measure(contender, fewer(2), SETTLE_MS));
-  // The baseline does the same in every second, and each of its replies is slow, so it gets a shorter look.
-  const brief = { ...fewer(10), idleSeconds: Math.ceil(idleSeconds / 6) };
+  // The baseline does the same in every second, so it gets a shorter look.
+  const polled = Math.min(sessions, MOST_BASELINE_SESSIONS);
+  const brief = { ...fewer(3), sessions: polled, idleSeconds: Math.ceil(idleSeconds / 6) };
   const plain = await withContender(baseline, (contender) => measure(contender, brief, 0));
 
   const row = (name: keyof typeof ours, words: string, limit?: number): Row => ({
     measure: words,
     profile: 'host',
     hero: ours[name],
-    baseline: plain[name],
+    baseline:
+      name === 'memoryOfOne'
+        ? plain[name]
+        : { ...plain[name], note: `${polled} shells; ${plain[name].note}` },
     target: limit ? under(limit, ours[name]) : undefined,
   });
   return [
