@@ -5,7 +5,9 @@ import { readSlice, type Slice, spoolEnd } from './spool.js';
 import { wholePrefixLength } from './whole-prefix.js';
 
 /** Other sessions get the event loop after each slice. `yes`, the worst case, takes about 1 ms a kilobyte. */
-const SLICE_BYTES = 16 * 1024;
+const SLICE_BYTES = 4 * 1024;
+/** How much of a flood's end is read at a glance. */
+const GLANCE_BYTES = 16 * 1024;
 /** Continuous output is stored this often. */
 const BATCH_MS = 250;
 /** The first output after a silence waits this long for the rest of its burst. */
@@ -74,7 +76,7 @@ export class SpoolFollower {
 
   /** Skips all but the end of what is unread, for when nobody wants the rest of a flood. */
   async dropBacklog(): Promise<void> {
-    const kept = this.flood.isOn ? SLICE_BYTES : KEPT_BACKLOG_BYTES;
+    const kept = this.flood.isOn ? GLANCE_BYTES : KEPT_BACKLOG_BYTES;
     this.skipTo = (await spoolEnd(this.spoolDir)) - kept;
   }
 
@@ -98,7 +100,7 @@ export class SpoolFollower {
     const advice = await this.flood.advice();
     if (advice === 'rest') return;
     const end = await spoolEnd(this.spoolDir);
-    if (advice === 'glance') this.skipTo = Math.max(this.skipTo, end - SLICE_BYTES);
+    if (advice === 'glance') this.skipTo = Math.max(this.skipTo, end - GLANCE_BYTES);
 
     while (!this.stopped) {
       // Nothing more is read until a failed store has gone through, so a full disk cannot fill memory too.
