@@ -5,8 +5,8 @@ import { type Figure, type Row, type Sizes, timeFigure, under } from '../row.js'
 import { commandMs, restartMs, sampled, spreadOf } from '../timing.js';
 
 const OPENED_AT_ONCE = 25;
-/** Longer than a heartbeat, which looks once more at each session that has been active. */
-const SETTLE_MS = 7000;
+/** After a burst of work, V8 compacts its heap several times. That is a cost of the burst, and not of idling. */
+const SETTLE_MS = 30_000;
 const RESTARTS = 3;
 /** Near this many, polling takes a whole core. With more, the baseline's replies would take most of the run. */
 const MOST_BASELINE_SESSIONS = 40;
@@ -32,7 +32,6 @@ async function openShells({ rig, open }: Contender, count: number): Promise<Root
 async function measure(contender: Contender, { sessions, samples, idleSeconds }: Sizes, settleMs: number) {
   const [root] = await openShells(contender, 1);
   const { bridge, tmux } = await rootPids(contender);
-  await delay(settleMs);
   const memoryOfOne = memoryOf(bridge);
 
   await openShells(contender, sessions - 1);
