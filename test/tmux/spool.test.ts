@@ -24,7 +24,8 @@ test('one byte is on disk at once', async () => {
 
 test('a flood leaves four segments, named by their offsets', async () => {
   const { sh, segments, panes, spool } = fixture();
-  const lines = 250_000;
+  // Five and a half segments, so that the next launch does not happen to start a new one.
+  const lines = 230_000;
   await exitOf(await sh(`yes ${'y'.repeat(98)} | head -n ${lines}; printf end`));
 
   const offsets = segments();
