@@ -5,7 +5,7 @@ import { type Figure, type Row, type Sizes, timeFigure, under } from '../row.js'
 import { commandMs, restartMs, sampled, spreadOf } from '../timing.js';
 
 const OPENED_AT_ONCE = 25;
-/** After a burst of work, V8 compacts its heap several times. That is a cost of the burst, and not of idling. */
+/** Lets the work of opening the shells end. V8 may still compact its heap once, about a minute after that work. */
 const SETTLE_MS = 30_000;
 const RESTARTS = 3;
 /** Near this many, polling takes a whole core. With more, the baseline's replies would take most of the run. */
