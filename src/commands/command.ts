@@ -1,6 +1,7 @@
 import type { z } from 'zod';
 import type { Settings } from '../config/settings.js';
 import type { FrontEnd } from '../domain/actor.js';
+import { HeroError } from '../domain/errors.js';
 import type { Finding } from '../domain/finding.js';
 import type { Session, SessionId } from '../domain/session.js';
 import type { Access, Role } from '../policy/roles.js';
@@ -94,4 +95,9 @@ export function suits(command: Command, session: Session | undefined): boolean {
 /** The reply of a verb whose effect the thread shows by itself. Anywhere else, `text` confirms it. */
 export function confirmation({ caller }: Context, text: string, data?: unknown): Reply {
   return { text: caller.sessionId ? '' : text, data };
+}
+
+/** For verbs that need the program to react, which a suspended one cannot. */
+export function assertNotPaused({ state }: Session): void {
+  if (state === 'paused') throw new HeroError('wrong_state', 'The session is paused. `!resume` it first.');
 }

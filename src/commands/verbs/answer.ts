@@ -1,7 +1,6 @@
 import { z } from 'zod';
-import { HeroError } from '../../domain/errors.js';
 import { answerSchema } from '../../domain/request.js';
-import { sessionCommand } from '../command.js';
+import { assertNotPaused, sessionCommand } from '../command.js';
 
 export const answer = sessionCommand({
   name: 'answer',
@@ -11,8 +10,7 @@ export const answer = sessionCommand({
   hidden: true,
   input: z.object({ request: z.string(), answer: answerSchema }),
   run({ sessions, session, caller }, input) {
-    if (session.state === 'paused')
-      throw new HeroError('wrong_state', 'The session is paused. `!resume` it first.');
+    assertNotPaused(session);
     sessions.answer(session.id, input.request, input.answer, { actor: caller.actor, trail: caller.trail });
     return { text: '' };
   },

@@ -1,6 +1,5 @@
 import { z } from 'zod';
-import { HeroError } from '../../domain/errors.js';
-import { confirmation, sessionCommand } from '../command.js';
+import { assertNotPaused, confirmation, sessionCommand } from '../command.js';
 
 export const interrupt = sessionCommand({
   name: 'interrupt',
@@ -11,8 +10,7 @@ export const interrupt = sessionCommand({
   input: z.object({}),
   async run(context) {
     const { sessions, session } = context;
-    if (session.state === 'paused')
-      throw new HeroError('wrong_state', 'The session is paused. `!resume` it first.');
+    assertNotPaused(session);
     const interrupted = await sessions.worker(session.id).interrupt();
     return interrupted
       ? confirmation(context, `Interrupted \`${session.id}\`.`)

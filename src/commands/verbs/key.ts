@@ -2,7 +2,8 @@ import { z } from 'zod';
 import { HeroError } from '../../domain/errors.js';
 import { SAFE_KEYS, safeKey } from '../../domain/keys.js';
 import { straighten } from '../../policy/straighten.js';
-import { sessionCommand } from '../command.js';
+import { runtimeRequests } from '../../sessions/requests.js';
+import { assertNotPaused, sessionCommand } from '../command.js';
 import { unquote } from '../words.js';
 
 export const MAX_KEYS = 20;
@@ -22,12 +23,11 @@ export const key = sessionCommand({
     /** The dialog that a button belongs to. Its keys are never pressed in a later one. */
     request: z.string().optional(),
   }),
-  async run({ sessions, session, store, caller }, input) {
+  async run({ sessions, session, caller }, input) {
     const keys = input.keys.map((name) => safeKey(unquote(straighten(name))) ?? refuse(name));
-    if (session.state === 'paused')
-      throw new HeroError('wrong_state', 'The session is paused. `!resume` it first.');
+    assertNotPaused(session);
 
-    const pending = store.requests.pending(session.id).filter(({ inputId }) => inputId === undefined);
+    const pending = runtimeRequests(sessions.worker(session.id).record);
     if (input.request && !pending.some(({ id }) => id === input.request)) {
       throw new HeroError('wrong_state', 'That dialog has changed or closed, so no key was pressed.');
     }
