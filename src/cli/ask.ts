@@ -1,6 +1,7 @@
 import type { Reply } from '../commands/gateway.js';
 import { heroPaths } from '../config/paths.js';
 import { askDaemon } from '../control/client.js';
+import { withoutControls } from '../domain/text.js';
 
 /** Runs a verb in the daemon of this `HERO_HOME`. */
 export function ask(verb: string, input: unknown = {}): Promise<Reply> {
@@ -11,18 +12,13 @@ export function printReply({ text, block, data, file }: Reply, asJson: boolean |
   if (file && !asJson) {
     // Only the file goes to stdout, so that it can be piped.
     const content = Buffer.from(file.base64, 'base64');
-    if (text) console.error(printable(text));
-    process.stdout.write(process.stdout.isTTY ? printable(content.toString()) : content);
+    if (text) console.error(withoutControls(text));
+    process.stdout.write(process.stdout.isTTY ? withoutControls(content.toString()) : content);
     return;
   }
   console.log(
     asJson
       ? JSON.stringify(data ?? file ?? { text }, null, 2)
-      : printable([text, block].filter(Boolean).join('\n\n')),
+      : withoutControls([text, block].filter(Boolean).join('\n\n')),
   );
-}
-
-/** What a session wrote must not steer the user's terminal. */
-export function printable(text: string): string {
-  return text.replace(/[^\P{Cc}\n\t]/gu, '');
 }

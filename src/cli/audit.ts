@@ -4,10 +4,10 @@ import { z } from 'zod';
 import { entryInWords } from '../commands/entry-words.js';
 import { HeroError } from '../domain/errors.js';
 import { EVENT_KINDS } from '../domain/events.js';
+import { withoutControls } from '../domain/text.js';
 import type { AuditEntry, JournalQuery } from '../store/journal.js';
 import type { Store } from '../store/store.js';
 import { verifyChain } from '../store/verify-chain.js';
-import { printable } from './ask.js';
 import { storedSession, withStore } from './stored.js';
 
 interface Filters {
@@ -75,7 +75,7 @@ function line(entry: AuditEntry): string {
   ];
   const words =
     'pruned' in event
-      ? printable(`${event.gist ?? ''} (text removed)`)
+      ? withoutControls(`${event.gist ?? ''} (text removed)`)
           .replace(/\s+/g, ' ')
           .trim()
       : entryInWords({ ...entry, event });

@@ -5,10 +5,10 @@ import { heroPaths } from '../config/paths.js';
 import type { Paths } from '../config/settings.js';
 import { askDaemon, NoDaemon } from '../control/client.js';
 import { HeroError } from '../domain/errors.js';
+import { withoutControls } from '../domain/text.js';
 import { withoutDaemon } from '../supervisor/locks.js';
 import { type PassReport, passReport } from '../supervisor/pass-context.js';
 import { reportInWords } from '../supervisor/report-words.js';
-import { printable } from './ask.js';
 import { withStore } from './stored.js';
 
 /** A daemon that holds its lock and is silent for this long is hung, and not just starting or busy. */
@@ -36,8 +36,8 @@ export function registerSupervise(program: Command): void {
 
       const text = [report && reportInWords(report), restarted && revival?.text].filter(Boolean).join('\n');
       if (json) console.log(JSON.stringify({ daemon, restarted, ...report, problems }, null, 2));
-      else if (text) console.log(printable(text));
-      for (const problem of problems) console.error(printable(problem));
+      else if (text) console.log(withoutControls(text));
+      for (const problem of problems) console.error(withoutControls(problem));
       if (problems.length > 0) process.exitCode = 1;
     });
 }

@@ -5,8 +5,8 @@ import { readSpool } from '../capture/spool.js';
 import { transcriptOf } from '../commands/transcript.js';
 import { heroPaths } from '../config/paths.js';
 import { TERMINAL } from '../domain/actor.js';
+import { withoutControls } from '../domain/text.js';
 import { TmuxServer } from '../tmux/server.js';
-import { printable } from './ask.js';
 import { storedSession, withStore } from './stored.js';
 
 export function registerTranscript(program: Command): void {
@@ -19,7 +19,8 @@ export function registerTranscript(program: Command): void {
       withStore(async (store) => {
         const { id } = storedSession(store, name);
         if (!raw) {
-          for await (const text of transcriptOf(store.journal, id)) process.stdout.write(printable(text));
+          for await (const text of transcriptOf(store.journal, id))
+            process.stdout.write(withoutControls(text));
           return;
         }
         store.journal.append(

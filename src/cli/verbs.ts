@@ -5,7 +5,8 @@ import { isOffered, type Command as Verb } from '../commands/command.js';
 import { followPage } from '../commands/verbs/follow.js';
 import { fieldOf } from '../commands/words.js';
 import { HeroError } from '../domain/errors.js';
-import { ask, printable, printReply } from './ask.js';
+import { withoutControls } from '../domain/text.js';
+import { ask, printReply } from './ask.js';
 import { attach } from './attach.js';
 
 const startedSession = z.object({ id: z.string() });
@@ -60,10 +61,10 @@ async function follow(
   for (;;) {
     const page = followPage.parse((await ask('follow', { ...queued, position })).data);
     position = page.position;
-    for (const remark of page.remarks) console.error(printable(remark));
+    for (const remark of page.remarks) console.error(withoutControls(remark));
     const fresh = withoutShown(page.output, unrepeated);
     if (asJson) output += fresh;
-    else process.stdout.write(printable(fresh));
+    else process.stdout.write(withoutControls(fresh));
     if (page.exitCode === undefined) continue;
 
     if (asJson) console.log(JSON.stringify({ ...queued, output, exitCode: page.exitCode }, null, 2));

@@ -2,6 +2,7 @@ import ms from 'ms';
 import type { Finding } from '../domain/finding.js';
 import type { Request } from '../domain/request.js';
 import { isMirror, type Session } from '../domain/session.js';
+import { count } from '../domain/text.js';
 
 export function ago(time: number): string {
   return `${ms(Math.max(1000, Date.now() - time))} ago`;
@@ -51,8 +52,5 @@ export function findingsInWords(findings: Finding[]): string {
     return finding.level === 'ok' ? line : `${line}\n    Fix: ${finding.fix}`;
   });
   const problems = findings.filter(({ level }) => level === 'problem').length;
-  return [
-    ...lines,
-    problems === 0 ? 'No problems.' : `${problems} ${problems === 1 ? 'problem' : 'problems'}.`,
-  ].join('\n');
+  return [...lines, problems === 0 ? 'No problems.' : `${count(problems, 'problem')}.`].join('\n');
 }

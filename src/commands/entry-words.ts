@@ -1,4 +1,5 @@
 import type { Entry } from '../domain/events.js';
+import { shorten } from '../domain/text.js';
 
 const MAX_CHARACTERS = 160;
 
@@ -12,5 +13,5 @@ export function entryInWords({ event }: Entry): string {
     .map(([name, value]) => `${name}=${/^[\w.:-]+$/.test(`${value}`) ? value : JSON.stringify(value)}`)
     .join(' ')
     .replace(/\p{Cc}/gu, '\ufffd');
-  return line.length > MAX_CHARACTERS ? `${line.slice(0, MAX_CHARACTERS)}…` : line;
+  return shorten(line, MAX_CHARACTERS);
 }

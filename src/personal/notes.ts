@@ -1,5 +1,6 @@
 import type { Delivery, ThreadAddress } from '../domain/personal.js';
 import type { Question, Request } from '../domain/request.js';
+import { visible } from '../domain/text.js';
 import type { Parts } from './parts.js';
 import { fenced, inert, notePieces } from './wording.js';
 
@@ -51,7 +52,7 @@ export function confirmationNote(delivery: Delivery, code: string): string {
 
 /** What cannot be shown whole gets no code, so that nothing is allowed unseen. */
 export function requestNote(request: Request, sessionId: string, issueCode: () => string): string {
-  const body = visible(bodyOf(request));
+  const body = bodyOf(request);
   if (body.length > NOTE_CHARS) return 'It is too long to show here. Answer it in the dashboard.';
   if (request.type === 'dialog')
     return `${body}\nAnswer it with \`!key ${sessionId} <keys>\`, outside any thread.`;
@@ -64,13 +65,15 @@ export function requestNote(request: Request, sessionId: string, issueCode: () =
 function bodyOf(request: Request): string {
   switch (request.type) {
     case 'approval':
-      return [request.title, fenced(request.detail), request.warning].filter(Boolean).join('\n');
+      return [visible(request.title), fenced(visible(request.detail)), visible(request.warning ?? '')]
+        .filter(Boolean)
+        .join('\n');
     case 'question':
-      return request.questions.map(questionInWords).join('\n\n');
+      return visible(request.questions.map(questionInWords).join('\n\n'));
     case 'plan':
-      return `A plan:\n${fenced(request.markdown)}`;
+      return `A plan:\n${fenced(visible(request.markdown))}`;
     case 'dialog':
-      return `A dialog in the terminal:\n${fenced(request.screen)}`;
+      return `A dialog in the terminal:\n${fenced(visible(request.screen))}`;
   }
 }
 
@@ -79,12 +82,4 @@ function questionInWords({ text, options }: Question): string {
     ({ label, description }, index) => `${index + 1}. ${label}${description ? `: ${description}` : ''}`,
   );
   return [text, ...lines].join('\n');
-}
-
-/** Control and direction characters are written out, so that a command reads as it would run. */
-function visible(text: string): string {
-  return text.replace(
-    /(?![\n\t]|(?<=`)\u2060`)[\p{Cc}\p{Cf}\u2028\u2029]/gu,
-    (mark) => `\\u{${mark.codePointAt(0)?.toString(16)}}`,
-  );
 }

@@ -1,3 +1,5 @@
+import { shorten } from '../domain/text.js';
+
 export interface QuotedMessage {
   author: string;
   text: string;
@@ -33,14 +35,10 @@ export function fenceUntrusted(messages: readonly QuotedMessage[]): string {
 }
 
 function lineOf({ author, text }: QuotedMessage): string {
-  const json = JSON.stringify({ author: cut(author, AUTHOR_CHARS), text: cut(text, MESSAGE_CHARS) });
+  const json = JSON.stringify({ author: shorten(author, AUTHOR_CHARS), text: shorten(text, MESSAGE_CHARS) });
   // Claude Code reads the file that follows an `@` in a prompt, without asking.
   return json.replace(
     /[<@\u007f-\u009f\u2028\u2029]/g,
     (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
   );
-}
-
-function cut(text: string, chars: number): string {
-  return text.length > chars ? `${text.slice(0, chars)}…` : text;
 }

@@ -2,8 +2,8 @@ import { createHash } from 'node:crypto';
 import type { types } from '@slack/bolt';
 import { z } from 'zod';
 import type { Question, Request } from '../domain/request.js';
+import { oneLine } from '../domain/text.js';
 import { type Block, plain } from './render/blocks.js';
-import { oneLine } from './render/text.js';
 
 export interface Command {
   verb: string;

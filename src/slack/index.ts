@@ -4,6 +4,7 @@ import type { Settings } from '../config/settings.js';
 import { HeroError, messageOf } from '../domain/errors.js';
 import type { Finding } from '../domain/finding.js';
 import type { SessionId } from '../domain/session.js';
+import { count } from '../domain/text.js';
 import type { Store } from '../store/store.js';
 import { SlackApi } from './api.js';
 import { checkBotToken, checkCredentials } from './credentials.js';
@@ -11,7 +12,6 @@ import { type Backlog, SlackDelivery } from './delivery.js';
 import { listen } from './receive/listener.js';
 import type { Receiving } from './receive/receiving.js';
 import { duration } from './render/steps.js';
-import { count } from './render/text.js';
 
 /** Someone is waiting for `doctor`, and most of all when Slack is not answering. */
 const CHECK_TIMEOUT_MS = 4000;

@@ -1,5 +1,6 @@
 import { HERO } from '../domain/actor.js';
 import type { SessionId } from '../domain/session.js';
+import { countLines } from '../domain/text.js';
 import type { Store } from './store.js';
 
 /** Ten times the text of 200,000 short lines. */
@@ -29,10 +30,4 @@ export function boundOutput(store: Store, sessionId: SessionId, addedBytes: numb
   }
   store.sql.get(count, -gone.bytes, sessionId);
   store.journal.append(sessionId, { kind: 'journal.pruned', kinds: ['output'], ...gone }, { actor: HERO });
-}
-
-function countLines(text: string): number {
-  let lines = 0;
-  for (let at = text.indexOf('\n'); at >= 0; at = text.indexOf('\n', at + 1)) lines++;
-  return lines;
 }

@@ -1,13 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import { HeroError } from '../domain/errors.js';
+import { withoutControls } from '../domain/text.js';
 import { NoServerError, type TmuxClient } from './client.js';
 import { exitFile, watchExit } from './exit-file.js';
 import { describePane, listPanes, plainName } from './listing.js';
 import type { Pane, PaneDetails, Submission } from './panes.js';
 import { chain, command, when } from './quoting.js';
-
-/** All but tab and newline. An escape could end a bracketed paste early, and have the rest run as keys. */
-const CONTROL_CHARACTERS = /[^\P{Cc}\t\n]/gu;
 
 /** Panes have `TERM=xterm-256color`, but tmux sends these two as a VT220 would, which `less` and others ignore. */
 const XTERM_KEYS = new Map([
@@ -30,7 +28,7 @@ export class TmuxPane implements Pane {
     const buffers = pastes
       .map((text) => ({
         name: randomUUID(),
-        text: text.replace(/\r\n?/g, '\n').replace(CONTROL_CHARACTERS, ''),
+        text: withoutControls(text.replace(/\r\n?/g, '\n')),
       }))
       .filter(({ text }) => text !== '');
     const fill = buffers.map(({ name, text }) => command('set-buffer', '-b', name, '--', text));

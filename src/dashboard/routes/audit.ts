@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { entryInWords } from '../../commands/entry-words.js';
 import { messageOf } from '../../domain/errors.js';
 import { EVENT_KINDS } from '../../domain/events.js';
+import { shorten } from '../../domain/text.js';
 import { seqAt } from '../../store/figures.js';
 import type { AuditEntry, JournalQuery } from '../../store/journal.js';
 import type { Store } from '../../store/store.js';
@@ -98,8 +99,7 @@ function wordsOf({ event, ...head }: AuditEntry): string {
 
 function rowOf(entry: AuditEntry): AuditRow {
   const { event, ...head } = entry;
-  const json = JSON.stringify(event, null, 2);
-  const detail = json.length > DETAIL_CHARACTERS ? `${json.slice(0, DETAIL_CHARACTERS)}…` : json;
+  const detail = shorten(JSON.stringify(event, null, 2), DETAIL_CHARACTERS);
   return { ...head, kind: event.kind, words: wordsOf(entry), detail };
 }
 

@@ -98,10 +98,6 @@ export function nameOf({ via, id }: Actor): string {
   return via === 'slack' ? `${id} in Slack` : id;
 }
 
-export function count(number: number, noun: string): string {
-  return `${number.toLocaleString()} ${noun}${number === 1 ? '' : 's'}`;
-}
-
 export function fieldsOf(form: HTMLFormElement): Record<string, string> {
   const fields = [...new FormData(form)].map(([name, value]) => [name, `${value}`.trim()]);
   return Object.fromEntries(fields.filter(([, value]) => value));

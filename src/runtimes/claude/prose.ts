@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import stripAnsi from 'strip-ansi';
+import { withoutControls } from '../../domain/text.js';
 
 export const MAX_PROMPT_LENGTH = 100_000;
 /** The composer slows as it fills: this many lines take it several seconds. */
@@ -25,9 +26,7 @@ const INVISIBLE =
 
 /** A reply as the composer can take it, with nothing that it would act on. Empty if nothing is left. */
 export function asProse(reply: string): string {
-  const text = stripAnsi(reply)
-    .replace(/\r\n?|[\u2028\u2029]/g, '\n')
-    .replace(/[^\P{Cc}\n\t]/gu, '')
+  const text = withoutControls(stripAnsi(reply).replace(/\r\n?|[\u2028\u2029]/g, '\n'))
     .replace(INVISIBLE, '$1')
     .replace(/^\s*\n/, '')
     .trimEnd();

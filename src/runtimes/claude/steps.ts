@@ -1,5 +1,6 @@
 import stripAnsi from 'strip-ansi';
 import { z } from 'zod';
+import { oneLine, shorten } from '../../domain/text.js';
 
 const TITLE_LENGTH = 160;
 const OUTPUT_LENGTH = 2000;
@@ -39,12 +40,12 @@ const outputSchema = z.union([
 export function stepTitle(name: string, input: Record<string, unknown>, cwd: string): string {
   const subject = TELLING_FIELDS.map((field) => input[field]).find((value) => typeof value === 'string');
   const title = subject ? `${toolLabel(name)}: ${shortPath(subject, cwd)}` : toolLabel(name);
-  return cut(stripAnsi(title).replace(/\s+/g, ' ').trim(), TITLE_LENGTH);
+  return oneLine(stripAnsi(title), TITLE_LENGTH);
 }
 
 export function stepOutput(response: unknown): string | undefined {
   const text = outputSchema.safeParse(response).data ?? '';
-  return cut(stripAnsi(text).trim(), OUTPUT_LENGTH) || undefined;
+  return shorten(stripAnsi(text).trim(), OUTPUT_LENGTH) || undefined;
 }
 
 /** `mcp__github__get_issue` reads as `github get_issue`. */
@@ -54,8 +55,4 @@ export function toolLabel(name: string): string {
 
 export function shortPath(path: string, cwd: string): string {
   return path.startsWith(`${cwd}/`) ? path.slice(cwd.length + 1) : path;
-}
-
-function cut(text: string, length: number): string {
-  return text.length <= length ? text : `${text.slice(0, length - 1).replace(/[\ud800-\udbff]$/, '')}…`;
 }

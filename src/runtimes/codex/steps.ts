@@ -1,6 +1,7 @@
 import { isAbsolute, relative } from 'node:path';
 import { parse } from 'shell-quote';
 import stripAnsi from 'strip-ansi';
+import { headOf, oneLine } from '../../domain/text.js';
 import type { FileChange, Item } from './protocol.js';
 
 const TITLE_CHARS = 200;
@@ -42,9 +43,8 @@ export function stepOf(item: Item, cwd: string): Step | undefined {
   const step = describe(item, cwd);
   if (!step) return undefined;
 
-  const line = stripAnsi(step.title).replace(/\s+/g, ' ').trim();
-  const title = line.length > TITLE_CHARS ? `${line.slice(0, TITLE_CHARS - 1)}…` : line;
-  return step.output ? { title, output: stripAnsi(step.output).slice(0, OUTPUT_CHARS) } : { title };
+  const title = oneLine(stripAnsi(step.title), TITLE_CHARS);
+  return step.output ? { title, output: headOf(stripAnsi(step.output), OUTPUT_CHARS) } : { title };
 }
 
 function describe(item: Item, cwd: string): { title: string; output?: string | null } | undefined {

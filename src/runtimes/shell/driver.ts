@@ -3,6 +3,7 @@ import { rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { HeroError } from '../../domain/errors.js';
 import type { HoldReason } from '../../domain/events.js';
+import { withoutControls } from '../../domain/text.js';
 import { type Foreground, innerForeground } from '../../sandbox/terminal/foreground.js';
 import type { Pane } from '../../tmux/panes.js';
 import type { Driver, Input, Receipt, RuntimeContext } from '../runtime.js';
@@ -76,7 +77,7 @@ export class ShellDriver implements Driver {
     if (why) return { status: 'held', why };
     if (this.state.phase === 'more') return { status: 'refused', why: UNFINISHED_COMMAND };
 
-    const text = input.text.replace(/\r\n?/g, '\n').replace(/[^\P{Cc}\t\n]/gu, '');
+    const text = withoutControls(input.text.replace(/\r\n?/g, '\n'));
     return this.state.phase === 'prompt' ? this.run({ ...input, text }) : this.feed({ ...input, text });
   }
 

@@ -1,7 +1,7 @@
 import type { types } from '@slack/bolt';
 import { z } from 'zod';
+import { oneLine } from '../../domain/text.js';
 import { type Block, plain } from '../render/blocks.js';
-import { oneLine } from '../render/text.js';
 
 export const START_FORM = 'home:start';
 

@@ -3,10 +3,11 @@ import { requestInWords } from '../../commands/describe.js';
 import { isLive } from '../../domain/lifecycle.js';
 import type { Request } from '../../domain/request.js';
 import { isMirror, type Session } from '../../domain/session.js';
+import { count, oneLine } from '../../domain/text.js';
 import { buttonRow } from '../controls.js';
 import { aside, type Block, plain, section, words } from '../render/blocks.js';
 import { buttonsOf, headlineOf } from '../render/card.js';
-import { count, escapeText, oneLine } from '../render/text.js';
+import { escapeText } from '../render/text.js';
 
 export const NEW_SESSION = 'home:new-session';
 

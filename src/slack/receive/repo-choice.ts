@@ -1,10 +1,10 @@
 import type { types } from '@slack/bolt';
 import { z } from 'zod';
 import type { RepoSettings } from '../../config/settings.js';
+import { oneLine } from '../../domain/text.js';
 import { buttonRow } from '../controls.js';
 import { aside, plain, type Rendered, section } from '../render/blocks.js';
 import { nameOf } from '../render/people.js';
-import { oneLine } from '../render/text.js';
 
 const ACTION_PREFIX = 'choose-repo:';
 /** Slack's limits for one row of buttons and for a label. Further repos can be named in a reply. */

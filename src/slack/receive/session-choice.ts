@@ -2,10 +2,10 @@ import type { types } from '@slack/bolt';
 import { z } from 'zod';
 import { stateInWords } from '../../commands/describe.js';
 import type { AmbiguousSession } from '../../commands/gateway.js';
+import { oneLine } from '../../domain/text.js';
 import { buttonRow } from '../controls.js';
 import { plain, type Rendered } from '../render/blocks.js';
 import { renderNotice } from '../render/notice.js';
-import { oneLine } from '../render/text.js';
 
 const ACTION_PREFIX = 'choose-session:';
 /** Slack's limits for one row of buttons, a label and a value. */

@@ -1,5 +1,6 @@
 import type { types } from '@slack/bolt';
-import { escapeText, oneLine } from './text.js';
+import { oneLine } from '../../domain/text.js';
+import { escapeText } from './text.js';
 
 export type Block = types.KnownBlock;
 

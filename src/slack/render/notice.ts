@@ -1,5 +1,6 @@
+import { count } from '../../domain/text.js';
 import { code, PAGE_CHARS, plainAside, type Rendered, summary, words } from './blocks.js';
-import { count, splitText } from './text.js';
+import { splitText } from './text.js';
 
 /** With its words, a block of this size stays under what Slack takes in one message. */
 export const NOTICE_BLOCK_CHARS = 2 * PAGE_CHARS;

@@ -1,5 +1,6 @@
+import { count, countLines, headOf, tailOf } from '../../domain/text.js';
 import { code, PAGE_CHARS, plainAside, type Rendered, summary } from './blocks.js';
-import { byteSize, count, headOf, splitText, tailOf } from './text.js';
+import { byteSize, splitText } from './text.js';
 
 const MOST_PAGES = 3;
 const EXCERPT_HEAD_LINES = 15;
@@ -17,16 +18,10 @@ export interface Printed {
 
 export const NOTHING_PRINTED: Printed = { text: '', lines: 0, bytes: 0 };
 
-function linesIn(text: string): number {
-  let lines = 0;
-  for (let at = text.indexOf('\n'); at !== -1; at = text.indexOf('\n', at + 1)) lines++;
-  return lines;
-}
-
 /** `pagesShown` are in Slack already. All but the last of those stay as they are. */
 export function print(printed: Printed, more: string, pagesShown: number): Printed {
   const text = printed.text + more;
-  const sizes = { lines: printed.lines + linesIn(more), bytes: printed.bytes + Buffer.byteLength(more) };
+  const sizes = { lines: printed.lines + countLines(more), bytes: printed.bytes + Buffer.byteLength(more) };
   if (printed.head) return { ...sizes, head: printed.head, text: lastLines(text) };
 
   const pages = splitText(headOf(text, MOST_PAGES * PAGE_CHARS + 2), PAGE_CHARS);

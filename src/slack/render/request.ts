@@ -1,6 +1,7 @@
 import type { Actor } from '../../domain/actor.js';
 import type { EventOf } from '../../domain/events.js';
 import type { Answer, Question, Request } from '../../domain/request.js';
+import { count, headOf, oneLine, shorten, visible } from '../../domain/text.js';
 import {
   buttonRow,
   choiceButtons,
@@ -26,7 +27,7 @@ import {
 import { markdownPages } from './markdown.js';
 import { whoAndWhere } from './people.js';
 import { quietLine } from './steps.js';
-import { count, escapeText, headOf, oneLine, shorten } from './text.js';
+import { escapeText } from './text.js';
 
 export interface Outcome {
   given?: { answer: Answer; by: Actor };
@@ -38,13 +39,6 @@ const REMARK_CHARS = 800;
 const EXCERPT_CHARS = 1200;
 const QUESTIONS_CHARS = 6000;
 const ONE_CLICK_OPTIONS = 10;
-
-/** Control characters and changes of writing direction can make a command look like another. */
-const UNSEEN = /(?![\n\t])[\p{Cc}\u200b\u202a-\u202e\u2066-\u2069]/gu;
-
-function visible(text: string): string {
-  return text.replace(UNSEEN, (sign) => `\\u{${sign.charCodeAt(0).toString(16)}}`);
-}
 
 /** The whole of a request that is too long for its card. It must be in the thread before the card is. */
 export function attachmentOf(request: Request): { name: string; text: string } | undefined {

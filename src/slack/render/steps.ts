@@ -1,6 +1,6 @@
 import type { EventOf } from '../../domain/events.js';
+import { count, oneLine, shorten } from '../../domain/text.js';
 import { code, plainAside, type Rendered, summary } from './blocks.js';
-import { count, oneLine, shorten } from './text.js';
 
 const TITLE_CHARS = 200;
 const OUTPUT_CHARS = 600;

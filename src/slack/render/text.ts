@@ -1,24 +1,8 @@
+import { count, headOf } from '../../domain/text.js';
+
 /** Makes `text` inert where Slack reads mrkdwn: it can then hold no mention and no disguised link. */
 export function escapeText(text: string): string {
   return text.replaceAll('&', '&amp;').replaceAll('<', '&lt;').replaceAll('>', '&gt;');
-}
-
-/** At most `length` UTF-16 units from the start, never half of a surrogate pair. */
-export function headOf(text: string, length: number): string {
-  return text.length <= length ? text : text.slice(0, length).replace(/[\ud800-\udbff]$/, '');
-}
-
-/** The same from the end. */
-export function tailOf(text: string, length: number): string {
-  return text.length <= length ? text : text.slice(text.length - length).replace(/^[\udc00-\udfff]/, '');
-}
-
-export function shorten(text: string, length: number): string {
-  return text.length <= length ? text : `${headOf(text, length - 1)}…`;
-}
-
-export function oneLine(text: string, length: number): string {
-  return shorten(text.replace(/\s+/g, ' ').trim(), length);
 }
 
 /** Pieces of at most `length` that join to `text`, cut after a line if there is one, else after a word. */
@@ -32,10 +16,6 @@ export function splitText(text: string, length: number): string[] {
     at += size;
   }
   return pieces;
-}
-
-export function count(amount: number, noun: string): string {
-  return `${amount.toLocaleString('en-US')} ${noun}${amount === 1 ? '' : 's'}`;
 }
 
 export function byteSize(bytes: number): string {

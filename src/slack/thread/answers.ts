@@ -1,8 +1,8 @@
 import type { Draft, EventOf } from '../../domain/events.js';
+import { headOf } from '../../domain/text.js';
 import { plainAside, type Rendered, summary } from '../render/blocks.js';
 import { MARKDOWN_CHARS, markdownPages } from '../render/markdown.js';
 import { textOf } from '../render/plain-text.js';
-import { headOf } from '../render/text.js';
 import { hideProgressIfUnsent } from './steps.js';
 import type { Thread, Turn } from './thread.js';
 

@@ -1,9 +1,9 @@
 import type { Entry, HoldReason, InputEvent } from '../../domain/events.js';
+import { headOf, oneLine } from '../../domain/text.js';
 import { PAGE_CHARS, plainAside, quote, summary } from '../render/blocks.js';
 import { renderNotice } from '../render/notice.js';
 import { placeOf } from '../render/people.js';
 import { quietLine } from '../render/steps.js';
-import { headOf, oneLine } from '../render/text.js';
 import { URGENCY } from '../send/parts.js';
 import { breakOutput } from './output.js';
 import type { Thread } from './thread.js';

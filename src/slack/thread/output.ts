@@ -1,8 +1,9 @@
 import type { Draft, Entry, EventOf } from '../../domain/events.js';
+import { headOf, tailOf } from '../../domain/text.js';
 import { code, PAGE_CHARS, plainAside } from '../render/blocks.js';
 import { renderNotice } from '../render/notice.js';
 import { NOTHING_PRINTED, print, renderOutput } from '../render/output.js';
-import { byteSize, headOf, tailOf } from '../render/text.js';
+import { byteSize } from '../render/text.js';
 import type { OutputRun, Thread, Turn } from './thread.js';
 
 /** A command that ends within this time is posted once, complete. */

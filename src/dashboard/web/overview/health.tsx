@@ -1,6 +1,6 @@
 import type { ComponentChildren, VNode } from 'preact';
+import { count } from '../../../domain/text.js';
 import type { OverviewView, SlackHealth } from '../../views.js';
-import { count } from '../elements.js';
 
 const HOUR = new Intl.DateTimeFormat(undefined, { hour: 'numeric' });
 

@@ -1,8 +1,9 @@
 import type { VNode } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
 import type { Finding } from '../../../domain/finding.js';
+import { count } from '../../../domain/text.js';
 import { run } from '../api.js';
-import { Badge, count, Empty, Problem, Words } from '../elements.js';
+import { Badge, Empty, Problem, Words } from '../elements.js';
 import { useAction, useTitle } from '../hooks.js';
 
 const LEVELS = ['problem', 'warning', 'ok'] as const;

@@ -1,7 +1,8 @@
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
+import { count } from '../../../domain/text.js';
 import { withQuery } from '../api.js';
-import { count, nameOf, Time, Words } from '../elements.js';
+import { nameOf, Time, Words } from '../elements.js';
 import { Markdown } from '../markdown.js';
 import type { Item, ItemOf } from './items.js';
 import { RequestBody, titleOf } from './request-body.js';

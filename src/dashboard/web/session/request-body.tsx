@@ -1,5 +1,6 @@
 import type { VNode } from 'preact';
 import type { Request } from '../../../domain/request.js';
+import { visible } from '../../../domain/text.js';
 import { Words } from '../elements.js';
 import { Markdown } from '../markdown.js';
 
@@ -40,13 +41,5 @@ export function Diff({ patch }: { patch: string }): VNode {
         </span>
       ))}
     </pre>
-  );
-}
-
-/** Control and direction characters are written out, so that a command reads as it would run. */
-function visible(text: string): string {
-  return text.replace(
-    /(?![\n\t])[\p{Cc}\p{Cf}\u2028\u2029]/gu,
-    (mark) => `\\u{${mark.codePointAt(0)?.toString(16)}}`,
   );
 }

@@ -1,0 +1,40 @@
+/** At most `length` UTF-16 units from the start, never half of a surrogate pair. */
+export function headOf(text: string, length: number): string {
+  return text.length <= length ? text : text.slice(0, length).replace(/[\ud800-\udbff]$/, '');
+}
+
+/** The same from the end. */
+export function tailOf(text: string, length: number): string {
+  return text.length <= length ? text : text.slice(text.length - length).replace(/^[\udc00-\udfff]/, '');
+}
+
+export function shorten(text: string, length: number): string {
+  return text.length <= length ? text : `${headOf(text, length - 1)}…`;
+}
+
+export function oneLine(text: string, length: number): string {
+  return shorten(text.replace(/\s+/g, ' ').trim(), length);
+}
+
+export function count(amount: number, noun: string): string {
+  return `${amount.toLocaleString('en-US')} ${noun}${amount === 1 ? '' : 's'}`;
+}
+
+export function countLines(text: string): number {
+  let lines = 0;
+  for (let at = text.indexOf('\n'); at >= 0; at = text.indexOf('\n', at + 1)) lines++;
+  return lines;
+}
+
+/** Keeps tabs and newlines. Any other control character could steer a terminal, or end a bracketed paste early. */
+export function withoutControls(text: string): string {
+  return text.replace(/[^\P{Cc}\t\n]/gu, '');
+}
+
+/** Control, direction and other invisible characters are written out, so that a command reads as it would run. */
+export function visible(text: string): string {
+  return text.replace(
+    /(?![\n\t])[\p{Cc}\p{Cf}\u2028\u2029]/gu,
+    (mark) => `\\u{${mark.codePointAt(0)?.toString(16)}}`,
+  );
+}
