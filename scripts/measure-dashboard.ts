@@ -1,9 +1,11 @@
 // Times the dashboard with 1,000 sessions and a million journal entries: node scripts/run.js scripts/measure-dashboard.ts
+
 import { loadavg } from 'node:os';
 import { pino } from 'pino';
 import { prepareHome } from '../src/config/paths.js';
 import { Indexer } from '../src/dashboard/indexer.js';
-import { CHAIN_START, chainHash, sha256 } from '../src/store/chain.js';
+import { sha256 } from '../src/domain/digest.js';
+import { CHAIN_START, chainHash } from '../src/store/chain.js';
 import { Store } from '../src/store/store.js';
 import { launchChromium, openDashboard } from '../test/browser/chromium.js';
 import { signIn } from '../test/dashboard/client.js';

@@ -1,4 +1,5 @@
-import { chainHash, type JournalRow, sha256 } from '../../src/store/chain.js';
+import { sha256 } from '../../src/domain/digest.js';
+import { chainHash, type JournalRow } from '../../src/store/chain.js';
 import { Store } from '../../src/store/store.js';
 
 const READERS = ['slack-delivery', 'search'];

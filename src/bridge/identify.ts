@@ -1,7 +1,7 @@
-import { createHash } from 'node:crypto';
 import type { Logger } from 'pino';
 import type { Caller } from '../commands/gateway.js';
 import type { BridgeProof } from '../control/protocol.js';
+import { sha256 } from '../domain/digest.js';
 import type { SessionId } from '../domain/session.js';
 import { OUTSIDER_PREFIX, UNIDENTIFIED } from '../policy/bridge.js';
 import { holderOf } from '../sessions/bridge-token.js';
@@ -33,5 +33,5 @@ export async function identifyBridge(proof: BridgeProof, machine: Machine): Prom
   if (place.sessionId) return callerOf(place.sessionId, place.sessionId);
   // It has left its session's panes, or belongs to another Hero.
   if (proof.hasSessionVariable) return callerOf(UNIDENTIFIED);
-  return callerOf(OUTSIDER_PREFIX + createHash('sha256').update(proof.key).digest('hex').slice(0, 20));
+  return callerOf(OUTSIDER_PREFIX + sha256(proof.key).slice(0, 20));
 }

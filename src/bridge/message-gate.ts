@@ -1,5 +1,6 @@
 import { ErrorCode, JSONRPCMessageSchema, RequestIdSchema } from '@modelcontextprotocol/sdk/types.js';
 import { z } from 'zod';
+import { parseJson } from '../domain/json.js';
 
 /** Over ten times the largest call, even with every byte escaped. */
 const MAX_MESSAGE_BYTES = 1024 * 1024;
@@ -31,9 +32,9 @@ export async function* soundMessages(
     if (isCut) {
       const id = (LEADING_ID.exec(text) ?? TRAILING_ID.exec(text))?.[1];
       const message = `The message is larger than ${MAX_MESSAGE_BYTES} bytes. Put long text in a file.`;
-      refuse(ErrorCode.InvalidRequest, message, RequestIdSchema.safeParse(parsed(id ?? '')).data);
+      refuse(ErrorCode.InvalidRequest, message, parseJson(RequestIdSchema, id));
     } else if (text.trim() !== '') {
-      const message = parsed(text);
+      const message = parseJson(z.unknown(), text);
       if (message === undefined) refuse(ErrorCode.ParseError, 'The line is not JSON.');
       else if (JSONRPCMessageSchema.safeParse(message).success) yield Buffer.from(`${text}\n`);
       else
@@ -68,13 +69,5 @@ async function* linesOf(input: AsyncIterable<Buffer>): AsyncGenerator<{ text: st
       pieces = [];
       bytes = 0;
     }
-  }
-}
-
-function parsed(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
   }
 }

@@ -1,8 +1,8 @@
-import { createHash } from 'node:crypto';
 import { existsSync, lstatSync, realpathSync } from 'node:fs';
 import { chmod, mkdir, stat } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { basename, dirname, join, resolve } from 'node:path';
+import { sha256 } from '../domain/digest.js';
 import { HeroError, messageOf } from '../domain/errors.js';
 import type { Paths } from './settings.js';
 
@@ -86,7 +86,7 @@ function socketFolder(home: string): string {
   if (Buffer.byteLength(join(home, CONTROL_SOCKET)) <= SOCKET_PATH_BYTES) return home;
 
   // Not TMPDIR: a service and a terminal have different ones, and must find the same socket.
-  const digest = createHash('sha256').update(home).digest('hex').slice(0, 16);
+  const digest = sha256(home).slice(0, 16);
   const folder = join(realPathSoFar('/tmp'), `hero-${process.getuid?.()}-${digest}`);
   requirePrivate(folder);
   return folder;

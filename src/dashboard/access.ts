@@ -1,7 +1,7 @@
 import type { Hono } from 'hono';
 import { deleteCookie, setCookie } from 'hono/cookie';
 import { parse } from 'hono/utils/cookie';
-import { sha256 } from '../store/chain.js';
+import { sha256 } from '../domain/digest.js';
 import { COOKIE_LIFE_MS, SignIns } from '../store/sign-ins.js';
 import { operator, type Parts } from './parts.js';
 

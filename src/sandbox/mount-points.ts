@@ -1,10 +1,11 @@
 // Linux can only protect a path that exists. Left to themselves the sandboxes create empty files, which git
 // would add and which would pass for settings. Hero creates empty folders, which git does not see.
+
 import { lstatSync, readdirSync, rmdirSync, unlinkSync } from 'node:fs';
 import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { codeOf } from '../domain/errors.js';
-import { isWithin } from './reach.js';
+import { isWithin } from '../domain/folders.js';
 import { AGENT_SETTINGS, type Walls } from './walls.js';
 
 /** The empty, read-only files that sandbox-runtime keeps in its working folder while a command runs. */

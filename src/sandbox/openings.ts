@@ -1,7 +1,9 @@
 // Each sandbox has its own trouble with a folder that is open inside a hidden one. These are the ways round.
+
 import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
-import { isWithin, type PathRules } from './reach.js';
+import { isWithin } from '../domain/folders.js';
+import type { PathRules } from './reach.js';
 
 /** Someone may create these in Hero's state folder after it was listed. */
 const LATE_NAMES = ['.env', 'hero.toml'];

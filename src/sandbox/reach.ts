@@ -1,3 +1,5 @@
+import { isWithin } from '../domain/folders.js';
+
 /** All paths are real ones. What no rule names can be read, and cannot be written. */
 export interface PathRules {
   /** Neither readable nor writable, with all that is in them. They need not exist. */
@@ -7,10 +9,6 @@ export interface PathRules {
   writable: string[];
   /** Read-only, although they lie in a writable folder. */
   frozen: string[];
-}
-
-export function isWithin(path: string, folder: string): boolean {
-  return path === folder || path.startsWith(folder.endsWith('/') ? folder : `${folder}/`);
 }
 
 /** The rule that names the deepest folder decides. */

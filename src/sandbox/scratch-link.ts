@@ -1,9 +1,9 @@
-import { createHash } from 'node:crypto';
 import { lstat, rm, symlink } from 'node:fs/promises';
+import { sha256 } from '../domain/digest.js';
 import { HeroError } from '../domain/errors.js';
 
 function linkTo(scratch: string): string {
-  return `/tmp/hero-${createHash('sha256').update(scratch).digest('hex').slice(0, 12)}`;
+  return `/tmp/hero-${sha256(scratch).slice(0, 12)}`;
 }
 
 /** A short name for the scratch folder, for a program that takes a long one to be unusable for sockets. */

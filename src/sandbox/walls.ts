@@ -3,12 +3,13 @@ import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { realPathSoFar, workFolders } from '../config/paths.js';
 import type { RepoSettings, Settings } from '../config/settings.js';
+import { isWithin } from '../domain/folders.js';
 import type { Session, SessionId } from '../domain/session.js';
 import { agentFolders, credentialStores } from './credential-stores.js';
 import { gitAccess } from './git-access.js';
 import { INSTALLATION } from './installation.js';
 import { limiterOf } from './process-limits.js';
-import { isWithin, type PathRules } from './reach.js';
+import type { PathRules } from './reach.js';
 
 /** Project folders from which an agent takes settings and hooks when it starts. */
 export const AGENT_SETTINGS = ['.claude', '.codex'];

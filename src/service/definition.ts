@@ -1,7 +1,7 @@
-import { createHash } from 'node:crypto';
 import { delimiter, isAbsolute, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import type { Environment } from '../config/paths.js';
+import { sha256 } from '../domain/digest.js';
 import { HeroError } from '../domain/errors.js';
 
 export const PASS_MINUTES = 5;
@@ -43,5 +43,5 @@ export function defineService(home: string, cwd: string, env: Environment): Defi
 
 /** Keeps the services of different `HERO_HOME`s apart. */
 export function homeTag(home: string): string {
-  return createHash('sha256').update(home).digest('hex').slice(0, 8);
+  return sha256(home).slice(0, 8);
 }

@@ -2,10 +2,10 @@ import { workFolders } from '../config/paths.js';
 import type { Paths } from '../config/settings.js';
 import { HeroError, messageOf } from '../domain/errors.js';
 import { founderOf } from '../domain/family.js';
+import { isWithin } from '../domain/folders.js';
 import { isLive } from '../domain/lifecycle.js';
 import { isMirror, type Session } from '../domain/session.js';
 import type { Store } from '../store/store.js';
-import { isInside } from '../workspace/read-exactly.js';
 import { createWorktree, worktreeBranch } from '../workspace/worktree.js';
 import type { SessionRecord } from './record.js';
 
@@ -35,7 +35,7 @@ function isShared(session: Session, store: Store): boolean {
   // One that began as a local session may work in a subfolder.
   const overlaps = ({ cwd, repo }: Session) =>
     cwd === session.cwd ||
-    (repo === session.repo && (isInside(cwd, session.cwd) || isInside(session.cwd, cwd)));
+    (repo === session.repo && (isWithin(cwd, session.cwd) || isWithin(session.cwd, cwd)));
   return store.sessions
     .current()
     .some((other) => overlaps(other) && isAtWork(other) && familyOf(other) !== familyOf(session));

@@ -1,6 +1,7 @@
-import { createHash } from 'node:crypto';
 import type { types } from '@slack/bolt';
 import { z } from 'zod';
+import { sha256 } from '../domain/digest.js';
+import { parseJson } from '../domain/json.js';
 import type { Question, Request } from '../domain/request.js';
 import { oneLine } from '../domain/text.js';
 import { type Block, plain } from './render/blocks.js';
@@ -53,7 +54,7 @@ function button(label: string, control: z.input<typeof controlSchema>, style?: S
   const value = JSON.stringify(control);
   if (value.length > VALUE_CHARS) throw new Error(`The button "${label}" carries more than Slack allows`);
   // Slack wants the action ids of one block to differ.
-  const id = createHash('sha256').update(`${label}\n${value}`).digest('hex').slice(0, 12);
+  const id = sha256(`${label}\n${value}`).slice(0, 12);
   const text = plain(oneLine(label, LABEL_CHARS));
   return { type: 'button', action_id: ACTION_PREFIX + id, text, value, ...(style && { style }) };
 }
@@ -128,7 +129,7 @@ export function commandOf(body: unknown, lookUp: RequestLookup): Command | { pro
   const action = click?.actions[0];
   if (!action?.action_id.startsWith(ACTION_PREFIX)) return undefined;
 
-  const control = controlSchema.safeParse(parseJson(action.value)).data;
+  const control = parseJson(controlSchema, action.value);
   if (!control) return { problem: 'Hero cannot read that button. Send `!help` for the commands.' };
   if ('verb' in control) return { verb: control.verb, input: control.input };
 
@@ -167,12 +168,4 @@ function filledIn(question: Question, index: number, fields: Fields): string[] {
 
 function labelsOf(question: Question, indexes: number[]): string[] {
   return indexes.flatMap((index) => question.options[index]?.label ?? []);
-}
-
-function parseJson(text = ''): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }

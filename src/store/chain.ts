@@ -1,5 +1,5 @@
-import { createHash } from 'node:crypto';
 import type { Actor } from '../domain/actor.js';
+import { sha256 } from '../domain/digest.js';
 
 export interface JournalRow {
   seq: number;
@@ -16,10 +16,6 @@ export interface JournalRow {
 
 /** What the first entry is chained to. */
 export const CHAIN_START = '0'.repeat(64);
-
-export function sha256(text: string): string {
-  return createHash('sha256').update(text).digest('hex');
-}
 
 export function chainHash(previous: string, row: Omit<JournalRow, 'hash' | 'body'>): string {
   const { seq, at, session_id, kind, via, actor, trail, body_hash } = row;

@@ -1,7 +1,8 @@
 import type { Cause } from '../domain/actor.js';
+import { sha256 } from '../domain/digest.js';
 import type { Entry, HeroEvent } from '../domain/events.js';
 import type { SessionId } from '../domain/session.js';
-import { CHAIN_START, chainHash, type JournalRow, sha256 } from './chain.js';
+import { CHAIN_START, chainHash, type JournalRow } from './chain.js';
 import { type Redact, redactedJson } from './redact-strings.js';
 import type { Statements } from './statements.js';
 

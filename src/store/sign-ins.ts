@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { sha256 } from './chain.js';
+import { sha256 } from '../domain/digest.js';
 import type { Statements } from './statements.js';
 
 export const LINK_LIFE_MS = 15 * 60_000;

@@ -1,4 +1,5 @@
-import { CHAIN_START, chainHash, type JournalRow, sha256 } from './chain.js';
+import { sha256 } from '../domain/digest.js';
+import { CHAIN_START, chainHash, type JournalRow } from './chain.js';
 import { wasErased } from './erasure.js';
 import type { Store } from './store.js';
 

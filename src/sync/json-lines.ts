@@ -1,4 +1,6 @@
 import { createReadStream } from 'node:fs';
+import { z } from 'zod';
+import { parseJson } from '../domain/json.js';
 
 /** Room for a prompt with several pasted images. A longer line is passed over. */
 export const MAX_LINE_BYTES = 32 * 1024 * 1024;
@@ -24,17 +26,9 @@ export async function* jsonLines(path: string, offset: number): AsyncGenerator<J
       const line =
         length > MAX_LINE_BYTES ? '' : Buffer.concat([...pieces, rest.subarray(0, stop)]).toString();
       [pieces, length, rest] = [[], 0, rest.subarray(stop + 1)];
-      yield { value: parse(line), end };
+      yield { value: parseJson(z.unknown(), line), end };
     }
     length += rest.length;
     if (length <= MAX_LINE_BYTES) pieces.push(rest);
-  }
-}
-
-function parse(line: string): unknown {
-  try {
-    return JSON.parse(line);
-  } catch {
-    return undefined;
   }
 }

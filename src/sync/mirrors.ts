@@ -2,6 +2,7 @@ import { realpath } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Settings } from '../config/settings.js';
 import { TERMINAL } from '../domain/actor.js';
+import { innermost } from '../domain/folders.js';
 import { isMirror, type Session, type SessionId } from '../domain/session.js';
 import type { LocalConversation, LocalConversations, LocalEvent, Reading } from '../runtimes/local.js';
 import type { Runtime } from '../runtimes/runtime.js';
@@ -14,7 +15,7 @@ import { currentBranch } from '../workspace/git.js';
 import { jsonLines } from './json-lines.js';
 import { mirrorEvent } from './mirror-turns.js';
 import { type Position, positionIn, savePosition } from './position.js';
-import { repoHolding, type SyncedRepo, syncedRepos } from './synced-repos.js';
+import { type SyncedRepo, syncedRepos } from './synced-repos.js';
 
 export interface Source extends LocalConversation {
   runtime: Runtime;
@@ -113,7 +114,7 @@ export class Mirrors {
     position: Position,
   ): Promise<Place | undefined> {
     const cwd = await realpath(prompt.cwd).catch(() => undefined);
-    const name = cwd && repoHolding(this.settings().repos, cwd)?.name;
+    const name = cwd && innermost(this.settings().repos, cwd)?.name;
     if (!cwd || !name) return undefined;
 
     if (!this.mirrorOf(position)) {

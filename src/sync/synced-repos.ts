@@ -1,4 +1,3 @@
-import { sep } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
 import type { RepoSettings, Settings } from '../config/settings.js';
@@ -25,11 +24,4 @@ export function syncedRepos(store: Store, { slack, adminUsers, repos }: Settings
   const starts = startsSchema.parse(synced);
   if (!isDeepStrictEqual(starts, known)) store.cursors.set(CURSOR, starts);
   return synced;
-}
-
-/** The innermost repo that holds this real path. */
-export function repoHolding(repos: RepoSettings[], path: string): RepoSettings | undefined {
-  return repos
-    .filter((repo) => `${path}${sep}`.startsWith(`${repo.path}${sep}`))
-    .sort((a, b) => b.path.length - a.path.length)[0];
 }

@@ -1,6 +1,6 @@
-import { createHash } from 'node:crypto';
 import { mkdir, realpath, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { sha256 } from '../domain/digest.js';
 import { HeroError } from '../domain/errors.js';
 
 export interface AttachedFile {
@@ -36,7 +36,7 @@ export async function saveAttachments(root: string, key: string, files: Attached
       `\`${root}\` leads through a link, so no file was saved. Remove the link.`,
     );
   }
-  const folder = join(root, createHash('sha256').update(key).digest('hex').slice(0, 8));
+  const folder = join(root, sha256(key).slice(0, 8));
   await rm(folder, { recursive: true, force: true });
   await mkdir(folder, { mode: 0o700 });
 

@@ -1,9 +1,9 @@
 import { createHash } from 'node:crypto';
 import { rm } from 'node:fs/promises';
 import { join, relative } from 'node:path';
+import { isWithin } from '../domain/folders.js';
 import { type ChangedFile, readChangedFiles, writeCopies } from './changed-files.js';
 import { entriesOf } from './git.js';
-import { isInside } from './read-exactly.js';
 import type { ShadowRepo } from './shadow-repo.js';
 
 const MOST_PATCH_BYTES = 5_000_000;
@@ -81,8 +81,8 @@ export class ChangeTracker {
 
   private isRecorded(path: string): boolean {
     const full = join(this.shadow.repository.top, path);
-    if (path.endsWith('/') || path.split('/').includes('..') || !isInside(full, this.cwd)) return false;
-    return !this.hidden.some((hidden) => isInside(full, hidden));
+    if (path.endsWith('/') || path.split('/').includes('..') || !isWithin(full, this.cwd)) return false;
+    return !this.hidden.some((hidden) => isWithin(full, hidden));
   }
 
   private async updateIndex(files: ChangedFile[]): Promise<void> {

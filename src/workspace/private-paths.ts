@@ -1,8 +1,8 @@
 import { realpath } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import type { Settings } from '../config/settings.js';
+import { isWithin } from '../domain/folders.js';
 import { credentialStores } from '../sandbox/credential-stores.js';
-import { isInside } from './read-exactly.js';
 
 /** The real paths in a workspace that never leave it: Hero's own settings and state, and the user's logins. */
 export async function privatePaths(
@@ -12,5 +12,5 @@ export async function privatePaths(
   const logins = credentialStores(environment.HOME ?? homedir(), environment);
   const named = [paths.home, ...files.env, ...files.toml, ...logins];
   const real = await Promise.all(named.map((path) => realpath(path).catch(() => path)));
-  return real.filter((path) => isInside(path, cwd));
+  return real.filter((path) => isWithin(path, cwd));
 }

@@ -1,13 +1,8 @@
 import { constants } from 'node:fs';
 import { type FileHandle, open, readlink } from 'node:fs/promises';
-import { sep } from 'node:path';
 
 /** macOS 11 and later: no part of the path may be a link. Node has no name for it. */
 const O_NOFOLLOW_ANY = 0x20000000;
-
-export function isInside(path: string, folder: string): boolean {
-  return path === folder || path.startsWith(folder.endsWith(sep) ? folder : folder + sep);
-}
 
 /** Why a file was not read. */
 export type Unread = 'folder' | 'special' | 'linked' | 'large';

@@ -2,10 +2,11 @@ import { realpath } from 'node:fs/promises';
 import { basename, relative, resolve } from 'node:path';
 import type { Settings } from '../config/settings.js';
 import { codeOf, HeroError } from '../domain/errors.js';
+import { isWithin } from '../domain/folders.js';
 import type { Redactor } from '../policy/redaction.js';
 import { straighten } from '../policy/straighten.js';
 import { privatePaths } from './private-paths.js';
-import { isInside, readExactly, type Unread } from './read-exactly.js';
+import { readExactly, type Unread } from './read-exactly.js';
 import { redactFile } from './redact-file.js';
 
 const MOST_MEGABYTES = 20;
@@ -34,7 +35,7 @@ export async function readWorkspaceFile(
 ): Promise<WorkspaceFile> {
   const path = await locate(cwd, typed);
   const shown = relative(cwd, path) || '.';
-  if ((await privatePaths(cwd, settings)).some((hidden) => isInside(path, hidden))) {
+  if ((await privatePaths(cwd, settings)).some((hidden) => isWithin(path, hidden))) {
     throw new HeroError('invalid_input', `\`${shown}\` holds settings or credentials, and is never sent.`);
   }
 
@@ -61,7 +62,7 @@ export async function readWorkspaceFile(
 async function locate(cwd: string, typed: string): Promise<string> {
   for (const reading of readingsOf(typed)) {
     const path = await realpath(resolve(cwd, reading)).catch(() => undefined);
-    if (path && isInside(path, cwd)) return path;
+    if (path && isWithin(path, cwd)) return path;
   }
   throw new HeroError(
     'not_found',

@@ -3,8 +3,8 @@ import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { expandPath } from '../config/paths.js';
 import { HeroError, messageOf } from '../domain/errors.js';
+import { isWithin } from '../domain/folders.js';
 import { askRepo, entriesOf } from './git.js';
-import { isInside } from './read-exactly.js';
 
 /** Settings that say how files compare. None of them names a command. */
 const HARMLESS = String.raw`^core\.(excludesfile|autocrlf|eol|filemode|symlinks|ignorecase|precomposeunicode)$`;
@@ -26,7 +26,7 @@ export async function findRepository(cwd: string): Promise<Repository | undefine
     /not a git repository|must be run in a work tree/.test(messageOf(error)) ? '' : Promise.reject(error),
   );
   const [top, gitDir, common, objectFormat] = answer.split('\n');
-  if (!top || !gitDir || !common || !objectFormat || !isInside(cwd, top)) return undefined;
+  if (!top || !gitDir || !common || !objectFormat || !isWithin(cwd, top)) return undefined;
   const commonDir = await realpath(resolve(cwd, common));
   return { top, gitDir, commonDir, objectFormat, config: await harmlessSettings(top) };
 }

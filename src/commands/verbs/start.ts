@@ -1,8 +1,9 @@
 import { realpath } from 'node:fs/promises';
-import { isAbsolute, resolve, sep } from 'node:path';
+import { isAbsolute, resolve } from 'node:path';
 import { z } from 'zod';
 import type { RepoSettings } from '../../config/settings.js';
 import { HeroError } from '../../domain/errors.js';
+import { innermost } from '../../domain/folders.js';
 import { PROFILES, type Session } from '../../domain/session.js';
 import { mayUseProfile } from '../../policy/roles.js';
 import type { Runtime } from '../../runtimes/runtime.js';
@@ -128,9 +129,7 @@ export async function findRepo(repos: RepoSettings[], name?: string, folder?: st
 
 async function repoAround(repos: RepoSettings[], folder: string): Promise<RepoSettings | undefined> {
   const path = isAbsolute(folder) ? await realpath(folder).catch(() => '') : '';
-  return repos
-    .filter((candidate) => `${path}${sep}`.startsWith(`${candidate.path}${sep}`))
-    .sort((a, b) => b.path.length - a.path.length)[0];
+  return innermost(repos, path);
 }
 
 function listed(names: string[]): string {

@@ -1,10 +1,9 @@
-import { readFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { z } from 'zod';
 import { mayAdd, type UserEntry } from '../bridge-offer.js';
 import type { RuntimeContext } from '../runtime.js';
-import { parseJson } from './untrusted-file.js';
+import { readSettings } from './user-settings.js';
 
 const serversSchema = z
   .object({
@@ -25,16 +24,12 @@ export async function bridgeArguments({ bridge, env, session, repo }: RuntimeCon
 
   const userFile = join(env.CLAUDE_CONFIG_DIR || env.HOME || homedir(), '.claude.json');
   const projectFile = join(session.cwd, '.mcp.json');
-  const user = await readServers(userFile);
+  const user = await readSettings(serversSchema, userFile);
   const entries = [
     ...[user, user?.projects[repo.path], user?.projects[session.cwd]].map((each) => entryIn(userFile, each)),
-    entryIn(projectFile, await readServers(projectFile)),
+    entryIn(projectFile, await readSettings(serversSchema, projectFile)),
   ];
   if (!mayAdd(bridge, entries)) return [];
   // With a space in place of the equals sign, the option would take the words after it too.
   return [`--mcp-config=${JSON.stringify({ mcpServers: { [name]: { command, args } } })}`];
-}
-
-async function readServers(file: string): Promise<z.output<typeof serversSchema> | undefined> {
-  return parseJson(serversSchema, new TextDecoder().decode(await readFile(file).catch(() => undefined)));
 }

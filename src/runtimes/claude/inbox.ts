@@ -1,9 +1,10 @@
 import { realpath, unlink } from 'node:fs/promises';
 import { join, resolve, sep } from 'node:path';
 import { codeOf } from '../../domain/errors.js';
+import { parseJson } from '../../domain/json.js';
 import { type Delivery, type Hook, hookSchema } from './hooks.js';
 import type { Paths } from './paths.js';
-import { parseJson, readLines, readSlice } from './untrusted-file.js';
+import { readLines, readSlice } from './untrusted-file.js';
 
 const PAYLOAD_BYTES = 16 * 1024 * 1024;
 const ORDER_BYTES = 16 * 1024;

@@ -1,8 +1,10 @@
 // Claude Code's sandbox holds its commands alone. Its other tools run in its own process, and are judged here.
+
 import { lstatSync, readlinkSync, realpathSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { basename, dirname, isAbsolute, join, resolve } from 'node:path';
-import { isWithin, mayRead, mayWrite, type PathRules } from '../../sandbox/reach.js';
+import { isWithin } from '../../domain/folders.js';
+import { mayRead, mayWrite, type PathRules } from '../../sandbox/reach.js';
 
 const WRITERS = ['Write', 'Edit', 'MultiEdit', 'NotebookEdit'];
 const SEARCHERS = ['Glob', 'Grep'];

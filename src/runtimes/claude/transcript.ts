@@ -1,7 +1,8 @@
 import { z } from 'zod';
+import { parseJson } from '../../domain/json.js';
 import type { Change, Conversation } from './checkpoint.js';
 import { endTurn } from './turns.js';
-import { type Lines, parseJson } from './untrusted-file.js';
+import type { Lines } from './untrusted-file.js';
 
 export const TRANSCRIPT_CHUNK_BYTES = 1024 * 1024;
 

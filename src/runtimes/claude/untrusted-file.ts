@@ -2,6 +2,7 @@ import { constants } from 'node:fs';
 import { open } from 'node:fs/promises';
 import type { z } from 'zod';
 import { codeOf } from '../../domain/errors.js';
+import { parseJson } from '../../domain/json.js';
 
 /** Without O_NONBLOCK, opening a named pipe would wait for ever. */
 const FLAGS = constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK;
@@ -52,15 +53,6 @@ export async function readLines(path: string, limit: number, offset: number): Pr
     start = stop + 1;
   }
   return { lines, end: offset + (start === 0 && bytes.length === limit ? limit : start) };
-}
-
-/** Nothing if the text is not JSON of that shape. */
-export function parseJson<Value>(schema: z.ZodType<Value>, text: string | undefined): Value | undefined {
-  try {
-    return schema.parse(JSON.parse(text ?? ''));
-  } catch {
-    return undefined;
-  }
 }
 
 export async function readJson<Value>(schema: z.ZodType<Value>, path: string): Promise<Value | undefined> {

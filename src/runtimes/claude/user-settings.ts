@@ -1,8 +1,8 @@
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { z } from 'zod';
+import { parseJson } from '../../domain/json.js';
 import { configDirOf } from './paths.js';
-import { parseJson } from './untrusted-file.js';
 
 const settingsSchema = z.object({
   statusLine: z.looseObject({ command: z.string() }).optional().catch(undefined),
@@ -19,9 +19,7 @@ export interface UserSettings {
 export async function readUserSettings(env: Record<string, string>, cwd: string): Promise<UserSettings> {
   const found: UserSettings = {};
   for (const path of settingsFiles(env, cwd)) {
-    // Claude Code itself tells the user about a file that it cannot read.
-    const bytes = await readFile(path).catch(() => undefined);
-    const settings = parseJson(settingsSchema, new TextDecoder().decode(bytes));
+    const settings = await readSettings(settingsSchema, path);
     found.statusLine = settings?.statusLine ?? found.statusLine;
     if (settings?.disableAllHooks !== undefined)
       found.hooksDisabledBy = settings.disableAllHooks ? path : undefined;
@@ -33,4 +31,12 @@ export async function readUserSettings(env: Record<string, string>, cwd: string)
 export function settingsFiles(env: Record<string, string>, cwd: string, checkout = cwd): string[] {
   const local = [...new Set([checkout, cwd])].map((folder) => join(folder, '.claude', 'settings.local.json'));
   return [join(configDirOf(env), 'settings.json'), join(cwd, '.claude', 'settings.json'), ...local];
+}
+
+/** Nothing for a file that is missing or malformed, of which Claude Code itself tells the user. */
+export async function readSettings<Value>(
+  schema: z.ZodType<Value>,
+  path: string,
+): Promise<Value | undefined> {
+  return parseJson(schema, new TextDecoder().decode(await readFile(path).catch(() => undefined)));
 }

@@ -1,11 +1,10 @@
 // Claude Code joins the lists in all its settings files, so Hero's own settings cannot take an entry back.
-import { readFile } from 'node:fs/promises';
+
 import { z } from 'zod';
 import { HeroError } from '../../domain/errors.js';
 import type { RuntimeContext } from '../runtime.js';
 import { widensSandbox } from './profile.js';
-import { parseJson } from './untrusted-file.js';
-import { settingsFiles } from './user-settings.js';
+import { readSettings, settingsFiles } from './user-settings.js';
 
 /** With any of these a command could reach Hero's own files or sockets. */
 const BREACHES = [
@@ -37,8 +36,7 @@ export async function checkWidenings({ env, session, repo, walls, report }: Runt
   const lines: string[] = [];
 
   for (const [index, file] of settingsFiles(env, session.cwd, repo.path).entries()) {
-    const bytes = await readFile(file).catch(() => undefined);
-    const settings = parseJson(tableSchema, new TextDecoder().decode(bytes));
+    const settings = await readSettings(tableSchema, file);
     const isSet = (key: string) => hasContent(valueAt(settings, key));
 
     const breach = BREACHES.find(isSet);

@@ -3,6 +3,7 @@ import { connect } from 'node:net';
 import WebSocket from 'ws';
 import { z } from 'zod';
 import { HeroError } from '../../domain/errors.js';
+import { parseJson } from '../../domain/json.js';
 import { type RpcId, rpcIdSchema } from './protocol.js';
 
 /** The app-server answers in milliseconds, unless it is suspended or starting MCP servers. */
@@ -100,12 +101,8 @@ export class Connection {
   }
 
   #receive(text: string): void {
-    let message: z.output<typeof messageSchema>;
-    try {
-      message = messageSchema.parse(JSON.parse(text));
-    } catch {
-      return;
-    }
+    const message = parseJson(messageSchema, text);
+    if (!message) return;
 
     const { id, method, params, result, error } = message;
     const call = id === undefined ? undefined : this.#calls.get(id);

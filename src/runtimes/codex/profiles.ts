@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
+import { isWithin } from '../../domain/folders.js';
 import type { Profile } from '../../domain/session.js';
 import { hiddenAround } from '../../sandbox/openings.js';
-import { isWithin } from '../../sandbox/reach.js';
 import type { Walls } from '../../sandbox/walls.js';
 import type { RuntimeContext } from '../runtime.js';
 

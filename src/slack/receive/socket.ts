@@ -2,6 +2,7 @@ import type { ReceiverEvent } from '@slack/bolt';
 import { SocketModeClient } from '@slack/socket-mode';
 import type { Logger } from 'pino';
 import { z } from 'zod';
+import { parseJson } from '../../domain/json.js';
 import { sdkLogger } from './sdk-logger.js';
 
 /** The SDK would wait for ever, for the socket's address and for Slack's hello alike. */
@@ -46,7 +47,7 @@ export async function holdSocket(options: SocketOptions, signal: AbortSignal): P
     });
     // Only this raw event shows what a hello or a disconnect says.
     client.on('ws_message', (data: unknown) => {
-      const frame = parseControlFrame(data);
+      const frame = parseJson(controlFrame, String(data));
       if (frame?.type === 'disconnect') end(frame.reason);
       if (frame?.type !== 'hello') return;
       clearTimeout(noHello);
@@ -61,12 +62,4 @@ export async function holdSocket(options: SocketOptions, signal: AbortSignal): P
   clearTimeout(noHello);
   await client.disconnect();
   return reason;
-}
-
-function parseControlFrame(data: unknown): z.output<typeof controlFrame> | undefined {
-  try {
-    return controlFrame.safeParse(JSON.parse(String(data))).data;
-  } catch {
-    return undefined;
-  }
 }

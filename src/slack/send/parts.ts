@@ -1,6 +1,6 @@
+import { sha256 } from '../../domain/digest.js';
 import type { MessageRef } from '../../domain/events.js';
 import type { SessionId } from '../../domain/session.js';
-import { sha256 } from '../../store/chain.js';
 import { type OutboxRow, SlackOutbox } from '../../store/slack-outbox.js';
 import type { Statements } from '../../store/statements.js';
 import type { Rendered } from '../render/blocks.js';
