@@ -1,9 +1,9 @@
-import { fileURLToPath } from 'node:url';
+import { HERO_COMMAND } from '../config/installation.js';
 
 export const SERVER_NAME = 'hero';
 
-/** How a harness starts the bridge. Both paths are absolute, because a harness may not share the user's PATH. */
+/** How a harness starts the bridge.  */
 export function bridgeEntry(socketPath: string): { command: string; args: string[] } {
-  const program = fileURLToPath(new URL('../../bin/hero.js', import.meta.url));
-  return { command: process.execPath, args: [program, 'mcp', '--socket', socketPath] };
+  const [command, script] = HERO_COMMAND;
+  return { command, args: [script, 'mcp', '--socket', socketPath] };
 }

@@ -1,8 +1,8 @@
 import { dirname } from 'node:path';
 import { parse } from 'dotenv';
-import type { Environment } from './paths.js';
 import { likelyMeant, type Problem } from './problems.js';
 import { readTextFile } from './text-file.js';
+import type { Environment } from './user-folders.js';
 import { unquote } from './values.js';
 import { VARIABLE_NAMES, VARIABLES, type VariableName, type Variables } from './variables.js';
 

@@ -1,12 +1,11 @@
 import { existsSync, lstatSync, realpathSync } from 'node:fs';
 import { chmod, mkdir, stat } from 'node:fs/promises';
-import { homedir } from 'node:os';
 import { basename, dirname, join, resolve } from 'node:path';
 import { sha256 } from '../domain/digest.js';
 import { HeroError, messageOf } from '../domain/errors.js';
 import type { Paths } from './settings.js';
-
-export type Environment = Record<string, string | undefined>;
+import type { Environment } from './user-folders.js';
+import { expandPath, homeOf } from './user-folders.js';
 
 /** macOS allows 103 bytes and Linux 107. */
 const SOCKET_PATH_BYTES = 103;
@@ -63,16 +62,8 @@ export async function prepareHome(paths: Paths): Promise<void> {
   requirePrivate(sockets);
 }
 
-/** An absolute path from one that a person typed: `~` and `$HOME` are their home, and the rest is relative to `base`. */
-export function expandPath(typed: string, base: string, env: Environment): string {
-  return resolve(
-    base,
-    typed.replace(/^(~|\$HOME|\$\{HOME\})(?=\/|$)/, () => env.HOME || homedir()),
-  );
-}
-
 function stateFolder(env: Environment): string {
-  const user = env.HOME || homedir();
+  const user = homeOf(env);
   if (process.platform === 'darwin') return join(user, 'Library', 'Application Support', 'hero');
   return resolve(user, env.XDG_STATE_HOME || '.local/state', 'hero');
 }

@@ -3,12 +3,12 @@ import { dirname, join } from 'node:path';
 import { codeOf } from '../domain/errors.js';
 import type { Profile } from '../domain/session.js';
 import type { MergedEnvironment } from './environment.js';
-import { expandPath } from './paths.js';
 import { PLAYGROUND } from './playground.js';
 import type { Problem } from './problems.js';
 import type { RepoSettings } from './settings.js';
 import type { TomlFile } from './toml-file.js';
 import type { DefaultsTable, RepoTable } from './toml-schema.js';
+import { expandPath } from './user-folders.js';
 
 interface NamedRepo {
   name: string;

@@ -1,7 +1,7 @@
-import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { z } from 'zod';
-import type { Environment } from '../config/paths.js';
+import type { Environment } from '../config/user-folders.js';
+import { claudeStateFileOf, codexFolderOf, configHomeOf, homeOf } from '../config/user-folders.js';
 import { type Fields, type Format, JSON_FORMAT, JSONC_FORMAT, TOML_FORMAT } from './formats.js';
 
 export interface Launch {
@@ -22,8 +22,6 @@ export interface Harness {
   disabledIn?(content: unknown, name: string): string[];
 }
 
-const home = (env: Environment): string => env.HOME || homedir();
-
 const claudeProjects = z.object({
   projects: z.record(z.string(), z.object({ disabledMcpServers: z.array(z.string()).catch([]) })),
 });
@@ -33,7 +31,7 @@ const openCodeTwo = z.object({ mcp: z.object({ servers: z.record(z.string(), z.o
 export const HARNESSES: Record<string, Harness> = {
   claude: {
     format: JSON_FORMAT,
-    files: (env) => [resolve(env.CLAUDE_CONFIG_DIR || home(env), '.claude.json')],
+    files: (env) => [resolve(claudeStateFileOf(env))],
     servers: () => ['mcpServers'],
     fields: (launch) => ({ type: 'stdio', ...launch }),
     disabledIn: (content, name) =>
@@ -43,13 +41,13 @@ export const HARNESSES: Record<string, Harness> = {
   },
   codex: {
     format: TOML_FORMAT,
-    files: (env) => [resolve(env.CODEX_HOME || join(home(env), '.codex'), 'config.toml')],
+    files: (env) => [resolve(codexFolderOf(env), 'config.toml')],
     servers: () => ['mcp_servers'],
     fields: (launch) => ({ ...launch }),
   },
   cursor: {
     format: JSONC_FORMAT,
-    files: (env) => jsonOrJsonc(env.CURSOR_CONFIG_DIR || join(home(env), '.cursor'), 'mcp'),
+    files: (env) => jsonOrJsonc(env.CURSOR_CONFIG_DIR || join(homeOf(env), '.cursor'), 'mcp'),
     servers: () => ['mcpServers'],
     fields: (launch) => ({ ...launch }),
   },
@@ -57,8 +55,8 @@ export const HARNESSES: Record<string, Harness> = {
     format: JSONC_FORMAT,
     files(env) {
       if (env.OPENCODE_CONFIG) return [resolve(env.OPENCODE_CONFIG)];
-      const configHome = env.XDG_CONFIG_HOME || join(home(env), '.config');
-      return jsonOrJsonc(env.OPENCODE_CONFIG_DIR || join(configHome, 'opencode'), 'opencode');
+
+      return jsonOrJsonc(env.OPENCODE_CONFIG_DIR || join(configHomeOf(env), 'opencode'), 'opencode');
     },
     servers: (content) => (openCodeTwo.safeParse(content).success ? ['mcp', 'servers'] : ['mcp']),
     fields: ({ command, args }) => ({ type: 'local', command: [command, ...args] }),

@@ -1,7 +1,7 @@
 import { basename } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
-import type { Environment } from '../config/paths.js';
+import type { Environment } from '../config/user-folders.js';
 import { messageOf } from '../domain/errors.js';
 import type { Harness, Launch } from './harnesses.js';
 import { leftAlone, readSettingsFile, whileLocked, writeSettingsFile } from './settings-file.js';

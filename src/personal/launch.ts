@@ -1,15 +1,13 @@
-import { homedir } from 'node:os';
-import { fileURLToPath } from 'node:url';
+import { HERO_COMMAND } from '../config/installation.js';
 import { splitCommand } from '../config/personal.js';
 import type { Settings } from '../config/settings.js';
+import { homeOf } from '../config/user-folders.js';
 
 export interface Launch {
   command: string;
   args: string[];
   env: Record<string, string>;
 }
-
-const HERO_PROGRAM = fileURLToPath(new URL('../../bin/hero.js', import.meta.url));
 
 type Surroundings = Pick<
   Settings,
@@ -19,7 +17,7 @@ type Surroundings = Pick<
 /** How to start the backend. `hero` means this installation, which need not be on the PATH. */
 export function launchOf(commandLine: string, settings: Surroundings, withheld: RegExp[] = []): Launch {
   const { environment, slack, slackUserToken, slackApiUrl, slackRateScale } = settings;
-  const home = environment.HOME ?? homedir();
+  const home = homeOf(environment);
   const [program = '', ...args] = splitCommand(commandLine).map((word) =>
     word.replace(/^~(?=\/)/, () => home),
   );
@@ -35,7 +33,6 @@ export function launchOf(commandLine: string, settings: Surroundings, withheld: 
     SLACK_API_URL: slackApiUrl,
     HERO_SLACK_RATE_SCALE: `${slackRateScale}`,
   };
-  return program === 'hero'
-    ? { command: process.execPath, args: [HERO_PROGRAM, ...args], env }
-    : { command: program, args, env };
+  const [command, ...lead] = program === 'hero' ? HERO_COMMAND : [program];
+  return { command, args: [...lead, ...args], env };
 }

@@ -1,4 +1,6 @@
 import { join } from 'node:path';
+import type { Environment } from '../config/user-folders.js';
+import { homeOf } from '../config/user-folders.js';
 
 const IN_HOME = [
   '.ssh',
@@ -23,7 +25,8 @@ const IN_CONFIG = ['gcloud', 'gh', 'glab-cli', 'git/credentials', 'op'];
 const IN_DATA = ['keyrings', 'kwalletd', 'opencode/auth.json'];
 
 /** Where programs usually keep their logins. */
-export function credentialStores(home: string, env: Record<string, string>): string[] {
+export function credentialStores(env: Environment): string[] {
+  const home = homeOf(env);
   const under = (folders: (string | undefined)[], names: string[]) =>
     folders.flatMap((folder) => (folder ? names.map((name) => join(folder, name)) : []));
 
@@ -37,8 +40,4 @@ export function credentialStores(home: string, env: Record<string, string>): str
     ),
     ...under([join(home, '.codex'), env.CODEX_HOME], ['auth.json', '.credentials.json']),
   ];
-}
-
-export function agentFolders(home: string, env: Record<string, string>): string[] {
-  return [env.CLAUDE_CONFIG_DIR || join(home, '.claude'), env.CODEX_HOME || join(home, '.codex')];
 }

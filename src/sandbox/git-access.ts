@@ -1,9 +1,9 @@
 import { execFile } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { lstat, readdir, readFile, realpath } from 'node:fs/promises';
-import { homedir } from 'node:os';
 import { basename, dirname, join, resolve } from 'node:path';
 import { promisify } from 'node:util';
+import { configHomeOf } from '../config/user-folders.js';
 
 export interface GitAccess {
   readable: string[];
@@ -88,6 +88,6 @@ function existing(folder: string, names: string[]): string[] {
 
 /** The user's own list of files that git ignores everywhere. */
 export async function globalExcludesFile(env: Record<string, string>): Promise<string> {
-  const usual = join(env.XDG_CONFIG_HOME ?? join(env.HOME ?? homedir(), '.config'), 'git', 'ignore');
+  const usual = join(configHomeOf(env), 'git', 'ignore');
   return (await pathSetting('core.excludesFile', '/', env)) ?? usual;
 }

@@ -1,13 +1,13 @@
 import { existsSync } from 'node:fs';
-import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
+import { INSTALLATION } from '../config/installation.js';
 import { realPathSoFar, workFolders } from '../config/paths.js';
 import type { RepoSettings, Settings } from '../config/settings.js';
+import { claudeFolderOf, codexFolderOf, homeOf } from '../config/user-folders.js';
 import { isWithin } from '../domain/folders.js';
 import type { Session, SessionId } from '../domain/session.js';
-import { agentFolders, credentialStores } from './credential-stores.js';
+import { credentialStores } from './credential-stores.js';
 import { gitAccess } from './git-access.js';
-import { INSTALLATION } from './installation.js';
 import { limiterOf } from './process-limits.js';
 import type { PathRules } from './reach.js';
 
@@ -58,7 +58,7 @@ export async function wallsOf(source: WallsSource): Promise<Walls | undefined> {
   const { cwd } = session;
   const folders = workFolders(paths, session.id);
   const { scratch } = folders;
-  const home = env.HOME ?? homedir();
+  const agentFolders = [claudeFolderOf(env), codexFolderOf(env)];
   const handedDown = ancestors.map((id) => workFolders(paths, id).attachments).filter(existsSync);
   const git = await gitAccess(cwd, env);
 
@@ -71,21 +71,21 @@ export async function wallsOf(source: WallsSource): Promise<Walls | undefined> {
     ...AGENT_SETTINGS.map((name) => join(cwd, name)),
     ...[
       join(cwd, '.mcp.json'),
-      ...HOME_SETTINGS.map((name) => join(home, name)),
-      ...agentFolders(home, env),
+      ...HOME_SETTINGS.map((name) => join(homeOf(env), name)),
+      ...agentFolders,
       ...INSTALLATION,
     ].filter(existsSync),
   ]);
 
   return {
     hidden: outermost(
-      realPaths([paths.home, dirname(paths.controlSocket), ...heroFiles, ...credentialStores(home, env)]),
+      realPaths([paths.home, dirname(paths.controlSocket), ...heroFiles, ...credentialStores(env)]),
       cwd,
     ),
     readable: [cwd, folders.shelf, folders.attachments, ...handedDown, ...git.readable],
     writable,
     frozen: frozen.filter(inWritable),
-    agentFolders: realPaths(agentFolders(home, env)),
+    agentFolders: realPaths(agentFolders),
     domains: repo.allowedDomains,
     folders,
     env: {

@@ -1,6 +1,6 @@
 import { delimiter, isAbsolute, join } from 'node:path';
-import { fileURLToPath } from 'node:url';
-import type { Environment } from '../config/paths.js';
+import { HERO_COMMAND } from '../config/installation.js';
+import type { Environment } from '../config/user-folders.js';
 import { sha256 } from '../domain/digest.js';
 import { HeroError } from '../domain/errors.js';
 
@@ -26,7 +26,7 @@ export function defineService(home: string, cwd: string, env: Environment): Defi
   const carried = CARRIED.flatMap((name) => (env[name] ? [[name, env[name]]] : []));
   const definition: Definition = {
     cwd,
-    command: [process.execPath, fileURLToPath(new URL('../../bin/hero.js', import.meta.url))],
+    command: HERO_COMMAND,
     env: { HERO_HOME: home, PATH: path, ...Object.fromEntries(carried) },
     logFile: join(home, 'service.log'),
   };

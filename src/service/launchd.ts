@@ -1,7 +1,7 @@
-import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
-import type { Environment } from '../config/paths.js';
+import type { Environment } from '../config/user-folders.js';
+import { homeOf } from '../config/user-folders.js';
 import { type Definition, homeTag, PASS_MINUTES } from './definition.js';
 import { control, type Manager, succeeds } from './manager.js';
 
@@ -11,7 +11,7 @@ export function launchd(home: string, env: Environment): Manager {
   const daemon = `hero-harness.${homeTag(home)}`;
   const pass = `${daemon}.supervise`;
   const domain = `gui/${process.getuid?.()}`;
-  const pathOf = (label: string) => join(env.HOME || homedir(), 'Library/LaunchAgents', `${label}.plist`);
+  const pathOf = (label: string) => join(homeOf(env), 'Library/LaunchAgents', `${label}.plist`);
   const launchctl = (...args: string[]) => control('launchctl', args, env);
   const describe = (label: string) => launchctl('print', `${domain}/${label}`).catch(() => undefined);
 

@@ -1,6 +1,6 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
-import type { Environment } from '../config/paths.js';
+import type { Environment } from '../config/user-folders.js';
 import { codeOf, HeroError, messageOf } from '../domain/errors.js';
 import type { Definition } from './definition.js';
 

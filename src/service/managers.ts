@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { mkdir, rm } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import writeFileAtomic from 'write-file-atomic';
-import type { Environment } from '../config/paths.js';
+import type { Environment } from '../config/user-folders.js';
 import { HeroError, messageOf } from '../domain/errors.js';
 import type { Definition } from './definition.js';
 import { launchd } from './launchd.js';

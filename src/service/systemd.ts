@@ -1,11 +1,11 @@
-import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
-import type { Environment } from '../config/paths.js';
+import type { Environment } from '../config/user-folders.js';
+import { configHomeOf, homeOf } from '../config/user-folders.js';
 import { type Definition, homeTag, PASS_MINUTES } from './definition.js';
 import { control, type Manager, succeeds } from './manager.js';
 
 export function systemd(home: string, env: Environment): Manager {
-  const folder = resolve(env.HOME || homedir(), env.XDG_CONFIG_HOME || '.config', 'systemd/user');
+  const folder = resolve(homeOf(env), configHomeOf(env), 'systemd/user');
   const stem = `hero-${homeTag(home)}`;
   const [daemon, pass, timer] = [`${stem}.service`, `${stem}-supervise.service`, `${stem}-supervise.timer`];
   const systemctl = (...args: string[]) => control('systemctl', ['--user', ...args], env);

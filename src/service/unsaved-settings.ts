@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { fileLayer } from '../config/environment.js';
 import { loadSettings } from '../config/load.js';
-import type { Environment } from '../config/paths.js';
+import type { Environment } from '../config/user-folders.js';
 import { VARIABLE_NAMES } from '../config/variables.js';
 import { sessionEnvironment } from '../policy/environment.js';
 import { RUNTIMES } from '../runtimes/registry.js';

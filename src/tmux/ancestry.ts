@@ -1,5 +1,5 @@
+import type { Environment } from '../config/user-folders.js';
 import type { SessionId } from '../domain/session.js';
-import type { Environment } from './client.js';
 import type { PaneStatus } from './panes.js';
 import { allProcesses, type Process } from './processes.js';
 

@@ -1,7 +1,8 @@
 import semver from 'semver';
+import type { Environment } from '../config/user-folders.js';
 import { codeOf, messageOf } from '../domain/errors.js';
 import type { Finding } from '../domain/finding.js';
-import { type Environment, INSTALL_TMUX, runProgram } from './client.js';
+import { INSTALL_TMUX, runProgram } from './client.js';
 
 const subject = 'tmux';
 

@@ -5,9 +5,8 @@ import { dirname, join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
+import type { Environment } from '../config/user-folders.js';
 import { codeOf, HeroError, messageOf } from '../domain/errors.js';
-
-export type Environment = Record<string, string | undefined>;
 
 const TIMEOUT_MS = 20_000;
 const MAX_OUTPUT_BYTES = 32 * 1024 * 1024;

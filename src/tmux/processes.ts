@@ -1,6 +1,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
+import type { Environment } from '../config/user-folders.js';
 import { codeOf } from '../domain/errors.js';
-import { type Environment, runProgram } from './client.js';
+import { runProgram } from './client.js';
 import type { PaneStatus } from './panes.js';
 
 const GRACE_MS = 3000;

@@ -1,6 +1,7 @@
+import type { Environment } from '../config/user-folders.js';
 import type { SessionId } from '../domain/session.js';
 import { sessionAround } from './ancestry.js';
-import { type Environment, NoServerError, TmuxClient } from './client.js';
+import { NoServerError, TmuxClient } from './client.js';
 import { listPanes, sessionName } from './listing.js';
 import type { PaneHost, PaneStatus, SessionPanes } from './panes.js';
 import { awaitExits, childrenOf, PaneProcesses } from './processes.js';

@@ -1,5 +1,4 @@
 import { realpath } from 'node:fs/promises';
-import { homedir } from 'node:os';
 import type { Settings } from '../config/settings.js';
 import { isWithin } from '../domain/folders.js';
 import { credentialStores } from '../sandbox/credential-stores.js';
@@ -9,7 +8,7 @@ export async function privatePaths(
   cwd: string,
   { paths, files, environment }: Pick<Settings, 'paths' | 'files' | 'environment'>,
 ): Promise<string[]> {
-  const logins = credentialStores(environment.HOME ?? homedir(), environment);
+  const logins = credentialStores(environment);
   const named = [paths.home, ...files.env, ...files.toml, ...logins];
   const real = await Promise.all(named.map((path) => realpath(path).catch(() => path)));
   return real.filter((path) => isWithin(path, cwd));

@@ -1,7 +1,6 @@
 import { realpath } from 'node:fs/promises';
-import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
-import { expandPath } from '../config/paths.js';
+import { configHomeOf, expandPath } from '../config/user-folders.js';
 import { HeroError, messageOf } from '../domain/errors.js';
 import { isWithin } from '../domain/folders.js';
 import { askRepo, entriesOf } from './git.js';
@@ -49,7 +48,7 @@ async function harmlessSettings(cwd: string): Promise<Record<string, string>> {
   for (const [key = '', value = 'true'] of entriesOf(found).map((entry) => entry.split('\n')))
     config[key] = value;
 
-  const usual = join(process.env.XDG_CONFIG_HOME || join(homedir(), '.config'), 'git', 'ignore');
+  const usual = join(configHomeOf(process.env), 'git', 'ignore');
   return {
     ...config,
     'core.excludesfile': expandPath(config['core.excludesfile'] || usual, cwd, process.env),

@@ -1,7 +1,8 @@
 import { checkVariable } from '../../config/environment.js';
-import { type Environment, expandPath } from '../../config/paths.js';
 import { hideTokens } from '../../config/problems.js';
 import { realFolder } from '../../config/repos.js';
+import type { Environment } from '../../config/user-folders.js';
+import { expandPath } from '../../config/user-folders.js';
 import { unquote } from '../../config/values.js';
 import { VARIABLES } from '../../config/variables.js';
 

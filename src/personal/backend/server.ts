@@ -3,8 +3,8 @@ import { StdioServerTransport } from '@modelcontextprotocol/sdk/server/stdio.js'
 import type { CallToolResult } from '@modelcontextprotocol/sdk/types.js';
 import { z } from 'zod';
 import { mergeLayers, processLayer } from '../../config/environment.js';
-import type { Environment } from '../../config/paths.js';
 import { type Problem, settingsError } from '../../config/problems.js';
+import type { Environment } from '../../config/user-folders.js';
 import { HeroError } from '../../domain/errors.js';
 import { SlackApi } from '../../slack/api.js';
 import { DRAFT, READ_THREAD, SEND, SWEEP, timestamp } from '../contract.js';

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { z } from 'zod';
+import { claudeFolderOf } from '../../config/user-folders.js';
 import type { Change, OpenRequest } from './checkpoint.js';
-import { configDirOf } from './paths.js';
 import { closeRequests } from './tools.js';
 import { endTurn } from './turns.js';
 
@@ -19,7 +19,7 @@ export const activitySchema = z.object({
 export type Activity = z.output<typeof activitySchema>;
 
 export function activityPath(env: Record<string, string>, pid: number): string {
-  return join(configDirOf(env), 'sessions', `${pid}.json`);
+  return join(claudeFolderOf(env), 'sessions', `${pid}.json`);
 }
 
 export function isIdle(activity: Activity | undefined): boolean {

@@ -1,6 +1,6 @@
-import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { z } from 'zod';
+import { claudeStateFileOf } from '../../config/user-folders.js';
 import { mayAdd, type UserEntry } from '../bridge-offer.js';
 import type { RuntimeContext } from '../runtime.js';
 import { readSettings } from './user-settings.js';
@@ -22,7 +22,7 @@ export async function bridgeArguments({ bridge, env, session, repo }: RuntimeCon
     return { file, entry: mcpServers[name], disabled: disabledMcpServers.includes(name) };
   };
 
-  const userFile = join(env.CLAUDE_CONFIG_DIR || env.HOME || homedir(), '.claude.json');
+  const userFile = claudeStateFileOf(env);
   const projectFile = join(session.cwd, '.mcp.json');
   const user = await readSettings(serversSchema, userFile);
   const entries = [

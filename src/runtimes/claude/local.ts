@@ -1,12 +1,13 @@
 import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { z } from 'zod';
+import { claudeFolderOf } from '../../config/user-folders.js';
 import { codeOf } from '../../domain/errors.js';
 import { type LocalConversations, takeoverNotice } from '../local.js';
 import { parseCheckpoint } from './checkpoint.js';
 import type { Ledger } from './ledger.js';
 import { readRecord } from './local-records.js';
-import { configDirOf, pathsOf } from './paths.js';
+import { pathsOf } from './paths.js';
 import { readJson, readSlice } from './untrusted-file.js';
 
 /** Claude Code cuts a longer name of a project's folder, and adds a hash. */
@@ -18,7 +19,7 @@ const statusSchema = z.object({ pid: z.int().positive(), sessionId: z.string() }
 const heldSchema = z.object({ conversation: z.object({ id: z.string() }) });
 
 export const claudeLocal: LocalConversations = {
-  root: (env) => join(configDirOf(env), 'projects'),
+  root: (env) => join(claudeFolderOf(env), 'projects'),
 
   // Subagents' transcripts lie deeper.
   mayHold: ([name, ...deeper], repoPaths) =>
@@ -63,7 +64,7 @@ function folderNameOf(path: string): string {
 
 /** Each running Claude Code keeps a status file, which a killed one leaves behind. */
 async function isOpen(id: string, env: Record<string, string>): Promise<boolean> {
-  const folder = join(configDirOf(env), 'sessions');
+  const folder = join(claudeFolderOf(env), 'sessions');
   const names = await readdir(folder).catch(() => undefined);
   if (!names) return true;
 

@@ -1,4 +1,3 @@
-import { homedir } from 'node:os';
 import { join } from 'node:path';
 
 /** The files through which the daemon and Claude Code talk. hook.sh and status-line.sh use the same names. */
@@ -19,8 +18,3 @@ export function pathsOf(sessionDir: string) {
 }
 
 export type Paths = ReturnType<typeof pathsOf>;
-
-/** Where Claude Code keeps the user's settings, its transcripts and its status files. */
-export function configDirOf(env: Record<string, string>): string {
-  return env.CLAUDE_CONFIG_DIR || join(env.HOME ?? homedir(), '.claude');
-}

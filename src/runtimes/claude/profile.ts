@@ -1,15 +1,16 @@
 import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { quote } from 'shell-quote';
+import { programCommand } from '../../config/installation.js';
+import { claudeFolderOf } from '../../config/user-folders.js';
 import type { Profile } from '../../domain/session.js';
 import { globalExcludesFile } from '../../sandbox/git-access.js';
-import { programCommand } from '../../sandbox/installation.js';
 import { PLACEHOLDERS } from '../../sandbox/mount-points.js';
 import { hiddenAround } from '../../sandbox/openings.js';
 import { createScratchLink } from '../../sandbox/scratch-link.js';
 import type { Walls } from '../../sandbox/walls.js';
 import type { RuntimeContext } from '../runtime.js';
-import { configDirOf, type Paths } from './paths.js';
+import type { Paths } from './paths.js';
 import { GUARDED_TOOLS, type GuardRules } from './tool-rules.js';
 
 export interface Confinement {
@@ -30,7 +31,7 @@ export async function prepareConfinement(context: RuntimeContext, paths: Paths):
   const { walls, repo, env } = context;
   if (!walls) return { settings: { permissions: { allow: repo.allowedTools } }, guards: [], env: {} };
 
-  const rules: GuardRules = { ...walls, configDir: configDirOf(env) };
+  const rules: GuardRules = { ...walls, configDir: claudeFolderOf(env) };
   const rulesFile = join(paths.root, 'walls.json');
   await writeFile(rulesFile, JSON.stringify(rules), { mode: 0o600 });
   // Exit code 2 blocks the tool, so a guard that cannot run lets nothing through.

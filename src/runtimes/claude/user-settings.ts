@@ -1,8 +1,8 @@
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { z } from 'zod';
+import { claudeFolderOf } from '../../config/user-folders.js';
 import { parseJson } from '../../domain/json.js';
-import { configDirOf } from './paths.js';
 
 const settingsSchema = z.object({
   statusLine: z.looseObject({ command: z.string() }).optional().catch(undefined),
@@ -30,7 +30,7 @@ export async function readUserSettings(env: Record<string, string>, cwd: string)
 /** The weakest first. In a linked worktree the main checkout's local settings count too. */
 export function settingsFiles(env: Record<string, string>, cwd: string, checkout = cwd): string[] {
   const local = [...new Set([checkout, cwd])].map((folder) => join(folder, '.claude', 'settings.local.json'));
-  return [join(configDirOf(env), 'settings.json'), join(cwd, '.claude', 'settings.json'), ...local];
+  return [join(claudeFolderOf(env), 'settings.json'), join(cwd, '.claude', 'settings.json'), ...local];
 }
 
 /** Nothing for a file that is missing or malformed, of which Claude Code itself tells the user. */

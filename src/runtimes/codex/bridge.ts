@@ -1,8 +1,8 @@
 import { readFile } from 'node:fs/promises';
-import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { parse } from 'smol-toml';
 import { z } from 'zod';
+import { codexFolderOf } from '../../config/user-folders.js';
 import { mayAdd, type UserEntry } from '../bridge-offer.js';
 import type { RuntimeContext } from '../runtime.js';
 
@@ -18,7 +18,7 @@ const configSchema = z.object({
 /** The arguments that add the bridge to this app-server alone. Codex asks before each tool that is not read-only. */
 export async function bridgeArguments({ bridge, env, session }: RuntimeContext): Promise<string[]> {
   if (!bridge) return [];
-  const folders = [env.CODEX_HOME || join(env.HOME ?? homedir(), '.codex'), join(session.cwd, '.codex')];
+  const folders = [codexFolderOf(env), join(session.cwd, '.codex')];
   const entries = folders.map((folder) => entryIn(join(folder, 'config.toml'), bridge.name));
   if (!mayAdd(bridge, await Promise.all(entries))) return [];
 

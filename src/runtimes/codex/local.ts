@@ -1,7 +1,7 @@
 import { readFile, stat } from 'node:fs/promises';
-import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { z } from 'zod';
+import { codexFolderOf } from '../../config/user-folders.js';
 import { codeOf } from '../../domain/errors.js';
 import { type LocalConversations, takeoverNotice } from '../local.js';
 import { Refusal } from './connection.js';
@@ -12,7 +12,7 @@ import type { Threads } from './threads.js';
 const heldSchema = z.object({ threadId: z.string() });
 
 export const codexLocal: LocalConversations = {
-  root: (env) => join(homeOf(env), 'sessions'),
+  root: (env) => join(codexFolderOf(env), 'sessions'),
 
   // Year, month and day. A resumed thread goes on in the file of the day that it began.
   mayHold: (names) => names.length <= 3 && names.every((name) => /^\d+$/.test(name)),
@@ -63,7 +63,9 @@ export async function takeOverLocal(threads: Threads, ledger: Ledger): Promise<b
 /** A killed Codex leaves its lock file behind. Only Linux lists the files that are really locked. */
 async function isOpen(id: string, env: Record<string, string>): Promise<boolean> {
   try {
-    const { ino } = await stat(join(homeOf(env), 'thread-writer-locks', `${id}.lock`), { bigint: true });
+    const { ino } = await stat(join(codexFolderOf(env), 'thread-writer-locks', `${id}.lock`), {
+      bigint: true,
+    });
     const locks = await readFile('/proc/locks', 'utf8').catch(() => undefined);
     return locks?.includes(`:${ino} `) ?? true;
   } catch (error) {
@@ -75,8 +77,4 @@ async function isOpen(id: string, env: Record<string, string>): Promise<boolean>
 function idPrefixAt(time: number): string {
   const digits = time.toString(16).padStart(12, '0');
   return `${digits.slice(0, 8)}-${digits.slice(8)}`;
-}
-
-function homeOf(env: Record<string, string>): string {
-  return env.CODEX_HOME || join(env.HOME ?? homedir(), '.codex');
 }

@@ -1,9 +1,9 @@
 import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { SandboxRuntimeConfig } from '@anthropic-ai/sandbox-runtime';
+import { programCommand } from '../../config/installation.js';
 import { isWithin } from '../../domain/folders.js';
 import type { PaneSpec } from '../../tmux/panes.js';
-import { programCommand } from '../installation.js';
 import { denyReadOf } from '../openings.js';
 import { refusalsFile } from '../refusals.js';
 import type { Walls } from '../walls.js';

@@ -17,3 +17,6 @@ const LEAN = ['--max-semi-space-size=1', '--v8-pool-size=1', '--no-opt', '--no-w
 export function programCommand(path: string): string[] {
   return [process.execPath, ...LEAN, inPackage(`dist/${path}`)];
 }
+
+/** Runs this Hero. Both paths are absolute, because whoever runs it may not share the user's PATH. */
+export const HERO_COMMAND: [node: string, script: string] = [process.execPath, inPackage('bin/hero.js')];
