@@ -84,7 +84,7 @@ export class Dispatcher implements Gateway {
   private authorise(caller: Caller, access: Access, session: Session | undefined): Role {
     if (caller.actor.via === 'bridge') {
       const { store, settings } = this.services;
-      assertAdmitted(caller.actor.id, settings(), (id) => store.sessions.get(id));
+      assertAdmitted(caller.actor.id, settings(), store.sessions);
       // It is offered only its own verbs, and `findSession` finds it only the sessions that it may drive.
       return session ? 'owner' : 'member';
     }

@@ -35,7 +35,7 @@ export function findSession(store: Store, name: string | undefined, caller: Call
 /** To a bridge, a session that is out of its reach does not exist. */
 function reachedSession(store: Store, name: string | undefined, { actor }: Caller): Session {
   const session = name === undefined ? undefined : sessionNamed(store, name);
-  if (session && reaches(actor.id, session, (id) => store.sessions.get(id))) return session;
+  if (session && reaches(actor.id, session, store.sessions)) return session;
   throw new HeroError(
     'not_found',
     '`session` must name your own session or one of your workers. `tmux_list_sessions` lists them.',

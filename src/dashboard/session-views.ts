@@ -16,7 +16,7 @@ export function viewsOf({ store, heartbeatAt }: Parts, sessions: Session[]): Ses
   const asking = new Set(askingSessions(store));
 
   function needs({ id, state, reason }: Session): string | undefined {
-    const open = asking.has(id) && store.requests.pending(id).find(({ status }) => status === 'open');
+    const open = asking.has(id) && store.requests.open(id)[0];
     if (open) return `Waits for ${requestInWords(open.request)}`;
     return state === 'error' ? (reason ?? 'It failed.') : undefined;
   }

@@ -39,7 +39,7 @@ export async function readJournal(parts: Parts): Promise<void> {
 /** A worker has no thread here, so it asks in that of the owner's session above it. */
 function familyThread({ store, threads }: Parts, id: SessionId): PersonalThread | undefined {
   const session = store.sessions.get(id);
-  const thread = session && threads.threadOf(founderOf(session, (other) => store.sessions.get(other)));
+  const thread = session && threads.threadOf(founderOf(session, store.sessions));
   return thread?.scope === 'self' ? thread : undefined;
 }
 

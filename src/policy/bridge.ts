@@ -19,8 +19,8 @@ export const MAX_WORKERS = 8;
 type Rules = Pick<Settings, 'repos' | 'allowedUsers' | 'adminUsers'>;
 
 /** Why this session gets nothing from the bridge, if that is so. */
-export function whyWithheld(session: Session, rules: Rules, find: SessionLookup): string | undefined {
-  if (lineageOf(session, find).some(({ bridgeWithheld }) => bridgeWithheld)) {
+export function whyWithheld(session: Session, rules: Rules, known: SessionLookup): string | undefined {
+  if (lineageOf(session, known).some(({ bridgeWithheld }) => bridgeWithheld)) {
     return "This session was started by someone else's message, so it has no bridge.";
   }
   if (!rules.repos.find(({ name }) => name === session.repo)?.bridge) return optedOut(session.repo);
@@ -28,9 +28,9 @@ export function whyWithheld(session: Session, rules: Rules, find: SessionLookup)
   return undefined;
 }
 
-export function assertAdmitted(callerId: string, rules: Rules, find: SessionLookup): void {
+export function assertAdmitted(callerId: string, rules: Rules, known: SessionLookup): void {
   if (callerId.startsWith(OUTSIDER_PREFIX)) return;
-  const session = find(callerId);
+  const session = known.get(callerId);
   if (!session) {
     throw new HeroError(
       'not_allowed',
@@ -38,13 +38,13 @@ export function assertAdmitted(callerId: string, rules: Rules, find: SessionLook
     );
   }
   const isOver = session.endedAt !== undefined || !isLive(session.state);
-  const why = isOver ? "This bridge's session is no longer running." : whyWithheld(session, rules, find);
+  const why = isOver ? "This bridge's session is no longer running." : whyWithheld(session, rules, known);
   if (why) throw new HeroError('not_allowed', why);
 }
 
 /** Whether `target` is the caller's own session, or descends from the caller. */
-export function reaches(callerId: string, target: Session, find: SessionLookup): boolean {
-  return lineageOf(target, find).some(({ id, startedBy }) => id === callerId || startedBy === callerId);
+export function reaches(callerId: string, target: Session, known: SessionLookup): boolean {
+  return lineageOf(target, known).some(({ id, startedBy }) => id === callerId || startedBy === callerId);
 }
 
 /** The widest profile that a new worker may have. */
@@ -67,18 +67,18 @@ export function workerProfile(repo: RepoSettings, parent: Session | undefined, w
   return wanted ?? widest;
 }
 
-export function assertRoomForWorker(callerId: string, sessions: Session[], find: SessionLookup): void {
-  const parent = find(callerId);
-  const lineage = parent ? lineageOf(parent, find) : [];
+export function assertRoomForWorker(callerId: string, sessions: Session[], known: SessionLookup): void {
+  const parent = known.get(callerId);
+  const lineage = parent ? lineageOf(parent, known) : [];
   const isWorker = ({ parentId, startedBy }: Session) => Boolean(parentId ?? startedBy);
   if (lineage.filter(isWorker).length >= MAX_WORKER_DEPTH) {
     const text = `Workers go ${MAX_WORKER_DEPTH} deep at most, so this one cannot start another. Do the work here.`;
     throw new HeroError('limit_reached', text);
   }
 
-  const root = parent ? founderOf(parent, find) : callerId;
+  const root = parent ? founderOf(parent, known) : callerId;
   const workers = sessions.filter(
-    (each) => isWorker(each) && isLive(each.state) && reaches(root, each, find),
+    (each) => isWorker(each) && isLive(each.state) && reaches(root, each, known),
   );
   if (workers.length >= MAX_WORKERS) {
     const text = `${MAX_WORKERS} workers are live, which is the limit. Stop one with \`stop_session\`.`;

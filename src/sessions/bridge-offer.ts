@@ -14,7 +14,7 @@ export async function offerBridge(
   server: BridgeServer,
 ): Promise<BridgeOffer | undefined> {
   const { store, id } = record;
-  if (whyWithheld(record.session, settings, (other) => store.sessions.get(other))) return undefined;
+  if (whyWithheld(record.session, settings, store.sessions)) return undefined;
 
   await issueToken(settings.paths.sessions, id);
   return {

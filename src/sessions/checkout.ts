@@ -30,7 +30,7 @@ export async function prepareCheckout(record: SessionRecord): Promise<void> {
 
 /** A worker shares its parent's folder on purpose. */
 function isShared(session: Session, store: Store): boolean {
-  const familyOf = (each: Session) => founderOf(each, (id) => store.sessions.get(id));
+  const familyOf = (each: Session) => founderOf(each, store.sessions);
   const isAtWork = (each: Session) => isLive(each.state) || (isMirror(each) && each.turnId !== undefined);
   // One that began as a local session may work in a subfolder.
   const overlaps = ({ cwd, repo }: Session) =>

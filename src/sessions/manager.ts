@@ -4,9 +4,12 @@ import { HeroError } from '../domain/errors.js';
 import { descendantsOf } from '../domain/family.js';
 import { isLive } from '../domain/lifecycle.js';
 import type { Answer } from '../domain/request.js';
-import type { Session, SessionId } from '../domain/session.js';
+import type { Session, SessionFacts, SessionId } from '../domain/session.js';
 import type { NewInput } from '../store/input-table.js';
 import type { Store } from '../store/store.js';
+import type { Pane } from '../tmux/panes.js';
+import { MAIN_ROLE } from '../tmux/panes.js';
+import type { Changes } from './changes.js';
 import { withCheckout } from './checkout.js';
 import { confirmInput, refuseQueued, storeInput } from './inputs.js';
 import type { Host } from './program.js';
@@ -97,6 +100,45 @@ export class SessionManager {
     await Promise.all(workers.map((worker) => worker.wake()));
   }
 
+  /** False if nothing was running. */
+  interrupt(id: SessionId): Promise<boolean> {
+    return this.worker(id).interrupt();
+  }
+
+  press(id: SessionId, keys: string[]): Promise<void> {
+    return this.worker(id).press(keys);
+  }
+
+  change(id: SessionId, facts: SessionFacts, cause: Cause): void {
+    this.worker(id).record.change(facts, cause);
+  }
+
+  /** What a former guest has queued is refused. */
+  setGuests(id: SessionId, guests: string[], cause: Cause): void {
+    void this.worker(id).apply((record) => {
+      const gone = record.session.guests?.filter((user) => !guests.includes(user)) ?? [];
+      record.change({ guests }, cause);
+      refuseQueued(record, 'Its sender is no longer a guest.', (input) =>
+        gone.includes(input.cause.actor.id),
+      );
+    });
+  }
+
+  /** The pane that a person sees, while there is one. */
+  paneOf(id: SessionId): Promise<Pane | undefined> {
+    return this.worker(id).program.panes.find(MAIN_ROLE);
+  }
+
+  /** Not redacted. */
+  async screen(id: SessionId, options?: Parameters<Pane['screen']>[0]): Promise<string> {
+    return (await this.worker(id).program.mainPane()).screen(options);
+  }
+
+  changesOf(id: SessionId): Changes {
+    return this.worker(id).program.changes;
+  }
+
+  /** For the supervisor, which looks after the processes themselves. */
   worker(id: SessionId): SessionWorker {
     const worker = this.workers.get(id) ?? new SessionWorker(new SessionRecord(this.store, id), this.host);
     this.workers.set(id, worker);

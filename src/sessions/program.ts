@@ -135,9 +135,7 @@ export class Program {
     const { providerEnv } = this.runtime;
     const settings = host.settings();
     const env = { ...sessionEnvironment(settings, providerEnv), HERO_SESSION: record.id };
-    const [, ...ancestors] = lineageOf(record.session, (id) => record.store.sessions.get(id)).map(
-      ({ id }) => id,
-    );
+    const [, ...ancestors] = lineageOf(record.session, record.store.sessions).map(({ id }) => id);
     const walls = await wallsOf({ settings, session: record.session, ancestors, repo, env, providerEnv });
     return {
       session: record.session,

@@ -34,7 +34,7 @@ export function closeRequest(
 }
 
 /** The requests that the runtime waits on, as against Hero's own questions about an input. */
-export function runtimeRequests({ store, id }: SessionRecord): StoredRequest[] {
+export function runtimeRequests({ store, id }: Pick<SessionRecord, 'store' | 'id'>): StoredRequest[] {
   return store.requests.pending(id).filter(({ inputId }) => inputId === undefined);
 }
 

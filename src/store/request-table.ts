@@ -42,6 +42,11 @@ export class RequestTable {
     return this.select(`session_id = ? AND status <> 'closed'`, sessionId);
   }
 
+  /** Those that wait for a person, oldest first. */
+  open(sessionId: SessionId): StoredRequest[] {
+    return this.pending(sessionId).filter(({ status }) => status === 'open');
+  }
+
   lastPlan(sessionId: SessionId): string | undefined {
     const request = this.select(`session_id = ? AND doc ->> '$.request.type' = 'plan'`, sessionId).at(
       -1,

@@ -144,7 +144,7 @@ export class Heartbeat {
     const due = launchedAt + SLOW_START_MS;
     const justDue = since < due && due <= (this.lastAt ?? 0);
     if (!justDue || this.store.requests.pending(worker.record.id).length > 0) return;
-    const block = await (await worker.program.mainPane()).screen();
+    const block = await this.sessions.screen(worker.record.id);
     worker.record.tell('warning', 'It is slow to start. If its screen asks something, answer with `!key`.', {
       block,
     });

@@ -102,7 +102,7 @@ export class Mirrors {
   }
 
   private followFiles(id: SessionId, events: LocalEvent[]): void {
-    const { changes } = this.sessions.worker(id).program;
+    const changes = this.sessions.changesOf(id);
     if (events.some(({ type }) => type === 'prompt')) void changes.begin();
     if (events.some(({ type }) => type === 'end')) changes.tellSoon();
   }

@@ -9,7 +9,7 @@ import { requestInWords, stateInWords } from '../describe.js';
 export const sessionField = z.string().describe('The id of a session, from tmux_list_sessions');
 
 export function reachableSessions(store: Store, callerId: string): Session[] {
-  return store.sessions.current().filter((each) => reaches(callerId, each, (id) => store.sessions.get(id)));
+  return store.sessions.current().filter((each) => reaches(callerId, each, store.sessions));
 }
 
 /** The session in which the bridge runs, if it runs in one. */

@@ -56,9 +56,9 @@ export const startSession = globalCommand({
     const plan = await planSession(context, { runtime, repo, profile, cwd });
 
     // Nothing is awaited from here on, so neither a second call nor the parent's end can come in between.
-    const find = (id: string) => store.sessions.get(id);
-    assertAdmitted(caller.actor.id, settings(), find);
-    assertRoomForWorker(caller.actor.id, store.sessions.current(), find);
+
+    assertAdmitted(caller.actor.id, settings(), store.sessions);
+    assertRoomForWorker(caller.actor.id, store.sessions.current(), store.sessions);
     const cursor = store.journal.lastSeq();
     const worker = sessions.create(
       { ...plan, ...placeOf(context, repo, parent) },

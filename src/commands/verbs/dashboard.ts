@@ -2,7 +2,6 @@ import { z } from 'zod';
 import { HeroError } from '../../domain/errors.js';
 import { isStarting } from '../../domain/lifecycle.js';
 import { LINK_LIFE_MS, SignIns } from '../../store/sign-ins.js';
-import { MAIN_ROLE } from '../../tmux/panes.js';
 import { globalCommand, sessionCommand } from '../command.js';
 
 export const dashboard = globalCommand({
@@ -30,7 +29,7 @@ export const terminal = sessionCommand({
   input: z.object({ mode: z.enum(['view', 'control']) }),
   async run({ sessions, session }) {
     if (session.endedAt) throw new HeroError('wrong_state', 'This session has ended, so it has no terminal.');
-    if (await sessions.worker(session.id).program.panes.find(MAIN_ROLE)) return { text: '' };
+    if (await sessions.paneOf(session.id)) return { text: '' };
     if (isStarting(session.state)) throw new HeroError('unavailable', 'The session is still starting.');
     throw new HeroError('wrong_state', 'This session has no terminal now. Resume it to get one.');
   },

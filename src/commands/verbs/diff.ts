@@ -21,7 +21,7 @@ export const diff = sessionCommand({
       throw new HeroError('wrong_state', `The session is ${session.state}, and has no workspace to compare.`);
     }
 
-    const { changes, patch, late } = await sessions.worker(session.id).program.changes.diff();
+    const { changes, patch, late } = await sessions.changesOf(session.id).diff();
     const since = late ? 'since the last commit before Hero first looked' : 'since the session began';
 
     const cut = patch.cut ? ' The patch is cut off at its size limit: `!get` sends single files.' : '';

@@ -17,7 +17,7 @@ export const execute = sessionCommand({
     }
     // A plan that waits for its approval would hold up all input.
     const waits = store.requests.pending(session.id).some(({ request }) => request.type === 'plan');
-    if (waits) await sessions.worker(session.id).interrupt();
+    if (waits) await sessions.interrupt(session.id);
 
     return queueAction(context, { type: 'clear' }, '!execute', `Carry out this plan:\n\n${plan}`);
   },

@@ -1,6 +1,5 @@
 import { z } from 'zod';
 import { HeroError } from '../../domain/errors.js';
-import { refuseQueued } from '../../sessions/inputs.js';
 import { sessionCommand } from '../command.js';
 
 const MAX_GUESTS = 50;
@@ -42,7 +41,7 @@ export const invite = sessionCommand({
     const guests = [...new Set([...(session.guests ?? []), ...input.people])];
     if (guests.length > MAX_GUESTS)
       throw new HeroError('limit_reached', `A session takes ${MAX_GUESTS} guests. \`!kick\` some.`);
-    sessions.worker(session.id).record.change({ guests }, caller);
+    sessions.setGuests(session.id, guests, caller);
     return {
       text: `${listed(input.people)} may now send prompts here. Approvals stay with the owner.`,
       data: { guests },
@@ -60,12 +59,7 @@ export const kick = sessionCommand({
     const guests = (session.guests ?? []).filter((user) => !input.people.includes(user));
     if (guests.length === (session.guests?.length ?? 0))
       return { text: `${listed(input.people)}: not a guest here.` };
-    void sessions.worker(session.id).apply((record) => {
-      record.change({ guests }, caller);
-      refuseQueued(record, 'Its sender is no longer a guest.', ({ cause }) =>
-        input.people.includes(cause.actor.id),
-      );
-    });
+    sessions.setGuests(session.id, guests, caller);
     return { text: `${listed(input.people)} may no longer send prompts here.`, data: { guests } };
   },
 });

@@ -3,7 +3,7 @@ import type { Entry } from '../../domain/events.js';
 import { isStarting } from '../../domain/lifecycle.js';
 import type { Session } from '../../domain/session.js';
 import type { StoredRequest } from '../../store/request-table.js';
-import { MAIN_ROLE, type PaneDetails } from '../../tmux/panes.js';
+import type { PaneDetails } from '../../tmux/panes.js';
 import { sessionCommand } from '../command.js';
 import { ago, columns, requestInWords, sessionData, stateInWords } from '../describe.js';
 import { entryInWords } from '../entry-words.js';
@@ -19,8 +19,8 @@ export const inspect = sessionCommand({
   input: z.object({}),
   async run({ store, sessions, session, backlog }) {
     const { id } = session;
-    const { program } = sessions.worker(id);
-    const pane = await (await program.panes.find(MAIN_ROLE))?.status();
+
+    const pane = await (await sessions.paneOf(id))?.status();
     const requests = store.requests.pending(id);
     const waiting = store.inputs.waiting(id);
     const recent = store.journal.read({ sessionId: id, newestFirst: true, limit: 40 }).filter(isTelling);

@@ -11,7 +11,7 @@ export const interrupt = sessionCommand({
   async run(context) {
     const { sessions, session } = context;
     assertNotPaused(session);
-    const interrupted = await sessions.worker(session.id).interrupt();
+    const interrupted = await sessions.interrupt(session.id);
     return interrupted
       ? confirmation(context, `Interrupted \`${session.id}\`.`)
       : { text: 'Nothing is running.' };

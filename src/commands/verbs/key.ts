@@ -23,11 +23,11 @@ export const key = sessionCommand({
     /** The dialog that a button belongs to. Its keys are never pressed in a later one. */
     request: z.string().optional(),
   }),
-  async run({ sessions, session, caller }, input) {
+  async run({ store, sessions, session, caller }, input) {
     const keys = input.keys.map((name) => safeKey(unquote(straighten(name))) ?? refuse(name));
     assertNotPaused(session);
 
-    const pending = runtimeRequests(sessions.worker(session.id).record);
+    const pending = runtimeRequests({ store, id: session.id });
     if (input.request && !pending.some(({ id }) => id === input.request)) {
       throw new HeroError('wrong_state', 'That dialog has changed or closed, so no key was pressed.');
     }
@@ -39,7 +39,7 @@ export const key = sessionCommand({
       );
     }
 
-    await sessions.worker(session.id).press(keys);
+    await sessions.press(session.id, keys);
     const quiet = input.request !== undefined && caller.actor.via === 'slack';
     return { text: quiet ? '' : `Pressed ${keys.map((name) => `\`${name}\``).join(' ')}.` };
   },

@@ -20,7 +20,7 @@ export async function redactedScreen(
   { sessions, session, store }: Context & { session: Session },
   history?: number,
 ): Promise<string> {
-  const pane = await sessions.worker(session.id).program.mainPane();
   // Unwrapped, so that a token at the edge of the screen is seen whole.
-  return store.redact((await pane.screen({ history, joined: true })).replace(/ +$/gm, ''));
+  const text = await sessions.screen(session.id, { history, joined: true });
+  return store.redact(text.replace(/ +$/gm, ''));
 }

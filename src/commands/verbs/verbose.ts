@@ -10,7 +10,7 @@ export const verbose = sessionCommand({
   words: ['[mode]'],
   input: z.object({ mode: z.stringbool('must be on or off').optional() }),
   run({ sessions, session, caller }, { mode = !session.verbose }) {
-    sessions.worker(session.id).record.change({ verbose: mode }, caller);
+    sessions.change(session.id, { verbose: mode }, caller);
     return { text: mode ? 'Listing each step. `!verbose off` stops that.' : 'Showing one progress line.' };
   },
 });

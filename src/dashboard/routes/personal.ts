@@ -14,12 +14,11 @@ export const personal: Routes = (app, { store, settings, personalHealth }) => {
       values: valuesOf(settings().personal ?? personalSettings(PERSONAL_TABLE.parse({})), store.redact),
       repos: settings().repos.map(({ name }) => name),
       asking: deliveries.inStatus('asking'),
-      requests: threads.forOthers().flatMap(({ id: session }) =>
-        store.requests
-          .pending(session)
-          .filter(({ status }) => status === 'open')
-          .map(({ id, request }) => ({ session, id, request })),
-      ),
+      requests: threads
+        .forOthers()
+        .flatMap(({ id: session }) =>
+          store.requests.open(session).map(({ id, request }) => ({ session, id, request })),
+        ),
       recent: deliveries.recent(RECENT_MESSAGES),
     }),
   );

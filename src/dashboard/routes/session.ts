@@ -26,10 +26,7 @@ export const session: Routes = (app, parts) => {
       session: viewsOf(parts, [found])[0] ?? found,
       seq: store.journal.lastSeq(),
       draft: store.drafts.get(id),
-      requests: store.requests
-        .pending(id)
-        .filter(({ status }) => status === 'open')
-        .map(({ id, request }) => ({ id, request })),
+      requests: store.requests.open(id).map(({ id, request }) => ({ id, request })),
     });
   });
 

@@ -106,7 +106,7 @@ export class HomePublisher {
       )
       .map((session) => ({
         session,
-        waitsOn: store.requests.pending(session.id).find(({ status }) => status === 'open')?.request,
+        waitsOn: store.requests.open(session.id)[0]?.request,
       }));
     return renderHome(sessions, workspaceUrl, this.notices.get(user));
   }
