@@ -41,3 +41,8 @@ export function isStarting(state: State): boolean {
 export function takesInput(state: State): boolean {
   return state === 'ready' || state === 'running' || state === 'idle';
 }
+
+/** Whether its program should be there, once it has been launched. */
+export function shouldRun(state: State): boolean {
+  return takesInput(state) || isStarting(state) || state === 'paused';
+}

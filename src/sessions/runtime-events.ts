@@ -1,6 +1,6 @@
 import { type Cause, TERMINAL } from '../domain/actor.js';
 import type { Draft, EventOf } from '../domain/events.js';
-import { isStarting, takesInput } from '../domain/lifecycle.js';
+import { isStarting, shouldRun } from '../domain/lifecycle.js';
 import { endsInsideKey, hideRestOfKey } from '../policy/private-keys.js';
 import type { RuntimeEvent } from '../runtimes/runtime.js';
 import { boundOutput } from '../store/pruning.js';
@@ -79,7 +79,7 @@ function noteExit(
   { code, crashed, detail }: Extract<RuntimeEvent, { kind: 'exited' }>,
 ): void {
   const { state, runtime } = record.session;
-  if (!isStarting(state) && !takesInput(state) && state !== 'paused') return;
+  if (!shouldRun(state)) return;
   if (crashed) degrade(record, `\`${runtime}\` died with exit code ${code}.`);
   else if (state === 'paused') degrade(record, `\`${runtime}\` exited with code ${code}.`);
   else if (isStarting(state))

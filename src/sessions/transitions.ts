@@ -99,6 +99,13 @@ export function degrade(record: SessionRecord, what: string): void {
   record.tell('warning', `${what} ${plan}`);
 }
 
+/** Its panes were gone when Hero came back. Only a session with unfinished work starts again by itself. */
+export function noteLossWhileDown(record: SessionRecord, what: string, cause?: Cause): void {
+  const { state, turnId } = record.session;
+  if (turnId || isStarting(state) || record.store.inputs.countWaiting(record.id) > 0) degrade(record, what);
+  else beginStop(record, 'Its terminal went away while Hero was down, as it does in a reboot.', cause);
+}
+
 /** Something that trying again at once will not mend. Waiting input is kept for the retry. */
 export function fail(record: SessionRecord, what: string, block?: string): void {
   clearAway(record);

@@ -1,10 +1,10 @@
 import type { Logger } from 'pino';
-import { isLive, isStarting, takesInput } from '../domain/lifecycle.js';
+import { isLive, isStarting, shouldRun, takesInput } from '../domain/lifecycle.js';
 import type { Session } from '../domain/session.js';
 import type { SessionManager } from '../sessions/manager.js';
 import { SerialJob } from '../sessions/serial-job.js';
 import type { SessionWorker } from '../sessions/session-worker.js';
-import { beginStop, degrade, noteCaptureGap } from '../sessions/transitions.js';
+import { degrade, noteCaptureGap, noteLossWhileDown } from '../sessions/transitions.js';
 import type { Store } from '../store/store.js';
 import { MAIN_ROLE, type PaneHost, type PaneStatus } from '../tmux/panes.js';
 import { currentBranch } from '../workspace/git.js';
@@ -95,9 +95,9 @@ export class Heartbeat {
 
     const session = worker.record.session;
     const { state, launchedAt } = session;
-    const shouldRun = takesInput(state) || isStarting(state) || state === 'paused';
+
     // tmux's answer says nothing of a program that was started after the question.
-    if (!shouldRun || !launchedAt || launchedAt !== before.launchedAt) return void worker.wake();
+    if (!shouldRun(state) || !launchedAt || launchedAt !== before.launchedAt) return void worker.wake();
 
     const main = panes.find(({ role }) => role === MAIN_ROLE);
     if (!main || panes.some(({ dead }) => dead))
@@ -130,12 +130,9 @@ export class Heartbeat {
       const session = record.session;
       if (session.launchedAt !== launchedAt || ['closing', 'degraded', 'error'].includes(session.state))
         return;
-      // After a reboot, only sessions with unfinished work start by themselves.
-      const resting =
-        !session.turnId && !isStarting(session.state) && !record.store.inputs.countWaiting(record.id);
-      if (atStart && resting)
-        beginStop(record, 'Its terminal went away while Hero was down, as it does in a reboot.');
-      else degrade(record, panes.length === 0 ? 'Its tmux session is gone.' : 'Its pane died.');
+      const what = panes.length === 0 ? 'Its tmux session is gone.' : 'Its pane died.';
+      if (atStart) noteLossWhileDown(record, what);
+      else degrade(record, what);
     });
   }
 

@@ -1,8 +1,8 @@
 import { join } from 'node:path';
-import { isLive, isStarting, takesInput } from '../domain/lifecycle.js';
+import { isLive, shouldRun } from '../domain/lifecycle.js';
 import type { Session, SessionId } from '../domain/session.js';
 import { SessionRecord } from '../sessions/record.js';
-import { beginStop, degrade, finishClosing } from '../sessions/transitions.js';
+import { finishClosing, noteLossWhileDown } from '../sessions/transitions.js';
 import { attemptEach, BY_SUPERVISOR, type Pass } from './pass-context.js';
 
 /** Brings the database and tmux to agree. The survey lists only panes that Hero opened and marked. */
@@ -34,19 +34,15 @@ export async function reconcile(pass: Pass): Promise<void> {
 }
 
 function shouldHavePanes({ state, launchedAt }: Session): boolean {
-  return launchedAt !== undefined && (takesInput(state) || isStarting(state) || state === 'paused');
+  return launchedAt !== undefined && shouldRun(state);
 }
 
 /** With the daemon down nothing is launched: a session with unfinished work waits in `degraded` for the next. */
 function recordLoss({ store }: Pass, id: SessionId): void {
   const record = new SessionRecord(store, id);
   store.transaction(() => {
-    const { state, turnId } = record.session;
-    if (turnId || isStarting(state) || store.inputs.countWaiting(id) > 0) {
-      degrade(record, 'Its tmux session is gone.');
-      return;
-    }
-    beginStop(record, 'Its terminal went away while Hero was down, as it does in a reboot.', BY_SUPERVISOR);
+    noteLossWhileDown(record, 'Its tmux session is gone.', BY_SUPERVISOR);
+    if (record.session.state !== 'closing') return;
     record.update({ launchedAt: undefined, suspended: undefined });
     finishClosing(record);
   });
