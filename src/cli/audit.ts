@@ -2,9 +2,9 @@ import { type Command, InvalidArgumentError } from 'commander';
 import ms, { type StringValue } from 'ms';
 import { z } from 'zod';
 import { entryInWords } from '../commands/entry-words.js';
+import { actorIdOf } from '../domain/actor.js';
 import { HeroError } from '../domain/errors.js';
-import { EVENT_KINDS } from '../domain/events.js';
-import { withoutControls } from '../domain/text.js';
+import { EVENT_KINDS, kindsNamed } from '../domain/events.js';
 import type { AuditEntry, JournalQuery } from '../store/journal.js';
 import type { Store } from '../store/store.js';
 import { verifyChain } from '../store/verify-chain.js';
@@ -47,7 +47,7 @@ async function list(store: Store, { session, user, kind, limit, json, ...rest }:
   const query: JournalQuery = {
     ...rest,
     sessionId: session && storedSession(store, session).id,
-    actor: user?.replace(/^@?([uw]\w+)$/i, (_all, id: string) => id.toUpperCase()),
+    actor: user && actorIdOf(user),
     kinds: kind,
   };
   const entries = limit
@@ -73,13 +73,10 @@ function line(entry: AuditEntry): string {
     sessionId.padEnd(6),
     `${actor.via}:${actor.id}`.padEnd(18),
   ];
-  const words =
-    'pruned' in event
-      ? withoutControls(`${event.gist ?? ''} (text removed)`)
-          .replace(/\s+/g, ' ')
-          .trim()
-      : entryInWords({ ...entry, event });
-  return [...cells, event.kind.padEnd(16), words, trail ? `[${trail}]` : ''].join('  ').trimEnd();
+
+  return [...cells, event.kind.padEnd(16), entryInWords(entry), trail ? `[${trail}]` : '']
+    .join('  ')
+    .trimEnd();
 }
 
 async function verify(store: Store, head: string | undefined, json: boolean): Promise<void> {
@@ -97,14 +94,13 @@ async function verify(store: Store, head: string | undefined, json: boolean): Pr
   if (!json) console.log(`The chain is intact: ${verdict.entries} entries${pruned}. Head: ${verdict.head}`);
 }
 
-/** A word such as `input` stands for all the kinds that start with it. */
 function kindsOf(text: string): string[] {
   return text
     .toLowerCase()
     .split(/[\s,]+/)
     .filter(Boolean)
     .flatMap((word) => {
-      const kinds = EVENT_KINDS.filter((kind) => kind === word || kind.startsWith(`${word}.`));
+      const kinds = kindsNamed(word);
       if (kinds.length === 0) throw new InvalidArgumentError(`Choose from: ${EVENT_KINDS.join(', ')}.`);
       return kinds;
     });

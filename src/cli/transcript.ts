@@ -6,7 +6,7 @@ import { transcriptOf } from '../commands/transcript.js';
 import { heroPaths } from '../config/paths.js';
 import { TERMINAL } from '../domain/actor.js';
 import { withoutControls } from '../domain/text.js';
-import { TmuxServer } from '../tmux/server.js';
+import { spoolDirOf } from '../tmux/session-panes.js';
 import { storedSession, withStore } from './stored.js';
 
 export function registerTranscript(program: Command): void {
@@ -28,11 +28,7 @@ export function registerTranscript(program: Command): void {
           { kind: 'command', verb: 'transcript', input: { raw } },
           { actor: TERMINAL },
         );
-        const { tmuxSocket, sessions } = heroPaths(process.env);
-        const { spoolDir } = new TmuxServer({ socketPath: tmuxSocket, env: process.env }).panesOf(
-          id,
-          join(sessions, id),
-        );
+        const spoolDir = spoolDirOf(join(heroPaths(process.env).sessions, id));
         await pipeline(readSpool(spoolDir), process.stdout, { end: false });
       }),
     );

@@ -10,7 +10,7 @@ import { findSession, sessionNamed } from './find-session.js';
 import type { Caller, Gateway, Reply } from './gateway.js';
 import { Guards } from './guards.js';
 import { isStale } from './stale.js';
-import { firstWord, parseWords, usageOf } from './words.js';
+import { commandLineIn, firstWord, parseWords, usageOf } from './words.js';
 
 const namesSession = z.object({ session: z.string().optional() });
 
@@ -39,7 +39,7 @@ export class Dispatcher implements Gateway {
 
   say(text: string, caller: Caller & { sessionId: SessionId }): Promise<Reply> {
     if (caller.attachments && text.trim() === '') return this.run('send-files', {}, caller);
-    const line = /^\s*!([a-z][\s\S]*)$/i.exec(text)?.[1];
+    const line = commandLineIn(text);
     return line ? this.runLine(line, caller) : this.run('send', { text, straighten: true }, caller);
   }
 

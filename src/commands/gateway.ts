@@ -4,6 +4,9 @@ import type { MessageRef } from '../domain/events.js';
 import type { Session, SessionId } from '../domain/session.js';
 import type { QuotedMessage } from '../policy/untrusted.js';
 
+/** For front ends that take commands over HTTP: ten times the longest input. */
+export const MAX_BODY_BYTES = 4 * 1024 * 1024;
+
 /** A file that came with a message. */
 export interface Attachment {
   name: string;

@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import type { Session } from '../domain/session.js';
+import { MODEL_NAME } from '../domain/session.js';
 import { harmOf } from '../policy/destructive.js';
 import { straighten } from '../policy/straighten.js';
 import type { Action, NewInput } from '../store/input-table.js';
@@ -18,7 +19,7 @@ export const inputText = z
   )
   .refine((text) => text.trim() !== '', 'is empty');
 
-export const modelName = z.string().regex(/^\w[\w.:/@[\]-]{0,199}$/, 'is not the name of a model');
+export const modelName = z.string().regex(MODEL_NAME, 'is not the name of a model');
 
 /** Text on its way to a runtime. `typed` text may have been through a phone's keyboard. */
 export function newInput(caller: Caller, reads: Session['reads'], text: string, typed: boolean): NewInput {

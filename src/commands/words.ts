@@ -8,6 +8,11 @@ export function firstWord(line: string): [word: string, rest: string] {
   return [word, rest];
 }
 
+/** What follows the `!`, if a message is a command. */
+export function commandLineIn(text: string): string | undefined {
+  return /^\s*!([a-z].*)$/is.exec(text)?.[1];
+}
+
 export function fieldOf(word: string): string {
   return word.replace(/\W/g, '');
 }

@@ -6,12 +6,10 @@ import { getRequestListener } from '@hono/node-server';
 import { Hono } from 'hono';
 import { bodyLimit } from 'hono/body-limit';
 import type { Caller, Gateway } from '../commands/gateway.js';
+import { MAX_BODY_BYTES } from '../commands/gateway.js';
 import { LOCAL_USER } from '../domain/actor.js';
 import { codeOf, HeroError, messageOf } from '../domain/errors.js';
 import { type BridgeProof, bridgeCall } from './protocol.js';
-
-/** Ten times the longest input. */
-const MAX_BODY_BYTES = 4 * 1024 * 1024;
 
 /** Serves the CLI and the bridge. The caller holds the daemon's lock, so a socket that is already there is a dead daemon's. */
 export async function serveControl(

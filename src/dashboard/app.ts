@@ -2,13 +2,11 @@ import { Hono } from 'hono';
 import { bodyLimit } from 'hono/body-limit';
 import type { ContentfulStatusCode } from 'hono/utils/http-status';
 import { ZodError, z } from 'zod';
+import { MAX_BODY_BYTES } from '../commands/gateway.js';
 import { type ErrorCode, HeroError } from '../domain/errors.js';
 import type { Access } from './access.js';
 import type { Parts } from './parts.js';
 import { ROUTES } from './routes/index.js';
-
-/** Ten times the longest input. */
-const MAX_BODY_BYTES = 4 * 1024 * 1024;
 
 const STATUSES: Partial<Record<ErrorCode, ContentfulStatusCode>> = {
   not_allowed: 403,

@@ -22,3 +22,8 @@ export interface Cause {
    */
   trail?: string;
 }
+
+/** An actor's id as the journal has it, from one that a person typed, such as `@u012ab`. */
+export function actorIdOf(typed: string): string {
+  return typed.replace(/^@?([uw]\w+)$/i, (_all, id: string) => id.toUpperCase());
+}

@@ -164,3 +164,8 @@ export type Draft =
   | { type: 'screen'; turnId?: string; text: string }
   /** An agent's message so far. */
   | { type: 'message'; turnId: string; messageId: string; text: string };
+
+/** A word such as `input` stands for all the kinds that start with it. */
+export function kindsNamed(word: string): string[] {
+  return EVENT_KINDS.filter((kind) => kind === word || kind.startsWith(`${word}.`));
+}

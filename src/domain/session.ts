@@ -6,6 +6,9 @@ export type SessionId = string;
 export const PROFILES = ['read-only', 'workspace', 'autonomous', 'host'] as const;
 export type Profile = (typeof PROFILES)[number];
 
+/** It goes on an agent's command line, so it cannot begin with a dash. */
+export const MODEL_NAME = /^\w[\w.:/@[\]-]{0,199}$/;
+
 export interface Usage {
   inputTokens?: number;
   outputTokens?: number;

@@ -1,5 +1,7 @@
 // The self-DM: a thread is a session, as it is with the bot, and `!` begins a command.
+
 import type { Caller, Reply } from '../commands/gateway.js';
+import { commandLineIn } from '../commands/words.js';
 import { HeroError } from '../domain/errors.js';
 import { type Delivery, timeOf } from '../domain/personal.js';
 import { unwrapCode } from '../slack/receive/text/typed-text.js';
@@ -38,7 +40,7 @@ async function carryOut({ store, gateway, threads, personal }: Parts, delivery: 
       sessionId: session.id,
     });
   }
-  const line = /^\s*!([a-z].*)$/is.exec(text)?.[1];
+  const line = commandLineIn(text);
   return line
     ? gateway.runLine(line, caller)
     : gateway.run('start', { repo: personal().repo, prompt: text }, caller);

@@ -27,6 +27,10 @@ const SIZE = ['-x', String(PANE_SIZE.columns), '-y', String(PANE_SIZE.rows)];
 /** Runs one change to a session's panes at a time. */
 export type InTurn = <Result>(change: () => Promise<Result>) => Promise<Result>;
 
+export function spoolDirOf(sessionDir: string): string {
+  return join(sessionDir, 'spool');
+}
+
 /** One tmux session, with a window for each role. */
 export class TmuxSessionPanes implements SessionPanes {
   readonly spoolDir: string;
@@ -40,7 +44,7 @@ export class TmuxSessionPanes implements SessionPanes {
     sessionDir: string,
     private readonly inTurn: InTurn,
   ) {
-    this.spoolDir = join(sessionDir, 'spool');
+    this.spoolDir = spoolDirOf(sessionDir);
     this.dir = join(sessionDir, 'panes');
     this.suspendedFile = join(this.dir, 'suspended');
   }

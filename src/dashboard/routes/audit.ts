@@ -1,7 +1,8 @@
 import { z } from 'zod';
 import { entryInWords } from '../../commands/entry-words.js';
+import { actorIdOf } from '../../domain/actor.js';
 import { messageOf } from '../../domain/errors.js';
-import { EVENT_KINDS } from '../../domain/events.js';
+import { EVENT_KINDS, kindsNamed } from '../../domain/events.js';
 import { shorten } from '../../domain/text.js';
 import { seqAt } from '../../store/figures.js';
 import type { AuditEntry, JournalQuery } from '../../store/journal.js';
@@ -20,13 +21,10 @@ const text = z.string().trim().max(300);
 const whole = z.coerce.number().int().nonnegative().optional();
 const filters = z.object({
   session: text.toLowerCase().optional(),
-  user: text
-    .transform((id) => id.replace(/^@?([uw]\w+)$/i, (_all, bare: string) => bare.toUpperCase()))
-    .optional(),
-  /** A word such as `input` stands for all the kinds that start with it. */
+  user: text.transform(actorIdOf).optional(),
   kind: text
     .toLowerCase()
-    .transform((word) => EVENT_KINDS.filter((kind) => kind === word || kind.startsWith(`${word}.`)))
+    .transform(kindsNamed)
     .refine((kinds) => kinds.length > 0, `Choose from: ${EVENT_KINDS.join(', ')}.`)
     .optional(),
   trail: text.optional(),
@@ -93,14 +91,10 @@ async function newest({ journal }: Store, query: JournalQuery, limit: number): P
   return entries;
 }
 
-function wordsOf({ event, ...head }: AuditEntry): string {
-  return 'pruned' in event ? `${event.gist ?? ''} (text removed)`.trim() : entryInWords({ ...head, event });
-}
-
 function rowOf(entry: AuditEntry): AuditRow {
   const { event, ...head } = entry;
   const detail = shorten(JSON.stringify(event, null, 2), DETAIL_CHARACTERS);
-  return { ...head, kind: event.kind, words: wordsOf(entry), detail };
+  return { ...head, kind: event.kind, words: entryInWords(entry), detail };
 }
 
 async function* csvOf(entries: AsyncIterable<AuditEntry>): AsyncGenerator<string> {
@@ -109,7 +103,7 @@ async function* csvOf(entries: AsyncIterable<AuditEntry>): AsyncGenerator<string
   for await (const entry of entries) {
     const { seq, at, sessionId = '', actor, trail = '', event } = entry;
     const head = [`${seq}`, new Date(at).toISOString(), sessionId, actor.via, actor.id];
-    yield csvLine([...head, event.kind, trail, wordsOf(entry), JSON.stringify(event)]);
+    yield csvLine([...head, event.kind, trail, entryInWords(entry), JSON.stringify(event)]);
   }
 }
 

@@ -3,6 +3,7 @@ import { z } from 'zod';
 import { readSpool } from '../../capture/spool.js';
 import { transcriptOf } from '../../commands/transcript.js';
 import type { Session } from '../../domain/session.js';
+import { spoolDirOf } from '../../tmux/session-panes.js';
 import { attachment } from '../attachment.js';
 import { operator, type Routes } from '../parts.js';
 import { sessionOf, viewsOf } from '../session-views.js';
@@ -15,7 +16,7 @@ const seq = z.coerce.number().int().nonnegative().optional();
 const range = z.object({ after: seq, before: seq, at: seq });
 
 export const session: Routes = (app, parts) => {
-  const { store, gateway, tmux } = parts;
+  const { store, gateway } = parts;
 
   app.get('/api/sessions/:id', (http) => {
     const found = sessionOf(parts, http.req.param('id'));
@@ -58,7 +59,7 @@ export const session: Routes = (app, parts) => {
   app.get('/api/sessions/:id/raw', async (http) => {
     const { id } = sessionOf(parts, http.req.param('id'));
     await gateway.run('download', { session: id, transcript: 'raw' }, operator());
-    const { spoolDir } = tmux.panesOf(id, join(parts.settings().paths.sessions, id));
+    const spoolDir = spoolDirOf(join(parts.settings().paths.sessions, id));
     return attachment(http, `${id}.raw`, 'application/octet-stream', readSpool(spoolDir));
   });
 };

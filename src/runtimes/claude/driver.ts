@@ -3,6 +3,7 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { codeOf, HeroError } from '../../domain/errors.js';
 import type { HoldReason } from '../../domain/events.js';
 import type { Answer } from '../../domain/request.js';
+import { MODEL_NAME } from '../../domain/session.js';
 import type { Pane } from '../../tmux/panes.js';
 import type { Driver, Input, Receipt } from '../runtime.js';
 import { HOOK_GRACE_MS, isIdle, seemsSettled } from './activity.js';
@@ -20,7 +21,6 @@ const SETTLE_MS = 3000;
 const REDRAW_MS = 100;
 const START_MS = 60_000;
 const COMPACT_MS = 10 * 60_000;
-const MODEL_NAME = /^\w[\w.:/@[\]-]{0,199}$/;
 
 export class ClaudeDriver implements Driver {
   #observer: Observer;

@@ -1,4 +1,5 @@
 import type { Reply } from '../../commands/gateway.js';
+import { commandLineIn } from '../../commands/words.js';
 import { HERO } from '../../domain/actor.js';
 import type { EventOf } from '../../domain/events.js';
 import type { Session } from '../../domain/session.js';
@@ -79,7 +80,8 @@ function replyNotice({ text, block }: Reply): Notice[] {
 
 /** Of the commands, only these two read a message's files. */
 function filesNotice({ files }: InboxMessage, text: string): Notice[] {
-  if (files.length === 0 || !/^\s*!(?!(send|start)\s)[a-z]/i.test(text)) return [];
+  const line = commandLineIn(text);
+  if (files.length === 0 || !line || /^(send|start)\s/i.test(line)) return [];
   const words = 'A command takes no files. Attach them to a plain reply.';
   return [{ kind: 'notice', level: 'warning', text: words }];
 }

@@ -1,4 +1,5 @@
 import { AmbiguousSession, type Caller } from '../../commands/gateway.js';
+import { commandLineIn } from '../../commands/words.js';
 import type { RepoSettings } from '../../config/settings.js';
 import { repoOfChannel } from '../../store/channels.js';
 import type { InboxMessage, SlackInbox } from '../../store/slack-inbox.js';
@@ -34,7 +35,7 @@ export class Openings {
     const { store, inbox, botUser, privately, readBack } = this.options;
     const botUserId = await botUser.id();
     const text = typedText(message, { reads: 'prose', botUserId });
-    const line = /^\s*(?:!(?=[a-z])|(?=help\s*$))(.*)$/is.exec(text)?.[1];
+    const line = /^\s*help\s*$/i.test(text) ? 'help' : commandLineIn(text);
     const caller = this.callerOf(message, botUserId);
 
     if (message.edited) void privately.tell(message, EDIT_NOT_RUN);

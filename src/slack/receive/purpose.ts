@@ -1,3 +1,4 @@
+import { commandLineIn } from '../../commands/words.js';
 import type { Settings } from '../../config/settings.js';
 import type { Session } from '../../domain/session.js';
 import { repoOfChannel } from '../../store/channels.js';
@@ -39,7 +40,7 @@ export function purposeOf(message: InboxMessage, known: KnownThreads): Purpose {
 
 /** In a thread that people had first, they go on talking to each other. */
 function speaksTo(session: Session, { user, text, addressed }: InboxMessage): boolean {
-  if (!session.sharedThread || addressed || /^\s*![a-z]/i.test(text)) return true;
+  if (!session.sharedThread || addressed || commandLineIn(text)) return true;
   const drives = user === session.owner || session.guests?.includes(user) === true;
   return drives && !session.endedAt && !/^\s*<[@!]/.test(text);
 }
