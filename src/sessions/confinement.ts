@@ -1,31 +1,24 @@
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { z } from 'zod';
 import { workFolders } from '../config/paths.js';
 import type { Settings } from '../config/settings.js';
 import { isWithin } from '../domain/folders.js';
 import { isLive, takesInput } from '../domain/lifecycle.js';
 import type { Session } from '../domain/session.js';
-import type { RuntimeEvent } from '../runtimes/runtime.js';
 import { assertSandbox } from '../sandbox/check.js';
-import { type Denial, denialsIn, hostDenial } from '../sandbox/denials.js';
 import { megabytesIn } from '../sandbox/disk-use.js';
 import { createMountPoints, removeMountPoints } from '../sandbox/mount-points.js';
-import { refusedHosts } from '../sandbox/refusals.js';
 import { removeScratchLink } from '../sandbox/scratch-link.js';
 import { shieldsOf, uncovered } from '../sandbox/shields.js';
 import type { Walls } from '../sandbox/walls.js';
 import type { SessionRecord } from './record.js';
 import { beginStop } from './transitions.js';
+import { rememberOfWalls, wallsMemoryOf } from './walls-memory.js';
 
 /** A session that does nothing is measured only once in this many heartbeats. */
 const QUIET_BEATS = 60;
 
-const memorySchema = z
-  .object({ explained: z.array(z.string()), shields: z.record(z.string(), z.number()) })
-  .catch(() => ({ explained: [], shields: {} }));
-
-/** Looks after one session's walls: sets them up, explains what they refuse, bounds its disk, and tidies up. */
+/** Looks after one session's walls, from the launch to the tidying up, and its share of the disk. */
 export class Confinement {
   private walls?: Walls;
   private measuring = false;
@@ -47,7 +40,7 @@ export class Confinement {
 
     // An agent gets a new sandbox for each command. A shell keeps one.
     const lasts = process.platform === 'linux' && this.record.session.reads === 'commands';
-    this.remember({ shields: lasts ? await shieldsOf(walls) : {} });
+    rememberOfWalls(this.record, { shields: lasts ? await shieldsOf(walls) : {} });
   }
 
   adopt(walls: Walls | undefined): void {
@@ -73,19 +66,6 @@ export class Confinement {
     }
   }
 
-  /** Explains the denials that these stored events show. */
-  async explain(events: RuntimeEvent[]): Promise<void> {
-    const { walls } = this;
-    if (!walls) return;
-    const { session } = this.record;
-    const denials = events.flatMap((event) => denialsIn(complaintIn(event), walls, session));
-    if (denials.length === 0 && !events.some(({ kind }) => kind === 'turn.ended')) return;
-
-    // The proxy names the host, which says more than any error text.
-    const hosts = (await refusedHosts(this.dir)).map((host) => hostDenial(host, session));
-    this.tellOnce([...hosts, ...denials.filter(({ key }) => key !== 'network' || hosts.length === 0)]);
-  }
-
   /** At each heartbeat. */
   async inspect({ activeAt, turnId }: Session): Promise<void> {
     const isBusy = turnId !== undefined || activeAt >= this.measuredAt;
@@ -103,10 +83,11 @@ export class Confinement {
   }
 
   private async warnOfUncovered(): Promise<void> {
-    const paths = await uncovered(this.memory.shields);
+    const { shields } = wallsMemoryOf(this.record);
+    const paths = await uncovered(shields);
     if (paths.length === 0) return;
-    const kept = Object.entries(this.memory.shields).filter(([path]) => !paths.includes(path));
-    this.remember({ shields: Object.fromEntries(kept) });
+    const kept = Object.entries(shields).filter(([path]) => !paths.includes(path));
+    rememberOfWalls(this.record, { shields: Object.fromEntries(kept) });
     this.record.tell(
       'warning',
       'These were created or replaced after this shell started, so its sandbox does not cover them. `!stop` and `!resume` mend that.',
@@ -133,28 +114,4 @@ export class Confinement {
     const { id, runtime } = this.record.session;
     return (await megabytesIn([workFolders(paths, id).scratch, join(this.dir, runtime)])) > diskMb;
   }
-
-  private tellOnce(denials: Denial[]): void {
-    for (const { key, text } of denials) {
-      const { explained } = this.memory;
-      if (explained.includes(key)) continue;
-      this.record.store.transaction(() => {
-        this.remember({ explained: [...explained, key] });
-        this.record.tell('info', text);
-      });
-    }
-  }
-
-  private get memory(): z.output<typeof memorySchema> {
-    return memorySchema.parse(this.record.store.cursors.get(`walls:${this.record.id}`));
-  }
-
-  private remember(changes: Partial<z.output<typeof memorySchema>>): void {
-    this.record.store.cursors.set(`walls:${this.record.id}`, { ...this.memory, ...changes });
-  }
-}
-
-function complaintIn(event: RuntimeEvent): string {
-  if (event.kind === 'output') return event.text;
-  return event.kind === 'step' && event.status === 'failed' ? (event.output ?? '') : '';
 }

@@ -14,6 +14,7 @@ import { type BridgeServer, offerBridge } from './bridge-offer.js';
 import { Changes } from './changes.js';
 import { prepareCheckout } from './checkout.js';
 import { Confinement } from './confinement.js';
+import { explainDenials } from './denial-notices.js';
 import type { SessionRecord } from './record.js';
 import { recordDraft, recordReport } from './runtime-events.js';
 
@@ -150,7 +151,11 @@ export class Program {
         const conversation = this.runtime.local?.idIn(checkpoint);
         if (conversation) noteOwnConversation(record.store, conversation);
         recordReport(record, events, checkpoint);
-        this.confinement.explain(events).catch((err) => host.log.warn({ err }, 'Could not explain a denial'));
+        if (walls) {
+          explainDenials(record, walls, this.dir, events).catch((err) =>
+            host.log.warn({ err }, 'Could not explain a denial'),
+          );
+        }
         if (events.some(({ kind }) => kind === 'turn.ended')) this.changes.tellSoon();
         if (events.length > 0) this.onChange();
       },

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { HeroError } from '../../domain/errors.js';
 import { sessionCommand } from '../command.js';
+import { listed } from '../describe.js';
 
 const MAX_GUESTS = 50;
 
@@ -63,7 +64,3 @@ export const kick = sessionCommand({
     return { text: `${listed(input.people)} may no longer send prompts here.`, data: { guests } };
   },
 });
-
-function listed(users: string[]): string {
-  return users.map((user) => `\`${user}\``).join(', ');
-}

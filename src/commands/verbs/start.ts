@@ -1,14 +1,10 @@
-import { realpath } from 'node:fs/promises';
-import { isAbsolute, resolve } from 'node:path';
 import { z } from 'zod';
-import type { RepoSettings } from '../../config/settings.js';
 import { HeroError } from '../../domain/errors.js';
-import { innermost } from '../../domain/folders.js';
 import { PROFILES, type Session } from '../../domain/session.js';
 import { mayUseProfile } from '../../policy/roles.js';
-import type { Runtime } from '../../runtimes/runtime.js';
 import { repoOfChannel } from '../../store/channels.js';
 import { planWorktree } from '../../workspace/worktree.js';
+import { findRepo, runtimeNamed } from '../choices.js';
 import { type Context, globalCommand } from '../command.js';
 import { sessionData } from '../describe.js';
 import type { Reply } from '../gateway.js';
@@ -96,42 +92,4 @@ function started({ store, caller }: Context, session: Session): Reply {
     text: `Started \`${id}\`: ${runtime} in ${repo}${branch}. ${next}${shared}`,
     data: { ...sessionData(session), input: store.inputs.idOfTrail(caller.trail) },
   };
-}
-
-export function runtimeNamed({ runtimes, settings }: Context, name: string): Runtime {
-  const runtime = runtimes.get(name);
-  if (runtime) return runtime;
-  const repo = settings().repos.find((candidate) => candidate.name.toLowerCase() === name);
-  const problem = repo
-    ? `The runtime comes before the repo, as in \`start ${repo.runtime} ${repo.name}\`.`
-    : `There is no runtime \`${name}\`.`;
-  throw new HeroError('invalid_input', `${problem} Choose from ${listed([...runtimes.keys()])}.`);
-}
-
-/** By its name, or by a path that really lies in it. With no name, the one that `folder` lies in, or the only one. */
-export async function findRepo(repos: RepoSettings[], name?: string, folder?: string): Promise<RepoSettings> {
-  const choices = `Choose from ${listed(repos.map((repo) => repo.name))}`;
-  if (name === undefined) {
-    const meant = (folder && (await repoAround(repos, folder))) || (repos.length === 1 && repos[0]);
-    if (meant) return meant;
-    throw new HeroError('invalid_input', `Name the repo: \`start <runtime> <repo>\`. ${choices}.`);
-  }
-  const repo =
-    repos.find((candidate) => candidate.name === name) ??
-    repos.find((candidate) => candidate.name.toLowerCase() === name.toLowerCase()) ??
-    (await repoAround(repos, folder && name.startsWith('.') ? resolve(folder, name) : name));
-  if (repo) return repo;
-  throw new HeroError(
-    'not_found',
-    `\`${name}\` is not an allowed repo. ${choices}, or add it to \`HERO_REPOS\`.`,
-  );
-}
-
-async function repoAround(repos: RepoSettings[], folder: string): Promise<RepoSettings | undefined> {
-  const path = isAbsolute(folder) ? await realpath(folder).catch(() => '') : '';
-  return innermost(repos, path);
-}
-
-function listed(names: string[]): string {
-  return names.map((name) => `\`${name}\``).join(', ');
 }

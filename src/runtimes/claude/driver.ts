@@ -1,10 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as delay } from 'node:timers/promises';
-import { codeOf, HeroError } from '../../domain/errors.js';
+import { HeroError } from '../../domain/errors.js';
 import type { HoldReason } from '../../domain/events.js';
 import type { Answer } from '../../domain/request.js';
 import { MODEL_NAME } from '../../domain/session.js';
 import type { Pane } from '../../tmux/panes.js';
+import { isAlive } from '../../tmux/processes.js';
 import type { Driver, Input, Receipt } from '../runtime.js';
 import { HOOK_GRACE_MS, isIdle, seemsSettled } from './activity.js';
 import { decisionOf, INTERRUPTION, wasDecided, writeDecision } from './answers.js';
@@ -237,12 +238,4 @@ function stillBusy(): HeroError {
     'wrong_state',
     'Claude Code is working or showing a dialog. Wait for it, or use `!interrupt`, then try again.',
   );
-}
-
-function isAlive(pid: number): boolean {
-  try {
-    return process.kill(pid, 0);
-  } catch (error) {
-    return codeOf(error) !== 'ESRCH';
-  }
 }

@@ -2,7 +2,7 @@ import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { z } from 'zod';
 import { claudeFolderOf } from '../../config/user-folders.js';
-import { codeOf } from '../../domain/errors.js';
+import { isAlive } from '../../tmux/processes.js';
 import { type LocalConversations, takeoverNotice } from '../local.js';
 import { parseCheckpoint } from './checkpoint.js';
 import type { Ledger } from './ledger.js';
@@ -70,15 +70,8 @@ async function isOpen(id: string, env: Record<string, string>): Promise<boolean>
 
   for (const name of names.filter((each) => /^\d+\.json$/.test(each))) {
     const status = await readJson(statusSchema, join(folder, name));
-    if ((!status || status.sessionId === id) && exists(status?.pid ?? Number.parseInt(name, 10))) return true;
+    if ((!status || status.sessionId === id) && isAlive(status?.pid ?? Number.parseInt(name, 10)))
+      return true;
   }
   return false;
-}
-
-function exists(pid: number): boolean {
-  try {
-    return process.kill(pid, 0);
-  } catch (error) {
-    return codeOf(error) !== 'ESRCH';
-  }
 }
