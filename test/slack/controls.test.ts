@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
-import { commandButton, commandOf } from '../../src/slack/controls.js';
+import { commandOf } from '../../src/slack/receive/clicked-command.js';
+import { commandButton } from '../../src/slack/render/controls.js';
 import { renderOpenRequest } from '../../src/slack/render/request.js';
 
 const to = { session: 's1', request: 'r1' };

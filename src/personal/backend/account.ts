@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import type { SlackApi } from '../../slack/api.js';
+import { pagesOf } from '../../slack/pages.js';
 import type { ThreadMessage } from '../contract.js';
 import { isCopyOf, notePieces } from '../wording.js';
 
@@ -19,10 +20,7 @@ const slackMessage = z.object({
 });
 export type SlackMessage = z.output<typeof slackMessage>;
 
-const page = z.object({
-  messages: z.array(slackMessage),
-  response_metadata: z.object({ next_cursor: z.string().optional() }).optional(),
-});
+const page = z.object({ messages: z.array(slackMessage) });
 const authTest = z.object({ team_id: z.string(), user_id: z.string() });
 const opened = z.object({ channel: z.object({ id: z.string() }) });
 
@@ -53,16 +51,16 @@ export class Account {
     const me = (await this.whoAmI()).user;
     // The root heads every page.
     const found = new Map<string, ThreadMessage>();
-    let cursor: string | undefined;
-    do {
-      const next = page.parse(
-        await this.api.call('conversations.replies', { channel, ts: threadTs, cursor }),
-      );
-      for (const { ts, user, bot_id, text } of next.messages) {
+    for await (const { messages } of pagesOf(
+      this,
+      'conversations.replies',
+      { channel, ts: threadTs },
+      page,
+    )) {
+      for (const { ts, user, bot_id, text } of messages) {
         found.set(ts, { ts, user: user ?? bot_id ?? 'unknown', text, is_self: user === me });
       }
-      cursor = next.response_metadata?.next_cursor;
-    } while (cursor);
+    }
     return [...found.values()].slice(-limit);
   }
 

@@ -5,9 +5,9 @@ import type { Finding } from '../../domain/finding.js';
 import { boundSince, repoOfChannel } from '../../store/channels.js';
 import type { InboxMessage } from '../../store/slack-inbox.js';
 import { slackErrorOf } from '../api.js';
+import { pagesOf } from '../pages.js';
 import type { BotUser } from '../receive/bot-user.js';
 import { parseMessage } from '../receive/message-event.js';
-import { pagesOf } from '../receive/pages.js';
 import { UNREADABLE } from '../receive/read-back.js';
 import { isListed, type Receiving } from '../receive/receiving.js';
 

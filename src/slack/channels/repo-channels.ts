@@ -5,9 +5,9 @@ import { messageOf } from '../../domain/errors.js';
 import type { Finding } from '../../domain/finding.js';
 import { channelOfRepo, setChannelOfRepo } from '../../store/channels.js';
 import { slackErrorOf } from '../api.js';
-import { pagesOf } from '../receive/pages.js';
+import { pagesOf } from '../pages.js';
+import { callAudited } from '../receive/audit.js';
 import type { Receiving } from '../receive/receiving.js';
-import { recordSent } from '../receive/record-sent.js';
 import { openDirect } from './direct.js';
 import { channelFinding, isUnusable, Unusable } from './trouble.js';
 
@@ -152,21 +152,8 @@ export class RepoChannels {
     }
   }
 
-  private async change(
-    method: string,
-    args: { channel?: string } & Record<string, unknown>,
-  ): Promise<unknown> {
-    const { api, signal } = this.receiving;
-    const record = (error?: string): void =>
-      recordSent({ method, channel: args.channel, error }, { actor: HERO }, this.receiving);
-    try {
-      const answer = await api.call(method, args, signal);
-      record();
-      return answer;
-    } catch (error) {
-      record(slackErrorOf(error) ?? 'no answer');
-      throw error;
-    }
+  private change(method: string, args: Record<string, unknown>): Promise<unknown> {
+    return callAudited(method, args, { actor: HERO }, this.receiving);
   }
 }
 

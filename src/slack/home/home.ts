@@ -1,18 +1,14 @@
-import { setTimeout as delay } from 'node:timers/promises';
 import type { App } from '@slack/bolt';
 import { z } from 'zod';
 import type { Caller } from '../../commands/gateway.js';
 import { channelOfRepo, directChannelOf } from '../../store/channels.js';
 import { openDirect } from '../channels/direct.js';
-import { commandOf } from '../controls.js';
 import type { BotUser } from '../receive/bot-user.js';
-import { explained, isListed, type Receiving } from '../receive/receiving.js';
+import { commandOf } from '../receive/clicked-command.js';
+import { explained, ifQuick, isListed, type Receiving } from '../receive/receiving.js';
 import { HomePublisher } from './publisher.js';
 import { readStartForm, renderStartForm, START_FORM } from './start-form.js';
 import { NEW_SESSION } from './view.js';
-
-/** Slack waits 3 s for the acknowledgement, the way there and back included. */
-const QUICK_MS = 1500;
 
 const clickSchema = z.object({
   user: z.object({ id: z.string() }),
@@ -36,7 +32,7 @@ export class Home {
     });
     app.view(START_FORM, async ({ body, ack }) => {
       const starting = this.submit(body);
-      const quick = await Promise.race([starting, delay(QUICK_MS, undefined, { ref: false })]);
+      const quick = await ifQuick(starting);
       // The form stays open with the error, and so keeps the prompt.
       if (quick) return ack({ response_action: 'errors', errors: { prompt: quick } });
       await ack();

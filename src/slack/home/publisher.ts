@@ -4,9 +4,9 @@ import { HERO, LOCAL_USER } from '../../domain/actor.js';
 import { messageOf } from '../../domain/errors.js';
 import { refusalFor, roleOf } from '../../policy/roles.js';
 import { slackErrorOf } from '../api.js';
+import { recordSent } from '../receive/audit.js';
 import type { BotUser } from '../receive/bot-user.js';
 import { isListed, type Receiving } from '../receive/receiving.js';
-import { recordSent } from '../receive/record-sent.js';
 import { renderHome, renderNoAccess } from './view.js';
 
 /** Slack keeps showing a Home tab for good, so whoever has one is remembered across restarts. */

@@ -1,13 +1,12 @@
 import type { types } from '@slack/bolt';
 import { z } from 'zod';
-import { oneLine } from '../../domain/text.js';
-import { type Block, plain } from '../render/blocks.js';
+import { plain } from '../render/blocks.js';
+import { field, labelOf } from '../render/controls.js';
 
 export const START_FORM = 'home:start';
 
-/** Slack's limits for a menu. */
+/** Slack's limit for a menu. */
 const MOST_OPTIONS = 100;
-const LABEL_CHARS = 75;
 
 const choice = z.object({ selected_option: z.object({ value: z.string() }).nullish() });
 const submission = z.object({
@@ -25,7 +24,8 @@ const submission = z.object({
 });
 
 export function renderStartForm(repos: string[], runtimes: string[]): types.ModalView {
-  const repoOptions = optionsOf(repos);
+  const options = optionsOf(repos);
+  const repoMenu = { type: 'static_select', options, initial_option: options[0] } as const;
   return {
     type: 'modal',
     callback_id: START_FORM,
@@ -33,17 +33,13 @@ export function renderStartForm(repos: string[], runtimes: string[]): types.Moda
     submit: plain('Start'),
     close: plain('Cancel'),
     blocks: [
-      field('repo', 'Repo', false, {
-        type: 'static_select',
-        options: repoOptions,
-        initial_option: repoOptions[0],
-      }),
-      field('runtime', 'Runtime', true, {
+      field('repo', 'Repo', repoMenu, false),
+      field('runtime', 'Runtime', {
         type: 'static_select',
         options: optionsOf(runtimes),
         placeholder: plain("The repo's default"),
       }),
-      field('prompt', 'First prompt', true, { type: 'plain_text_input', multiline: true }),
+      field('prompt', 'First prompt', { type: 'plain_text_input', multiline: true }),
     ],
   };
 }
@@ -61,17 +57,5 @@ export function readStartForm(body: unknown) {
 }
 
 function optionsOf(names: string[]): types.PlainTextOption[] {
-  return names
-    .slice(0, MOST_OPTIONS)
-    .map((name) => ({ text: plain(oneLine(name, LABEL_CHARS)), value: name }));
-}
-
-function field(id: string, label: string, optional: boolean, element: types.InputBlockElement): Block {
-  return {
-    type: 'input',
-    block_id: id,
-    optional,
-    label: plain(label),
-    element: { ...element, action_id: id },
-  };
+  return names.slice(0, MOST_OPTIONS).map((name) => ({ text: labelOf(name), value: name }));
 }

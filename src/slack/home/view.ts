@@ -4,9 +4,9 @@ import { isLive } from '../../domain/lifecycle.js';
 import type { Request } from '../../domain/request.js';
 import { isMirror, type Session } from '../../domain/session.js';
 import { count, oneLine } from '../../domain/text.js';
-import { buttonRow } from '../controls.js';
 import { aside, type Block, plain, section, words } from '../render/blocks.js';
 import { buttonsOf, headlineOf } from '../render/card.js';
+import { buttonRow } from '../render/controls.js';
 import { escapeText } from '../render/text.js';
 
 export const NEW_SESSION = 'home:new-session';

@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { z } from 'zod';
 import type { Caller, Reply } from '../../commands/gateway.js';
-import { commandOf } from '../controls.js';
 import { renderNotice } from '../render/notice.js';
+import { commandOf } from './clicked-command.js';
 import type { PrivateReplies } from './private-replies.js';
 import { explained, type Receiving } from './receiving.js';
 import { repoChoiceOf } from './repo-choice.js';

@@ -3,7 +3,7 @@ import { HeroError, messageOf } from '../../domain/errors.js';
 import type { QuotedMessage } from '../../policy/untrusted.js';
 import type { InboxMessage } from '../../store/slack-inbox.js';
 import { slackErrorOf } from '../api.js';
-import { pagesOf } from './pages.js';
+import { pagesOf } from '../pages.js';
 import type { Receiving } from './receiving.js';
 import { fromMrkdwn } from './text/mrkdwn.js';
 

@@ -2,8 +2,8 @@ import { z } from 'zod';
 import type { Cause } from '../../domain/actor.js';
 import { HeroError } from '../../domain/errors.js';
 import { slackErrorOf } from '../api.js';
+import { callAudited } from './audit.js';
 import type { Receiving } from './receiving.js';
-import { recordSent } from './record-sent.js';
 
 /** A burst of starts in one channel shares one look-up. */
 const REMEMBER_MS = 3000;
@@ -52,14 +52,9 @@ export class Membership {
     if (!found || found.is_member || found.is_im) return;
     if (found.is_private) throw new HeroError('unavailable', INVITE);
 
-    const method = 'conversations.join';
-    try {
-      await api.call(method, { channel }, signal);
-      recordSent({ method, channel }, cause, this.receiving);
-    } catch (error) {
-      recordSent({ method, channel, error: slackErrorOf(error) ?? 'no answer' }, cause, this.receiving);
+    await callAudited('conversations.join', { channel }, cause, this.receiving).catch((error: unknown) => {
       throw new HeroError('unavailable', INVITE, { cause: error });
-    }
+    });
   }
 }
 

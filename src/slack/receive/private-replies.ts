@@ -4,9 +4,9 @@ import type { InboxMessage } from '../../store/slack-inbox.js';
 import { slackErrorOf } from '../api.js';
 import type { Rendered } from '../render/blocks.js';
 import { renderNotice } from '../render/notice.js';
+import { recordSent } from './audit.js';
 import { callerOf } from './intake.js';
 import type { Receiving } from './receiving.js';
-import { recordSent } from './record-sent.js';
 
 const QUIET_MS = 60_000;
 const RESPONSE_TIMEOUT_MS = 10_000;

@@ -5,9 +5,9 @@ import type { Finding } from '../../domain/finding.js';
 import type { Session, SessionId } from '../../domain/session.js';
 import type { InboxMessage, SlackInbox, ThreadRef } from '../../store/slack-inbox.js';
 import { slackErrorOf } from '../api.js';
+import { pagesOf } from '../pages.js';
 import type { BotUser } from './bot-user.js';
 import { parseMessage } from './message-event.js';
-import { pagesOf } from './pages.js';
 import type { Receiving } from './receiving.js';
 
 const METHOD = 'conversations.replies';

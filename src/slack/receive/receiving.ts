@@ -1,3 +1,4 @@
+import { setTimeout as delay } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import type { Gateway } from '../../commands/gateway.js';
 import type { Settings } from '../../config/settings.js';
@@ -31,4 +32,12 @@ export function explained(error: unknown, { store, log }: Receiving): HeroError 
   if (known) return known;
   log.error({ err: error }, 'Failed to handle something from Slack');
   return new HeroError('internal', `Hero failed: ${messageOf(error)}. Try again, or run \`/hero doctor\`.`);
+}
+
+/** Slack waits 3 s for an acknowledgement, the way there and back included. */
+const QUICK_MS = 1500;
+
+/** The result of `work`, if it comes in time to go with the acknowledgement. */
+export function ifQuick<Result>(work: Promise<Result>): Promise<Result | undefined> {
+  return Promise.race([work, delay(QUICK_MS, undefined, { ref: false })]);
 }

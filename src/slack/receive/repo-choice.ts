@@ -1,15 +1,11 @@
 import type { types } from '@slack/bolt';
 import { z } from 'zod';
 import type { RepoSettings } from '../../config/settings.js';
-import { oneLine } from '../../domain/text.js';
-import { buttonRow } from '../controls.js';
-import { aside, plain, type Rendered, section } from '../render/blocks.js';
+import { aside, type Rendered, section } from '../render/blocks.js';
+import { buttonRow, labelOf, MOST_BUTTONS } from '../render/controls.js';
 import { nameOf } from '../render/people.js';
 
 const ACTION_PREFIX = 'choose-repo:';
-/** Slack's limits for one row of buttons and for a label. Further repos can be named in a reply. */
-const MOST_BUTTONS = 25;
-const LABEL_CHARS = 75;
 
 const clickSchema = z.object({
   actions: z.tuple([z.object({ action_id: z.string().startsWith(ACTION_PREFIX), value: z.string() })]),
@@ -32,13 +28,13 @@ export function repoNamedIn(
   return last && { repo: last, prompt: text };
 }
 
-/** Asks the author of the message `ts` which repo it is meant for. */
+/** Asks the author of the message `ts` which repo it is meant for. Repos past one row of buttons can be named in a reply. */
 export function renderRepoChoice(repos: RepoSettings[], author: string, ts: string): Rendered {
   const buttons = repos.slice(0, MOST_BUTTONS).map(
     ({ name }, index): types.Button => ({
       type: 'button',
       action_id: `${ACTION_PREFIX}${ts}:${index}`,
-      text: plain(oneLine(name, LABEL_CHARS)),
+      text: labelOf(name),
       value: name,
     }),
   );

@@ -3,7 +3,7 @@ import type { Caller } from '../../commands/gateway.js';
 import { HeroError } from '../../domain/errors.js';
 import type { InboxMessage, SlackInbox, ThreadRef } from '../../store/slack-inbox.js';
 import { slackErrorOf } from '../api.js';
-import { pagesOf } from './pages.js';
+import { pagesOf } from '../pages.js';
 import { UNREADABLE } from './read-back.js';
 import type { Receiving } from './receiving.js';
 import { isRepoChoiceFor, renderRepoChoice } from './repo-choice.js';

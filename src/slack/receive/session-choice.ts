@@ -2,16 +2,11 @@ import type { types } from '@slack/bolt';
 import { z } from 'zod';
 import { stateInWords } from '../../commands/describe.js';
 import type { AmbiguousSession } from '../../commands/gateway.js';
-import { oneLine } from '../../domain/text.js';
-import { buttonRow } from '../controls.js';
-import { plain, type Rendered } from '../render/blocks.js';
+import type { Rendered } from '../render/blocks.js';
+import { buttonRow, labelOf, MOST_BUTTONS, VALUE_CHARS } from '../render/controls.js';
 import { renderNotice } from '../render/notice.js';
 
 const ACTION_PREFIX = 'choose-session:';
-/** Slack's limits for one row of buttons, a label and a value. */
-const MOST_BUTTONS = 25;
-const LABEL_CHARS = 75;
-const VALUE_CHARS = 2000;
 
 const clickSchema = z.object({
   actions: z.tuple([z.object({ action_id: z.string().startsWith(ACTION_PREFIX), value: z.string() })]),
@@ -29,12 +24,7 @@ export function renderChoice({ choices, message }: AmbiguousSession, line: strin
       (session): types.Button => ({
         type: 'button',
         action_id: ACTION_PREFIX + session.id,
-        text: plain(
-          oneLine(
-            [session.id, session.runtime, session.repo, stateInWords(session)].join(' · '),
-            LABEL_CHARS,
-          ),
-        ),
+        text: labelOf([session.id, session.runtime, session.repo, stateInWords(session)].join(' · ')),
         value: line,
       }),
     );

@@ -1,17 +1,13 @@
 import { randomUUID } from 'node:crypto';
-import { setTimeout as delay } from 'node:timers/promises';
 import { z } from 'zod';
 import { AmbiguousSession, type Caller } from '../../commands/gateway.js';
 import type { Rendered } from '../render/blocks.js';
 import { renderNotice } from '../render/notice.js';
 import { Membership } from './membership.js';
 import type { PrivateReplies } from './private-replies.js';
-import { explained, isListed, type Receiving } from './receiving.js';
+import { explained, ifQuick, isListed, type Receiving } from './receiving.js';
 import { renderChoice } from './session-choice.js';
 import { typedText } from './text/typed-text.js';
-
-/** Slack waits 3 s for the acknowledgement, the way there and back included. */
-const QUICK_MS = 1500;
 
 const commandSchema = z.object({
   text: z.string().default(''),
@@ -37,7 +33,7 @@ export class SlashCommands {
     const trail = `slack:${channel}:${trigger_id}`;
     const answering = this.run(text, { actor: { via: 'slack', id: user }, trail, channel });
 
-    const quick = await Promise.race([answering, delay(QUICK_MS, undefined, { ref: false })]);
+    const quick = await ifQuick(answering);
     const acknowledged = await ack(quick).then(
       () => true,
       () => false,

@@ -1,13 +1,12 @@
 import { z } from 'zod';
 import { HERO } from '../../domain/actor.js';
-import { messageOf } from '../../domain/errors.js';
 import type { InboxMessage } from '../../store/slack-inbox.js';
 import { slackErrorOf } from '../api.js';
 import type { Rendered } from '../render/blocks.js';
 import { failureOf, mayHaveWorked } from '../send/failure.js';
+import { callAudited } from './audit.js';
 import { callerOf } from './intake.js';
 import type { Receiving } from './receiving.js';
-import { recordSent } from './record-sent.js';
 
 const posted = z.object({ ts: z.string() });
 
@@ -31,16 +30,8 @@ export class ThreadPosts {
   }
 
   private async call(method: string, about: InboxMessage, args: object): Promise<string> {
-    const { api, signal } = this.receiving;
-    const { channel } = about;
     const cause = { actor: HERO, trail: callerOf(about).trail };
-    try {
-      const { ts } = posted.parse(await api.call(method, { channel, ...args }, signal));
-      recordSent({ method, channel, ts }, cause, this.receiving);
-      return ts;
-    } catch (error) {
-      recordSent({ method, channel, error: slackErrorOf(error) ?? messageOf(error) }, cause, this.receiving);
-      throw error;
-    }
+    return posted.parse(await callAudited(method, { channel: about.channel, ...args }, cause, this.receiving))
+      .ts;
   }
 }

@@ -2,8 +2,8 @@ import type { types } from '@slack/bolt';
 import { isLive, type State } from '../../domain/lifecycle.js';
 import { isMirror, type Session } from '../../domain/session.js';
 import { oneLine, shorten } from '../../domain/text.js';
-import { buttonRow, commandButton } from '../controls.js';
 import { aside, type Rendered, section, summary, words } from './blocks.js';
+import { buttonRow, commandButton } from './controls.js';
 import { nameOf } from './people.js';
 import { escapeText } from './text.js';
 

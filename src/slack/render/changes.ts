@@ -1,6 +1,6 @@
 import type { SessionId } from '../../domain/session.js';
-import { commandButton } from '../controls.js';
 import { type Rendered, summary } from './blocks.js';
+import { commandButton } from './controls.js';
 import { escapeText } from './text.js';
 
 export function renderChanges(session: SessionId, line: string): Rendered {

@@ -3,16 +3,6 @@ import type { EventOf } from '../../domain/events.js';
 import type { Answer, Question, Request } from '../../domain/request.js';
 import { count, headOf, oneLine, shorten, visible } from '../../domain/text.js';
 import {
-  buttonRow,
-  choiceButtons,
-  choiceFields,
-  commandButton,
-  feedbackForm,
-  ownAnswerField,
-  type RequestRef,
-  submitButton,
-} from '../controls.js';
-import {
   aside,
   type Block,
   code,
@@ -24,6 +14,16 @@ import {
   summary,
   words,
 } from './blocks.js';
+import {
+  buttonRow,
+  choiceButtons,
+  choiceFields,
+  commandButton,
+  feedbackForm,
+  ownAnswerField,
+  type RequestRef,
+  submitButton,
+} from './controls.js';
 import { markdownPages } from './markdown.js';
 import { whoAndWhere } from './people.js';
 import { quietLine } from './steps.js';

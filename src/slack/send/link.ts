@@ -3,6 +3,7 @@ import { HERO } from '../../domain/actor.js';
 import type { Session, SessionId } from '../../domain/session.js';
 import type { Store } from '../../store/store.js';
 import type { SlackApi } from '../api.js';
+import { pagesOf } from '../pages.js';
 import { failureOf, isNoThread } from './failure.js';
 import type { Part, Parts } from './parts.js';
 
@@ -20,7 +21,6 @@ const pageSchema = z.object({
       files: z.array(z.object({ id: z.string() })).optional(),
     }),
   ),
-  response_metadata: z.object({ next_cursor: z.string().optional() }).optional(),
 });
 
 const marksSchema = z.object({ lastTs: z.string().optional(), deleted: z.boolean().optional() });
@@ -130,20 +130,14 @@ export class Link {
       ts: threadTs,
       oldest: after,
       include_all_metadata: true,
-      limit: 200,
     };
-    let cursor: string | undefined;
-    do {
-      const result = await this.api.call(readMethod(threadTs), { ...args, cursor }, this.signal);
-      this.signal.throwIfAborted();
-      const { messages, response_metadata } = pageSchema.parse(result);
+    for await (const { messages } of pagesOf(this, readMethod(threadTs), args, pageSchema)) {
       for (const { ts, metadata, files } of messages) {
         if (metadata?.event_payload?.id === tag || files?.some(({ id }) => id === tag)) found.push(ts);
       }
       // A channel's history comes newest first, and has no end worth reaching.
-      const farEnough = !threadTs && Number(messages.at(-1)?.ts) * 1000 < sentAt - CLOCK_SKEW_MS;
-      cursor = farEnough ? undefined : response_metadata?.next_cursor;
-    } while (cursor);
+      if (!threadTs && Number(messages.at(-1)?.ts) * 1000 < sentAt - CLOCK_SKEW_MS) break;
+    }
     return found;
   }
 }

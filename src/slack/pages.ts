@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { Receiving } from './receiving.js';
+import type { SlackApi } from './api.js';
 
 const PAGE_SIZE = 200;
 
@@ -7,7 +7,7 @@ const paged = z.object({ response_metadata: z.object({ next_cursor: z.string().o
 
 /** Each page of a listing, fetched when the one before it has been used. */
 export async function* pagesOf<Page>(
-  { api, signal }: Pick<Receiving, 'api' | 'signal'>,
+  { api, signal }: { api: SlackApi; signal?: AbortSignal },
   method: string,
   args: Record<string, unknown>,
   schema: z.ZodType<Page>,
@@ -15,7 +15,7 @@ export async function* pagesOf<Page>(
   let cursor: string | undefined;
   do {
     const answer = await api.call(method, { limit: PAGE_SIZE, ...args, cursor }, signal);
-    signal.throwIfAborted();
+    signal?.throwIfAborted();
     yield schema.parse(answer);
     cursor = paged.parse(answer).response_metadata?.next_cursor;
   } while (cursor);
