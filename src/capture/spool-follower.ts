@@ -1,5 +1,6 @@
 import { type FSWatcher, watch } from 'node:fs';
 import type { Logger } from 'pino';
+import { SharedRead } from '../domain/shared-read.js';
 import { FloodGauge } from './flood-gauge.js';
 import { readSlice, type Slice, spoolEnd } from './spool.js';
 import { wholePrefixLength } from './whole-prefix.js';
@@ -34,8 +35,7 @@ export class SpoolFollower {
   private readonly flood: FloodGauge;
   private watcher?: FSWatcher;
   private batch?: NodeJS.Timeout;
-  private currentPass: Promise<void> = Promise.resolve();
-  private nextPass?: Promise<void>;
+  private readonly passes = new SharedRead(() => this.pass());
   private skipTo = 0;
   private readAt = 0;
   private storedAt = 0;
@@ -64,14 +64,7 @@ export class SpoolFollower {
 
   /** Reads at least all that the spool holds now, unless a flood goes on. Rejects if reading or storing fails. */
   catchUp(): Promise<void> {
-    if (!this.nextPass) {
-      this.nextPass = this.currentPass.then(() => {
-        this.nextPass = undefined;
-        return this.pass();
-      });
-      this.currentPass = this.nextPass.catch(() => {});
-    }
-    return this.nextPass;
+    return this.passes.request();
   }
 
   /** Skips all but the end of what is unread, for when nobody wants the rest of a flood. */
@@ -93,7 +86,7 @@ export class SpoolFollower {
     this.stopped = true;
     this.watcher?.close();
     clearTimeout(this.batch);
-    await this.currentPass;
+    await this.passes.idle();
   }
 
   private async pass(): Promise<void> {

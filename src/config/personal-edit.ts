@@ -1,4 +1,5 @@
 import { readFile } from 'node:fs/promises';
+import pLimit from 'p-limit';
 import writeFileAtomic from 'write-file-atomic';
 import { codeOf, HeroError, messageOf } from '../domain/errors.js';
 import { type Problem, settingsError } from './problems.js';
@@ -11,13 +12,11 @@ import { parseTomlFile } from './toml-file.js';
 type Changes = Record<string, TomlValue | null>;
 type Site = Pick<Settings, 'files' | 'repos'>;
 
-let lastEdit: Promise<unknown> = Promise.resolve();
+const inTurn = pLimit(1);
 
 /** Changes keys of `[personal]` and no other byte of hero.toml, or nothing at all. Resolves with the file's path. */
 export function editPersonal(site: Site, changes: Changes): Promise<string> {
-  const edit = lastEdit.then(() => apply(site, changes));
-  lastEdit = edit.catch(() => undefined);
-  return edit;
+  return inTurn(() => apply(site, changes));
 }
 
 async function apply({ files, repos }: Site, changes: Changes): Promise<string> {

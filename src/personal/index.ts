@@ -1,3 +1,4 @@
+import pLimit from 'p-limit';
 import type { Finding } from '../domain/finding.js';
 import type { PersonalChannel } from './channel.js';
 import type { PersonalOptions } from './parts.js';
@@ -14,7 +15,7 @@ export interface PersonalFrontEnd {
 export function startPersonal(options: PersonalOptions): PersonalFrontEnd {
   let channel: PersonalChannel | undefined;
   let stopped = false;
-  let changing = Promise.resolve();
+  const inTurn = pLimit(1);
 
   async function follow(): Promise<void> {
     const personal = stopped ? undefined : options.settings().personal;
@@ -30,21 +31,18 @@ export function startPersonal(options: PersonalOptions): PersonalFrontEnd {
     }
   }
 
-  function settingsChanged(): void {
-    changing = changing
-      .then(follow)
-      .catch((err: unknown) => options.log.error({ err }, 'The personal channel failed'));
+  function settingsChanged(): Promise<void> {
+    return inTurn(follow).catch((err: unknown) => options.log.error({ err }, 'The personal channel failed'));
   }
 
-  settingsChanged();
+  void settingsChanged();
   return {
     health: () => channel?.health(),
     findings: async () => (channel ? [channel.health()] : []),
     settingsChanged,
     stop() {
       stopped = true;
-      settingsChanged();
-      return changing;
+      return settingsChanged();
     },
   };
 }

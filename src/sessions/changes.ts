@@ -1,5 +1,6 @@
 import { lstat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
+import pLimit from 'p-limit';
 import type { Logger } from 'pino';
 import { z } from 'zod';
 import type { Settings } from '../config/settings.js';
@@ -47,7 +48,7 @@ export interface Diff {
 /** What has changed in one session's workspace: since it began, and in its latest turns. */
 export class Changes {
   private tracker?: ChangeTracker;
-  private queue: Promise<unknown> = Promise.resolve();
+  private readonly inTurn = pLimit(1);
   private timer?: NodeJS.Timeout;
 
   constructor(
@@ -139,12 +140,6 @@ export class Changes {
 
   private set memory(memory: Memory) {
     this.record.store.cursors.set(`changes:${this.record.id}`, memory);
-  }
-
-  private inTurn<Result>(work: () => Promise<Result>): Promise<Result> {
-    const result = this.queue.then(work);
-    this.queue = result.catch(() => {});
-    return result;
   }
 
   private warn(error: unknown): void {

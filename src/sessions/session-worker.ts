@@ -1,11 +1,11 @@
 import type { Logger } from 'pino';
 import { HeroError, messageOf } from '../domain/errors.js';
 import { isStarting, takesInput } from '../domain/lifecycle.js';
+import { SerialJob } from '../domain/serial-job.js';
 import { offerInputs } from './input-queue.js';
 import { type Host, Program } from './program.js';
 import type { SessionRecord } from './record.js';
 import { closeRequest, runtimeRequests } from './requests.js';
-import { SerialJob } from './serial-job.js';
 import { beginRecovery, degrade, fail, finishClosing, revive } from './transitions.js';
 
 /** How long an input on its way, or a last read, may hold up a pause or a stop. */

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { mkdir, readdir, readFile, rm, stat, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import pLimit from 'p-limit';
 import { codeOf, HeroError } from '../domain/errors.js';
 import type { SessionId } from '../domain/session.js';
 
@@ -13,15 +14,13 @@ const STALE_MS = 7 * 24 * 3_600_000;
 
 /** Private copies of the files on their way to a thread. Each lies in its session's folder until Slack has it. */
 export class Snapshots {
-  private saving: Promise<unknown> = Promise.resolve();
+  private readonly inTurn = pLimit(1);
 
   constructor(private readonly sessionsDir: string) {}
 
   /** Returns the snapshot's id. Saves take turns, so a burst cannot pass the limits. */
   save(sessionId: SessionId, content: Buffer): Promise<string> {
-    const saved = this.saving.then(() => this.write(sessionId, content));
-    this.saving = saved.catch(() => {});
-    return saved;
+    return this.inTurn(() => this.write(sessionId, content));
   }
 
   read(sessionId: SessionId, id: string): Promise<Buffer | undefined> {

@@ -1,8 +1,8 @@
 import type { Logger } from 'pino';
 import { isLive, isStarting, shouldRun, takesInput } from '../domain/lifecycle.js';
+import { SerialJob } from '../domain/serial-job.js';
 import type { Session } from '../domain/session.js';
 import type { SessionManager } from '../sessions/manager.js';
-import { SerialJob } from '../sessions/serial-job.js';
 import type { SessionWorker } from '../sessions/session-worker.js';
 import { degrade, noteCaptureGap, noteLossWhileDown } from '../sessions/transitions.js';
 import type { Store } from '../store/store.js';

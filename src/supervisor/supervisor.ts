@@ -1,3 +1,4 @@
+import pLimit from 'p-limit';
 import type { Logger } from 'pino';
 import { type Limits, storeLimits } from './limits.js';
 import { runPass } from './pass.js';
@@ -10,7 +11,7 @@ const FIRST_PASS_MS = 60_000;
 
 /** The daemon's passes: on a slow timer and on request, one at a time. */
 export class Supervisor {
-  private last: Promise<unknown> = Promise.resolve();
+  private readonly inTurn = pLimit(1);
   private timer?: NodeJS.Timeout;
   private readonly stopping = new AbortController();
 
@@ -25,20 +26,18 @@ export class Supervisor {
   }
 
   pass(): Promise<PassReport> {
-    const next = this.last.then(async () => {
+    return this.inTurn(async () => {
       const report = await runPass(this.context, { signal: this.stopping.signal });
       for (const deed of deedsInWords(report)) this.log.info(deed);
       for (const problem of report.problems) this.log.warn(problem);
       return report;
     });
-    this.last = next;
-    return next;
   }
 
   async stop(): Promise<void> {
     clearTimeout(this.timer);
     this.stopping.abort();
-    await this.last;
+    await this.inTurn(() => {});
   }
 
   private schedule(waitMs: number): void {

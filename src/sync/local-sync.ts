@@ -1,10 +1,10 @@
 import { lstat } from 'node:fs/promises';
 import type { Logger } from 'pino';
 import type { Settings } from '../config/settings.js';
+import { SerialJob } from '../domain/serial-job.js';
 import { sessionEnvironment } from '../policy/environment.js';
 import type { Runtime } from '../runtimes/runtime.js';
 import type { SessionManager } from '../sessions/manager.js';
-import { SerialJob } from '../sessions/serial-job.js';
 import type { Store } from '../store/store.js';
 import { Mirrors, type Source } from './mirrors.js';
 import { syncedRepos } from './synced-repos.js';

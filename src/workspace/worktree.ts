@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { mkdir, readdir, rm } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
+import pLimit from 'p-limit';
 import { realPathSoFar } from '../config/paths.js';
 import { HeroError } from '../domain/errors.js';
 import type { SessionId, Worktree } from '../domain/session.js';
@@ -14,7 +15,7 @@ export const WHOLE_TREE_TIMEOUT_MS = 300_000;
 const WITHOUT = 'start without `--worktree` and `worktree = true`';
 
 /** Git trips over a worktree that another git is half way through adding. */
-let adding: Promise<unknown> = Promise.resolve();
+const inTurn = pLimit(1);
 
 export function worktreeBranch(id: SessionId): string {
   return `hero/${id}`;
@@ -44,9 +45,7 @@ export async function planWorktree(repoPath: string): Promise<Worktree> {
  * Never call it once a session has worked there.
  */
 export async function createWorktree(tree: string, branch: string, worktree: Worktree): Promise<string> {
-  const added = adding.then(() => addEmpty(tree, branch, worktree));
-  adding = added.catch(() => {});
-  await added;
+  await inTurn(() => addEmpty(tree, branch, worktree));
 
   const repository = await requireRepository(tree, 'Start a new session.');
   const env = { GIT_INDEX_FILE: join(repository.gitDir, 'index') };

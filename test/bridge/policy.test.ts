@@ -3,7 +3,7 @@ import { assertAdmitted, assertRoomForWorker, MAX_WORKERS, reaches } from '../..
 
 const rules = { repos: [{ name: 'app', bridge: true }], allowedUsers: ['U1'], adminUsers: [] };
 const session = (id, more = {}) => ({ id, repo: 'app', owner: 'U1', state: 'idle', ...more });
-const finder = (sessions) => (id) => sessions.find((each) => each.id === id);
+const finder = (sessions) => new Map(sessions.map((each) => [each.id, each]));
 
 it('reaches down a family, and neither up nor sideways', () => {
   const all = [

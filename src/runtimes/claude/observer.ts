@@ -2,6 +2,7 @@ import { EventEmitter, once } from 'node:events';
 import { type FSWatcher, type WatchListener, watch } from 'node:fs';
 import { join } from 'node:path';
 import type { HoldReason } from '../../domain/events.js';
+import { SharedRead } from '../../domain/shared-read.js';
 import type { Pane } from '../../tmux/panes.js';
 import { type Activity, activityPath, activitySchema, HOOK_GRACE_MS, noteActivity } from './activity.js';
 import { DialogRelay } from './dialogs.js';
@@ -28,8 +29,7 @@ export class Observer {
   readonly #stopping = new AbortController();
   readonly #watchers = new Map<string, FSWatcher>();
   readonly #stopExitWatch: () => void;
-  #running: Promise<void> = Promise.resolve();
-  #queued?: Promise<void>;
+  readonly #reading = new SharedRead(async () => (this.stopped ? undefined : this.#readOnce()));
   #timer?: NodeJS.Timeout;
   #screenChanged = true;
   #lookRequested = false;
@@ -64,12 +64,7 @@ export class Observer {
 
   /** Resolves after a read that began after this call. */
   read(): Promise<void> {
-    this.#queued ??= this.#running.then(() => {
-      this.#queued = undefined;
-      return this.stopped ? undefined : this.#readOnce();
-    });
-    this.#running = this.#queued.catch(() => {});
-    return this.#queued;
+    return this.#reading.request();
   }
 
   /** Reads the screen too. */
@@ -93,7 +88,7 @@ export class Observer {
 
   async stop(): Promise<void> {
     this.#halt();
-    await this.#running;
+    await this.#reading.idle();
   }
 
   #halt(): void {

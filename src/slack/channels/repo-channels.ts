@@ -1,3 +1,4 @@
+import pLimit from 'p-limit';
 import { z } from 'zod';
 import type { RepoSettings } from '../../config/settings.js';
 import { HERO } from '../../domain/actor.js';
@@ -30,7 +31,7 @@ type Channel = z.output<typeof channelSchema>;
 /** Gets the bot into each repo's channel, creating it if need be, and stores its id. Every pass is safe to repeat. */
 export class RepoChannels {
   private readonly results = new Map<string, Finding>();
-  private queue = Promise.resolve();
+  private readonly inTurn = pLimit(1);
   private retry?: NodeJS.Timeout;
   private failures = 0;
   private directIsOpen = false;
@@ -40,12 +41,9 @@ export class RepoChannels {
   /** Resolves after a pass that began after this call. It never rejects. */
   bind(): Promise<void> {
     const { log, signal } = this.receiving;
-    this.queue = this.queue
-      .then(() => this.pass())
-      .catch((error: unknown) => {
-        if (!signal.aborted) log.error(`Could not set up the repos' channels: ${messageOf(error)}`);
-      });
-    return this.queue;
+    return this.inTurn(() => this.pass()).catch((error: unknown) => {
+      if (!signal.aborted) log.error(`Could not set up the repos' channels: ${messageOf(error)}`);
+    });
   }
 
   findings(): Finding[] {
