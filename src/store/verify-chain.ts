@@ -46,7 +46,7 @@ export async function verifyChain(store: Store): Promise<Verdict> {
 }
 
 /** `found` stands where entry `seq` should, and does not fit. */
-function explain(store: Store, previousHash: string, seq: number, found: JournalRow): Verdict {
+async function explain(store: Store, previousHash: string, seq: number, found: JournalRow): Promise<Verdict> {
   for (let after = seq; ; ) {
     const rows = store.sql.all<JournalRow>(
       `SELECT seq, at, session_id, kind, via, actor, trail, body_hash, hash FROM journal WHERE seq > ? ORDER BY seq LIMIT 1000`,
@@ -57,6 +57,7 @@ function explain(store: Store, previousHash: string, seq: number, found: Journal
     const end = rows.at(-1);
     if (!end) break;
     after = end.seq;
+    await new Promise(setImmediate);
   }
   if (found.seq !== seq)
     return { intact: false, seq, fault: 'removed', detail: `The next entry is ${found.seq}.` };
