@@ -3,7 +3,7 @@ import { deleteCookie, setCookie } from 'hono/cookie';
 import { parse } from 'hono/utils/cookie';
 import { sha256 } from '../domain/digest.js';
 import { COOKIE_LIFE_MS, SignIns } from '../store/sign-ins.js';
-import { operator, type Parts } from './parts.js';
+import { type DashboardContext, operator } from './context.js';
 
 /** Any port, since an SSH tunnel may use another. A name that merely resolves to loopback is not enough. */
 const LOOPBACK_HOST = /^(127\.0\.0\.1|localhost|\[::1\])(:\d{1,5})?$/i;
@@ -19,9 +19,9 @@ export class Access {
   /** Browsers share cookies between ports, so each home has a name of its own. */
   private readonly cookieName: string;
 
-  constructor(private readonly parts: Parts) {
-    this.signIns = new SignIns(parts.store.sql);
-    this.cookieName = `hero_${sha256(parts.settings().paths.home).slice(0, 10)}`;
+  constructor(private readonly context: DashboardContext) {
+    this.signIns = new SignIns(context.store.sql);
+    this.cookieName = `hero_${sha256(context.settings().paths.home).slice(0, 10)}`;
   }
 
   isFromHere({ host = '', origin }: HeaderValues): boolean {
@@ -81,6 +81,6 @@ export class Access {
   }
 
   private note(what: string): void {
-    this.parts.store.journal.append(undefined, { kind: 'daemon', what }, operator());
+    this.context.store.journal.append(undefined, { kind: 'daemon', what }, operator());
   }
 }

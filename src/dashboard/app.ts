@@ -5,7 +5,7 @@ import { ZodError, z } from 'zod';
 import { MAX_BODY_BYTES } from '../commands/gateway.js';
 import { type ErrorCode, HeroError } from '../domain/errors.js';
 import type { Access } from './access.js';
-import type { Parts } from './parts.js';
+import type { DashboardContext } from './context.js';
 import { ROUTES } from './routes/index.js';
 
 const STATUSES: Partial<Record<ErrorCode, ContentfulStatusCode>> = {
@@ -23,7 +23,7 @@ const PAGE_POLICY = `${COMMON_POLICY}; style-src 'self'; frame-src 'self'; frame
 /** xterm.js writes style elements, so it lives in a frame of its own and the pages keep the stricter policy. */
 const TERMINAL_POLICY = `${COMMON_POLICY}; style-src 'self' 'unsafe-inline'; frame-ancestors 'self'`;
 
-export function createApp(parts: Parts, access: Access): Hono {
+export function createApp(context: DashboardContext, access: Access): Hono {
   const app = new Hono();
   app.use((http, next) => {
     http.header(
@@ -49,16 +49,16 @@ export function createApp(parts: Parts, access: Access): Hono {
       },
     }),
   );
-  for (const addRoutes of ROUTES) addRoutes(app, parts);
+  for (const addRoutes of ROUTES) addRoutes(app, context);
 
   app.onError((cause, http) => {
-    const { code, message } = explain(cause, parts);
+    const { code, message } = explain(cause, context);
     return http.json({ error: { code, message } }, STATUSES[code] ?? 400);
   });
   return app;
 }
 
-function explain(cause: Error, { log }: Parts): HeroError {
+function explain(cause: Error, { log }: DashboardContext): HeroError {
   if (cause instanceof HeroError) return cause;
   if (cause instanceof ZodError) return new HeroError('invalid_input', z.prettifyError(cause));
   if (cause instanceof SyntaxError) return new HeroError('invalid_input', 'The body is not JSON.');

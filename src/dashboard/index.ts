@@ -6,8 +6,8 @@ import type { Finding } from '../domain/finding.js';
 import { LINK_LIFE_MS } from '../store/sign-ins.js';
 import { Access } from './access.js';
 import { createApp } from './app.js';
+import type { DashboardContext } from './context.js';
 import { Indexer } from './indexer.js';
-import type { Parts } from './parts.js';
 import { acceptSockets } from './sockets.js';
 
 const HOST = '127.0.0.1';
@@ -21,26 +21,26 @@ export interface Dashboard {
 }
 
 /** A port that cannot be had costs the dashboard, and nothing else. */
-export async function startDashboard(parts: Parts): Promise<Dashboard> {
-  const access = new Access(parts);
-  const app = createApp(parts, access);
+export async function startDashboard(context: DashboardContext): Promise<Dashboard> {
+  const access = new Access(context);
+  const app = createApp(context, access);
   const server = createServer(getRequestListener(app.fetch, { overrideGlobalObjects: false }));
-  const closeSockets = acceptSockets(server, parts, access);
-  const indexer = new Indexer(parts.store, parts.log);
+  const closeSockets = acceptSockets(server, context, access);
+  const indexer = new Indexer(context.store, context.log);
   indexer.start();
 
   const subject = 'dashboard';
   let address = '';
   let finding: Finding;
   try {
-    address = `http://${HOST}:${await listen(server, parts)}`;
+    address = `http://${HOST}:${await listen(server, context)}`;
     finding = { level: 'ok', subject, detail: `It listens at ${address}.` };
   } catch (error) {
     const why = codeOf(error) === 'EADDRINUSE' ? 'another program uses it' : messageOf(error);
     finding = {
       level: 'warning',
       subject,
-      detail: `The dashboard is off, because it could not take port ${parts.settings().dashboardPort}: ${why}.`,
+      detail: `The dashboard is off, because it could not take port ${context.settings().dashboardPort}: ${why}.`,
       fix: 'Set `HERO_DASHBOARD_PORT` to another port, or to 0 for any free one, and restart Hero.',
     };
   }
@@ -52,8 +52,8 @@ export async function startDashboard(parts: Parts): Promise<Dashboard> {
 
   if (finding.level === 'ok') {
     const life = `works once, for ${LINK_LIFE_MS / 60_000} minutes`;
-    parts.log.info(`Dashboard: ${signInLink()} (${life}; \`hero dashboard\` prints another)`);
-  } else parts.log.warn(`${finding.detail} ${finding.fix}`);
+    context.log.info(`Dashboard: ${signInLink()} (${life}; \`hero dashboard\` prints another)`);
+  } else context.log.warn(`${finding.detail} ${finding.fix}`);
 
   return {
     signInLink,
@@ -67,7 +67,7 @@ export async function startDashboard(parts: Parts): Promise<Dashboard> {
 }
 
 /** When any port will do, the last one is tried first, so that open pages find the daemon again. */
-async function listen(server: Server, { store, settings }: Parts): Promise<number> {
+async function listen(server: Server, { store, settings }: DashboardContext): Promise<number> {
   const bind = (port: number): Promise<unknown> => once(server.listen(port, HOST), 'listening');
   const wanted = settings().dashboardPort;
   const last = store.cursors.get(PORT_CURSOR);

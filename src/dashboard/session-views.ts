@@ -3,16 +3,16 @@ import { HeroError } from '../domain/errors.js';
 import { isLive } from '../domain/lifecycle.js';
 import type { Session, SessionId } from '../domain/session.js';
 import { askingSessions } from '../store/figures.js';
-import type { Parts } from './parts.js';
+import type { DashboardContext } from './context.js';
 import type { OverviewView, SessionView } from './views.js';
 
-export function sessionOf({ store }: Parts, id: string): Session {
+export function sessionOf({ store }: DashboardContext, id: string): Session {
   const session = store.sessions.get(id.trim().toLowerCase());
   if (session) return session;
   throw new HeroError('not_found', `There is no session \`${id.slice(0, 40)}\`.`);
 }
 
-export function viewsOf({ store, heartbeatAt }: Parts, sessions: Session[]): SessionView[] {
+export function viewsOf({ store, heartbeatAt }: DashboardContext, sessions: Session[]): SessionView[] {
   const asking = new Set(askingSessions(store));
 
   function needs({ id, state, reason }: Session): string | undefined {

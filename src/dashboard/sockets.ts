@@ -2,7 +2,7 @@ import type { IncomingMessage, Server } from 'node:http';
 import type { Duplex } from 'node:stream';
 import type { WebSocket, WebSocketServer } from 'ws';
 import type { Access } from './access.js';
-import type { Parts } from './parts.js';
+import type { DashboardContext } from './context.js';
 import { showTerminal } from './terminal.js';
 import { pushUpdates } from './updates.js';
 
@@ -12,7 +12,7 @@ const MAX_MESSAGE_BYTES = 1024 * 1024;
 const RECHECK_MS = 1000;
 
 /** Takes the dashboard's WebSockets. Returns a function that closes them all. */
-export function acceptSockets(server: Server, parts: Parts, access: Access): () => void {
+export function acceptSockets(server: Server, context: DashboardContext, access: Access): () => void {
   let sockets: WebSocketServer | undefined;
 
   async function upgrade(request: IncomingMessage, stream: Duplex, head: Buffer): Promise<void> {
@@ -23,7 +23,7 @@ export function acceptSockets(server: Server, parts: Parts, access: Access): () 
     const [path = '', query] = (request.url ?? '').split('?');
     const isSignedIn = (): boolean => access.isSignedIn(headers, new URLSearchParams(query).get('key') ?? '');
     if (!isSignedIn()) return refuse('401 Unauthorized');
-    const serve = serverOf(path, parts);
+    const serve = serverOf(path, context);
     if (!serve) return refuse('404 Not Found');
 
     const { WebSocketServer } = await import('ws');
@@ -40,7 +40,7 @@ export function acceptSockets(server: Server, parts: Parts, access: Access): () 
   server.on('upgrade', (request, stream, head) => {
     stream.on('error', () => stream.destroy());
     upgrade(request, stream, head).catch((error: unknown) => {
-      parts.log.error({ err: error }, 'A dashboard socket failed');
+      context.log.error({ err: error }, 'A dashboard socket failed');
       stream.destroy();
     });
   });
@@ -49,9 +49,9 @@ export function acceptSockets(server: Server, parts: Parts, access: Access): () 
   };
 }
 
-function serverOf(path: string, parts: Parts): ((socket: WebSocket) => void) | undefined {
-  if (path === '/api/updates') return (socket) => pushUpdates(socket, parts.store);
+function serverOf(path: string, context: DashboardContext): ((socket: WebSocket) => void) | undefined {
+  if (path === '/api/updates') return (socket) => pushUpdates(socket, context.store);
   const [, id, mode] = /^\/api\/sessions\/([\w-]+)\/terminal\/(view|control)$/.exec(path) ?? [];
-  if (id && mode) return (socket) => void showTerminal(socket, parts, id.toLowerCase(), mode === 'control');
+  if (id && mode) return (socket) => void showTerminal(socket, context, id.toLowerCase(), mode === 'control');
   return undefined;
 }

@@ -2,7 +2,7 @@ import type { WebSocket } from 'ws';
 import { HeroError, messageOf } from '../domain/errors.js';
 import type { SessionId } from '../domain/session.js';
 import { PANE_SIZE } from '../tmux/panes.js';
-import { operator, type Parts } from './parts.js';
+import { type DashboardContext, operator } from './context.js';
 
 /** Past this much unsent output, tmux is made to wait. It then skips ahead, and the session never does wait. */
 const MAX_UNSENT_BYTES = 256 * 1024;
@@ -14,17 +14,17 @@ const MAX_REASON_CHARACTERS = 100;
 /** Joins a socket to `tmux attach`. The terminal has the pane's own size, so neither mode resizes it. */
 export async function showTerminal(
   socket: WebSocket,
-  parts: Parts,
+  context: DashboardContext,
   id: SessionId,
   control: boolean,
 ): Promise<void> {
   try {
-    await parts.gateway.run('terminal', { session: id, mode: control ? 'control' : 'view' }, operator());
+    await context.gateway.run('terminal', { session: id, mode: control ? 'control' : 'view' }, operator());
     const { spawn } = await import('node-pty');
     if (socket.readyState !== socket.OPEN) return;
 
-    const [program = 'tmux', ...args] = parts.tmux.attachCommand(id, { viewer: !control });
-    const { PATH, LANG } = parts.settings().environment;
+    const [program = 'tmux', ...args] = context.tmux.attachCommand(id, { viewer: !control });
+    const { PATH, LANG } = context.settings().environment;
     const terminal = spawn(program, args, {
       name: 'xterm-256color',
       cols: PANE_SIZE.columns,

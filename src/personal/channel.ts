@@ -5,10 +5,10 @@ import { tsAt } from '../domain/personal.js';
 import { personalTables } from '../store/personal/tables.js';
 import { BackendClient, BackendDown, ToolFailed } from './client.js';
 import { obeyOwner } from './command-line.js';
+import type { PersonalContext, PersonalOptions } from './context.js';
 import { readJournal } from './journal-reader.js';
 import { launchOf } from './launch.js';
 import { selfDmOf } from './notes.js';
-import type { Parts, PersonalOptions } from './parts.js';
 import { postAll } from './poster.js';
 import { applyModes, sendIsDue } from './replies.js';
 import { Sweeper } from './sweeper.js';
@@ -25,7 +25,7 @@ const REMEMBERED_MS = 30 * DAY_MS;
  * before the call that sent it has given its ts.
  */
 export class PersonalChannel {
-  private readonly parts: Parts;
+  private readonly context: PersonalContext;
   private readonly sweeper: Sweeper;
   private backend: BackendClient;
   private running: Promise<void> = Promise.resolve();
@@ -42,14 +42,14 @@ export class PersonalChannel {
     private personal: PersonalSettings,
     startedAt: number,
   ) {
-    this.parts = {
+    this.context = {
       ...options,
       ...personalTables(options.store),
       personal: () => this.personal,
       backend: () => this.backend,
     };
     this.backend = this.newBackend();
-    this.sweeper = new Sweeper(this.parts, tsAt(startedAt));
+    this.sweeper = new Sweeper(this.context, tsAt(startedAt));
     this.schedule(0);
   }
 
@@ -72,7 +72,7 @@ export class PersonalChannel {
 
   health(): Finding {
     const subject = 'Personal channel';
-    const { repos, maxSessions, maxSessionsPerUser } = this.parts.settings();
+    const { repos, maxSessions, maxSessionsPerUser } = this.context.settings();
     const warning = (detail: string, fix: string): Finding => ({ level: 'warning', subject, detail, fix });
     if (this.trouble) {
       const fix = 'Check `mcp_command` under `[personal]`, and the token of the backend. Hero keeps trying.';
@@ -85,7 +85,7 @@ export class PersonalChannel {
     if (Math.min(maxSessions, maxSessionsPerUser) < 2) {
       return warning('The one session that is allowed is kept for you.', 'Raise `HERO_MAX_SESSIONS`.');
     }
-    if (!selfDmOf(this.parts)) {
+    if (!selfDmOf(this.context)) {
       return warning(
         'The backend has not named your DM with yourself, so notes to you wait.',
         'Write `!help` there.',
@@ -95,7 +95,7 @@ export class PersonalChannel {
   }
 
   private newBackend(): BackendClient {
-    const { runtimes, settings } = this.parts;
+    const { runtimes, settings } = this.context;
     const modelKeys = [...runtimes.values()].flatMap(({ providerEnv }) => providerEnv ?? []);
     return new BackendClient(launchOf(this.personal.mcpCommand, settings(), modelKeys));
   }
@@ -108,16 +108,16 @@ export class PersonalChannel {
   }
 
   private async tick(): Promise<void> {
-    const { parts } = this;
+    const { context } = this;
     const withBackend = (step: () => Promise<void>) => () => (this.backend.available ? step() : undefined);
     const steps = [
       withBackend(() => this.poll()),
-      () => obeyOwner(parts),
-      () => readJournal(parts),
-      () => applyModes(parts, this.sweptAt),
-      withBackend(() => postAll(parts)),
-      () => retireSessions(parts),
-      withBackend(() => startTurns(parts)),
+      () => obeyOwner(context),
+      () => readJournal(context),
+      () => applyModes(context, this.sweptAt),
+      withBackend(() => postAll(context)),
+      () => retireSessions(context),
+      withBackend(() => startTurns(context)),
       () => this.prune(),
     ];
     for (const step of steps) {
@@ -132,17 +132,17 @@ export class PersonalChannel {
 
   private async poll(): Promise<void> {
     const now = Date.now();
-    const isEarlyLook = this.polledAt === this.sweptAt && sendIsDue(this.parts);
+    const isEarlyLook = this.polledAt === this.sweptAt && sendIsDue(this.context);
     if (now < this.polledAt + this.personal.pollIntervalSecs * 1000 && !isEarlyLook) return;
     this.polledAt = now;
     await this.sweeper.sweep();
     this.sweptAt = now;
-    if (this.trouble) this.parts.log.info('The personal channel works again.');
+    if (this.trouble) this.context.log.info('The personal channel works again.');
     this.trouble = undefined;
   }
 
   private report(error: unknown): void {
-    const { store, log } = this.parts;
+    const { store, log } = this.context;
     if (this.stopped) return;
     // The client's back-off sets the pace of the next try.
     if (error instanceof BackendDown) this.polledAt = 0;
@@ -158,7 +158,7 @@ export class PersonalChannel {
     if (now - this.prunedAt < PRUNE_EVERY_MS) return;
     this.prunedAt = now;
     // The limits on turns and on automatic sends count a day's deliveries.
-    this.parts.deliveries.prune(now - Math.max(1, this.parts.settings().retentionDays) * DAY_MS);
-    this.parts.messages.prune(now - REMEMBERED_MS);
+    this.context.deliveries.prune(now - Math.max(1, this.context.settings().retentionDays) * DAY_MS);
+    this.context.messages.prune(now - REMEMBERED_MS);
   }
 }

@@ -5,22 +5,22 @@ import { commandLineIn } from '../commands/words.js';
 import { HeroError } from '../domain/errors.js';
 import { type Delivery, timeOf } from '../domain/personal.js';
 import { unwrapCode } from '../slack/receive/text/typed-text.js';
+import { owner, type PersonalContext } from './context.js';
 import { inOwnWords, note } from './notes.js';
-import { owner, type Parts } from './parts.js';
 
 /** Handling a message again after a crash is safe: its trail takes effect once. */
-export async function obeyOwner(parts: Parts): Promise<void> {
-  const { store, deliveries, threads } = parts;
+export async function obeyOwner(context: PersonalContext): Promise<void> {
+  const { store, deliveries, threads } = context;
   for (const delivery of deliveries.inStatus('waiting').filter(({ scope }) => scope === 'self')) {
-    const { text, block, file } = await carryOut(parts, delivery).catch(refusal);
+    const { text, block, file } = await carryOut(context, delivery).catch(refusal);
     store.transaction(() => {
       const started = store.sessions.byTrail(delivery.trail);
       if (started) threads.bind(started.id, delivery);
       const words = started
         ? `Started \`${started.id}\`: ${started.runtime} in ${started.repo}. Reply in this thread.`
         : inOwnWords(text, block);
-      if (words) note(parts, words, delivery);
-      if (file) note(parts, `\`${file.name}\` cannot be sent here. The dashboard has it.`, delivery);
+      if (words) note(context, words, delivery);
+      if (file) note(context, `\`${file.name}\` cannot be sent here. The dashboard has it.`, delivery);
       // It may have been the answer to a password prompt.
       deliveries.update(delivery.trail, { text: '' });
       deliveries.settle(delivery.trail, 'done');
@@ -28,7 +28,10 @@ export async function obeyOwner(parts: Parts): Promise<void> {
   }
 }
 
-async function carryOut({ store, gateway, threads, personal }: Parts, delivery: Delivery): Promise<Reply> {
+async function carryOut(
+  { store, gateway, threads, personal }: PersonalContext,
+  delivery: Delivery,
+): Promise<Reply> {
   const { trail, ts, text, heldCredential } = delivery;
   if (store.sessions.byTrail(trail)) return { text: '' };
   const caller: Caller = { ...owner(trail), heldCredential, sentAt: timeOf(ts) };

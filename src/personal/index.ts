@@ -1,7 +1,7 @@
 import pLimit from 'p-limit';
 import type { Finding } from '../domain/finding.js';
 import type { PersonalChannel } from './channel.js';
-import type { PersonalOptions } from './parts.js';
+import type { PersonalOptions } from './context.js';
 
 export interface PersonalFrontEnd {
   /** Nothing while hero.toml has no `[personal]`. */

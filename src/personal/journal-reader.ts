@@ -4,16 +4,16 @@ import { founderOf } from '../domain/family.js';
 import type { Delivery } from '../domain/personal.js';
 import type { SessionId } from '../domain/session.js';
 import type { PersonalThread } from '../store/personal/threads.js';
+import type { PersonalContext } from './context.js';
 import { excerpt, inOwnWords, NOTE_CHARS, note, requestNote, whoWrote } from './notes.js';
-import type { Parts } from './parts.js';
 import { fail } from './turns.js';
 import { fenced } from './wording.js';
 
 const CURSOR = 'personal-journal';
 const KINDS = ['turn.ended', 'request.opened', 'input.refused', 'input.uncertain', 'session.state', 'notice'];
 
-export async function readJournal(parts: Parts): Promise<void> {
-  const { store, threads } = parts;
+export async function readJournal(context: PersonalContext): Promise<void> {
+  const { store, threads } = context;
   const stored = store.cursors.get(CURSOR);
   const last = store.journal.lastSeq();
   if (stored === last) return;
@@ -24,12 +24,12 @@ export async function readJournal(parts: Parts): Promise<void> {
     if (!sessionId) continue;
     const own = threads.threadOf(sessionId);
     const thread =
-      own ?? (entry.event.kind === 'request.opened' ? familyThread(parts, sessionId) : undefined);
+      own ?? (entry.event.kind === 'request.opened' ? familyThread(context, sessionId) : undefined);
     if (!thread) continue;
     store.transaction(() => {
-      if (!own) note(parts, `From worker \`${sessionId}\`:`, thread);
-      if (thread.scope === 'self') tellOwner(parts, { ...entry, sessionId }, thread);
-      else followDelivery(parts, { ...entry, sessionId });
+      if (!own) note(context, `From worker \`${sessionId}\`:`, thread);
+      if (thread.scope === 'self') tellOwner(context, { ...entry, sessionId }, thread);
+      else followDelivery(context, { ...entry, sessionId });
       store.cursors.set(CURSOR, entry.seq);
     });
   }
@@ -37,7 +37,7 @@ export async function readJournal(parts: Parts): Promise<void> {
 }
 
 /** A worker has no thread here, so it asks in that of the owner's session above it. */
-function familyThread({ store, threads }: Parts, id: SessionId): PersonalThread | undefined {
+function familyThread({ store, threads }: PersonalContext, id: SessionId): PersonalThread | undefined {
   const session = store.sessions.get(id);
   const thread = session && threads.threadOf(founderOf(session, store.sessions));
   return thread?.scope === 'self' ? thread : undefined;
@@ -45,13 +45,13 @@ function familyThread({ store, threads }: Parts, id: SessionId): PersonalThread 
 
 type SessionEntry = Entry & { sessionId: SessionId };
 
-function tellOwner(parts: Parts, entry: SessionEntry, thread: PersonalThread): void {
+function tellOwner(context: PersonalContext, entry: SessionEntry, thread: PersonalThread): void {
   const { event } = entry;
   const tell = (text?: string): void => {
-    if (text) note(parts, text, thread);
+    if (text) note(context, text, thread);
   };
-  if (event.kind === 'turn.ended') tell(outcomeOf(parts, entry, event));
-  else if (event.kind === 'request.opened') tell(askedIn(parts, entry, event));
+  if (event.kind === 'turn.ended') tell(outcomeOf(context, entry, event));
+  else if (event.kind === 'request.opened') tell(askedIn(context, entry, event));
   else if (event.kind === 'notice') tell(inOwnWords(event.text, event.block));
   else if (event.kind === 'input.refused' || event.kind === 'input.uncertain') tell(event.why);
   else if (event.kind === 'session.state' && ['error', 'closed', 'paused'].includes(event.to)) {
@@ -59,63 +59,75 @@ function tellOwner(parts: Parts, entry: SessionEntry, thread: PersonalThread): v
   }
 }
 
-function followDelivery(parts: Parts, entry: SessionEntry): void {
+function followDelivery(context: PersonalContext, entry: SessionEntry): void {
   const { event, sessionId, trail } = entry;
-  const delivery = parts.deliveries.inStatus('running').find((each) => each.sessionId === sessionId);
+  const delivery = context.deliveries.inStatus('running').find((each) => each.sessionId === sessionId);
   if (event.kind === 'request.opened') {
-    const asked = askedIn(parts, entry, event);
+    const asked = askedIn(context, entry, event);
     const about = delivery ? `To answer ${whoWrote(delivery)}, session` : 'Session';
-    if (asked) note(parts, `${about} \`${sessionId}\` asks you:\n${asked}`);
+    if (asked) note(context, `${about} \`${sessionId}\` asks you:\n${asked}`);
   }
-  if (!delivery || !hasBegun(parts, delivery, entry, 'input.queued')) return;
+  if (!delivery || !hasBegun(context, delivery, entry, 'input.queued')) return;
 
-  if (event.kind === 'turn.ended') takeAnswer(parts, delivery, entry, event);
+  if (event.kind === 'turn.ended') takeAnswer(context, delivery, entry, event);
   else if ((event.kind === 'input.refused' || event.kind === 'input.uncertain') && trail === delivery.trail) {
-    fail(parts, delivery, event.why);
+    fail(context, delivery, event.why);
   } else if (event.kind === 'session.state' && (event.to === 'error' || event.to === 'closed')) {
-    fail(parts, delivery, event.reason ?? 'Its session was stopped.');
+    fail(context, delivery, event.reason ?? 'Its session was stopped.');
   }
 }
 
-function takeAnswer(parts: Parts, delivery: Delivery, entry: SessionEntry, end: EventOf<'turn.ended'>): void {
+function takeAnswer(
+  context: PersonalContext,
+  delivery: Delivery,
+  entry: SessionEntry,
+  end: EventOf<'turn.ended'>,
+): void {
   // What the owner has asked the session meanwhile is not for the sender.
   if (entry.trail !== delivery.trail) {
-    if (hasBegun(parts, delivery, entry, 'input.accepted')) fail(parts, delivery, 'You took over the turn.');
+    if (hasBegun(context, delivery, entry, 'input.accepted'))
+      fail(context, delivery, 'You took over the turn.');
     return;
   }
-  const answer = end.outcome === 'done' && lastMessage(parts, entry, end.turnId)?.trim();
+  const answer = end.outcome === 'done' && lastMessage(context, entry, end.turnId)?.trim();
   if (answer)
-    parts.deliveries.update(delivery.trail, { status: 'answered', answer: parts.store.redact(answer) });
-  else if (end.outcome === 'done') fail(parts, delivery, 'The agent gave no answer.');
-  else fail(parts, delivery, end.error ?? `The turn was ${end.outcome}.`);
+    context.deliveries.update(delivery.trail, { status: 'answered', answer: context.store.redact(answer) });
+  else if (end.outcome === 'done') fail(context, delivery, 'The agent gave no answer.');
+  else fail(context, delivery, end.error ?? `The turn was ${end.outcome}.`);
 }
 
-function hasBegun({ store }: Parts, { trail }: Delivery, { seq }: Entry, kind: string): boolean {
+function hasBegun({ store }: PersonalContext, { trail }: Delivery, { seq }: Entry, kind: string): boolean {
   return store.journal.read({ trail, kinds: [kind], before: seq, limit: 1 }).length > 0;
 }
 
 function askedIn(
-  parts: Parts,
+  context: PersonalContext,
   { sessionId }: SessionEntry,
   opened: EventOf<'request.opened'>,
 ): string | undefined {
   const { requestId, request } = opened;
-  if (parts.store.requests.get(sessionId, requestId)?.status !== 'open') return undefined;
-  return requestNote(request, sessionId, () => parts.codes.issue({ type: 'request', sessionId, requestId }));
+  if (context.store.requests.get(sessionId, requestId)?.status !== 'open') return undefined;
+  return requestNote(request, sessionId, () =>
+    context.codes.issue({ type: 'request', sessionId, requestId }),
+  );
 }
 
 /** Of a turn that failed, only the dashboard has the details. */
-function outcomeOf(parts: Parts, entry: SessionEntry, end: EventOf<'turn.ended'>): string | undefined {
+function outcomeOf(
+  context: PersonalContext,
+  entry: SessionEntry,
+  end: EventOf<'turn.ended'>,
+): string | undefined {
   if (end.outcome === 'failed' || end.outcome === 'lost') {
     const why = end.error ?? 'The turn was lost.';
-    const delivery = entry.trail ? parts.deliveries.get(entry.trail) : undefined;
-    if (delivery) fail(parts, delivery, why);
+    const delivery = entry.trail ? context.deliveries.get(entry.trail) : undefined;
+    if (delivery) fail(context, delivery, why);
     return undefined;
   }
   if (end.outcome === 'interrupted') return 'Interrupted.';
-  const message = lastMessage(parts, entry, end.turnId);
+  const message = lastMessage(context, entry, end.turnId);
   if (message) return excerpt(message);
-  const output = lastOutput(parts, entry, end.turnId);
+  const output = lastOutput(context, entry, end.turnId);
   return (
     [output && fenced(output), end.exitCode && `Exit code ${end.exitCode}.`].filter(Boolean).join('\n') ||
     'Done.'
@@ -123,7 +135,11 @@ function outcomeOf(parts: Parts, entry: SessionEntry, end: EventOf<'turn.ended'>
 }
 
 /** Only a message that no tool call follows is an answer. The others are remarks on the way. */
-function lastMessage({ store }: Parts, { sessionId, seq }: SessionEntry, turnId: string): string | undefined {
+function lastMessage(
+  { store }: PersonalContext,
+  { sessionId, seq }: SessionEntry,
+  turnId: string,
+): string | undefined {
   const last = store.journal
     .read({ sessionId, before: seq, kinds: ['message', 'step'], newestFirst: true, limit: 50 })
     .map(({ event }) => event)
@@ -131,7 +147,7 @@ function lastMessage({ store }: Parts, { sessionId, seq }: SessionEntry, turnId:
   return last?.kind === 'message' && last.turnId === turnId ? last.markdown : undefined;
 }
 
-function lastOutput({ store }: Parts, { sessionId, seq }: SessionEntry, turnId: string): string {
+function lastOutput({ store }: PersonalContext, { sessionId, seq }: SessionEntry, turnId: string): string {
   let text = '';
   for (let before = seq; text.length <= NOTE_CHARS; ) {
     const [entry] = store.journal.read({ sessionId, before, kinds: ['output'], newestFirst: true, limit: 1 });

@@ -1,7 +1,7 @@
 import type { Delivery, ThreadAddress } from '../domain/personal.js';
 import type { Question, Request } from '../domain/request.js';
 import { visible } from '../domain/text.js';
-import type { Parts } from './parts.js';
+import type { PersonalContext } from './context.js';
 import { fenced, inert, notePieces } from './wording.js';
 
 /** About three messages. */
@@ -9,17 +9,17 @@ export const NOTE_CHARS = 10_000;
 
 const SELF_DM_CURSOR = 'personal-self-dm';
 
-export function selfDmOf({ store }: Parts): string | undefined {
+export function selfDmOf({ store }: PersonalContext): string | undefined {
   const channel = store.cursors.get(SELF_DM_CURSOR);
   return typeof channel === 'string' ? channel : undefined;
 }
 
-export function learnSelfDm(parts: Parts, channel: string): void {
-  if (selfDmOf(parts) !== channel) parts.store.cursors.set(SELF_DM_CURSOR, channel);
+export function learnSelfDm(context: PersonalContext, channel: string): void {
+  if (selfDmOf(context) !== channel) context.store.cursors.set(SELF_DM_CURSOR, channel);
 }
 
 /** Queues words for the user alone: in a thread of the self-DM, or at its top level. */
-export function note({ store, outbox }: Parts, text: string, thread?: ThreadAddress): void {
+export function note({ store, outbox }: PersonalContext, text: string, thread?: ThreadAddress): void {
   for (const piece of notePieces(inert(store.redact(text)))) {
     outbox.add({ as: 'message', channel: thread?.channel, threadTs: thread?.threadTs, text: piece });
   }

@@ -1,7 +1,7 @@
 // Applies the response mode to each finished answer.
 import { type Delivery, isAfter } from '../domain/personal.js';
+import type { PersonalContext } from './context.js';
 import { confirmationNote, note } from './notes.js';
-import type { Parts } from './parts.js';
 import { modeNow } from './scope.js';
 import { inert, replyPieces } from './wording.js';
 
@@ -10,54 +10,54 @@ export const MOST_AUTOMATIC_SENDS = 10;
 const COUNTED_MS = 24 * 3_600_000;
 
 /** Whether a direct send is about to go, so that it is worth looking for an answer of the user's first. */
-export function sendIsDue(parts: Parts): boolean {
-  return parts.deliveries
+export function sendIsDue(context: PersonalContext): boolean {
+  return context.deliveries
     .inStatus('answered')
-    .some((each) => isAutomatic(parts, each) && graceIsOver(parts, each));
+    .some((each) => isAutomatic(context, each) && graceIsOver(context, each));
 }
 
-export function applyModes(parts: Parts, sweptAt: number): void {
-  for (const delivery of parts.deliveries.inStatus('answered')) {
-    parts.store.transaction(() => applyMode(parts, delivery, sweptAt));
+export function applyModes(context: PersonalContext, sweptAt: number): void {
+  for (const delivery of context.deliveries.inStatus('answered')) {
+    context.store.transaction(() => applyMode(context, delivery, sweptAt));
   }
 }
 
-function applyMode(parts: Parts, delivery: Delivery, sweptAt: number): void {
-  const { deliveries, messages, codes, personal } = parts;
+function applyMode(context: PersonalContext, delivery: Delivery, sweptAt: number): void {
+  const { deliveries, messages, codes, personal } = context;
   const { trail } = delivery;
   const mode = modeNow(delivery, personal());
-  if (delivery.confirmed) send(parts, delivery);
+  if (delivery.confirmed) send(context, delivery);
   else if (mode === 'observe') deliveries.settle(trail, 'observed');
-  else if (mode === 'draft') draft(parts, delivery);
+  else if (mode === 'draft') draft(context, delivery);
   else if (mode === 'ask-to-send') {
     const code = codes.issue({ type: 'send', trail });
     deliveries.update(trail, { status: 'asking', code });
-    note(parts, confirmationNote(delivery, code));
+    note(context, confirmationNote(delivery, code));
   } else if (messages.userAnswered(delivery)) deliveries.settle(trail, 'yielded', 'You answered first.');
-  else if (graceIsOver(parts, delivery, sweptAt)) {
+  else if (graceIsOver(context, delivery, sweptAt)) {
     const why = `${MOST_AUTOMATIC_SENDS} automatic replies have gone to this person since you last wrote there.`;
-    if (automaticSends(parts, delivery) < MOST_AUTOMATIC_SENDS) send(parts, delivery);
+    if (automaticSends(context, delivery) < MOST_AUTOMATIC_SENDS) send(context, delivery);
     else if (mode === 'acknowledge') deliveries.settle(trail, 'ignored', why);
-    else draft(parts, delivery, why);
+    else draft(context, delivery, why);
   }
 }
 
-function isAutomatic({ personal }: Parts, delivery: Delivery): boolean {
+function isAutomatic({ personal }: PersonalContext, delivery: Delivery): boolean {
   return !delivery.confirmed && ['acknowledge', 'auto-send'].includes(modeNow(delivery, personal()));
 }
 
-function graceIsOver({ personal }: Parts, { receivedAt }: Delivery, at = Date.now()): boolean {
+function graceIsOver({ personal }: PersonalContext, { receivedAt }: Delivery, at = Date.now()): boolean {
   return at >= receivedAt + personal().graceSecs * 1000;
 }
 
-function automaticSends({ deliveries, messages }: Parts, { sender, channel }: Delivery): number {
+function automaticSends({ deliveries, messages }: PersonalContext, { sender, channel }: Delivery): number {
   const lastOfUser = messages.lastOfUser(channel) ?? '0';
   return deliveries
     .from(sender, Date.now() - COUNTED_MS)
     .filter((each) => each.automatic && each.channel === channel && isAfter(each.ts, lastOfUser)).length;
 }
 
-function send({ store, deliveries, outbox, personal }: Parts, delivery: Delivery): void {
+function send({ store, deliveries, outbox, personal }: PersonalContext, delivery: Delivery): void {
   const { trail, channel, threadTs, answer = '', confirmed } = delivery;
   deliveries.update(trail, { status: 'sending', automatic: !confirmed });
   for (const text of replyPieces(store.redact(answer), personal().disclosure)) {
@@ -66,7 +66,7 @@ function send({ store, deliveries, outbox, personal }: Parts, delivery: Delivery
 }
 
 function draft(
-  { deliveries, outbox }: Parts,
+  { deliveries, outbox }: PersonalContext,
   { trail, channel, threadTs, answer = '' }: Delivery,
   why?: string,
 ): void {

@@ -1,9 +1,9 @@
 import type { PersonalSettings } from '../config/personal.js';
 import { type Delivery, isAfter, sortable, timeOf, tsAt } from '../domain/personal.js';
 import { fromMrkdwn } from '../slack/receive/text/mrkdwn.js';
+import type { PersonalContext } from './context.js';
 import { SWEEP, type SweptMessage, sweepResult } from './contract.js';
 import { learnSelfDm } from './notes.js';
-import type { Parts } from './parts.js';
 import { recogniseEcho } from './poster.js';
 import { modeFor, scopeOf } from './scope.js';
 import { ACKNOWLEDGEMENT, isNote } from './wording.js';
@@ -22,7 +22,7 @@ export class Sweeper {
   private listedAt = new Map<string, string>();
 
   constructor(
-    private readonly parts: Parts,
+    private readonly context: PersonalContext,
     private readonly start: string,
   ) {
     this.cursor = start;
@@ -30,8 +30,8 @@ export class Sweeper {
   }
 
   async sweep(): Promise<void> {
-    const { store, personal } = this.parts;
-    const backend = this.parts.backend();
+    const { store, personal } = this.context;
+    const backend = this.context.backend();
     const listed = personal().trigger === 'all' ? personal().channels : [];
     this.listedAt = new Map(listed.map((name) => [name, this.listedAt.get(name) ?? this.askedAt]));
     this.askedAt = tsAt(Date.now());
@@ -44,7 +44,7 @@ export class Sweeper {
       ...((await backend.takes(SWEEP, 'channels')) && { channels: listed }),
     };
     const { messages, self_dm: selfDm } = await backend.call(SWEEP, args, sweepResult);
-    if (selfDm) learnSelfDm(this.parts, selfDm);
+    if (selfDm) learnSelfDm(this.context, selfDm);
 
     const floor = since || this.cursor;
     const fresh = messages
@@ -58,17 +58,17 @@ export class Sweeper {
   }
 
   private take(message: SweptMessage): void {
-    const { store, messages, deliveries, personal } = this.parts;
+    const { store, messages, deliveries, personal } = this.context;
     const { workspace, channel, ts, user: sender, thread_ts: threadTs = ts } = message;
-    if (message.is_self && message.is_self_dm) learnSelfDm(this.parts, channel);
-    if (messages.authorOf(channel, ts) || recogniseEcho(this.parts, channel, threadTs, message)) return;
+    if (message.is_self && message.is_self_dm) learnSelfDm(this.context, channel);
+    if (messages.authorOf(channel, ts) || recogniseEcho(this.context, channel, threadTs, message)) return;
 
     // A backend may write notes of its own, as the shipped one does for drafts, so not every ts is on record.
     const isOwnNote = message.is_self_dm && isNote(message.text);
     messages.record(channel, ts, threadTs, message.is_self ? (isOwnNote ? 'hero' : 'user') : 'other');
     const scope = isOwnNote ? undefined : scopeOf(message, this.settingsAt(ts));
     const trail = `slack:${channel}:${ts}`;
-    if (!scope || isForBot(this.parts, { trail, channel, threadTs })) return;
+    if (!scope || isForBot(this.context, { trail, channel, threadTs })) return;
 
     const typed = fromMrkdwn(message.text).replaceAll('\u00a0', ' ');
     const text = store.redact(typed);
@@ -89,14 +89,14 @@ export class Sweeper {
   }
 
   private settingsAt(ts: string): PersonalSettings {
-    const settings = this.parts.personal();
+    const settings = this.context.personal();
     const channels = settings.channels.filter((name) => isAfter(ts, this.listedAt.get(name) ?? this.askedAt));
     return { ...settings, channels };
   }
 
   /** Leaves it waiting only if it is to have an agent's turn. */
   private triage({ trail, mode, sender, heldCredential }: Delivery): void {
-    const { deliveries } = this.parts;
+    const { deliveries } = this.context;
     const turns = (): number =>
       deliveries
         .from(sender, Date.now() - HOUR_MS)
@@ -115,7 +115,7 @@ export class Sweeper {
 
 /** The bot has taken this message, or the thread is that of one of its sessions. */
 export function isForBot(
-  { store }: Parts,
+  { store }: PersonalContext,
   message: Pick<Delivery, 'trail' | 'channel' | 'threadTs'>,
 ): boolean {
   if (store.sessions.byThread(message.channel, message.threadTs)) return true;

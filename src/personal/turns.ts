@@ -7,7 +7,7 @@ import type { Session } from '../domain/session.js';
 import type { QuotedMessage } from '../policy/untrusted.js';
 import { fromMrkdwn } from '../slack/receive/text/mrkdwn.js';
 import { ToolFailed } from './client.js';
-import { owner, type Parts } from './parts.js';
+import { owner, type PersonalContext } from './context.js';
 import { readThread } from './poster.js';
 import { modeNow } from './scope.js';
 import { isForBot } from './sweeper.js';
@@ -17,61 +17,64 @@ const LONGEST_WAIT_MS = 3_600_000;
 const STOP_AFTER_MS = 5 * 60_000;
 const END_AFTER_MS = 24 * 3_600_000;
 
-export async function startTurns(parts: Parts): Promise<void> {
-  const { deliveries, threads, personal } = parts;
+export async function startTurns(context: PersonalContext): Promise<void> {
+  const { deliveries, threads, personal } = context;
   // One message of a thread at a time, so that each answer has one question.
   const busy = new Set(deliveries.inStatus('running').map(threadKey));
   let full = false;
 
   for (const delivery of deliveries.inStatus('waiting').filter(({ scope }) => scope !== 'self')) {
     const { trail, receivedAt } = delivery;
-    if (isForBot(parts, delivery)) deliveries.settle(trail, 'ignored', 'The bot has this thread.');
+    if (isForBot(context, delivery)) deliveries.settle(trail, 'ignored', 'The bot has this thread.');
     else if (modeNow(delivery, personal()) === 'observe') deliveries.settle(trail, 'observed');
     else if (Date.now() - receivedAt > LONGEST_WAIT_MS)
-      fail(parts, delivery, 'No session was free for an hour.');
+      fail(context, delivery, 'No session was free for an hour.');
     else if (!busy.has(threadKey(delivery))) {
       busy.add(threadKey(delivery));
       const session = threads.sessionOf(delivery);
       if (session && isLive(session.state)) {
-        if (isIdle(parts, session)) await startTurn(parts, delivery);
+        if (isIdle(context, session)) await startTurn(context, delivery);
         continue;
       }
-      full ||= !(await makeRoom(parts));
-      if (!full) await startTurn(parts, delivery);
+      full ||= !(await makeRoom(context));
+      if (!full) await startTurn(context, delivery);
     }
   }
 }
 
 /** A failed turn is logged and shown in the dashboard. The sender hears nothing of it. */
-export function fail({ deliveries, log }: Parts, { trail }: Delivery, why: string): void {
+export function fail({ deliveries, log }: PersonalContext, { trail }: Delivery, why: string): void {
   log.warn({ trail }, `A personal message got no reply: ${why}`);
   deliveries.settle(trail, 'failed', why);
 }
 
 /** Stops and ends the sessions that are no longer needed. A reply in its thread revives a stopped one. */
-export async function retireSessions(parts: Parts): Promise<void> {
-  for (const session of parts.threads.forOthers()) {
+export async function retireSessions(context: PersonalContext): Promise<void> {
+  for (const session of context.threads.forOthers()) {
     const quietMs = Date.now() - session.activeAt;
     // Ending it clears the input that it failed on, which would else run with the thread's next message.
-    if (session.state === 'error' || quietMs > END_AFTER_MS) await runOn(parts, 'end', session);
-    else if (quietMs > STOP_AFTER_MS && isIdle(parts, session)) await runOn(parts, 'stop', session);
+    if (session.state === 'error' || quietMs > END_AFTER_MS) await runOn(context, 'end', session);
+    else if (quietMs > STOP_AFTER_MS && isIdle(context, session)) await runOn(context, 'stop', session);
   }
 }
 
-async function startTurn(parts: Parts, delivery: Delivery): Promise<void> {
+async function startTurn(context: PersonalContext, delivery: Delivery): Promise<void> {
   try {
-    const earlier = await earlierMessages(parts, delivery);
+    const earlier = await earlierMessages(context, delivery);
     const caller = { ...owner(delivery.trail), readEarlier: async () => earlier };
-    await parts.gateway.run('draft-reply', { sender: delivery.sender }, caller);
+    await context.gateway.run('draft-reply', { sender: delivery.sender }, caller);
   } catch (error) {
     const isFinal = error instanceof ToolFailed || (error instanceof HeroError && error.code !== 'storage');
     if (!isFinal) throw error;
-    fail(parts, delivery, error.message);
+    fail(context, delivery, error.message);
   }
 }
 
-async function earlierMessages(parts: Parts, { channel, threadTs, ts }: Delivery): Promise<QuotedMessage[]> {
-  const messages = await readThread(parts, channel, threadTs).catch((error: unknown) => {
+async function earlierMessages(
+  context: PersonalContext,
+  { channel, threadTs, ts }: Delivery,
+): Promise<QuotedMessage[]> {
+  const messages = await readThread(context, channel, threadTs).catch((error: unknown) => {
     // A message that begins a thread has nothing before it, and a backend may know no thread there yet.
     if (error instanceof ToolFailed && threadTs === ts) return [];
     throw error;
@@ -82,8 +85,8 @@ async function earlierMessages(parts: Parts, { channel, threadTs, ts }: Delivery
 }
 
 /** They take at most half of the owner's places, and never the last one. */
-async function makeRoom(parts: Parts): Promise<boolean> {
-  const { store, threads, settings } = parts;
+async function makeRoom(context: PersonalContext): Promise<boolean> {
+  const { store, threads, settings } = context;
   const places = Math.min(settings().maxSessions, settings().maxSessionsPerUser);
   const theirs = (): Session[] => threads.forOthers().filter(({ state }) => isLive(state));
   const hasRoom = (): boolean =>
@@ -92,13 +95,13 @@ async function makeRoom(parts: Parts): Promise<boolean> {
   if (hasRoom()) return true;
 
   const [idlest] = theirs()
-    .filter((session) => isIdle(parts, session))
+    .filter((session) => isIdle(context, session))
     .sort((a, b) => a.activeAt - b.activeAt);
-  if (idlest && !theirs().some(({ state }) => state === 'closing')) await runOn(parts, 'stop', idlest);
+  if (idlest && !theirs().some(({ state }) => state === 'closing')) await runOn(context, 'stop', idlest);
   return hasRoom();
 }
 
-function isIdle({ store, deliveries }: Parts, { id, state }: Session): boolean {
+function isIdle({ store, deliveries }: PersonalContext, { id, state }: Session): boolean {
   return (
     (state === 'idle' || state === 'ready') &&
     store.inputs.countWaiting(id) === 0 &&
@@ -106,6 +109,6 @@ function isIdle({ store, deliveries }: Parts, { id, state }: Session): boolean {
   );
 }
 
-async function runOn({ gateway }: Parts, verb: 'stop' | 'end', { id }: Session): Promise<void> {
+async function runOn({ gateway }: PersonalContext, verb: 'stop' | 'end', { id }: Session): Promise<void> {
   await gateway.run(verb, { session: id }, owner(`personal:${randomUUID()}`));
 }

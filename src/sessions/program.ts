@@ -10,11 +10,11 @@ import type { Driver, Runtime, RuntimeContext } from '../runtimes/runtime.js';
 import { wallsOf } from '../sandbox/walls.js';
 import { noteOwnConversation } from '../store/own-conversations.js';
 import { MAIN_ROLE, type Pane, type PaneHost, type SessionPanes } from '../tmux/panes.js';
-import { type BridgeServer, offerBridge } from './bridge-offer.js';
 import { Changes } from './changes.js';
 import { prepareCheckout } from './checkout.js';
 import { Confinement } from './confinement.js';
 import { explainDenials } from './denial-notices.js';
+import { type BridgeServer, offerBridge } from './offer-bridge.js';
 import type { SessionRecord } from './record.js';
 import { recordDraft, recordReport } from './runtime-events.js';
 

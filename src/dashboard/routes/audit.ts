@@ -9,8 +9,8 @@ import type { AuditEntry, JournalQuery } from '../../store/journal.js';
 import type { Store } from '../../store/store.js';
 import { verifyChain } from '../../store/verify-chain.js';
 import { attachment } from '../attachment.js';
+import type { Routes } from '../context.js';
 import { csvLine } from '../csv.js';
-import type { Routes } from '../parts.js';
 import type { AuditPage, AuditRow, ChainStatus } from '../views.js';
 
 const PAGE_ROWS = 50;

@@ -3,7 +3,7 @@ import { readFile } from 'node:fs/promises';
 import type { Context } from 'hono';
 import { getMimeType } from 'hono/utils/mime';
 import { HeroError } from '../../domain/errors.js';
-import type { Routes } from '../parts.js';
+import type { Routes } from '../context.js';
 
 const BUNDLE = new URL('../web/', import.meta.url);
 

@@ -1,4 +1,4 @@
-import type { Routes } from '../parts.js';
+import type { Routes } from '../context.js';
 import { audit } from './audit.js';
 import { commands } from './commands.js';
 import { files } from './files.js';

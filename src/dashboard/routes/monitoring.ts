@@ -1,32 +1,32 @@
 // These need no cookie, so they give counts and times only.
 import { TRANSITIONS } from '../../domain/lifecycle.js';
 import { askingSessions, sessionsByState, waitingInputs } from '../../store/figures.js';
+import type { DashboardContext, Routes } from '../context.js';
 import { indexedThrough } from '../indexer.js';
-import type { Parts, Routes } from '../parts.js';
 
 /** A heartbeat that has missed three beats, and has had this long for a slow tmux, is stuck. */
 const GRACE_SECONDS = 20;
 
-export const monitoring: Routes = (app, parts) => {
+export const monitoring: Routes = (app, context) => {
   app.get('/healthz', (http) => {
-    const age = heartbeatAge(parts);
-    const healthy = age <= 3 * parts.settings().heartbeatSeconds + GRACE_SECONDS;
+    const age = heartbeatAge(context);
+    const healthy = age <= 3 * context.settings().heartbeatSeconds + GRACE_SECONDS;
     return http.json({ status: healthy ? 'ok' : 'stalled', heartbeatAgeSeconds: age }, healthy ? 200 : 503);
   });
 
   app.get('/metrics', (http) =>
-    http.body(metricsOf(parts), 200, { 'Content-Type': 'text/plain; version=0.0.4; charset=utf-8' }),
+    http.body(metricsOf(context), 200, { 'Content-Type': 'text/plain; version=0.0.4; charset=utf-8' }),
   );
 };
 
-function heartbeatAge({ heartbeatAt }: Parts): number {
+function heartbeatAge({ heartbeatAt }: DashboardContext): number {
   return Math.round(Date.now() - (heartbeatAt() ?? performance.timeOrigin)) / 1000;
 }
 
-function metricsOf(parts: Parts): string {
-  const { store } = parts;
+function metricsOf(context: DashboardContext): string {
+  const { store } = context;
   const states = sessionsByState(store);
-  const slack = parts.slackHealth();
+  const slack = context.slackHealth();
   const entries = store.journal.lastSeq();
   const { user, system } = process.cpuUsage();
   const single: [name: string, help: string, value: number | undefined][] = [
@@ -38,7 +38,7 @@ function metricsOf(parts: Parts): string {
       'Entries that the search index has yet to read.',
       entries - indexedThrough(store),
     ],
-    ['hero_heartbeat_age_seconds', 'Time since tmux last answered the heartbeat.', heartbeatAge(parts)],
+    ['hero_heartbeat_age_seconds', 'Time since tmux last answered the heartbeat.', heartbeatAge(context)],
     [
       'hero_slack_connected',
       'Whether Slack is connected.',

@@ -3,7 +3,7 @@ import { stateInWords } from '../../commands/describe.js';
 import { isLive } from '../../domain/lifecycle.js';
 import { firstInput, sessionsByState, turnsBetween, waitingInputs } from '../../store/figures.js';
 import type { Store } from '../../store/store.js';
-import type { Routes } from '../parts.js';
+import type { Routes } from '../context.js';
 import { inOrder, viewsOf } from '../session-views.js';
 import type { OverviewView, SessionView, StartChoices } from '../views.js';
 
@@ -15,15 +15,15 @@ const listing = z.object({
   limit: z.coerce.number().int().positive().default(50),
 });
 
-export const overview: Routes = (app, parts) => {
-  const { store } = parts;
+export const overview: Routes = (app, context) => {
+  const { store } = context;
 
-  app.get('/api/sessions', (http) => http.json(viewsOf(parts, store.sessions.current())));
+  app.get('/api/sessions', (http) => http.json(viewsOf(context, store.sessions.current())));
 
   app.get('/api/overview', (http) => {
     const { filter, archived, limit } = listing.parse(http.req.query());
-    const current = viewsOf(parts, store.sessions.current());
-    const listed = archived ? viewsOf(parts, store.sessions.inState('archived')) : current;
+    const current = viewsOf(context, store.sessions.current());
+    const listed = archived ? viewsOf(context, store.sessions.inState('archived')) : current;
     const words = filter.toLowerCase().split(/\s+/);
     const matching = listed.filter((session) => words.every((word) => labelOf(session).includes(word)));
     return http.json<OverviewView>({
@@ -35,18 +35,18 @@ export const overview: Routes = (app, parts) => {
         all: current.length + (sessionsByState(store).get('archived') ?? 0),
         live: current.filter(({ state }) => isLive(state)).length,
         needy: current.filter(({ needs }) => needs).length,
-        limit: parts.settings().maxSessions,
+        limit: context.settings().maxSessions,
       },
       waitingInputs: waitingInputs(store),
-      slack: parts.slackHealth(),
+      slack: context.slackHealth(),
       activity: activityOf(store),
     });
   });
 
   app.get('/api/choices', (http) =>
     http.json<StartChoices>({
-      runtimes: [...parts.runtimes.values()].map(({ name, reads }) => ({ name, reads })),
-      repos: parts
+      runtimes: [...context.runtimes.values()].map(({ name, reads }) => ({ name, reads })),
+      repos: context
         .settings()
         .repos.map(({ name, runtime, profile, worktree }) => ({ name, runtime, profile, worktree })),
     }),

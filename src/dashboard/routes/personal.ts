@@ -1,6 +1,6 @@
 import { PERSONAL_TABLE, type PersonalSettings, personalSettings } from '../../config/personal.js';
 import { personalTables } from '../../store/personal/tables.js';
-import type { Routes } from '../parts.js';
+import type { Routes } from '../context.js';
 import type { PersonalValues, PersonalView } from '../personal-view.js';
 
 const RECENT_MESSAGES = 100;

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { SearchIndex } from '../../store/search-index.js';
+import type { Routes } from '../context.js';
 import { indexedThrough } from '../indexer.js';
-import type { Routes } from '../parts.js';
 import type { SearchPage } from '../views.js';
 
 const PAGE_MATCHES = 30;

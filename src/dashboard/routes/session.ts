@@ -5,7 +5,7 @@ import { transcriptOf } from '../../commands/transcript.js';
 import type { Session } from '../../domain/session.js';
 import { spoolDirOf } from '../../tmux/session-panes.js';
 import { attachment } from '../attachment.js';
-import { operator, type Routes } from '../parts.js';
+import { operator, type Routes } from '../context.js';
 import { sessionOf, viewsOf } from '../session-views.js';
 import { justPast, transcriptPage } from '../transcript-page.js';
 import type { SessionDetails, SessionPage } from '../views.js';
@@ -15,16 +15,16 @@ const TIMELINE_ENTRIES = 30;
 const seq = z.coerce.number().int().nonnegative().optional();
 const range = z.object({ after: seq, before: seq, at: seq });
 
-export const session: Routes = (app, parts) => {
-  const { store, gateway } = parts;
+export const session: Routes = (app, context) => {
+  const { store, gateway } = context;
 
   app.get('/api/sessions/:id', (http) => {
-    const found = sessionOf(parts, http.req.param('id'));
+    const found = sessionOf(context, http.req.param('id'));
     const { id } = found;
     const { after, before, at } = range.parse(http.req.query());
     return http.json<SessionPage>({
       ...transcriptPage(store.journal, id, { after, before: at ? justPast(store.journal, id, at) : before }),
-      session: viewsOf(parts, [found])[0] ?? found,
+      session: viewsOf(context, [found])[0] ?? found,
       seq: store.journal.lastSeq(),
       draft: store.drafts.get(id),
       requests: store.requests.open(id).map(({ id, request }) => ({ id, request })),
@@ -32,7 +32,7 @@ export const session: Routes = (app, parts) => {
   });
 
   app.get('/api/sessions/:id/details', (http) => {
-    const found = sessionOf(parts, http.req.param('id'));
+    const found = sessionOf(context, http.req.param('id'));
     const moves = store.journal.read({
       sessionId: found.id,
       kinds: ['session.state', 'session.created'],
@@ -46,20 +46,20 @@ export const session: Routes = (app, parts) => {
           ? { seq, at, state: event.to, reason: event.reason }
           : { seq, at, state: 'creating' },
       ),
-      workers: viewsOf(parts, workers),
+      workers: viewsOf(context, workers),
       threadUrl: threadUrlOf(found),
     });
   });
 
   app.get('/api/sessions/:id/transcript', (http) => {
-    const { id } = sessionOf(parts, http.req.param('id'));
+    const { id } = sessionOf(context, http.req.param('id'));
     return attachment(http, `${id}.txt`, 'text/plain; charset=utf-8', transcriptOf(store.journal, id));
   });
 
   app.get('/api/sessions/:id/raw', async (http) => {
-    const { id } = sessionOf(parts, http.req.param('id'));
+    const { id } = sessionOf(context, http.req.param('id'));
     await gateway.run('download', { session: id, transcript: 'raw' }, operator());
-    const spoolDir = spoolDirOf(join(parts.settings().paths.sessions, id));
+    const spoolDir = spoolDirOf(join(context.settings().paths.sessions, id));
     return attachment(http, `${id}.raw`, 'application/octet-stream', readSpool(spoolDir));
   });
 };

@@ -6,7 +6,7 @@ import type { Answer } from '../../domain/request.js';
 import type { OpenRequest } from './checkpoint.js';
 import type { Paths } from './paths.js';
 import { questionsSchema } from './requests.js';
-import { readSlice } from './untrusted-file.js';
+import { readUntrusted } from './untrusted-file.js';
 
 /** What a waiting hook prints to leave the choice to the terminal. */
 const NO_DECISION = '{}';
@@ -57,7 +57,7 @@ export async function writeDecision(paths: Paths, requestId: string, decision: o
 }
 
 export async function wasDecided(paths: Paths, requestId: string): Promise<boolean> {
-  const file = /^\w+$/.test(requestId) ? await readSlice(join(paths.answers, requestId), 0) : undefined;
+  const file = /^\w+$/.test(requestId) ? await readUntrusted(join(paths.answers, requestId), 0) : undefined;
   return file !== undefined && file.size > NO_DECISION.length;
 }
 

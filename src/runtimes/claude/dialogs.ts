@@ -14,17 +14,17 @@ const HOOKED_DIALOG_MS = 3000;
 
 /** Turns what only the screen shows into `dialog` requests. */
 export class DialogRelay {
-  #seen?: { gist: string; firstAt: number; changedAt: number };
+  private seen?: { gist: string; firstAt: number; changedAt: number };
 
   constructor(private readonly ledger: Ledger) {}
 
   /** A dialog is on the screen, though perhaps not relayed yet. */
   get showing(): boolean {
-    return this.#seen !== undefined || this.ledger.state.dialog !== undefined;
+    return this.seen !== undefined || this.ledger.state.dialog !== undefined;
   }
 
   forget(): void {
-    this.#seen = undefined;
+    this.seen = undefined;
   }
 
   /** Returns true if the screen should be looked at again shortly. */
@@ -39,14 +39,14 @@ export class DialogRelay {
     // A ticking clock or a spinner does not make it another dialog.
     const gist = text.replace(/\b[\d.]+[hms]\b|[·✢✳✶✻✽*●⏺\s]/g, '');
     const now = Date.now();
-    if (this.#seen?.gist !== gist) this.#seen = { gist, firstAt: this.#seen?.firstAt ?? now, changedAt: now };
+    if (this.seen?.gist !== gist) this.seen = { gist, firstAt: this.seen?.firstAt ?? now, changedAt: now };
 
     const open = this.ledger.state.dialog;
     if (open?.gist === gist) return false;
     // The status file can lag behind the screen, so a tool under way counts too.
     const isHooked = HOOKED_WAITS.includes(activity?.waitingFor ?? '') || this.ledger.state.tools.length > 0;
     const patience = isHooked ? HOOKED_DIALOG_MS : NEW_DIALOG_MS;
-    if (open ? now - this.#seen.changedAt < CHANGED_DIALOG_MS : now - this.#seen.firstAt < patience)
+    if (open ? now - this.seen.changedAt < CHANGED_DIALOG_MS : now - this.seen.firstAt < patience)
       return true;
 
     this.ledger.change((change) => {

@@ -24,48 +24,48 @@ const START_MS = 60_000;
 const COMPACT_MS = 10 * 60_000;
 
 export class ClaudeDriver implements Driver {
-  #observer: Observer;
-  #interrupting?: Promise<void>;
-  #detached = false;
+  private observer: Observer;
+  private interruption?: Promise<void>;
+  private detached = false;
 
   constructor(
     private readonly ledger: Ledger,
     pane: Pane,
   ) {
-    this.#observer = new Observer(ledger, pane);
+    this.observer = new Observer(ledger, pane);
   }
 
   hold(): HoldReason | undefined {
-    return this.#observer.hold();
+    return this.observer.hold();
   }
 
   async send(input: Input): Promise<Receipt> {
-    await this.#interrupting;
-    const receipt = await this.#typist.send(input);
-    if (this.#detached) throw new Error('The driver is detached.');
+    await this.interruption;
+    const receipt = await this.typist.send(input);
+    if (this.detached) throw new Error('The driver is detached.');
     return receipt;
   }
 
   /** Calls that overlap share one Escape, since a second one would open the Rewind dialog. */
   interrupt(): Promise<void> {
-    this.#interrupting ??= this.#pressEscape().finally(() => {
-      this.#interrupting = undefined;
+    this.interruption ??= this.pressEscape().finally(() => {
+      this.interruption = undefined;
     });
-    return this.#interrupting;
+    return this.interruption;
   }
 
   catchUp(): Promise<void> {
-    return this.#observer.read();
+    return this.observer.read();
   }
 
   async detach(): Promise<void> {
-    this.#detached = true;
+    this.detached = true;
     this.ledger.close();
-    await this.#observer.stop();
+    await this.observer.stop();
   }
 
   keysPressed(): void {
-    this.#observer.look();
+    this.observer.look();
   }
 
   async answer(requestId: string, answer: Answer): Promise<'applied' | 'gone'> {
@@ -73,12 +73,12 @@ export class ClaudeDriver implements Driver {
     const find = () => ledger.state.requests.find((request) => request.id === requestId);
     const isInDoubt = () =>
       ledger.state.requests.some(
-        (open) => open.id === requestId && seemsSettled(open, this.#observer.activity),
+        (open) => open.id === requestId && seemsSettled(open, this.observer.activity),
       );
 
     if (!(await wasDecided(ledger.paths, requestId))) {
-      await this.#observer.read();
-      await this.#observer.until(() => !isInDoubt(), SETTLE_MS);
+      await this.observer.read();
+      await this.observer.until(() => !isInDoubt(), SETTLE_MS);
       const request = find();
       if (!request) return 'gone';
       // Claude Code ends the hook when its dialog is refused at the terminal.
@@ -101,32 +101,32 @@ export class ClaudeDriver implements Driver {
     if (!MODEL_NAME.test(model)) {
       throw new HeroError('invalid_input', 'That is not a model name. Try `opus`, `sonnet` or `haiku`.');
     }
-    await this.#restart('Changing the model', { model, planning: await this.#isPlanning() });
+    await this.restart('Changing the model', { model, planning: await this.isPlanning() });
   }
 
   /** Shift+Tab, the only key that leaves plan mode, goes by way of modes that ask nobody. */
   async setPlanMode(on: boolean): Promise<void> {
-    if (on !== (await this.#isPlanning())) {
-      await (on ? this.#enterPlanMode() : this.#restart('Leaving plan mode', { planning: false }));
+    if (on !== (await this.isPlanning())) {
+      await (on ? this.enterPlanMode() : this.restart('Leaving plan mode', { planning: false }));
     }
-    this.#notePlanning(on);
+    this.notePlanning(on);
   }
 
   async clear(): Promise<void> {
     const before = this.ledger.state.conversation?.id;
-    await this.#runCommand('/clear');
-    if (!(await this.#observer.until(() => this.ledger.state.conversation?.id !== before, START_MS))) {
+    await this.runCommand('/clear');
+    if (!(await this.observer.until(() => this.ledger.state.conversation?.id !== before, START_MS))) {
       throw new HeroError('unavailable', 'Claude Code did not clear the conversation. Look with `!screen`.');
     }
     await this.setPlanMode(false);
   }
 
   async compact(): Promise<void> {
-    const observer = this.#observer;
+    const observer = this.observer;
     const before = this.ledger.state.compactions;
     const isDone = () => this.ledger.state.compactions > before;
 
-    const typedAt = await this.#runCommand('/compact');
+    const typedAt = await this.runCommand('/compact');
     const hasBegun = () => isDone() || (observer.activity?.statusUpdatedAt ?? 0) >= typedAt;
     await observer.until(hasBegun, START_MS);
     await observer.until(() => isDone() || isIdle(observer.activity), COMPACT_MS);
@@ -138,67 +138,67 @@ export class ClaudeDriver implements Driver {
     }
   }
 
-  get #typist(): Typist {
-    return new Typist(this.ledger, this.#observer);
+  private get typist(): Typist {
+    return new Typist(this.ledger, this.observer);
   }
 
   /** No hook tells of the change. */
-  async #enterPlanMode(): Promise<void> {
-    const typedAt = await this.#runCommand('/plan');
-    while (!(await this.#isPlanning())) {
+  private async enterPlanMode(): Promise<void> {
+    const typedAt = await this.runCommand('/plan');
+    while (!(await this.isPlanning())) {
       if (Date.now() - typedAt > START_MS)
         throw new HeroError('unavailable', 'Claude Code did not enter plan mode. Look with `!screen`.');
       await delay(REDRAW_MS);
     }
   }
 
-  #notePlanning(on: boolean): void {
+  private notePlanning(on: boolean): void {
     this.ledger.change(({ state }) => {
       state.planning = on;
     });
   }
 
-  async #isPlanning(): Promise<boolean> {
-    return showsPlanMode(await this.#observer.pane.screen());
+  private async isPlanning(): Promise<boolean> {
+    return showsPlanMode(await this.observer.pane.screen());
   }
 
-  async #restart(
+  private async restart(
     purpose: string,
     { model = this.ledger.state.model, planning }: { model?: string; planning: boolean },
   ): Promise<void> {
-    await this.#requireIdle();
-    if (this.#observer.activity?.status === 'shell') {
+    await this.requireIdle();
+    if (this.observer.activity?.status === 'shell') {
       throw new HeroError(
         'wrong_state',
         `${purpose} restarts Claude Code, which would end its background commands. Ask it to stop them first.`,
       );
     }
     // The transcript is written a moment after the turn, and the restart needs all of it.
-    await this.#observer.until(() => false, HOOK_GRACE_MS);
+    await this.observer.until(() => false, HOOK_GRACE_MS);
 
-    let { pane } = this.#observer;
-    await this.#observer.stop();
+    let { pane } = this.observer;
+    await this.observer.stop();
     try {
-      this.#notePlanning(planning);
+      this.notePlanning(planning);
       pane = await startClaude(this.ledger, model);
       if (model) this.ledger.change((change) => setModel(change, model));
     } finally {
-      if (!this.#detached) this.#observer = new Observer(this.ledger, pane);
+      if (!this.detached) this.observer = new Observer(this.ledger, pane);
     }
-    await this.#observer.until(() => this.hold() !== 'starting', START_MS);
+    await this.observer.until(() => this.hold() !== 'starting', START_MS);
   }
 
-  async #requireIdle(): Promise<void> {
-    const observer = this.#observer;
+  private async requireIdle(): Promise<void> {
+    const observer = this.observer;
     await observer.read();
     const isFree = () => !this.hold() && !this.ledger.state.turn && observer.activity?.status !== 'busy';
     if (!(await observer.until(isFree, SETTLE_MS))) throw stillBusy();
   }
 
   /** Returns when it was typed. */
-  async #runCommand(command: string): Promise<number> {
-    await this.#requireIdle();
-    const typist = this.#typist;
+  private async runCommand(command: string): Promise<number> {
+    await this.requireIdle();
+    const typist = this.typist;
     return typist.withToolsHeld(async () => {
       const composer = await typist.freeComposer();
       const typedAt = Date.now();
@@ -208,14 +208,14 @@ export class ClaudeDriver implements Driver {
     });
   }
 
-  async #pressEscape(): Promise<void> {
+  private async pressEscape(): Promise<void> {
     const { ledger } = this;
-    const observer = this.#observer;
+    const observer = this.observer;
     await observer.read();
     const { turn, phase } = ledger.state;
     if (phase !== 'ready' || (!turn && (!observer.activity || isIdle(observer.activity)))) return;
 
-    const before = await this.#typist.composer();
+    const before = await this.typist.composer();
     // A dialog ignores keys in its first moments, so one that has a hook is called off through that.
     const asking = ledger.state.requests.find(({ agentId, hookPid }) => !agentId && isAlive(hookPid));
     if (asking && !seemsSettled(asking, observer.activity))
@@ -229,7 +229,7 @@ export class ClaudeDriver implements Driver {
 
     // An Escape before any output puts the prompt back in the composer, where it would pass for a draft.
     if (before?.hasDraft || before?.hasStash || this.hold() || !isIdle(observer.activity)) return;
-    if ((await this.#typist.composer())?.hasDraft) await observer.pane.press(['C-c']);
+    if ((await this.typist.composer())?.hasDraft) await observer.pane.press(['C-c']);
   }
 }
 

@@ -40,7 +40,7 @@ export type HookOf<Name extends HookName> = Extract<Hook, { hook_event_name: Nam
 export const HOOK_NAMES: HookName[] = hookSchema.options.map((option) => option.shape.hook_event_name.value);
 
 /** A hook's payload, and what was found out beside it. */
-export interface Delivery<Payload extends Hook = Hook> {
+export interface Arrival<Payload extends Hook = Hook> {
   /** The name of its inbox file, which is also the name of its answer file. */
   id: string;
   hook: Payload;

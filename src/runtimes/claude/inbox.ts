@@ -2,9 +2,9 @@ import { realpath, unlink } from 'node:fs/promises';
 import { join, resolve, sep } from 'node:path';
 import { codeOf } from '../../domain/errors.js';
 import { parseJson } from '../../domain/json.js';
-import { type Delivery, type Hook, hookSchema } from './hooks.js';
+import { type Arrival, type Hook, hookSchema } from './hooks.js';
 import type { Paths } from './paths.js';
-import { readLines, readSlice } from './untrusted-file.js';
+import { readLines, readUntrusted } from './untrusted-file.js';
 
 const PAYLOAD_BYTES = 16 * 1024 * 1024;
 const ORDER_BYTES = 16 * 1024;
@@ -15,7 +15,7 @@ const ORDER_LINE = /^(\w{1,32}) ([1-9]\d{0,8}) ([1-9]\d{0,8})$/;
 
 export interface InboxItem {
   /** Missing if the entry was unknown, malformed or too large. */
-  delivery?: Delivery;
+  arrival?: Arrival;
   cursor: number;
 }
 
@@ -34,9 +34,9 @@ export async function* readInbox(paths: Paths, cursor: number, cwd: string): Asy
       }
 
       const path = join(paths.inbox, id);
-      const file = await readSlice(path, PAYLOAD_BYTES);
+      const file = await readUntrusted(path, PAYLOAD_BYTES);
       const hook = parseJson(hookSchema, file?.bytes.toString());
-      const delivery = file &&
+      const arrival = file &&
         hook && {
           id,
           hook,
@@ -45,7 +45,7 @@ export async function* readInbox(paths: Paths, cursor: number, cwd: string): Asy
           claudePid: Number(claudePid),
           fileText: await textToChange(hook, cwd),
         };
-      yield { delivery, cursor: line.end };
+      yield { arrival, cursor: line.end };
       await unlink(path).catch(() => {});
     }
     offset = end;
@@ -53,14 +53,14 @@ export async function* readInbox(paths: Paths, cursor: number, cwd: string): Asy
 }
 
 /** Only files in the session's folder are read: a request must not make the daemon show what the agent cannot see. */
-async function textToChange(hook: Hook, cwd: string): Promise<Delivery['fileText']> {
+async function textToChange(hook: Hook, cwd: string): Promise<Arrival['fileText']> {
   if (hook.hook_event_name !== 'PermissionRequest') return undefined;
   const path = hook.tool_input.file_path;
   if (typeof path !== 'string') return undefined;
 
   try {
     const real = await realpath(resolve(cwd, path));
-    const file = real.startsWith(cwd + sep) ? await readSlice(real, DIFFED_FILE_BYTES) : undefined;
+    const file = real.startsWith(cwd + sep) ? await readUntrusted(real, DIFFED_FILE_BYTES) : undefined;
     return file && file.size <= DIFFED_FILE_BYTES ? file.bytes.toString() : undefined;
   } catch (error) {
     return codeOf(error) === 'ENOENT' ? null : undefined;

@@ -11,7 +11,7 @@ import type { Ledger } from './ledger.js';
 import type { Paths } from './paths.js';
 import { permissionModeOf, prepareConfinement } from './profile.js';
 import { closeDialog, closeRequests } from './tools.js';
-import { readSlice } from './untrusted-file.js';
+import { readUntrusted } from './untrusted-file.js';
 import { readUserSettings, type UserSettings } from './user-settings.js';
 import { checkWidenings } from './widenings.js';
 
@@ -49,7 +49,7 @@ export async function startClaude(ledger: Ledger, model: string | undefined): Pr
   );
 
   const { conversation, forkOf } = ledger.state;
-  const resumes = conversation?.prompted && (await readSlice(conversation.transcript, 0)) !== undefined;
+  const resumes = conversation?.prompted && (await readUntrusted(conversation.transcript, 0)) !== undefined;
   ledger.change((change) => {
     forgetProcess(change);
     if (!resumes && forkOf) change.state.conversation = undefined;

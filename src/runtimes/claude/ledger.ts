@@ -13,59 +13,59 @@ import { noteUsage, statusLineSchema } from './usage.js';
 /** Holds the checkpoint, which moves on only when the session manager has stored it with its events. */
 export class Ledger {
   readonly paths: Paths;
-  #state: Checkpoint;
-  #closed = false;
+  private current: Checkpoint;
+  private closed = false;
 
   constructor(readonly context: RuntimeContext) {
     this.paths = pathsOf(context.dir);
-    this.#state = parseCheckpoint(context.checkpoint);
+    this.current = parseCheckpoint(context.checkpoint);
   }
 
   get state(): Checkpoint {
-    return this.#state;
+    return this.current;
   }
 
   change(edit: (change: Change) => void): void {
-    this.#commit(changeOf(this.#state, edit));
+    this.commit(changeOf(this.current, edit));
   }
 
   /** From now on a change throws, so that nothing is removed from the inbox untold. */
   close(): void {
-    this.#closed = true;
+    this.closed = true;
   }
 
   /** One call at a time, like `readRecords`. */
   async readHooks(): Promise<void> {
     const { cwd } = this.context.session;
-    for await (const { delivery, cursor } of readInbox(this.paths, this.#state.cursor, cwd)) {
-      const change = delivery ? translate(this.#state, delivery, cwd) : changeOf(this.#state, () => {});
+    for await (const { arrival, cursor } of readInbox(this.paths, this.current.cursor, cwd)) {
+      const change = arrival ? translate(this.current, arrival, cwd) : changeOf(this.current, () => {});
       change.state.cursor = cursor;
-      this.#commit(change);
+      this.commit(change);
     }
   }
 
   /** Reads the transcript and the status line. */
   async readRecords(): Promise<void> {
-    while (this.#state.conversation) {
-      const { id, transcript, offset } = this.#state.conversation;
+    while (this.current.conversation) {
+      const { id, transcript, offset } = this.current.conversation;
       const lines = await readLines(transcript, TRANSCRIPT_CHUNK_BYTES, offset);
       if (lines.end === offset) break;
       // What came before an interrupt must be told before it.
       await this.readHooks();
-      if (this.#state.conversation?.id === id) this.change((change) => noteTranscript(change, lines));
+      if (this.current.conversation?.id === id) this.change((change) => noteTranscript(change, lines));
     }
 
     const line = await readJson(statusLineSchema, this.paths.usage);
     this.change((change) => noteUsage(change, line));
   }
 
-  #commit({ state, events }: Change): void {
-    if (this.#closed) throw new Error('The driver is detached.');
-    const before = this.#state;
+  private commit({ state, events }: Change): void {
+    if (this.closed) throw new Error('The driver is detached.');
+    const before = this.current;
     if (events.length === 0 && isDeepStrictEqual(state, before)) return;
 
     this.context.report(events, state);
-    this.#state = state;
+    this.current = state;
 
     const draft = draftOf(state);
     if (!isDeepStrictEqual(draft, draftOf(before))) this.context.draft(draft);

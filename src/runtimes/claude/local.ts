@@ -8,7 +8,7 @@ import { parseCheckpoint } from './checkpoint.js';
 import type { Ledger } from './ledger.js';
 import { readRecord } from './local-records.js';
 import { pathsOf } from './paths.js';
-import { readJson, readSlice } from './untrusted-file.js';
+import { readJson, readUntrusted } from './untrusted-file.js';
 
 /** Claude Code cuts a longer name of a project's folder, and adds a hash. */
 const FOLDER_NAME_LENGTH = 200;
@@ -34,7 +34,7 @@ export const claudeLocal: LocalConversations = {
   async hasEntered(sessionDir, id) {
     const { inbox } = pathsOf(sessionDir);
     for (const name of await readdir(inbox).catch(() => [])) {
-      const head = await readSlice(join(inbox, name), HOOK_HEAD_BYTES);
+      const head = await readUntrusted(join(inbox, name), HOOK_HEAD_BYTES);
       if (head?.bytes.includes(`"session_id":"${id}"`)) return true;
     }
     return false;
@@ -45,7 +45,7 @@ export const claudeLocal: LocalConversations = {
 export async function takeOverLocal(ledger: Ledger): Promise<void> {
   const { local } = ledger.state;
   if (!local) return;
-  const exists = (await readSlice(local.transcript, 0)) !== undefined;
+  const exists = (await readUntrusted(local.transcript, 0)) !== undefined;
   const forks = exists && (await isOpen(local.id, ledger.context.env));
   ledger.change(({ state, events }) => {
     state.local = undefined;

@@ -22,55 +22,55 @@ const LAST_WORDS_LINES = 12;
 export class Observer {
   activity?: Activity;
   /** Someone at the terminal is typing a shell command. */
-  #shellMode = false;
+  private shellMode = false;
 
-  readonly #dialogs: DialogRelay;
-  readonly #reads = new EventEmitter();
-  readonly #stopping = new AbortController();
-  readonly #watchers = new Map<string, FSWatcher>();
-  readonly #stopExitWatch: () => void;
-  readonly #reading = new SharedRead(async () => (this.stopped ? undefined : this.#readOnce()));
-  #timer?: NodeJS.Timeout;
-  #screenChanged = true;
-  #lookRequested = false;
-  #toldReady = false;
-  #exitCode?: number;
-  #lastObstacles = '';
+  private readonly dialogs: DialogRelay;
+  private readonly reads = new EventEmitter();
+  private readonly stopping = new AbortController();
+  private readonly watchers = new Map<string, FSWatcher>();
+  private readonly stopExitWatch: () => void;
+  private readonly reading = new SharedRead(async () => (this.stopped ? undefined : this.readOnce()));
+  private timer?: NodeJS.Timeout;
+  private screenChanged = true;
+  private lookRequested = false;
+  private toldReady = false;
+  private exitCode?: number;
+  private lastObstacles = '';
 
   constructor(
     private readonly ledger: Ledger,
     readonly pane: Pane,
   ) {
-    this.#dialogs = new DialogRelay(ledger);
-    this.#stopExitWatch = pane.onExit((code) => {
-      this.#exitCode = code;
-      this.#readSoon();
+    this.dialogs = new DialogRelay(ledger);
+    this.stopExitWatch = pane.onExit((code) => {
+      this.exitCode = code;
+      this.readSoon();
     });
-    this.#readSoon();
+    this.readSoon();
   }
 
   get stopped(): boolean {
-    return this.#stopping.signal.aborted;
+    return this.stopping.signal.aborted;
   }
 
   hold(): HoldReason | undefined {
     const { phase, requests } = this.ledger.state;
-    if (this.stopped || this.#exitCode !== undefined) return 'starting';
+    if (this.stopped || this.exitCode !== undefined) return 'starting';
     if (requests.length > 0 || this.ledger.state.dialog) return 'request';
     if (phase !== 'ready') return 'starting';
-    if (this.#dialogs.showing || this.activity?.status === 'waiting') return 'request';
-    return this.#shellMode || this.ledger.state.turn?.stop ? 'busy' : undefined;
+    if (this.dialogs.showing || this.activity?.status === 'waiting') return 'request';
+    return this.shellMode || this.ledger.state.turn?.stop ? 'busy' : undefined;
   }
 
   /** Resolves after a read that began after this call. */
   read(): Promise<void> {
-    return this.#reading.request();
+    return this.reading.request();
   }
 
   /** Reads the screen too. */
   look(): void {
-    this.#lookRequested = true;
-    this.#readSoon();
+    this.lookRequested = true;
+    this.readSoon();
   }
 
   /** Whether `isSo` came true in time, while the process lived. */
@@ -78,7 +78,7 @@ export class Observer {
     const deadline = new AbortController();
     const timer = setTimeout(() => deadline.abort(), timeoutMs);
     while (!isSo() && !this.stopped && !deadline.signal.aborted) {
-      await once(this.#reads, 'read', { signal: deadline.signal }).catch(() => {});
+      await once(this.reads, 'read', { signal: deadline.signal }).catch(() => {});
     }
     clearTimeout(timer);
     // After a sleep the timer may fire before the file event.
@@ -87,114 +87,114 @@ export class Observer {
   }
 
   async stop(): Promise<void> {
-    this.#halt();
-    await this.#reading.idle();
+    this.halt();
+    await this.reading.idle();
   }
 
-  #halt(): void {
-    this.#stopping.abort();
-    this.#stopExitWatch();
-    clearTimeout(this.#timer);
-    for (const watcher of this.#watchers.values()) watcher.close();
-    this.#reads.emit('read');
+  private halt(): void {
+    this.stopping.abort();
+    this.stopExitWatch();
+    clearTimeout(this.timer);
+    for (const watcher of this.watchers.values()) watcher.close();
+    this.reads.emit('read');
   }
 
-  #readSoon(): void {
+  private readSoon(): void {
     this.read().catch((error: unknown) => {
       if (!this.stopped) this.ledger.context.log.warn({ err: error }, 'Claude Code could not be read');
     });
   }
 
-  #readLater(): void {
+  private readLater(): void {
     if (this.stopped) return;
-    this.#timer ??= setTimeout(() => {
-      this.#timer = undefined;
-      this.#readSoon();
+    this.timer ??= setTimeout(() => {
+      this.timer = undefined;
+      this.readSoon();
     }, REDRAW_MS);
   }
 
   /** A path that cannot be watched yet is tried again at the next read. */
-  #watch(path: string, listener: WatchListener<string>): void {
-    if (this.#watchers.has(path) || this.stopped) return;
+  private watch(path: string, listener: WatchListener<string>): void {
+    if (this.watchers.has(path) || this.stopped) return;
     try {
-      const watcher = watch(path, listener).on('error', () => this.#watchers.delete(path));
-      this.#watchers.set(path, watcher);
+      const watcher = watch(path, listener).on('error', () => this.watchers.delete(path));
+      this.watchers.set(path, watcher);
     } catch (error) {
       this.ledger.context.log.debug({ err: error, path }, 'A path could not be watched');
     }
   }
 
-  async #readOnce(): Promise<void> {
+  private async readOnce(): Promise<void> {
     const { ledger } = this;
-    const exitCode = this.#exitCode;
-    this.#watch(ledger.paths.inbox, (_event, name) => {
+    const exitCode = this.exitCode;
+    this.watch(ledger.paths.inbox, (_event, name) => {
       // The inbox's other files say nothing until one of these two changes.
       const { inbox, order, usage } = ledger.paths;
-      if (!name || [order, usage].includes(join(inbox, name))) this.#readSoon();
+      if (!name || [order, usage].includes(join(inbox, name))) this.readSoon();
     });
-    this.#watch(ledger.context.panes.spoolDir, () => {
-      this.#screenChanged = true;
-      this.#readLater();
+    this.watch(ledger.context.panes.spoolDir, () => {
+      this.screenChanged = true;
+      this.readLater();
     });
 
     await ledger.readHooks();
     await ledger.readRecords();
-    this.#limitWaitForPieces(exitCode !== undefined);
-    if (exitCode !== undefined) return this.#tellExit(exitCode);
-    await this.#readActivity();
-    await this.#readScreen();
+    this.limitWaitForPieces(exitCode !== undefined);
+    if (exitCode !== undefined) return this.tellExit(exitCode);
+    await this.readActivity();
+    await this.readScreen();
 
-    if (ledger.state.phase === 'ready' && !this.#toldReady) {
+    if (ledger.state.phase === 'ready' && !this.toldReady) {
       ledger.change(({ events }) => events.push({ kind: 'ready' }));
-      this.#toldReady = true;
+      this.toldReady = true;
     }
 
     const obstacles = [this.hold(), ...ledger.state.tools.map((tool) => tool.id)].join();
-    if (obstacles !== this.#lastObstacles && !this.hold()) ledger.context.wake();
-    this.#lastObstacles = obstacles;
-    this.#reads.emit('read');
+    if (obstacles !== this.lastObstacles && !this.hold()) ledger.context.wake();
+    this.lastObstacles = obstacles;
+    this.reads.emit('read');
   }
 
-  #limitWaitForPieces(exited: boolean): void {
+  private limitWaitForPieces(exited: boolean): void {
     const stop = this.ledger.state.turn?.stop;
     if (!stop) return;
-    if (!exited && Date.now() - stop.at < PIECES_GRACE_MS) this.#readLater();
+    if (!exited && Date.now() - stop.at < PIECES_GRACE_MS) this.readLater();
     else this.ledger.change((change) => endTurn(change, { outcome: 'done' }));
   }
 
-  async #readActivity(): Promise<void> {
+  private async readActivity(): Promise<void> {
     const { ledger } = this;
     if (!ledger.state.pid) return;
     const path = activityPath(ledger.context.env, ledger.state.pid);
-    this.#watch(path, () => this.#readSoon());
+    this.watch(path, () => this.readSoon());
 
     // The file is rewritten in place, so a read may find it empty.
     const readAt = Date.now();
     const activity = await readJson(activitySchema, path);
     if (!activity) return;
-    if (activity.status !== this.activity?.status) this.#screenChanged = true;
+    if (activity.status !== this.activity?.status) this.screenChanged = true;
     this.activity = activity;
 
     await ledger.readHooks();
     const { turn, requests } = ledger.state;
     if (!turn && requests.length === 0) return;
-    if (readAt - Math.max(activity.statusUpdatedAt, turn?.startedAt ?? 0) < HOOK_GRACE_MS) this.#readLater();
+    if (readAt - Math.max(activity.statusUpdatedAt, turn?.startedAt ?? 0) < HOOK_GRACE_MS) this.readLater();
     else ledger.change((change) => noteActivity(change, activity));
   }
 
-  async #readScreen(): Promise<void> {
+  private async readScreen(): Promise<void> {
     const { ledger } = this;
-    if (ledger.state.requests.length > 0) return this.#dialogs.forget();
-    if (!this.#lookRequested && !(this.hold() && this.#screenChanged)) return;
+    if (ledger.state.requests.length > 0) return this.dialogs.forget();
+    if (!this.lookRequested && !(this.hold() && this.screenChanged)) return;
 
-    this.#lookRequested = this.#screenChanged = false;
+    this.lookRequested = this.screenChanged = false;
     const screen = await this.pane.screen({ escapes: true });
     const composer = composerOf(screen);
-    this.#shellMode = composer?.mode === 'shell';
+    this.shellMode = composer?.mode === 'shell';
 
-    if (this.#dialogs.see(screen, this.activity)) {
-      this.#screenChanged = true;
-      this.#readLater();
+    if (this.dialogs.see(screen, this.activity)) {
+      this.screenChanged = true;
+      this.readLater();
     }
     // Text pasted between SessionStart and the first composer is split at its newlines.
     if (composer && ledger.state.phase === 'started') {
@@ -204,7 +204,7 @@ export class Observer {
     }
   }
 
-  async #tellExit(code: number): Promise<void> {
+  private async tellExit(code: number): Promise<void> {
     const hadStarted = this.ledger.state.phase === 'ready';
     const screen = hadStarted ? '' : await this.pane.screen({ history: 50 }).catch(() => '');
     const crashed = code > 128 || (code !== 0 && hadStarted);
@@ -216,6 +216,6 @@ export class Observer {
       if (cannotResume) forgetConversation(change);
       change.events.push({ kind: 'exited', code, crashed: crashed || cannotResume, detail });
     });
-    this.#halt();
+    this.halt();
   }
 }

@@ -3,13 +3,13 @@ import { createTwoFilesPatch, FILE_HEADERS_ONLY } from 'diff';
 import { z } from 'zod';
 import type { Request } from '../../domain/request.js';
 import { describeGrants, type Grant } from './grants.js';
-import type { Delivery, HookOf } from './hooks.js';
+import type { Arrival, HookOf } from './hooks.js';
 import { shortPath, toolLabel } from './steps.js';
 
 /** Diffing takes time in the square of this. Beyond it, the change is shown as it was asked for. */
 const MAX_CHANGED_LINES = 1000;
 
-type Asking = Delivery<HookOf<'PermissionRequest'>>;
+type Asking = Arrival<HookOf<'PermissionRequest'>>;
 type Approval = Omit<Extract<Request, { type: 'approval' }>, 'type'>;
 
 export const questionsSchema = z.object({

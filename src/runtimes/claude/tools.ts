@@ -2,11 +2,11 @@ import { createHash } from 'node:crypto';
 import type { EventOf } from '../../domain/events.js';
 import type { Change, OpenRequest, Tool } from './checkpoint.js';
 import { grantsOf } from './grants.js';
-import type { Delivery, HookOf } from './hooks.js';
+import type { Arrival, HookOf } from './hooks.js';
 import { requestOf } from './requests.js';
 import { stepOutput, stepTitle } from './steps.js';
 
-export function startTool(change: Change, { hook, at }: Delivery<HookOf<'PreToolUse'>>, cwd: string): void {
+export function startTool(change: Change, { hook, at }: Arrival<HookOf<'PreToolUse'>>, cwd: string): void {
   const tool: Tool = {
     id: hook.tool_use_id,
     name: hook.tool_name,
@@ -39,12 +39,12 @@ export function dropToolsOf(change: Change, agentId: string | undefined): void {
 
 export function openRequest(
   change: Change,
-  delivery: Delivery<HookOf<'PermissionRequest'>>,
+  arrival: Arrival<HookOf<'PermissionRequest'>>,
   cwd: string,
 ): void {
-  const { id, at, hook, hookPid } = delivery;
+  const { id, at, hook, hookPid } = arrival;
   const grants = grantsOf(hook.permission_suggestions ?? []);
-  const request = requestOf(delivery, grants, cwd);
+  const request = requestOf(arrival, grants, cwd);
 
   // The payload has no tool_use_id, and a hook of the user's may have changed the input.
   const candidates = change.state.tools.filter(

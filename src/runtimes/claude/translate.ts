@@ -1,6 +1,6 @@
 import { type Change, type Checkpoint, changeOf } from './checkpoint.js';
 import { explainFailure } from './failures.js';
-import type { Delivery, HookOf } from './hooks.js';
+import type { Arrival, HookOf } from './hooks.js';
 import { promptDigest, unwrapPastes } from './prose.js';
 import { dropToolsOf, endTool, openRequest, startTool } from './tools.js';
 import { addPiece, endOf, endTurn, enterTurn, stopTurn } from './turns.js';
@@ -9,37 +9,37 @@ import { setModel } from './usage.js';
 /** Claude Code submits these itself, when background work ends or another agent writes. */
 const MACHINE_PROMPT = /^\s*<(task-notification|teammate-message|cross-session-message|channel)[\s>]/;
 
-/** What one hook means. Pure: the same checkpoint and delivery always give the same result. */
-export function translate(checkpoint: Checkpoint, delivery: Delivery, cwd: string): Change {
-  return changeOf(checkpoint, (change) => apply(change, delivery, cwd));
+/** What one hook means. Pure: the same checkpoint and arrival always give the same result. */
+export function translate(checkpoint: Checkpoint, arrival: Arrival, cwd: string): Change {
+  return changeOf(checkpoint, (change) => apply(change, arrival, cwd));
 }
 
-function apply(change: Change, delivery: Delivery, cwd: string): void {
-  const { hook } = delivery;
+function apply(change: Change, arrival: Arrival, cwd: string): void {
+  const { hook } = arrival;
   const { state } = change;
   const isMain = !hook.agent_id;
   if (isMain && hook.permission_mode) state.planning = hook.permission_mode === 'plan';
 
   switch (hook.hook_event_name) {
     case 'SessionStart':
-      if (isMain) startSession(change, { ...delivery, hook });
+      if (isMain) startSession(change, { ...arrival, hook });
       break;
 
     case 'UserPromptSubmit':
-      if (isMain) takePrompt(change, { ...delivery, hook });
+      if (isMain) takePrompt(change, { ...arrival, hook });
       break;
 
     case 'MessageDisplay':
-      if (isMain) addPiece(change, { ...delivery, hook });
+      if (isMain) addPiece(change, { ...arrival, hook });
       break;
 
     case 'PreToolUse':
-      if (isMain) enterTurn(change, delivery);
-      startTool(change, { ...delivery, hook }, cwd);
+      if (isMain) enterTurn(change, arrival);
+      startTool(change, { ...arrival, hook }, cwd);
       break;
 
     case 'PermissionRequest':
-      openRequest(change, { ...delivery, hook }, cwd);
+      openRequest(change, { ...arrival, hook }, cwd);
       break;
 
     case 'PostToolUse':
@@ -61,11 +61,11 @@ function apply(change: Change, delivery: Delivery, cwd: string): void {
       break;
 
     case 'Stop':
-      if (isMain) stopTurn(change, { ...delivery, hook });
+      if (isMain) stopTurn(change, { ...arrival, hook });
       break;
 
     case 'StopFailure':
-      if (isMain) failTurn(change, { ...delivery, hook });
+      if (isMain) failTurn(change, { ...arrival, hook });
       else dropToolsOf(change, hook.agent_id);
       break;
 
@@ -79,7 +79,7 @@ function apply(change: Change, delivery: Delivery, cwd: string): void {
   }
 }
 
-function startSession(change: Change, { hook, claudePid }: Delivery<HookOf<'SessionStart'>>): void {
+function startSession(change: Change, { hook, claudePid }: Arrival<HookOf<'SessionStart'>>): void {
   const { state } = change;
   state.pid = claudePid;
   if (state.phase === 'launched') state.phase = 'started';
@@ -98,9 +98,9 @@ function startSession(change: Change, { hook, claudePid }: Delivery<HookOf<'Sess
   };
 }
 
-function takePrompt(change: Change, delivery: Delivery<HookOf<'UserPromptSubmit'>>): void {
+function takePrompt(change: Change, arrival: Arrival<HookOf<'UserPromptSubmit'>>): void {
   const { state } = change;
-  const text = unwrapPastes(delivery.hook.prompt);
+  const text = unwrapPastes(arrival.hook.prompt);
   const digest = promptDigest(text);
 
   const alike = state.sent.filter((sent) => sent.digest === digest && sent.fate !== 'arrived');
@@ -109,14 +109,13 @@ function takePrompt(change: Change, delivery: Delivery<HookOf<'UserPromptSubmit'
   else if (!MACHINE_PROMPT.test(text)) change.events.push({ kind: 'prompt.typed', text });
 
   // A queued prompt carries the id of the turn that it waits behind. Its own turn begins with its first words.
-  const promptId = delivery.hook.prompt_id;
-  if (endOf(state, promptId) || (state.turn && state.turn.promptId === promptId))
-    state.queuedAt = delivery.at;
-  else enterTurn(change, delivery);
+  const promptId = arrival.hook.prompt_id;
+  if (endOf(state, promptId) || (state.turn && state.turn.promptId === promptId)) state.queuedAt = arrival.at;
+  else enterTurn(change, arrival);
 }
 
-function failTurn(change: Change, delivery: Delivery<HookOf<'StopFailure'>>): void {
-  const { hook } = delivery;
+function failTurn(change: Change, arrival: Arrival<HookOf<'StopFailure'>>): void {
+  const { hook } = arrival;
   const error = explainFailure(hook.error, hook.last_assistant_message ?? '');
 
   // Claude Code does not wait for this hook, so the next turn may have begun.
@@ -129,6 +128,6 @@ function failTurn(change: Change, delivery: Delivery<HookOf<'StopFailure'>>): vo
     return;
   }
   if (change.state.turn?.stop) endTurn(change, { outcome: 'done' });
-  enterTurn(change, delivery);
+  enterTurn(change, arrival);
   endTurn(change, { outcome: 'failed', error });
 }

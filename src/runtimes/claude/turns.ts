@@ -1,6 +1,6 @@
 import type { Draft, EventOf } from '../../domain/events.js';
 import { type Change, type Checkpoint, type Message, remember, type Turn } from './checkpoint.js';
-import type { Delivery, HookOf } from './hooks.js';
+import type { Arrival, HookOf } from './hooks.js';
 import { dropToolsOf } from './tools.js';
 
 type Ending = Pick<EventOf<'turn.ended'>, 'outcome' | 'error'>;
@@ -11,7 +11,7 @@ export function endOf(state: Checkpoint, promptId: string | undefined) {
 }
 
 /** The turn that a hook belongs to. Queued prompts and background work start one with no hook of its own. */
-export function enterTurn(change: Change, { id, at, hook }: Delivery): Turn {
+export function enterTurn(change: Change, { id, at, hook }: Arrival): Turn {
   const { state } = change;
   const isNewPrompt = hook.prompt_id !== state.turn?.promptId && !endOf(state, hook.prompt_id);
   if (state.turn && hook.prompt_id && isNewPrompt) {
@@ -46,9 +46,9 @@ export function endTurn(change: Change, otherwise: Ending): void {
 }
 
 /** Pieces of a message arrive in any order, and even after the Stop that carries the whole. */
-export function addPiece(change: Change, delivery: Delivery<HookOf<'MessageDisplay'>>): void {
+export function addPiece(change: Change, arrival: Arrival<HookOf<'MessageDisplay'>>): void {
   const { state } = change;
-  const { message_id: id, prompt_id: promptId, index, final, delta } = delivery.hook;
+  const { message_id: id, prompt_id: promptId, index, final, delta } = arrival.hook;
   if (state.toldMessages.includes(id)) return;
 
   // New words after a Stop are real: a Stop hook of the user's can make the model go on.
@@ -56,7 +56,7 @@ export function addPiece(change: Change, delivery: Delivery<HookOf<'MessageDispl
   const isLate = ended && (!ended.stopped || state.lastAnswer.includes(delta.trim()));
   if (isLate && state.turn?.promptId !== promptId) return;
 
-  const turn = enterTurn(change, delivery);
+  const turn = enterTurn(change, arrival);
   let message = turn.unfinished.find((known) => known.id === id);
   if (!message) {
     message = { id, pieces: [] };
@@ -70,14 +70,14 @@ export function addPiece(change: Change, delivery: Delivery<HookOf<'MessageDispl
 }
 
 /** Stop carries only a message's last text block, so the turn ends when the message's pieces are all here. */
-export function stopTurn(change: Change, delivery: Delivery<HookOf<'Stop'>>): void {
-  const answer = delivery.hook.last_assistant_message?.trim() ?? '';
+export function stopTurn(change: Change, arrival: Arrival<HookOf<'Stop'>>): void {
+  const answer = arrival.hook.last_assistant_message?.trim() ?? '';
   if (!answer && !change.state.turn) return;
 
   // A second Stop shows that the first will get no more pieces.
   if (change.state.turn?.stop) endTurn(change, { outcome: 'done' });
-  const turn = enterTurn(change, delivery);
-  turn.stop = { id: delivery.id, at: delivery.at, answer };
+  const turn = enterTurn(change, arrival);
+  turn.stop = { id: arrival.id, at: arrival.at, answer };
   endIfAnswered(change, turn);
 }
 

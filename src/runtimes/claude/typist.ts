@@ -51,14 +51,14 @@ export class Typist {
     }
 
     if (!input.maybeSent || (await observer.pane.lastToken()) !== token) {
-      const hold = await this.withToolsHeld(() => this.#type(input.id, token, prose, isTaken));
+      const hold = await this.withToolsHeld(() => this.type(input.id, token, prose, isTaken));
       if (hold) return { status: 'held', why: hold };
     }
     return (await observer.until(isTaken, CONFIRM_MS)) ? { status: 'accepted' } : UNCONFIRMED;
   }
 
   /** Returns once the Enter has had time to be read, or with the reason that nothing was typed. */
-  async #type(
+  private async type(
     inputId: number,
     token: string,
     prose: string,
@@ -115,11 +115,11 @@ export class Typist {
       composer = await this.composer();
     }
     await observer.read();
-    if (await this.#letQueueStart()) return this.freeComposer();
+    if (await this.letQueueStart()) return this.freeComposer();
 
     const hold = observer.hold();
     if (hold) return hold;
-    if (this.#toolIsRunning()) {
+    if (this.toolIsRunning()) {
       await writeFile(this.ledger.paths.waitingFlag, '');
       return 'busy';
     }
@@ -143,7 +143,7 @@ export class Typist {
   }
 
   /** A prompt typed between two turns runs at once, ahead of one still queued. True if this had to wait. */
-  async #letQueueStart(): Promise<boolean> {
+  private async letQueueStart(): Promise<boolean> {
     const { turn, queuedAt = 0 } = this.ledger.state;
     const left = queuedAt + DEQUEUE_MS - Date.now();
     if (turn || left <= 0 || left > 2 * DEQUEUE_MS || this.observer.stopped) return false;
@@ -156,7 +156,7 @@ export class Typist {
   }
 
   /** Such a tool can open a dialog at any moment, and the model would not read a reply before its end anyway. */
-  #toolIsRunning(): boolean {
+  private toolIsRunning(): boolean {
     if (isIdle(this.observer.activity)) return false;
     return this.ledger.state.tools.some((tool) => !tool.agentId && tool.name !== 'Agent');
   }

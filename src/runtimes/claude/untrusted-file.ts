@@ -8,7 +8,7 @@ import { parseJson } from '../../domain/json.js';
 const FLAGS = constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK;
 const NOT_A_FILE = new Set(['ENOENT', 'ENOTDIR', 'ELOOP', 'ENXIO', 'EOPNOTSUPP', 'EACCES']);
 
-export interface Slice {
+export interface Excerpt {
   bytes: Buffer;
   /** Of the whole file. */
   size: number;
@@ -16,7 +16,7 @@ export interface Slice {
 }
 
 /** Up to `limit` bytes of a file that a session can write. Nothing for a link, or anything but a plain file. */
-export async function readSlice(path: string, limit: number, offset = 0): Promise<Slice | undefined> {
+export async function readUntrusted(path: string, limit: number, offset = 0): Promise<Excerpt | undefined> {
   const file = await open(path, FLAGS).catch((error: unknown) => {
     if (!NOT_A_FILE.has(codeOf(error) ?? '')) throw error;
   });
@@ -41,7 +41,7 @@ export interface Lines {
 
 /** The next whole lines of a growing file. A line longer than `limit` is passed over in pieces. */
 export async function readLines(path: string, limit: number, offset: number): Promise<Lines> {
-  const slice = await readSlice(path, limit, offset);
+  const slice = await readUntrusted(path, limit, offset);
   if (!slice) return { lines: [], end: offset };
   if (slice.size < offset) return { lines: [], end: 0 };
 
@@ -56,6 +56,6 @@ export async function readLines(path: string, limit: number, offset: number): Pr
 }
 
 export async function readJson<Value>(schema: z.ZodType<Value>, path: string): Promise<Value | undefined> {
-  const slice = await readSlice(path, 1024 * 1024);
+  const slice = await readUntrusted(path, 1024 * 1024);
   return parseJson(schema, slice?.bytes.toString());
 }

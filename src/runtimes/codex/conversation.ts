@@ -14,19 +14,17 @@ export class Conversation {
   readonly requests: ServerRequests;
   readonly outbox: Outbox;
   readonly transcript: Transcript;
-  readonly #ledger: Ledger;
-  #active = false;
+  private active = false;
   /** A turn that was under way at the join. Its history may have lagged behind its live events. */
-  #joinedTurnId: string | undefined;
+  private joinedTurnId: string | undefined;
   /** A thread that the TUI seems to have moved to. */
-  #nextThreadId: string | undefined;
+  private nextThreadId: string | undefined;
 
   constructor(
     readonly connection: Connection,
     context: RuntimeContext,
-    ledger: Ledger,
+    private readonly ledger: Ledger,
   ) {
-    this.#ledger = ledger;
     this.threads = new Threads(connection, context.session);
     this.requests = new ServerRequests(ledger, this.threads, context.session);
     this.outbox = new Outbox(ledger);
@@ -35,15 +33,15 @@ export class Conversation {
 
   /** Tells all that happened since the checkpoint. Live events follow on from there. */
   async join(): Promise<void> {
-    await this.#joinThread();
+    await this.joinThread();
     for (const thread of await this.threads.loaded()) {
-      const { threadId = '', floor } = this.#ledger.state;
-      if (isConversation(thread) && thread.id > threadId && thread.id > floor) await this.#follow(thread);
+      const { threadId = '', floor } = this.ledger.state;
+      if (isConversation(thread) && thread.id > threadId && thread.id > floor) await this.follow(thread);
       else if (thread.parentThreadId && thread.status.type === 'active') await this.threads.join(thread.id);
     }
 
     // The server handles joins in order, so by a second answer it has sent every open request again.
-    if (this.#ledger.state.requests.length > 0) await this.threads.join(this.#threadId);
+    if (this.ledger.state.requests.length > 0) await this.threads.join(this.threadId);
     await this.read();
     this.requests.closeSettled();
   }
@@ -52,35 +50,35 @@ export class Conversation {
   async read(): Promise<void> {
     for (let next = this.connection.inbox.shift(); next; next = this.connection.inbox.shift()) {
       if (next.id !== undefined) await this.requests.opened(next.id, next);
-      else await this.#notified(notificationSchema.safeParse(next).data);
+      else await this.notified(notificationSchema.safeParse(next).data);
     }
-    if (!this.connection.isOpen || this.#active || this.outbox.turnId) return;
+    if (!this.connection.isOpen || this.active || this.outbox.turnId) return;
 
-    const nextThreadId = this.#nextThreadId;
-    this.#nextThreadId = undefined;
-    if (nextThreadId && nextThreadId !== this.#threadId) {
+    const nextThreadId = this.nextThreadId;
+    this.nextThreadId = undefined;
+    if (nextThreadId && nextThreadId !== this.threadId) {
       const thread = (await this.threads.loaded()).find(({ id }) => id === nextThreadId);
-      if (thread && isConversation(thread)) await this.#follow(thread);
+      if (thread && isConversation(thread)) await this.follow(thread);
     }
-    if (!this.#active) await this.outbox.flush(this.connection);
+    if (!this.active) await this.outbox.flush(this.connection);
   }
 
   /** Moves to a new, empty thread. The TUI has to be opened on it. */
   async clear(): Promise<void> {
-    this.#enter(await this.threads.start(this.#ledger.state.model), 'hero');
+    this.enter(await this.threads.start(this.ledger.state.model), 'hero');
   }
 
   async interrupt(): Promise<void> {
     // A plan is offered after its turn has ended.
-    this.#ledger.update((state, tell) =>
+    this.ledger.update((state, tell) =>
       closeRequests(state, tell, 'withdrawn', ({ source }) => source === 'plan'),
     );
     const { turnId } = this.outbox;
     if (!turnId) return;
     this.transcript.interrupting = turnId;
     try {
-      await this.connection.call('turn/interrupt', { threadId: this.#threadId, turnId });
-      await this.threads.endCommands(this.#threadId, Object.keys(this.#ledger.state.turn?.running ?? {}));
+      await this.connection.call('turn/interrupt', { threadId: this.threadId, turnId });
+      await this.threads.endCommands(this.threadId, Object.keys(this.ledger.state.turn?.running ?? {}));
     } catch (error) {
       // The turn has just ended, or has not started and is interrupted when it does.
       if (!(error instanceof Refusal)) throw error;
@@ -88,13 +86,13 @@ export class Conversation {
   }
 
   async answer(requestId: string, answer: Answer): Promise<'applied' | 'gone'> {
-    const { requests, answered } = this.#ledger.state;
+    const { requests, answered } = this.ledger.state;
     const source = requests.find(({ id }) => id === requestId)?.source;
     const pending = this.requests.find(requestId);
     if (source !== 'plan' && !(source && pending?.ask))
       return answered.includes(requestId) ? 'applied' : 'gone';
 
-    this.#ledger.update((state) => remember(state.answered, requestId));
+    this.ledger.update((state) => remember(state.answered, requestId));
     const approvesPlan = source === 'plan' && answer.type === 'allow';
     if (approvesPlan) await this.setPlanMode(false);
 
@@ -104,56 +102,54 @@ export class Conversation {
     if (words && !this.outbox.has(clientId)) await this.outbox.send(this.connection, clientId, words);
 
     if (pending?.ask) await this.connection.respond(pending.rpcId, pending.ask.resultOf(answer));
-    this.#ledger.update((state, tell) =>
-      closeRequests(state, tell, 'terminal', ({ id }) => id === requestId),
-    );
+    this.ledger.update((state, tell) => closeRequests(state, tell, 'terminal', ({ id }) => id === requestId));
     return 'applied';
   }
 
   setPlanMode(on: boolean): Promise<void> {
-    const settings = { model: this.#ledger.state.model, developer_instructions: null };
-    return this.threads.configure(this.#threadId, {
+    const settings = { model: this.ledger.state.model, developer_instructions: null };
+    return this.threads.configure(this.threadId, {
       collaborationMode: { mode: on ? 'plan' : 'default', settings },
     });
   }
 
   noteModel(model: string): void {
-    this.#ledger.update((state, tell) => {
+    this.ledger.update((state, tell) => {
       state.model = model;
       tell({ kind: 'session.changed', facts: { model } });
     });
   }
 
-  get #threadId(): string {
-    return this.#ledger.state.threadId ?? '';
+  private get threadId(): string {
+    return this.ledger.state.threadId ?? '';
   }
 
-  async #joinThread(): Promise<void> {
-    const { thread, model } = await this.threads.join(this.#threadId);
-    this.#active = thread.status.type === 'active';
-    if (model !== this.#ledger.state.model || this.#ledger.state.terminal === 'closed') this.noteModel(model);
-    await this.#replay();
-    this.#joinedTurnId = this.#ledger.state.turn?.id;
-    if (this.#active || this.#joinedTurnId) return;
+  private async joinThread(): Promise<void> {
+    const { thread, model } = await this.threads.join(this.threadId);
+    this.active = thread.status.type === 'active';
+    if (model !== this.ledger.state.model || this.ledger.state.terminal === 'closed') this.noteModel(model);
+    await this.replay();
+    this.joinedTurnId = this.ledger.state.turn?.id;
+    if (this.active || this.joinedTurnId) return;
 
     // Turns that left no trace, because their server died, hold no message any more.
-    this.#ledger.update((state) => {
+    this.ledger.update((state) => {
       for (const message of state.outbox) message.taken = undefined;
     });
   }
 
-  async #replay(): Promise<void> {
-    for (const turn of await this.threads.unreadTurns(this.#ledger.state)) this.transcript.replay(turn);
+  private async replay(): Promise<void> {
+    for (const turn of await this.threads.unreadTurns(this.ledger.state)) this.transcript.replay(turn);
   }
 
-  async #follow(thread: Thread): Promise<void> {
-    await this.threads.takeOver(thread, this.#ledger.state.model);
-    this.#enter(thread.id, 'terminal');
-    await this.#joinThread();
+  private async follow(thread: Thread): Promise<void> {
+    await this.threads.takeOver(thread, this.ledger.state.model);
+    this.enter(thread.id, 'terminal');
+    await this.joinThread();
   }
 
-  #enter(threadId: string, by: 'hero' | 'terminal'): void {
-    this.#ledger.update((state, tell) => {
+  private enter(threadId: string, by: 'hero' | 'terminal'): void {
+    this.ledger.update((state, tell) => {
       closeRequests(state, tell, by === 'hero' ? 'withdrawn' : 'terminal', ({ source }) => source === 'plan');
       state.floor = [state.floor, state.threadId, state.lastTurnId].filter(Boolean).sort().at(-1) ?? '';
       state.threadId = threadId;
@@ -167,29 +163,29 @@ export class Conversation {
     });
   }
 
-  async #notified(notification: Notification | undefined): Promise<void> {
+  private async notified(notification: Notification | undefined): Promise<void> {
     if (!notification) return;
     const { method, params } = notification;
     const { transcript } = this;
 
     // These count whichever thread they are about: sub-agents ask for approval too.
     if (method === 'serverRequest/resolved') {
-      const interrupted = transcript.interrupting && transcript.interrupting === this.#ledger.state.turn?.id;
+      const interrupted = transcript.interrupting && transcript.interrupting === this.ledger.state.turn?.id;
       return this.requests.resolved(params.requestId, interrupted ? 'withdrawn' : 'terminal');
     }
     if (method === 'thread/started') {
-      if (isConversation(params.thread) && params.thread.id > this.#threadId)
-        this.#nextThreadId = params.thread.id;
+      if (isConversation(params.thread) && params.thread.id > this.threadId)
+        this.nextThreadId = params.thread.id;
       return;
     }
     if (method === 'item/started' || method === 'item/completed') this.requests.noteItem(params.item);
     if (method === 'thread/status/changed') {
       const active = params.status.type === 'active';
-      if (params.threadId === this.#threadId) this.#active = active;
+      if (params.threadId === this.threadId) this.active = active;
       // Nothing announces `/resume` until the other thread gets a prompt.
-      else if (active) this.#nextThreadId ??= params.threadId;
+      else if (active) this.nextThreadId ??= params.threadId;
     }
-    if (params.threadId !== this.#threadId) return;
+    if (params.threadId !== this.threadId) return;
 
     switch (method) {
       case 'turn/started':
@@ -197,20 +193,20 @@ export class Conversation {
         if (transcript.interrupting === params.turn.id) await this.interrupt();
         return;
       case 'item/started':
-        if (!this.#ledger.state.turn) transcript.turnStarted(params.turnId);
+        if (!this.ledger.state.turn) transcript.turnStarted(params.turnId);
         return transcript.itemStarted(params.turnId, params.item);
       case 'item/agentMessage/delta':
         return transcript.delta(params.itemId, params.delta);
       case 'item/completed':
         return transcript.itemCompleted(params.turnId, params.item);
       case 'turn/completed':
-        if (params.turn.id === this.#joinedTurnId || !this.#ledger.state.turn) await this.#replay();
+        if (params.turn.id === this.joinedTurnId || !this.ledger.state.turn) await this.replay();
         return transcript.turnEnded(params.turn);
       case 'error':
         if (params.willRetry) transcript.retrying(params.turnId, params.error);
         return;
       case 'thread/settings/updated':
-        if (params.threadSettings.model !== this.#ledger.state.model)
+        if (params.threadSettings.model !== this.ledger.state.model)
           this.noteModel(params.threadSettings.model);
         return;
       case 'thread/tokenUsage/updated': {
@@ -219,7 +215,7 @@ export class Conversation {
           ? Math.min(100, Math.round((100 * last.totalTokens) / window))
           : undefined;
         const usage = { inputTokens: total.inputTokens, outputTokens: total.outputTokens, contextPercent };
-        return this.#ledger.update((_state, tell) => tell({ kind: 'session.changed', facts: { usage } }));
+        return this.ledger.update((_state, tell) => tell({ kind: 'session.changed', facts: { usage } }));
       }
     }
   }

@@ -20,44 +20,44 @@ const LAST_WORDS_LINES = 15;
 /** Watches the two processes and keeps a connection. All its work runs in one queue, so none of it overlaps. */
 export class CodexDriver implements Driver {
   readonly terminal: Terminal;
-  readonly #context: RuntimeContext;
-  readonly #ledger: Ledger;
-  readonly #stopWatching: () => void;
-  readonly #progress = new EventEmitter();
-  #queue: Promise<unknown> = Promise.resolve();
-  #connection: Connection | undefined;
+  private readonly stopWatching: () => void;
+  private readonly progress = new EventEmitter();
+  private queue: Promise<unknown> = Promise.resolve();
+  private connection: Connection | undefined;
   /** Set only while it is up to date with the server. */
-  #conversation: Conversation | undefined;
-  #lookTimer: NodeJS.Timeout | undefined;
-  #exit: { pane: Pane; code: number; crashed: boolean } | undefined;
-  #syncQueued = false;
-  #ready = false;
-  #over = false;
+  private conversation: Conversation | undefined;
+  private lookTimer: NodeJS.Timeout | undefined;
+  private exit: { pane: Pane; code: number; crashed: boolean } | undefined;
+  private syncQueued = false;
+  private ready = false;
+  private over = false;
   /** An input was turned down that `hold` had no reason to hold. */
-  #wakeOwed = false;
-  #lastHold: HoldReason | undefined = 'starting';
+  private wakeOwed = false;
+  private lastHold: HoldReason | undefined = 'starting';
 
-  constructor(context: RuntimeContext, ledger: Ledger, server: Pane) {
-    this.#context = context;
-    this.#ledger = ledger;
-    this.terminal = new Terminal(context, ledger, (pane, code) => this.#exited(pane, code, code !== 0));
-    this.#stopWatching = server.onExit((code) => this.#exited(server, code, true));
+  constructor(
+    private readonly context: RuntimeContext,
+    private readonly ledger: Ledger,
+    server: Pane,
+  ) {
+    this.terminal = new Terminal(context, ledger, (pane, code) => this.exited(pane, code, code !== 0));
+    this.stopWatching = server.onExit((code) => this.exited(server, code, true));
   }
 
   hold(): HoldReason | undefined {
-    const { requests, terminal } = this.#ledger.state;
+    const { requests, terminal } = this.ledger.state;
     if (requests.length > 0) return 'request';
-    if (!this.#ready || terminal !== 'up' || this.#exit) return 'starting';
-    if (!this.#conversation || this.#conversation.outbox.isBlocked) return 'busy';
-    return this.#conversation.requests.needTerminal ? 'request' : undefined;
+    if (!this.ready || terminal !== 'up' || this.exit) return 'starting';
+    if (!this.conversation || this.conversation.outbox.isBlocked) return 'busy';
+    return this.conversation.requests.needTerminal ? 'request' : undefined;
   }
 
   send({ id, text, maybeSent }: Input): Promise<Receipt> {
-    return this.#inOrder(async () => {
+    return this.inOrder(async () => {
       const clientId = `${CLIENT_PREFIX}${id}`;
-      const conversation = await this.#upToDate().catch((error: unknown) => {
+      const conversation = await this.upToDate().catch((error: unknown) => {
         // Without the history, there is no telling that nothing was sent.
-        if (maybeSent || this.#over) throw error;
+        if (maybeSent || this.over) throw error;
       });
       if (!conversation) return { status: 'held', why: 'busy' };
       if (maybeSent && conversation.outbox.has(clientId)) return { status: 'accepted' };
@@ -65,22 +65,22 @@ export class CodexDriver implements Driver {
       const why = this.hold();
       if (why) return { status: 'held', why };
       const receipt = await conversation.outbox.send(conversation.connection, clientId, text);
-      this.#wakeOwed = receipt.status === 'held';
+      this.wakeOwed = receipt.status === 'held';
       return receipt;
     });
   }
 
   interrupt(): Promise<void> {
-    return this.#act(async (conversation) => {
-      if (this.#ledger.state.requests.some(({ source }) => source === 'plan'))
+    return this.act(async (conversation) => {
+      if (this.ledger.state.requests.some(({ source }) => source === 'plan'))
         await this.terminal.dismissPlan();
       await conversation.interrupt();
     });
   }
 
   answer(requestId: string, answer: Answer): Promise<'applied' | 'gone'> {
-    return this.#act(async (conversation) => {
-      const isPlan = this.#ledger.state.requests.some(
+    return this.act(async (conversation) => {
+      const isPlan = this.ledger.state.requests.some(
         ({ id, source }) => id === requestId && source === 'plan',
       );
       if (isPlan) await this.terminal.dismissPlan();
@@ -89,19 +89,19 @@ export class CodexDriver implements Driver {
   }
 
   setModel(typed: string): Promise<void> {
-    return this.#act(async (conversation) => {
+    return this.act(async (conversation) => {
       const model = await conversation.threads.findModel(typed);
-      await conversation.threads.configure(this.#ledger.state.threadId, { model });
+      await conversation.threads.configure(this.ledger.state.threadId, { model });
       conversation.noteModel(model);
     });
   }
 
   setPlanMode(on: boolean): Promise<void> {
-    return this.#act((conversation) => conversation.setPlanMode(on));
+    return this.act((conversation) => conversation.setPlanMode(on));
   }
 
   clear(): Promise<void> {
-    return this.#act(async (conversation) => {
+    return this.act(async (conversation) => {
       await conversation.clear();
       await this.terminal.open();
     });
@@ -109,158 +109,166 @@ export class CodexDriver implements Driver {
 
   /** Codex answers the call at once, and then compacts in a turn of its own. */
   async compact(): Promise<void> {
-    const before = await this.#act(async ({ connection }) => {
-      const { threadId, lastTurnId } = this.#ledger.state;
+    const before = await this.act(async ({ connection }) => {
+      const { threadId, lastTurnId } = this.ledger.state;
       await connection.call('thread/compact/start', { threadId });
       return lastTurnId;
     });
-    while (this.#ledger.state.lastTurnId === before && !this.#over) await once(this.#progress, 'step');
-    if (this.#over || this.#conversation?.transcript.lastOutcome !== 'done')
+    while (this.ledger.state.lastTurnId === before && !this.over) await once(this.progress, 'step');
+    if (this.over || this.conversation?.transcript.lastOutcome !== 'done')
       throw new HeroError('unavailable', 'Codex did not finish compacting. `!compact` tries again.');
   }
 
   keysPressed(): void {
-    this.#lookIn(REDRAW_MS);
+    this.lookIn(REDRAW_MS);
   }
 
   /** Does not wait, because a suspended server answers nothing. */
   async catchUp(): Promise<void> {
-    if (this.terminal.showsDialog) this.#lookIn(0);
-    this.#sync();
+    if (this.terminal.showsDialog) this.lookIn(0);
+    this.sync();
   }
 
   async detach(): Promise<void> {
-    this.#stop();
-    await this.#queue;
+    this.stop();
+    await this.queue;
     this.terminal.release();
   }
 
-  #stop(): void {
-    this.#over = true;
-    this.#ledger.close();
-    this.#stopWatching();
+  private stop(): void {
+    this.over = true;
+    this.ledger.close();
+    this.stopWatching();
     this.terminal.release();
-    this.#disconnect();
-    clearTimeout(this.#lookTimer);
-    this.#progress.emit('step');
+    this.disconnect();
+    clearTimeout(this.lookTimer);
+    this.progress.emit('step');
   }
 
-  #act<Result>(action: (conversation: Conversation) => Promise<Result>): Promise<Result> {
-    return this.#inOrder(async () => action(await this.#upToDate()));
+  private act<Result>(action: (conversation: Conversation) => Promise<Result>): Promise<Result> {
+    return this.inOrder(async () => action(await this.upToDate()));
   }
 
-  #inOrder<Result>(task: () => Promise<Result>): Promise<Result> {
-    const result = this.#queue.then(task);
-    this.#queue = result
-      .finally(() => this.#afterTask())
+  private inOrder<Result>(task: () => Promise<Result>): Promise<Result> {
+    const result = this.queue.then(task);
+    this.queue = result
+      .finally(() => this.afterTask())
       .catch((error: unknown) => {
-        if (!this.#over) this.#context.log.debug({ err: error }, 'a Codex task failed');
+        if (!this.over) this.context.log.debug({ err: error }, 'a Codex task failed');
       });
     return result;
   }
 
-  #afterTask(): void {
-    if (this.#over) return;
-    this.#progress.emit('step');
-    const { terminal, turn } = this.#ledger.state;
-    const awaited = this.#conversation?.requests.needTerminal ?? false;
+  private afterTask(): void {
+    if (this.over) return;
+    this.progress.emit('step');
+    const { terminal, turn } = this.ledger.state;
+    const awaited = this.conversation?.requests.needTerminal ?? false;
     const { showsDialog } = this.terminal;
-    if (terminal === 'starting' && this.#conversation && !showsDialog) this.#lookIn(STARTING_POLL_MS);
-    if (terminal === 'up' && this.#conversation && awaited !== showsDialog) this.#lookIn(REDRAW_MS);
+    if (terminal === 'starting' && this.conversation && !showsDialog) this.lookIn(STARTING_POLL_MS);
+    if (terminal === 'up' && this.conversation && awaited !== showsDialog) this.lookIn(REDRAW_MS);
 
-    if (!this.#ready && terminal === 'up' && this.#conversation && !this.#exit) {
-      this.#ledger.update((_state, tell) => tell({ kind: 'ready' }));
-      this.#ready = true;
+    if (!this.ready && terminal === 'up' && this.conversation && !this.exit) {
+      this.ledger.update((_state, tell) => tell({ kind: 'ready' }));
+      this.ready = true;
     }
 
     const hold = this.hold();
-    const mayGoOn = !hold && (this.#lastHold !== undefined || (this.#wakeOwed && !turn));
-    this.#lastHold = hold;
+    const mayGoOn = !hold && (this.lastHold !== undefined || (this.wakeOwed && !turn));
+    this.lastHold = hold;
     if (!mayGoOn) return;
-    this.#wakeOwed = false;
-    this.#context.wake();
+    this.wakeOwed = false;
+    this.context.wake();
   }
 
-  #sync(): void {
-    if (this.#syncQueued || this.#over) return;
-    this.#syncQueued = true;
-    this.#inOrder(async () => {
-      this.#syncQueued = false;
+  private sync(): void {
+    if (this.syncQueued || this.over) return;
+    this.syncQueued = true;
+    this.inOrder(async () => {
+      this.syncQueued = false;
       try {
-        await this.#upToDate();
+        await this.upToDate();
       } finally {
-        if (this.#exit && !this.#over) await this.#tellExit(this.#exit);
+        if (this.exit && !this.over) await this.tellExit(this.exit);
       }
     }).catch((error: unknown) => {
-      if (!this.#over) this.#context.log.warn({ err: error }, 'cannot read from Codex; trying again soon');
+      if (!this.over) this.context.log.warn({ err: error }, 'cannot read from Codex; trying again soon');
     });
   }
 
   /** After a failure the connection is dropped. The next one reads from the checkpoint on, so nothing is skipped. */
-  async #upToDate(): Promise<Conversation> {
+  private async upToDate(): Promise<Conversation> {
     try {
-      await this.#conversation?.read();
-      if (this.#conversation?.connection.isOpen) return this.#conversation;
-      return await this.#connect();
+      await this.conversation?.read();
+      if (this.conversation?.connection.isOpen) return this.conversation;
+      return await this.connect();
     } catch (error) {
-      this.#disconnect();
+      this.disconnect();
       throw error;
     }
   }
 
-  async #connect(): Promise<Conversation> {
-    this.#disconnect();
-    const socket = await socketOf(this.#context.dir).catch(() => undefined);
-    if (!socket || this.#over)
+  private async connect(): Promise<Conversation> {
+    this.disconnect();
+    const socket = await socketOf(this.context.dir).catch(() => undefined);
+    if (!socket || this.over)
       throw new HeroError('unavailable', 'Codex is not running. Reply to start it again.');
 
     const connection: Connection = new Connection(socket, () => {
-      if (this.#conversation?.connection === connection) this.#sync();
+      if (this.conversation?.connection === connection) this.sync();
     });
-    this.#connection = connection;
+    this.connection = connection;
     await connection.open();
 
-    const conversation = new Conversation(connection, this.#context, this.#ledger);
+    const conversation = new Conversation(connection, this.context, this.ledger);
     await conversation.join();
-    if (this.#ledger.state.terminal === 'closed') await this.terminal.open();
-    this.#conversation = conversation;
-    if (connection.inbox.length > 0) this.#sync();
+    if (this.ledger.state.terminal === 'closed') await this.terminal.open();
+    this.conversation = conversation;
+    if (connection.inbox.length > 0) this.sync();
     return conversation;
   }
 
-  #disconnect(): void {
-    this.#conversation?.transcript.dropDraft();
-    this.#conversation = undefined;
-    this.#connection?.close();
+  private disconnect(): void {
+    this.conversation?.transcript.dropDraft();
+    this.conversation = undefined;
+    this.connection?.close();
   }
 
-  #lookIn(ms: number): void {
-    if (this.#lookTimer || this.#over) return;
-    this.#lookTimer = setTimeout(() => {
-      this.#inOrder(async () => {
-        this.#lookTimer = undefined;
-        if (this.#conversation && !this.#exit)
-          await this.terminal.look(this.#conversation.requests.needTerminal);
+  private lookIn(ms: number): void {
+    if (this.lookTimer || this.over) return;
+    this.lookTimer = setTimeout(() => {
+      this.inOrder(async () => {
+        this.lookTimer = undefined;
+        if (this.conversation && !this.exit)
+          await this.terminal.look(this.conversation.requests.needTerminal);
       }).catch(() => {});
     }, ms);
   }
 
-  #exited(pane: Pane, code: number, crashed: boolean): void {
+  private exited(pane: Pane, code: number, crashed: boolean): void {
     // What fails before the TUI is up has refused to start, and would do so again.
-    const refused = this.#ledger.state.terminal !== 'up' && code < 128;
-    this.#exit ??= { pane, code, crashed: crashed && !refused };
-    this.#sync();
+    const refused = this.ledger.state.terminal !== 'up' && code < 128;
+    this.exit ??= { pane, code, crashed: crashed && !refused };
+    this.sync();
   }
 
-  async #tellExit({ pane, code, crashed }: { pane: Pane; code: number; crashed: boolean }): Promise<void> {
+  private async tellExit({
+    pane,
+    code,
+    crashed,
+  }: {
+    pane: Pane;
+    code: number;
+    crashed: boolean;
+  }): Promise<void> {
     const detail = code === 0 || code > 128 ? undefined : await lastWords(pane);
-    this.#ledger.update((_state, tell) => tell({ kind: 'exited', code, crashed, detail }));
-    this.#stop();
+    this.ledger.update((_state, tell) => tell({ kind: 'exited', code, crashed, detail }));
+    this.stop();
   }
 
   /** Reads up to now, and opens the TUI if there is none. */
   async start(): Promise<void> {
-    await this.#act(async () => {});
+    await this.act(async () => {});
   }
 }
 

@@ -66,31 +66,32 @@ export function remember(ids: string[], id: string, limit = RECENT_IDS): void {
 
 /** The checkpoint. It changes only together with the events that the change stands for. */
 export class Ledger {
-  readonly #context: Pick<RuntimeContext, 'report'>;
-  #state: State;
-  #closed = false;
+  private current: State;
+  private closed = false;
 
-  constructor(context: Pick<RuntimeContext, 'report'>, state: State) {
-    this.#context = context;
-    this.#state = state;
+  constructor(
+    private readonly context: Pick<RuntimeContext, 'report'>,
+    state: State,
+  ) {
+    this.current = state;
   }
 
   get state(): Readonly<State> {
-    return this.#state;
+    return this.current;
   }
 
   /** If this throws, nothing was told and nothing has changed. */
   update(change: (state: State, tell: Tell) => void): void {
-    if (this.#closed) throw new Error('The Codex driver is detached.');
-    const next = structuredClone(this.#state);
+    if (this.closed) throw new Error('The Codex driver is detached.');
+    const next = structuredClone(this.current);
     const events: RuntimeEvent[] = [];
     change(next, (event) => events.push(event));
-    this.#context.report(events, next);
-    this.#state = next;
+    this.context.report(events, next);
+    this.current = next;
   }
 
   close(): void {
-    this.#closed = true;
+    this.closed = true;
   }
 }
 

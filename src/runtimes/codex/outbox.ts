@@ -18,38 +18,34 @@ const startedSchema = z.object({ turn: z.object({ id: z.string() }) });
  * and is sent again only when the history does not and no turn is left that could hold it.
  */
 export class Outbox {
-  readonly #ledger: Ledger;
-
-  constructor(ledger: Ledger) {
-    this.#ledger = ledger;
-  }
+  constructor(private readonly ledger: Ledger) {}
 
   has(clientId: string): boolean {
-    const { outbox, delivered } = this.#ledger.state;
+    const { outbox, delivered } = this.ledger.state;
     return delivered.includes(clientId) || outbox.some((message) => message.clientId === clientId);
   }
 
   /** Whether a new message would be one too many, or overtake an older one. */
   get isBlocked(): boolean {
-    const { outbox } = this.#ledger.state;
+    const { outbox } = this.ledger.state;
     return outbox.length >= MAX_WAITING || outbox.some((message) => !message.taken);
   }
 
   /** The turn that is running, or that Codex has promised to start. */
   get turnId(): string | undefined {
-    const { outbox, turn } = this.#ledger.state;
+    const { outbox, turn } = this.ledger.state;
     return outbox.findLast((message) => message.taken)?.taken?.turnId ?? turn?.id;
   }
 
   async send(connection: Connection, clientId: string, raw: string): Promise<Receipt> {
     // Codex never answers JSON that holds half a surrogate pair.
     const text = Buffer.from(raw).toString();
-    this.#ledger.update((state) => state.outbox.push({ clientId, text }));
+    this.ledger.update((state) => state.outbox.push({ clientId, text }));
     try {
-      await this.#start(connection, clientId, text);
+      await this.start(connection, clientId, text);
     } catch (error) {
       if (error instanceof Refusal) {
-        this.#ledger.update((state) => takeOut(state, clientId));
+        this.ledger.update((state) => takeOut(state, clientId));
         return isBusy(error) ? { status: 'held', why: 'busy' } : { status: 'refused', why: error.message };
       }
       // It is in the checkpoint, and the history will settle it after a reconnect.
@@ -61,13 +57,13 @@ export class Outbox {
   /** Sends what no turn has taken. Call it only while the thread is idle and its history has been read. */
   async flush(connection: Connection): Promise<void> {
     if (this.turnId) return;
-    for (const { clientId, text } of this.#ledger.state.outbox) {
+    for (const { clientId, text } of this.ledger.state.outbox) {
       try {
-        await this.#start(connection, clientId, text);
+        await this.start(connection, clientId, text);
       } catch (error) {
         if (!(error instanceof Refusal)) throw error;
         if (isBusy(error)) return;
-        this.#ledger.update((state, tell) => {
+        this.ledger.update((state, tell) => {
           markDelivered(state, clientId);
           tell({
             kind: 'notice',
@@ -80,16 +76,16 @@ export class Outbox {
     }
   }
 
-  async #start(connection: Connection, clientId: string, text: string): Promise<void> {
+  private async start(connection: Connection, clientId: string, text: string): Promise<void> {
     const running = this.turnId;
     const { turn } = startedSchema.parse(
       await connection.call('turn/start', {
-        threadId: this.#ledger.state.threadId,
+        threadId: this.ledger.state.threadId,
         clientUserMessageId: clientId,
         input: [{ type: 'text', text }],
       }),
     );
-    this.#ledger.update((state) => {
+    this.ledger.update((state) => {
       const message = state.outbox.find((each) => each.clientId === clientId);
       if (message) message.taken = { turnId: turn.id, first: turn.id !== running };
     });

@@ -20,73 +20,70 @@ interface Pending {
 
 /** The requests that the app-server waits on, as one connection has seen them. */
 export class ServerRequests {
-  readonly #ledger: Ledger;
-  readonly #threads: Threads;
-  readonly #session: Session;
-  readonly #pending = new Map<string, Pending>();
+  private readonly pending = new Map<string, Pending>();
   /** The request to approve an edit does not hold its diff; the item that started before it does. */
-  readonly #edits = new Map<string, FileChange[]>();
+  private readonly edits = new Map<string, FileChange[]>();
 
-  constructor(ledger: Ledger, threads: Threads, session: Session) {
-    this.#ledger = ledger;
-    this.#threads = threads;
-    this.#session = session;
-  }
+  constructor(
+    private readonly ledger: Ledger,
+    private readonly threads: Threads,
+    private readonly session: Session,
+  ) {}
 
   get needTerminal(): boolean {
-    return [...this.#pending.values()].some(({ ask }) => !ask);
+    return [...this.pending.values()].some(({ ask }) => !ask);
   }
 
   find(requestId: string): Pending | undefined {
-    return this.#pending.get(requestId);
+    return this.pending.get(requestId);
   }
 
   noteItem(item: Item): void {
     if (item.type !== 'fileChange') return;
-    if (item.status === 'inProgress') this.#edits.set(item.id, item.changes);
-    else this.#edits.delete(item.id);
+    if (item.status === 'inProgress') this.edits.set(item.id, item.changes);
+    else this.edits.delete(item.id);
   }
 
   async opened(rpcId: RpcId, incoming: Incoming): Promise<void> {
-    const id = this.#idOf(rpcId);
-    if (this.#pending.has(id)) return;
+    const id = this.idOf(rpcId);
+    if (this.pending.has(id)) return;
 
     const origin = originSchema.safeParse(incoming.params).data;
     const changes =
       incoming.method === FILE_CHANGE_APPROVAL && origin?.itemId
-        ? (this.#edits.get(origin.itemId) ??
-          (await this.#threads.pendingChanges(origin.threadId, origin.itemId)))
+        ? (this.edits.get(origin.itemId) ??
+          (await this.threads.pendingChanges(origin.threadId, origin.itemId)))
         : undefined;
-    const ask = askOf(incoming, this.#session, changes);
-    this.#pending.set(id, { rpcId, ask });
+    const ask = askOf(incoming, this.session, changes);
+    this.pending.set(id, { rpcId, ask });
 
-    const { requests, answered } = this.#ledger.state;
+    const { requests, answered } = this.ledger.state;
     if (!ask || answered.includes(id) || requests.some((request) => request.id === id)) return;
-    this.#ledger.update((state, tell) => {
+    this.ledger.update((state, tell) => {
       state.requests.push({ id, source: 'server', turnId: origin?.turnId ?? undefined });
       tell({ kind: 'request.opened', requestId: id, request: ask.request });
     });
   }
 
   resolved(rpcId: RpcId, how: 'terminal' | 'withdrawn'): void {
-    const id = this.#idOf(rpcId);
-    this.#pending.delete(id);
-    this.#ledger.update((state, tell) => closeRequests(state, tell, how, (request) => request.id === id));
+    const id = this.idOf(rpcId);
+    this.pending.delete(id);
+    this.ledger.update((state, tell) => closeRequests(state, tell, how, (request) => request.id === id));
   }
 
   /** Closes the requests that were open at the last connection, and that the server has not sent again. */
   closeSettled(): void {
-    this.#ledger.update((state, tell) =>
+    this.ledger.update((state, tell) =>
       closeRequests(
         state,
         tell,
         'terminal',
-        ({ id, source }) => source === 'server' && !this.#pending.has(id),
+        ({ id, source }) => source === 'server' && !this.pending.has(id),
       ),
     );
   }
 
-  #idOf(rpcId: RpcId): string {
-    return `${this.#ledger.state.launch}-${rpcId}`;
+  private idOf(rpcId: RpcId): string {
+    return `${this.ledger.state.launch}-${rpcId}`;
   }
 }

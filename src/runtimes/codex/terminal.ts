@@ -15,49 +15,46 @@ const PLAN_DIALOG = /^\s*Implement this plan\?$/m;
 
 /** The TUI's pane, and the dialogs that only its screen shows. */
 export class Terminal {
-  readonly #context: RuntimeContext;
-  readonly #ledger: Ledger;
-  readonly #onExit: (pane: Pane, code: number) => void;
-  #pane: Pane | undefined;
-  #stopWatching: (() => void) | undefined;
-  #since = Date.now();
+  private pane: Pane | undefined;
+  private stopWatching: (() => void) | undefined;
+  private since = Date.now();
 
-  constructor(context: RuntimeContext, ledger: Ledger, onExit: (pane: Pane, code: number) => void) {
-    this.#context = context;
-    this.#ledger = ledger;
-    this.#onExit = onExit;
-  }
+  constructor(
+    private readonly context: RuntimeContext,
+    private readonly ledger: Ledger,
+    private readonly onExit: (pane: Pane, code: number) => void,
+  ) {}
 
   get showsDialog(): boolean {
-    return this.#ledger.state.requests.some(({ source }) => source === 'screen');
+    return this.ledger.state.requests.some(({ source }) => source === 'screen');
   }
 
   /** Starts a TUI on the current thread, in place of any other. */
   async open(): Promise<void> {
-    const { dir, env, panes, session } = this.#context;
+    const { dir, env, panes, session } = this.context;
     const argv = [
       'codex',
       'resume',
-      this.#ledger.state.threadId ?? '',
+      this.ledger.state.threadId ?? '',
       '--remote',
       `unix://${await socketOf(dir)}`,
     ];
     this.release();
     this.watch(await panes.open(MAIN_ROLE, { argv, cwd: session.cwd, env }));
-    this.#ledger.update((state) => {
+    this.ledger.update((state) => {
       state.terminal = 'starting';
     });
   }
 
   watch(pane: Pane): void {
-    this.#pane = pane;
-    this.#since = Date.now();
-    this.#stopWatching = pane.onExit((code) => this.#onExit(pane, code));
+    this.pane = pane;
+    this.since = Date.now();
+    this.stopWatching = pane.onExit((code) => this.onExit(pane, code));
   }
 
   release(): void {
-    this.#stopWatching?.();
-    this.#stopWatching = undefined;
+    this.stopWatching?.();
+    this.stopWatching = undefined;
   }
 
   /**
@@ -65,19 +62,19 @@ export class Terminal {
    * on it, so its screen counts only while `awaited`, when the server waits on something that only it can answer.
    */
   async look(awaited: boolean): Promise<void> {
-    const starting = this.#ledger.state.terminal === 'starting';
-    const screen = starting || awaited ? ((await this.#pane?.screen()) ?? '') : '';
+    const starting = this.ledger.state.terminal === 'starting';
+    const screen = starting || awaited ? ((await this.pane?.screen()) ?? '') : '';
     const hasComposer = COMPOSER.test(screen);
-    const isAsking = this.#ledger.state.requests.some(({ source }) => source === 'server');
+    const isAsking = this.ledger.state.requests.some(({ source }) => source === 'server');
     const isUp = starting && (isAsking || (hasComposer && !LOADING.test(screen)));
-    const isStuck = Date.now() - this.#since > PATIENCE_MS;
+    const isStuck = Date.now() - this.since > PATIENCE_MS;
     const blocks = awaited || (starting && !isUp && (isStuck || (!hasComposer && CHOICE.test(screen))));
 
-    const shown = this.#ledger.state.requests.find(({ source }) => source === 'screen')?.screen;
+    const shown = this.ledger.state.requests.find(({ source }) => source === 'screen')?.screen;
     const wanted = blocks ? essenceOf(screen) : undefined;
     if (shown === wanted && !isUp) return;
 
-    this.#ledger.update((state, tell) => {
+    this.ledger.update((state, tell) => {
       if (isUp) state.terminal = 'up';
       closeRequests(state, tell, 'terminal', ({ source }) => source === 'screen');
       if (!blocks) return;
@@ -90,8 +87,8 @@ export class Terminal {
 
   /** The TUI goes on asking about a plan that was settled elsewhere, and Enter there would run it again. */
   async dismissPlan(): Promise<void> {
-    const screen = (await this.#pane?.screen()) ?? '';
-    if (PLAN_DIALOG.test(screen) && !COMPOSER.test(screen)) await this.#pane?.press(['Escape']);
+    const screen = (await this.pane?.screen()) ?? '';
+    if (PLAN_DIALOG.test(screen) && !COMPOSER.test(screen)) await this.pane?.press(['Escape']);
   }
 }
 

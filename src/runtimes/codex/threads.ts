@@ -24,53 +24,50 @@ export function isConversation(thread: Thread): boolean {
 
 /** The app-server's calls about threads. */
 export class Threads {
-  readonly #connection: Connection;
-  readonly #session: Session;
-
-  constructor(connection: Connection, session: Session) {
-    this.#connection = connection;
-    this.#session = session;
-  }
+  constructor(
+    private readonly connection: Connection,
+    private readonly session: Session,
+  ) {}
 
   /** The thread works in the server's folder. Naming a `cwd` would mark it trusted in the user's config.toml. */
   async start(model: string | undefined): Promise<string> {
-    const thread = await this.#confined('thread/start', { model });
-    await this.#save(thread);
+    const thread = await this.confined('thread/start', { model });
+    await this.save(thread);
     return thread.id;
   }
 
   /** Loads a thread from disk into a new server. */
   async load(threadId: string, model: string | undefined): Promise<void> {
-    await this.#confined('thread/resume', { threadId, model, excludeTurns: true });
+    await this.confined('thread/resume', { threadId, model, excludeTurns: true });
   }
 
   /** A new thread with the history of one that another process may hold. */
   async fork(threadId: string, model: string | undefined): Promise<string> {
-    const thread = await this.#confined('thread/fork', { threadId, model, excludeTurns: true });
-    await this.#save(thread);
+    const thread = await this.confined('thread/fork', { threadId, model, excludeTurns: true });
+    await this.save(thread);
     return thread.id;
   }
 
   /** The TUI starts threads with the user's own settings, so the session's are put back. */
   async takeOver(thread: Thread, model: string | undefined): Promise<void> {
-    await this.configure(thread.id, { ...threadSettings(this.#session.profile), model });
-    await this.#save(thread);
+    await this.configure(thread.id, { ...threadSettings(this.session.profile), model });
+    await this.save(thread);
   }
 
   /** Subscribes to a thread's events. The server then sends its open requests again. */
   async join(threadId: string): Promise<z.output<typeof joinedSchema>> {
-    return joinedSchema.parse(await this.#connection.call('thread/resume', { threadId, excludeTurns: true }));
+    return joinedSchema.parse(await this.connection.call('thread/resume', { threadId, excludeTurns: true }));
   }
 
   async configure(threadId: string | undefined, settings: object): Promise<void> {
-    await this.#connection.call('thread/settings/update', { threadId, ...settings });
+    await this.connection.call('thread/settings/update', { threadId, ...settings });
   }
 
   /** The threads in the server's memory, oldest first. */
   async loaded(): Promise<Thread[]> {
-    const { data } = pageOf(z.string()).parse(await this.#connection.call('thread/loaded/list', {}));
+    const { data } = pageOf(z.string()).parse(await this.connection.call('thread/loaded/list', {}));
     const reads = await Promise.allSettled(
-      data.sort().map((threadId) => this.#connection.call('thread/read', { threadId })),
+      data.sort().map((threadId) => this.connection.call('thread/read', { threadId })),
     );
     // One may be unloaded between the two calls.
     return reads
@@ -82,7 +79,7 @@ export class Threads {
   async unreadTurns({ threadId, lastTurnId, floor }: Readonly<State>): Promise<Turn[]> {
     const turns: Turn[] = [];
     const query = { threadId, itemsView: 'full', sortDirection: 'desc', limit: TURNS_A_PAGE };
-    for await (const turn of this.#pages('thread/turns/list', query, turnSchema)) {
+    for await (const turn of this.pages('thread/turns/list', query, turnSchema)) {
       if (turn.id === lastTurnId || turn.id < floor) break;
       turns.push(turn);
     }
@@ -92,7 +89,7 @@ export class Threads {
   /** An edit that waits for approval is not in the history. Only a resume shows it. */
   async pendingChanges(threadId: string, itemId: string): Promise<FileChange[] | undefined> {
     const initialTurnsPage = { limit: 1, itemsView: 'full', sortDirection: 'desc' };
-    const resumed = await this.#connection.call('thread/resume', {
+    const resumed = await this.connection.call('thread/resume', {
       threadId,
       excludeTurns: true,
       initialTurnsPage,
@@ -105,13 +102,13 @@ export class Threads {
   /** An interrupt alone leaves the turn's commands running in the background. */
   async endCommands(threadId: string, itemIds: string[]): Promise<void> {
     const entry = z.object({ itemId: z.string(), processId: z.string() });
-    for await (const { itemId, processId } of this.#pages(
+    for await (const { itemId, processId } of this.pages(
       'thread/backgroundTerminals/list',
       { threadId },
       entry,
     )) {
       if (!itemIds.includes(itemId)) continue;
-      await this.#connection.call('thread/backgroundTerminals/terminate', { threadId, processId });
+      await this.connection.call('thread/backgroundTerminals/terminate', { threadId, processId });
     }
   }
 
@@ -119,7 +116,7 @@ export class Threads {
   async findModel(typed: string): Promise<string> {
     const offered: string[] = [];
     const entry = z.object({ model: z.string(), hidden: z.boolean().optional() });
-    for await (const { model, hidden } of this.#pages('model/list', { includeHidden: true }, entry)) {
+    for await (const { model, hidden } of this.pages('model/list', { includeHidden: true }, entry)) {
       if (model.toLowerCase() === typed.trim().toLowerCase()) return model;
       if (!hidden) offered.push(`\`${model}\``);
     }
@@ -129,10 +126,10 @@ export class Threads {
     );
   }
 
-  async #confined(method: string, params: object): Promise<Thread> {
-    const { profile } = this.#session;
+  private async confined(method: string, params: object): Promise<Thread> {
+    const { profile } = this.session;
     const settings = threadSettings(profile);
-    const result = confinedSchema.parse(await this.#connection.call(method, { ...params, ...settings }));
+    const result = confinedSchema.parse(await this.connection.call(method, { ...params, ...settings }));
     if (result.activePermissionProfile?.id === settings.permissions) return result.thread;
     throw new HeroError(
       'not_allowed',
@@ -141,15 +138,15 @@ export class Threads {
   }
 
   /** A thread with no prompt is not on disk, and cannot be joined, until it has a name. */
-  async #save({ id, name }: Thread): Promise<void> {
+  private async save({ id, name }: Thread): Promise<void> {
     if (!name)
-      await this.#connection.call('thread/name/set', { threadId: id, name: `Hero ${this.#session.id}` });
+      await this.connection.call('thread/name/set', { threadId: id, name: `Hero ${this.session.id}` });
   }
 
-  async *#pages<Entry extends z.ZodType>(method: string, query: object, entry: Entry) {
+  private async *pages<Entry extends z.ZodType>(method: string, query: object, entry: Entry) {
     let cursor: string | null | undefined;
     do {
-      const page = pageOf(entry).parse(await this.#connection.call(method, { ...query, cursor }));
+      const page = pageOf(entry).parse(await this.connection.call(method, { ...query, cursor }));
       yield* page.data;
       cursor = page.nextCursor;
     } while (cursor);

@@ -14,25 +14,23 @@ type Outcome = EventOf<'turn.ended'>['outcome'];
 
 /** Tells a thread's turns. Live events and history both come through here, and overlap without harm. */
 export class Transcript {
-  readonly #context: Pick<RuntimeContext, 'draft' | 'session'>;
-  readonly #ledger: Ledger;
   /** Turns told to their end from history, whose live events may still be on their way. */
-  readonly #replayed = new Set<string>();
-  #draft: { messageId: string; text: string } | undefined;
-  #retryToldIn: string | undefined;
+  private readonly replayed = new Set<string>();
+  private unfinished: { messageId: string; text: string } | undefined;
+  private retryToldIn: string | undefined;
   /** The turn that Hero has asked Codex to interrupt. */
   interrupting: string | undefined;
   lastOutcome: Outcome | undefined;
 
-  constructor(context: Pick<RuntimeContext, 'draft' | 'session'>, ledger: Ledger) {
-    this.#context = context;
-    this.#ledger = ledger;
-  }
+  constructor(
+    private readonly context: Pick<RuntimeContext, 'draft' | 'session'>,
+    private readonly ledger: Ledger,
+  ) {}
 
   /** Tells what is new in a turn from history. */
   replay(turn: Turn): void {
     this.turnStarted(turn.id);
-    for (const item of this.#untold(turn)) {
+    for (const item of this.untold(turn)) {
       if (item.status === 'inProgress') this.itemStarted(turn.id, item);
       else this.itemCompleted(turn.id, item);
     }
@@ -40,13 +38,13 @@ export class Transcript {
 
     // A turn whose server was killed reads as interrupted, with no end time.
     this.turnEnded(turn, turn.status === 'interrupted' && !turn.completedAt ? 'lost' : undefined);
-    this.#replayed.add(turn.id);
+    this.replayed.add(turn.id);
   }
 
   /** For a turn that the session has already given up as lost: what is left of it becomes a turn of its own. */
   replayRest(turn: Turn): void {
-    const rest = this.#untold(turn).filter((item) => item.type !== 'userMessage');
-    this.#ledger.update((state, tell) => {
+    const rest = this.untold(turn).filter((item) => item.type !== 'userMessage');
+    this.ledger.update((state, tell) => {
       if (!state.turn) return;
       state.turn.running = {};
       if (rest.length > 0) {
@@ -61,11 +59,11 @@ export class Transcript {
   }
 
   turnStarted(id: string): void {
-    const { turn, lastTurnId } = this.#ledger.state;
-    if (turn?.id === id || lastTurnId === id || this.#replayed.has(id)) return;
+    const { turn, lastTurnId } = this.ledger.state;
+    if (turn?.id === id || lastTurnId === id || this.replayed.has(id)) return;
     if (turn) this.turnEnded({ id: turn.id, status: 'interrupted', items: [] });
 
-    this.#ledger.update((state, tell) => {
+    this.ledger.update((state, tell) => {
       closeRequests(state, tell, 'terminal', ({ source }) => source === 'plan');
       state.turn = { id, toldAs: id, told: [], running: {} };
       tell({ kind: 'turn.started', turnId: id });
@@ -73,16 +71,16 @@ export class Transcript {
   }
 
   itemStarted(turnId: string, item: Item): void {
-    const open = this.#ledger.state.turn;
+    const open = this.ledger.state.turn;
     if (open?.id !== turnId || open.told.includes(item.id) || item.id in open.running) return;
     if (item.type === 'agentMessage') {
-      this.#keepDraft();
-      this.#draft = { messageId: item.id, text: item.text };
+      this.keepDraft();
+      this.unfinished = { messageId: item.id, text: item.text };
     }
 
-    const step = stepOf(item, this.#context.session.cwd);
+    const step = stepOf(item, this.context.session.cwd);
     if (!step) return;
-    this.#inTurn((turn, _state, tell) => {
+    this.inTurn((turn, _state, tell) => {
       tellTypedCommand(tell, item);
       turn.running[item.id] = step.title;
       tell({ kind: 'step', turnId: turn.toldAs, stepId: item.id, title: step.title, status: 'running' });
@@ -91,47 +89,47 @@ export class Transcript {
 
   /** A message whose start was missed shows no draft, since its first words are gone. */
   delta(itemId: string, text: string): void {
-    const { turn } = this.#ledger.state;
-    if (!turn || this.#draft?.messageId !== itemId) return;
-    this.#draft.text += text;
-    this.#context.draft({ type: 'message', turnId: turn.toldAs, ...this.#draft });
+    const { turn } = this.ledger.state;
+    if (!turn || this.unfinished?.messageId !== itemId) return;
+    this.unfinished.text += text;
+    this.context.draft({ type: 'message', turnId: turn.toldAs, ...this.unfinished });
   }
 
   itemCompleted(turnId: string, item: Item): void {
-    const open = this.#ledger.state.turn;
+    const open = this.ledger.state.turn;
     if (open?.id !== turnId || open.told.includes(item.id)) return;
 
-    this.#inTurn((turn, state, tell) => {
+    this.inTurn((turn, state, tell) => {
       remember(turn.told, item.id, TOLD_ITEMS);
       if (item.type === 'userMessage') tellPrompt(state, tell, item);
       if (item.type === 'agentMessage') tellMessage(turn, tell, item.id, item.text);
       if (item.type === 'exitedReviewMode') tellMessage(turn, tell, item.id, item.review);
       if (item.type === 'plan') turn.plan = item.text;
 
-      const step = stepOf(item, this.#context.session.cwd);
+      const step = stepOf(item, this.context.session.cwd);
       if (!step) return;
       if (!(item.id in turn.running)) tellTypedCommand(tell, item);
       delete turn.running[item.id];
       const status = (item.status ?? 'completed') === 'completed' ? 'done' : 'failed';
       tell({ kind: 'step', turnId: turn.toldAs, stepId: item.id, status, ...step });
     });
-    if (this.#draft?.messageId === item.id) this.dropDraft();
+    if (this.unfinished?.messageId === item.id) this.dropDraft();
   }
 
   /** Codex may retry for minutes, which would look like a hang. */
   retrying(turnId: string, error: TurnError): void {
-    if (this.#retryToldIn === turnId) return;
+    if (this.retryToldIn === turnId) return;
     const text = `Codex has trouble reaching its model and is trying again (${error.message}). \`!interrupt\` gives up.`;
-    this.#ledger.update((_state, tell) => tell({ kind: 'notice', level: 'warning', text }));
-    this.#retryToldIn = turnId;
+    this.ledger.update((_state, tell) => tell({ kind: 'notice', level: 'warning', text }));
+    this.retryToldIn = turnId;
   }
 
   turnEnded(ended: Turn, outcome: Outcome = outcomeOf(ended)): void {
-    if (this.#ledger.state.turn?.id !== ended.id) return;
-    this.#keepDraft();
+    if (this.ledger.state.turn?.id !== ended.id) return;
+    this.keepDraft();
     this.lastOutcome = outcome;
 
-    this.#inTurn((turn, state, tell) => {
+    this.inTurn((turn, state, tell) => {
       const turnId = turn.toldAs;
       const how = this.interrupting === turn.id || outcome === 'lost' ? 'withdrawn' : 'terminal';
       closeRequests(state, tell, how, (request) => request.turnId === turn.id);
@@ -152,27 +150,27 @@ export class Transcript {
   }
 
   /** Tells the words of a message that Codex will never finish. */
-  #keepDraft(): void {
-    const draft = this.#draft;
+  private keepDraft(): void {
+    const draft = this.unfinished;
     if (!draft) return;
-    this.#inTurn((turn, _state, tell) => tellMessage(turn, tell, draft.messageId, draft.text));
+    this.inTurn((turn, _state, tell) => tellMessage(turn, tell, draft.messageId, draft.text));
     this.dropDraft();
   }
 
   dropDraft(): void {
-    if (this.#draft) this.#context.draft(undefined);
-    this.#draft = undefined;
+    if (this.unfinished) this.context.draft(undefined);
+    this.unfinished = undefined;
   }
 
-  #untold({ id, items }: Turn): Item[] {
-    const { turn } = this.#ledger.state;
+  private untold({ id, items }: Turn): Item[] {
+    const { turn } = this.ledger.state;
     const told = new Set(turn?.id === id ? turn.told : []);
     const from = told.size < TOLD_ITEMS ? 0 : items.findIndex((item) => told.has(item.id));
     return items.filter((item, at) => !told.has(item.id) && (at >= from || turn?.running[item.id]));
   }
 
-  #inTurn(change: (turn: OpenTurn, state: State, tell: Tell) => void): void {
-    this.#ledger.update((state, tell) => state.turn && change(state.turn, state, tell));
+  private inTurn(change: (turn: OpenTurn, state: State, tell: Tell) => void): void {
+    this.ledger.update((state, tell) => state.turn && change(state.turn, state, tell));
   }
 }
 

@@ -17,7 +17,7 @@ export interface PersonalOptions {
 }
 
 /** What the steps of the channel share. */
-export interface Parts extends PersonalOptions, PersonalTables {
+export interface PersonalContext extends PersonalOptions, PersonalTables {
   personal(): PersonalSettings;
   backend(): BackendClient;
 }

@@ -11,7 +11,7 @@ import type { PaneHost } from '../tmux/panes.js';
 import type { SlackHealth } from './views.js';
 
 /** What the dashboard is handed. It reads the store, and acts only through the gateway. */
-export interface Parts {
+export interface DashboardContext {
   store: Store;
   gateway: Gateway;
   tmux: PaneHost;
@@ -26,7 +26,7 @@ export interface Parts {
 }
 
 /** Adds routes. Those under `/api/` are reached only by a browser that is signed in. */
-export type Routes = (app: Hono, parts: Parts) => void;
+export type Routes = (app: Hono, context: DashboardContext) => void;
 
 /** A browser that sends a command again gives the same `key`, so that it takes effect once. */
 export function operator(key: string = randomUUID()): Caller {
