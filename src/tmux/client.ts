@@ -1,12 +1,13 @@
 import { execFile } from 'node:child_process';
-import { randomUUID } from 'node:crypto';
-import { mkdir, rm, writeFile } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
+import { mkdir } from 'node:fs/promises';
+import { dirname } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import type { Environment } from '../config/user-folders.js';
 import { codeOf, HeroError, messageOf } from '../domain/errors.js';
+import type { Launched } from './spares.js';
+import { Spares } from './spares.js';
 
 const TIMEOUT_MS = 20_000;
 const MAX_OUTPUT_BYTES = 32 * 1024 * 1024;
@@ -30,32 +31,40 @@ export function shipped(name: string): string {
 }
 
 /** Runs a program with no more of the daemon's environment than tmux needs, and gives its output. */
-export async function runProgram(program: string, args: string[], env: Environment): Promise<string> {
-  const { stdout } = await promisify(execFile)(program, args, {
+export function runProgram(program: string, args: string[], env: Environment): Promise<string> {
+  return outputOf(launch(program, args, env));
+}
+
+function launch(program: string, args: string[], env: Environment): Launched {
+  return promisify(execFile)(program, args, {
     cwd: '/',
     env: Object.fromEntries(INHERITED.map((name) => [name, env[name]])),
-    timeout: TIMEOUT_MS,
-    // A tmux client takes SIGTERM for a request to leave, and may report success.
-    killSignal: 'SIGKILL',
     maxBuffer: MAX_OUTPUT_BYTES,
   });
-  return stdout;
+}
+
+async function outputOf(launched: Launched): Promise<string> {
+  // A tmux client takes SIGTERM for a request to leave, and may report success.
+  const timer = setTimeout(() => launched.child.kill('SIGKILL'), TIMEOUT_MS);
+  try {
+    return (await launched).stdout;
+  } finally {
+    clearTimeout(timer);
+  }
 }
 
 /** Talks to one tmux server. */
 export class TmuxClient {
+  private readonly readers = new Spares(() => this.launch('source-file', '-'));
+
   constructor(
     readonly socketPath: string,
     readonly env: Environment,
   ) {}
 
   /** For fixed arguments only: tmux reads a trailing `;` as a separator. Other text goes through `script`. */
-  async run(...args: string[]): Promise<string> {
-    try {
-      return await runProgram('tmux', ['-u', '-S', this.socketPath, ...args], this.env);
-    } catch (error) {
-      throw explain(error);
-    }
+  run(...args: string[]): Promise<string> {
+    return outputOf(this.launch(...args)).catch(explain);
   }
 
   /** Like `run`, for a command that is safe to repeat. A server that is exiting drops its callers for a moment. */
@@ -80,31 +89,31 @@ export class TmuxClient {
   }
 
   /**
-   * Runs commands from a private file in `dir`. That has no length limit and shows in no argument list, and
-   * tmux parses all of it before it runs any, so a daemon that dies leaves nothing half done.
+   * Runs commands through a client's standard input, which has no length limit and shows in no argument list.
+   * tmux runs nothing of an `%if` that lacks its end, so a daemon that dies leaves nothing half done.
    */
-  async script(dir: string, commands: string): Promise<string> {
-    const file = join(dir, `${randomUUID()}.tmux`);
-    try {
-      await writeFile(file, `${commands}\n`, { mode: 0o600 });
-      // source-file takes a glob pattern.
-      return await this.run('source-file', file.replace(/[\\*?[\]]/g, '\\$&'));
-    } finally {
-      await rm(file, { force: true });
-    }
+  script(commands: string): Promise<string> {
+    const reader = this.readers.take();
+    // If the client has gone, its exit says why.
+    reader.child.stdin?.on('error', () => {}).end(`%if 1\n${commands}\n%endif\n`);
+    return outputOf(reader).catch(explain);
+  }
+
+  private launch(...args: string[]): Launched {
+    return launch('tmux', ['-u', '-S', this.socketPath, ...args], this.env);
   }
 }
 
-function explain(cause: unknown): HeroError {
+function explain(cause: unknown): never {
   if (codeOf(cause) === 'ENOENT') {
-    return new HeroError('missing_program', `tmux is not installed. Run \`${INSTALL_TMUX}\`.`, { cause });
+    throw new HeroError('missing_program', `tmux is not installed. Run \`${INSTALL_TMUX}\`.`, { cause });
   }
   const said = cause instanceof Error && 'stderr' in cause ? String(cause.stderr).trim() : '';
-  if (NO_SERVER.test(said)) return new NoServerError();
+  if (NO_SERVER.test(said)) throw new NoServerError();
 
   const timedOut = cause instanceof Error && 'killed' in cause && cause.killed === true;
   const why = timedOut ? `no answer in ${TIMEOUT_MS / 1000} seconds` : said || messageOf(cause).trim();
-  return new HeroError('unavailable', `tmux failed (${why}). Run \`hero doctor\` if it happens again.`, {
+  throw new HeroError('unavailable', `tmux failed (${why}). Run \`hero doctor\` if it happens again.`, {
     cause,
   });
 }
