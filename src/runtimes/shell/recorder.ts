@@ -53,10 +53,14 @@ export class Recorder {
   }
 
   private store(offset: number): void {
-    const { batch, terminal, state } = this.tracker;
+    const { batch, state } = this.tracker;
 
     if (batch.events.length > 0 || this.mustSave || offset - this.storedOffset > REPLAY_BYTES) {
-      const checkpoint: Checkpoint = { offset, snapshot: terminal.snapshot(), state: structuredClone(state) };
+      const checkpoint: Checkpoint = {
+        offset,
+        snapshot: this.tracker.snapshot(),
+        state: structuredClone(state),
+      };
       this.context.report(batch.events, checkpoint);
       batch.clear();
       this.storedOffset = offset;

@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import type { Snapshot } from '../../capture/line-terminal.js';
 import { LineTerminal } from '../../capture/line-terminal.js';
 import type { Draft } from '../../domain/events.js';
 import type { Checkpoint, ShellState } from './checkpoint.js';
@@ -19,13 +20,25 @@ const digest = (line: string) => createHash('sha256').update(line.trim()).digest
 /** Turns a shell's text and marks into turns and their output. It does no I/O. */
 export class TurnTracker {
   readonly state: ShellState;
-  readonly terminal: LineTerminal;
+
   readonly batch = new EventBatch();
   private justEndedLine = false;
+  private readonly firstSnapshot?: Snapshot;
+  private built?: LineTerminal;
 
   constructor({ state, snapshot }: Checkpoint) {
     this.state = state;
-    this.terminal = new LineTerminal((line) => this.tell([line]), snapshot);
+    this.firstSnapshot = snapshot;
+  }
+
+  /** Built on first use, since after a restart most shells have nothing to say. */
+  get terminal(): LineTerminal {
+    this.built ??= new LineTerminal((line) => this.tell([line]), this.firstSnapshot);
+    return this.built;
+  }
+
+  snapshot(): Snapshot | undefined {
+    return this.built?.snapshot() ?? this.firstSnapshot;
   }
 
   read(text: string): void {
