@@ -12,7 +12,8 @@ import { endTurn, startTurn } from './turns.js';
 /** Stores what a runtime reports, and the checkpoint that says how far it has read, as one transaction. */
 export function recordReport(record: SessionRecord, events: RuntimeEvent[], checkpoint: unknown): void {
   record.store.transaction(() => {
-    if (events.length > 0) record.update({ activeAt: Date.now() });
+    // Every adoption tells `ready`, and a restart of the daemon is no activity of the session's.
+    if (events.some(({ kind }) => kind !== 'ready')) record.update({ activeAt: Date.now() });
     for (const event of events) apply(record, event);
     if (checkpoint !== undefined) record.checkpoint = checkpoint;
   });

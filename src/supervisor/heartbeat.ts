@@ -23,6 +23,8 @@ export class Heartbeat {
   private readonly job: SerialJob;
   private timer?: NodeJS.Timeout;
   private beats = 0;
+  /** By folder, for one beat: sessions that share a checkout share one git call. */
+  private readonly branches = new Map<string, Promise<string | undefined>>();
 
   constructor(
     private readonly store: Store,
@@ -59,6 +61,7 @@ export class Heartbeat {
     const panes = watched.length > 0 ? await this.tmux.survey() : [];
     const since = this.lastAt;
     this.lastAt = Date.now();
+    this.branches.clear();
     const passedOver = this.passedOver(watched, panes, since);
     await Promise.all(
       watched.map(async (session) => {
@@ -110,8 +113,14 @@ export class Heartbeat {
     if (session.faults && Date.now() - launchedAt > HEALTHY_AFTER_MS)
       worker.record.update({ faults: undefined });
     if (since && session.activeAt >= since)
-      worker.record.change({ branch: await currentBranch(session.cwd) });
+      worker.record.change({ branch: await this.branchIn(session.cwd) });
     void worker.wake();
+  }
+
+  private branchIn(cwd: string): Promise<string | undefined> {
+    const branch = this.branches.get(cwd) ?? currentBranch(cwd);
+    this.branches.set(cwd, branch);
+    return branch;
   }
 
   private inspectWalls(session: Session): void {

@@ -138,3 +138,13 @@ test('it has the service manager restart a daemon that is hung or down, and no o
     stderr: expect.stringContaining('Failed to connect to bus'),
   });
 });
+
+test('a restart of the daemon does not count as activity', async () => {
+  const { hero, shell } = await rig();
+  const id = await shell();
+  const { activeAt } = await hero.session(id);
+  await hero.restart();
+  // This waits for the session to be picked up again.
+  await hero.ask('interrupt', { session: id });
+  expect(await hero.session(id)).toMatchObject({ state: 'ready', activeAt });
+});
