@@ -1,0 +1,13 @@
+import { expect, test } from 'vitest';
+import { visible, withoutControls } from '../../src/domain/text.js';
+
+test('whatever a reader could not see in a command is written out', () => {
+  expect(visible('a\u2028b\u2060c\ufeffd\u{e0041}\x1b\u202e')).toBe(
+    String.raw`a\u{2028}b\u{2060}c\u{feff}d\u{e0041}\u{1b}\u{202e}`,
+  );
+  expect(visible('é 漢字 🙂\n\tx')).toBe('é 漢字 🙂\n\tx');
+});
+
+test('tabs and newlines are the only control characters that are kept', () => {
+  expect(withoutControls('a\x1b[201~\r\x9b\0\tb\n')).toBe('a[201~\tb\n');
+});
