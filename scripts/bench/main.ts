@@ -24,7 +24,7 @@ const program = new Command('npm run bench --')
   .addOption(new Option('--only <name...>', 'take only these measures').choices(Object.keys(MEASURES)))
   .option('--sessions <n>', 'shells in `fleet`', count, 200)
   .option('--samples <n>', 'replies for a latency; the slower measures take a share of it', count, 30)
-  .option('--idle-seconds <n>', 'how long idle CPU is watched', count, 30)
+  .option('--idle-seconds <n>', 'how long idle CPU is watched', count, 60)
   .option('--journal-rows <n>', 'the larger journal; the smaller has a tenth', count, 1_000_000)
   .option('--json', 'print the result as JSON')
   .parse();

@@ -1,12 +1,11 @@
-import { setTimeout as delay } from 'node:timers/promises';
 import { baseline, type Contender, hero, type Root, rootPids, withContender } from '../contenders.js';
 import { cpuPercent, peakMb, proportionalMb, residentMb, treeOf } from '../processes.js';
 import { type Figure, type Row, type Sizes, timeFigure, under } from '../row.js';
 import { commandMs, restartMs, sampled, spreadOf } from '../timing.js';
 
 const OPENED_AT_ONCE = 25;
-/** Lets the work of opening the shells end. V8 may still compact its heap once, about a minute after that work. */
-const SETTLE_MS = 30_000;
+/** In this time git looks at what each command changed, and V8 compacts its heap once. It is reported apart. */
+const SETTLE_SECONDS = 60;
 const RESTARTS = 3;
 /** Near this many, polling takes a whole core. With more, the baseline's replies would take most of the run. */
 const MOST_BASELINE_SESSIONS = 40;
@@ -29,37 +28,41 @@ async function openShells({ rig, open }: Contender, count: number): Promise<Root
   return roots;
 }
 
-async function measure(contender: Contender, { sessions, samples, idleSeconds }: Sizes, settleMs: number) {
+async function cpuOf(pids: [bridge: number, tmux: number], seconds: number): Promise<Figure> {
+  const [own, tmux] = await cpuPercent(pids, seconds);
+  return { value: own + tmux, unit: '%', note: `${tmux.toFixed(2)} of it tmux and panes, over ${seconds} s` };
+}
+
+async function measure(
+  contender: Contender,
+  { sessions, samples, idleSeconds }: Sizes,
+  settleSeconds: number,
+) {
   const [root] = await openShells(contender, 1);
   const { bridge, tmux } = await rootPids(contender);
   const memoryOfOne = memoryOf(bridge);
 
   await openShells(contender, sessions - 1);
   console.error(`${Math.round(process.uptime())} s: ${sessions} shells are open`);
-  await delay(settleMs);
-  const [ownCpu, tmuxCpu] = await cpuPercent([bridge, tmux], idleSeconds);
-  const idle: Figure = {
-    value: ownCpu + tmuxCpu,
-    unit: '%',
-    note: `${tmuxCpu.toFixed(2)} of it tmux and panes, over ${idleSeconds} s`,
-  };
+  const settling = await cpuOf([bridge, tmux], settleSeconds);
+  const idle = await cpuOf([bridge, tmux], idleSeconds);
   const memory = memoryOf(bridge);
   const panes: Figure = { value: proportionalMb(tmux), unit: 'MB', note: `${treeOf(tmux).length} processes` };
   const latency = timeFigure(await sampled(samples, () => commandMs(contender.rig, root)));
 
   const restarts = [];
   for (let n = 0; n < RESTARTS; n++) restarts.push(await restartMs(contender, root));
-  return { memoryOfOne, idle, memory, panes, latency, restart: timeFigure(spreadOf(restarts)) };
+  return { memoryOfOne, settling, idle, memory, panes, latency, restart: timeFigure(spreadOf(restarts)) };
 }
 
 export async function fleet(sizes: Sizes): Promise<Row[]> {
   const { sessions, samples, idleSeconds } = sizes;
   const fewer = (divisor: number) => ({ ...sizes, samples: Math.ceil(samples / divisor) });
-  const ours = await withContender(hero, (contender) => measure(contender, fewer(2), SETTLE_MS));
+  const ours = await withContender(hero, (contender) => measure(contender, fewer(2), SETTLE_SECONDS));
   // The baseline does the same in every second, so it gets a shorter look.
   const polled = Math.min(sessions, MOST_BASELINE_SESSIONS);
   const brief = { ...fewer(3), sessions: polled, idleSeconds: Math.ceil(idleSeconds / 6) };
-  const plain = await withContender(baseline, (contender) => measure(contender, brief, 0));
+  const plain = await withContender(baseline, (contender) => measure(contender, brief, brief.idleSeconds));
 
   const row = (name: keyof typeof ours, words: string, limit?: number): Row => ({
     measure: words,
@@ -72,6 +75,7 @@ export async function fleet(sizes: Sizes): Promise<Row[]> {
     target: limit ? under(limit, ours[name]) : undefined,
   });
   return [
+    row('settling', `CPU just after a command in each of ${sessions} shells`),
     row('idle', `Idle CPU, ${sessions} shells, all processes`, 1),
     row('memoryOfOne', "Daemon's memory, 1 shell", 120),
     row('memory', `Daemon's memory, ${sessions} shells`, 250),
