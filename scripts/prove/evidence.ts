@@ -91,7 +91,7 @@ function compareSession({ slack, model }: Hero, user: User, uncertain: Task[]): 
 }
 
 /** A restart can divide long output between a file and messages. Lines that a file holds are read there. */
-export function longOutputIn(slack: Hero['slack'], thread: Thread): string[] {
+function longOutputIn(slack: Hero['slack'], thread: Thread): string[] {
   const marksOf = ({ id }) => marksIn(slack.files.find((file) => file.id === id).content, 'bulk');
   const filed = new Set(thread.replies().flatMap(({ files = [] }) => files.flatMap(marksOf)));
   return thread

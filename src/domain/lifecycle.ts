@@ -17,7 +17,7 @@ export const TRANSITIONS = {
 
 export type State = keyof typeof TRANSITIONS;
 
-export function canMove(from: State, to: State): boolean {
+function canMove(from: State, to: State): boolean {
   const next: readonly State[] = TRANSITIONS[from];
   return next.includes(to);
 }

@@ -6,7 +6,7 @@ import { modeNow } from './scope.js';
 import { inert, replyPieces } from './wording.js';
 
 /** To one person in one conversation, since the user last wrote there. It ends a loop of two responders. */
-export const MOST_AUTOMATIC_SENDS = 10;
+const MOST_AUTOMATIC_SENDS = 10;
 const COUNTED_MS = 24 * 3_600_000;
 
 /** Whether a direct send is about to go, so that it is worth looking for an answer of the user's first. */

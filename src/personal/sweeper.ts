@@ -11,7 +11,7 @@ import { ACKNOWLEDGEMENT, isNote } from './wording.js';
 /** How far behind the cursor a backend that searches may still turn up a message. */
 const LATE_MS = 15 * 60_000;
 const HOUR_MS = 3_600_000;
-export const TURNS_PER_HOUR = 20;
+const TURNS_PER_HOUR = 20;
 
 /** Polls for messages. It starts when the channel does: what was said while no daemon ran is never replayed. */
 export class Sweeper {

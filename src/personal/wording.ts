@@ -5,7 +5,7 @@ export const MARKER = "Sent by an AI agent on this person's behalf";
 export const ACKNOWLEDGEMENT = 'Got your message. I will get back to you.';
 
 /** Begins all that Hero writes in the self-DM, where its words and the user's have the same author. */
-export const NOTE_PREFIX = '[Hero]';
+const NOTE_PREFIX = '[Hero]';
 
 /** Slack splits a text above 4,000 characters, and the later parts would lack the marker or the prefix. */
 const PIECE_CHARS = 3500;

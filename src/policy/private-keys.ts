@@ -14,7 +14,7 @@ const HAS_END = new RegExp(END);
 const MARKER = new RegExp(`${BEGIN}|${END}`, 'g');
 const ONLY_LINES = new RegExp(`^(?:${LINES})?`);
 
-export const HIDDEN_KEY = '[redacted private key]';
+const HIDDEN_KEY = '[redacted private key]';
 
 export function hidePrivateKeys(text: string): string {
   if (!text.includes('PRIVATE KEY')) return text;

@@ -7,7 +7,7 @@ import type { SessionRecord } from './record.js';
 import { closeRequest, openRequest } from './requests.js';
 
 /** Far above a burst of pasted messages. It stops a script that has run away. */
-export const MAX_WAITING_INPUTS = 500;
+const MAX_WAITING_INPUTS = 500;
 
 /** Returns the input's id. */
 export function storeInput(record: SessionRecord, input: NewInput): number {

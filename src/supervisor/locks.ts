@@ -39,7 +39,7 @@ export async function withoutDaemon<Result>(
   }
 }
 
-export function gatePath(paths: Paths): string {
+function gatePath(paths: Paths): string {
   return `${paths.lock}-gate`;
 }
 

@@ -4,7 +4,7 @@ export function shellWord(text: string): string {
 }
 
 /** One word for a tmux script, in which `$`, `~`, `#`, `;` and line ends would otherwise have a meaning. */
-export function tmuxWord(text: string): string {
+function tmuxWord(text: string): string {
   const escaped = text.replace(
     /[^\w ./=:@,\u0080-\uffff-]/g,
     (character) => `\\${character.charCodeAt(0).toString(8).padStart(3, '0')}`,

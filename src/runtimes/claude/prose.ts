@@ -7,7 +7,7 @@ export const MAX_PROMPT_LENGTH = 100_000;
 export const MAX_PROMPT_LINES = 5000;
 
 /** Put before text that the composer would run. A leading space does not disarm `/clear`. */
-export const PROSE_PREFIX = 'Message: ';
+const PROSE_PREFIX = 'Message: ';
 const WOULD_RUN = /^[!/]|^(exit|quit|:q!?|:wq!?)$/i;
 
 /** A longer paste, or one with more newlines, reaches the model as quoted material, not as the user's words. */
