@@ -1,7 +1,9 @@
 // Hands the outbox to the backend. A post whose result was lost is looked for before it goes again.
+
 import { HERO } from '../domain/actor.js';
 import { messageOf } from '../domain/errors.js';
 import { type Delivery, isAfter, tsAt } from '../domain/personal.js';
+import { modeNow } from '../policy/response-modes.js';
 import type { Post } from '../store/personal/outbox.js';
 import { ToolFailed } from './client.js';
 import type { PersonalContext } from './context.js';
@@ -15,7 +17,6 @@ import {
   threadResult,
 } from './contract.js';
 import { selfDmOf } from './notes.js';
-import { modeNow } from './scope.js';
 import { isCopyOf } from './wording.js';
 
 const THREAD_MESSAGES = 200;

@@ -1,8 +1,9 @@
 // Applies the response mode to each finished answer.
+
 import { type Delivery, isAfter } from '../domain/personal.js';
+import { modeNow } from '../policy/response-modes.js';
 import type { PersonalContext } from './context.js';
 import { confirmationNote, note } from './notes.js';
-import { modeNow } from './scope.js';
 import { inert, replyPieces } from './wording.js';
 
 /** To one person in one conversation, since the user last wrote there. It ends a loop of two responders. */

@@ -1,11 +1,12 @@
 import type { PersonalSettings } from '../config/personal.js';
 import { type Delivery, isAfter, sortable, timeOf, tsAt } from '../domain/personal.js';
+import { modeFor } from '../policy/response-modes.js';
 import { fromMrkdwn } from '../slack/receive/text/mrkdwn.js';
 import type { PersonalContext } from './context.js';
 import { SWEEP, type SweptMessage, sweepResult } from './contract.js';
 import { learnSelfDm } from './notes.js';
 import { recogniseEcho } from './poster.js';
-import { modeFor, scopeOf } from './scope.js';
+import { scopeOf } from './scope.js';
 import { ACKNOWLEDGEMENT, isNote } from './wording.js';
 
 /** How far behind the cursor a backend that searches may still turn up a message. */

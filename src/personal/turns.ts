@@ -1,15 +1,16 @@
 // Gives other people's messages their turn with an agent, in few enough sessions that the owner always has room.
+
 import { randomUUID } from 'node:crypto';
 import { HeroError } from '../domain/errors.js';
 import { isLive } from '../domain/lifecycle.js';
 import { type Delivery, isAfter, threadKey } from '../domain/personal.js';
 import type { Session } from '../domain/session.js';
+import { modeNow } from '../policy/response-modes.js';
 import type { QuotedMessage } from '../policy/untrusted.js';
 import { fromMrkdwn } from '../slack/receive/text/mrkdwn.js';
 import { ToolFailed } from './client.js';
 import { owner, type PersonalContext } from './context.js';
 import { readThread } from './poster.js';
-import { modeNow } from './scope.js';
 import { isForBot } from './sweeper.js';
 
 const MOST_SESSIONS = 3;

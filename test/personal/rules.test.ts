@@ -4,7 +4,7 @@ import { isAfter } from '../../src/domain/personal.js';
 import { sweepResult, sweptMessage } from '../../src/personal/contract.js';
 import { launchOf } from '../../src/personal/launch.js';
 import { requestNote } from '../../src/personal/notes.js';
-import { modeFor, modeNow, scopeOf } from '../../src/personal/scope.js';
+import { scopeOf } from '../../src/personal/scope.js';
 import {
   bearsMarker,
   isCopyOf,
@@ -13,6 +13,7 @@ import {
   notePieces,
   replyPieces,
 } from '../../src/personal/wording.js';
+import { modeFor, modeNow } from '../../src/policy/response-modes.js';
 
 const settings = (keys = {}) => personalSettings(PERSONAL_TABLE.parse(keys));
 const message = (fields) =>
