@@ -12,10 +12,11 @@ import {
 } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import which from 'which';
 import { workFolders } from '../../src/config/paths.js';
 import { createRepo, startHero } from '../support/hero.js';
+import { scratch } from '../support/scratch.js';
 import { until } from '../support/until.js';
 
 const IS_LINUX = process.platform === 'linux';
@@ -255,4 +256,17 @@ describe('without the programs of a sandbox', () => {
     const { data } = await hero.ask('start', { runtime: 'shell', profile: 'host' });
     expect(await hero.reaches(data.id, 'ready')).toMatchObject({ confined: false });
   });
+});
+
+test('a stopped shell leaves no socket in the temporary folder', async () => {
+  const folder = scratch();
+  const sockets = () => readdirSync(folder).filter((name) => name.endsWith('.sock'));
+  const own = await startHero({ env: { TMPDIR: folder } });
+  onTestFinished(() => own.close());
+  const thread = await own.open('shell app');
+  expect(sockets()).not.toEqual([]);
+
+  await own.ask('stop', { session: thread.id });
+  await thread.reaches('closed');
+  expect(sockets()).toEqual([]);
 });

@@ -1,15 +1,18 @@
 // A program. It runs in the pane, holds the sandbox's network proxy, and passes the pane's bytes to `inside.ts`.
 // The sandbox never gets the pane's terminal itself.
+
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { appendFileSync, existsSync } from 'node:fs';
 import { constants } from 'node:os';
 import { Writable } from 'node:stream';
+import { setTimeout as delay } from 'node:timers/promises';
 import { getDefaultWritePaths, SandboxManager } from '@anthropic-ai/sandbox-runtime';
 import { shellWord } from '../../tmux/quoting.js';
 import type { Plan } from './confine.js';
 
 const MOST_REFUSALS = 20;
+const TIDY_MS = 1000;
 
 const plan: Plan = JSON.parse(process.env.HERO_SANDBOX_PLAN ?? '');
 delete process.env.HERO_SANDBOX_PLAN;
@@ -64,4 +67,8 @@ output.pipe(process.stdout);
 complaints.pipe(process.stdout);
 process.stdout.on('resize', () => sizes.write(`${size()}\n`));
 
-sandbox.on('close', (code, signal) => process.exit(signal ? 128 + constants.signals[signal] : code));
+sandbox.on('close', async (code, signal) => {
+  // sandbox-runtime tidies up at an exit too, but is cut short there, and leaves its sockets in the temporary folder.
+  await Promise.race([SandboxManager.reset().catch(() => {}), delay(TIDY_MS)]);
+  process.exit(signal ? 128 + constants.signals[signal] : code);
+});
