@@ -1,11 +1,13 @@
-import { execFile } from 'node:child_process';
-import { mkdir } from 'node:fs/promises';
-import { dirname } from 'node:path';
+import { type ChildProcess, execFile } from 'node:child_process';
+import { randomUUID } from 'node:crypto';
+import { mkdir, rm, writeFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import type { Environment } from '../config/user-folders.js';
 import { codeOf, HeroError, messageOf } from '../domain/errors.js';
+import { command } from './quoting.js';
 import type { Launched } from './spares.js';
 import { Spares } from './spares.js';
 
@@ -31,7 +33,7 @@ export function shipped(name: string): string {
 }
 
 /** Runs a program with no more of the daemon's environment than tmux needs, and gives its output. */
-export function runProgram(program: string, args: string[], env: Environment): Promise<string> {
+export async function runProgram(program: string, args: string[], env: Environment): Promise<string> {
   return outputOf(launch(program, args, env));
 }
 
@@ -44,13 +46,20 @@ function launch(program: string, args: string[], env: Environment): Launched {
 }
 
 async function outputOf(launched: Launched): Promise<string> {
-  // A tmux client takes SIGTERM for a request to leave, and may report success.
-  const timer = setTimeout(() => launched.child.kill('SIGKILL'), TIMEOUT_MS);
+  const timer = setTimeout(abandon, TIMEOUT_MS, launched.child);
   try {
     return (await launched).stdout;
   } finally {
     clearTimeout(timer);
   }
+}
+
+function abandon(child: ChildProcess): void {
+  // A tmux client has handed these to its server, which keeps them open if it hangs.
+  child.stdout?.destroy();
+  child.stderr?.destroy();
+  // It takes SIGTERM for a request to leave, and may report success.
+  child.kill('SIGKILL');
 }
 
 /** Talks to one tmux server. */
@@ -64,7 +73,7 @@ export class TmuxClient {
 
   /** For fixed arguments only: tmux reads a trailing `;` as a separator. Other text goes through `script`. */
   run(...args: string[]): Promise<string> {
-    return outputOf(this.launch(...args)).catch(explain);
+    return answerOf(() => this.launch(...args));
   }
 
   /** Like `run`, for a command that is safe to repeat. A server that is exiting drops its callers for a moment. */
@@ -89,14 +98,26 @@ export class TmuxClient {
   }
 
   /**
-   * Runs commands through a client's standard input, which has no length limit and shows in no argument list.
-   * tmux runs nothing of an `%if` that lacks its end, so a daemon that dies leaves nothing half done.
+   * Runs commands from a private file in `dir`. That has no length limit and shows in no argument list, and
+   * tmux parses all of it before it runs any, so a daemon that dies leaves nothing half done. Removing the file
+   * calls them off, so a server that hung does not run them once Hero has given up.
    */
-  script(commands: string): Promise<string> {
+  async script(dir: string, commands: string): Promise<string> {
+    const file = join(dir, `${randomUUID()}.tmux`);
+    try {
+      await writeFile(file, `${commands}\n`, { mode: 0o600 });
+      return await answerOf(() => this.source(file));
+    } finally {
+      await rm(file, { force: true });
+    }
+  }
+
+  private source(file: string): Launched {
     const reader = this.readers.take();
-    // If the client has gone, its exit says why.
-    reader.child.stdin?.on('error', () => {}).end(`%if 1\n${commands}\n%endif\n`);
-    return outputOf(reader).catch(explain);
+    // source-file takes a glob pattern. If the client has gone, its exit says why.
+    const line = command('source-file', file.replace(/[\\*?[\]]/g, '\\$&'));
+    reader.child.stdin?.on('error', () => {}).end(`${line}\n`);
+    return reader;
   }
 
   private launch(...args: string[]): Launched {
@@ -104,16 +125,24 @@ export class TmuxClient {
   }
 }
 
-function explain(cause: unknown): never {
+async function answerOf(start: () => Launched): Promise<string> {
+  try {
+    return await outputOf(start());
+  } catch (error) {
+    throw explain(error);
+  }
+}
+
+function explain(cause: unknown): HeroError {
   if (codeOf(cause) === 'ENOENT') {
-    throw new HeroError('missing_program', `tmux is not installed. Run \`${INSTALL_TMUX}\`.`, { cause });
+    return new HeroError('missing_program', `tmux is not installed. Run \`${INSTALL_TMUX}\`.`, { cause });
   }
   const said = cause instanceof Error && 'stderr' in cause ? String(cause.stderr).trim() : '';
-  if (NO_SERVER.test(said)) throw new NoServerError();
+  if (NO_SERVER.test(said)) return new NoServerError();
 
   const timedOut = cause instanceof Error && 'killed' in cause && cause.killed === true;
   const why = timedOut ? `no answer in ${TIMEOUT_MS / 1000} seconds` : said || messageOf(cause).trim();
-  throw new HeroError('unavailable', `tmux failed (${why}). Run \`hero doctor\` if it happens again.`, {
+  return new HeroError('unavailable', `tmux failed (${why}). Run \`hero doctor\` if it happens again.`, {
     cause,
   });
 }

@@ -129,7 +129,7 @@ export class TmuxPane implements Pane {
   /** Gives nothing when no server runs. */
   private async script(commands: string): Promise<string | undefined> {
     try {
-      return await this.client.script(commands);
+      return await this.client.script(this.dir, commands);
     } catch (error) {
       if (error instanceof NoServerError) return undefined;
       throw error;

@@ -68,7 +68,10 @@ export class TmuxSessionPanes implements SessionPanes {
       const startFile = join(this.dir, `${launch}.start`);
       try {
         await writeFile(startFile, script, { mode: 0o600 });
-        const paneId = await this.client.script(this.creation(role, launch, startFile, sessionExists));
+        const paneId = await this.client.script(
+          this.dir,
+          this.creation(role, launch, startFile, sessionExists),
+        );
         return new TmuxPane(this.client, this.dir, paneId.trim(), launch);
       } catch (error) {
         await rm(startFile, { force: true });
@@ -87,7 +90,7 @@ export class TmuxSessionPanes implements SessionPanes {
       const main = (await this.list()).find(({ status }) => status.role === MAIN_ROLE)?.status;
       if (!main || main.piped || main.dead) return;
       await mkdir(this.spoolDir, { recursive: true, mode: 0o700 });
-      await this.client.script(this.piping(this.window(MAIN_ROLE)));
+      await this.client.script(this.dir, this.piping(this.window(MAIN_ROLE)));
     });
   }
 
@@ -173,7 +176,7 @@ export class TmuxSessionPanes implements SessionPanes {
     );
     // The folder may be gone, if these panes have outlived their session.
     await mkdir(this.dir, { recursive: true, mode: 0o700 });
-    await this.client.script(removals.join('\n')).catch((error: unknown) => {
+    await this.client.script(this.dir, removals.join('\n')).catch((error: unknown) => {
       if (!(error instanceof NoServerError)) throw error;
     });
   }

@@ -19,20 +19,25 @@ export class Spares {
   take(): Launched {
     const [spare = this.launch()] = this.waiting;
     this.waiting.delete(spare);
-    clearTimeout(this.refill);
-    this.refill = setTimeout(() => this.fill(), REFILL_MS).unref();
+    this.refill ??= setTimeout(() => this.fill(), REFILL_MS).unref();
     return spare;
   }
 
   private fill(): void {
-    while (this.waiting.size < KEPT) {
-      const spare = this.launch();
-      const drop = () => this.waiting.delete(spare);
-      this.waiting.add(spare);
-      spare.then(drop, drop);
-      // When Hero exits, their input ends, and so do they.
-      spare.child.unref();
-      for (const stream of spare.child.stdio) if (stream instanceof Socket) stream.unref();
+    this.refill = undefined;
+    try {
+      while (this.waiting.size < KEPT) this.keep(this.launch());
+    } catch {
+      // The machine is out of memory or descriptors. Whoever needs a process next hears of it.
     }
+  }
+
+  private keep(spare: Launched): void {
+    const drop = () => this.waiting.delete(spare);
+    spare.then(drop, drop);
+    // When Hero exits, their input ends, and so do they.
+    spare.child.unref();
+    for (const stream of spare.child.stdio) if (stream instanceof Socket) stream.unref();
+    this.waiting.add(spare);
   }
 }

@@ -1,4 +1,3 @@
-import { execFileSync, spawnSync } from 'node:child_process';
 import { expect, test } from 'vitest';
 import { NoServerError, TmuxClient } from '../../src/tmux/client.js';
 import { until } from '../support/until.js';
@@ -14,17 +13,18 @@ async function spares(socketPath) {
 
 async function warmed() {
   const all = fixture();
-  const client = new TmuxClient(all.socketPath, process.env);
+  const client = new TmuxClient(all.socketPath, { PATH: process.env.PATH });
+  const script = (commands) => client.script(all.dir, commands);
   await client.start();
-  await client.script('set-option -g @first 1');
+  await script('set-option -g @first 1');
   await until('two spare clients', async () => (await spares(all.socketPath)).length === 2);
-  return { ...all, client };
+  return { ...all, client, script };
 }
 
 test('a script goes through a client that was waiting, and another takes its place', async () => {
-  const { client, socketPath } = await warmed();
+  const { script, socketPath } = await warmed();
   const before = await spares(socketPath);
-  expect(await client.script('display-message -p "#{@first}"')).toBe('1\n');
+  expect(await script('display-message -p "#{@first}"')).toBe('1\n');
 
   const after = await until('the spares to be made up', async () => {
     const pids = await spares(socketPath);
@@ -34,29 +34,48 @@ test('a script goes through a client that was waiting, and another takes its pla
 });
 
 test('more scripts at once than there are spares each get their own answer', async () => {
-  const { client } = await warmed();
+  const { script } = await warmed();
   const words = ['a', 'b', 'c', 'd', 'e'];
-  const answers = await Promise.all(words.map((word) => client.script(`display-message -p ${word}`)));
+  const answers = await Promise.all(words.map((word) => script(`display-message -p ${word}`)));
   expect(answers).toEqual(words.map((word) => `${word}\n`));
 });
 
 test('spares end with their server, and scripts work again with the next one', async () => {
-  const { client, server, socketPath } = await warmed();
+  const { client, script, server, socketPath } = await warmed();
   await server.kill();
   await until('the spares to end', async () => (await spares(socketPath)).length === 0);
-  await expect(client.script('display-message -p x')).rejects.toBeInstanceOf(NoServerError);
+  await expect(script('display-message -p x')).rejects.toBeInstanceOf(NoServerError);
 
   await client.start();
-  expect(await client.script('display-message -p back')).toBe('back\n');
+  expect(await script('display-message -p back')).toBe('back\n');
 });
 
-test('tmux runs nothing of a script whose writer died before its end', async () => {
-  const { socketPath, tmux } = await warmed();
-  const read = ['-S', socketPath, 'source-file', '-'];
-  const begun = '%if 1\nset-option -g @cut yes\n';
+test('a script that a hung server did not answer fails, and does not run later', async () => {
+  const { script, tmux } = await warmed();
+  const pid = Number(await tmux('display-message', '-p', '#{pid}'));
+  process.kill(pid, 'SIGSTOP');
+  try {
+    await expect(script('set-option -g @late 1')).rejects.toThrow('no answer in 20 seconds');
+  } finally {
+    process.kill(pid, 'SIGCONT');
+  }
 
-  expect(spawnSync('tmux', read, { input: begun }).status).toBe(1);
-  expect(await tmux('show-options', '-gqv', '@cut')).toBe('');
-  execFileSync('tmux', read, { input: `${begun}%endif\n` });
-  expect(await tmux('show-options', '-gqv', '@cut')).toBe('yes');
+  expect(await script('display-message -p awake')).toBe('awake\n');
+  expect(await tmux('show-options', '-gqv', '@late')).toBe('');
+});
+
+test('a spare that cannot be started harms nothing, and the next caller gets the reason', async () => {
+  const { client, script } = await warmed();
+  let launches = 0;
+  Object.defineProperty(client.env, 'LANG', {
+    get() {
+      launches += 1;
+      // No system starts a process with a variable of this size.
+      return 'x'.repeat(4_000_000);
+    },
+  });
+  await Promise.all([script('display-message -p a'), script('display-message -p b')]);
+  await until('an attempt to make up the spares', () => launches > 0);
+
+  await expect(script('display-message -p c')).rejects.toThrow('tmux failed (spawn E2BIG)');
 });
