@@ -1,3 +1,4 @@
+import pLimit, { type LimitFunction } from 'p-limit';
 import type { Environment } from '../config/user-folders.js';
 import type { SessionId } from '../domain/session.js';
 import { sessionAround } from './ancestry.js';
@@ -10,7 +11,8 @@ import { TmuxSessionPanes } from './session-panes.js';
 /** Hero's private tmux server. It starts with the first pane, and outlives the daemon. */
 export class TmuxServer implements PaneHost {
   private readonly client: TmuxClient;
-  private readonly lastChange = new Map<SessionId, Promise<unknown>>();
+  /** Only for the sessions whose panes are being changed. */
+  private readonly queues = new Map<SessionId, LimitFunction>();
 
   /** `env` is the daemon's environment, of which the server gets only the path and the locale. */
   constructor({ socketPath, env }: { socketPath: string; env: Environment }) {
@@ -49,13 +51,13 @@ export class TmuxServer implements PaneHost {
     }
   }
 
-  private async inTurn<Result>(sessionId: SessionId, change: () => Promise<Result>): Promise<Result> {
-    const result = (this.lastChange.get(sessionId) ?? Promise.resolve()).then(change, change);
-    this.lastChange.set(sessionId, result);
-    try {
-      return await result;
-    } finally {
-      if (this.lastChange.get(sessionId) === result) this.lastChange.delete(sessionId);
-    }
+  private inTurn<Result>(sessionId: SessionId, change: () => Promise<Result>): Promise<Result> {
+    const queue = this.queues.get(sessionId) ?? pLimit(1);
+    this.queues.set(sessionId, queue);
+    return queue(() =>
+      change().finally(() => {
+        if (queue.pendingCount === 0) this.queues.delete(sessionId);
+      }),
+    );
   }
 }

@@ -1,4 +1,5 @@
 import { EventEmitter, once } from 'node:events';
+import pLimit from 'p-limit';
 import { HeroError } from '../../domain/errors.js';
 import type { HoldReason } from '../../domain/events.js';
 import type { Answer } from '../../domain/request.js';
@@ -22,7 +23,7 @@ export class CodexDriver implements Driver {
   readonly terminal: Terminal;
   private readonly stopWatching: () => void;
   private readonly progress = new EventEmitter();
-  private queue: Promise<unknown> = Promise.resolve();
+  private readonly queue = pLimit(1);
   private connection: Connection | undefined;
   /** Set only while it is up to date with the server. */
   private conversation: Conversation | undefined;
@@ -131,7 +132,7 @@ export class CodexDriver implements Driver {
 
   async detach(): Promise<void> {
     this.stop();
-    await this.queue;
+    await this.queue(() => {});
     this.terminal.release();
   }
 
@@ -150,17 +151,25 @@ export class CodexDriver implements Driver {
   }
 
   private inOrder<Result>(task: () => Promise<Result>): Promise<Result> {
-    const result = this.queue.then(task);
-    this.queue = result
-      .finally(() => this.afterTask())
-      .catch((error: unknown) => {
-        if (!this.over) this.context.log.debug({ err: error }, 'a Codex task failed');
-      });
-    return result;
+    return this.queue(async () => {
+      try {
+        return await task();
+      } finally {
+        this.afterTask();
+      }
+    });
   }
 
+  /** A failure here is not the task's, which may have sent something. The next task brings another try. */
   private afterTask(): void {
-    if (this.over) return;
+    try {
+      if (!this.over) this.moveOn();
+    } catch (error) {
+      this.context.log.debug({ err: error }, 'could not follow up a Codex task');
+    }
+  }
+
+  private moveOn(): void {
     this.progress.emit('step');
     const { terminal, turn } = this.ledger.state;
     const awaited = this.conversation?.requests.needTerminal ?? false;
