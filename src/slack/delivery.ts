@@ -2,26 +2,16 @@ import { setTimeout as delay } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import type { Finding } from '../domain/finding.js';
 import type { SessionId } from '../domain/session.js';
-import { count } from '../domain/text.js';
 import type { Store } from '../store/store.js';
 import type { SlackApi } from './api.js';
-import { duration } from './render/steps.js';
-import { fixFor } from './send/failure.js';
+import type { Backlog } from './delivery-health.js';
+import { deliveryFindings } from './delivery-health.js';
 import { marksOf } from './send/link.js';
 import { CARD, Parts, URGENCY } from './send/parts.js';
 import { Sender } from './send/sender.js';
 import { JournalReader } from './thread/journal-reader.js';
 
-export interface Backlog {
-  /** Messages, edits, files and reactions that Slack does not have yet. */
-  count: number;
-  oldestAgeMs: number;
-  lastError?: string;
-}
-
-const SUBJECT = 'Slack delivery';
 const DRAIN_MS = 2000;
-const LATE_MS = 60_000;
 
 /** Keeps each session's Slack thread in step with the journal. It is started once. */
 export class SlackDelivery {
@@ -76,44 +66,6 @@ export class SlackDelivery {
   }
 
   findings(): Finding[] {
-    const findings = [...this.deletedThreads(), ...this.failingThreads()];
-    if (findings.length > 0) return findings;
-    const { count: waiting, oldestAgeMs } = this.backlog();
-    const detail =
-      waiting === 0
-        ? 'Every thread is up to date.'
-        : `${count(waiting, 'update')} waiting, the oldest for ${duration(oldestAgeMs)}.`;
-    if (oldestAgeMs < LATE_MS) return [{ level: 'ok', subject: SUBJECT, detail }];
-    const fix = "Slack's rate limits set the pace. Spread busy sessions over more channels.";
-    return [{ level: 'warning', subject: SUBJECT, detail, fix }];
-  }
-
-  private deletedThreads(): Finding[] {
-    return this.store.sessions
-      .current()
-      .filter(({ id, endedAt }) => !endedAt && marksOf(this.store, id).deleted)
-      .map(({ id }) => ({
-        level: 'problem',
-        subject: SUBJECT,
-        detail: `The thread of session ${id} was deleted, so nothing more of it is shown in Slack.`,
-        fix: `Use it with \`hero attach ${id}\`, or close it with \`hero end ${id}\`.`,
-      }));
-  }
-
-  /** One finding for each error, however many threads have it. */
-  private failingThreads(): Finding[] {
-    const sessionsByError = new Map<string, SessionId[]>();
-    for (const [sessionId, { error }] of this.sender.failures()) {
-      sessionsByError.set(error, [...(sessionsByError.get(error) ?? []), sessionId]);
-    }
-    return [...sessionsByError].map(([error, ids]) => {
-      const fix = fixFor(error);
-      return {
-        level: fix ? 'problem' : 'warning',
-        subject: SUBJECT,
-        detail: `Messages wait (${error}) for ${ids.length === 1 ? 'session' : 'sessions'} ${ids.join(', ')}.`,
-        fix: fix ?? 'Hero keeps trying. If this lasts, check the network and status.slack.com.',
-      };
-    });
+    return deliveryFindings(this.store, this.backlog(), this.sender.failures());
   }
 }

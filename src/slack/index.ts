@@ -4,14 +4,13 @@ import type { Settings } from '../config/settings.js';
 import { HeroError, messageOf } from '../domain/errors.js';
 import type { Finding } from '../domain/finding.js';
 import type { SessionId } from '../domain/session.js';
-import { count } from '../domain/text.js';
 import type { Store } from '../store/store.js';
 import { SlackApi } from './api.js';
 import { checkBotToken, checkCredentials } from './credentials.js';
-import { type Backlog, SlackDelivery } from './delivery.js';
+import { SlackDelivery } from './delivery.js';
+import { backlogInWords } from './delivery-health.js';
 import { listen } from './receive/listener.js';
 import type { Receiving } from './receive/receiving.js';
-import { duration } from './render/steps.js';
 
 /** Someone is waiting for `doctor`, and most of all when Slack is not answering. */
 const CHECK_TIMEOUT_MS = 4000;
@@ -69,14 +68,8 @@ export function startSlack(options: SlackOptions): SlackFrontEnd {
       return { connection: listener.findings()[0], waiting, oldestAgeMs };
     },
     settingsChanged: listener.settingsChanged,
-    backlog: (sessionId) => inWords(delivery.backlog(sessionId)),
+    backlog: (sessionId) => backlogInWords(delivery.backlog(sessionId)),
   };
-}
-
-function inWords({ count: waiting, oldestAgeMs, lastError }: Backlog): string | undefined {
-  if (waiting === 0) return lastError && `Slack: ${lastError}.`;
-  const why = lastError ? ` (${lastError})` : '';
-  return `Slack: ${count(waiting, 'update')} waiting, the oldest for ${duration(oldestAgeMs)}${why}.`;
 }
 
 function warnOf(findings: Finding[], log: Logger): void {
