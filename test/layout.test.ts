@@ -17,7 +17,7 @@ const levels = new Map(
 );
 
 const imports = files.flatMap((file) =>
-  [...read(join(source, file)).matchAll(/(?:from |import\()'(\.[^']+)'/g)]
+  [...read(join(source, file)).matchAll(/(?:from |import |import\()'(\.[^']+)'/g)]
     .map(([, path]) => ({
       file,
       from: folderOf(file),

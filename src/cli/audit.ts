@@ -73,7 +73,6 @@ function line(entry: AuditEntry): string {
     sessionId.padEnd(6),
     `${actor.via}:${actor.id}`.padEnd(18),
   ];
-
   return [...cells, event.kind.padEnd(16), entryInWords(entry), trail ? `[${trail}]` : '']
     .join('  ')
     .trimEnd();

@@ -55,7 +55,6 @@ export const HARNESSES: Record<string, Harness> = {
     format: JSONC_FORMAT,
     files(env) {
       if (env.OPENCODE_CONFIG) return [resolve(env.OPENCODE_CONFIG)];
-
       return jsonOrJsonc(env.OPENCODE_CONFIG_DIR || join(configHomeOf(env), 'opencode'), 'opencode');
     },
     servers: (content) => (openCodeTwo.safeParse(content).success ? ['mcp', 'servers'] : ['mcp']),

@@ -98,7 +98,6 @@ export class Heartbeat {
 
     const session = worker.record.session;
     const { state, launchedAt } = session;
-
     // tmux's answer says nothing of a program that was started after the question.
     if (!shouldRun(state) || !launchedAt || launchedAt !== before.launchedAt) return void worker.wake();
 

@@ -56,7 +56,6 @@ export const startSession = globalCommand({
     const plan = await planSession(context, { runtime, repo, profile, cwd });
 
     // Nothing is awaited from here on, so neither a second call nor the parent's end can come in between.
-
     assertAdmitted(caller.actor.id, settings(), store.sessions);
     assertRoomForWorker(caller.actor.id, store.sessions.current(), store.sessions);
     const cursor = store.journal.lastSeq();

@@ -19,7 +19,6 @@ export const inspect = sessionCommand({
   input: z.object({}),
   async run({ store, sessions, session, backlog }) {
     const { id } = session;
-
     const pane = await (await sessions.paneOf(id))?.status();
     const requests = store.requests.pending(id);
     const waiting = store.inputs.waiting(id);

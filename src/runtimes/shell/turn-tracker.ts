@@ -20,7 +20,6 @@ const digest = (line: string) => createHash('sha256').update(line.trim()).digest
 /** Turns a shell's text and marks into turns and their output. It does no I/O. */
 export class TurnTracker {
   readonly state: ShellState;
-
   readonly batch = new EventBatch();
   private justEndedLine = false;
   private readonly firstSnapshot?: Snapshot;
