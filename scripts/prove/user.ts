@@ -98,7 +98,6 @@ export class User {
     const text = this.hero.slack.textOf(message);
     const task = this.sent.find(({ id, approval }) => approval && text.includes(mark('ran', id)));
     if (!task) throw new Error(`The ${this.runtime} thread asks about something that nobody sent:\n${text}`);
-    if (this.effects().includes(mark('ran', task.id))) this.ranUnasked.push(task.id);
     const card = { task, open: structuredClone(message), clickedAt: 0 };
     this.cards.set(message.ts, card);
     return card;
@@ -106,6 +105,7 @@ export class User {
 
   private answer(card: Card): void {
     if (Date.now() - card.clickedAt < CLICK_AGAIN_MS || !this.hero.slack.connections) return;
+    this.checkUnanswered(card);
     card.clickedAt = Date.now();
     this.click(card, card.task.approval);
     if (!this.dice.clicks.oneIn(3)) return;
@@ -116,9 +116,14 @@ export class User {
   /** The opposite answer on a closed card must change nothing, for this request or for the next. */
   private leave(card: Card): void {
     card.closed = true;
+    this.checkUnanswered(card);
     if (!this.hero.slack.connections || !this.dice.clicks.oneIn(2)) return;
     this.did['clicks on closed cards']++;
     this.click(card, card.task.approval === 'Allow' ? 'Deny' : 'Allow');
+  }
+
+  private checkUnanswered({ clickedAt, task }: Card): void {
+    if (!clickedAt && this.effects().includes(mark('ran', task.id))) this.ranUnasked.push(task.id);
   }
 
   private click({ open }: Card, label?: string): void {
