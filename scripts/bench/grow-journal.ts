@@ -1,6 +1,6 @@
-import { sha256 } from '../../src/domain/digest.js';
-import { chainHash, type JournalRow } from '../../src/store/chain.js';
+import type { JournalRow } from '../../src/store/chain.js';
 import { Store } from '../../src/store/store.js';
+import { chainWriter } from './chain-writer.js';
 
 const READERS = ['slack-delivery', 'search'];
 
@@ -20,20 +20,13 @@ export function growJournal(path: string, rows: number): void {
   sql.pragma('journal_mode = MEMORY');
   sql.pragma('cache_size = -262144');
   store.transaction(() => {
-    let hash = journal.head();
-    for (let seq = known; seq < rows; ) {
+    const append = chainWriter(store);
+    for (let seq = known; seq < rows; seq += turn.length) {
       const trail = `${turn[0].trail}:${seq}`;
       for (const entry of turn) {
         const event = JSON.parse(entry.body);
         if (event.text) event.text = `${seq} ${event.text}`;
-        const body = JSON.stringify(event);
-        const row = { ...entry, seq: ++seq, at: Date.now(), trail, body, body_hash: sha256(body) };
-        hash = chainHash(hash, row);
-        sql.run(
-          `INSERT INTO journal (seq, at, session_id, kind, via, actor, trail, body_hash, hash, body)
-           VALUES (:seq, :at, :session_id, :kind, :via, :actor, :trail, :body_hash, :hash, :body)`,
-          { ...row, hash },
-        );
+        append({ ...entry, at: Date.now(), trail }, event);
       }
     }
     // In one statement, since the index writes a segment for each. The migration explains the rowid.

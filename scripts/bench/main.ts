@@ -3,6 +3,7 @@ import { availableParallelism, cpus, loadavg, release, totalmem } from 'node:os'
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { messageOf } from '../../src/domain/errors.js';
 import { closeAll, RATE_SCALE } from './contenders.js';
+import { dashboard } from './measures/dashboard.js';
 import { fleet } from './measures/fleet.js';
 import { flood } from './measures/flood.js';
 import { journal } from './measures/journal.js';
@@ -11,7 +12,7 @@ import { sandbox } from './measures/sandbox.js';
 import { report } from './report.js';
 import type { Row } from './row.js';
 
-const MEASURES = { shell, claude, stream, flood, sandbox, journal, fleet };
+const MEASURES = { shell, claude, stream, flood, sandbox, journal, fleet, dashboard };
 
 function count(text: string): number {
   if (!/^[1-9]\d{0,7}$/.test(text))

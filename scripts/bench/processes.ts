@@ -7,6 +7,7 @@ const TICK_MS = 10;
 interface Process {
   pid: number;
   parent: number;
+  name: string;
   /** Its own time, and that of all the children that it has waited for. */
   cpuMs: number;
 }
@@ -28,7 +29,8 @@ function allProcesses(): Process[] {
     // The fields after the command's name, which may hold anything.
     const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
     const ticks = fields.slice(11, 15).reduce((sum, field) => sum + Number(field), 0);
-    return [{ pid, parent: Number(fields[1]), cpuMs: ticks * TICK_MS }];
+    const name = stat.slice(stat.indexOf('(') + 1, stat.lastIndexOf(')'));
+    return [{ pid, name, parent: Number(fields[1]), cpuMs: ticks * TICK_MS }];
   });
 }
 

@@ -31,6 +31,17 @@ export async function sampled(count: number, sample: () => Promise<number>): Pro
   return spreadOf(times.slice(WARM_UPS));
 }
 
+/** Times `work`, one run straight after another. */
+export async function timed(runs: number, work: () => Promise<unknown>): Promise<Spread> {
+  const times = [];
+  for (let n = 0; n < runs; n++) {
+    const startedAt = performance.now();
+    await work();
+    times.push(performance.now() - startedAt);
+  }
+  return spreadOf(times);
+}
+
 /** Resolves with the time at which Slack has `text` in a bot's message in this thread. */
 export function shownAt({ slack }: Rig, root: Root, text: string): Promise<number> {
   return new Promise((resolve, reject) => {

@@ -1,4 +1,5 @@
-import { withEach } from '../contenders.js';
+import { rootPids, withEach } from '../contenders.js';
+import { treeOf } from '../processes.js';
 import type { Figure, Row, Sizes } from '../row.js';
 import { commandMs, replyMs, type Spread, sampled } from '../timing.js';
 
@@ -11,12 +12,17 @@ function slowdown({ usual, beside }: { usual: Spread; beside: Spread }): Figure 
 }
 
 export async function flood({ samples }: Sizes): Promise<Row[]> {
-  const { ours, plain } = await withEach(async ({ rig, open }) => {
+  const { ours, plain } = await withEach(async (contender) => {
+    const { rig, open } = contender;
     const [quiet, loud] = [await open('shell', 'host'), await open('shell', 'host')];
     const latency = () => sampled(Math.ceil(samples / 2), () => commandMs(rig, quiet));
     const usual = await latency();
     await replyMs(rig, loud, 'yes', 'y\ny');
-    return slowdown({ usual, beside: await latency() });
+    const beside = await latency();
+    const { tmux } = await rootPids(contender);
+    if (!treeOf(tmux).some(({ name }) => name === 'yes'))
+      throw new Error('`yes` ended before the samples did.');
+    return slowdown({ usual, beside });
   });
   return [
     {

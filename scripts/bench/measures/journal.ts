@@ -3,7 +3,7 @@ import { hero, withContender } from '../contenders.js';
 import { growJournal } from '../grow-journal.js';
 import { residentMb } from '../processes.js';
 import { type Figure, type Row, type Sizes, timeFigure } from '../row.js';
-import { commandMs, restartMs, sampled, spreadOf } from '../timing.js';
+import { commandMs, restartMs, sampled, spreadOf, timed } from '../timing.js';
 
 const RESTARTS = 3;
 const INSPECTIONS = 25;
@@ -25,16 +25,11 @@ export function journal({ journalRows, samples }: Sizes): Promise<Row[]> {
       const restarts = [];
       for (let n = 0; n < RESTARTS; n++) restarts.push(await restartMs(contender, root));
       const latency = await sampled(Math.ceil(samples / 2), () => commandMs(rig, root));
-      const inspections = [];
-      for (let n = 0; n < INSPECTIONS; n++) {
-        const askedAt = performance.now();
-        await rig.ask('inspect', { session: id });
-        inspections.push(performance.now() - askedAt);
-      }
+      const inspection = await timed(INSPECTIONS, () => rig.ask('inspect', { session: id }));
       return {
         'Restart, to the first output': timeFigure(spreadOf(restarts)),
         'Reply to output': timeFigure(latency),
-        '`inspect`': timeFigure(spreadOf(inspections)),
+        '`inspect`': timeFigure(inspection),
         "Daemon's memory": { value: residentMb(rig.process.pid), unit: 'MB', note: file },
       };
     }

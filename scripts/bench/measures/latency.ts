@@ -1,7 +1,16 @@
 import { gate } from '../../../test/support/model/script.js';
 import { withEach } from '../contenders.js';
 import { type Row, type Sizes, timeFigure, under } from '../row.js';
-import { commandMs, freshNumber, replyMs, type Spread, sampled, shownAt, spreadOf } from '../timing.js';
+import {
+  commandMs,
+  freshNumber,
+  replyMs,
+  type Spread,
+  sampled,
+  shownAt,
+  spreadOf,
+  timed,
+} from '../timing.js';
 
 function quicker(times: number, ours: Spread, plain: Spread): Row['target'] {
   const ratio = plain.median / ours.median;
@@ -11,7 +20,8 @@ function quicker(times: number, ours: Spread, plain: Spread): Row['target'] {
 export async function shell({ samples }: Sizes): Promise<Row[]> {
   const { ours, plain } = await withEach(async ({ rig, open }) => {
     const root = await open('shell', 'host');
-    return sampled(samples, () => commandMs(rig, root));
+    const spaced = await sampled(samples, () => commandMs(rig, root));
+    return { ...spaced, rushed: await timed(samples, () => commandMs(rig, root)) };
   });
   return [
     {
@@ -20,6 +30,12 @@ export async function shell({ samples }: Sizes): Promise<Row[]> {
       hero: timeFigure(ours),
       baseline: timeFigure(plain),
       target: quicker(10, ours, plain),
+    },
+    {
+      measure: 'The same, with no pause between replies',
+      profile: 'host',
+      hero: timeFigure(ours.rushed),
+      baseline: timeFigure(plain.rushed),
     },
   ];
 }
