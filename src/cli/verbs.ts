@@ -1,4 +1,4 @@
-import type { Command } from 'commander';
+import { type Command, Option } from 'commander';
 import { z } from 'zod';
 import { COMMANDS } from '../commands/catalogue.js';
 import { isOffered, type Command as Verb } from '../commands/command.js';
@@ -22,28 +22,30 @@ function register(program: Command, verb: Verb): void {
   const command = program.command(verb.name).description(verb.summary).option('--json', 'print JSON');
   const words = [...(verb.onSession ? ['<session>'] : []), ...(verb.words ?? [])];
   for (const word of words) command.argument(word);
-  for (const [name, { value, help }] of Object.entries(verb.flags ?? {})) {
-    command.option(value ? `--${name} <${value}>` : `--${name}`, help);
-  }
+  const options = Object.entries(verb.flags ?? {}).map(
+    ([name, { value, help }]) => new Option(value ? `--${name} <${value}>` : `--${name}`, help),
+  );
+  for (const option of options) command.addOption(option);
   if (verb.name === 'send') command.option('--wait', "print that turn's output, and exit with its code");
   if (verb.name === 'start') command.option('--attach', 'open its terminal here, and its thread in Slack');
 
   command.action(async () => {
-    const { json, wait, ...flags } = command.opts();
+    const { json, wait, attach: attaches } = command.opts();
+    const flags = options.map((option) => [option.name(), command.getOptionValue(option.attributeName())]);
     const values = words.map((word, index) => [
       fieldOf(word),
       [command.processedArgs[index]].flat().join(' '),
     ]);
-    if (flags.attach && !process.stdin.isTTY) {
+    if (attaches && !process.stdin.isTTY) {
       throw new HeroError('invalid_input', '`--attach` needs a terminal, so nothing was started.');
     }
     const reply = await ask(verb.name, {
       ...Object.fromEntries(values.filter(([, value]) => value)),
-      ...flags,
-      ...(verb.name === 'start' && { folder: process.cwd() }),
+      ...Object.fromEntries(flags),
+      ...(verb.name === 'start' && { folder: process.cwd(), attach: attaches }),
     });
     if (wait) process.exitCode = await follow(queuedInput.parse(reply.data), json);
     else printReply(reply, json);
-    if (flags.attach) await attach(startedSession.parse(reply.data).id);
+    if (attaches) await attach(startedSession.parse(reply.data).id);
   });
 }
