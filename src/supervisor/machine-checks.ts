@@ -2,6 +2,7 @@ import { statfs } from 'node:fs/promises';
 import type { Settings } from '../config/settings.js';
 import type { Finding } from '../domain/finding.js';
 import { sessionEnvironment } from '../policy/environment.js';
+import { checkProgram } from '../runtimes/program-check.js';
 import type { Runtime } from '../runtimes/runtime.js';
 import { checkSandbox } from '../sandbox/check.js';
 import { checkTmux } from '../tmux/check.js';
@@ -14,6 +15,7 @@ export function checkMachine(settings: Settings, runtimes: Iterable<Runtime>): P
   return Promise.all([
     checkTmux(settings.environment),
     ...[...runtimes].map((runtime) => checkRuntime(runtime, settings)),
+    checkGit(settings),
     checkConfinement(settings),
     checkDisk(settings.paths.home),
     checkUsers(settings),
@@ -24,6 +26,18 @@ export function checkMachine(settings: Settings, runtimes: Iterable<Runtime>): P
 /** Hero works with any one of its runtimes, so a missing one is only a warning. */
 async function checkRuntime(runtime: Runtime, settings: Settings): Promise<Finding> {
   const finding = await runtime.check(sessionEnvironment(settings, runtime.providerEnv));
+  return finding.level === 'problem' ? { ...finding, level: 'warning' } : finding;
+}
+
+/** Hero switches a repo's hooks off through `GIT_CONFIG_COUNT`, which an older git ignores. */
+async function checkGit(settings: Settings): Promise<Finding> {
+  const install = process.platform === 'darwin' ? 'brew install git' : 'sudo apt-get install git';
+  const finding = await checkProgram({
+    name: 'git',
+    minimum: '2.31.0',
+    install,
+    env: sessionEnvironment(settings),
+  });
   return finding.level === 'problem' ? { ...finding, level: 'warning' } : finding;
 }
 

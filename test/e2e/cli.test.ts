@@ -156,7 +156,7 @@ test('doctor reports on the daemon, and on the machine when the daemon is down',
     stdout: expect.stringContaining('daemon: running'),
   });
   expect(await hero.kill('SIGTERM')).toBe(0);
-  expect((await hero.cli('doctor')).stdout).toMatch(/tmux: tmux[\s\S]*It is not running/);
+  expect((await hero.cli('doctor')).stdout).toMatch(/tmux: tmux[\s\S]*✓ git: \d[\s\S]*It is not running/);
   expect(await hero.cli('sessions')).toMatchObject({
     code: 1,
     stderr: expect.stringContaining('Hero is not running'),
