@@ -8,4 +8,5 @@ if (!existsSync(main)) {
   console.error(`Hero is not built. Run "npm ci" in ${root}, or install it again without --ignore-scripts.`);
   process.exit(1);
 }
+if (process.argv[2] === 'serve') (await import('../dist/cli/small-heap.js')).keepHeapSmall();
 await import(main.href);

@@ -1,6 +1,5 @@
 import { once } from 'node:events';
 import type { Command } from 'commander';
-import { keepHeapSmall } from './small-heap.js';
 
 /** A stop that takes longer is cut short. Nothing is lost by that. */
 const STOP_DEADLINE_MS = 15_000;
@@ -13,7 +12,6 @@ export function registerServe(program: Command): void {
       const signal = Promise.race(['SIGTERM', 'SIGINT', 'SIGHUP'].map((name) => once(process, name)));
       // Node ignores this signal, until write-file-atomic's exit hook makes it fatal. A write should only fail.
       process.on('SIGXFSZ', () => undefined);
-      keepHeapSmall();
       const { startDaemon } = await import('../daemon.js');
       const daemon = await startDaemon({ env: process.env, cwd: process.cwd() });
       process.on('unhandledRejection', (error) =>

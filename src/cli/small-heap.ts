@@ -4,12 +4,14 @@ import { setFlagsFromString } from 'node:v8';
 const FLAGS = [
   // Loading the modules would grow the young generation to 32 MB or more, which stays resident.
   '--semi-space-growth-factor=1',
+  // Garbage would otherwise pile up: 25 MB more after 200 commands.
+  '--optimize-for-size',
   // Optimising the HTTP parser behind `fetch`, which is WebAssembly, takes 30 MB for a moment.
   '--no-wasm-tier-up',
   '--no-wasm-dynamic-tiering',
 ];
 
-/** For a process that runs for months and mostly waits. Call it before the heavy modules load. */
+/** For a process that runs for months and mostly waits. Call it before any other module loads. */
 export function keepHeapSmall(): void {
   for (const flag of FLAGS) setFlagsFromString(flag);
 }

@@ -1,12 +1,14 @@
 import { baseline, type Contender, hero, type Root, rootPids, withContender } from '../contenders.js';
 import { cpuPercent, peakMb, proportionalMb, residentMb, treeOf } from '../processes.js';
 import { type Figure, type Row, type Sizes, timeFigure, under } from '../row.js';
-import { commandMs, restartMs, sampled, spreadOf } from '../timing.js';
+import { commandMs, restartMs, sampled, spreadOf, timed } from '../timing.js';
 
 const OPENED_AT_ONCE = 25;
 /** In this time git looks at what each command changed, and V8 compacts its heap once. It is reported apart. */
 const SETTLE_SECONDS = 60;
 const RESTARTS = 3;
+/** Enough for the heap to have gathered garbage, as it does in use. */
+const COMMANDS_OF_ONE = 200;
 /** Near this many, polling takes a whole core. With more, the baseline's replies would take most of the run. */
 const MOST_BASELINE_SESSIONS = 40;
 
@@ -37,9 +39,11 @@ async function measure(
   contender: Contender,
   { sessions, samples, idleSeconds }: Sizes,
   settleSeconds: number,
+  commands: number,
 ) {
   const [root] = await openShells(contender, 1);
   const { bridge, tmux } = await rootPids(contender);
+  await timed(commands, () => commandMs(contender.rig, root));
   const memoryOfOne = memoryOf(bridge);
 
   await openShells(contender, sessions - 1);
@@ -58,11 +62,13 @@ async function measure(
 export async function fleet(sizes: Sizes): Promise<Row[]> {
   const { sessions, samples, idleSeconds } = sizes;
   const fewer = (divisor: number) => ({ ...sizes, samples: Math.ceil(samples / divisor) });
-  const ours = await withContender(hero, (contender) => measure(contender, fewer(2), SETTLE_SECONDS));
+  const ours = await withContender(hero, (contender) =>
+    measure(contender, fewer(2), SETTLE_SECONDS, COMMANDS_OF_ONE),
+  );
   // The baseline does the same in every second, so it gets a shorter look.
   const polled = Math.min(sessions, MOST_BASELINE_SESSIONS);
   const brief = { ...fewer(3), sessions: polled, idleSeconds: Math.ceil(idleSeconds / 6) };
-  const plain = await withContender(baseline, (contender) => measure(contender, brief, brief.idleSeconds));
+  const plain = await withContender(baseline, (contender) => measure(contender, brief, brief.idleSeconds, 1));
 
   const row = (name: keyof typeof ours, words: string, limit?: number): Row => ({
     measure: words,
