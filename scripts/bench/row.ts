@@ -3,6 +3,7 @@ import type { Spread } from './timing.js';
 export interface Sizes {
   sessions: number;
   samples: number;
+  commands: number;
   idleSeconds: number;
   journalRows: number;
 }

@@ -29,8 +29,13 @@ export function dashboard({ journalRows }: Sizes): Promise<Row[]> {
       rows.push({ measure: `Dashboard: ${what}`, profile: '', hero: timeFigure(await timed(runs, work)) });
     };
     const client = await signIn(rig);
-    await time('verifying the chain', 1, () => client.get('/api/audit/chain'));
-    for (const path of REQUESTS) await time(`GET /api/${path}`, RUNS, () => client.get(`/api/${path}`));
+    const get = async (path: string) => {
+      const response = await client.fetch(`/api/${path}`);
+      const body = await response.text();
+      if (!response.ok) throw new Error(`GET /api/${path} gave ${response.status}: ${body}`);
+    };
+    await time('verifying the chain', 1, () => get('audit/chain'));
+    for (const path of REQUESTS) await time(`GET /api/${path}`, RUNS, () => get(path));
 
     const browser = await launchChromium();
     try {

@@ -7,8 +7,6 @@ const OPENED_AT_ONCE = 25;
 /** In this time git looks at what each command changed, and V8 compacts its heap once. It is reported apart. */
 const SETTLE_SECONDS = 60;
 const RESTARTS = 3;
-/** Enough for the heap to have gathered garbage, as it does in use. */
-const COMMANDS_OF_ONE = 200;
 /** Near this many, polling takes a whole core. With more, the baseline's replies would take most of the run. */
 const MOST_BASELINE_SESSIONS = 40;
 
@@ -37,9 +35,8 @@ async function cpuOf(pids: [bridge: number, tmux: number], seconds: number): Pro
 
 async function measure(
   contender: Contender,
-  { sessions, samples, idleSeconds }: Sizes,
+  { sessions, samples, idleSeconds, commands }: Sizes,
   settleSeconds: number,
-  commands: number,
 ) {
   const [root] = await openShells(contender, 1);
   const { bridge, tmux } = await rootPids(contender);
@@ -62,13 +59,11 @@ async function measure(
 export async function fleet(sizes: Sizes): Promise<Row[]> {
   const { sessions, samples, idleSeconds } = sizes;
   const fewer = (divisor: number) => ({ ...sizes, samples: Math.ceil(samples / divisor) });
-  const ours = await withContender(hero, (contender) =>
-    measure(contender, fewer(2), SETTLE_SECONDS, COMMANDS_OF_ONE),
-  );
+  const ours = await withContender(hero, (contender) => measure(contender, fewer(2), SETTLE_SECONDS));
   // The baseline does the same in every second, so it gets a shorter look.
   const polled = Math.min(sessions, MOST_BASELINE_SESSIONS);
-  const brief = { ...fewer(3), sessions: polled, idleSeconds: Math.ceil(idleSeconds / 6) };
-  const plain = await withContender(baseline, (contender) => measure(contender, brief, brief.idleSeconds, 1));
+  const brief = { ...fewer(3), sessions: polled, commands: 1, idleSeconds: Math.ceil(idleSeconds / 6) };
+  const plain = await withContender(baseline, (contender) => measure(contender, brief, brief.idleSeconds));
 
   const row = (name: keyof typeof ours, words: string, limit?: number): Row => ({
     measure: words,
