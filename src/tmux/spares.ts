@@ -5,7 +5,7 @@ export type Launched = PromiseWithChild<{ stdout: string }>;
 
 /** A reply to an agent takes two: one looks at the screen, and one types. */
 const KEPT = 2;
-/** By then the reply that used them has been dealt with, and need not share the processor. */
+/** After the first is taken. By then a quick reply has been dealt with, and need not share the processor. */
 const REFILL_MS = 150;
 
 /** Processes that are started ahead of need, and wait on their input. Starting one is most of a tmux call's time. */

@@ -41,9 +41,15 @@ async function sandboxedCommand(): Promise<string> {
   return SandboxManager.wrapWithSandbox(`cd ${shellWord(plan.cwd)} && exec ${command}`);
 }
 
+/** sandbox-runtime tidies up at an exit too, but is cut short there, and leaves its sockets in the temporary folder. */
+async function leave(code: number | null): Promise<never> {
+  await Promise.race([SandboxManager.reset().catch(() => {}), delay(TIDY_MS)]);
+  process.exit(code);
+}
+
 const command = await sandboxedCommand().catch((error: Error) => {
   console.error(`The sandbox could not be built: ${error.message}`);
-  process.exit(126);
+  return leave(126);
 });
 
 // A request to stop goes to every process. The sandbox's own must outlast the program's, which may tidy up.
@@ -67,8 +73,4 @@ output.pipe(process.stdout);
 complaints.pipe(process.stdout);
 process.stdout.on('resize', () => sizes.write(`${size()}\n`));
 
-sandbox.on('close', async (code, signal) => {
-  // sandbox-runtime tidies up at an exit too, but is cut short there, and leaves its sockets in the temporary folder.
-  await Promise.race([SandboxManager.reset().catch(() => {}), delay(TIDY_MS)]);
-  process.exit(signal ? 128 + constants.signals[signal] : code);
-});
+sandbox.on('close', (code, signal) => leave(signal ? 128 + constants.signals[signal] : code));
