@@ -54,6 +54,11 @@ export const turnSchema = z.object({
 });
 export type Turn = z.output<typeof turnSchema>;
 
+/** A turn whose server was killed reads as interrupted, with no end time. */
+export function seemsCutOff({ status, completedAt }: Turn): boolean {
+  return status === 'interrupted' && !completedAt;
+}
+
 const statusSchema = z.object({ type: z.string() });
 
 export const threadSchema = z.object({

@@ -1,12 +1,22 @@
+import { setTimeout as delay } from 'node:timers/promises';
 import { z } from 'zod';
 import { HeroError } from '../../domain/errors.js';
 import type { Session } from '../../domain/session.js';
 import type { Connection } from './connection.js';
 import type { State } from './ledger.js';
 import { threadSettings } from './profiles.js';
-import { type FileChange, type Thread, type Turn, threadSchema, turnSchema } from './protocol.js';
+import {
+  type FileChange,
+  seemsCutOff,
+  type Thread,
+  type Turn,
+  threadSchema,
+  turnSchema,
+} from './protocol.js';
 
 const TURNS_A_PAGE = 20;
+/** Time for the end of a turn to reach the history. */
+const SECOND_LOOK_MS = 100;
 
 const joinedSchema = z.object({ thread: threadSchema, model: z.string() });
 const confinedSchema = joinedSchema.extend({
@@ -76,7 +86,17 @@ export class Threads {
   }
 
   /** The turns that have not been told to their end, oldest first. */
-  async unreadTurns({ threadId, lastTurnId, floor }: Readonly<State>): Promise<Turn[]> {
+  async unreadTurns(state: Readonly<State>): Promise<Turn[]> {
+    // In Codex 0.177, a turn that ends while the history is being read looks cut off too, and lacks its last items.
+    for (let doubted: string | undefined; ; await delay(SECOND_LOOK_MS)) {
+      const turns = await this.turnsAfter(state);
+      const last = turns.at(-1);
+      if (!last || !seemsCutOff(last) || last.id === doubted) return turns;
+      doubted = last.id;
+    }
+  }
+
+  private async turnsAfter({ threadId, lastTurnId, floor }: Readonly<State>): Promise<Turn[]> {
     const turns: Turn[] = [];
     const query = { threadId, itemsView: 'full', sortDirection: 'desc', limit: TURNS_A_PAGE };
     for await (const turn of this.pages('thread/turns/list', query, turnSchema)) {

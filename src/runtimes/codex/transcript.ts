@@ -4,6 +4,7 @@ import { explainFailure } from './failures.js';
 import { closeRequests, type Ledger, remember, type State, type Tell } from './ledger.js';
 import { CLIENT_PREFIX, markDelivered, settleUnread } from './outbox.js';
 import type { Item, Turn, TurnError } from './protocol.js';
+import { seemsCutOff } from './protocol.js';
 import { stepOf, unwrapCommand } from './steps.js';
 
 /** How many of a turn's item ids the checkpoint keeps. All before them count as told. */
@@ -36,8 +37,7 @@ export class Transcript {
     }
     if (turn.status === 'inProgress') return;
 
-    // A turn whose server was killed reads as interrupted, with no end time.
-    this.turnEnded(turn, turn.status === 'interrupted' && !turn.completedAt ? 'lost' : undefined);
+    this.turnEnded(turn, seemsCutOff(turn) ? 'lost' : undefined);
     this.replayed.add(turn.id);
   }
 
