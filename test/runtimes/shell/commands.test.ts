@@ -157,6 +157,7 @@ describe.each(SHELLS)('%s', (shell) => {
     const rig = await startShell(shell);
     await rig.deliver('mkfifo gate; cat gate');
     await rig.deliver("echo it's");
+    await rig.drafted("echo it's");
     await writeFile(join(rig.cwd, 'gate'), '');
     await until('a notice', () => rig.of('notice').length);
 
