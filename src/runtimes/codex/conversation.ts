@@ -1,3 +1,4 @@
+import { setTimeout as delay } from 'node:timers/promises';
 import type { Answer } from '../../domain/request.js';
 import type { RuntimeContext } from '../runtime.js';
 import { type Connection, Refusal } from './connection.js';
@@ -7,6 +8,10 @@ import { type Notification, notificationSchema, type Thread } from './protocol.j
 import { ServerRequests } from './server-requests.js';
 import { isConversation, Threads } from './threads.js';
 import { Transcript } from './transcript.js';
+
+/** Codex 0.177 shows a message's turn tens of milliseconds after it has taken it, and later on a busy machine. */
+const TURN_START_MS = 2000;
+const TURN_START_POLL_MS = 25;
 
 /** The session's thread, as seen through one connection. Its methods must not overlap. */
 export class Conversation {
@@ -130,12 +135,27 @@ export class Conversation {
     if (model !== this.ledger.state.model || this.ledger.state.terminal === 'closed') this.noteModel(model);
     await this.replay();
     this.joinedTurnId = this.ledger.state.turn?.id;
-    if (this.active || this.joinedTurnId) return;
+    if (this.active || this.joinedTurnId || (await this.turnIsComing())) return;
 
     // Turns that left no trace, because their server died, hold no message any more.
     this.ledger.update((state) => {
       for (const message of state.outbox) message.taken = undefined;
     });
+  }
+
+  /** What the last connection sent may still be on its way to a turn, and must not be sent again. */
+  private async turnIsComing(): Promise<boolean> {
+    const { connection } = this;
+    const { outbox, terminal } = this.ledger.state;
+    // A new server has had no earlier connection.
+    if (outbox.length === 0 || terminal === 'closed') return false;
+
+    const deadline = performance.now() + TURN_START_MS;
+    while (connection.isOpen && performance.now() < deadline) {
+      if (connection.inbox.some(({ method }) => method === 'turn/started')) return true;
+      await delay(TURN_START_POLL_MS);
+    }
+    return !connection.isOpen;
   }
 
   private async replay(): Promise<void> {
