@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import { setTimeout as delay } from 'node:timers/promises';
 import { MAIN_ROLE, type Pane } from '../../tmux/panes.js';
 import type { RuntimeContext } from '../runtime.js';
 import { closeRequests, type Ledger } from './ledger.js';
@@ -6,6 +7,9 @@ import { socketOf } from './server.js';
 
 /** After this long, a screen that Hero does not recognise is shown to the user. */
 const PATIENCE_MS = 30_000;
+/** How long the TUI gets to read a key, and how often its screen is looked at meanwhile. */
+const KEY_MS = 5000;
+const KEY_POLL_MS = 50;
 
 const COMPOSER = /^─+\n[›!]/m;
 /** A composer is drawn while the TUI loads, before its start-up dialogs. */
@@ -87,8 +91,17 @@ export class Terminal {
 
   /** The TUI goes on asking about a plan that was settled elsewhere, and Enter there would run it again. */
   async dismissPlan(): Promise<void> {
+    if (!(await this.asksAboutPlan())) return;
+    await this.pane?.press(['Escape']);
+
+    // An Escape that it reads late would interrupt the next turn.
+    const deadline = performance.now() + KEY_MS;
+    while ((await this.asksAboutPlan()) && performance.now() < deadline) await delay(KEY_POLL_MS);
+  }
+
+  private async asksAboutPlan(): Promise<boolean> {
     const screen = (await this.pane?.screen()) ?? '';
-    if (PLAN_DIALOG.test(screen) && !COMPOSER.test(screen)) await this.pane?.press(['Escape']);
+    return PLAN_DIALOG.test(screen) && !COMPOSER.test(screen);
   }
 }
 

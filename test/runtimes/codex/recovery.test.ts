@@ -206,3 +206,16 @@ test('a paused session is adopted without waiting, and goes on when resumed', as
 
   expect(said(rig)).toEqual(['You said: awake']);
 });
+
+test('a plan is dropped only once the terminal has read its Escape', async () => {
+  const { rig, model, shows } = await startCodex();
+  await rig.ready();
+  await rig.driver.setPlanMode(true);
+  model.on('plan it', { plan: '1. Everything' });
+  await rig.deliver('plan it');
+  await shows('Implement this plan?');
+  await until('the request', () => rig.of('request.opened').length);
+
+  await rig.driver.interrupt();
+  expect(await rig.screen()).not.toContain('Implement this plan?');
+});
