@@ -10,6 +10,7 @@ import {
   symlinkSync,
   writeFileSync,
 } from 'node:fs';
+import { readdir } from 'node:fs/promises';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
@@ -100,9 +101,9 @@ describe("with Hero's own folder as a repo", () => {
     hero.model.on('linger', { run: 'touch $TMPDIR/begun; sleep 60' });
     const thread = await hero.open(`${runtime} app --profile autonomous linger`);
     const { scratch } = workFolders(hero.paths, thread.id);
-    await until('the command', () =>
-      readdirSync(scratch, { recursive: true }).some((name) => name.endsWith('begun')),
-    );
+    // A sandbox's placeholders come and go while the folder is listed.
+    const names = () => readdir(scratch, { recursive: true }).catch(() => []);
+    await until('the command', async () => (await names()).some((name) => name.endsWith('begun')));
 
     for (const { sessionId, pid } of await hero.tmux.survey())
       if (sessionId === thread.id) process.kill(-pid, 'SIGKILL');

@@ -34,6 +34,9 @@ test('a turn that changed files ends with a summary, whose button shows the reda
   const thread = await hero.open('shell app');
   repo.put('by-hand.txt', 'not by the session\n');
   repo.put('.git/token', DUMMY_TOKENS.github);
+  // A file that changed within a tick of the file system's clock before a command counts as that command's.
+  const editedAt = Date.now();
+  await until('the clock to move on', () => Date.now() > editedAt + 20);
   thread.say('cat README.md');
   await thread.sees('# App');
   thread.say('echo more >> README.md; cat .git/token > new.txt');
