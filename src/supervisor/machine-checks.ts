@@ -26,7 +26,7 @@ export function checkMachine(settings: Settings, runtimes: Iterable<Runtime>): P
 /** Hero works with any one of its runtimes, so a missing one is only a warning. */
 async function checkRuntime(runtime: Runtime, settings: Settings): Promise<Finding> {
   const finding = await runtime.check(sessionEnvironment(settings, runtime.providerEnv));
-  return finding.level === 'problem' ? { ...finding, level: 'warning' } : finding;
+  return asWarning(finding);
 }
 
 /** Hero switches a repo's hooks off through `GIT_CONFIG_COUNT`, which an older git ignores. */
@@ -38,14 +38,18 @@ async function checkGit(settings: Settings): Promise<Finding> {
     install,
     env: sessionEnvironment(settings),
   });
-  return finding.level === 'problem' ? { ...finding, level: 'warning' } : finding;
+  return asWarning(finding);
 }
 
 /** It is only a warning if no repo's sessions are confined unless someone asks. */
 async function checkConfinement(settings: Settings): Promise<Finding> {
   const finding = await checkSandbox(sessionEnvironment(settings));
   const isNeeded = settings.repos.some(({ profile }) => profile !== 'host');
-  return finding.level === 'problem' && !isNeeded ? { ...finding, level: 'warning' } : finding;
+  return isNeeded ? finding : asWarning(finding);
+}
+
+function asWarning(finding: Finding): Finding {
+  return finding.level === 'problem' ? { ...finding, level: 'warning' } : finding;
 }
 
 async function checkDisk(home: string): Promise<Finding> {
