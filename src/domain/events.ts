@@ -78,8 +78,16 @@ export type RequestEvent =
   | { kind: 'request.opened'; requestId: string; request: Request }
   /** Written before the runtime is told. The entry's actor gave the answer. */
   | { kind: 'request.answered'; requestId: string; answer: Answer }
-  /** `answered`: the answer above took effect. `terminal`: someone settled it there first. */
-  | { kind: 'request.closed'; requestId: string; how: 'answered' | 'terminal' | 'withdrawn' };
+  /**
+   * `answered`: the answer above took effect or, for a dialog, the keys that the entry's actor pressed.
+   * `terminal`: someone settled it there first. `expired`: the agent stopped waiting. `unknown`: it was settled
+   * in a stretch of time that the database has lost.
+   */
+  | {
+      kind: 'request.closed';
+      requestId: string;
+      how: 'answered' | 'terminal' | 'withdrawn' | 'expired' | 'unknown';
+    };
 
 export type AuditEvent =
   | { kind: 'slack.received'; type: string; channel?: string; ts?: string; text?: string }

@@ -49,6 +49,7 @@ export interface RuntimeContext {
 }
 
 export interface Input {
+  /** A whole number below 2 ** 48 that is never used twice, even after a restore. Ids have no order. */
   id: number;
   text: string;
   /** An earlier daemon died while sending this. Find out whether it arrived, and never send it twice. */
@@ -63,18 +64,27 @@ export type Receipt =
   | { status: 'refused'; why: string; secret?: boolean }
   | { status: 'uncertain'; why: string };
 
+/** `busy`: nothing was done. The action is offered again after the turn, or after `wake`. */
+// biome-ignore lint/suspicious/noConfusingVoidType: an action that is done has nothing to say
+export type ActionOutcome = 'busy' | void;
+
 /** The daemon's handle on one running program. The program does not depend on it. */
 export interface Driver {
   /** Why input cannot be offered now, if that is known without I/O. */
   hold(): HoldReason | undefined;
   /** Called for one input at a time. Resolves when the program has confirmed it. Never answers a dialog. */
   send(input: Input): Promise<Receipt>;
-  /** Ends the turn, and withdraws a plan that waits for approval. May be called while `send` waits. */
+  /**
+   * Ends the turn, and withdraws a plan that waits for approval. May be called while `send` waits. It reaches the
+   * program even on a full disk, when `report` throws and no file can be written.
+   */
   interrupt(): Promise<void>;
   /** Reads what a missed file event left unread. Called at each heartbeat, so when idle it spawns nothing. */
   catchUp(): Promise<void>;
   /** Stops watching and reporting, and leaves the program running. A waiting `send` rejects. */
   detach(): Promise<void>;
+  /** Tries each channel to the program. Resolves within seconds, with a sentence for each that is broken. */
+  checkChannels?(): Promise<string[]>;
   /** Tells the driver that someone pressed keys in the pane, which may have changed a dialog. */
   keysPressed?(): void;
   /** Tells the driver that the spool has a gap, in which a turn may have ended. */
@@ -84,13 +94,16 @@ export interface Driver {
    * same request after a restart, and never answers another.
    */
   answer?(requestId: string, answer: Answer): Promise<'applied' | 'gone'>;
-  /** The rest are called between turns, in place of an input, and throw a `HeroError` to refuse. */
-  setModel?(model: string): Promise<void>;
+  /**
+   * The rest are called in place of an input. Each first waits for the turn of an input that was accepted and has
+   * not shown yet, then resolves `busy` while a turn runs. Each has a deadline, and throws a `HeroError` to refuse.
+   */
+  setModel?(model: string): Promise<ActionOutcome>;
   /** In plan mode an agent proposes a plan before it changes anything. Approving the plan ends the mode. */
-  setPlanMode?(on: boolean): Promise<void>;
+  setPlanMode?(on: boolean): Promise<ActionOutcome>;
   /** Also ends plan mode. */
-  clear?(): Promise<void>;
-  compact?(): Promise<void>;
+  clear?(): Promise<ActionOutcome>;
+  compact?(): Promise<ActionOutcome>;
 }
 
 export interface Runtime {

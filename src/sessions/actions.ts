@@ -1,5 +1,5 @@
 import { HeroError } from '../domain/errors.js';
-import type { Driver, Receipt } from '../runtimes/runtime.js';
+import type { ActionOutcome, Driver, Receipt } from '../runtimes/runtime.js';
 import type { Action } from '../store/input-table.js';
 import type { SessionRecord } from './record.js';
 
@@ -8,7 +8,7 @@ export async function perform(record: SessionRecord, driver: Driver, action: Act
   try {
     const done = begin(driver, action);
     if (!done) return { status: 'refused', why: `A ${record.session.runtime} session cannot do that.` };
-    await done;
+    if ((await done) === 'busy') return { status: 'held', why: 'busy' };
   } catch (error) {
     if (error instanceof HeroError) return { status: 'refused', why: error.message };
     throw error;
@@ -18,7 +18,7 @@ export async function perform(record: SessionRecord, driver: Driver, action: Act
   return { status: 'accepted' };
 }
 
-function begin(driver: Driver, action: Action): Promise<void> | undefined {
+function begin(driver: Driver, action: Action): Promise<ActionOutcome> | undefined {
   switch (action.type) {
     case 'model':
       return driver.setModel?.(action.model);

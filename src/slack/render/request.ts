@@ -77,11 +77,12 @@ export function renderSettledRequest(request: Request, outcome: Outcome): Render
   if (request.type === 'dialog') return quietLine(`Closed or changed: ${headingOf(request.screen)}`);
 
   const title = titleOf(request);
-  const answer = outcome.how === 'terminal' ? undefined : outcome.given?.answer;
+  const tookEffect = !outcome.how || outcome.how === 'answered';
+  const answer = tookEffect || outcome.how === 'withdrawn' ? outcome.given?.answer : undefined;
   const said =
     answer?.type === 'answers' ? answer.answers.map((one) => one.join(', ')).join('\n') : undefined;
   const detail = answer?.type === 'deny' ? answer.reason : said;
-  const forSession = answer?.type === 'allow' && answer.scope === 'session' && outcome.how !== 'withdrawn';
+  const forSession = answer?.type === 'allow' && answer.scope === 'session' && tookEffect;
   const granted = forSession && request.type === 'approval' && request.sessionScope;
   return {
     text: summary(`Closed: ${title}`),
@@ -110,6 +111,8 @@ function titleOf(request: Request): string {
 
 function verdictOf(request: Request, { given, how }: Outcome): string {
   if (how === 'terminal') return '⌨️ Answered at the terminal.';
+  if (how === 'expired') return '⌛ Expired: the agent stopped waiting, and went on without an answer.';
+  if (how === 'unknown') return 'No longer open. Hero has lost the record of its answer.';
   if (how === 'withdrawn')
     return `↩️ Withdrawn before ${given ? 'the answer took effect' : 'anyone answered'}.`;
   if (!given) return '✅ Answered.';

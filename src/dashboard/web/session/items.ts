@@ -9,7 +9,13 @@ const HELD = {
   request: 'Waits until the request is answered',
   busy: 'Waits for its turn',
 };
-const CLOSED = { answered: 'Answered', terminal: 'Answered at the terminal', withdrawn: 'Withdrawn' };
+const CLOSED = {
+  answered: 'Answered',
+  terminal: 'Answered at the terminal',
+  withdrawn: 'Withdrawn',
+  expired: 'Expired without an answer',
+  unknown: 'Closed; the record of its answer is lost',
+};
 
 type Body =
   | {
