@@ -2,6 +2,7 @@
 
 import { realpath } from 'node:fs/promises';
 import { isAbsolute, resolve } from 'node:path';
+import { checkRepos } from '../config/repos.js';
 import type { RepoSettings } from '../config/settings.js';
 import { HeroError } from '../domain/errors.js';
 import { innermost } from '../domain/folders.js';
@@ -21,6 +22,14 @@ export function runtimeNamed({ runtimes, settings }: Context, name: string): Run
 
 /** By its name, or by a path that really lies in it. With no name, the one that `folder` lies in, or the only one. */
 export async function findRepo(repos: RepoSettings[], name?: string, folder?: string): Promise<RepoSettings> {
+  const repo = await repoMeant(repos, name, folder);
+  const [missing] = await checkRepos([repo]);
+  if (missing?.level === 'problem') throw new HeroError('unavailable', `${missing.detail} ${missing.fix}`);
+  // It may have come back since the settings were read, and through a link.
+  return repo.missing ? { ...repo, path: await realpath(repo.path) } : repo;
+}
+
+async function repoMeant(repos: RepoSettings[], name?: string, folder?: string): Promise<RepoSettings> {
   const choices = `Choose from ${listed(repos.map((repo) => repo.name))}`;
   if (name === undefined) {
     const meant = (folder && (await repoAround(repos, folder))) || (repos.length === 1 && repos[0]);

@@ -78,6 +78,7 @@ export async function loadSettings({ env, cwd, runtimes }: LoadOptions): Promise
     },
     heartbeatSeconds: variables.HERO_HEARTBEAT_SECONDS,
     idleStopHours: variables.HERO_IDLE_STOP_HOURS,
+    endStoppedDays: variables.HERO_END_STOPPED_DAYS,
     archiveAfterHours: variables.HERO_ARCHIVE_AFTER_HOURS,
     retentionDays: variables.HERO_RETENTION_DAYS,
     logLevel: variables.HERO_LOG_LEVEL,

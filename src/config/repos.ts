@@ -1,14 +1,18 @@
 import { realpath, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { codeOf } from '../domain/errors.js';
+import type { Finding } from '../domain/finding.js';
 import type { Profile } from '../domain/session.js';
 import type { MergedEnvironment } from './environment.js';
+import { realPathSoFar } from './paths.js';
 import { PLAYGROUND } from './playground.js';
 import type { Problem } from './problems.js';
 import type { RepoSettings } from './settings.js';
 import type { TomlFile } from './toml-file.js';
 import type { DefaultsTable, RepoTable } from './toml-schema.js';
 import { expandPath } from './user-folders.js';
+
+const NOT_A_FOLDER = 'is not a folder';
 
 interface NamedRepo {
   name: string;
@@ -30,14 +34,14 @@ export async function resolveRepos(
   const repos: RepoSettings[] = [];
   for (const { name, table, place } of named) {
     let path = join(home, PLAYGROUND);
+    let missing: true | undefined;
     if (place) {
       const folder = await realFolder(place.path);
-      if ('fault' in folder) {
+      if ('path' in folder) path = folder.path;
+      else if (folder.fault === NOT_A_FOLDER) {
         const message = `${place.setting} points to ${place.path}, which ${folder.fault}. Correct the path, or remove the repo.`;
         problems.push({ source: place.source, message });
-      } else {
-        path = folder.path;
-      }
+      } else [path, missing] = [realPathSoFar(place.path), true];
     } else if (name !== PLAYGROUND) {
       const message = `repos.${name} has no path. Add path = "...", or name it in HERO_REPOS.`;
       problems.push({ source: toml.path, message });
@@ -48,17 +52,37 @@ export async function resolveRepos(
       const message = `repos.${name}.channel is also the channel of ${rival.name}. Give each repo its own.`;
       problems.push({ source: toml.path, message });
     }
-    repos.push({ name, path, ...withDefaults(table, toml.defaults, merged.variables.HERO_PROFILE) });
+    repos.push({
+      name,
+      path,
+      ...(missing && { missing }),
+      ...withDefaults(table, toml.defaults, merged.variables.HERO_PROFILE),
+    });
   }
   return repos;
 }
 
 export async function realFolder(path: string): Promise<{ path: string } | { fault: string }> {
   try {
-    return (await stat(path)).isDirectory() ? { path: await realpath(path) } : { fault: 'is not a folder' };
+    return (await stat(path)).isDirectory() ? { path: await realpath(path) } : { fault: NOT_A_FOLDER };
   } catch (error) {
     return { fault: codeOf(error) === 'ENOENT' ? 'does not exist' : `cannot be opened (${codeOf(error)})` };
   }
+}
+
+/** Looks at each folder now. A repo whose folder is gone is unavailable until it is back, and costs no other. */
+export async function checkRepos(repos: RepoSettings[]): Promise<Finding[]> {
+  const findings = await Promise.all(
+    repos.map(async ({ name, path }): Promise<Finding[]> => {
+      const folder = await realFolder(path);
+      if ('path' in folder) return [];
+      const detail = `The repo \`${name}\` is unavailable: its folder ${path} ${folder.fault}.`;
+      const fix =
+        'Mount or restore it, and it works again at once. If the path is wrong, correct it in `HERO_REPOS` or hero.toml.';
+      return [{ level: 'problem', subject: `repo ${name}`, detail, fix }];
+    }),
+  );
+  return findings.flat();
 }
 
 /** A repo that is named in both places has the variable's path and the table's other keys. */

@@ -4,8 +4,10 @@ import type { PersonalSettings } from './personal.js';
 /** A repo on the allowlist, with `[defaults]` already applied. */
 export interface RepoSettings {
   name: string;
-  /** A real path. */
+  /** A real path, as far as it exists. */
   path: string;
+  /** Its folder could not be opened when the settings were read, as on a disk that is not mounted. */
+  missing?: boolean;
   runtime: string;
   profile: Profile;
   streamingMode: 'live' | 'batch';
@@ -75,6 +77,8 @@ export interface Settings {
   heartbeatSeconds: number;
   /** A session that is idle this long is stopped. 0 means never. */
   idleStopHours: number;
+  /** A session that has been stopped this long is ended. 0 means never. */
+  endStoppedDays: number;
   /** An ended session is archived this long after its end. */
   archiveAfterHours: number;
   /** An archived session's spool and transcript are removed after this long. */

@@ -26,6 +26,7 @@ export const VARIABLES = z.object({
   HERO_DISK_LIMIT_MB: decimal({ min: 0, max: 100_000_000, whole: true }).default(10_240),
   HERO_HEARTBEAT_SECONDS: decimal({ min: 0.01, max: 86_400 }).default(5),
   HERO_IDLE_STOP_HOURS: decimal({ min: 0, max: 1_000_000 }).default(24),
+  HERO_END_STOPPED_DAYS: decimal({ min: 0, max: 100_000 }).default(30),
   HERO_ARCHIVE_AFTER_HOURS: decimal({ min: 0, max: 1_000_000 }).default(24),
   HERO_RETENTION_DAYS: decimal({ min: 0, max: 100_000 }).default(30),
   HERO_LOG_LEVEL: choice(['debug', 'info', 'warn', 'error']).default('info'),

@@ -33,6 +33,7 @@ export function watchSettings(
   let current = initial;
   let failing = false;
   let edits = 0;
+  const watched = new Set<string>();
   let timer: NodeJS.Timeout | undefined;
 
   async function reload(edit: number): Promise<void> {
@@ -41,6 +42,7 @@ export function watchSettings(
       const next = { ...initial, repos, personal };
       if (edit !== edits || (!failing && isDeepStrictEqual(next, current))) return;
       current = next;
+      watchPaths();
       failing = false;
       listener.onChange(next);
     } catch (cause) {
@@ -57,7 +59,16 @@ export function watchSettings(
     timer = setTimeout(reload, SETTLE_MS, ++edits).unref();
   }
 
-  for (const file of initial.files.toml) watchFile(file, { interval: POLL_MS, persistent: false }, onEdit);
+  /** A repo's folder that comes back may have another real path. */
+  function watchPaths(): void {
+    const missing = current.repos.filter((repo) => repo.missing).map(({ path }) => path);
+    for (const path of [...initial.files.toml, ...missing].filter((path) => !watched.has(path))) {
+      watched.add(path);
+      watchFile(path, { interval: POLL_MS, persistent: false }, onEdit);
+    }
+  }
+
+  watchPaths();
   // The file may have changed since `initial` was read.
   onEdit();
 
@@ -66,7 +77,7 @@ export function watchSettings(
     close() {
       edits++;
       clearTimeout(timer);
-      for (const file of initial.files.toml) unwatchFile(file, onEdit);
+      for (const path of watched) unwatchFile(path, onEdit);
     },
   };
 }

@@ -1,4 +1,5 @@
 import { statfs } from 'node:fs/promises';
+import { checkRepos } from '../config/repos.js';
 import type { Settings } from '../config/settings.js';
 import type { Finding } from '../domain/finding.js';
 import { sessionEnvironment } from '../policy/environment.js';
@@ -11,8 +12,8 @@ import { checkTmux } from '../tmux/check.js';
 const LOW_DISK_BYTES = 200 * 1024 * 1024;
 
 /** The checks that need no daemon. */
-export function checkMachine(settings: Settings, runtimes: Iterable<Runtime>): Promise<Finding[]> {
-  return Promise.all([
+export async function checkMachine(settings: Settings, runtimes: Iterable<Runtime>): Promise<Finding[]> {
+  const findings = await Promise.all([
     checkTmux(settings.environment),
     ...[...runtimes].map((runtime) => checkRuntime(runtime, settings)),
     checkGit(settings),
@@ -20,7 +21,9 @@ export function checkMachine(settings: Settings, runtimes: Iterable<Runtime>): P
     checkDisk(settings.paths.home),
     checkUsers(settings),
     { level: 'ok', subject: 'repos', detail: settings.repos.map(({ name }) => name).join(', ') } as const,
+    checkRepos(settings.repos),
   ]);
+  return findings.flat();
 }
 
 /** Hero works with any one of its runtimes, so a missing one is only a warning. */
