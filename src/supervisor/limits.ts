@@ -5,6 +5,7 @@ const NAME = 'supervisor-limits';
 
 const limitsSchema = z.object({
   idleStopHours: z.number(),
+  endStoppedDays: z.number().default(0),
   archiveAfterHours: z.number(),
   retentionDays: z.number(),
 });

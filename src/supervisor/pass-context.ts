@@ -33,6 +33,8 @@ export const passReport = z.object({
   /** Closed or unknown sessions whose panes were removed. */
   strays: ids,
   stopped: ids,
+  /** Sessions that had been stopped for too long. */
+  ended: ids.default([]),
   archived: ids,
   /** The folders of worktrees that were not removed with their sessions. */
   keptWorktrees: z.array(z.string()),

@@ -1,5 +1,5 @@
 import { archiveEnded } from './archive.js';
-import { stopIdle } from './idle.js';
+import { endStopped, stopIdle } from './idle.js';
 import { attempt, type Pass, type PassContext, type PassReport } from './pass-context.js';
 import { reconcile } from './reconcile.js';
 import { applyRetention } from './retention.js';
@@ -16,6 +16,7 @@ export async function runPass(
     lost: [],
     strays: [],
     stopped: [],
+    ended: [],
     archived: [],
     keptWorktrees: [],
     purged: [],
@@ -28,6 +29,7 @@ export async function runPass(
   await attempt(pass, 'compare the database with tmux', () => reconcile(pass));
   if (limits) {
     await attempt(pass, 'look for idle sessions', () => stopIdle(pass, limits.idleStopHours));
+    await attempt(pass, 'look for stopped sessions', () => endStopped(pass, limits.endStoppedDays));
     await attempt(pass, 'look for ended sessions', () => archiveEnded(pass, limits.archiveAfterHours));
     await attempt(pass, 'apply retention', () => applyRetention(pass, limits.retentionDays));
   }

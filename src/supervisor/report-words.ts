@@ -6,6 +6,7 @@ export function deedsInWords(report: PassReport): string[] {
     ['Found without a terminal', report.lost],
     ['Removed the leftover panes of', report.strays],
     ['Stopped as idle', report.stopped],
+    ['Ended as long stopped', report.ended],
     ['Archived', report.archived],
     ['Kept worktrees that may hold work', report.keptWorktrees],
     ['Removed the files and transcript of', report.purged],
