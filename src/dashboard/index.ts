@@ -50,10 +50,14 @@ export async function startDashboard(context: DashboardContext): Promise<Dashboa
     return `${address}/sign-in/${access.signIns.newLink()}`;
   }
 
-  if (finding.level === 'ok') {
+  if (finding.level !== 'ok') context.log.warn(`${finding.detail} ${finding.fix}`);
+  else if (process.stdout.isTTY) {
     const life = `works once, for ${LINK_LIFE_MS / 60_000} minutes`;
     context.log.info(`Dashboard: ${signInLink()} (${life}; \`hero dashboard\` prints another)`);
-  } else context.log.warn(`${finding.detail} ${finding.fix}`);
+  } else {
+    // Anything but a terminal is a log, which is kept, and which others may read.
+    context.log.info(`Dashboard: ${address} (\`hero dashboard\` prints a link that signs you in)`);
+  }
 
   return {
     signInLink,
