@@ -38,11 +38,22 @@ export interface Progress {
   latest: string;
 }
 
-/** `tookMs` is given once the turn has ended. */
-export function renderProgress({ steps, failed, latest }: Progress, tookMs?: number): Rendered {
-  const tally = count(steps, 'step') + (failed > 0 ? `, ${failed} failed` : '');
+/** `tookMs` and `unfinished` are given once the turn has ended. */
+export function renderProgress(
+  { steps, failed, latest }: Progress,
+  tookMs?: number,
+  unfinished = 0,
+): Rendered {
+  const tally = [
+    count(steps, 'step'),
+    failed > 0 && `${failed} failed`,
+    unfinished > 0 && `${unfinished} unfinished`,
+  ]
+    .filter(Boolean)
+    .join(', ');
   if (tookMs === undefined) return quietLine(`⏳ ${latest} · ${tally}`);
   const took = duration(Math.max(1000, tookMs));
-  if (steps === 1) return quietLine(`${failed > 0 ? ICONS.failed : ICONS.done} ${latest} · ${took}`);
-  return quietLine(`${tally} in ${took} · last: ${latest}`);
+  if (steps > 1) return quietLine(`${tally} in ${took} · last: ${latest}`);
+  if (unfinished > 0) return quietLine(`${latest} (did not finish) · ${took}`);
+  return quietLine(`${failed > 0 ? ICONS.failed : ICONS.done} ${latest} · ${took}`);
 }

@@ -39,5 +39,9 @@ export function endSteps(thread: Thread, turn: Turn, tookMs: number): void {
   }
   if (!turn.progress) return;
   if (turn.spoke && !thread.mayBeShown(progressKey(turn))) hideProgressIfUnsent(thread);
-  else thread.finish(progressKey(turn), renderProgress(turn.progress, tookMs));
+  else
+    thread.finish(
+      progressKey(turn),
+      renderProgress(turn.progress, tookMs, Object.keys(turn.runningSteps).length),
+    );
 }

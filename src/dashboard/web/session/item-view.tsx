@@ -9,7 +9,7 @@ import { RequestBody, titleOf } from './request-body.js';
 
 const SHOWN_LINES = 200;
 const NOTICES = { info: 'aside', warning: 'callout warn', error: 'callout bad' };
-const STEP_TONES = { running: 'busy', done: 'good', failed: 'bad' };
+const STEP_TONES = { running: 'busy', done: 'good', failed: 'bad', unfinished: '' };
 
 /** `found`: a search led here, so nothing of it is folded. */
 export function ItemView({ item, found }: { item: Item; found: boolean }): VNode | null {
@@ -99,6 +99,7 @@ function Steps({ steps, open }: { steps: ItemOf<'steps'>['steps']; open: boolean
         {steps.map(({ stepId, title, status, output }) => (
           <li key={stepId}>
             <span class={`dot ${STEP_TONES[status]}`} role="img" aria-label={status} /> {title}
+            {status === 'unfinished' && <span class="quiet"> (did not finish)</span>}
             {output && <pre>{output}</pre>}
           </li>
         ))}

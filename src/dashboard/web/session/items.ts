@@ -17,6 +17,9 @@ const CLOSED = {
   unknown: 'Closed; the record of its answer is lost',
 };
 
+/** `unfinished`: its turn ended first. */
+type Step = Omit<EventOf<'step'>, 'status'> & { status: EventOf<'step'>['status'] | 'unfinished' };
+
 type Body =
   | {
       type: 'input';
@@ -29,7 +32,7 @@ type Body =
     }
   | { type: 'output'; text: string; turnId?: string }
   | { type: 'message'; markdown: string }
-  | { type: 'steps'; steps: EventOf<'step'>[] }
+  | { type: 'steps'; steps: Step[] }
   | { type: 'request'; request: Request; outcome?: string; actor?: Actor }
   | { type: 'notice'; level: EventOf<'notice'>['level']; text: string; block?: string };
 
@@ -117,10 +120,18 @@ export function itemsOf(entries: Entry[]): { items: Item[]; waiting: Item[] } {
       case 'request.closed': {
         const item = requests.get(event.requestId);
         if (item && (event.how !== 'answered' || !item.outcome))
-          Object.assign(item, { outcome: CLOSED[event.how], actor: undefined });
+          Object.assign(item, {
+            outcome: CLOSED[event.how],
+            actor: event.how === 'answered' ? actor : undefined,
+          });
         break;
       }
       case 'turn.ended':
+        for (const group of new Set(stepGroups.values()))
+          group.steps = group.steps.map((step) =>
+            step.status === 'running' ? { ...step, status: 'unfinished' } : step,
+          );
+        stepGroups.clear();
         if (event.outcome === 'interrupted') notice('info', 'Interrupted');
         else if (event.outcome === 'lost')
           notice('warning', 'The runtime went away before this was finished.');
