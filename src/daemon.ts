@@ -1,4 +1,5 @@
 // The only wiring: everything else is handed what it needs.
+
 import type { Logger } from 'pino';
 import { identifyBridge } from './bridge/identify.js';
 import { launchEntry } from './bridge/launch-entry.js';
@@ -7,6 +8,7 @@ import type { Services } from './commands/command.js';
 import { Dispatcher } from './commands/dispatcher.js';
 import { type LoadOptions, loadSettings } from './config/load.js';
 import { prepareHome } from './config/paths.js';
+import { checkRepos } from './config/repos.js';
 import { watchSettings } from './config/watch.js';
 import { serveControl } from './control/server.js';
 import { startDashboard } from './dashboard/index.js';
@@ -19,12 +21,16 @@ import { startPersonal } from './personal/index.js';
 import { createRedactor, secretValues } from './policy/redaction.js';
 import { RUNTIMES } from './runtimes/registry.js';
 import { SessionManager } from './sessions/manager.js';
+import { redactOldCheckpoints } from './sessions/record.js';
 import { type SlackFrontEnd, startSlack } from './slack/index.js';
+import { keepHeadFile } from './store/rollback.js';
 import { checkAtStart } from './store/soundness.js';
 import { Store } from './store/store.js';
+import { checkFullDisk, watchForFullDisk } from './supervisor/full-disk.js';
 import { Heartbeat } from './supervisor/heartbeat.js';
 import { lockForDaemon } from './supervisor/locks.js';
 import { checkMachine } from './supervisor/machine-checks.js';
+import { checkRollback, recoverFromRollback } from './supervisor/rollback.js';
 import { checkSessions } from './supervisor/session-checks.js';
 import { Supervisor } from './supervisor/supervisor.js';
 import { LocalSync } from './sync/local-sync.js';
@@ -68,6 +74,10 @@ export async function startDaemon(source: Omit<LoadOptions, 'runtimes'>): Promis
   const store = new Store(paths.database, redact);
   const stopping = new AbortController();
   const damage = checkAtStart(store, stopping.signal);
+  const tmux = new TmuxServer({ socketPath: paths.tmuxSocket, env: initial.environment });
+  await recoverFromRollback({ store, tmux, sessionsDir: paths.sessions });
+  keepHeadFile(store);
+  redactOldCheckpoints(store);
   const note = (what: string): number =>
     store.journal.append(undefined, { kind: 'daemon', what }, { actor: HERO });
   note('started');
@@ -95,7 +105,6 @@ export async function startDaemon(source: Omit<LoadOptions, 'runtimes'>): Promis
   });
   const settings = watcher.current;
 
-  const tmux = new TmuxServer({ socketPath: paths.tmuxSocket, env: initial.environment });
   const bridge = (tokenFile: string) => launchEntry(paths.controlSocket, tokenFile);
   const sessions = new SessionManager(store, { settings, runtimes: RUNTIMES, tmux, bridge, log });
   const heartbeat = new Heartbeat(store, sessions, tmux, log);
@@ -123,6 +132,8 @@ export async function startDaemon(source: Omit<LoadOptions, 'runtimes'>): Promis
     async findings() {
       const lists = await Promise.all([
         checkMachine(settings(), RUNTIMES.values()),
+        checkFullDisk(store),
+        checkRollback(store, tmux),
         ...frontEnds.map((frontEnd) => frontEnd.findings?.() ?? []),
       ]);
       return [
@@ -135,6 +146,7 @@ export async function startDaemon(source: Omit<LoadOptions, 'runtimes'>): Promis
   const gateway = new Dispatcher(COMMANDS, services, log);
 
   supervisor.start();
+  watchForFullDisk(store, log, () => void heartbeat.beat());
   await heartbeat.start(initial.heartbeatSeconds);
   let slack: SlackFrontEnd | undefined;
   const personal = startPersonal({ settings, store, gateway, runtimes: RUNTIMES, log });
@@ -156,8 +168,11 @@ export async function startDaemon(source: Omit<LoadOptions, 'runtimes'>): Promis
   frontEnds.push(dashboard, control);
   // Before Slack, so that a reply which waited there comes after the local turns that it answers.
   await sync.refresh();
+  const alerts = await checkRollback(store, tmux);
+  for (const finding of [...alerts, ...(await checkRepos(initial.repos))])
+    if (finding.level !== 'ok') log.warn(`${finding.detail} ${finding.fix}`);
   if (initial.slack) {
-    slack = startSlack({ settings, store, gateway, runtimes: RUNTIMES, log });
+    slack = startSlack({ settings, store, gateway, runtimes: RUNTIMES, log, alerts });
     frontEnds.push(slack);
   }
 

@@ -23,8 +23,10 @@ export function registerAttach(program: Command): void {
 
 export async function attach(name: string): Promise<void> {
   const tmux = new TmuxServer({ socketPath: heroPaths(process.env).tmuxSocket, env: process.env });
+  const { orphansIn } = await import('../supervisor/rollback.js');
   const id = await withStore(async (store) => {
-    const { id } = storedSession(store, name);
+    const orphan = orphansIn(store, await tmux.survey()).find((id) => id === name.toLowerCase());
+    const id = orphan ?? storedSession(store, name).id;
     if (!process.stdin.isTTY)
       throw new HeroError('invalid_input', `This needs a terminal. \`hero screen ${id}\` does not.`);
 
@@ -44,7 +46,7 @@ export async function attach(name: string): Promise<void> {
       }
       await delay(50);
     }
-    store.journal.append(id, { kind: 'command', verb: 'attach', input: {} }, { actor: TERMINAL });
+    store.disk.audit(id, { kind: 'command', verb: 'attach', input: {} }, { actor: TERMINAL });
     return id;
   });
 

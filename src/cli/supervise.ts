@@ -67,9 +67,12 @@ async function passAlone(paths: Paths): Promise<PassReport> {
   const { storedLimits } = await import('../supervisor/limits.js');
   const { TmuxServer } = await import('../tmux/server.js');
   const tmux = new TmuxServer({ socketPath: paths.tmuxSocket, env: process.env });
-  return withStore((store) =>
-    runPass({ store, tmux, sessionsDir: paths.sessions, workDir: paths.work, limits: storedLimits(store) }),
-  );
+  const { recoverFromRollback } = await import('../supervisor/rollback.js');
+  return withStore(async (store) => {
+    const context = { store, tmux, sessionsDir: paths.sessions, workDir: paths.work };
+    await recoverFromRollback(context);
+    return runPass({ ...context, limits: storedLimits(store) });
+  });
 }
 
 async function revive(paths: Paths, daemon: 'down' | 'hung'): Promise<{ restarted: boolean; text: string }> {

@@ -54,6 +54,8 @@ interface Traits extends Syntax {
   hidden?: boolean;
   /** It changes nothing, so pages and scripts may call it often without an audit entry. */
   readOnly?: boolean;
+  /** It can end what is filling the disk, so it runs even when its audit entry has to wait for room. */
+  worksOnFullDisk?: boolean;
   /** Running it twice would do harm, so after a crash it is not run again. */
   once?: boolean;
   /** Its text counts towards the input rate, and asks before it runs late. Other late verbs are refused. */
@@ -92,9 +94,9 @@ export function suits(command: Command, session: Session | undefined): boolean {
   return !command.agentsOnly || session?.reads !== 'commands';
 }
 
-/** The reply of a verb whose effect the thread shows by itself. Anywhere else, `text` confirms it. */
-export function confirmation({ caller }: Context, text: string, data?: unknown): Reply {
-  return { text: caller.sessionId ? '' : text, data };
+/** The reply of a verb whose effect the thread shows by itself, if there is room for that. Else `text` confirms it. */
+export function confirmation({ caller, store }: Context, text: string, data?: unknown): Reply {
+  return { text: caller.sessionId && !store.disk.isFull ? '' : text, data };
 }
 
 /** For verbs that need the program to react, which a suspended one cannot. */

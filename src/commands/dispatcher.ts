@@ -5,9 +5,11 @@ import { isMirror, type Session, type SessionId } from '../domain/session.js';
 import { assertAdmitted } from '../policy/bridge.js';
 import { type Access, type Role, refusalFor, roleOf } from '../policy/roles.js';
 import { storageError } from '../store/database.js';
+import { lastRollback } from '../store/rollback.js';
 import { type Command, isOffered, type Services, suits } from './command.js';
 import { findSession, sessionNamed } from './find-session.js';
 import type { Caller, Gateway, Reply } from './gateway.js';
+import { MAY_HAVE_RUN } from './gateway.js';
 import { Guards } from './guards.js';
 import { isStale } from './stale.js';
 import { commandLineIn, firstWord, parseWords, usageOf } from './words.js';
@@ -43,10 +45,18 @@ export class Dispatcher implements Gateway {
     return line ? this.runLine(line, caller) : this.run('send', { text, straighten: true }, caller);
   }
 
-  private async dispatch(verb: string, caller: Caller, read: (command: Command) => unknown): Promise<Reply> {
+  worksOnFullDisk(line: string): boolean {
+    const verb = firstWord(line)[0].toLowerCase();
+    return this.commands.some((command) => command.name === verb && needsNoRoom(command));
+  }
+
+  private async dispatch(verb: string, from: Caller, read: (command: Command) => unknown): Promise<Reply> {
     const { store } = this.services;
+    let caller = from;
     let session = caller.sessionId ? store.sessions.get(caller.sessionId) : undefined;
     try {
+      if (from.sentAt && from.sentAt <= (lastRollback(store)?.until ?? 0))
+        caller = { ...from, doubt: from.doubt ?? MAY_HAVE_RUN };
       const command = this.commands.find(({ name }) => name === verb);
       // Whoever may do nothing at all learns nothing, not even which verbs and sessions there are.
       this.authorise(caller, 'reader', session);
@@ -61,7 +71,14 @@ export class Dispatcher implements Gateway {
       this.guards.refuseCredentials(input, caller);
       if (command.queuesText) this.guards.countInput(caller);
       this.admit(command, input, caller, session);
-      return await command.run({ ...this.services, caller, role, session, commands: this.commands }, input);
+      const reply = await command.run(
+        { ...this.services, caller, role, session, commands: this.commands },
+        input,
+      );
+      // What was acknowledged must outlast a power cut. If that fails, the command has still taken effect.
+      if (!command.readOnly)
+        await store.disk.sync().catch((err) => this.log.error({ err }, 'Could not sync'));
+      return reply;
     } catch (error) {
       throw this.refuse(verb, caller, session, error);
     }
@@ -96,7 +113,7 @@ export class Dispatcher implements Gateway {
 
   /** Writes the audit entry, unless the command is too old to run or has been run before. */
   private admit(command: Command, input: unknown, caller: Caller, session: Session | undefined): void {
-    const { journal } = this.services.store;
+    const { journal, disk } = this.services.store;
     if (command.readOnly && (caller.actor.via === 'cli' || caller.actor.via === 'dashboard')) return;
     const seen = journal.read({ trail: caller.trail, kinds: ['command'], limit: 1 }).length > 0;
     if (seen && command.once) {
@@ -105,13 +122,20 @@ export class Dispatcher implements Gateway {
         `Hero restarted during \`${command.name}\`. Check whether it took effect.`,
       );
     }
+    if (caller.doubt && !command.readOnly && !(command.queuesText && command.onSession)) {
+      const text = `\`${command.name}\` was not run now. ${caller.doubt} Send it again if you still want it.`;
+      throw new HeroError('unavailable', text);
+    }
     if (isStale(caller) && !command.readOnly && !command.queuesText) {
       throw new HeroError(
         'unavailable',
         `\`${command.name}\` reached Hero late and was not run. Send it again.`,
       );
     }
-    if (!seen) journal.append(session?.id, { kind: 'command', verb: command.name, input }, caller);
+    if (seen) return;
+    const event = { kind: 'command', verb: command.name, input } as const;
+    if (needsNoRoom(command)) disk.audit(session?.id, event, caller);
+    else journal.append(session?.id, event, caller);
   }
 
   private refuse(verb: string, caller: Caller, session: Session | undefined, cause: unknown): HeroError {
@@ -124,17 +148,21 @@ export class Dispatcher implements Gateway {
         'internal',
         `That failed: ${store.redact(messageOf(cause))}. \`hero doctor\` may say why.`,
       );
+    const event = { kind: 'command.refused', verb, code: told.code, why: told.message } as const;
     try {
-      store.journal.append(
-        session?.id,
-        { kind: 'command.refused', verb, code: told.code, why: told.message },
-        caller,
-      );
+      // A front end tries a command again for as long as it cannot store it, or cannot pass on the refusal.
+      const earlier = store.journal.read({ trail: caller.trail, kinds: ['command.refused'], limit: 1 });
+      if (earlier.length === 0 && !(told.code === 'storage' && store.disk.isFull))
+        store.disk.audit(session?.id, event, caller);
     } catch (failure) {
       return storageError(failure, store.path) ?? told;
     }
     return told;
   }
+}
+
+function needsNoRoom({ readOnly = false, worksOnFullDisk = false }: Command): boolean {
+  return readOnly || worksOnFullDisk;
 }
 
 function validate<Output>(schema: z.ZodType<Output>, given: unknown, usage = ''): Output {

@@ -7,6 +7,8 @@ import type { QuotedMessage } from '../policy/untrusted.js';
 /** For front ends that take commands over HTTP: ten times the longest input. */
 export const MAX_BODY_BYTES = 4 * 1024 * 1024;
 
+export const MAY_HAVE_RUN = 'This may have run already: Hero has lost its record of that time.';
+
 /** A file that came with a message. */
 export interface Attachment {
   name: string;
@@ -35,6 +37,8 @@ export interface Caller {
   readEarlier?(): Promise<QuotedMessage[]>;
   /** When it was written, if that may be long ago. Old input asks before it runs. */
   sentAt?: number;
+  /** Why it may have been carried out before, as a sentence. Its text then asks before it runs; a verb is refused. */
+  doubt?: string;
   /** The front end took a credential out of the text before it stored it. */
   heldCredential?: boolean;
 }
@@ -66,6 +70,8 @@ export interface Gateway {
   run(verb: string, input: unknown, caller: Caller): Promise<Reply>;
   /** Runs a typed command, such as `start shell api`. An empty line asks for help. */
   runLine(line: string, caller: Caller): Promise<Reply>;
+  /** Whether a typed command needs no room on the disk. */
+  worksOnFullDisk(line: string): boolean;
   /** Takes a reply in a session's thread: a `!command`, or else input. Input is stored when this resolves. */
   say(text: string, caller: Caller & { sessionId: SessionId }): Promise<Reply>;
 }

@@ -29,7 +29,9 @@ export function newInput(caller: Caller, reads: Session['reads'], text: string, 
     text: meant,
     cause: { actor: caller.actor, trail: caller.trail },
     source: caller.source,
-    caution: [harm && `This would ${harm}.`, staleCaution(caller)].filter(Boolean).join(' ') || undefined,
+    caution:
+      [harm && `This would ${harm}.`, caller.doubt ?? staleCaution(caller)].filter(Boolean).join(' ') ||
+      undefined,
   };
 }
 

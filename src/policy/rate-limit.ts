@@ -5,7 +5,7 @@ export class RateLimit {
   private readonly recent = new Map<string, number[]>();
 
   /** Counts one more, unless the user has reached `perMinute`. */
-  admits(user: string, perMinute: number, now = Date.now()): boolean {
+  admits(user: string, perMinute: number, now = performance.now()): boolean {
     const times = this.recent.get(user) ?? [];
     this.recent.set(user, times);
     while (times[0] !== undefined && times[0] <= now - WINDOW_MS) times.shift();

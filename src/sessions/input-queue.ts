@@ -26,9 +26,12 @@ export async function offerInputs(
 
     const maybeSent = input.status === 'dispatched';
     if (!maybeSent) markDispatched(record, input);
+    // If a power cut took that record, the input would be dispatched again.
+    await record.store.disk.sync();
+    if (currentDriver() !== driver) continue;
     const receipt = input.action
       ? await perform(record, driver, input.action)
-      : await driver.send({ id: input.id, text: input.text, maybeSent });
+      : await driver.send({ id: input.key, text: input.text, maybeSent });
     if (receipt.status === 'held') return takeBack(record, input.id, asShown(record, receipt.why));
     settleInput(record, input, receipt);
   }

@@ -1,8 +1,11 @@
+import { randomBytes } from 'node:crypto';
 import { HeroError } from '../domain/errors.js';
 import type { HoldReason } from '../domain/events.js';
+import type { Request } from '../domain/request.js';
 import type { Receipt } from '../runtimes/runtime.js';
 import { eraseInput } from '../store/erasure.js';
 import type { NewInput, WaitingInput } from '../store/input-table.js';
+import type { StoredRequest } from '../store/request-table.js';
 import type { SessionRecord } from './record.js';
 import { closeRequest, openRequest } from './requests.js';
 
@@ -51,12 +54,12 @@ export function markDispatched(record: SessionRecord, input: WaitingInput): void
 
 export function settleInput(
   record: SessionRecord,
-  { id: inputId, source, cause, action }: WaitingInput,
+  { id: inputId, key, source, cause, action }: WaitingInput,
   receipt: Exclude<Receipt, { status: 'held' }>,
 ): void {
   record.store.transaction(() => {
     if (!record.store.inputs.settle(inputId, receipt.status)) return;
-    closeRequest(record, confirmationId(inputId), 'withdrawn');
+    closeRequest(record, confirmationId(key), 'withdrawn');
     if (receipt.status === 'refused' && receipt.secret && cause.trail)
       eraseInput(record.store, record.id, cause.trail);
     if (receipt.status === 'accepted') {
@@ -94,27 +97,42 @@ export function giveUpOnDispatched(record: SessionRecord): void {
   settleInput(record, input, { status: 'uncertain', why });
 }
 
+/** Asks about the input at the head of the queue, which holds up the others meanwhile. */
 export function askToConfirm(record: SessionRecord, input: WaitingInput): void {
-  const isCommand = record.session.reads === 'commands';
-  const request = {
-    type: 'approval',
-    title: isCommand ? 'Run this command' : 'Send this reply',
-    detail: input.text,
-    format: isCommand ? 'command' : 'text',
-    warning: input.caution,
-  } as const;
-  openRequest(record, { id: confirmationId(input.id), request, inputId: input.id }, input.cause);
+  const request = confirmationOf(record, input);
+  openRequest(record, { id: confirmationId(input.key), request, inputId: input.id }, input.cause);
 }
 
 /** Acts on the answer to `askToConfirm`. */
-export function confirmInput(record: SessionRecord, inputId: number, confirmed: boolean): void {
-  closeRequest(record, confirmationId(inputId), 'answered');
+export function confirmInput(
+  record: SessionRecord,
+  { id, inputId }: StoredRequest,
+  confirmed: boolean,
+): void {
+  closeRequest(record, id, 'answered');
   const [input] = record.store.inputs.waiting(record.id, 1);
-  if (input?.id !== inputId) return;
+  if (!input || input.id !== inputId) return;
   if (confirmed) record.store.inputs.save({ ...input, caution: undefined });
   else settleInput(record, input, { status: 'refused', why: 'It was denied.' });
 }
 
-function confirmationId(inputId: number): string {
-  return `input-${inputId}`;
+/** Asks about an input that may have run already. It stays out of the queue, so newer input does not wait for it. */
+export function askToRepeat(record: SessionRecord, input: NewInput): void {
+  const id = `repeat-${randomBytes(6).toString('hex')}`;
+  openRequest(record, { id, request: confirmationOf(record, input), input }, input.cause);
+}
+
+function confirmationOf(record: SessionRecord, { text, caution }: NewInput): Request {
+  const isCommand = record.session.reads === 'commands';
+  return {
+    type: 'approval',
+    title: isCommand ? 'Run this command' : 'Send this reply',
+    detail: text,
+    format: isCommand ? 'command' : 'text',
+    warning: caution,
+  };
+}
+
+function confirmationId(key: number): string {
+  return `input-${key}`;
 }

@@ -11,10 +11,10 @@ import type { Pane } from '../tmux/panes.js';
 import { MAIN_ROLE } from '../tmux/panes.js';
 import type { Changes } from './changes.js';
 import { withCheckout } from './checkout.js';
-import { confirmInput, refuseQueued, storeInput } from './inputs.js';
+import { askToRepeat, confirmInput, refuseQueued, storeInput } from './inputs.js';
 import type { Host } from './program.js';
 import { SessionRecord } from './record.js';
-import { storeAnswer } from './requests.js';
+import { closeRequest, storeAnswer } from './requests.js';
 import { SessionWorker } from './session-worker.js';
 import { beginEnd, beginStop, pause, revive, stopMirroring, unpause } from './transitions.js';
 
@@ -65,9 +65,25 @@ export class SessionManager {
 
   answer(id: SessionId, requestId: string, answer: Answer, cause: Cause): void {
     void this.worker(id).apply((record) => {
-      const { inputId } = storeAnswer(record, requestId, answer, cause);
-      if (inputId !== undefined) confirmInput(record, inputId, answer.type === 'allow');
+      const answered = storeAnswer(record, requestId, answer, cause);
+      const allowed = answer.type === 'allow';
+      if (answered.inputId !== undefined) confirmInput(record, answered, allowed);
+      if (!answered.input) return;
+      closeRequest(record, requestId, 'answered');
+      if (!allowed) return;
+      this.reviveIfDown(record, cause);
+      storeInput(record, { ...answered.input, caution: undefined });
     });
+  }
+
+  /** For an input that may have run before: a card asks, and only `Allow` queues it. A known trail asks nothing. */
+  askToRepeat(id: SessionId, input: NewInput): void {
+    const { record } = this.worker(id);
+    const { trail } = input.cause;
+    assertNotEnded(record.session);
+    if (trail && this.store.journal.read({ trail, kinds: ['input.queued', 'request.opened'] }).length > 0)
+      return;
+    askToRepeat(record, input);
   }
 
   pause(id: SessionId, cause: Cause): Promise<void> {
@@ -84,9 +100,10 @@ export class SessionManager {
 
   /** `reason` is a sentence for the thread. */
   stop(id: SessionId, cause: Cause, reason = 'Stopped.'): Promise<void> {
-    return this.worker(id).apply((record) => {
+    return this.worker(id).stop((record) => {
       refuseQueued(record, 'The session was stopped first. Send it again if you still want it.');
-      if (record.session.state !== 'closing') beginStop(record, reason, cause);
+      if (record.session.state !== 'closing' && record.session.state !== 'closed')
+        beginStop(record, reason, cause);
     });
   }
 
@@ -105,8 +122,8 @@ export class SessionManager {
     return this.worker(id).interrupt();
   }
 
-  press(id: SessionId, keys: string[]): Promise<void> {
-    return this.worker(id).press(keys);
+  press(id: SessionId, keys: string[], cause: Cause): Promise<void> {
+    return this.worker(id).press(keys, cause);
   }
 
   change(id: SessionId, facts: SessionFacts, cause: Cause): void {
@@ -157,10 +174,8 @@ export class SessionManager {
   }
 
   private reviveIfDown(record: SessionRecord, cause: Cause): void {
-    const { state, endedAt } = record.session;
-    if (endedAt)
-      throw new HeroError('wrong_state', 'This session has ended. Start a new one with `/hero start`.');
-    if (isLive(state)) return;
+    assertNotEnded(record.session);
+    if (isLive(record.session.state)) return;
     this.assertRoom(record.session.owner);
     if (record.session.mirror) stopMirroring(record, this.host.settings().repos);
     revive(record, cause);
@@ -193,4 +208,9 @@ export class SessionManager {
     const id = pick(letters) + Array.from({ length: 5 }, () => pick(`${letters}23456789`)).join('');
     return this.store.sessions.get(id) ? this.freshId() : id;
   }
+}
+
+function assertNotEnded({ endedAt }: Session): void {
+  if (endedAt)
+    throw new HeroError('wrong_state', 'This session has ended. Start a new one with `/hero start`.');
 }

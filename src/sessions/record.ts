@@ -3,6 +3,7 @@ import { HeroError } from '../domain/errors.js';
 import type { EventOf, HeroEvent } from '../domain/events.js';
 import { assertMove, type State } from '../domain/lifecycle.js';
 import type { Session, SessionFacts, SessionId } from '../domain/session.js';
+import { redactedJson } from '../store/redact-strings.js';
 import type { Store } from '../store/store.js';
 
 const BY_HERO: Cause = { actor: HERO };
@@ -61,6 +62,19 @@ export class SessionRecord {
   }
 
   set checkpoint(value: unknown) {
-    this.store.cursors.set(`runtime:${this.id}`, value);
+    this.store.cursors.set(`runtime:${this.id}`, JSON.parse(redactedJson(value, this.store.redact)));
   }
+}
+
+/** Hero's first release stored checkpoints as they came. */
+export function redactOldCheckpoints(store: Store): void {
+  if (store.cursors.get('checkpoints-redacted')) return;
+  store.transaction(() => {
+    for (const { id } of [...store.sessions.current(), ...store.sessions.inState('archived')]) {
+      const record = new SessionRecord(store, id);
+      const { checkpoint } = record;
+      if (checkpoint !== undefined) record.checkpoint = checkpoint;
+    }
+    store.cursors.set('checkpoints-redacted', true);
+  });
 }

@@ -5,6 +5,9 @@ import type { Answer, Request } from '../domain/request.js';
 import type { StoredRequest } from '../store/request-table.js';
 import type { SessionRecord } from './record.js';
 
+/** A request that closes within this time of a key press was closed by it. */
+const KEYS_TAKE_MS = 15_000;
+
 export function openRequest(
   record: SessionRecord,
   asked: Omit<StoredRequest, 'status'>,
@@ -28,14 +31,33 @@ export function closeRequest(
   const stored = store.requests.get(id, requestId);
   if (!stored || stored.status === 'closed') return;
   store.transaction(() => {
-    store.requests.save(id, { ...stored, status: 'closed' });
-    record.append({ kind: 'request.closed', requestId, how }, how === 'answered' ? stored.answeredBy : cause);
+    store.requests.save(id, { ...stored, input: undefined, status: 'closed' });
+    const closing = how === 'terminal' ? settledElsewhere(stored, cause) : { how, cause };
+    const by = how === 'answered' ? stored.answeredBy : closing.cause;
+    record.append({ kind: 'request.closed', requestId, how: closing.how }, by);
   });
+}
+
+/** A runtime takes any answer that it was not given for one at the terminal. Hero may know better. */
+function settledElsewhere(
+  { request, pressed, answerMayBeLost }: StoredRequest,
+  cause?: Cause,
+): { how: EventOf<'request.closed'>['how']; cause?: Cause } {
+  if (pressed && Math.abs(Date.now() - pressed.at) < KEYS_TAKE_MS) {
+    // Escape is the only key that Hero presses in any other request.
+    return { how: request.type === 'dialog' ? 'answered' : 'withdrawn', cause: pressed };
+  }
+  return answerMayBeLost ? { how: 'unknown' } : { how: 'terminal', cause };
+}
+
+export function noteKeysPressed(record: SessionRecord, { actor, trail }: Cause): void {
+  for (const request of runtimeRequests(record))
+    record.store.requests.save(record.id, { ...request, pressed: { actor, trail, at: Date.now() } });
 }
 
 /** The requests that the runtime waits on, as against Hero's own questions about an input. */
 export function runtimeRequests({ store, id }: Pick<SessionRecord, 'store' | 'id'>): StoredRequest[] {
-  return store.requests.pending(id).filter(({ inputId }) => inputId === undefined);
+  return store.requests.pending(id).filter(({ inputId, input }) => inputId === undefined && !input);
 }
 
 export function withdrawRequests(record: SessionRecord): void {

@@ -1,12 +1,15 @@
 import type { Logger } from 'pino';
+import type { Cause } from '../domain/actor.js';
 import { HeroError, messageOf } from '../domain/errors.js';
 import { isStarting, takesInput } from '../domain/lifecycle.js';
 import { SerialJob } from '../domain/serial-job.js';
+import { msUntil } from '../domain/time.js';
+import { isDiskFull } from '../store/database.js';
 import { offerInputs } from './input-queue.js';
 import { type Host, Program } from './program.js';
 import type { SessionRecord } from './record.js';
-import { closeRequest, runtimeRequests } from './requests.js';
-import { beginRecovery, degrade, fail, finishClosing, revive } from './transitions.js';
+import { closeRequest, noteKeysPressed, runtimeRequests } from './requests.js';
+import { BACKOFF_MS, beginRecovery, degrade, fail, finishClosing, revive } from './transitions.js';
 
 /** How long an input on its way, or a last read, may hold up a pause or a stop. */
 const SETTLE_MS = 3000;
@@ -26,6 +29,8 @@ export class SessionWorker {
   /** When adoption failed, at most once a heartbeat. */
   private failedAdoptions: number[] = [];
   private retryTimer?: NodeJS.Timeout;
+  /** A stop that a full disk kept from being stored. The processes have been ended. */
+  private unstoredStop?: (record: SessionRecord) => void;
   private hasSuspended = false;
   private released = false;
 
@@ -42,8 +47,21 @@ export class SessionWorker {
 
   /** Stores `change` as one transaction, and resolves when the processes have followed. */
   apply(change: (record: SessionRecord) => void): Promise<void> {
+    this.storeStop();
     this.record.store.transaction(() => change(this.record));
     return this.wake();
+  }
+
+  /** Like `apply`, for a change that stops the session. On a full disk the processes are ended first. */
+  async stop(change: (record: SessionRecord) => void): Promise<void> {
+    try {
+      await this.apply(change);
+    } catch (error) {
+      if (!isDiskFull(error)) throw error;
+      this.unstoredStop = change;
+      await this.program.release();
+      await this.program.panes.close();
+    }
   }
 
   /** Call it after any change to the session's state, inputs or requests. Never rejects. */
@@ -58,13 +76,16 @@ export class SessionWorker {
     if (!this.program.driver) await briefly(this.lifecycle.request());
     if (!this.record.session.turnId) await briefly(this.inputs.idle());
     const hasPlan = runtimeRequests(this.record).some(({ request }) => request.type === 'plan');
-    if (!(this.record.session.turnId || hasPlan) || !this.program.driver) return false;
+    // On a full disk a turn may have begun that could not be stored.
+    const mayBeRunning = this.record.session.turnId || hasPlan || this.record.store.disk.isFull;
+    if (!mayBeRunning || !this.program.driver) return false;
     await this.program.driver.interrupt();
     return true;
   }
 
-  async press(keys: string[]): Promise<void> {
+  async press(keys: string[], cause: Cause): Promise<void> {
     const pane = await this.program.mainPane();
+    if (!this.record.store.disk.isFull) noteKeysPressed(this.record, cause);
     await pane.press(keys);
     this.program.driver?.keysPressed?.();
   }
@@ -95,7 +116,15 @@ export class SessionWorker {
     void this.inputs.request();
   }
 
+  private storeStop(): void {
+    const { unstoredStop, record } = this;
+    if (!unstoredStop) return;
+    record.store.transaction(() => unstoredStop(record));
+    this.unstoredStop = undefined;
+  }
+
   private async converge(): Promise<void> {
+    this.storeStop();
     const { state, launchedAt, suspended, retryAt = 0 } = this.record.session;
     if (state === 'paused') return this.suspend();
     this.hasSuspended = false;
@@ -186,8 +215,9 @@ export class SessionWorker {
 
   private recoverAt(time: number): void {
     clearTimeout(this.retryTimer);
-    if (time <= Date.now()) void this.apply(beginRecovery);
-    else this.retryTimer = setTimeout(() => void this.wake(), time - Date.now());
+    const wait = msUntil(time, Math.max(...BACKOFF_MS));
+    if (wait === 0) void this.apply(beginRecovery);
+    else this.retryTimer = setTimeout(() => void this.wake(), wait);
   }
 
   private async passAnswers(): Promise<void> {
@@ -195,6 +225,8 @@ export class SessionWorker {
     for (const { id, answer } of runtimeRequests(record)) {
       const { driver } = this.program;
       if (!answer || !driver?.answer || record.session.state === 'paused') continue;
+      // An answer that took effect must be on record, even after a power cut.
+      await record.store.disk.sync();
       const outcome = await driver.answer(id, answer);
       closeRequest(record, id, outcome === 'applied' ? 'answered' : 'terminal');
       void this.inputs.request();

@@ -1,15 +1,16 @@
 // What each step of the lifecycle stores and tells. The effects on processes follow in session-worker.ts.
+
 import type { RepoSettings } from '../config/settings.js';
 import type { Cause } from '../domain/actor.js';
 import { HeroError } from '../domain/errors.js';
 import { isStarting, takesInput } from '../domain/lifecycle.js';
 import { giveUpOnDispatched, refuseQueued } from './inputs.js';
 import type { SessionRecord } from './record.js';
-import { withdrawRequests } from './requests.js';
+import { closeRequest, withdrawRequests } from './requests.js';
 import { abandonTurn } from './turns.js';
 
 /** The wait before each attempt to recover. When they are used up, the session is in `error`. */
-const BACKOFF_MS = [0, 1000, 2000, 4000];
+export const BACKOFF_MS = [0, 1000, 2000, 4000];
 
 export function becomeReady(record: SessionRecord): void {
   const { state } = record.session;
@@ -38,6 +39,8 @@ export function beginStop(record: SessionRecord, reason: string, cause?: Cause):
 
 export function beginEnd(record: SessionRecord, cause: Cause): void {
   refuseQueued(record, 'The session was ended first.');
+  for (const { id, input } of record.store.requests.pending(record.id))
+    if (input) closeRequest(record, id, 'withdrawn');
   record.update({ endedAt: Date.now() });
   const { state } = record.session;
   if (state === 'closed') sealEnd(record, cause);
@@ -102,7 +105,8 @@ export function degrade(record: SessionRecord, what: string): void {
 /** Its panes were gone when Hero came back. Only a session with unfinished work starts again by itself. */
 export function noteLossWhileDown(record: SessionRecord, what: string, cause?: Cause): void {
   const { state, turnId } = record.session;
-  if (turnId || isStarting(state) || record.store.inputs.countWaiting(record.id) > 0) degrade(record, what);
+  const hasWork = turnId || isStarting(state) || record.store.inputs.countWaiting(record.id) > 0;
+  if (hasWork) degrade(record, `${what} If the machine lost power, the last output may be shown again.`);
   else beginStop(record, 'Its terminal went away while Hero was down, as it does in a reboot.', cause);
 }
 

@@ -21,12 +21,17 @@ type Args = Record<string, unknown>;
 const TIMEOUT_MS = 15_000;
 const UPLOAD_TIMEOUT_MS = 120_000;
 const TRIES_WHEN_LIMITED = 5;
+const REMEMBERED_FAILURES = 10_000;
+/** An error's text may differ each time. */
+const ERRORS_IN_A_ROW = 5;
 
 /** Slack's Web API behind the rate budgets that all of Hero shares. */
 export class SlackApi {
   /** It never retries, because the SDK's retries post twice. Calls made on it pass no budget. */
   readonly client: WebClient;
   readonly budgets: Budgets;
+  /** By kind of call, the errors that it has had since it last worked. */
+  private readonly failures = new Map<string, Set<string>>();
 
   constructor({ botToken, apiUrl, rateScale = 1, timeoutMs = TIMEOUT_MS }: SlackApiOptions) {
     this.budgets = new Budgets(rateScale);
@@ -63,6 +68,18 @@ export class SlackApi {
       }
       throw error;
     }
+  }
+
+  /** Notes how a kind of call went. True if it has failed this way since it last worked, which is not worth a record. */
+  repeatsFailure(kind: string, error: string | undefined): boolean {
+    const errors = this.failures.get(kind) ?? new Set();
+    this.failures.delete(kind);
+    if (error === undefined) return false;
+    const [oldest = ''] = this.failures.keys();
+    if (this.failures.size >= REMEMBERED_FAILURES) this.failures.delete(oldest);
+    const isRepeat = errors.has(error) || errors.size >= ERRORS_IN_A_ROW;
+    this.failures.set(kind, isRepeat ? errors : errors.add(error));
+    return isRepeat;
   }
 
   /** Sends a file's bytes to the address that `files.getUploadURLExternal` gave. */

@@ -22,6 +22,8 @@ export interface SlackOptions {
   gateway: Gateway;
   runtimes: Receiving['runtimes'];
   log: Logger;
+  /** What the admins should hear of at once. */
+  alerts: Finding[];
 }
 
 export interface SlackFrontEnd {

@@ -21,7 +21,7 @@ export function openDatabase(path: string): Database {
   try {
     const db = connect(path);
     db.pragma('journal_mode = WAL');
-    // A commit survives the death of the process, and no commit waits for the disk.
+    // A commit survives the death of the process. `Disk.sync` makes it survive a power cut, off the event loop.
     db.pragma('synchronous = NORMAL');
     db.pragma('journal_size_limit = 16777216');
     db.pragma('cache_size = -4096');
@@ -58,11 +58,16 @@ export function corruptDatabase(path: string, cause?: unknown): HeroError {
   return new HeroError('storage', text, { cause });
 }
 
+/** Whether a write failed for want of room. SQLite reports a quota or a limit on a file's size as an I/O error. */
+export function isDiskFull(error: unknown): boolean {
+  return /^(SQLITE_FULL|SQLITE_IOERR_(WRITE|SHMSIZE)|ENOSPC|EDQUOT|EFBIG)$/.test(codeOf(error) ?? '');
+}
+
 /** Words for the user, if `error` means that the disk or the database file is at fault. */
 export function storageError(error: unknown, path: string): HeroError | undefined {
   const code = codeOf(error) ?? '';
   const explain = (text: string): HeroError => new HeroError('storage', text, { cause: error });
-  if (code === 'SQLITE_FULL' || code === 'ENOSPC' || code === 'EDQUOT') {
+  if (isDiskFull(error)) {
     return explain(
       `The disk that holds ${path} is full, so this was not stored. Free some space and try again.`,
     );

@@ -15,6 +15,8 @@ export function eraseInput(store: Store, sessionId: SessionId, trail: string): v
     { kind: 'journal.erased', seqs: erased.map(({ seq }) => seq) },
     { actor: HERO, trail },
   );
+  // The write-ahead log holds the pages as they were. This runs once the caller's transaction has ended.
+  setImmediate(() => store.emptyLog());
 }
 
 /** Whether a `journal.erased` entry, itself part of the chain, accounts for a row's missing text. */

@@ -1,6 +1,7 @@
 // Counts and look-ups across all sessions. Each is answered from an index, however long the journal is.
+
 import type { State } from '../domain/lifecycle.js';
-import type { SessionId } from '../domain/session.js';
+import type { Session, SessionId } from '../domain/session.js';
 import type { Store } from './store.js';
 
 /** The first entry at or after `time`, or else the number that the next entry will get. */
@@ -54,4 +55,9 @@ export function firstInput({ sql }: Store, id: SessionId): string | undefined {
        AND +kind IN ('input.queued', 'prompt.typed') AND body IS NOT NULL ORDER BY seq LIMIT 1`,
     id,
   )?.text;
+}
+
+/** Those with a turn under way, or with input that waits. */
+export function sessionsAtWork({ sessions, inputs }: Store): Session[] {
+  return sessions.current().filter(({ id, turnId }) => turnId || inputs.countWaiting(id) > 0);
 }

@@ -1,3 +1,4 @@
+import { randomInt } from 'node:crypto';
 import type { Cause } from '../domain/actor.js';
 import type { HoldReason, MessageRef } from '../domain/events.js';
 import type { SessionId } from '../domain/session.js';
@@ -20,6 +21,8 @@ export interface NewInput {
 
 export interface WaitingInput extends NewInput {
   id: number;
+  /** Names it to the runtime and on buttons. Unlike `id`, it is not given out again after a restore. */
+  key: number;
   /** `dispatched`: it may have reached the runtime. */
   status: 'queued' | 'dispatched';
   /** The last reason for holding it that the user was told. */
@@ -36,7 +39,7 @@ export class InputTable {
       `INSERT INTO inputs (session_id, trail, status, doc) VALUES (?, ?, 'queued', ?)`,
       sessionId,
       input.cause.trail,
-      JSON.stringify(input),
+      JSON.stringify({ ...input, key: randomInt(2 ** 47, 2 ** 48 - 1) }),
     );
     return Number(lastInsertRowid);
   }
@@ -53,7 +56,7 @@ export class InputTable {
         sessionId,
         limit,
       )
-      .map(({ id, status, doc }) => ({ ...JSON.parse(doc), id, status }));
+      .map(({ id, status, doc }) => ({ key: id, ...JSON.parse(doc), id, status }));
   }
 
   countWaiting(sessionId: SessionId): number {

@@ -76,10 +76,17 @@ export class Journal {
   }
 
   head(): string {
+    return this.last().hash;
+  }
+
+  last(): { seq: number; hash: string } {
     return (
-      this.sql.get<{ hash: string }>('SELECT hash FROM journal ORDER BY seq DESC LIMIT 1')?.hash ??
-      CHAIN_START
+      this.sql.get('SELECT seq, hash FROM journal ORDER BY seq DESC LIMIT 1') ?? { seq: 0, hash: CHAIN_START }
     );
+  }
+
+  hashAt(seq: number): string | undefined {
+    return this.sql.get<{ hash: string }>('SELECT hash FROM journal WHERE seq = ?', seq)?.hash;
   }
 
   hasHash(hash: string): boolean {

@@ -1,6 +1,7 @@
 import type { Cause } from '../domain/actor.js';
 import type { Answer, Request } from '../domain/request.js';
 import type { SessionId } from '../domain/session.js';
+import type { NewInput } from './input-table.js';
 import { type Redact, redactedJson } from './redact-strings.js';
 import type { Statements } from './statements.js';
 
@@ -12,6 +13,12 @@ export interface StoredRequest {
   request: Request;
   /** Set when Hero itself asks whether to deliver this input. */
   inputId?: number;
+  /** Set when Hero asks whether to run an input that may have run before. It is not in the queue meanwhile. */
+  input?: NewInput;
+  /** Who last pressed keys through Hero while it was open, and when. */
+  pressed?: Cause & { at: number };
+  /** It was open where the database lost its newest entries, so its answer may be among them. */
+  answerMayBeLost?: boolean;
   answer?: Answer;
   answeredBy?: Cause;
 }

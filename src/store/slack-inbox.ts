@@ -24,6 +24,10 @@ export interface InboxMessage extends MessageRef, ThreadRef {
   addressed: boolean;
   /** Whether this is no longer the text that was first sent. */
   edited: boolean;
+  /** Who wrote the thread's root, if this is a reply. */
+  parentUser?: string;
+  /** Why Hero may have carried it out before. See `Caller`. */
+  doubt?: string;
   /** It held a credential, so it is stored as a tombstone: redacted, and never delivered. */
   heldCredential?: boolean;
   /** It is out of its queue until its author says which repo is meant. */
@@ -76,6 +80,13 @@ export class SlackInbox {
     const sql = 'SELECT doc FROM slack_inbox WHERE channel = ? AND ts = ? AND doc IS NOT NULL';
     const row = this.sql.get<{ doc: string }>(sql, channel, ts);
     return row && JSON.parse(row.doc);
+  }
+
+  isProcessed(message: InboxMessage): boolean {
+    const sql = 'SELECT 1 FROM slack_inbox WHERE channel = ? AND ts = ? AND doc IS NULL';
+    return (
+      message.ts <= this.marks(message).pruned_through || !!this.sql.get(sql, message.channel, message.ts)
+    );
   }
 
   /** Does nothing to a message that is processed. */

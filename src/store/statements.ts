@@ -10,12 +10,16 @@ export class Statements {
   /** Made once, since making one costs more than a small transaction does. */
   private readonly atomically: Sqlite.Transaction<(work: () => unknown) => unknown>;
 
-  constructor(private readonly db: Database) {
+  /** `onWriteError` hears of each error of a write, which is then thrown as well. */
+  constructor(
+    private readonly db: Database,
+    private readonly onWriteError: (error: unknown) => void = () => {},
+  ) {
     this.atomically = db.transaction((work) => work());
   }
 
   run(sql: string, ...values: unknown[]): Sqlite.RunResult {
-    return this.prepare(sql).run(...values);
+    return this.write(() => this.prepare(sql).run(...values));
   }
 
   get<Row>(sql: string, ...values: unknown[]): Row | undefined {
@@ -33,7 +37,16 @@ export class Statements {
 
   /** All of `work` is stored, or none. Calls may nest. */
   transaction<Result>(work: () => Result): Result {
-    return this.atomically.immediate(work) as Result;
+    return this.write(() => this.atomically.immediate(work) as Result);
+  }
+
+  private write<Result>(work: () => Result): Result {
+    try {
+      return work();
+    } catch (error) {
+      this.onWriteError(error);
+      throw error;
+    }
   }
 
   private prepare(sql: string): Sqlite.Statement<unknown[], unknown> {

@@ -1,6 +1,7 @@
 import { dirname, join } from 'node:path';
 import { Cursors } from './cursors.js';
 import { corruptDatabase, type Database, openDatabase } from './database.js';
+import { Disk } from './disk.js';
 import { Drafts } from './drafts.js';
 import { InputTable } from './input-table.js';
 import { Journal } from './journal.js';
@@ -20,6 +21,7 @@ export class Store {
   readonly cursors: Cursors;
   readonly drafts: Drafts;
   readonly snapshots: Snapshots;
+  readonly disk: Disk;
   private readonly db: Database;
 
   constructor(
@@ -27,8 +29,9 @@ export class Store {
     readonly redact: Redact = (text) => text,
   ) {
     this.db = openDatabase(path);
-    this.sql = new Statements(this.db);
+    this.sql = new Statements(this.db, (error) => this.disk.noteWriteError(error));
     this.journal = new Journal(this.sql, redact);
+    this.disk = new Disk(path, this.journal);
     this.sessions = new SessionTable(this.sql);
     this.inputs = new InputTable(this.sql);
     this.requests = new RequestTable(this.sql, redact);
@@ -51,7 +54,22 @@ export class Store {
     }
   }
 
+  /** Folds the write-ahead log into the file. With a reader in the way, or no room, a later checkpoint does it. */
+  emptyLog(): void {
+    if (!this.db.open) return;
+    const patience = this.sql.pragma('busy_timeout');
+    try {
+      this.sql.pragma('busy_timeout = 0');
+      this.sql.pragma('wal_checkpoint(TRUNCATE)');
+    } catch (error) {
+      this.disk.noteWriteError(error);
+    } finally {
+      this.sql.pragma(`busy_timeout = ${patience}`);
+    }
+  }
+
   close(): void {
+    this.disk.close();
     this.db.close();
   }
 }

@@ -4,13 +4,16 @@ import type { Session, SessionId } from '../domain/session.js';
 import { SessionRecord } from '../sessions/record.js';
 import { finishClosing, noteLossWhileDown } from '../sessions/transitions.js';
 import { attemptEach, BY_SUPERVISOR, type Pass } from './pass-context.js';
+import { orphansIn } from './rollback.js';
 
 /** Brings the database and tmux to agree. The survey lists only panes that Hero opened and marked. */
 export async function reconcile(pass: Pass): Promise<void> {
   const { store, tmux, report } = pass;
   // Read first: tmux's answer says nothing of a program that was started after the question.
   const expected = store.sessions.current().filter(shouldHavePanes);
-  const withPanes = new Set((await tmux.survey()).map(({ sessionId }) => sessionId));
+  const panes = await tmux.survey();
+  const withPanes = new Set(panes.map(({ sessionId }) => sessionId));
+  const orphans = orphansIn(store, panes);
 
   const lost = expected.filter(({ id }) => !withPanes.has(id));
   if (lost.length > 0) await pass.daemon?.heartbeat.beat();
@@ -26,7 +29,7 @@ export async function reconcile(pass: Pass): Promise<void> {
 
   await attemptEach(pass, 'remove the panes of', withPanes, async (id) => {
     const session = store.sessions.get(id);
-    if (session && isLive(session.state)) return;
+    if (session ? isLive(session.state) : orphans.includes(id)) return;
     // Queued in the same tick as the check, so a launch that follows a revival comes after it.
     await tmux.panesOf(id, join(pass.sessionsDir, id)).close();
     report.strays.push(id);

@@ -59,6 +59,48 @@ if (process.platform === 'linux') {
     expect(readFileSync(ran, 'utf8')).toBe('slack\n');
     expect(await hero.sessions()).toHaveLength(1);
     expect(await hero.cli('audit', 'verify')).toMatchObject({ code: 0 });
+    const told = hero.slack.ephemerals.map(hero.slack.textOf).filter((text) => text.includes('your message'));
+    expect(told).toEqual([expect.stringMatching(/runs by itself: there is no need to repeat it/)]);
+  });
+
+  test('a disk that fills in mid-turn is named, and the session can be watched, interrupted and stopped', async () => {
+    const hero = await rig();
+    const thread = await hero.open('shell app');
+    const limit = (bytes) => execFileSync('prlimit', ['--pid', `${hero.process.pid}`, `--fsize=${bytes}:`]);
+    thread.say("trap 'touch interrupted' INT; while sleep 0.1; do echo tick$((1+1)); done");
+    await thread.sees('tick2');
+
+    limit(0);
+    expect(hero.slack.pings(await thread.sees(/disk .* is full/))).toEqual(['UOWNER']);
+    expect(await hero.cli('doctor')).toMatchObject({
+      code: 1,
+      stdout: expect.stringMatching(/✗ storage: .* is full/),
+    });
+    const before = thread.replies().length;
+    thread.say('!screen');
+    await until('the screen', () =>
+      thread
+        .replies()
+        .slice(before)
+        .some((reply) => hero.slack.textOf(reply).includes('tick2')),
+    );
+    thread.say('!interrupt');
+    await until('the interrupt', () => existsSync(join(hero.repo, 'interrupted')));
+    thread.say('touch overtaken');
+    thread.say('!stop');
+    await thread.sees('Stopped `');
+    expect(await thread.pane()).toBeUndefined();
+
+    limit('unlimited');
+    await thread.sees('room again');
+    expect(hero.slack.textOf(await thread.button('Allow'))).toContain('sent before `!stop`');
+    expect(await hero.session(thread.id)).toMatchObject({ state: 'closed' });
+    expect(existsSync(join(hero.repo, 'overtaken'))).toBe(false);
+    expect(thread.text().match(/is full/g)).toHaveLength(1);
+    expect(thread.text()).not.toMatch(/fresh shell\. (Variables|The running)/);
+    const verbs = (await hero.audit('--kind', 'command')).map(({ event }) => event.verb);
+    expect(verbs).toEqual(['start', 'send', 'screen', 'interrupt', 'stop', 'send']);
+    expect((await hero.cli('doctor')).stdout).not.toContain('storage');
   });
 }
 

@@ -57,7 +57,7 @@ export const waitForOutput = sessionCommand({
       throw new HeroError('invalid_input', 'Give `text` to wait for a text, and leave it out otherwise.');
     }
 
-    const deadline = Date.now() + timeout_seconds * 1000;
+    const deadline = performance.now() + timeout_seconds * 1000;
     const watch = new OutputWatch(text);
     let cursor = after ?? newestInputAt(store, id);
     for (;;) {
@@ -72,7 +72,7 @@ export const waitForOutput = sessionCommand({
 
       const draft = store.drafts.get(id)?.text ?? '';
       const reached = watch.wouldFind(draft) ? 'text' : outcomeOf(until, watch, session, isSettled);
-      const outcome = reached ?? (Date.now() >= deadline ? 'timeout' : undefined);
+      const outcome = reached ?? (performance.now() >= deadline ? 'timeout' : undefined);
       if (outcome) {
         watch.add(draft);
         const { output, ended, undelivered } = watch;

@@ -103,10 +103,10 @@ function queuedAt(journal: Journal, sessionId: string, inputId: number): number 
 
 /** What `read` gives as soon as it gives anything; nothing after `timeoutMs`. */
 async function firstFound(journal: Journal, read: () => Entry[], timeoutMs: number): Promise<Entry[]> {
-  const deadline = Date.now() + timeoutMs;
+  const deadline = performance.now() + timeoutMs;
   let entries = read();
-  while (entries.length === 0 && Date.now() < deadline) {
-    await journal.changed(deadline - Date.now());
+  while (entries.length === 0 && performance.now() < deadline) {
+    await journal.changed(deadline - performance.now());
     entries = read();
   }
   return entries;

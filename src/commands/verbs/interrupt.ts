@@ -7,6 +7,7 @@ export const interrupt = sessionCommand({
   access: 'owner',
   once: true,
   needsProgram: true,
+  worksOnFullDisk: true,
   input: z.object({}),
   async run(context) {
     const { sessions, session } = context;

@@ -15,6 +15,7 @@ export const key = sessionCommand({
   once: true,
   words: ['<keys...>'],
   needsProgram: true,
+  worksOnFullDisk: true,
   input: z.object({
     keys: z.preprocess(
       (keys) => (typeof keys === 'string' ? keys.split(/[\s,]+/).filter(Boolean) : keys),
@@ -39,7 +40,7 @@ export const key = sessionCommand({
       );
     }
 
-    await sessions.press(session.id, keys);
+    await sessions.press(session.id, keys, caller);
     const quiet = input.request !== undefined && caller.actor.via === 'slack';
     return { text: quiet ? '' : `Pressed ${keys.map((name) => `\`${name}\``).join(' ')}.` };
   },

@@ -44,6 +44,10 @@ async function deliver(
   if (!typed && !caller.attachments) throw new HeroError('invalid_input', 'Attach a file to the message.');
 
   const text = reads === 'prose' ? withFiles(typed, paths) : typed;
+  if (caller.doubt) {
+    sessions.askToRepeat(id, newInput(caller, reads, text, straighten));
+    return { text: '' };
+  }
   const shown = store.drafts.get(id)?.text;
   const input = sessions.send(id, newInput(caller, reads, text, straighten));
   return { ...confirmation(context, `Queued for \`${id}\`.`, { session: id, input, shown }), ...notice };

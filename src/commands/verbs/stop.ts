@@ -7,6 +7,7 @@ export const stop = sessionCommand({
   summary: 'End its processes and keep the conversation',
   access: 'owner',
   needsProgram: true,
+  worksOnFullDisk: true,
   input: z.object({}),
   async run(context) {
     const { sessions, session, caller } = context;

@@ -5,10 +5,11 @@ import type { Finding } from '../../domain/finding.js';
 import { boundSince, repoOfChannel } from '../../store/channels.js';
 import type { InboxMessage } from '../../store/slack-inbox.js';
 import { slackErrorOf } from '../api.js';
+import { markedMessage, shownAsTaken } from '../metadata.js';
 import { pagesOf } from '../pages.js';
 import type { BotUser } from '../receive/bot-user.js';
 import { parseMessage } from '../receive/message-event.js';
-import { UNREADABLE } from '../receive/read-back.js';
+import { repliesAfter, UNREADABLE } from '../receive/read-back.js';
 import { isListed, type Receiving } from '../receive/receiving.js';
 
 /** The time up to which every message was heard, live or read back. */
@@ -16,6 +17,7 @@ const CURSOR = 'slack-heard-through';
 /** Covers the time that a dead socket takes to show, and a clock that differs from Slack's. */
 const MARGIN_MS = 60_000;
 const LONGEST_GAP_MS = 7 * 24 * 3_600_000;
+const AFTER_CLOCK_CHANGE_MS = 3_600_000;
 const FIRST_RETRY_MS = 1000;
 const LONGEST_RETRY_MS = 60_000;
 const KINDS = ['private_channel', 'im', 'public_channel'];
@@ -23,15 +25,16 @@ const KINDS = ['private_channel', 'im', 'public_channel'];
 const channelsPage = z.object({
   channels: z.array(z.object({ id: z.string(), user: z.string().optional() })),
 });
-const messagesPage = z.object({
+export const historyPage = z.object({
   messages: z.array(
-    z.looseObject({ ts: z.string(), thread_ts: z.string().optional(), latest_reply: z.string().optional() }),
+    markedMessage.extend({ thread_ts: z.string().optional(), latest_reply: z.string().optional() }),
   ),
 });
 
 interface Options extends Receiving {
   botUser: BotUser;
-  onMessage(message: InboxMessage): void;
+  /** Messages of one thread. `taken`: the `ts` of each that Slack shows Hero to have taken. */
+  onReplies(messages: InboxMessage[], taken: Set<string>): void;
 }
 
 /** After a gap, reads the channels and direct messages that the bot is in, for what would have begun a session. */
@@ -55,6 +58,10 @@ export class CatchUp {
     this.gapEndedAt = Date.now();
     this.lastHeardAt = undefined;
     if (!this.running) void this.run();
+  }
+
+  get isRunning(): boolean {
+    return this.running;
   }
 
   /** Called now and then. It vouches only for the call before, since the machine may have slept since. */
@@ -95,7 +102,13 @@ export class CatchUp {
 
   private advance(time: number): void {
     const { cursors } = this.options.store;
-    cursors.set(CURSOR, Math.max(Number(cursors.get(CURSOR)), time - MARGIN_MS));
+    cursors.set(CURSOR, Math.max(this.heardThrough, time - MARGIN_MS));
+  }
+
+  /** A time in the future was noted by a clock that has since been set back, and vouches for nothing recent. */
+  private get heardThrough(): number {
+    const noted = Number(this.options.store.cursors.get(CURSOR));
+    return noted > Date.now() ? Date.now() - AFTER_CLOCK_CHANGE_MS : noted;
   }
 
   /** One channel that fails keeps none of the others waiting. */
@@ -133,10 +146,11 @@ export class CatchUp {
   }
 
   private async read(channel: string): Promise<void> {
-    const { store, settings } = this.options;
+    const { store, settings, botUser, onReplies } = this.options;
+    const botUserId = await botUser.id();
     const repo = repoOfChannel(store, settings().repos, channel);
     const since = Math.max(
-      Number(store.cursors.get(CURSOR)),
+      this.heardThrough,
       Date.now() - LONGEST_GAP_MS,
       repo ? boundSince(store, repo) : 0,
     );
@@ -148,14 +162,15 @@ export class CatchUp {
       this.options,
       'conversations.history',
       { channel },
-      messagesPage,
+      historyPage,
     )) {
       roots.push(...messages.filter(({ ts, thread_ts = ts }) => thread_ts === ts));
       if (messages.some(({ ts }) => ts <= oldest)) break;
     }
 
     for (const root of roots.reverse()) {
-      if (root.ts > oldest) this.take(root, channel);
+      const message = root.ts > oldest ? parseMessage(root, channel) : undefined;
+      if (message) onReplies([message], new Set(shownAsTaken(root, botUserId)));
       const session = store.sessions.byThread(channel, root.ts);
       const readAsSession = session && !session.endedAt;
       if (readAsSession || (root.latest_reply ?? '') <= oldest) continue;
@@ -164,18 +179,11 @@ export class CatchUp {
   }
 
   private async readReplies(channel: string, root: string, oldest: string): Promise<void> {
-    const args = { channel, ts: root, oldest };
-    for await (const { messages } of pagesOf(this.options, 'conversations.replies', args, messagesPage)) {
-      for (const reply of messages) if (reply.ts > oldest && reply.ts !== root) this.take(reply, channel);
-    }
-  }
-
-  private take(raw: unknown, channel: string): void {
-    const message = parseMessage(raw, channel);
-    if (message) this.options.onMessage(message);
+    const { replies, taken } = await repliesAfter(oldest, { channel, threadTs: root }, this.options);
+    this.options.onReplies(replies, taken);
   }
 }
 
-function unlessUnreadable(error: unknown): void {
+export function unlessUnreadable(error: unknown): void {
   if (!UNREADABLE.test(slackErrorOf(error) ?? '')) throw error;
 }

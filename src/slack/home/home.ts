@@ -47,7 +47,7 @@ export class Home {
     const { store, gateway } = this.options;
     const caller = callerOf(click.user.id, click.trigger_id);
     const failure = await this.failureOf(async () => {
-      store.journal.append(undefined, { kind: 'slack.received', type: 'click' }, caller);
+      store.disk.audit(undefined, { kind: 'slack.received', type: 'click' }, caller);
       if (click.actions[0].action_id === NEW_SESSION) return this.openForm(click.user.id, click.trigger_id);
       const command = commandOf(body, () => undefined);
       if (command && 'verb' in command) await gateway.run(command.verb, command.input, caller);

@@ -8,10 +8,11 @@ import type { Receiving } from './receiving.js';
 export function recordSent(
   call: Omit<EventOf<'slack.sent'>, 'kind'>,
   cause: Cause,
-  { store, log, signal }: Receiving,
+  { store, api, log, signal }: Receiving,
 ): void {
+  if (api.repeatsFailure(`${call.method} ${call.channel} ${cause.trail}`, call.error)) return;
   try {
-    store.journal.append(undefined, { kind: 'slack.sent', ...call }, cause);
+    store.disk.audit(undefined, { kind: 'slack.sent', ...call }, cause);
   } catch (error) {
     if (!signal.aborted) log.error(`Could not audit ${call.method}: ${messageOf(error)}`);
   }

@@ -7,7 +7,7 @@ const authorized = z.object({ authorizations: z.array(identity.extend({ is_bot: 
 
 /** The bot's own member id. Every event names it, so Slack is asked only if none has come yet. */
 export class BotUser {
-  private known?: string;
+  known?: string;
   private url?: string;
 
   constructor(

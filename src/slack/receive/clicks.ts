@@ -66,7 +66,7 @@ export class Clicks {
     if (!wanted) return { text: '' };
 
     const { sessionId, channel } = caller;
-    store.journal.append(sessionId, { kind: 'slack.received', type: 'click', channel, ts }, caller);
+    store.disk.audit(sessionId, { kind: 'slack.received', type: 'click', channel, ts }, caller);
     if ('repo' in wanted) {
       this.questions.click(wanted, caller, ts);
       return { text: '' };

@@ -20,6 +20,8 @@ const SHARED_FIX = 'Stop the other daemon, or give each daemon a Slack app of it
 interface Options extends Omit<SocketOptions, 'onHello'> {
   /** Called with each new socket, before its first envelope. What was sent until then may have been missed. */
   onConnected(): void;
+  /** Called when it is clear that something else holds a connection of this app. */
+  onShared(finding: Finding): void;
 }
 
 /** Keeps exactly one socket to Slack open, for ever. */
@@ -33,6 +35,8 @@ export class Connection {
   private failures = 0;
   /** When each recent socket of ours ended. */
   private leftAt: number[] = [];
+  /** The other connections that the last hello counted, and those of them that cannot be Hero's own. */
+  private others = 0;
   private strangers = 0;
 
   constructor(private readonly options: Options) {}
@@ -60,6 +64,18 @@ export class Connection {
     return this.connectedAt !== undefined;
   }
 
+  /** Whether events may be going to another connection. */
+  get hasOthers(): boolean {
+    return this.isUp && this.others > 0;
+  }
+
+  /** An event did go elsewhere, so the other connection is no leftover of Hero's own. */
+  confirmShared(): void {
+    if (this.strangers > 0 || !this.hasOthers) return;
+    this.strangers = this.others;
+    this.reportSharing();
+  }
+
   findings(): Finding[] {
     if (this.connectedAt === undefined) {
       const { trouble } = this;
@@ -75,7 +91,7 @@ export class Connection {
           ];
     }
     return this.strangers > 0
-      ? [{ level: 'warning', subject: SUBJECT, detail: this.sharing(), fix: SHARED_FIX }]
+      ? [this.sharing()]
       : [{ level: 'ok', subject: SUBJECT, detail: 'Connected in Socket Mode.' }];
   }
 
@@ -95,22 +111,23 @@ export class Connection {
 
   private greeted(connections: number): void {
     const { log, onConnected } = this.options;
-    this.connectedAt = Date.now();
+    this.connectedAt = performance.now();
     this.trouble = undefined;
     log.info('Connected to Slack');
 
-    this.leftAt = this.leftAt.filter((at) => Date.now() - at < OVERLAP_MS);
+    this.leftAt = this.leftAt.filter((at) => performance.now() - at < OVERLAP_MS);
     // Overlap excuses a new extra connection, but not one that was there before.
     const others = connections - 1;
     this.strangers = Math.max(others - this.leftAt.length, Math.min(others, this.strangers));
-    if (this.strangers > 0) log.warn(`${this.sharing()} ${SHARED_FIX}`);
+    this.others = others;
+    if (this.strangers > 0) this.reportSharing();
     onConnected();
   }
 
   private lost(reason: string): void {
     if (this.connectedAt !== undefined) {
-      if (Date.now() - this.connectedAt > STEADY_MS) this.failures = 0;
-      this.leftAt.push(Date.now());
+      if (performance.now() - this.connectedAt > STEADY_MS) this.failures = 0;
+      this.leftAt.push(performance.now());
       this.connectedAt = undefined;
     }
     if (this.stopped || reason === this.trouble) return;
@@ -123,8 +140,15 @@ export class Connection {
     }
   }
 
-  private sharing(): string {
-    return `Another daemon shares this Slack app (${this.strangers + 1} connections), and takes some of the messages meant for this one.`;
+  private reportSharing(): void {
+    const finding = this.sharing();
+    this.options.log.warn(`${finding.detail} ${SHARED_FIX}`);
+    this.options.onShared(finding);
+  }
+
+  private sharing(): Finding {
+    const detail = `Another daemon shares this Slack app (${this.strangers + 1} connections), and takes some of the messages meant for this one. Hero finds those within half a minute, but never sees the clicks and slash commands that go there.`;
+    return { level: 'warning', subject: SUBJECT, detail, fix: SHARED_FIX };
   }
 }
 

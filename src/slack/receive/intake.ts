@@ -1,7 +1,12 @@
 import { z } from 'zod';
 import type { Caller } from '../../commands/gateway.js';
+import { MAY_HAVE_RUN } from '../../commands/gateway.js';
+import { HERO } from '../../domain/actor.js';
+import { count } from '../../domain/text.js';
 import type { InboxMessage, SlackInbox, ThreadRef } from '../../store/slack-inbox.js';
 import type { BotUser } from './bot-user.js';
+import type { FullDisk } from './full-disk.js';
+import type { LostThreads } from './lost-threads.js';
 import { parseEvent } from './message-event.js';
 import type { PrivateReplies } from './private-replies.js';
 import { type KnownThreads, purposeOf } from './purpose.js';
@@ -11,23 +16,32 @@ export const EDIT_NOT_RUN = 'Hero does not run an edited message. Send it again 
 
 const eventCallback = z.object({ event: z.unknown() });
 
+/** Of a thread's replies that Hero took in a time that it has no record of, only the newest are worth a card each. */
+const MOST_DOUBTED = 5;
+
+type Arrival = 'message' | 'read_back';
+
 interface Options extends Receiving {
   inbox: SlackInbox;
   known: KnownThreads;
   botUser: BotUser;
   privately: PrivateReplies;
-  onStored(thread: ThreadRef): void;
+  fullDisk: FullDisk;
+  lostThreads: LostThreads;
+  onEvent(message: InboxMessage): void;
+  onStored(message: InboxMessage, type: Arrival): void;
   /** A message of this thread could not be stored. */
   onMissed(thread: ThreadRef): void;
 }
 
-export function callerOf({ user, channel, ts, heldCredential, chosen }: InboxMessage): Caller {
+export function callerOf({ user, channel, ts, heldCredential, doubt, chosen }: InboxMessage): Caller {
   return {
     actor: { via: 'slack', id: user },
     trail: `slack:${channel}:${ts}`,
     channel,
     source: { channel, ts },
     heldCredential,
+    doubt,
     sentAt: chosen?.at ?? Math.floor(Number(ts) * 1000),
   };
 }
@@ -40,22 +54,58 @@ export class Intake {
   takeEnvelope(body: unknown): void {
     const message = parseEvent(eventCallback.safeParse(body).data?.event);
     if (!message) return;
+    const { store, known, fullDisk, onEvent, onMissed } = this.options;
+    onEvent(message);
     try {
       if (message.edited) this.takeEdit(message);
       else this.take(message, 'message');
     } catch (error) {
       const failure = explained(error, this.options);
-      this.options.privately.tellSparingly(message, failure.message);
-      this.options.onMissed(message);
+      if (!store.disk.isFull) this.options.privately.tellSparingly(message, failure.message);
+      onMissed(message);
       throw failure;
+    } finally {
+      if (store.disk.isFull && !message.edited)
+        fullDisk.take(message, purposeOf(this.withMention(message), known));
     }
   }
 
-  take(given: InboxMessage, type: 'message' | 'read_back'): void {
-    const { store, inbox, known, botUser, onStored } = this.options;
-    // Only the `app_mention` event says so, and it may come second, or never.
-    const message = { ...given, addressed: given.addressed || botUser.isMentionedIn(given.text) };
+  /**
+   * Takes the messages of one thread that were read back. One that Slack shows as taken, and that the database
+   * knows nothing of, has probably run, and so have those before it.
+   */
+  takeHistory(messages: InboxMessage[], taken: Set<string>): void {
+    const { store, inbox, known } = this.options;
+    const fresh = messages.filter((message) => !inbox.isProcessed(message));
+    const isOnRecord = (message: InboxMessage): boolean =>
+      store.journal.read({ trail: callerOf(message).trail, kinds: ['command', 'command.refused'], limit: 1 })
+        .length > 0;
+    const doubted = fresh.slice(
+      0,
+      fresh.findLastIndex((each) => taken.has(each.ts) && !isOnRecord(each)) + 1,
+    );
+    const passedOver = doubted.slice(0, -MOST_DOUBTED).filter(({ ts }) => taken.has(ts));
+
+    store.transaction(() => {
+      for (const [index, message] of fresh.entries()) {
+        this.take(message, 'read_back');
+        // Its event may have come first, and that shows no mark.
+        const stored = index < doubted.length ? inbox.get(message) : undefined;
+        if (stored && !isOnRecord(stored)) inbox.replace({ ...stored, doubt: MAY_HAVE_RUN });
+      }
+      for (const message of passedOver) inbox.finish(message);
+      const purpose = passedOver[0] && purposeOf(passedOver[0], known);
+      if (purpose?.type !== 'reply') return;
+      const text = `Hero has no record of ${count(passedOver.length, 'older message')} here that it had answered, and does not run them again.`;
+      store.journal.append(purpose.session.id, { kind: 'notice', level: 'info', text }, { actor: HERO });
+    });
+  }
+
+  private take(given: InboxMessage, type: Arrival): void {
+    const { store, inbox, known, lostThreads, onStored } = this.options;
+    const message = this.withMention(given);
     const purpose = purposeOf(message, known);
+    if (purpose.type === 'chatter') lostThreads.checkSoon(message);
     if (purpose.type === 'chatter' || this.isTakenPersonally(message)) return;
 
     store.transaction(() => {
@@ -67,8 +117,13 @@ export class Intake {
       // The journal keeps text for good, and an undecided message may turn out to be chatter.
       const text = purpose.type === 'undecided' ? undefined : message.text;
       store.journal.append(sessionId, { kind: 'slack.received', type, channel, ts, text }, callerOf(message));
-      onStored(message);
+      onStored(message, type);
     });
+  }
+
+  /** Only the `app_mention` event says so, and it may come second, or never. */
+  private withMention(message: InboxMessage): InboxMessage {
+    return { ...message, addressed: message.addressed || this.options.botUser.isMentionedIn(message.text) };
   }
 
   /** The personal channel saw it first, and answers it. */

@@ -6,9 +6,12 @@ import { type InboxMessage, SlackInbox } from '../../store/slack-inbox.js';
 import { CatchUp } from '../channels/catch-up.js';
 import { RepoChannels } from '../channels/repo-channels.js';
 import { Home } from '../home/home.js';
+import { alertAdmins } from './admin-alerts.js';
 import { BotUser } from './bot-user.js';
 import { Clicks } from './clicks.js';
+import { FullDisk } from './full-disk.js';
 import { Intake } from './intake.js';
+import { LostThreads } from './lost-threads.js';
 import { MessageHandler } from './message-handler.js';
 import { Openings } from './openings.js';
 import { PrivateReplies } from './private-replies.js';
@@ -16,6 +19,7 @@ import { ReadBack } from './read-back.js';
 import { StoringReceiver } from './receiver.js';
 import type { Receiving } from './receiving.js';
 import { RepoQuestions } from './repo-questions.js';
+import { SharedApp } from './shared-app.js';
 import { SlashCommands } from './slash-commands.js';
 import { ThreadPosts } from './thread-posts.js';
 import { ThreadQueues } from './thread-queues.js';
@@ -29,6 +33,8 @@ const DRAIN_MS = 3000;
 export interface ListenerOptions extends Omit<Receiving, 'signal'> {
   appToken: string;
   awaitsRoot(channel: string): boolean;
+  /** What the admins should hear of at once. */
+  alerts?: Finding[];
 }
 
 export interface Listener {
@@ -38,7 +44,7 @@ export interface Listener {
 }
 
 /** Wires the receiving side and starts it. It connects in the background. */
-export function listen({ appToken, awaitsRoot, ...options }: ListenerOptions): Listener {
+export function listen({ appToken, awaitsRoot, alerts = [], ...options }: ListenerOptions): Listener {
   const stopping = new AbortController();
   // Every thread that waits listens for the stop.
   setMaxListeners(0, stopping.signal);
@@ -56,17 +62,27 @@ export function listen({ appToken, awaitsRoot, ...options }: ListenerOptions): L
   const privately = new PrivateReplies(receiving);
   const botUser = new BotUser(api, signal);
   const posts = new ThreadPosts(receiving);
+  const fullDisk = new FullDisk({ ...receiving, botUser, privately });
   const parts = {
     ...receiving,
+    fullDisk,
+    lostThreads: new LostThreads({ ...receiving, botUser }),
     inbox,
     privately,
     posts,
     botUser,
     known: { store, inbox, settings, awaitsRoot },
   };
-  const onMessage = (message: InboxMessage): void => intake.take(message, 'read_back');
-  const readBack = new ReadBack({ ...parts, onMessage });
-  const catchUp = new CatchUp({ ...parts, onMessage });
+  const onReplies = (messages: InboxMessage[], taken: Set<string>): void =>
+    intake.takeHistory(messages, taken);
+  const readBack = new ReadBack({ ...parts, onReplies });
+  const catchUp = new CatchUp({ ...parts, onReplies });
+  const sharedApp: SharedApp = new SharedApp({
+    ...parts,
+    readBack,
+    catchUp,
+    connection: () => receiver.connection,
+  });
   const channels = new RepoChannels(receiving);
   const questions = new RepoQuestions({ ...parts, onChosen: (thread) => queues.wake(thread) });
   const openings = new Openings({ ...parts, questions, readBack });
@@ -77,7 +93,11 @@ export function listen({ appToken, awaitsRoot, ...options }: ListenerOptions): L
   });
   const intake: Intake = new Intake({
     ...parts,
-    onStored: (thread) => queues.wake(thread),
+    onEvent: (message) => sharedApp.onEvent(message),
+    onStored(message, type) {
+      sharedApp.onStored(message, type === 'read_back');
+      queues.wake(message);
+    },
     onMissed({ channel, threadTs }) {
       const session = store.sessions.byThread(channel, threadTs);
       if (session) readBack.suspect(session.id);
@@ -94,7 +114,9 @@ export function listen({ appToken, awaitsRoot, ...options }: ListenerOptions): L
       catchUp.afterGap();
       readBack.suspectAll();
       void readBack.sweep();
+      sharedApp.onConnected();
     }),
+    onShared: (finding) => void alertAdmins(finding, receiving),
     beforeAck(body) {
       botUser.learnFrom(body);
       intake.takeEnvelope(body);
@@ -116,6 +138,12 @@ export function listen({ appToken, awaitsRoot, ...options }: ListenerOptions): L
   const pruning = setInterval(prune, PRUNE_EVERY_MS);
   const noteHeard = guarded('note how far Slack was heard', () => catchUp.tick(receiver.connection.isUp));
   const noting = setInterval(noteHeard, HEARD_EVERY_MS);
+  const onDiskChange = guarded('tell the threads of the disk', () => {
+    fullDisk.onDiskChange();
+    if (!store.disk.isFull) readBack.retryNow();
+  });
+  signal.addEventListener('abort', store.disk.subscribe(onDiskChange));
+  for (const finding of alerts) void alertAdmins(finding, receiving);
   void receiver.app.start();
 
   return {

@@ -19,6 +19,7 @@ const personsMessage = z.object({
   user: z.string().refine((user) => user !== 'USLACKBOT'),
   ts: z.string().regex(/^\d+\.\d+$/),
   thread_ts: z.string().nullish(),
+  parent_user_id: z.string().nullish(),
   text: z.string().default(''),
   blocks: z.unknown().optional(),
   files: z.array(sharedFile).nullish(),
@@ -46,6 +47,7 @@ export function parseMessage(raw: unknown, channel: string): InboxMessage | unde
     ts: message.ts,
     threadTs: message.thread_ts ?? message.ts,
     user: message.user,
+    parentUser: message.parent_user_id ?? undefined,
     text: message.text,
     blocks: message.blocks,
     files: (message.files ?? []).map((file) => ({

@@ -6,7 +6,9 @@ import type { Session } from '../../domain/session.js';
 import type { InboxMessage, SlackInbox } from '../../store/slack-inbox.js';
 import type { BotUser } from './bot-user.js';
 import { attachmentsOf } from './downloads.js';
+import type { FullDisk } from './full-disk.js';
 import { callerOf, EDIT_NOT_RUN } from './intake.js';
+import type { LostThreads } from './lost-threads.js';
 import type { Openings } from './openings.js';
 import type { PrivateReplies } from './private-replies.js';
 import type { Purpose } from './purpose.js';
@@ -22,6 +24,8 @@ interface Options extends Receiving {
   privately: PrivateReplies;
   botUser: BotUser;
   openings: Openings;
+  fullDisk: FullDisk;
+  lostThreads: LostThreads;
 }
 
 /** Takes one stored message to the gateway, and its answer to the thread. */
@@ -30,11 +34,16 @@ export class MessageHandler {
 
   /** If this throws, the message stays in the inbox. Handling it again is safe: its trail takes effect once. */
   async handle(message: InboxMessage, purpose: Exclude<Purpose, { type: 'undecided' }>): Promise<void> {
-    const { store, inbox, openings } = this.options;
+    const { store, inbox, openings, fullDisk, lostThreads } = this.options;
     const { trail } = callerOf(message);
     // A message that started a session just before a crash now looks like a reply to it.
-    if (purpose.type === 'chatter' || store.sessions.byTrail(trail)) return inbox.finish(message);
-    if (purpose.type === 'opening') return openings.handle(message);
+    if (store.sessions.byTrail(trail) || (await fullDisk.hasRun(message))) return inbox.finish(message);
+    if (purpose.type === 'chatter') {
+      lostThreads.checkSoon(message);
+      return inbox.finish(message);
+    }
+    if (purpose.type === 'opening')
+      return (await lostThreads.stopsOpening(message)) ? inbox.finish(message) : openings.handle(message);
 
     const notices = await this.say(message, purpose.session);
     const cause = { actor: HERO, trail };
@@ -60,7 +69,13 @@ export class MessageHandler {
     }
 
     try {
-      const reply = await gateway.say(text, { ...callerOf(message), sessionId: session.id, attachments });
+      const doubt = this.options.fullDisk.doubtOf(message, session) ?? message.doubt;
+      const reply = await gateway.say(text, {
+        ...callerOf(message),
+        sessionId: session.id,
+        attachments,
+        doubt,
+      });
       return [...replyNotice(reply), ...filesNotice(message, text)];
     } catch (error) {
       const failure = explained(error, this.options);

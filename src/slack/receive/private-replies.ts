@@ -39,12 +39,12 @@ export class PrivateReplies {
   /** Says the same thing at most once a minute to each person in each thread. */
   tellSparingly(about: InboxMessage, text: string): void {
     for (const [key, at] of this.toldAt) {
-      if (Date.now() - at < QUIET_MS) break;
+      if (performance.now() - at < QUIET_MS) break;
       this.toldAt.delete(key);
     }
     const key = [about.user, about.channel, threadOf(about), text].join();
     if (this.toldAt.has(key)) return;
-    this.toldAt.set(key, Date.now());
+    this.toldAt.set(key, performance.now());
     void this.tell(about, text);
   }
 

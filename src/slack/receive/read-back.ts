@@ -1,10 +1,10 @@
 import { setTimeout as delay } from 'node:timers/promises';
-import { z } from 'zod';
 import { messageOf } from '../../domain/errors.js';
 import type { Finding } from '../../domain/finding.js';
 import type { Session, SessionId } from '../../domain/session.js';
 import type { InboxMessage, SlackInbox, ThreadRef } from '../../store/slack-inbox.js';
 import { slackErrorOf } from '../api.js';
+import { markedPage, shownAsTaken } from '../metadata.js';
 import { pagesOf } from '../pages.js';
 import type { BotUser } from './bot-user.js';
 import { parseMessage } from './message-event.js';
@@ -21,8 +21,6 @@ const SWEEP_POLL_MS = 500;
 /** Asking again would not help. */
 export const UNREADABLE = /^(thread_not_found|channel_not_found|not_in_channel|is_archived|missing_scope)$/;
 
-const pageSchema = z.object({ messages: z.array(z.looseObject({ ts: z.string() })) });
-
 /** A thread that may hold replies which never arrived. */
 interface Gap {
   holding: boolean;
@@ -35,7 +33,8 @@ interface Gap {
 interface Options extends Receiving {
   inbox: SlackInbox;
   botUser: BotUser;
-  onMessage(message: InboxMessage): void;
+  /** `taken`: the `ts` of each message that the thread shows Hero to have taken. */
+  onReplies(replies: InboxMessage[], taken: Set<string>): void;
 }
 
 /** Slack keeps no events for a socket that is away, so after each gap the threads themselves are read. */
@@ -60,6 +59,15 @@ export class ReadBack {
     this.gaps.set(sessionId, { holding: true, failures: 0, retryAt: 0 });
   }
 
+  isSuspect(sessionId: SessionId): boolean {
+    return this.gaps.has(sessionId);
+  }
+
+  /** After a full disk, the threads that could not be stored need not wait out their back-off. */
+  retryNow(): void {
+    for (const gap of this.gaps.values()) gap.retryAt = 0;
+  }
+
   /** Whether the session's replies must wait, because earlier ones may be unread. */
   holds(sessionId: SessionId): boolean {
     return this.gaps.get(sessionId)?.holding ?? false;
@@ -68,14 +76,14 @@ export class ReadBack {
   /** Reads this thread ahead of all others. Resolves when it no longer `holds`, which is never long. */
   async hurry(sessionId: SessionId): Promise<void> {
     const { signal } = this.options;
-    const deadline = Date.now() + LONGEST_HOLD_MS;
+    const deadline = performance.now() + LONGEST_HOLD_MS;
     for (let gap = this.gaps.get(sessionId); gap; gap = this.gaps.get(sessionId)) {
-      if (Date.now() >= deadline) {
+      if (performance.now() >= deadline) {
         gap.holding = false;
         return;
       }
       const pause = delay(SWEEP_POLL_MS, undefined, { signal });
-      await (gap.retryAt > Date.now() ? pause : Promise.race([this.read(sessionId, gap), pause]));
+      await (gap.retryAt > performance.now() ? pause : Promise.race([this.read(sessionId, gap), pause]));
     }
   }
 
@@ -88,7 +96,7 @@ export class ReadBack {
       try {
         const wait = api.budgets.wait(METHOD, undefined, SPARE_CALLS);
         const isDue = ([id, gap]: [SessionId, Gap]): boolean =>
-          !gap.reading && gap.retryAt <= Date.now() && !awaitsThread(store.sessions.get(id));
+          !gap.reading && gap.retryAt <= performance.now() && !awaitsThread(store.sessions.get(id));
         const due = wait === 0 ? [...this.gaps].find(isDue) : undefined;
         if (due) await this.read(...due);
         else await delay(wait || SWEEP_POLL_MS, undefined, { signal });
@@ -130,7 +138,7 @@ export class ReadBack {
       const refusal = slackErrorOf(error);
       gap.error = refusal ?? messageOf(error);
       if (gap.failures === 0) log.warn({ sessionId }, `Could not read a thread back: ${gap.error}`);
-      gap.retryAt = Date.now() + Math.min(FIRST_RETRY_MS * 2 ** gap.failures++, LONGEST_RETRY_MS);
+      gap.retryAt = performance.now() + Math.min(FIRST_RETRY_MS * 2 ** gap.failures++, LONGEST_RETRY_MS);
       if (!UNREADABLE.test(refusal ?? '')) return;
     }
     // A gap that opened during the read is another one, and stays.
@@ -138,22 +146,34 @@ export class ReadBack {
   }
 
   private async readPages(thread: ThreadRef): Promise<void> {
-    const { inbox, onMessage, botUser } = this.options;
-    const { channel, threadTs } = thread;
-    const oldest = inbox.readThrough(thread);
-    let newest = oldest;
-    // Without its id, a mention would pass for talk between people.
-    await botUser.id();
-    for await (const page of pagesOf(this.options, METHOD, { channel, ts: threadTs, oldest }, pageSchema)) {
-      // Each page starts with the root, whatever `oldest` says.
-      for (const raw of page.messages.filter(({ ts }) => ts > oldest)) {
-        const message = parseMessage(raw, channel);
-        if (message) onMessage({ ...message, threadTs });
-        if (raw.ts > newest) newest = raw.ts;
-      }
-    }
+    const { inbox, onReplies } = this.options;
+    const { replies, taken, newest } = await repliesAfter(inbox.readThrough(thread), thread, this.options);
+    onReplies(replies, taken);
     inbox.setReadThrough(thread, newest);
   }
+}
+
+/** What people wrote in a thread after `oldest`. All of it is read first, since an answer follows its reply. */
+export async function repliesAfter(
+  oldest: string,
+  { channel, threadTs }: ThreadRef,
+  receiving: Receiving & { botUser: BotUser },
+): Promise<{ replies: InboxMessage[]; taken: Set<string>; newest: string }> {
+  // Without its id, a mention would pass for talk between people.
+  const botUserId = await receiving.botUser.id();
+  const found = { replies: [] as InboxMessage[], taken: new Set<string>(), newest: oldest };
+  const args = { channel, ts: threadTs, oldest, include_all_metadata: true };
+
+  for await (const page of pagesOf(receiving, METHOD, args, markedPage)) {
+    // Each page starts with the root, whatever `oldest` says.
+    for (const raw of page.messages.filter(({ ts }) => ts > oldest && ts !== threadTs)) {
+      const message = parseMessage(raw, channel);
+      if (message) found.replies.push({ ...message, threadTs });
+      for (const ts of shownAsTaken(raw, botUserId)) found.taken.add(ts);
+      if (raw.ts > found.newest) found.newest = raw.ts;
+    }
+  }
+  return found;
 }
 
 function awaitsThread(session?: Session): boolean {

@@ -1,5 +1,6 @@
 import { App, type Receiver, type ReceiverEvent } from '@slack/bolt';
 import { messageOf } from '../../domain/errors.js';
+import type { Finding } from '../../domain/finding.js';
 import { Connection } from './connection.js';
 import type { Receiving } from './receiving.js';
 import { sdkLogger } from './sdk-logger.js';
@@ -7,6 +8,7 @@ import { sdkLogger } from './sdk-logger.js';
 interface Options extends Receiving {
   appToken: string;
   onConnected(): void;
+  onShared(finding: Finding): void;
   /** Stores what an envelope brings. If it throws, Slack gets no acknowledgement and sends it again. */
   beforeAck(body: unknown): void;
 }
@@ -17,10 +19,10 @@ export class StoringReceiver implements Receiver {
   readonly connection: Connection;
 
   constructor(private readonly options: Options) {
-    const { appToken, log, onConnected } = options;
+    const { appToken, log, onConnected, onShared } = options;
     const apiUrl = options.settings().slackApiUrl;
     const onEnvelope = (envelope: ReceiverEvent): void => void this.take(envelope);
-    this.connection = new Connection({ appToken, apiUrl, log, onConnected, onEnvelope });
+    this.connection = new Connection({ appToken, apiUrl, log, onConnected, onShared, onEnvelope });
     this.app = new App({
       receiver: this,
       // Bolt gets no token: every call goes through SlackApi, and a revoked token stops no command.

@@ -49,11 +49,7 @@ export class SlashCommands {
     const { channel, actor } = caller;
     const line = typedText({ text }, { reads: 'commands' }).trim();
     try {
-      store.journal.append(
-        undefined,
-        { kind: 'slack.received', type: 'slash_command', channel, text },
-        caller,
-      );
+      store.disk.audit(undefined, { kind: 'slack.received', type: 'slash_command', channel, text }, caller);
       if (/^!?start\s/i.test(`${line} `) && isListed(actor.id, settings())) {
         await this.membership.ensure(channel, caller);
       }

@@ -1,6 +1,7 @@
 import { setTimeout as delay, setImmediate as nextTurn } from 'node:timers/promises';
 import { messageOf } from '../../domain/errors.js';
 import type { InboxMessage, SlackInbox, ThreadRef } from '../../store/slack-inbox.js';
+import type { FullDisk } from './full-disk.js';
 import type { MessageHandler } from './message-handler.js';
 import { type KnownThreads, purposeOf } from './purpose.js';
 import type { ReadBack } from './read-back.js';
@@ -16,6 +17,7 @@ interface Options extends Receiving {
   known: KnownThreads;
   readBack: ReadBack;
   handler: MessageHandler;
+  fullDisk: FullDisk;
 }
 
 /** Works through the inbox: each thread in the order of its timestamps, and no thread behind another. */
@@ -55,7 +57,7 @@ export class ThreadQueues {
 
   /** Handles the message, or waits for what holds it up. After a wait, an earlier one may be next. */
   private advance(message: InboxMessage): Promise<void> {
-    const { known, readBack, handler, signal } = this.options;
+    const { store, known, readBack, handler, fullDisk, signal } = this.options;
     const purpose = purposeOf(message, known);
     if (purpose.type === 'undecided') {
       const isFresh = Date.now() - Number(message.ts) * 1000 < FRESH_MS;
@@ -64,6 +66,10 @@ export class ThreadQueues {
     if (purpose.type === 'reply' && readBack.holds(purpose.session.id)) {
       return readBack.hurry(purpose.session.id);
     }
-    return handler.handle(message, purpose);
+    return handler.handle(message, purpose).catch((error: unknown) => {
+      // It was stored just before the disk filled, so its sender has not heard of that.
+      if (store.disk.isFull) fullDisk.take(message, purpose);
+      throw error;
+    });
   }
 }

@@ -3,12 +3,10 @@ import { HERO } from '../../domain/actor.js';
 import type { Session, SessionId } from '../../domain/session.js';
 import type { Store } from '../../store/store.js';
 import type { SlackApi } from '../api.js';
+import { answersFor, metadataOf } from '../metadata.js';
 import { pagesOf } from '../pages.js';
 import { failureOf, isNoThread } from './failure.js';
 import type { Part, Parts } from './parts.js';
-
-/** Slack drops metadata whose type holds a dot. */
-const METADATA_TYPE = 'hero_message';
 
 /** How far Slack's clock may be from this machine's. */
 const CLOCK_SKEW_MS = 3_600_000;
@@ -75,8 +73,12 @@ export class Link {
     this.store.cursors.set(marksName(this.session.id), { ...this.marks, ...changes });
   }
 
-  metadata(tag: string): object {
-    return { event_type: METADATA_TYPE, event_payload: { id: tag, session: this.session.id } };
+  metadata(tag: string, parts: Part[]): object {
+    return metadataOf({
+      id: tag,
+      session: this.session.id,
+      answers: answersFor(parts.map(({ trail }) => trail)),
+    });
   }
 
   /** One attempt at a call that changes something. `then` is committed with the journal's record of it. */
@@ -114,6 +116,7 @@ export class Link {
 
   /** One entry for each trail, so that every input of a merged message leads to it. */
   record(method: string, behind: Part[], outcome: { ts?: string; error?: string }): void {
+    if (this.api.repeatsFailure(`${method} ${this.session.id}`, outcome.error)) return;
     const trails = new Set(behind.flatMap(({ trail }) => trail ?? []));
     for (const trail of trails.size > 0 ? trails : [undefined]) {
       const event = { kind: 'slack.sent' as const, method, channel: this.channel, ...outcome };

@@ -104,7 +104,7 @@ export class Poster {
       channel: link.channel,
       thread_ts: link.session.threadTs,
       ...wordingOf(batch),
-      metadata: link.metadata(tag),
+      metadata: link.metadata(tag, batch),
       unfurl_links: false,
       unfurl_media: false,
     };

@@ -1,5 +1,6 @@
 import type { Logger } from 'pino';
 import type { SessionId } from '../../domain/session.js';
+import { msUntil } from '../../domain/time.js';
 import { LANES, type Lane } from '../../store/slack-outbox.js';
 import { nextAside } from './asides.js';
 import { nextEdit } from './editor.js';
@@ -7,7 +8,7 @@ import { type Failure, failureOf } from './failure.js';
 import { type Job, Link, type Wiring } from './link.js';
 import { URGENCY } from './parts.js';
 import { Poster } from './poster.js';
-import { rankOf } from './turn-taking.js';
+import { LONGEST_WAIT_MS, rankOf } from './turn-taking.js';
 
 const FIRST_RETRY_MS = 250;
 const LONGEST_RETRY_MS = 10_000;
@@ -86,7 +87,7 @@ export class Sender {
       const live = job.urgency >= URGENCY.live;
       const pacedAt = live && lane === 'edit' ? state.servedAt + LIVE_EDIT_MS : 0;
       const waitMs = Math.max(
-        Math.max(job.dueAt, state.retryAt, pacedAt) - Date.now(),
+        ...[job.dueAt, state.retryAt, pacedAt].map((time) => msUntil(time, LONGEST_WAIT_MS)),
         link.api.budgets.wait(job.method, link.channel, live ? SPARE_CALLS : 0),
       );
       if (waitMs > 0) sleepMs = Math.min(sleepMs, waitMs);

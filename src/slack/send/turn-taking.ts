@@ -1,5 +1,10 @@
+import { msUntil } from '../../domain/time.js';
+
 /** Each level of urgency is worth this much waiting, so the urgent goes first and nothing waits for ever. */
 const LEVEL_MS = 20_000;
+
+/** No part and no retry is put off for longer. */
+export const LONGEST_WAIT_MS = 61_000;
 
 interface Waiter {
   urgency: number;
@@ -14,7 +19,6 @@ export function rankOf({ urgency, since }: Waiter, servedAt = 0): number {
 
 /** The best ranked of those that are due, else the next to be due. */
 export function mostPressing<Item extends Waiter>(items: Item[]): Item | undefined {
-  const now = Date.now();
-  const wait = ({ dueAt }: Item): number => Math.max(0, dueAt - now);
+  const wait = ({ dueAt }: Item): number => msUntil(dueAt, LONGEST_WAIT_MS);
   return items.toSorted((a, b) => wait(a) - wait(b) || rankOf(a) - rankOf(b))[0];
 }

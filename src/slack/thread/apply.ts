@@ -7,7 +7,7 @@ import { NOTICE_BLOCK_CHARS, renderNotice } from '../render/notice.js';
 import { calling } from '../render/people.js';
 import { CARD, URGENCY } from '../send/parts.js';
 import { onAnswer, onAnswerDraft } from './answers.js';
-import { onInput, quoteInput } from './inputs.js';
+import { onInput, quoteDelivered, quoteInput } from './inputs.js';
 import { breakOutput, onOutput, onPruned, onTerminalDraft } from './output.js';
 import { onRequest } from './requests.js';
 import { onStep } from './steps.js';
@@ -38,6 +38,7 @@ export function applyEntry(thread: Thread, entry: Entry, journal: Journal): void
       break;
     case 'turn.started':
       onTurnStarted(thread, entry, event.turnId);
+      quoteDelivered(thread, journal);
       break;
     case 'turn.ended':
       endTurn(thread, entry.at, event);
@@ -78,7 +79,7 @@ export function applyEntry(thread: Thread, entry: Entry, journal: Journal): void
     case 'input.accepted':
     case 'input.refused':
     case 'input.uncertain':
-      onInput(thread, entry, event);
+      onInput(thread, entry, event, journal);
       break;
     case 'request.opened':
     case 'request.answered':

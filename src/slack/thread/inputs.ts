@@ -1,5 +1,7 @@
 import type { Entry, HoldReason, InputEvent } from '../../domain/events.js';
 import { headOf, oneLine } from '../../domain/text.js';
+import type { Journal } from '../../store/journal.js';
+import { ACCEPTED_REACTION } from '../metadata.js';
 import { PAGE_CHARS, plainAside, quote, summary } from '../render/blocks.js';
 import { renderNotice } from '../render/notice.js';
 import { placeOf } from '../render/people.js';
@@ -8,8 +10,6 @@ import { URGENCY } from '../send/parts.js';
 import { breakOutput } from './output.js';
 import type { Thread } from './thread.js';
 
-const ACCEPTED_REACTION = 'eyes';
-
 /** The other reasons pass by themselves, soon. */
 const HOLD_WORDS: Partial<Record<HoldReason, string>> = {
   paused: 'This session is paused, so your message is held. `!resume` delivers it.',
@@ -17,16 +17,21 @@ const HOLD_WORDS: Partial<Record<HoldReason, string>> = {
     'Your message is held until the open request is answered. A reply does not answer it: use its buttons.',
 };
 
-export function onInput(thread: Thread, entry: Entry, event: InputEvent): void {
+export function onInput(thread: Thread, entry: Entry, event: InputEvent, journal: Journal): void {
   const { state } = thread;
   const tell = (text: string): void => thread.say(renderNotice({ text }));
   if (event.kind !== 'input.held' && event.inputId === state.lastWaiting) state.lastWaiting = undefined;
   switch (event.kind) {
     case 'input.queued':
       state.lastWaiting = event.inputId;
-      if (!event.source) quoteInput(thread, originOf(entry), event.text);
+      if (event.source) return;
+      // What is sent to a shell may turn out to be the answer to a password prompt.
+      if (thread.session.reads === 'commands')
+        state.unquoted = { ...state.unquoted, [event.inputId]: entry.seq };
+      else quoteInput(thread, originOf(entry), event.text);
       return;
     case 'input.held': {
+      if (state.dispatched === event.inputId) state.dispatched = undefined;
       const words = HOLD_WORDS[event.why];
       if (!words || state.held === event.why) return;
       state.held = event.why;
@@ -36,21 +41,44 @@ export function onInput(thread: Thread, entry: Entry, event: InputEvent): void {
     case 'input.dispatched':
       state.held = undefined;
       state.nextTrail = entry.trail;
+      state.dispatched = event.inputId;
       breakOutput(thread);
       if (state.turn) state.turn.attendedAt = entry.at;
       return;
     case 'input.accepted':
+      quoteDelivered(thread, journal);
       if (event.source)
         thread.add({ type: 'reaction', to: event.source, name: ACCEPTED_REACTION }, URGENCY.decoration);
       if (event.program) tellOfProgram(thread, event.program, entry.trail);
       return;
     case 'input.refused':
       state.held = undefined;
-      tell(`⚠️ ${event.action ? 'Not done' : 'Not delivered'}. ${event.why}`);
+      tell(
+        `⚠️ ${event.action ? 'Not done' : 'Not delivered'}${unquotedOrigin(thread, entry, event)}. ${event.why}`,
+      );
       return;
     case 'input.uncertain':
-      tell(`⚠️ Delivery is uncertain, and Hero will not send it twice. ${event.why}`);
+      tell(
+        `⚠️ Delivery is uncertain${unquotedOrigin(thread, entry, event)}, and Hero will not send it twice. ${event.why}`,
+      );
   }
+}
+
+/** Quotes the input that was dispatched last, if that was put off. Call it when the shell is known to have taken it. */
+export function quoteDelivered(thread: Thread, journal: Journal): void {
+  const { unquoted = {}, dispatched = 0 } = thread.state;
+  const seq = unquoted[dispatched];
+  if (seq === undefined) return;
+  delete unquoted[dispatched];
+  const [queued] = journal.read({ after: seq - 1, before: seq + 1 });
+  if (queued?.event.kind === 'input.queued') quoteInput(thread, originOf(queued), queued.event.text);
+}
+
+/** For an input that is never quoted, where it came from, so that the thread makes sense. */
+function unquotedOrigin({ state }: Thread, { actor }: Entry, { inputId }: InputEvent): string {
+  if (state.unquoted?.[inputId] === undefined) return '';
+  delete state.unquoted[inputId];
+  return ` (input from ${placeOf(actor)})`;
 }
 
 function originOf({ actor }: Entry): string {

@@ -49,6 +49,10 @@ export interface ThreadState {
   lastOutputSeq: number;
   /** The id of the newest input, until it is dispatched or refused. */
   lastWaiting?: number;
+  /** The id of the input that was last dispatched. */
+  dispatched?: number;
+  /** By input id, the entry that queued each input that is quoted only once it is delivered. */
+  unquoted?: Record<number, number>;
   /** Why the user was last told that input waits. */
   held?: HoldReason;
   requests: Record<string, { seq: number; given?: { answer: Answer; by: Actor } }>;

@@ -2,7 +2,7 @@ import { HERO } from '../../domain/actor.js';
 import type { Delivery, Outstanding, Settled } from '../../domain/personal.js';
 import type { Store } from '../store.js';
 
-const OUTSTANDING: Outstanding[] = ['waiting', 'running', 'answered', 'asking', 'sending'];
+export const OUTSTANDING: Outstanding[] = ['waiting', 'running', 'answered', 'asking', 'sending'];
 
 export class Deliveries {
   constructor(private readonly store: Store) {}

@@ -1,0 +1,54 @@
+// What Hero leaves on messages in Slack. It outlasts the database, so it shows what a restored one has forgotten.
+
+import { z } from 'zod';
+
+/** On a reply that a runtime has accepted. */
+export const ACCEPTED_REACTION = 'eyes';
+
+/** Slack drops metadata whose type holds a dot. */
+const METADATA_TYPE = 'hero_message';
+
+const payloadSchema = z.object({
+  /** Names the post, so that it can be looked for before it is sent again. */
+  id: z.string().optional(),
+  session: z.string().optional(),
+  /** The `ts` of each message that it answers, with commas between. */
+  answers: z.string().optional(),
+});
+type Payload = z.output<typeof payloadSchema>;
+
+export const markedMessage = z.looseObject({
+  ts: z.string(),
+  user: z.string().nullish(),
+  metadata: z
+    .object({ event_type: z.literal(METADATA_TYPE), event_payload: payloadSchema })
+    .optional()
+    .catch(undefined),
+  reactions: z.array(z.object({ name: z.string(), users: z.array(z.string()).default([]) })).catch([]),
+});
+export type MarkedMessage = z.output<typeof markedMessage>;
+
+export const markedPage = z.object({ messages: z.array(markedMessage) });
+
+export function metadataOf(payload: Payload): object {
+  return { event_type: METADATA_TYPE, event_payload: payload };
+}
+
+/** The value of `answers` for a post that follows from these trails. */
+export function answersFor(trails: (string | undefined)[]): string | undefined {
+  const stamps = trails.flatMap((trail) => /^slack:\w+:(\d+\.\d{6})(?::|$)/.exec(trail ?? '')?.[1] ?? []);
+  return [...new Set(stamps)].join() || undefined;
+}
+
+/** Nothing unless the bot itself posted the message. */
+export function payloadOf({ user, metadata }: MarkedMessage, botUserId: string): Payload | undefined {
+  return user === botUserId ? metadata?.event_payload : undefined;
+}
+
+/** The `ts` of each message that this one shows Hero to have taken: itself, or those that it answers. */
+export function shownAsTaken(message: MarkedMessage, botUserId: string): string[] {
+  const isAccepted = message.reactions.some(
+    ({ name, users }) => name === ACCEPTED_REACTION && users.includes(botUserId),
+  );
+  return isAccepted ? [message.ts] : (payloadOf(message, botUserId)?.answers?.split(',') ?? []);
+}

@@ -1,0 +1,106 @@
+import { setTimeout as delay } from 'node:timers/promises';
+import { messageOf } from '../../domain/errors.js';
+import { timeOf } from '../../domain/personal.js';
+import type { InboxMessage, SlackInbox } from '../../store/slack-inbox.js';
+import { type CatchUp, historyPage } from '../channels/catch-up.js';
+import { pagesOf } from '../pages.js';
+import type { Connection } from './connection.js';
+import { callerOf } from './intake.js';
+import type { ReadBack } from './read-back.js';
+import type { Receiving } from './receiving.js';
+
+const SWEEP_MS = 10_000;
+/** How far back a channel is read for its threads' roots. An older thread is read itself. */
+const HISTORY_PAGES = 3;
+/** An event that has not come this long after its message was read went to another connection. */
+const EVENT_DELAY_MS = 3000;
+
+interface Options extends Receiving {
+  inbox: SlackInbox;
+  readBack: ReadBack;
+  catchUp: CatchUp;
+  connection(): Connection;
+}
+
+/** Slack gives each event to only one of an app's connections. While there are others, Hero reads the threads itself. */
+export class SharedApp {
+  private sweeping = false;
+  private connectedAt = 0;
+  /** By trail: the messages that were read before their event came. */
+  private readonly unannounced = new Set<string>();
+
+  constructor(private readonly options: Options) {}
+
+  onConnected(): void {
+    this.connectedAt = Date.now();
+    if (!this.sweeping) void this.sweepWhileShared();
+  }
+
+  onEvent(message: InboxMessage): void {
+    this.unannounced.delete(callerOf(message).trail);
+  }
+
+  onStored(message: InboxMessage, wasReadBack: boolean): void {
+    const { store, readBack, connection } = this.options;
+    if (!connection().hasOthers) return;
+    const { trail } = callerOf(message);
+    if (!wasReadBack) {
+      // An earlier reply may have gone to the other connection, and must run first.
+      const session = store.sessions.byThread(message.channel, message.threadTs);
+      if (session) readBack.suspect(session.id);
+    } else if (timeOf(message.ts) > this.connectedAt) {
+      this.unannounced.add(trail);
+      setTimeout(
+        () => this.unannounced.delete(trail) && connection().confirmShared(),
+        EVENT_DELAY_MS,
+      ).unref();
+    }
+  }
+
+  private async sweepWhileShared(): Promise<void> {
+    const { catchUp, connection, log, signal } = this.options;
+    this.sweeping = true;
+    for (let round = 0; connection().hasOthers; round++) {
+      await delay(SWEEP_MS, undefined, { signal }).catch(() => {});
+      if (signal.aborted) return;
+      if (round % 2 === 1 && !catchUp.isRunning) catchUp.afterGap();
+      await this.sweep().catch((error: unknown) =>
+        log.debug(`Could not sweep the threads: ${messageOf(error)}`),
+      );
+    }
+    this.sweeping = false;
+  }
+
+  /** One call for a channel tells which of its threads have news. */
+  private async sweep(): Promise<void> {
+    const { store, inbox, readBack } = this.options;
+    const open = store.sessions.current().filter(({ threadTs, endedAt }) => threadTs && !endedAt);
+
+    for (const channel of new Set(open.flatMap((session) => session.channel ?? []))) {
+      const here = open.filter((session) => session.channel === channel);
+      const roots = here.flatMap(({ threadTs }) => threadTs ?? []);
+      const latest = await this.latestReplies(channel, roots).catch(() => undefined);
+      for (const { id, threadTs = '' } of here) {
+        const newest = latest?.get(threadTs);
+        const isRead = newest !== undefined && newest <= inbox.readThrough({ channel, threadTs });
+        if (!isRead && !readBack.isSuspect(id)) readBack.suspect(id);
+      }
+      void readBack.sweep();
+    }
+  }
+
+  private async latestReplies(channel: string, roots: string[]): Promise<Map<string, string>> {
+    const latest = new Map<string, string>();
+    let pages = 0;
+    for await (const { messages } of pagesOf(
+      this.options,
+      'conversations.history',
+      { channel },
+      historyPage,
+    )) {
+      for (const { ts, latest_reply = '' } of messages) latest.set(ts, latest_reply);
+      if (++pages === HISTORY_PAGES || roots.every((ts) => latest.has(ts))) break;
+    }
+    return latest;
+  }
+}
