@@ -1,92 +1,115 @@
 import type { Entry } from '../../src/domain/events.js';
-import { type Comparison, compare, type Findings } from './judge.js';
+import { type Comparison, compare, type Findings, withoutReplays } from './judge.js';
 import type { Hero, Thread } from './rig.js';
-import { mark, marksIn, RUNTIMES, type Task } from './tasks.js';
-import type { User } from './user.js';
+import { mark, marksIn, type Task } from './tasks.js';
+import type { Sent, User } from './user.js';
 
-const PROVIDERS = { claude: 'anthropic', codex: 'openai' };
-/** A fenced command, and within the next lines who settled it, if anyone has. */
-const CARD = /```\necho '(ran-[\w-]+;)'.*\n```(?:(?:\n.*){0,2}?\n.*(Allowed|Denied) by)?/g;
+/** An agent's request with its fenced command, and within the next lines who settled it, if anyone has. */
+const CARD = /Run a command[^`]*```\necho '(ran-[\w-]+;)'.*\n```(?:(?:\n.*){0,2}?\n.*(Allowed|Denied) by)?/g;
 const OUTCOMES = { Allow: 'Allowed', Deny: 'Denied' };
-const UNCERTAIN_NOTICE = /Delivery is uncertain/g;
 
 /**
  * Compares what each user sent with what Slack, the model and the repo hold. Hero's own journal only names the
- * inputs that it reported uncertain, and the thread must report as many.
+ * inputs that it reported uncertain, each of which the thread must report too, and the restarts of programs.
  */
-export function examine(hero: Hero, users: User[], journal: Entry[]): Findings {
+export function examine(hero: Hero, users: User[], prompts: string[], journal: Entry[]): Findings {
   const { slack, model } = hero;
   const doubted = new Set(journal.map(({ event }) => event.kind === 'input.uncertain' && event.source?.ts));
-  const findings: Findings = { comparisons: {}, inputs: 0, uncertain: 0, problems: [...model.problems] };
+  const findings: Findings = {
+    comparisons: {},
+    inputs: 0,
+    uncertain: 0,
+    excused: 0,
+    problems: [...model.problems],
+  };
   const { problems } = findings;
 
   for (const user of users) {
     const { runtime, thread, sent } = user;
-    const uncertain = sent.filter(({ message }) => doubted.has(message.ts));
+    const turnedAway = user.turnedAway();
+    const uncertain = sent.filter(({ message, excused }) => doubted.has(message.ts) && !excused);
     findings.inputs += sent.length;
     findings.uncertain += uncertain.length;
-    for (const [subject, comparison] of Object.entries(compareSession(hero, user, uncertain))) {
+    findings.excused += sent.filter(({ excused, doneAt }) => excused && !doneAt).length;
+    for (const [subject, comparison] of Object.entries(
+      compareSession(hero, user, prompts, uncertain, turnedAway),
+    )) {
       findings.comparisons[`${runtime}: ${subject}`] = comparison;
     }
 
-    const notices = thread.text().match(UNCERTAIN_NOTICE)?.length ?? 0;
-    if (notices !== uncertain.length) {
-      problems.push(
-        `${runtime}: ${uncertain.length} inputs are uncertain, and the thread reports ${notices}`,
-      );
-    }
+    for (const { id, message } of uncertain)
+      if (!turnedAway.has(message.ts)) problems.push(`${id} is uncertain, and its thread does not say so`);
     for (const id of user.ranUnasked) problems.push(`${id} ran before its card was answered`);
+    for (const { sessionId, at, event } of journal) {
+      const isDown = event.kind === 'session.state' && /degraded|error|closing/.test(event.to);
+      if (sessionId === thread.id && isDown && !user.excuses.some(({ from, to }) => from <= at && at <= to))
+        problems.push(
+          `The ${runtime} session did not carry on: it became ${event.to} at ${at}. ${event.reason ?? ''}`,
+        );
+    }
   }
 
   const cards = slack.messages().length;
-  if (cards !== RUNTIMES.length)
-    problems.push(`The channel holds ${cards} messages for ${RUNTIMES.length} sessions`);
+  if (cards !== users.length)
+    problems.push(`The channel holds ${cards} messages for ${users.length} sessions`);
   for (const { method, error, detail } of slack.violations)
     problems.push(`Slack refused ${method}: ${error} ${detail ?? ''}`);
-  for (const { sessionId, event } of journal) {
-    if (event.kind === 'session.state' && /degraded|error|closing/.test(event.to)) {
-      problems.push(`Session ${sessionId} did not carry on: it became ${event.to}. ${event.reason ?? ''}`);
-    }
-  }
   return findings;
 }
 
-function compareSession({ slack, model }: Hero, user: User, uncertain: Task[]): Record<string, Comparison> {
+function compareSession(
+  { slack }: Hero,
+  user: User,
+  prompts: string[],
+  uncertain: Sent[],
+  turnedAway: Set<string>,
+): Record<string, Comparison> {
   const { runtime, thread, sent } = user;
-  const check = (marksOf: (task: Task) => string[], seen: string[]) =>
-    compare(sent.flatMap(marksOf), seen, new Set(uncertain.flatMap(marksOf)));
+  const mayBeMissing = [...uncertain, ...sent.filter(({ excused }) => excused)];
+  const happened = (marksOf: (task: Task) => string[], seen: string[]) =>
+    compare(sent.flatMap(marksOf), seen, new Set(mayBeMissing.flatMap(marksOf)));
+  const shown = (marksOf: (task: Task) => string[], seen: string[]) =>
+    happened(
+      marksOf,
+      withoutReplays(
+        seen,
+        sent.filter(({ excused }) => excused === 'replay').map(({ id }) => id),
+      ),
+    );
   const ran = ({ id }: Task) => [mark('ran', id)];
 
-  const reacted = sent
-    .filter(({ message }) => slack.reactionsOf(message).includes('eyes'))
-    .map(({ id }) => id);
+  // No incident excuses silence about a reply.
+  const accountedFor = sent.filter(
+    ({ message }) => slack.reactionsOf(message).includes('eyes') || turnedAway.has(message.ts),
+  );
   const inThread = {
-    'inputs marked as accepted': check(({ id }) => [id], reacted),
-    'lines in messages': check((task) => (task.attached ? [] : task.lines), marksIn(thread.text(), 'line')),
+    'inputs accepted or turned away': compare(
+      sent.map(({ id }) => id),
+      accountedFor.map(({ id }) => id),
+    ),
+    'lines in messages': shown((task) => (task.attached ? [] : task.lines), marksIn(thread.text(), 'line')),
   };
-
   if (runtime === 'shell') {
     return {
-      'inputs run': check(ran, user.effects()),
+      'inputs run': happened(ran, user.effects()),
       ...inThread,
-      'lines of long output': check((task) => (task.attached ? task.lines : []), longOutputIn(slack, thread)),
+      'lines of long output': shown((task) => (task.attached ? task.lines : []), longOutputIn(slack, thread)),
     };
   }
 
-  // The newest call holds the whole conversation.
-  const call = model.requests.findLast(
-    ({ provider, kind }) => provider === PROVIDERS[runtime] && kind === 'turn',
-  );
-  const prompts = marksIn(call?.prompts.join() ?? '', 'prompt');
-  const cards = [...thread.text().matchAll(CARD)].map(
-    ([, command, outcome]) => `${command}${outcome ?? 'open'}`,
-  );
+  const cutShort = new Set(mayBeMissing.flatMap(ran));
+  const cards = [...thread.text().matchAll(CARD)]
+    .filter(([, command, outcome]) => outcome || !cutShort.has(command))
+    .map(([, command, outcome]) => `${command}${outcome ?? 'open'}`);
   const cardOf = ({ id, approval }: Task) => (approval ? [mark('ran', id) + OUTCOMES[approval]] : []);
   return {
-    'inputs that the model got': check(({ id }) => [mark('prompt', id)], prompts),
+    'inputs that the model got': happened(
+      ({ id }) => [mark('prompt', id)],
+      prompts.filter((each) => each.includes(runtime)),
+    ),
     ...inThread,
-    'approval cards, as answered': check(cardOf, cards),
-    'approved commands run': check((task) => (task.approval === 'Allow' ? ran(task) : []), user.effects()),
+    'approval cards, as answered': shown(cardOf, cards),
+    'approved commands run': happened((task) => (task.approval === 'Allow' ? ran(task) : []), user.effects()),
   };
 }
 

@@ -12,7 +12,7 @@ export interface Comparison {
 
 export const FLAWS = ['lost', 'repeated', 'reordered', 'unexpected'] as const;
 
-/** `excused` marks belong to inputs that were reported uncertain. They may be missing, and nothing else. */
+/** `excused` marks belong to inputs that were reported uncertain or cut short. They may be missing, and nothing else. */
 export function compare(due: string[], seen: string[], excused = new Set<string>()): Comparison {
   const places = new Map(due.map((mark, place) => [mark, place]));
   const result: Comparison = { due: due.length, lost: [], repeated: [], reordered: [], unexpected: [] };
@@ -33,11 +33,20 @@ export function compare(due: string[], seen: string[], excused = new Set<string>
   return result;
 }
 
+/** Leaves out the marks of tasks whose output the thread has said that it may show again. */
+export function withoutReplays(seen: string[], taskIds: string[]): string[] {
+  const ids = new Set(taskIds);
+  return seen.filter((mark) => !ids.has(/^\w+-(\w+-\d+)/.exec(mark)?.[1]));
+}
+
 export interface Findings {
   /** By what was compared, such as "shell: lines in the thread". */
   comparisons: Record<string, Comparison>;
   inputs: number;
+  /** Reported uncertain, with no incident to account for it. */
   uncertain: number;
+  /** Left unfinished by an incident that the thread told of. */
+  excused: number;
   /** Whatever else went wrong, in words. */
   problems: string[];
 }

@@ -1,9 +1,11 @@
 import { mkdtempSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { startHero } from '../../test/support/hero.js';
+import { Daemon } from './daemon.js';
 import { Dice } from './dice.js';
 import { examine, killsInHandOver } from './evidence.js';
+import { crashAtEachStep, type Scenario } from './exhaustive.js';
+import { Incidents, type Kind } from './incidents.js';
 import { type Findings, failuresOf } from './judge.js';
 import { Killer } from './killer.js';
 import { scriptModel } from './model-script.js';
@@ -12,8 +14,6 @@ import { SlackFaults } from './slack-faults.js';
 import { RUNTIMES } from './tasks.js';
 import { User } from './user.js';
 
-/** Slack's retries of an event come after 6 and 30 seconds, so that they land within the run. */
-const RETRY_SCALE = 10;
 /** With nothing missing, this much quiet ends the run. It gives a late repeat the time to show. */
 const QUIET_MS = 4000;
 /** With something missing, this much quiet means that it will not come. */
@@ -25,6 +25,11 @@ export interface Plan {
   seed: number;
   kills: number;
   faults: number;
+  incidents: Kind[];
+  /** A folder on a small disk of its own, if there is one to fill. */
+  home?: string;
+  /** In place of random faults: crash at each step of these, or at one step in `stride`. */
+  exhaustive?: { scenarios: Scenario[]; stride: number };
 }
 
 export interface Result extends Findings {
@@ -33,6 +38,10 @@ export interface Result extends Findings {
   kills: Tally;
   killsInHandOver: number;
   faults: Tally;
+  incidents: Tally;
+  lostFrames: number;
+  /** By scenario and kind of step, the crashes of the exhaustive mode. */
+  crashPoints: Tally;
   habits: Record<string, number>;
   failures: string[];
   /** After a failure, the folder that holds the threads, the journal and the daemon's log. */
@@ -46,37 +55,63 @@ export async function prove(
   signal: AbortSignal,
 ): Promise<Result> {
   const startedAt = Date.now();
-  const hero = await startHero({ slack: { retryScale: RETRY_SCALE } });
+  const daemon = await Daemon.start(plan.home);
+  const { hero } = daemon;
   const over = new AbortController();
   try {
     const users: User[] = [];
-    scriptModel(hero.model, () => users.flatMap(({ sent }) => sent));
+    const prompts = scriptModel(hero.model, () => users.flatMap(({ sent }) => sent));
     for (const runtime of RUNTIMES) {
       users.push(new User(hero, runtime, await hero.open(`${runtime} app`, { ready: false }), plan.seed));
     }
-    const killer = new Killer(hero, users, new Dice(plan.seed, 'kills'));
+    const killer = new Killer(daemon, users, new Dice(plan.seed, 'kills'));
     const faults = new SlackFaults(hero, new Dice(plan.seed, 'faults'));
+    const incidents = new Incidents(daemon, users, new Dice(plan.seed, 'incidents'));
+    const crashPoints = new Tally();
     const progress = setInterval(() => {
       const inputs = users.flatMap(({ sent }) => sent).length;
-      tell(`${killer.kills.total} kills, ${faults.hits.total} Slack faults, ${inputs} inputs`);
+      const kills = killer.kills.total + crashPoints.total;
+      tell(
+        `${kills} kills, ${faults.hits.total} Slack faults, ${incidents.hits.total} incidents, ${inputs} inputs`,
+      );
     }, 15_000);
     over.signal.addEventListener('abort', () => clearInterval(progress));
 
-    const trouble = async () => {
-      const calm = new AbortController();
-      const stop = AbortSignal.any([signal, calm.signal, over.signal]);
+    const calm = new AbortController();
+    const stop = AbortSignal.any([signal, calm.signal, over.signal]);
+    const atRandom = async () => {
       const talking = Promise.all(users.map((user) => user.talk(stop)));
-      const share = () => (plan.kills > 0 ? (killer.kills.total + killer.crashes) / plan.kills : 1);
-      await Promise.all([killer.run(plan.kills, stop), faults.run(plan.faults, share, stop)]);
+      // Each kind of trouble keeps pace with the others, so that they mix.
+      const killed = (more = 0) =>
+        plan.kills ? (killer.kills.total + daemon.crashes + more) / plan.kills : 1;
+      const met = (more = 0) =>
+        plan.incidents.length ? (incidents.hits.total + more) / plan.incidents.length : 1;
+      await Promise.all([
+        killer.run(plan.kills, () => killed() > met(2), stop),
+        incidents.run(plan.incidents, () => met() > killed(2), stop),
+        faults.run(plan.faults, () => Math.min(killed(), met()), stop),
+      ]);
       calm.abort();
       await talking;
-      await settle(hero, users);
+      // No excuse covers these, so they show that each session still works.
+      for (const user of users) user.send('quick');
     };
-    await Promise.race([trouble(), ...users.map((user) => user.answerCards(over.signal))]);
+    const trouble = async () => {
+      await (plan.exhaustive
+        ? crashAtEachStep(daemon, users, plan.exhaustive, crashPoints, stop)
+        : atRandom());
+      await settle(hero, () => examine(hero, users, prompts, []));
+    };
+    const problems: string[] = [];
+    await Promise.race([trouble(), ...users.map((user) => user.answerCards(over.signal))]).catch((error) => {
+      problems.push(`The run could not go on: ${error.message.slice(0, 500)}`);
+    });
+    calm.abort();
 
     const journal = await hero.audit();
-    const findings = examine(hero, users, journal);
-    const crashes = killer.crashes + Number(hero.process.exitCode !== null);
+    const findings = examine(hero, users, prompts, journal);
+    findings.problems.push(...problems, ...incidents.problems);
+    const crashes = daemon.crashes + Number(hero.process.exitCode !== null);
     if (crashes > 0) findings.problems.push(`The daemon ended by itself ${crashes} times`);
     if (signal.aborted) findings.problems.push('The run was interrupted');
     const chain = await hero.cli('audit', 'verify');
@@ -92,21 +127,23 @@ export async function prove(
       kills: killer.kills,
       killsInHandOver: killsInHandOver(journal),
       faults: faults.hits,
+      incidents: incidents.hits,
+      lostFrames: incidents.lostFrames,
+      crashPoints,
       habits: habits.counts,
       failures,
       keptIn: failures.length > 0 ? keep(hero, users, journal) : undefined,
     };
   } finally {
     over.abort();
-    await hero.close();
+    await daemon.close();
   }
 }
 
 /** Waits, with no help to the daemon, until the threads have stopped changing. */
-async function settle(hero: Hero, users: User[]): Promise<void> {
+async function settle(hero: Hero, findings: () => Findings): Promise<void> {
   const isWork = ({ kind }) => /^(post|update|delete|reaction)$/.test(kind);
-  const isComplete = () =>
-    Object.values(examine(hero, users, []).comparisons).every(({ lost }) => !lost.length);
+  const isComplete = () => Object.values(findings().comparisons).every(({ lost }) => !lost.length);
   const deadline = Date.now() + LONGEST_SETTLE_MS;
   let changedAt = Date.now();
   while (Date.now() < Math.min(changedAt + GIVE_UP_MS, deadline)) {
@@ -119,6 +156,13 @@ function keep(hero: Hero, users: User[], journal: object[]): string {
   const dir = mkdtempSync(join(tmpdir(), 'hero-proof-'));
   const asLines = (items: object[]) => items.map((item) => JSON.stringify(item)).join('\n');
   for (const { runtime, thread } of users) writeFileSync(join(dir, `${runtime}-thread.txt`), thread.render());
+  const tasks = users.flatMap(({ sent }) =>
+    sent.map(({ id, sentAt, doneAt, excused }) => ({ id, sentAt, doneAt, excused })),
+  );
+  writeFileSync(
+    join(dir, 'tasks.jsonl'),
+    asLines([...tasks, ...users.map(({ runtime, excuses }) => ({ runtime, excuses }))]),
+  );
   writeFileSync(join(dir, 'journal.jsonl'), asLines(journal));
   writeFileSync(join(dir, 'slack-calls.jsonl'), asLines(hero.slack.calls));
   writeFileSync(join(dir, 'daemon.log'), hero.log);

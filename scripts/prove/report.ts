@@ -8,13 +8,13 @@ const listed = (counts: Record<string, number>): string =>
     .join(', ');
 
 const row = (subject: string, cells: (string | number)[]): string =>
-  subject.padEnd(36) + cells.map((cell) => String(cell).padStart(11)).join('');
+  subject.padEnd(40) + cells.map((cell) => String(cell).padStart(11)).join('');
 
 export function report(result: Result): string {
-  const { kills, faults, failures } = result;
+  const { kills, faults, incidents, crashPoints, failures } = result;
   const verdict =
     failures.length === 0
-      ? ['PASSED: nothing lost, repeated or reordered.']
+      ? ['PASSED: nothing ran twice or unapproved, and nothing is missing that Hero did not tell of.']
       : [
           'FAILED',
           ...failures.map((failure) => `  ${failure}`),
@@ -25,8 +25,10 @@ export function report(result: Result): string {
     `Kills: ${kills.total} (${listed(kills.counts)})`,
     `Kills while an input was being handed over: ${result.killsInHandOver}`,
     `Slack faults that hit: ${faults.total} (${listed(faults.counts)})`,
+    `Incidents: ${incidents.total} (${listed(incidents.counts)}); frames of the WAL lost: ${result.lostFrames}`,
+    `Crashes at chosen steps: ${crashPoints.total} (${listed(crashPoints.counts)})`,
     `Users: ${listed(result.habits)}`,
-    `Inputs: ${result.inputs}, of which ${result.uncertain} reported uncertain`,
+    `Inputs: ${result.inputs}, of which ${result.excused} cut short by an incident, and ${result.uncertain} otherwise uncertain`,
     '',
     row('', ['due', ...FLAWS]),
     ...Object.entries(result.comparisons).map(([subject, comparison]) =>

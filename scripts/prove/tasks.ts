@@ -33,8 +33,8 @@ export const effectCommand = (id: string): string =>
 const linesOf = (kind: string, id: string, count: number): string[] =>
   Array.from({ length: count }, (_, at) => mark(kind, `${id}.${at + 1}`));
 
-export function shellTask(id: string, dice: Dice): Task {
-  const shape = dice.pick({ quick: 10, multiLine: 3, slow: 4, pages: 2, attached: 1 });
+export function shellTask(id: string, dice: Dice, wanted?: string): Task {
+  const shape = wanted ?? dice.pick({ quick: 10, multiLine: 3, slow: 4, pages: 2, attached: 1 });
   const most = { quick: 3, multiLine: 12, slow: 12, pages: 400, attached: 2000 }[shape];
   const count = dice.between(Math.ceil(most / 2), most);
   const attached = shape === 'attached';
@@ -47,8 +47,8 @@ export function shellTask(id: string, dice: Dice): Task {
   return { id, text, lines: linesOf(kind, id, count), attached };
 }
 
-export function agentTask(id: string, dice: Dice): Task {
-  const shape = dice.pick({ quick: 3, multiLine: 1, streamed: 3, allowed: 3, denied: 1 });
+export function agentTask(id: string, dice: Dice, wanted?: string): Task {
+  const shape = wanted ?? dice.pick({ quick: 3, multiLine: 1, streamed: 3, allowed: 3, denied: 1 });
   const text = `Please answer ${mark('prompt', id)}${shape === 'multiLine' ? '\nand mind this second line' : ''}`;
   if (shape === 'streamed') {
     return { id, text, lines: linesOf('line', id, dice.between(6, 40)), pauseMs: dice.between(300, 2000) };

@@ -22,11 +22,13 @@ const RATE_SCALE = 30;
  * UOWNER is an admin, UMEMBER is allowed and USTRANGER is not. The caller closes it.
  *
  * Options: `env` (added to the daemon's), `slack` (the stand-in's options, or false), `toml` (text, or a function
- * of the repo's path), `trust: false` (agents do not trust the repo yet), `start: false`.
+ * of the repo's path), `trust: false` (agents do not trust the repo yet), `start: false`,
+ * `home` (an empty folder for HERO_HOME), `nodeFlags` (for the daemon).
  */
 export async function startHero(options = {}) {
   const root = realpathSync(mkdtempSync(join(tmpdir(), 'hero-')));
-  const [repo, cwd, home] = ['app', 'daemon', 'state'].map((name) => join(root, name));
+  const [repo, cwd] = ['app', 'daemon'].map((name) => join(root, name));
+  const home = options.home ?? join(root, 'state');
   const slackOptions = {
     rateScale: RATE_SCALE,
     ackTimeoutMs: 20_000,
@@ -70,7 +72,7 @@ export async function startHero(options = {}) {
 
     /** Starts the daemon, and waits until it answers and, unless `connected` is false, is connected to Slack. */
     async start({ connected = true } = {}) {
-      const daemon = spawn(process.execPath, [HERO_BIN, 'serve'], {
+      const daemon = spawn(process.execPath, [...(options.nodeFlags ?? []), HERO_BIN, 'serve'], {
         cwd,
         env,
         stdio: ['ignore', 'pipe', 'pipe'],
