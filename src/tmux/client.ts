@@ -101,28 +101,38 @@ export class TmuxClient {
    * Runs commands from a private file in `dir`. That has no length limit and shows in no argument list, and
    * tmux parses all of it before it runs any, so a daemon that dies leaves nothing half done. Removing the file
    * calls them off, so a server that hung does not run them once Hero has given up.
+   *
+   * When no file can be written, as on a full disk, the commands go to a new client's input, unless `needsDisk`
+   * is set. A spare would pass them on at once, even to a server that hangs; a new client waits to be asked.
    */
-  async script(dir: string, commands: string): Promise<string> {
+  async script(dir: string, commands: string, { needsDisk = false } = {}): Promise<string> {
     const file = join(dir, `${randomUUID()}.tmux`);
     try {
       await writeFile(file, `${commands}\n`, { mode: 0o600 });
-      return await answerOf(() => this.source(file));
+    } catch (error) {
+      await rm(file, { force: true }).catch(() => {});
+      if (needsDisk) throw error;
+      return answerOf(() => feed(this.launch('source-file', '-'), commands));
+    }
+
+    try {
+      // source-file takes a glob pattern.
+      const line = command('source-file', file.replace(/[\\*?[\]]/g, '\\$&'));
+      return await answerOf(() => feed(this.readers.take(), line));
     } finally {
       await rm(file, { force: true });
     }
   }
 
-  private source(file: string): Launched {
-    const reader = this.readers.take();
-    // source-file takes a glob pattern. If the client has gone, its exit says why.
-    const line = command('source-file', file.replace(/[\\*?[\]]/g, '\\$&'));
-    reader.child.stdin?.on('error', () => {}).end(`${line}\n`);
-    return reader;
-  }
-
   private launch(...args: string[]): Launched {
     return launch('tmux', ['-u', '-S', this.socketPath, ...args], this.env);
   }
+}
+
+function feed(reader: Launched, commands: string): Launched {
+  // If the client has gone, its exit says why.
+  reader.child.stdin?.on('error', () => {}).end(`${commands}\n`);
+  return reader;
 }
 
 async function answerOf(start: () => Launched): Promise<string> {

@@ -27,7 +27,11 @@ if [ -n "$spool" ] && cd "$spool"; then
   done
 fi
 
-echo "$code" >"$exit_file.new" && mv "$exit_file.new" "$exit_file"
+# On a full disk the exit is recorded once there is room.
+until echo "$code" >"$exit_file.new" && mv "$exit_file.new" "$exit_file"; do
+  [ -d "${exit_file%/*}" ] || break
+  sleep 1
+done
 
 # Keep the last screen and swallow input, until the hangup that comes when the pane or tmux goes.
 cat >/dev/null

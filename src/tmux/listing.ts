@@ -8,7 +8,7 @@ const PREFIX = 'hero-';
 
 const FORMAT = [
   ...['session_name', '@hero_role', '@hero_launch', '@hero_token', 'pane_id', 'pane_pid', 'pane_tty'],
-  ...['pane_dead', 'pane_pipe', 'session_attached'],
+  ...['pane_dead', 'pane_pipe', 'session_attached', '@hero_opened'],
 ]
   .map((name) => `#{${name}}`)
   .join('\t');
@@ -72,7 +72,8 @@ async function linesOf(client: TmuxClient, format: string): Promise<string[]> {
 }
 
 function parseLine(line: string): ListedPane[] {
-  const [session, role, launch, token, paneId, pid, tty = '', dead, piped, attached] = line.split('\t');
+  const [session, role, launch, token, paneId, pid, tty = '', dead, piped, attached, opened] =
+    line.split('\t');
   if (!session?.startsWith(PREFIX) || !role || !launch || !paneId) return [];
 
   const status = {
@@ -84,6 +85,7 @@ function parseLine(line: string): ListedPane[] {
     dead: dead === '1',
     piped: piped === '1',
     attached: Number(attached),
+    ...(opened ? { openedAt: Number(opened) } : {}),
   };
   return [{ status, launch, token: token || undefined }];
 }

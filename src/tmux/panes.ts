@@ -29,6 +29,8 @@ export interface PaneStatus {
   piped: boolean;
   /** How many terminals show this session. */
   attached: number;
+  /** When Hero opened it, in milliseconds since the epoch. Missing for a pane that release 0.1.0 opened. */
+  openedAt?: number;
 }
 
 export interface PaneDetails extends PaneStatus {
@@ -63,7 +65,10 @@ export interface Pane {
   onExit(listener: (code: number) => void): () => void;
 }
 
-/** One session's panes. No handle ever reaches another session's, even after tmux restarts and reuses ids. */
+/**
+ * One session's panes. No handle ever reaches another session's, even after tmux restarts and reuses ids.
+ * Looking at a pane, pressing keys and closing all work on a full disk.
+ */
 export interface SessionPanes {
   /**
    * Where the main pane's bytes land: a bounded ring of files, each named by the offset of its first byte.
@@ -75,7 +80,7 @@ export interface SessionPanes {
   find(role: string): Promise<Pane | undefined>;
   /** Its panes between changes, so that one which is being replaced is never seen dead or missing. */
   survey(): Promise<PaneStatus[]>;
-  /** Starts the main pane's spool writer again after it died. */
+  /** Starts the main pane's spool writer again after it died. Throws while the disk is full. */
   repipe(): Promise<void>;
   /** Suspends every process in the panes. Like `resume` and `close`, it may be called twice. */
   suspend(): Promise<void>;

@@ -90,7 +90,8 @@ export class TmuxSessionPanes implements SessionPanes {
       const main = (await this.list()).find(({ status }) => status.role === MAIN_ROLE)?.status;
       if (!main || main.piped || main.dead) return;
       await mkdir(this.spoolDir, { recursive: true, mode: 0o700 });
-      await this.client.script(this.dir, this.piping(this.window(MAIN_ROLE)));
+      // On a full disk the writer would die again at the next output.
+      await this.client.script(this.dir, this.piping(this.window(MAIN_ROLE)), { needsDisk: true });
     });
   }
 
@@ -147,6 +148,7 @@ export class TmuxSessionPanes implements SessionPanes {
       ...(isMain ? [this.piping(window)] : []),
       command('set-option', '-p', '-t', window, '@hero_role', role),
       command('set-option', '-p', '-t', window, '@hero_launch', launch),
+      command('set-option', '-p', '-t', window, '@hero_opened', String(Date.now())),
       command('set-option', '-p', '-t', window, '@hero_size', `${PANE_SIZE.columns}x${PANE_SIZE.rows}`),
       // This also pins the size, which would otherwise follow a viewer's terminal.
       command('resize-window', '-t', window, ...SIZE),
@@ -165,17 +167,15 @@ export class TmuxSessionPanes implements SessionPanes {
     const processes = this.processesOf(panes);
     const stubborn = await processes.dismiss();
 
-    const deadline = Date.now() + FLUSH_MS;
+    const deadline = performance.now() + FLUSH_MS;
     const flushed = ({ status, launch }: ListedPane): boolean =>
       !status.piped || status.dead || readExitCode(exitFile(this.dir, launch)) !== undefined;
-    while (!panes.every(flushed) && Date.now() < deadline) await delay(15);
+    while (!panes.every(flushed) && performance.now() < deadline) await delay(15);
     await processes.kill(stubborn);
 
     const removals = panes.map(({ status: { paneId }, launch }) =>
       when(paneId, `#{==:#{@hero_launch},${launch}}`, command('kill-window', '-t', paneId)),
     );
-    // The folder may be gone, if these panes have outlived their session.
-    await mkdir(this.dir, { recursive: true, mode: 0o700 });
     await this.client.script(this.dir, removals.join('\n')).catch((error: unknown) => {
       if (!(error instanceof NoServerError)) throw error;
     });

@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { withoutWrites } from '../runtimes/full-disk.js';
 import { until } from '../support/until.js';
 import { exitOf, fixture, shows, stateOf } from './fixture.js';
 
@@ -76,4 +77,18 @@ test('the launcher records the exit and stays when a shell is killed while it ho
   expect(spool()).toContain('lastwords');
   await pane.press(['C-c', 'C-d']);
   expect(await pane.status()).toMatchObject({ dead: false });
+});
+
+test('a pane can be looked at, typed in and closed while no file can be written', async () => {
+  const { sh, panes } = fixture();
+  const before = Date.now();
+  const pane = await sh('read line; echo "got $line"; exec sleep 600');
+
+  await withoutWrites(async () => {
+    await pane.press(['a;b', 'Enter']);
+    await shows(pane, 'got a;b');
+    expect((await pane.status()).openedAt).toBeGreaterThanOrEqual(before);
+    await panes.close();
+  });
+  expect(await panes.survey()).toEqual([]);
 });
