@@ -55,6 +55,11 @@ export class SpoolFollower {
     return performance.now() - this.readAt;
   }
 
+  /** Whether reading has stopped until a failed store goes through. */
+  get isStalled(): boolean {
+    return this.storeFailed;
+  }
+
   watch(): void {
     const follow = () => this.catchUp().catch((err) => this.log.warn({ err }, 'could not follow the spool'));
     this.watcher = watch(this.spoolDir, follow);

@@ -40,3 +40,9 @@ export function noteActivity(change: Change, activity: Activity): void {
     endTurn(change, { outcome: 'interrupted' });
   }
 }
+
+/** The status is older than the one before it, so the clock was set back. What is open began before this status. */
+export function noteClockSetBack({ state }: Change, { statusUpdatedAt }: Activity): void {
+  if (state.turn) state.turn.startedAt = Math.min(state.turn.startedAt, statusUpdatedAt);
+  for (const request of state.requests) request.at = Math.min(request.at, statusUpdatedAt - 1);
+}

@@ -20,6 +20,7 @@ import { setModel } from './usage.js';
 
 const SETTLE_MS = 3000;
 const REDRAW_MS = 100;
+const DIALOG_DEAF_MS = 500;
 const START_MS = 60_000;
 const COMPACT_MS = 10 * 60_000;
 
@@ -92,6 +93,7 @@ export class ClaudeDriver implements Driver {
       await writeDecision(ledger.paths, requestId, decisionOf(request, answer, workingMode));
     }
 
+    ledger.outcomes.set(requestId, 'answered');
     ledger.change((change) => closeRequests(change, 'answered', (open) => open.id === requestId));
     return 'applied';
   }
@@ -208,29 +210,51 @@ export class ClaudeDriver implements Driver {
     });
   }
 
+  /** It goes on when reading or storing fails, as on a full disk. The checkpoint is then out of date. */
   private async pressEscape(): Promise<void> {
     const { ledger } = this;
     const observer = this.observer;
-    await observer.read();
-    const { turn, phase } = ledger.state;
-    if (phase !== 'ready' || (!turn && (!observer.activity || isIdle(observer.activity)))) return;
+    const isCurrent = await succeeds(observer.read());
+    const turn = isCurrent ? ledger.state.turn : undefined;
+    if (ledger.state.phase !== 'ready' || (!turn && (!observer.activity || isIdle(observer.activity))))
+      return;
 
     const before = await this.typist.composer();
+    const open = ledger.state.requests.filter(({ agentId }) => !agentId);
+    const asking = open.filter((request) => !seemsSettled(request, observer.activity));
+    for (const request of open) {
+      if (!asking.includes(request) && !ledger.outcomes.has(request.id))
+        ledger.outcomes.set(request.id, 'terminal');
+    }
+    ledger.interrupting = true;
+
     // A dialog ignores keys in its first moments, so one that has a hook is called off through that.
-    const asking = ledger.state.requests.find(({ agentId, hookPid }) => !agentId && isAlive(hookPid));
-    if (asking && !seemsSettled(asking, observer.activity))
-      await writeDecision(ledger.paths, asking.id, INTERRUPTION);
-    else await observer.pane.press(['Escape']);
-    ledger.change((change) => closeRequests(change, 'withdrawn', (request) => !request.agentId));
-    await observer.until(
-      () => (turn ? ledger.state.turn?.id !== turn.id : isIdle(observer.activity)),
-      SETTLE_MS,
-    );
+    const hooked = isCurrent && asking.find(({ hookPid }) => isAlive(hookPid));
+    if (!hooked || !(await succeeds(writeDecision(ledger.paths, hooked.id, INTERRUPTION)))) {
+      if (observer.activity?.status === 'waiting') await delay(DIALOG_DEAF_MS);
+      await observer.pane.press(['Escape']);
+    }
+
+    const hasEnded = () => (turn ? ledger.state.turn?.id !== turn.id : isIdle(observer.activity));
+    try {
+      ledger.change((change) => closeRequests(change, 'withdrawn', (request) => !request.agentId));
+      await observer.until(hasEnded, SETTLE_MS);
+      if (isCurrent) ledger.interrupting = false;
+    } catch (error) {
+      ledger.context.log.warn({ err: error }, 'An interrupt is stored once that is possible');
+    }
 
     // An Escape before any output puts the prompt back in the composer, where it would pass for a draft.
     if (before?.hasDraft || before?.hasStash || this.hold() || !isIdle(observer.activity)) return;
     if ((await this.typist.composer())?.hasDraft) await observer.pane.press(['C-c']);
   }
+}
+
+function succeeds(work: Promise<unknown>): Promise<boolean> {
+  return work.then(
+    () => true,
+    () => false,
+  );
 }
 
 function stillBusy(): HeroError {

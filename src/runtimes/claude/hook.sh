@@ -1,14 +1,34 @@
 #!/bin/sh
-# Claude Code runs this for each hook: `hook.sh <folder> [ask|pause|batch]`, with the payload on stdin.
+# Claude Code runs this for each hook: `hook.sh <folder> [ask|pause|batch|piece]`, with the payload on stdin.
 # It talks to the daemon through files alone, so it works the same while no daemon runs.
 umask 077
 cd "$1" || exit 0
+root=$1 claude=${CLAUDE_PID:-$PPID} payload=$(cat) file=
 
-file=$(mktemp inbox/XXXXXXXXXX) || exit 0
-id=${file#inbox/}
-cat >"$file"
-# File times tie, so this list gives the order. A listed file is complete.
-echo "$id $$ ${CLAUDE_PID:-$PPID}" >>inbox/order.log
+is_wanted() {
+  kill -0 "$claude" 2>/dev/null && [ -d "$root/answers" ]
+}
+
+# File times tie, so order.log gives the order. A listed file is complete.
+deliver() {
+  [ -n "$file" ] || file=$(mktemp inbox/XXXXXXXXXX) || return
+  id=${file#inbox/}
+  printf '%s\n' "$payload" >"$file" && echo "$id $$ $claude" >>inbox/order.log
+} 2>/dev/null
+
+deliver_when_there_is_room() {
+  while sleep 0.5 && is_wanted; do deliver && return; done
+}
+
+# On a full disk Claude Code waits here, so that nothing happens unrecorded. It shows a piece of a message only
+# once its hook has ended, and pieces may come in any order, so those wait in the background.
+if ! deliver; then
+  if [ "$2" = piece ]; then
+    deliver_when_there_is_room </dev/null >/dev/null 2>&1 &
+  else
+    deliver_when_there_is_room
+  fi
+fi
 
 # Waits up to $2 twentieths of a second for the daemon to lower a flag. One that stays up is a dead daemon's.
 wait_for() {
@@ -28,7 +48,7 @@ case $2 in
   batch) wait_for waiting 40 ;;
   ask)
     until [ -e "answers/$id" ]; do
-      kill -0 "${CLAUDE_PID:-$PPID}" 2>/dev/null && [ -d "$1/answers" ] || exit 0
+      is_wanted || exit 0
       sleep 0.2
     done
     cat "answers/$id"

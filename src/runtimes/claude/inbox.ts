@@ -10,8 +10,11 @@ const PAYLOAD_BYTES = 16 * 1024 * 1024;
 const ORDER_BYTES = 16 * 1024;
 const DIFFED_FILE_BYTES = 2 * 1024 * 1024;
 
-/** The file's name, the hook's pid, and Claude Code's. */
-const ORDER_LINE = /^(\w{1,32}) ([1-9]\d{0,8}) ([1-9]\d{0,8})$/;
+/**
+ * The file's name, the hook's pid, and Claude Code's. A full disk can leave a line unfinished, and the next is then
+ * joined to it. So this matches from the end, and takes no more of a name than the ten characters that hook.sh gives.
+ */
+const ORDER_LINE = /(\w{1,10}) ([1-9]\d{0,8}) ([1-9]\d{0,8})$/;
 
 export interface InboxItem {
   /** Missing if the entry was unknown, malformed or too large. */

@@ -15,8 +15,8 @@ import { readUntrusted } from './untrusted-file.js';
 import { readUserSettings, type UserSettings } from './user-settings.js';
 import { checkWidenings } from './widenings.js';
 
-/** How long a request can be answered from the thread. After that its dialog is relayed as a screen. */
-const ANSWER_TIMEOUT_SECONDS = 7 * 24 * 60 * 60;
+/** How long a hook may wait for an answer, or for room on the disk. A request is then relayed as a screen. */
+const HOOK_TIMEOUT_SECONDS = 7 * 24 * 60 * 60;
 
 /** The hooks that may wait, and what hook.sh calls each. */
 const WAITING_HOOKS: Partial<Record<HookName, string>> = {
@@ -24,6 +24,7 @@ const WAITING_HOOKS: Partial<Record<HookName, string>> = {
   PreToolUse: 'pause',
   Stop: 'pause',
   PostToolBatch: 'batch',
+  MessageDisplay: 'piece',
 };
 
 /** Starts Claude Code in the main pane, on the checkpoint's conversation if that can be resumed. */
@@ -107,8 +108,8 @@ function channelSettings(paths: Paths, own: UserSettings, guards: object[]): obj
     `exec ${quote(['/bin/sh', join(paths.root, script), paths.root, ...(argument ? [argument] : [])])}`;
 
   const hooks = HOOK_NAMES.map((name) => {
-    const timeout = name === 'PermissionRequest' ? ANSWER_TIMEOUT_SECONDS : undefined;
-    const listener = { hooks: [{ type: 'command', command: run('hook.sh', WAITING_HOOKS[name]), timeout }] };
+    const command = run('hook.sh', WAITING_HOOKS[name]);
+    const listener = { hooks: [{ type: 'command', command, timeout: HOOK_TIMEOUT_SECONDS }] };
     return [name, name === 'PreToolUse' ? [listener, ...guards] : [listener]];
   });
   return {

@@ -4,13 +4,13 @@ import { join } from 'node:path';
 import type { HoldReason } from '../../domain/events.js';
 import { SharedRead } from '../../domain/shared-read.js';
 import type { Pane } from '../../tmux/panes.js';
-import { type Activity, activityPath, activitySchema, HOOK_GRACE_MS, noteActivity } from './activity.js';
+import { type Activity, activityPath, isIdle, noteActivity, noteClockSetBack } from './activity.js';
+import { ActivityReader } from './activity-reader.js';
 import { DialogRelay } from './dialogs.js';
 import { forgetConversation } from './launch.js';
 import type { Ledger } from './ledger.js';
 import { composerOf, lastLinesOf } from './screen.js';
 import { endTurn } from './turns.js';
-import { readJson } from './untrusted-file.js';
 
 /** A working TUI redraws all the time, so its output prompts a read this often at most. */
 const REDRAW_MS = 200;
@@ -20,10 +20,10 @@ const LAST_WORDS_LINES = 12;
 
 /** Follows one Claude Code process. Only file events wake it, and it captures the screen only when in doubt. */
 export class Observer {
-  activity?: Activity;
   /** Someone at the terminal is typing a shell command. */
   private shellMode = false;
 
+  private readonly activities: ActivityReader;
   private readonly dialogs: DialogRelay;
   private readonly reads = new EventEmitter();
   private readonly stopping = new AbortController();
@@ -32,6 +32,7 @@ export class Observer {
   private readonly reading = new SharedRead(async () => (this.stopped ? undefined : this.readOnce()));
   private timer?: NodeJS.Timeout;
   private screenChanged = true;
+  private redrawn = false;
   private lookRequested = false;
   private toldReady = false;
   private exitCode?: number;
@@ -41,12 +42,17 @@ export class Observer {
     private readonly ledger: Ledger,
     readonly pane: Pane,
   ) {
+    this.activities = new ActivityReader(pane);
     this.dialogs = new DialogRelay(ledger);
     this.stopExitWatch = pane.onExit((code) => {
       this.exitCode = code;
       this.readSoon();
     });
     this.readSoon();
+  }
+
+  get activity(): Activity | undefined {
+    return this.activities.current;
   }
 
   get stopped(): boolean {
@@ -125,6 +131,18 @@ export class Observer {
   }
 
   private async readOnce(): Promise<void> {
+    try {
+      await this.readAll();
+    } catch (error) {
+      // On a full disk nothing can be stored, and an interrupt still has to know what Claude Code is doing.
+      await this.refreshActivity(true).catch(() => {});
+      throw error;
+    } finally {
+      this.reads.emit('read');
+    }
+  }
+
+  private async readAll(): Promise<void> {
     const { ledger } = this;
     const exitCode = this.exitCode;
     this.watch(ledger.paths.inbox, (_event, name) => {
@@ -133,7 +151,7 @@ export class Observer {
       if (!name || [order, usage].includes(join(inbox, name))) this.readSoon();
     });
     this.watch(ledger.context.panes.spoolDir, () => {
-      this.screenChanged = true;
+      this.screenChanged = this.redrawn = true;
       this.readLater();
     });
 
@@ -152,34 +170,46 @@ export class Observer {
     const obstacles = [this.hold(), ...ledger.state.tools.map((tool) => tool.id)].join();
     if (obstacles !== this.lastObstacles && !this.hold()) ledger.context.wake();
     this.lastObstacles = obstacles;
-    this.reads.emit('read');
   }
 
   private limitWaitForPieces(exited: boolean): void {
     const stop = this.ledger.state.turn?.stop;
     if (!stop) return;
-    if (!exited && Date.now() - stop.at < PIECES_GRACE_MS) this.readLater();
+    if (!exited && performance.now() - this.ledger.seenAt(stop.id) < PIECES_GRACE_MS) this.readLater();
     else this.ledger.change((change) => endTurn(change, { outcome: 'done' }));
   }
 
-  private async readActivity(): Promise<void> {
-    const { ledger } = this;
-    if (!ledger.state.pid) return;
-    const path = activityPath(ledger.context.env, ledger.state.pid);
+  private async refreshActivity(mayBeWorking: boolean): Promise<void> {
+    const { state, context } = this.ledger;
+    if (!state.pid) return;
+    const path = activityPath(context.env, state.pid);
     this.watch(path, () => this.readSoon());
 
-    // The file is rewritten in place, so a read may find it empty.
-    const readAt = Date.now();
-    const activity = await readJson(activitySchema, path);
+    const before = this.activity;
+    const mayCapture = mayBeWorking || this.redrawn || !isIdle(before);
+    this.redrawn = false;
+    await this.activities.read(path, mayCapture);
+    if (this.activity?.status !== before?.status) this.screenChanged = true;
+    if (this.activities.isInDoubt) this.readLater();
+  }
+
+  private async readActivity(): Promise<void> {
+    const { ledger, activities } = this;
+    const hasOpenWork = () => ledger.state.turn !== undefined || ledger.state.requests.length > 0;
+    const before = this.activity;
+    await this.refreshActivity(hasOpenWork());
+    const { activity } = this;
     if (!activity) return;
-    if (activity.status !== this.activity?.status) this.screenChanged = true;
-    this.activity = activity;
 
     await ledger.readHooks();
+    if (before && activity.statusUpdatedAt < before.statusUpdatedAt)
+      ledger.change((change) => noteClockSetBack(change, activity));
+    if (!hasOpenWork()) return;
+
     const { turn, requests } = ledger.state;
-    if (!turn && requests.length === 0) return;
-    if (readAt - Math.max(activity.statusUpdatedAt, turn?.startedAt ?? 0) < HOOK_GRACE_MS) this.readLater();
-    else ledger.change((change) => noteActivity(change, activity));
+    const newest = Math.max(...[turn ?? [], requests].flat().map(({ id }) => ledger.seenAt(id)));
+    if (activities.hasStood(newest)) ledger.change((change) => noteActivity(change, activity));
+    else this.readLater();
   }
 
   private async readScreen(): Promise<void> {

@@ -33,10 +33,13 @@ export function composerOf(screen: string): Composer | undefined {
 
 /** The line under the composer names the permission mode. */
 export function showsPlanMode(screen: string): boolean {
-  const lines = screen.split('\n');
-  return lines
-    .slice(lines.findLastIndex((line) => RULE.test(line)))
-    .some((line) => /\bplan mode on\b/.test(line));
+  return /\bplan mode on\b/.test(footerOf(screen));
+}
+
+/** What the status file would say, going by a screen captured with its escape sequences. */
+export function statusOf(screen: string): 'idle' | 'busy' | 'waiting' {
+  if (!composerOf(screen)) return 'waiting';
+  return /\besc to interrupt\b/.test(footerOf(stripAnsi(screen))) ? 'busy' : 'idle';
 }
 
 /** The part of a screen that a dialog takes up, without the conversation above it. */
@@ -56,6 +59,11 @@ export function dialogOf(screen: string): string {
 export function lastLinesOf(screen: string, count: number): string {
   const lines = screen.split('\n').filter((line) => line.trim());
   return lines.slice(-count).join('\n');
+}
+
+function footerOf(screen: string): string {
+  const lines = screen.split('\n');
+  return lines.slice(lines.findLastIndex((line) => RULE.test(line))).join('\n');
 }
 
 function composerTop(lines: string[]): number {

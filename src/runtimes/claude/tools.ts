@@ -68,7 +68,7 @@ export function openRequest(
   change.events.push({ kind: 'request.opened', requestId: id, request });
 }
 
-type How = EventOf<'request.closed'>['how'];
+export type How = EventOf<'request.closed'>['how'];
 
 export function closeRequests(change: Change, how: How, matches: (request: OpenRequest) => boolean): void {
   for (const request of change.state.requests.filter(matches)) {

@@ -82,20 +82,16 @@ export class ShellDriver implements Driver {
   }
 
   async interrupt(): Promise<void> {
-    if (this.state.phase !== 'running') await this.catchUp();
-    const { phase, turn } = this.state;
-    // A prompt hook can hang too.
-    const isStuck = phase === 'finished' && performance.now() - this.changedAt > YOUNG_MS;
-
-    if (phase === 'running' || phase === 'more' || phase === 'starting' || isStuck) {
-      if (turn) turn.interrupted = true;
-      await this.pane.press(['C-c']);
-      await this.recorder.follower.dropBacklog();
-      this.recorder.save();
-    } else {
+    if (!(await this.hasWorkToInterrupt())) {
       // At the prompt, Ctrl-C would only throw away what someone is typing.
       this.interruptAtStart = this.submitted;
+      return;
     }
+
+    if (this.state.turn) this.state.turn.interrupted = true;
+    await this.pane.press(['C-c']);
+    await this.recorder.follower.dropBacklog();
+    this.saveWhenPossible();
   }
 
   async catchUp(): Promise<void> {
@@ -111,11 +107,15 @@ export class ShellDriver implements Driver {
 
   /** A prompt that is drawn again brings its marks with it, and those end the turn. */
   async captureRestarted(): Promise<void> {
-    await this.catchUp();
-    if (this.state.phase === 'prompt' || this.state.phase === 'more') return;
-    const foreground = await this.foreground();
-    if (!foreground || !/^(ba|z)sh$/.test(foreground.command)) return;
-    if (await isEditingLine(foreground.tty)) await this.pane.press(['C-l']);
+    const isCurrent = await this.tryCatchUp();
+    const seemsIdle = this.state.phase === 'prompt' || this.state.phase === 'more';
+    if (await this.isAtPrompt()) {
+      if (!isCurrent || !seemsIdle) await this.pane.press(['C-l']);
+    } else if (isCurrent && this.state.phase === 'prompt' && !this.submitted) {
+      // A command started in the gap.
+      this.state.phase = 'running';
+      this.saveWhenPossible();
+    }
   }
 
   async detach(): Promise<void> {
@@ -124,6 +124,41 @@ export class ShellDriver implements Driver {
     clearTimeout(this.wakeTimer);
     this.changes.emit('change');
     await this.recorder.follower.stop();
+  }
+
+  private async hasWorkToInterrupt(): Promise<boolean> {
+    const isCurrent =
+      this.state.phase === 'running' ? !this.recorder.follower.isStalled : await this.tryCatchUp();
+    // On a full disk the phase is out of date, and only the terminal knows.
+    if (!isCurrent || (this.state.phase !== 'running' && !(await this.pane.status())?.piped))
+      return !(await this.isAtPrompt());
+
+    const { phase } = this.state;
+    // A prompt hook can hang too.
+    const isStuck = phase === 'finished' && performance.now() - this.changedAt > YOUNG_MS;
+    return phase === 'running' || phase === 'more' || phase === 'starting' || isStuck;
+  }
+
+  /** False if what was read could not be stored, so that the rest is unread. */
+  private tryCatchUp(): Promise<boolean> {
+    return this.catchUp().then(
+      () => true,
+      () => false,
+    );
+  }
+
+  private saveWhenPossible(): void {
+    try {
+      this.recorder.save();
+    } catch (err) {
+      this.context.log.warn({ err }, 'could not store the state of the shell; it is kept for the next try');
+    }
+  }
+
+  /** Asks the terminal, and not the spool. */
+  private async isAtPrompt(): Promise<boolean> {
+    const foreground = await this.foreground();
+    return !!foreground && /^(ba|z)sh$/.test(foreground.command) && isEditingLine(foreground.tty);
   }
 
   private changed(): void {

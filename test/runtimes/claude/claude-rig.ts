@@ -9,7 +9,13 @@ import { startRig } from '../../support/runtime-rig.js';
 import { until } from '../../support/until.js';
 
 /** The real `claude` on the rig, with a scripted model. `prepare` may change its HOME and folder first. */
-export async function startClaude({ trusted = true, shared = false, prepare = undefined, ...options } = {}) {
+export async function startClaude({
+  trusted = true,
+  shared = false,
+  prepare = undefined,
+  runtime = claudeRuntime,
+  ...options
+} = {}) {
   const root = realpathSync(mkdtempSync(join(tmpdir(), 'hero-')));
   const [home, cwd] = [join(root, 'home'), join(root, 'my repo')];
   const model = await startModel();
@@ -24,7 +30,7 @@ export async function startClaude({ trusted = true, shared = false, prepare = un
   mkdirSync(join(cwd, '.claude'), { recursive: true });
   const env = agentHome({ dir: home, model, trust: trusted ? [cwd] : [] });
   await prepare?.({ home, cwd, env });
-  rig = await startRig(claudeRuntime, { env, cwd, shared: true, ...options });
+  rig = await startRig(runtime, { env, cwd, shared: true, ...options });
 
   const pane = () => rig.panes.find('main');
   let typed = 0;

@@ -48,6 +48,16 @@ test('entries that are not hook payloads are passed over', async () => {
   expect(readdirSync(dir)).toContain('outside');
 });
 
+test('a line that a full disk cut short does not swallow the next hook', async () => {
+  const { ledger, drop, typed } = setUp();
+  for (const [at, torn] of ['AAAAA', 'AAAAAAAAAA 12', 'AAAAAAAAAA 12 34'].entries()) {
+    appendFileSync(ledger.paths.order, torn);
+    drop(`BBBBBBBBB${at}`, prompt(`after ${at}`));
+  }
+  await ledger.readHooks();
+  expect(typed()).toEqual(['after 0', 'after 1', 'after 2']);
+});
+
 test('a hook that could not be stored is read again', async () => {
   const { store, ledger, drop, typed } = setUp();
   drop('one', prompt('one'));
