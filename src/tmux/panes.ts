@@ -85,7 +85,10 @@ export interface SessionPanes {
   /** Suspends every process in the panes. Like `resume` and `close`, it may be called twice. */
   suspend(): Promise<void>;
   resume(): Promise<void>;
-  /** Ends every process in the panes, politely and then by force, and removes the panes. */
+  /**
+   * Ends every process in the panes, politely and then by force, and removes the panes. It also ends suspended
+   * processes whose pane was killed.
+   */
   close(): Promise<void>;
 }
 

@@ -34,6 +34,10 @@ export class PaneProcesses {
     this.panes = panes.filter((pane) => !pane.dead);
   }
 
+  async pids(): Promise<number[]> {
+    return (await this.list()).map(({ pid }) => pid);
+  }
+
   async stoppedPids(): Promise<number[]> {
     return (await this.list()).filter(({ stopped }) => stopped).map(({ pid }) => pid);
   }
@@ -44,10 +48,10 @@ export class PaneProcesses {
    */
   async stop(): Promise<void> {
     const signalledAt = new Map<number, number>();
-    const deadline = Date.now() + STOP_DEADLINE_MS;
+    const deadline = performance.now() + STOP_DEADLINE_MS;
 
-    while (Date.now() < deadline) {
-      const now = Date.now();
+    while (performance.now() < deadline) {
+      const now = performance.now();
       const running = (await this.list()).filter(
         ({ pid, stopped }) => !stopped && now - (signalledAt.get(pid) ?? now) < STOP_PATIENCE_MS,
       );
@@ -56,7 +60,7 @@ export class PaneProcesses {
       const pids = new Set(running.map(({ pid }) => pid));
       for (const { pid } of running.filter(({ parent }) => !pids.has(parent))) {
         signal(pid, 'SIGSTOP');
-        if (!signalledAt.has(pid)) signalledAt.set(pid, Date.now());
+        if (!signalledAt.has(pid)) signalledAt.set(pid, performance.now());
       }
     }
   }
@@ -122,9 +126,9 @@ export async function childrenOf(pid: number, env: Environment): Promise<number[
 
 /** Waits a few seconds for processes to exit, and returns those that have not. */
 export async function awaitExits(pids: number[], env: Environment): Promise<number[]> {
-  const deadline = Date.now() + GRACE_MS;
+  const deadline = performance.now() + GRACE_MS;
   let left = pids;
-  while (left.length > 0 && Date.now() < deadline) {
+  while (left.length > 0 && performance.now() < deadline) {
     await delay(RECHECK_MS);
     const alive = new Set((await allProcesses(env)).map(({ pid }) => pid));
     left = left.filter((pid) => alive.has(pid));
@@ -162,7 +166,7 @@ export function isAlive(pid: number): boolean {
   }
 }
 
-function signal(pid: number, name: NodeJS.Signals): void {
+export function signal(pid: number, name: NodeJS.Signals): void {
   try {
     process.kill(pid, name);
   } catch (error) {

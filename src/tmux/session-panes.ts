@@ -19,6 +19,7 @@ import {
 import { PaneProcesses } from './processes.js';
 import { chain, command, shellWord, when } from './quoting.js';
 import { startScript } from './start-script.js';
+import { killSuspended, recordSuspended } from './suspended-processes.js';
 
 /** How long a closing pane gets to bring its last output to the spool. */
 const FLUSH_MS = 1000;
@@ -37,6 +38,8 @@ export class TmuxSessionPanes implements SessionPanes {
   private readonly dir: string;
   /** Exists while suspended, and lists the jobs that were stopped before, which must stay so. */
   private readonly suspendedFile: string;
+  /** Exists while suspended, and lists every process. */
+  private readonly processesFile: string;
 
   constructor(
     private readonly client: TmuxClient,
@@ -47,6 +50,7 @@ export class TmuxSessionPanes implements SessionPanes {
     this.spoolDir = spoolDirOf(sessionDir);
     this.dir = join(sessionDir, 'panes');
     this.suspendedFile = join(this.dir, 'suspended');
+    this.processesFile = join(this.dir, 'suspended-processes');
   }
 
   survey(): Promise<PaneStatus[]> {
@@ -98,12 +102,16 @@ export class TmuxSessionPanes implements SessionPanes {
   suspend(): Promise<void> {
     return this.inTurn(async () => {
       const panes = await this.list();
-      if (panes.length === 0) return;
+      if (panes.every(({ status }) => status.dead)) return;
       const processes = this.processesOf(panes);
       if (!(await this.stoppedBefore())) {
         await writeFileAtomic(this.suspendedFile, (await processes.stoppedPids()).join(' '));
       }
+      // Before, in case Hero is killed halfway, and after, for those that were started meanwhile.
+      const record = async () => recordSuspended(this.processesFile, await processes.pids(), this.client.env);
+      await record();
       await processes.stop();
+      await record();
     });
   }
 
@@ -111,7 +119,10 @@ export class TmuxSessionPanes implements SessionPanes {
     return this.inTurn(async () => {
       const stoppedBefore = await this.stoppedBefore();
       if (!stoppedBefore) return;
-      await this.processesOf(await this.list()).continue(stoppedBefore);
+      const processes = this.processesOf(await this.list());
+      // Those that are in no pane now have lost theirs during the pause.
+      await killSuspended(this.processesFile, this.client.env, await processes.pids());
+      await processes.continue(stoppedBefore);
       await rm(this.suspendedFile, { force: true });
     });
   }
@@ -183,6 +194,7 @@ export class TmuxSessionPanes implements SessionPanes {
 
   /** Once no pane is left: removes the pause, and the scripts that a killed daemon left, which may hold secrets. */
   private async forget(): Promise<void> {
+    await killSuspended(this.processesFile, this.client.env);
     const names = await readdir(this.dir).catch(() => []);
     const leftovers = names
       .filter((name) => /\.(start|tmux)$/.test(name))

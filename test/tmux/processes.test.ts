@@ -1,3 +1,5 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { withoutWrites } from '../runtimes/full-disk.js';
 import { until } from '../support/until.js';
@@ -91,4 +93,37 @@ test('a pane can be looked at, typed in and closed while no file can be written'
     await panes.close();
   });
   expect(await panes.survey()).toEqual([]);
+});
+
+test.each(['pane', 'server'])('suspended processes are ended after their %s was killed', async (what) => {
+  const { sh, panes, pidIn, tmux } = fixture();
+  // A sandbox is in a process session of its own too, where no hangup reaches it.
+  await sh(`setsid ${job('inner')} & wait`);
+  const inner = await pidIn('inner');
+  await panes.suspend();
+  process.kill(
+    Number(await tmux('display-message', '-p', what === 'pane' ? '#{pane_pid}' : '#{pid}')),
+    'SIGKILL',
+  );
+  await until('the loss to show', async () => (await panes.survey()).every(({ dead }) => dead));
+  expect(await stateOf(inner)).toBe('T');
+
+  await panes.close();
+  expect(await stateOf(inner)).toBe('gone');
+});
+
+test('a process that has taken the pid of a suspended one is left alone', async () => {
+  const { sh, panes, pidIn, dir, read } = fixture();
+  await sh(job('inner'));
+  const inner = await pidIn('inner');
+  await panes.suspend();
+  const other = fixture();
+  await other.sh(job('other'));
+  const stranger = await other.pidIn('other');
+  const list = read('panes/suspended-processes').replace(new RegExp(`^${inner} `, 'm'), `${stranger} `);
+  expect(list).toContain(`${stranger} `);
+  writeFileSync(join(dir, 'panes', 'suspended-processes'), list);
+
+  await panes.close();
+  expect(await stateOf(stranger)).not.toBe('gone');
 });
