@@ -1,9 +1,10 @@
-import { existsSync, lstatSync, realpathSync } from 'node:fs';
+import { existsSync, realpathSync } from 'node:fs';
 import { chmod, mkdir, stat } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
 import { sha256 } from '../domain/digest.js';
 import { HeroError, messageOf } from '../domain/errors.js';
 import type { Paths } from './settings.js';
+import { requirePrivate } from './sockets.js';
 import type { Environment } from './user-folders.js';
 import { expandPath, homeOf } from './user-folders.js';
 
@@ -81,13 +82,4 @@ function socketFolder(home: string): string {
   const folder = join(realPathSoFar('/tmp'), `hero-${process.getuid?.()}-${digest}`);
   requirePrivate(folder);
   return folder;
-}
-
-function requirePrivate(folder: string): void {
-  const found = lstatSync(folder, { throwIfNoEntry: false });
-  if (!found || (found.isDirectory() && found.uid === process.getuid?.() && !(found.mode & 0o077))) return;
-  throw new HeroError(
-    'invalid_settings',
-    `Hero's sockets belong in ${folder}, but that is not a folder that only you can open. Remove it, or set HERO_HOME to a shorter path.`,
-  );
 }

@@ -1,15 +1,20 @@
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
-import { chmod, rm, unlink } from 'node:fs/promises';
+import { chmod, unlink } from 'node:fs/promises';
 import { createServer } from 'node:http';
+import { dirname } from 'node:path';
 import { getRequestListener } from '@hono/node-server';
 import { Hono } from 'hono';
 import { bodyLimit } from 'hono/body-limit';
 import type { Caller, Gateway } from '../commands/gateway.js';
 import { MAX_BODY_BYTES } from '../commands/gateway.js';
+import { createSocketFolder, socketExists } from '../config/sockets.js';
 import { LOCAL_USER } from '../domain/actor.js';
 import { codeOf, HeroError, messageOf } from '../domain/errors.js';
+import { SerialJob } from '../domain/serial-job.js';
 import { type BridgeProof, bridgeCall } from './protocol.js';
+
+const UPKEEP_MS = 1000;
 
 /** Serves the CLI and the bridge. The caller holds the daemon's lock, so a socket that is already there is a dead daemon's. */
 export async function serveControl(
@@ -34,16 +39,39 @@ export async function serveControl(
   });
 
   const server = createServer(getRequestListener(app.fetch, { overrideGlobalObjects: false }));
-  // Not `rm`, which stats it: right after a socket's stat, Node 20 loads packages behind a symlink as empty.
-  await unlink(socketPath).catch((error: unknown) => {
-    if (codeOf(error) !== 'ENOENT') throw error;
-  });
-  await once(server.listen(socketPath), 'listening');
-  await chmod(socketPath, 0o600);
+  const listen = async (): Promise<void> => {
+    await createSocketFolder(dirname(socketPath));
+    await removeSocket(socketPath);
+    await once(server.listen(socketPath), 'listening');
+    await chmod(socketPath, 0o600);
+  };
+  await listen();
+
+  // With a long HERO_HOME the socket is in /tmp, where a cleaner may remove it. Calls under way go on.
+  const upkeep = new SerialJob(
+    async () => {
+      if (await socketExists(socketPath)) return;
+      server.close();
+      await listen();
+    },
+    // It is tried again, and `inspect` tells of it meanwhile.
+    () => {},
+  );
+  const timer = setInterval(() => void upkeep.request(), UPKEEP_MS).unref();
+
   return {
     async stop() {
+      clearInterval(timer);
+      await upkeep.idle();
       server.close().closeAllConnections();
-      await rm(socketPath, { force: true });
+      await removeSocket(socketPath);
     },
   };
+}
+
+/** Not by `rm`, which stats it: right after a socket's stat, Node 20 loads packages behind a symlink as empty. */
+async function removeSocket(path: string): Promise<void> {
+  await unlink(path).catch((error: unknown) => {
+    if (codeOf(error) !== 'ENOENT') throw error;
+  });
 }

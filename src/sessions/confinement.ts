@@ -8,8 +8,8 @@ import type { Session } from '../domain/session.js';
 import { assertSandbox } from '../sandbox/check.js';
 import { megabytesIn } from '../sandbox/disk-use.js';
 import { createMountPoints, removeMountPoints } from '../sandbox/mount-points.js';
-import { removeScratchLink } from '../sandbox/scratch-link.js';
 import { shieldsOf, uncovered } from '../sandbox/shields.js';
+import { removeTempFiles } from '../sandbox/temp-folders.js';
 import type { Walls } from '../sandbox/walls.js';
 import type { SessionRecord } from './record.js';
 import { beginStop } from './transitions.js';
@@ -22,7 +22,8 @@ const QUIET_BEATS = 60;
 export class Confinement {
   private walls?: Walls;
   private measuring = false;
-  private measuredAt = Date.now();
+  /** The session's `activeAt` when it was last measured. */
+  private measuredActivity?: number;
   private quietBeats = 0;
 
   constructor(
@@ -34,6 +35,7 @@ export class Confinement {
   /** Before a launch. Throws if the machine cannot confine it. */
   async raise(walls: Walls | undefined, env: Record<string, string>): Promise<void> {
     this.walls = walls;
+    this.measuredActivity = this.record.session.activeAt;
     if (!walls) return;
     await assertSandbox(env);
     await createMountPoints(walls);
@@ -59,20 +61,21 @@ export class Confinement {
       .some((other) => isWithin(other.cwd, cwd) || isWithin(cwd, other.cwd));
     if (!isShared) removeMountPoints(cwd, [...files.env, ...files.toml]);
 
-    const { scratch } = workFolders(paths, id);
-    await removeScratchLink(scratch);
+    const folders = workFolders(paths, id);
+    await removeTempFiles(folders);
     if (this.record.session.launchedAt && (await this.isOver(limits.diskMb))) {
-      await rm(scratch, { recursive: true, force: true });
+      await rm(folders.scratch, { recursive: true, force: true });
     }
   }
 
   /** At each heartbeat. */
   async inspect({ activeAt, turnId }: Session): Promise<void> {
-    const isBusy = turnId !== undefined || activeAt >= this.measuredAt;
+    this.measuredActivity ??= activeAt;
+    const isBusy = turnId !== undefined || activeAt !== this.measuredActivity;
     if (!this.walls || this.measuring || (!isBusy && ++this.quietBeats < QUIET_BEATS)) return;
 
     this.measuring = true;
-    this.measuredAt = Date.now();
+    this.measuredActivity = activeAt;
     this.quietBeats = 0;
     try {
       await this.warnOfUncovered();

@@ -1,10 +1,11 @@
 import { type ChildProcess, execFile } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
-import { mkdir, rm, writeFile } from 'node:fs/promises';
+import { rm, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
+import { acceptsConnections, createSocketFolder, socketExists } from '../config/sockets.js';
 import type { Environment } from '../config/user-folders.js';
 import { codeOf, HeroError, messageOf } from '../domain/errors.js';
 import { command } from './quoting.js';
@@ -15,14 +16,16 @@ const TIMEOUT_MS = 20_000;
 const MAX_OUTPUT_BYTES = 32 * 1024 * 1024;
 const INHERITED = ['PATH', 'LANG', 'LC_ALL', 'LC_CTYPE', 'TERMINFO', 'TERMINFO_DIRS'];
 const ASK_ATTEMPTS = 10;
+const RELISTEN_MS = 5000;
 const SERVER_LEAVING = /server exited|lost server/;
-const NO_SERVER = /^no server running on |^error connecting to .*\(No such file or directory\)$/m;
+const NO_SERVER = /^no server running on /m;
+const NO_SOCKET = /^error connecting to .*\(No such file or directory\)$/m;
 
 export const INSTALL_TMUX = process.platform === 'darwin' ? 'brew install tmux' : 'sudo apt-get install tmux';
 
 /** Certain knowledge that no server runs, as opposed to a server that did not answer. */
 export class NoServerError extends HeroError {
-  constructor() {
+  constructor(readonly hadNoSocket = false) {
     super('unavailable', "Hero's tmux server is not running. Resume the session to start it again.");
   }
 }
@@ -73,7 +76,7 @@ export class TmuxClient {
 
   /** For fixed arguments only: tmux reads a trailing `;` as a separator. Other text goes through `script`. */
   run(...args: string[]): Promise<string> {
-    return answerOf(() => this.launch(...args));
+    return this.answerOf(() => this.launch(...args));
   }
 
   /** Like `run`, for a command that is safe to repeat. A server that is exiting drops its callers for a moment. */
@@ -93,7 +96,8 @@ export class TmuxClient {
    * its own. It inherits the limit on open files, which Node has raised as far as it goes.
    */
   async start(): Promise<void> {
-    await mkdir(dirname(this.socketPath), { recursive: true, mode: 0o700 });
+    await createSocketFolder(dirname(this.socketPath));
+    await this.restoreSocket();
     await this.ask('-f', shipped('tmux.conf'), 'start-server');
   }
 
@@ -112,16 +116,59 @@ export class TmuxClient {
     } catch (error) {
       await rm(file, { force: true }).catch(() => {});
       if (needsDisk) throw error;
-      return answerOf(() => feed(this.launch('source-file', '-'), commands));
+      return this.answerOf(() => feed(this.launch('source-file', '-'), commands));
     }
 
     try {
       // source-file takes a glob pattern.
       const line = command('source-file', file.replace(/[\\*?[\]]/g, '\\$&'));
-      return await answerOf(() => feed(this.readers.take(), line));
+      return await this.answerOf(() => feed(this.readers.take(), line));
     } finally {
       await rm(file, { force: true });
     }
+  }
+
+  private async answerOf(start: () => Launched): Promise<string> {
+    try {
+      return await answerOf(start);
+    } catch (error) {
+      // The socket may also be back by now, through another caller.
+      if (!(error instanceof NoServerError) || !error.hadNoSocket || !(await this.restoreSocket()))
+        throw error;
+      return answerOf(start);
+    }
+  }
+
+  /** A server whose socket was removed runs on, and makes a new one on SIGUSR1. Gives whether there is a socket. */
+  private async restoreSocket(): Promise<boolean> {
+    if (await socketExists(this.socketPath)) return true;
+    const pid = await this.findServer();
+    if (pid === undefined) return false;
+
+    await createSocketFolder(dirname(this.socketPath));
+    if (!(await socketExists(this.socketPath))) process.kill(pid, 'SIGUSR1');
+    for (const deadline = performance.now() + RELISTEN_MS; performance.now() < deadline; await delay(20)) {
+      if (await acceptsConnections(this.socketPath)) return true;
+    }
+    throw new HeroError(
+      'unavailable',
+      `Hero's tmux server (pid ${pid}) has lost its socket, and does not make a new one. Check that ${dirname(this.socketPath)} can be written.`,
+    );
+  }
+
+  /** The server keeps the arguments of the client that started it, and has left that client's process group. */
+  private async findServer(): Promise<number | undefined> {
+    const columns = ['pid', 'pgid', 'args'].flatMap((name) => ['-o', `${name}=`]);
+    // In another locale `ps` would hide the letters of a path that are not ASCII.
+    const env = { ...this.env, LC_ALL: process.platform === 'darwin' ? 'en_US.UTF-8' : 'C.UTF-8' };
+    const table = await runProgram('ps', ['-x', '-ww', ...columns], env);
+    for (const line of table.split('\n')) {
+      const [, pid, args = ''] = /^\s*(\d+)\s+\1 (.*)$/.exec(line) ?? [];
+      const isStarter =
+        args.startsWith(`tmux -u -S ${this.socketPath} -f `) && args.endsWith(' start-server');
+      if (isStarter || args.startsWith(`tmux: server (${this.socketPath})`)) return Number(pid);
+    }
+    return undefined;
   }
 
   private launch(...args: string[]): Launched {
@@ -148,7 +195,7 @@ function explain(cause: unknown): HeroError {
     return new HeroError('missing_program', `tmux is not installed. Run \`${INSTALL_TMUX}\`.`, { cause });
   }
   const said = cause instanceof Error && 'stderr' in cause ? String(cause.stderr).trim() : '';
-  if (NO_SERVER.test(said)) return new NoServerError();
+  if (NO_SERVER.test(said) || NO_SOCKET.test(said)) return new NoServerError(NO_SOCKET.test(said));
 
   const timedOut = cause instanceof Error && 'killed' in cause && cause.killed === true;
   const why = timedOut ? `no answer in ${TIMEOUT_MS / 1000} seconds` : said || messageOf(cause).trim();

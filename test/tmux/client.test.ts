@@ -1,5 +1,7 @@
+import { rmSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { NoServerError, TmuxClient } from '../../src/tmux/client.js';
+import { TmuxServer } from '../../src/tmux/server.js';
 import { until } from '../support/until.js';
 import { fixture, run } from './fixture.js';
 
@@ -78,4 +80,18 @@ test('a spare that cannot be started harms nothing, and the next caller gets the
   await until('an attempt to make up the spares', () => launches > 0);
 
   await expect(script('display-message -p c')).rejects.toThrow('tmux failed (spawn E2BIG)');
+});
+
+test('a server whose socket was removed is found again, also by a new daemon, and no second one starts', async () => {
+  const { sh, server, socketPath } = fixture();
+  await sh('exec sleep 600');
+  const before = await server.survey();
+
+  rmSync(socketPath);
+  const next = new TmuxServer({ socketPath, env: { PATH: process.env.PATH } });
+  expect(await Promise.all([next.survey(), server.survey()])).toEqual([before, before]);
+
+  rmSync(socketPath);
+  await sh('exec sleep 600', 'second');
+  expect(await server.survey()).toMatchObject([before[0], { role: 'second' }]);
 });

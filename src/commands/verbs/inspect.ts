@@ -1,14 +1,19 @@
+import { setTimeout as delay } from 'node:timers/promises';
 import { z } from 'zod';
+import { acceptsConnections } from '../../config/sockets.js';
+import { messageOf } from '../../domain/errors.js';
 import type { Entry } from '../../domain/events.js';
-import { isStarting } from '../../domain/lifecycle.js';
+import { isStarting, takesInput } from '../../domain/lifecycle.js';
 import type { Session } from '../../domain/session.js';
+import type { Driver } from '../../runtimes/runtime.js';
 import type { StoredRequest } from '../../store/request-table.js';
-import type { PaneDetails } from '../../tmux/panes.js';
+import type { Pane, PaneDetails } from '../../tmux/panes.js';
 import { sessionCommand } from '../command.js';
 import { ago, columns, requestInWords, sessionData, stateInWords } from '../describe.js';
 import { entryInWords } from '../entry-words.js';
 
 const RECENT_ENTRIES = 8;
+const CHECK_MS = 10_000;
 const ROUTINE = ['slack.received', 'slack.sent', 'command', 'session.changed', 'input.accepted'];
 
 export const inspect = sessionCommand({
@@ -17,14 +22,23 @@ export const inspect = sessionCommand({
   access: 'owner',
   readOnly: true,
   input: z.object({}),
-  async run({ store, sessions, session, backlog }) {
+  async run({ store, sessions, session, backlog, settings }) {
     const { id } = session;
-    const pane = await (await sessions.paneOf(id))?.status();
+    const driver = takesInput(session.state) ? sessions.worker(id).program.driver : undefined;
+    const [found, ofDriver, ofControl] = await Promise.all([
+      findPane(sessions.paneOf(id)),
+      driver && checkDriver(driver),
+      checkControl(settings().paths.controlSocket),
+    ]);
+    const { pane } = found;
+    const broken = [...found.broken, ...(ofDriver ?? []), ...ofControl];
     const requests = store.requests.pending(id);
     const waiting = store.inputs.waiting(id);
-    const recent = store.journal.read({ sessionId: id, newestFirst: true, limit: 40 }).filter(isTelling);
+    const entries = store.journal.read({ sessionId: id, newestFirst: true, limit: 40 });
+    const delivered = entries.flatMap(({ event }) => (event.kind === 'input.accepted' ? event.inputId : []));
+    const recent = entries.filter(isTelling);
     const delivery = backlog(id);
-    const diagnosis = diagnose(session, pane, requests);
+    const diagnosis = [...broken, diagnose(session, found, requests, broken.length > 0)].join(' ').trim();
 
     const facts = [
       ['state', stateInWords(session)],
@@ -35,22 +49,72 @@ export const inspect = sessionCommand({
         'input',
         waiting[0] ? `${waiting.length} waiting (${waiting[0].held ?? waiting[0].status})` : 'none waiting',
       ],
+      ['channels', broken.length > 0 ? `${broken.length} broken` : 'none broken'],
       ['slack', session.channel ? (delivery ?? 'up to date') : 'no thread'],
       ['attach', `hero attach ${id}`],
     ];
     const history = recent
       .slice(0, RECENT_ENTRIES)
       .reverse()
-      .map((entry) => [ago(entry.at), entry.event.kind, entryInWords(entry).slice(0, 60)]);
+      .map((entry) => [ago(entry.at), entry.event.kind, wordsFor(entry, delivered).slice(0, 60)]);
     return {
       text: `\`${id}\`: ${diagnosis}${delivery ? ` Slack is behind: ${delivery}.` : ''}`,
       block: `${columns(facts)}\n\n${columns(history)}`,
-      data: { ...sessionData(session), diagnosis, pane, waiting: waiting.length, delivery },
+      data: { ...sessionData(session), diagnosis, pane, waiting: waiting.length, delivery, broken },
     };
   },
 });
 
-function diagnose(session: Session, pane: PaneDetails | undefined, [open]: StoredRequest[]): string {
+interface FoundPane {
+  pane?: PaneDetails;
+  /** If there is no pane and this is not empty, tmux did not answer. */
+  broken: string[];
+}
+
+async function findPane(finding: Promise<Pane | undefined>): Promise<FoundPane> {
+  try {
+    const pane = await inTime(finding.then((found) => found?.status()));
+    if (!pane || pane.dead || pane.piped) return { pane, broken: [] };
+    const text =
+      'Its output is not captured, because the spool writer has died. Hero starts it again at the next heartbeat, or once the disk has room.';
+    return { pane, broken: [text] };
+  } catch (error) {
+    return { broken: [`tmux cannot be reached: ${messageOf(error)}`] };
+  }
+}
+
+async function checkDriver(driver: Driver): Promise<string[]> {
+  try {
+    return await inTime(driver.checkChannels?.() ?? Promise.resolve([]));
+  } catch (error) {
+    return [`The channels to its program could not be tried: ${messageOf(error)}`];
+  }
+}
+
+async function checkControl(socket: string): Promise<string[]> {
+  if (await acceptsConnections(socket)) return [];
+  return [
+    `The \`hero\` command and agents' bridges cannot reach Hero at \`${socket}\`. If that lasts, restart Hero.`,
+  ];
+}
+
+function inTime<Result>(work: Promise<Result>): Promise<Result> {
+  const late = delay(CHECK_MS, undefined, { ref: false }).then(() => {
+    throw new Error(`No answer in ${CHECK_MS / 1000} seconds. Run \`hero doctor\`.`);
+  });
+  return Promise.race([work, late]);
+}
+
+/** An input that was not delivered may be a password, and so may the text that a confirmation shows. */
+function wordsFor(entry: Entry, delivered: number[]): string {
+  const { event } = entry;
+  if (event.kind === 'input.queued' && !delivered.includes(event.inputId)) return `inputId=${event.inputId}`;
+  if (event.kind === 'request.opened') return requestInWords(event.request);
+  return entryInWords(entry);
+}
+
+function diagnose(session: Session, found: FoundPane, [open]: StoredRequest[], isBroken: boolean): string {
+  const { pane } = found;
   const { state, reason = '' } = session;
   if (session.endedAt) return 'It has ended.';
   if (session.mirror) return 'It mirrors a local session. A reply continues the conversation under Hero.';
@@ -61,8 +125,10 @@ function diagnose(session: Session, pane: PaneDetails | undefined, [open]: Store
   if (state === 'paused') return 'It is paused. `!resume` continues it.';
   if (open) return `It waits for ${requestInWords(open.request)}. Replies are held until that is answered.`;
   if (isStarting(state)) return 'It is starting. If that takes long, `!screen` shows why.';
+  if (!pane && found.broken.length > 0) return '';
   if (!pane || pane.dead) return 'Its pane is gone. The next heartbeat starts it again.';
-  if (state !== 'running') return 'Nothing is stuck: it waits for a reply.';
+  if (state !== 'running')
+    return isBroken ? 'It waits for a reply.' : 'Nothing is stuck: it waits for a reply.';
   return `It is working, and was last heard ${ago(session.activeAt)}. \`!screen\` shows it; \`!interrupt\` stops it.`;
 }
 

@@ -1,21 +1,25 @@
 import { randomUUID } from 'node:crypto';
+import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import { HeroError } from '../../domain/errors.js';
 import type { HoldReason } from '../../domain/events.js';
 import type { Answer } from '../../domain/request.js';
 import { MODEL_NAME } from '../../domain/session.js';
+import { SharedRead } from '../../domain/shared-read.js';
 import type { Pane } from '../../tmux/panes.js';
 import { isAlive } from '../../tmux/processes.js';
+import { checkPane, tryChannel } from '../pane-check.js';
 import type { Driver, Input, Receipt } from '../runtime.js';
 import { HOOK_GRACE_MS, isIdle, seemsSettled } from './activity.js';
 import { decisionOf, INTERRUPTION, wasDecided, writeDecision } from './answers.js';
 import { startClaude } from './launch.js';
 import type { Ledger } from './ledger.js';
 import { Observer } from './observer.js';
-import { permissionModeOf } from './profile.js';
+import { permissionModeOf, prepareTempFolders } from './profile.js';
 import { showsPlanMode } from './screen.js';
 import { closeRequests } from './tools.js';
 import { Typist } from './typist.js';
+import { readUntrusted } from './untrusted-file.js';
 import { setModel } from './usage.js';
 
 const SETTLE_MS = 3000;
@@ -28,6 +32,10 @@ export class ClaudeDriver implements Driver {
   private observer: Observer;
   private interruption?: Promise<void>;
   private detached = false;
+  private readonly linking = new SharedRead(async () => {
+    const { walls } = this.ledger.context;
+    if (walls && !this.detached) await prepareTempFolders(walls);
+  });
 
   constructor(
     private readonly ledger: Ledger,
@@ -41,7 +49,7 @@ export class ClaudeDriver implements Driver {
   }
 
   async send(input: Input): Promise<Receipt> {
-    await this.interruption;
+    await Promise.all([this.interruption, this.restoreLinks()]);
     const receipt = await this.typist.send(input);
     if (this.detached) throw new Error('The driver is detached.');
     return receipt;
@@ -55,14 +63,27 @@ export class ClaudeDriver implements Driver {
     return this.interruption;
   }
 
-  catchUp(): Promise<void> {
-    return this.observer.read();
+  async catchUp(): Promise<void> {
+    await Promise.all([this.observer.read(), this.restoreLinks()]);
+  }
+
+  async checkChannels(): Promise<string[]> {
+    const { context, paths } = this.ledger;
+    const hasHook = (await readUntrusted(join(paths.root, 'hook.sh'), 0)) !== undefined;
+    const unlinked = await tryChannel('Its link in /tmp cannot be made again', this.linking.request());
+    const lists = await Promise.all([
+      unlinked,
+      hasHook ? [] : ["The script of Hero's hooks is gone. `!stop` and `!resume` put it back."],
+      tryChannel('What Claude Code says cannot be read and stored', this.observer.read()),
+      checkPane(context, this.observer.pane, paths.inbox),
+    ]);
+    return lists.flat();
   }
 
   async detach(): Promise<void> {
     this.detached = true;
     this.ledger.close();
-    await this.observer.stop();
+    await Promise.all([this.observer.stop(), this.linking.idle()]);
   }
 
   keysPressed(): void {
@@ -138,6 +159,11 @@ export class ClaudeDriver implements Driver {
         'Claude Code did not compact the conversation, which may be too short for that. `!screen` shows its reason.',
       );
     }
+  }
+
+  /** If this fails only commands suffer, and `checkChannels` says why. */
+  private restoreLinks(): Promise<void> {
+    return this.linking.request().catch(() => {});
   }
 
   private get typist(): Typist {

@@ -7,7 +7,7 @@ import type { Profile } from '../../domain/session.js';
 import { globalExcludesFile } from '../../sandbox/git-access.js';
 import { PLACEHOLDERS } from '../../sandbox/mount-points.js';
 import { hiddenAround } from '../../sandbox/openings.js';
-import { createScratchLink } from '../../sandbox/scratch-link.js';
+import { linkScratch, prepareSocketFolder } from '../../sandbox/temp-folders.js';
 import type { Walls } from '../../sandbox/walls.js';
 import type { RuntimeContext } from '../runtime.js';
 import type { Paths } from './paths.js';
@@ -57,9 +57,14 @@ export async function prepareConfinement(context: RuntimeContext, paths: Paths):
       env: { ...caches, ...(await placeholdersIgnored(walls, env)) },
     },
     guards: [{ matcher: GUARDED_TOOLS.join('|'), hooks: [{ type: 'command', command: guard }] }],
-    // Given a long path, Claude Code 2.1 opens a folder that all its sessions share instead.
-    env: { CLAUDE_CODE_TMPDIR: await createScratchLink(walls.folders.scratch) },
+    env: await prepareTempFolders(walls),
   };
+}
+
+/** Gives the variables that name them. Called again, it puts back what a cleaner has removed from /tmp. */
+export async function prepareTempFolders({ folders }: Walls): Promise<Record<string, string>> {
+  // Given a long path, Claude Code 2.1 opens a folder that all its sessions share instead.
+  return { CLAUDE_CODE_TMPDIR: await linkScratch(folders), TMPDIR: await prepareSocketFolder(folders) };
 }
 
 /** Claude Code opens its sandbox for whatever folder or domain an allow rule names. */

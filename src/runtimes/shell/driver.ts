@@ -3,9 +3,12 @@ import { rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { HeroError } from '../../domain/errors.js';
 import type { HoldReason } from '../../domain/events.js';
+import { SharedRead } from '../../domain/shared-read.js';
 import { withoutControls } from '../../domain/text.js';
+import { prepareSocketFolder } from '../../sandbox/temp-folders.js';
 import { type Foreground, innerForeground } from '../../sandbox/terminal/foreground.js';
 import type { Pane } from '../../tmux/panes.js';
+import { checkPane, tryChannel } from '../pane-check.js';
 import type { Driver, Input, Receipt, RuntimeContext } from '../runtime.js';
 import type { Checkpoint, ShellState } from './checkpoint.js';
 import { runLine, SET_ASIDE_KEY } from './marks.js';
@@ -30,6 +33,10 @@ export class ShellDriver implements Driver {
   private readonly state: ShellState;
   private readonly changes = new EventEmitter();
   private readonly stopExitWatch: () => void;
+  private readonly linking = new SharedRead(async () => {
+    const { walls } = this.context;
+    if (walls && !this.detached) await prepareSocketFolder(walls.folders);
+  });
   private wakeTimer?: NodeJS.Timeout;
   private changedAt = 0;
   /** Whether a reply has been typed at the prompt, and has not started yet. */
@@ -51,7 +58,7 @@ export class ShellDriver implements Driver {
     this.recorder.follower.watch();
     this.stopExitWatch = pane.onExit((code) => {
       this.exitCode = code;
-      this.catchUp().catch((err) => context.log.warn({ err }, 'could not report the exit of the shell'));
+      this.read().catch((err) => context.log.warn({ err }, 'could not report the exit of the shell'));
     });
   }
 
@@ -95,19 +102,22 @@ export class ShellDriver implements Driver {
   }
 
   async catchUp(): Promise<void> {
-    const { exitCode } = this;
-    await this.recorder.follower.catchUp();
-    if (exitCode === undefined || this.exitTold) return;
+    // If this fails only the sandbox's network suffers, and `checkChannels` says why.
+    await Promise.all([this.read(), this.linking.request().catch(() => {})]);
+  }
 
-    this.exitTold = true;
-    this.recorder.tracker.exited(exitCode);
-    this.changes.emit('change');
-    this.recorder.follower.store();
+  async checkChannels(): Promise<string[]> {
+    const unlinked = await tryChannel('Its link in /tmp cannot be made again', this.linking.request());
+    const lists = await Promise.all([
+      tryChannel("The shell's output cannot be read and stored", this.read()),
+      checkPane(this.context, this.pane, shellDir(this.context)),
+    ]);
+    return [...unlinked, ...lists.flat()];
   }
 
   /** A prompt that is drawn again brings its marks with it, and those end the turn. */
   async captureRestarted(): Promise<void> {
-    const isCurrent = await this.tryCatchUp();
+    const isCurrent = await this.tryToRead();
     const seemsIdle = this.state.phase === 'prompt' || this.state.phase === 'more';
     if (await this.isAtPrompt()) {
       if (!isCurrent || !seemsIdle) await this.pane.press(['C-l']);
@@ -123,12 +133,23 @@ export class ShellDriver implements Driver {
     this.stopExitWatch();
     clearTimeout(this.wakeTimer);
     this.changes.emit('change');
-    await this.recorder.follower.stop();
+    await Promise.all([this.recorder.follower.stop(), this.linking.idle()]);
+  }
+
+  private async read(): Promise<void> {
+    const { exitCode } = this;
+    await this.recorder.follower.catchUp();
+    if (exitCode === undefined || this.exitTold) return;
+
+    this.exitTold = true;
+    this.recorder.tracker.exited(exitCode);
+    this.changes.emit('change');
+    this.recorder.follower.store();
   }
 
   private async hasWorkToInterrupt(): Promise<boolean> {
     const isCurrent =
-      this.state.phase === 'running' ? !this.recorder.follower.isStalled : await this.tryCatchUp();
+      this.state.phase === 'running' ? !this.recorder.follower.isStalled : await this.tryToRead();
     // On a full disk the phase is out of date, and only the terminal knows.
     if (!isCurrent || (this.state.phase !== 'running' && !(await this.pane.status())?.piped))
       return !(await this.isAtPrompt());
@@ -140,8 +161,8 @@ export class ShellDriver implements Driver {
   }
 
   /** False if what was read could not be stored, so that the rest is unread. */
-  private tryCatchUp(): Promise<boolean> {
-    return this.catchUp().then(
+  private tryToRead(): Promise<boolean> {
+    return this.read().then(
       () => true,
       () => false,
     );
@@ -225,7 +246,7 @@ export class ShellDriver implements Driver {
     const signal = AbortSignal.timeout(START_DEADLINE_MS);
     while (this.state.lastReply !== input.id && !this.exitTold && !signal.aborted) {
       this.assertAttached();
-      await once(this.changes, 'change', { signal }).catch(() => this.catchUp());
+      await once(this.changes, 'change', { signal }).catch(() => this.read());
     }
     return this.state.lastReply === input.id;
   }

@@ -6,6 +6,7 @@ import { isWithin } from '../../domain/folders.js';
 import type { PaneSpec } from '../../tmux/panes.js';
 import { denyReadOf } from '../openings.js';
 import { refusalsFile } from '../refusals.js';
+import { prepareSocketFolder } from '../temp-folders.js';
 import type { Walls } from '../walls.js';
 
 /** What `outside.ts` is given, as JSON in the variable `HERO_SANDBOX_PLAN`. */
@@ -48,6 +49,10 @@ export async function confine(spec: PaneSpec, walls: Walls, dir: string, reads: 
   return {
     argv: programCommand('sandbox/terminal/outside.js'),
     cwd: emptyFolder,
-    env: { ...spec.env, HERO_SANDBOX_PLAN: JSON.stringify(plan) },
+    env: {
+      ...spec.env,
+      TMPDIR: await prepareSocketFolder(walls.folders),
+      HERO_SANDBOX_PLAN: JSON.stringify(plan),
+    },
   };
 }

@@ -38,9 +38,9 @@ process.on('SIGTERM', () => {
 
 /** On Linux all that is left in the sandbox is killed when this process ends. */
 async function letJobsFinish(): Promise<void> {
-  const deadline = Date.now() + GRACE_MS;
+  const deadline = performance.now() + GRACE_MS;
   const anyJob = () => readdirSync('/proc').some((name) => Number(name) > terminal.pid);
-  while (anyJob() && Date.now() < deadline) await delay(25);
+  while (anyJob() && performance.now() < deadline) await delay(25);
 }
 
 terminal.onExit(async ({ exitCode, signal }) => {
