@@ -6,9 +6,9 @@ import { checkRepos } from '../config/repos.js';
 import type { RepoSettings } from '../config/settings.js';
 import { HeroError } from '../domain/errors.js';
 import { innermost } from '../domain/folders.js';
+import { listed } from '../domain/text.js';
 import type { Runtime } from '../runtimes/runtime.js';
 import type { Context } from './command.js';
-import { listed } from './describe.js';
 
 export function runtimeNamed({ runtimes, settings }: Context, name: string): Runtime {
   const runtime = runtimes.get(name);

@@ -54,7 +54,3 @@ export function findingsInWords(findings: Finding[]): string {
   const problems = findings.filter(({ level }) => level === 'problem').length;
   return [...lines, problems === 0 ? 'No problems.' : `${count(problems, 'problem')}.`].join('\n');
 }
-
-export function listed(names: string[]): string {
-  return names.map((name) => `\`${name}\``).join(', ');
-}

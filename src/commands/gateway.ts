@@ -7,8 +7,6 @@ import type { QuotedMessage } from '../policy/untrusted.js';
 /** For front ends that take commands over HTTP: ten times the longest input. */
 export const MAX_BODY_BYTES = 4 * 1024 * 1024;
 
-export const MAY_HAVE_RUN = 'This may have run already: Hero has lost its record of that time.';
-
 /** A file that came with a message. */
 export interface Attachment {
   name: string;

@@ -38,3 +38,7 @@ export function visible(text: string): string {
     (mark) => `\\u{${mark.codePointAt(0)?.toString(16)}}`,
   );
 }
+
+export function listed(names: string[]): string {
+  return names.map((name) => `\`${name}\``).join(', ');
+}

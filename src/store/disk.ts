@@ -80,7 +80,11 @@ export class Disk {
   }
 
   private noteHead(): void {
-    if (this.watching) this.headFile?.write({ ...this.journal.last(), at: Date.now() });
+    try {
+      if (this.watching) this.headFile?.write({ ...this.journal.last(), at: Date.now() });
+    } catch {
+      // An old head raises no false alarm.
+    }
   }
 
   private syncUnasked(): void {
@@ -111,8 +115,8 @@ export class Disk {
     } catch (error) {
       this.isFull ||= isDiskFull(error);
     }
-    if (this.watching && (wasFull || this.isFull)) for (const listener of this.listeners) listener();
     this.checkIn(this.isFull ? CHECK_WHILE_FULL_MS : CHECK_MS);
+    if (this.watching && (wasFull || this.isFull)) for (const listener of this.listeners) listener();
   }
 
   /** The database can go on reusing its log on a disk where the sessions' own files no longer grow. */

@@ -12,6 +12,8 @@ const RECORD = 'rollback';
 const KEEPS_HEAD = 'keeps-head-file';
 const HEAD_BYTES = 160;
 
+export const MAY_HAVE_RUN = 'This may have run already: Hero has lost its record of that time.';
+
 const headSchema = z.object({ seq: z.number(), hash: z.string(), at: z.number() });
 const rollbackSchema = z.object({
   /** The time of the database's last entry. Missing if it was empty. */
@@ -35,11 +37,7 @@ export class HeadFile {
 
   /** In place, which needs no room on the disk. */
   write(head: z.output<typeof headSchema>): void {
-    try {
-      writeSync(this.descriptor, JSON.stringify(head).padEnd(HEAD_BYTES), 0);
-    } catch {
-      // An old head raises no false alarm.
-    }
+    writeSync(this.descriptor, JSON.stringify(head).padEnd(HEAD_BYTES), 0);
   }
 
   close(): void {

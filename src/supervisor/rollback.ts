@@ -1,16 +1,15 @@
 import ms from 'ms';
-import { listed } from '../commands/describe.js';
-import { MAY_HAVE_RUN } from '../commands/gateway.js';
 import type { Finding } from '../domain/finding.js';
 import { isLive, shouldRun } from '../domain/lifecycle.js';
 import type { SessionId } from '../domain/session.js';
+import { listed } from '../domain/text.js';
 import { askToRepeat, settleInput } from '../sessions/inputs.js';
 import { SessionRecord } from '../sessions/record.js';
 import { closeRequest } from '../sessions/requests.js';
 import { degrade } from '../sessions/transitions.js';
 import { dropOutstanding, personalTables } from '../store/personal/tables.js';
 import type { Rollback } from '../store/rollback.js';
-import { detectRollback, lastRollback, recordRollback } from '../store/rollback.js';
+import { detectRollback, lastRollback, MAY_HAVE_RUN, recordRollback } from '../store/rollback.js';
 import { SignIns } from '../store/sign-ins.js';
 import type { Store } from '../store/store.js';
 import type { PaneHost, PaneStatus } from '../tmux/panes.js';

@@ -73,7 +73,7 @@ describe('variables', () => {
       {
         'work/.env':
           'SLACK_BOT_TOKEN=SECRET\nSLACK_APP_TOKEN=xoxb-SECRET\nHERO_ADMIN_USERS=xoxp-1-SECRET\nHERO_PASS_ENV=A=SECRET',
-        'work/hero.toml': '[repos.api]\npath = "nowhere"\nworktree = "yes"\nprofile = "xapp-1-SECRET"',
+        'work/hero.toml': '[repos.api]\npath = ".env"\nworktree = "yes"\nprofile = "xapp-1-SECRET"',
       },
       { HERO_MAX_SESSIONS: 'many' },
     );

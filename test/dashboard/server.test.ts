@@ -30,13 +30,11 @@ it('answers 401 without a cookie, and lists the sessions with one', async () => 
   expect(client.setCookie).toMatch(/HttpOnly; SameSite=Strict/);
 });
 
-it('prints a link at the start and on request, and each works once', async () => {
-  const printed = (await hero.cli('dashboard')).stdout.trim();
-  for (const link of [/http:\S+sign-in\/\w+/.exec(hero.log)[0], printed]) {
-    await fetch(link, { method: 'HEAD' });
-    expect((await fetch(link, { redirect: 'manual' })).headers.has('set-cookie')).toBe(true);
-    expect((await fetch(link, { redirect: 'manual' })).headers.has('set-cookie')).toBe(false);
-  }
+it('prints a link on request, which works once', async () => {
+  const link = (await hero.cli('dashboard')).stdout.trim();
+  await fetch(link, { method: 'HEAD' });
+  expect((await fetch(link, { redirect: 'manual' })).headers.has('set-cookie')).toBe(true);
+  expect((await fetch(link, { redirect: 'manual' })).headers.has('set-cookie')).toBe(false);
 });
 
 it('keeps neither a link nor a cookie in the database or the log', async () => {

@@ -1,8 +1,9 @@
 import { mkdirSync, readdirSync, readFileSync, renameSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
+import { spawn } from 'node-pty';
 import { expect, onTestFinished, test } from 'vitest';
 import { Store } from '../../src/store/store.js';
-import { createRepo, startHero } from '../support/hero.js';
+import { createRepo, HERO_BIN, startHero } from '../support/hero.js';
 import { until } from '../support/until.js';
 
 async function rig(env = {}, options = {}) {
@@ -50,10 +51,20 @@ test("a secret on a shell's screen is not in its checkpoint, nor in one that an 
   expect(JSON.stringify(store.cursors.get(name))).not.toContain(secret);
 });
 
-test('the log holds no link that signs in', async () => {
+test('a link that signs in is printed at a terminal, and never in a log', async () => {
   const hero = await rig({}, { slack: false });
   await until('the dashboard', () => hero.log.includes('`hero dashboard` prints a link'));
   expect(hero.log).not.toContain('/sign-in/');
+  await hero.kill();
+
+  const terminal = spawn(process.execPath, [HERO_BIN, 'serve'], { cwd: hero.cwd, env: hero.env, cols: 200 });
+  onTestFinished(() => terminal.kill('SIGKILL'));
+  let shown = '';
+  terminal.onData((text) => {
+    shown += text;
+  });
+  const link = await until('the link', () => /http:\S+sign-in\/\w+/.exec(shown)?.[0]);
+  expect((await fetch(link, { redirect: 'manual' })).headers.has('set-cookie')).toBe(true);
 });
 
 test('a call that keeps failing is in the journal once', async () => {

@@ -2,7 +2,7 @@ import { execFile } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { compare, failuresOf } from '../../scripts/prove/judge.js';
+import { compare, failuresOf, withoutReplays } from '../../scripts/prove/judge.js';
 import { marksIn } from '../../scripts/prove/tasks.js';
 
 const root = fileURLToPath(new URL('../..', import.meta.url));
@@ -16,18 +16,33 @@ function prove(...args) {
   });
 }
 
-test('a short run of kills and Slack faults loses, repeats and reorders nothing', async () => {
-  const { code, stdout, stderr } = await prove('--seed', '1', '--kills', '8', '--faults', '6', '--json');
+async function passingRun(...args) {
+  const { code, stdout, stderr } = await prove('--seed', '1', '--json', ...args);
   expect(stdout, stderr).not.toBe('');
   const result = JSON.parse(stdout);
-
   expect(result.failures, result.keptIn).toEqual([]);
   expect(code).toBe(0);
+  return result;
+}
+
+test('a short run of kills, Slack faults and each kind of incident keeps the promise', async () => {
+  const kinds = process.platform === 'linux' ? 10 : 9;
+  const result = await passingRun('--kills', '8', '--faults', '6', '--incidents', `${kinds}`);
+
   expect(result.kills.total).toBe(8);
   expect(result.faults.total).toBe(6);
+  expect(Object.keys(result.incidents.counts)).toHaveLength(kinds);
   for (const runtime of ['shell', 'claude', 'codex']) {
     expect(result.comparisons[`${runtime}: lines in messages`].due).toBeGreaterThan(0);
   }
+}, 600_000);
+
+test('a crash at a sample of the steps of a reply, an approval and an upload costs nothing', async () => {
+  const scenarios = ['shell-reply', 'claude-approval', 'upload'];
+  const { crashPoints, excused } = await passingRun('--exhaustive', ...scenarios, '--stride', '19');
+
+  for (const scenario of scenarios) expect(Object.keys(crashPoints.counts).join()).toContain(scenario);
+  expect(excused).toBe(0);
 }, 400_000);
 
 test('a count that is not a whole number is refused', async () => {
@@ -68,6 +83,14 @@ describe('the judge', () => {
   test('lets an uncertain input be missing, but not be there twice', () => {
     expect(verdict([first, second], [third])).toEqual([]);
     expect(verdict([...due, third], [third])).toEqual([`thread: 1 repeated: ${third}`]);
+  });
+
+  test('lets only the output of the tasks that were replayed be there twice', () => {
+    expect(withoutReplays([...due, ...due, 'line-shell-12.1;'], ['shell-1'])).toEqual([
+      third,
+      third,
+      'line-shell-12.1;',
+    ]);
   });
 
   test('fails a run in which 1% of inputs are uncertain', () => {

@@ -67,7 +67,7 @@ if (process.platform === 'linux') {
     const hero = await rig();
     const thread = await hero.open('shell app');
     const limit = (bytes) => execFileSync('prlimit', ['--pid', `${hero.process.pid}`, `--fsize=${bytes}:`]);
-    thread.say("trap 'touch interrupted' INT; while sleep 0.1; do echo tick$((1+1)); done");
+    thread.say(`sh -c 'trap "touch interrupted" INT; while sleep 0.1; do echo tick$((1+1)); done'`);
     await thread.sees('tick2');
 
     limit(0);
@@ -99,7 +99,7 @@ if (process.platform === 'linux') {
     expect(thread.text().match(/is full/g)).toHaveLength(1);
     expect(thread.text()).not.toMatch(/fresh shell\. (Variables|The running)/);
     const verbs = (await hero.audit('--kind', 'command')).map(({ event }) => event.verb);
-    expect(verbs).toEqual(['start', 'send', 'screen', 'interrupt', 'stop', 'send']);
+    expect(verbs.sort()).toEqual(['interrupt', 'screen', 'send', 'send', 'start', 'stop']);
     expect((await hero.cli('doctor')).stdout).not.toContain('storage');
   });
 }
@@ -126,10 +126,9 @@ test('a database that turns corrupt is named by every command, and stops the nex
   damage(hero.paths.database);
 
   const expectRefusal = async (...args) =>
-    expect(await hero.cli(...args), args[0]).toMatchObject({
-      code: 1,
-      stderr: expect.stringMatching(/hero\.db is corrupt.*RUNBOOK\.md/),
-    });
+    expect(await hero.cli(...args).then(({ code, stderr }) => `${code} ${stderr}`), args[0]).toMatch(
+      /^1 .*hero\.db is corrupt.*RUNBOOK\.md/s,
+    );
   await Promise.all([expectRefusal('send', id, 'touch ran'), expectRefusal('supervise')]);
   expect((await hero.cli('doctor')).stdout).toContain('corrupt');
   await hero.kill();

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { HeroError } from '../../domain/errors.js';
+import { listed } from '../../domain/text.js';
 import { sessionCommand } from '../command.js';
-import { listed } from '../describe.js';
 
 const MAX_GUESTS = 50;
 

@@ -1,8 +1,8 @@
 import { z } from 'zod';
 import type { Caller } from '../../commands/gateway.js';
-import { MAY_HAVE_RUN } from '../../commands/gateway.js';
 import { HERO } from '../../domain/actor.js';
 import { count } from '../../domain/text.js';
+import { MAY_HAVE_RUN } from '../../store/rollback.js';
 import type { InboxMessage, SlackInbox, ThreadRef } from '../../store/slack-inbox.js';
 import type { BotUser } from './bot-user.js';
 import type { FullDisk } from './full-disk.js';

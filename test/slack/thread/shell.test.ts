@@ -156,6 +156,8 @@ test('held input is explained once, and input from elsewhere is quoted', async (
     { kind: 'input.queued', inputId: 3, text: 'ls <!here>' },
     { actor: { via: 'cli', id: 'local' } },
   );
+  session.tell({ kind: 'input.dispatched', inputId: 3 });
+  session.tell({ kind: 'input.accepted', inputId: 3 });
   session.tell({ kind: 'prompt.typed', text: 'pwd' });
   await session.settled();
   expect(session.render().match(/is held/g)).toHaveLength(1);
