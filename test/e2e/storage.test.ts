@@ -94,7 +94,7 @@ if (process.platform === 'linux') {
     limit('unlimited');
     await thread.sees('room again');
     expect(hero.slack.textOf(await thread.button('Allow'))).toContain('sent before `!stop`');
-    expect(await hero.session(thread.id)).toMatchObject({ state: 'closed' });
+    await thread.reaches('closed');
     expect(existsSync(join(hero.repo, 'overtaken'))).toBe(false);
     expect(thread.text().match(/is full/g)).toHaveLength(1);
     expect(thread.text()).not.toMatch(/fresh shell\. (Variables|The running)/);
