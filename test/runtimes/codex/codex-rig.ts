@@ -6,6 +6,7 @@ import { fileURLToPath } from 'node:url';
 import { stringify } from 'smol-toml';
 import { onTestFinished } from 'vitest';
 import { codexRuntime } from '../../../src/runtimes/codex/index.js';
+import { allProcesses } from '../../../src/tmux/processes.js';
 import { agentHome } from '../../support/agent-home.js';
 import { startModel } from '../../support/model/index.js';
 import { startRig } from '../../support/runtime-rig.js';
@@ -72,4 +73,17 @@ export async function startCodex({
       await (await rig.panes.find('main')).submit({ token: randomUUID(), pastes: [text] });
     },
   };
+}
+
+/** npm's `codex` is a script that starts the server as its child or, if Node has `execve`, becomes it. */
+export async function serverPid(panes) {
+  const all = await allProcesses(process.env);
+  const { pid: launcher } = await (await panes.find('server')).status();
+  const program = all.find(({ parent }) => parent === launcher);
+  const isServer = ({ name }) => /(^|\/)codex$/.test(name);
+  return [program, ...all.filter(({ parent }) => parent === program.pid)].find(isServer).pid;
+}
+
+export async function killServer({ panes }) {
+  process.kill(await serverPid(panes), 'SIGKILL');
 }

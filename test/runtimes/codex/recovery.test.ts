@@ -1,13 +1,11 @@
-import { execFile } from 'node:child_process';
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { promisify } from 'node:util';
 import { expect, test } from 'vitest';
 import { Connection } from '../../../src/runtimes/codex/connection.js';
 import { socketOf } from '../../../src/runtimes/codex/server.js';
 import { gate } from '../../support/model/index.js';
 import { until } from '../../support/until.js';
-import { startCodex } from './codex-rig.js';
+import { killServer, startCodex } from './codex-rig.js';
 
 const ONCE = { type: 'allow', scope: 'once' };
 const said = (rig) => rig.of('message').map(({ markdown }) => markdown);
@@ -25,13 +23,6 @@ async function talkBehindTheBack(rig, prompts) {
     );
   }
   connection.close();
-}
-
-async function killServer(rig) {
-  const childOf = async (pid) =>
-    Number.parseInt((await promisify(execFile)('pgrep', ['-P', `${pid}`])).stdout, 10);
-  const launcher = (await (await rig.panes.find('server')).status()).pid;
-  process.kill(await childOf(await childOf(launcher)), 'SIGKILL');
 }
 
 test('all that happened while the daemon was down is told once, in order, over several pages', async () => {
