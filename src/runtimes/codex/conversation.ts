@@ -1,6 +1,6 @@
-import { setTimeout as delay } from 'node:timers/promises';
 import type { Answer } from '../../domain/request.js';
 import type { RuntimeContext } from '../runtime.js';
+import { NO_TURN } from './checkpoint.js';
 import { type Connection, Refusal } from './connection.js';
 import { closeRequests, type Ledger, remember } from './ledger.js';
 import { CLIENT_PREFIX, Outbox } from './outbox.js';
@@ -9,9 +9,13 @@ import { ServerRequests } from './server-requests.js';
 import { isConversation, Threads } from './threads.js';
 import { Transcript } from './transcript.js';
 
-/** Codex 0.177 shows a message's turn tens of milliseconds after it has taken it, and later on a busy machine. */
-const TURN_START_MS = 2000;
-const TURN_START_POLL_MS = 25;
+const DAMAGED =
+  "Hero's record of this session was damaged. The conversation goes on, but Codex's last words may be missing here, " +
+  'and a reply that it had not read may be lost: `!screen` shows what it has. ' +
+  'If a request stays open, send `!stop` and reply.';
+
+/** What shows that the TUI has moved to a thread: it is new, it got a prompt, or a join found it loaded. */
+type Sign = 'started' | 'prompted' | 'loaded';
 
 /** The session's thread, as seen through one connection. Its methods must not overlap. */
 export class Conversation {
@@ -20,10 +24,12 @@ export class Conversation {
   readonly outbox: Outbox;
   readonly transcript: Transcript;
   private active = false;
+  /** Until then, a request that the server has not sent again may still be open. */
+  private joined = false;
   /** A turn that was under way at the join. Its history may have lagged behind its live events. */
   private joinedTurnId: string | undefined;
-  /** A thread that the TUI seems to have moved to. */
-  private nextThreadId: string | undefined;
+  /** The threads that the TUI seems to have moved to, in order. */
+  private readonly nextThreads = new Map<string, Sign>();
 
   constructor(
     readonly connection: Connection,
@@ -38,47 +44,85 @@ export class Conversation {
 
   /** Tells all that happened since the checkpoint. Live events follow on from there. */
   async join(): Promise<void> {
+    if (this.ledger.state.damaged) await this.repair();
     await this.joinThread();
-    for (const thread of await this.threads.loaded()) {
-      const { threadId = '', floor } = this.ledger.state;
-      if (isConversation(thread) && thread.id > threadId && thread.id > floor) await this.follow(thread);
-      else if (thread.parentThreadId && thread.status.type === 'active') await this.threads.join(thread.id);
+    const loaded = await this.threads.loaded();
+    // A `!clear` that was cut short may have left a new thread, which the TUI is not on.
+    if (this.ledger.state.clearing) this.passOver(loaded);
+    for (const thread of loaded) {
+      const { id, parentThreadId, status } = thread;
+      if (isConversation(thread) && id > this.threadId && id > this.ledger.state.floor)
+        this.noteMove(id, 'loaded');
+      else if (parentThreadId && status.type === 'active') await this.threads.join(id);
     }
 
     // The server handles joins in order, so by a second answer it has sent every open request again.
     if (this.ledger.state.requests.length > 0) await this.threads.join(this.threadId);
     await this.read();
-    this.requests.closeSettled();
+    await this.requests.closeSettled({ lastChance: !this.ledger.state.turn });
+    this.joined = true;
   }
 
   /** Handles all that the server has sent, and what follows from it. */
   async read(): Promise<void> {
-    for (let next = this.connection.inbox.shift(); next; next = this.connection.inbox.shift()) {
-      if (next.id !== undefined) await this.requests.opened(next.id, next);
-      else await this.notified(notificationSchema.safeParse(next).data);
-    }
-    if (!this.connection.isOpen || this.active || this.outbox.turnId) return;
+    do {
+      for (let next = this.connection.inbox.shift(); next; next = this.connection.inbox.shift()) {
+        if (next.id !== undefined) await this.requests.opened(next.id, next);
+        else await this.notified(notificationSchema.safeParse(next).data);
+      }
+      if (!this.connection.isOpen || this.isWorking || !(await this.settleOutbox())) return;
+    } while (await this.followNext());
+    await this.outbox.flush(this.connection);
+  }
 
-    const nextThreadId = this.nextThreadId;
-    this.nextThreadId = undefined;
-    if (nextThreadId && nextThreadId !== this.threadId) {
-      const thread = (await this.threads.loaded()).find(({ id }) => id === nextThreadId);
-      if (thread && isConversation(thread)) await this.follow(thread);
-    }
-    if (!this.active) await this.outbox.flush(this.connection);
+  /** As far as is known without asking. */
+  get seemsIdle(): boolean {
+    return !this.isWorking && this.outbox.isEmpty;
+  }
+
+  /** Whether no turn runs, and none is on its way. */
+  async isIdle(): Promise<boolean> {
+    return this.seemsIdle && !(await this.threads.activity(this.threadId)).busy;
   }
 
   /** Moves to a new, empty thread. The TUI has to be opened on it. */
   async clear(): Promise<void> {
-    this.enter(await this.threads.start(this.ledger.state.model), 'hero');
+    this.ledger.commit((state) => {
+      state.clearing = true;
+    });
+    this.enter(await this.threads.start(this.ledger.state.model), NO_TURN, 'hero');
+  }
+
+  /** Codex answers the call at once, and then compacts in a turn of its own. */
+  async startCompaction(): Promise<void> {
+    const { compaction, lastTurnId } = this.ledger.state;
+    // An earlier daemon asked for this one, or nothing has been said since the last.
+    if (compaction && compaction.status !== 'requested' && compaction.turnId === lastTurnId) return;
+
+    this.ledger.commit((state) => {
+      state.compaction = { status: 'requested' };
+    });
+    try {
+      await this.connection.call('thread/compact/start', { threadId: this.threadId });
+    } catch (cause) {
+      // Only a `HeroError` refuses an action. After any other it is offered again, and the history then decides.
+      if (!(cause instanceof Refusal)) throw new Error('Codex did not confirm a compaction.', { cause });
+      this.ledger.update((state) => {
+        state.compaction = undefined;
+      });
+      throw cause;
+    }
   }
 
   async interrupt(): Promise<void> {
     // A plan is offered after its turn has ended.
-    this.ledger.update((state, tell) =>
-      closeRequests(state, tell, 'withdrawn', ({ source }) => source === 'plan'),
-    );
-    const { turnId } = this.outbox;
+    for (const plan of this.ledger.state.requests.filter(({ source }) => source === 'plan')) {
+      this.ledger.update((state, tell) =>
+        closeRequests(state, tell, 'withdrawn', ({ id }) => id === plan.id),
+      );
+      await this.ledger.sent.add(plan.id);
+    }
+    const turnId = this.outbox.turnId ?? (await this.threads.activity(this.threadId)).turnId;
     if (!turnId) return;
     this.transcript.interrupting = turnId;
     try {
@@ -94,10 +138,15 @@ export class Conversation {
     const { requests, answered } = this.ledger.state;
     const source = requests.find(({ id }) => id === requestId)?.source;
     const pending = this.requests.find(requestId);
-    if (source !== 'plan' && !(source && pending?.ask))
+    if (source !== 'plan' && !(source && pending?.ask)) {
+      // The caller takes `gone` for an answer at the terminal, unless it has been told otherwise by then.
+      await this.requests.closeSettled({ lastChance: true });
+      this.ledger.commit();
       return answered.includes(requestId) ? 'applied' : 'gone';
+    }
 
-    this.ledger.update((state) => remember(state.answered, requestId));
+    this.ledger.commit((state) => remember(state.answered, requestId));
+    await this.ledger.sent.add(requestId);
     const approvesPlan = source === 'plan' && answer.type === 'allow';
     if (approvesPlan) await this.setPlanMode(false);
 
@@ -107,7 +156,7 @@ export class Conversation {
     if (words && !this.outbox.has(clientId)) await this.outbox.send(this.connection, clientId, words);
 
     if (pending?.ask) await this.connection.respond(pending.rpcId, pending.ask.resultOf(answer));
-    this.ledger.update((state, tell) => closeRequests(state, tell, 'terminal', ({ id }) => id === requestId));
+    this.ledger.update((state, tell) => closeRequests(state, tell, 'answered', ({ id }) => id === requestId));
     return 'applied';
   }
 
@@ -129,50 +178,87 @@ export class Conversation {
     return this.ledger.state.threadId ?? '';
   }
 
+  private get isWorking(): boolean {
+    return this.active || this.ledger.state.turn !== undefined;
+  }
+
   private async joinThread(): Promise<void> {
     const { thread, model } = await this.threads.join(this.threadId);
     this.active = thread.status.type === 'active';
     if (model !== this.ledger.state.model || this.ledger.state.terminal === 'closed') this.noteModel(model);
     await this.replay();
-    this.joinedTurnId = this.ledger.state.turn?.id;
-    if (this.active || this.joinedTurnId || (await this.turnIsComing())) return;
-
-    // Turns that left no trace, because their server died, hold no message any more.
-    this.ledger.update((state) => {
-      for (const message of state.outbox) message.taken = undefined;
-    });
-  }
-
-  /** What the last connection sent may still be on its way to a turn, and must not be sent again. */
-  private async turnIsComing(): Promise<boolean> {
-    const { connection } = this;
-    const { outbox, terminal } = this.ledger.state;
-    // A new server has had no earlier connection.
-    if (outbox.length === 0 || terminal === 'closed') return false;
-
-    const deadline = performance.now() + TURN_START_MS;
-    while (connection.isOpen && performance.now() < deadline) {
-      if (connection.inbox.some(({ method }) => method === 'turn/started')) return true;
-      await delay(TURN_START_POLL_MS);
-    }
-    return !connection.isOpen;
   }
 
   private async replay(): Promise<void> {
-    for (const turn of await this.threads.unreadTurns(this.ledger.state)) this.transcript.replay(turn);
+    const turns = await this.threads.unreadTurns(this.ledger.state);
+    this.outbox.noteHistory(turns);
+    for (const turn of turns) {
+      if (turn.status !== 'inProgress') await this.requests.closeWith(turn);
+      this.transcript.replay(turn);
+    }
+    this.joinedTurnId = this.ledger.state.turn?.id;
   }
 
-  private async follow(thread: Thread): Promise<void> {
-    await this.threads.takeOver(thread, this.ledger.state.model);
-    this.enter(thread.id, 'terminal');
+  /** False while a turn may hold a message. The history counts only if it is read after the server was found idle. */
+  private async settleOutbox(): Promise<boolean> {
+    if (this.outbox.isEmpty) return true;
+    const { busy, proven } = await this.threads.activity(this.threadId);
+    if (busy) return false;
+    await this.replay();
+    if (this.isWorking) return false;
+    this.outbox.settle(proven);
+    return true;
+  }
+
+  /** Finds the thread again, and its end, after a checkpoint that did not parse. */
+  private async repair(): Promise<void> {
+    const loaded = (await this.threads.loaded()).filter(isConversation);
+    const threadId = (loaded.find(({ id }) => id === this.threadId) ?? loaded.at(-1))?.id ?? this.threadId;
+    const turns = await this.threads.newestTurns(threadId, 2);
+    this.passOver(loaded);
+    this.transcript.skipTo(turns);
+    this.ledger.update((state, tell) => {
+      state.threadId = threadId;
+      state.damaged = undefined;
+      tell({ kind: 'notice', level: 'warning', text: DAMAGED });
+    });
+  }
+
+  /** Keeps a later join from following these threads. */
+  private passOver(threads: Thread[]): void {
+    this.ledger.update((state) => {
+      state.floor = highest([state.floor, ...threads.map(({ id }) => id)]);
+      state.clearing = undefined;
+    });
+  }
+
+  /** False if there was no thread to look into. */
+  private async followNext(): Promise<boolean> {
+    const [next] = this.nextThreads;
+    if (!next) return false;
+    const [threadId, sign] = next;
+    this.nextThreads.delete(threadId);
+    if (threadId === this.threadId) return true;
+    const thread = (await this.threads.loaded()).find(({ id }) => id === threadId);
+    if (!thread || !isConversation(thread)) return true;
+
+    const { model, floor, lastTurnId } = this.ledger.state;
+    await this.threads.takeOver(thread, model);
+    const known = highest([floor, this.threadId, lastTurnId]);
+    const hasPast = sign !== 'started' || thread.forkedFromId;
+    const past = hasPast ? await this.threads.lastTurnBefore(threadId, known, sign === 'prompted') : NO_TURN;
+    this.enter(threadId, past, 'terminal');
     await this.joinThread();
+    return true;
   }
 
-  private enter(threadId: string, by: 'hero' | 'terminal'): void {
+  private enter(threadId: string, lastTurnId: string, by: 'hero' | 'terminal'): void {
     this.ledger.update((state, tell) => {
       closeRequests(state, tell, by === 'hero' ? 'withdrawn' : 'terminal', ({ source }) => source === 'plan');
-      state.floor = [state.floor, state.threadId, state.lastTurnId].filter(Boolean).sort().at(-1) ?? '';
+      state.floor = highest([state.floor, state.threadId, state.lastTurnId]);
       state.threadId = threadId;
+      state.lastTurnId = lastTurnId;
+      state.clearing = undefined;
       if (by === 'hero') state.terminal = 'closed';
       else
         tell({
@@ -183,6 +269,10 @@ export class Conversation {
     });
   }
 
+  private noteMove(threadId: string, sign: Sign): void {
+    if (threadId !== this.threadId && !this.nextThreads.has(threadId)) this.nextThreads.set(threadId, sign);
+  }
+
   private async notified(notification: Notification | undefined): Promise<void> {
     if (!notification) return;
     const { method, params } = notification;
@@ -190,12 +280,16 @@ export class Conversation {
 
     // These count whichever thread they are about: sub-agents ask for approval too.
     if (method === 'serverRequest/resolved') {
-      const interrupted = transcript.interrupting && transcript.interrupting === this.ledger.state.turn?.id;
-      return this.requests.resolved(params.requestId, interrupted ? 'withdrawn' : 'terminal');
+      const { interrupting } = transcript;
+      return this.requests.resolved(
+        params.requestId,
+        !!interrupting && interrupting === this.ledger.state.turn?.id,
+      );
     }
     if (method === 'thread/started') {
-      if (isConversation(params.thread) && params.thread.id > this.threadId)
-        this.nextThreadId = params.thread.id;
+      if (!isConversation(params.thread)) return;
+      if (this.ledger.state.clearing) this.passOver([params.thread]);
+      else this.noteMove(params.thread.id, 'started');
       return;
     }
     if (method === 'item/started' || method === 'item/completed') this.requests.noteItem(params.item);
@@ -203,8 +297,15 @@ export class Conversation {
       const active = params.status.type === 'active';
       if (params.threadId === this.threadId) this.active = active;
       // Nothing announces `/resume` until the other thread gets a prompt.
-      else if (active) this.nextThreadId ??= params.threadId;
+      else if (active) this.noteMove(params.threadId, 'prompted');
     }
+    // Each of these follows a tool's output, by when a question's answer may be on record.
+    if (this.joined && /^(item\/(started|completed)|thread\/tokenUsage|turn\/completed)/.test(method)) {
+      const lastChance = method === 'turn/completed' && params.threadId === this.threadId;
+      await this.requests.closeSettled({ lastChance });
+    }
+    if (method === 'turn/completed' && params.threadId !== this.threadId)
+      this.requests.withdraw(params.turn.id);
     if (params.threadId !== this.threadId) return;
 
     switch (method) {
@@ -220,6 +321,7 @@ export class Conversation {
       case 'item/completed':
         return transcript.itemCompleted(params.turnId, params.item);
       case 'turn/completed':
+        if (this.joined) this.requests.withdraw(params.turn.id);
         if (params.turn.id === this.joinedTurnId || !this.ledger.state.turn) await this.replay();
         return transcript.turnEnded(params.turn);
       case 'error':
@@ -239,4 +341,8 @@ export class Conversation {
       }
     }
   }
+}
+
+function highest(ids: (string | undefined)[]): string {
+  return ids.filter(Boolean).sort().at(-1) ?? '';
 }

@@ -1,22 +1,33 @@
 import { EventEmitter, once } from 'node:events';
+import { setTimeout as delay } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { HeroError } from '../../domain/errors.js';
 import type { HoldReason } from '../../domain/events.js';
 import type { Answer } from '../../domain/request.js';
 import type { Pane } from '../../tmux/panes.js';
-import type { Driver, Input, Receipt, RuntimeContext } from '../runtime.js';
+import type { ActionOutcome, Driver, Input, Receipt, RuntimeContext } from '../runtime.js';
 import { Connection } from './connection.js';
 import { Conversation } from './conversation.js';
 import type { Ledger } from './ledger.js';
 import { CLIENT_PREFIX } from './outbox.js';
-import { socketOf } from './server.js';
+import { SocketGone, socketOf } from './socket.js';
 import { Terminal } from './terminal.js';
 
 /** How often the screen is read while the TUI starts, and how long it gets to draw a dialog or react to a key. */
 const STARTING_POLL_MS = 100;
 const REDRAW_MS = 400;
 
+/** How long an action waits for a turn that Codex has taken to show. After that it is held, as if the turn ran. */
+const TURN_SHOWS_MS = 10_000;
+const TURN_SHOWS_POLL_MS = 50;
+/** A compaction is one model call, over the whole conversation. */
+const COMPACTION_MINUTES = 10;
+const CHANNEL_CHECK_MS = 3000;
+
 const LAST_WORDS_LINES = 15;
+const SIGTERM_EXIT_CODE = 143;
+
+const SOCKET_GONE = "Codex's socket is gone, as happens when the temp folder is cleaned";
 
 /** Watches the two processes and keeps a connection. All its work runs in one queue, so none of it overlaps. */
 export class CodexDriver implements Driver {
@@ -28,18 +39,20 @@ export class CodexDriver implements Driver {
   /** Set only while it is up to date with the server. */
   private conversation: Conversation | undefined;
   private lookTimer: NodeJS.Timeout | undefined;
+  private compactionTimer: NodeJS.Timeout | undefined;
   private exit: { pane: Pane; code: number; crashed: boolean } | undefined;
   private syncQueued = false;
+  private heartbeatDue = false;
   private ready = false;
   private over = false;
-  /** An input was turned down that `hold` had no reason to hold. */
+  /** An input or an action was turned down that `hold` had no reason to hold. */
   private wakeOwed = false;
   private lastHold: HoldReason | undefined = 'starting';
 
   constructor(
     private readonly context: RuntimeContext,
     private readonly ledger: Ledger,
-    server: Pane,
+    private readonly server: Pane,
   ) {
     this.terminal = new Terminal(context, ledger, (pane, code) => this.exited(pane, code, code !== 0));
     this.stopWatching = server.onExit((code) => this.exited(server, code, true));
@@ -61,7 +74,13 @@ export class CodexDriver implements Driver {
         if (maybeSent || this.over) throw error;
       });
       if (!conversation) return { status: 'held', why: 'busy' };
-      if (maybeSent && conversation.outbox.has(clientId)) return { status: 'accepted' };
+      // A restored database may offer an input as new that was sent long ago.
+      if (conversation.outbox.has(clientId)) return { status: 'accepted' };
+      if (this.ledger.sent.has(clientId)) {
+        const why =
+          'Hero has sent this once, and lost the record of what came of it. Check before you send it again.';
+        return { status: 'uncertain', why };
+      }
 
       const why = this.hold();
       if (why) return { status: 'held', why };
@@ -89,45 +108,76 @@ export class CodexDriver implements Driver {
     });
   }
 
-  setModel(typed: string): Promise<void> {
-    return this.act(async (conversation) => {
+  setModel(typed: string): Promise<ActionOutcome> {
+    return this.betweenTurns(async (conversation) => {
       const model = await conversation.threads.findModel(typed);
       await conversation.threads.configure(this.ledger.state.threadId, { model });
       conversation.noteModel(model);
     });
   }
 
-  setPlanMode(on: boolean): Promise<void> {
-    return this.act((conversation) => conversation.setPlanMode(on));
+  setPlanMode(on: boolean): Promise<ActionOutcome> {
+    return this.betweenTurns((conversation) => conversation.setPlanMode(on));
   }
 
-  clear(): Promise<void> {
-    return this.act(async (conversation) => {
+  clear(): Promise<ActionOutcome> {
+    return this.betweenTurns(async (conversation) => {
       await conversation.clear();
-      await this.terminal.open();
+      // The conversation is cleared by now. If the TUI cannot be opened on it, the next heartbeat tries again.
+      await this.upToDate().catch((err) => this.context.log.warn({ err }, "cannot open Codex's terminal"));
     });
   }
 
-  /** Codex answers the call at once, and then compacts in a turn of its own. */
-  async compact(): Promise<void> {
-    const before = await this.act(async ({ connection }) => {
-      const { threadId, lastTurnId } = this.ledger.state;
-      await connection.call('thread/compact/start', { threadId });
-      return lastTurnId;
+  /** Waits outside the queue, so that an interrupt gets through. */
+  async compact(): Promise<ActionOutcome> {
+    if (await this.betweenTurns((conversation) => conversation.startCompaction())) return 'busy';
+    while (this.ledger.state.compaction?.status === 'requested' && !this.over)
+      await once(this.progress, 'step');
+    if (this.over) throw detached();
+
+    const status = this.ledger.state.compaction?.status;
+    this.ledger.commit((state) => {
+      if (status !== 'done') state.compaction = undefined;
     });
-    while (this.ledger.state.lastTurnId === before && !this.over) await once(this.progress, 'step');
-    if (this.over || this.conversation?.transcript.lastOutcome !== 'done')
-      throw new HeroError('unavailable', 'Codex did not finish compacting. `!compact` tries again.');
+    if (status === 'done') return;
+    const what =
+      status === 'interrupted'
+        ? 'The compaction was interrupted.'
+        : `Codex did not finish compacting${status === 'overdue' ? ` in ${COMPACTION_MINUTES} minutes` : ''}.`;
+    throw new HeroError('unavailable', `${what} \`!compact\` tries again.`);
   }
 
   keysPressed(): void {
+    if (this.over) return;
+    this.terminal.keysPressed();
     this.lookIn(REDRAW_MS);
   }
 
   /** Does not wait, because a suspended server answers nothing. */
   async catchUp(): Promise<void> {
+    this.ledger.retry();
     if (this.terminal.showsDialog) this.lookIn(0);
+    this.heartbeatDue = true;
     this.sync();
+  }
+
+  /** Uses a connection of its own: the one that is open works on without the socket, and its queue may be stuck. */
+  async checkChannels(): Promise<string[]> {
+    const socket = await socketOf(this.context.dir).catch(() => undefined);
+    if (!socket)
+      return [`${SOCKET_GONE}. Hero restarts Codex on the same conversation when it next has to connect.`];
+
+    const connection = new Connection(socket, () => {});
+    const timer = setTimeout(() => connection.close(), CHANNEL_CHECK_MS);
+    try {
+      await connection.open();
+      return [];
+    } catch {
+      return ["Codex's app-server does not answer. If that lasts, send `!stop` and reply to start it again."];
+    } finally {
+      clearTimeout(timer);
+      connection.close();
+    }
   }
 
   async detach(): Promise<void> {
@@ -143,7 +193,52 @@ export class CodexDriver implements Driver {
     this.terminal.release();
     this.disconnect();
     clearTimeout(this.lookTimer);
+    clearTimeout(this.compactionTimer);
     this.progress.emit('step');
+  }
+
+  /** Runs an action once no turn is running or on its way. Each call that it makes has the connection's deadline. */
+  private async betweenTurns(action: (conversation: Conversation) => Promise<void>): Promise<ActionOutcome> {
+    const deadline = performance.now() + TURN_SHOWS_MS;
+    const attempt = async (conversation: Conversation) => {
+      if (await conversation.isIdle()) {
+        await action(conversation);
+        // The action counts as done only once the checkpoint has it.
+        this.ledger.commit();
+        return 'done';
+      }
+      if (!this.ledger.state.turn && performance.now() < deadline) return 'coming';
+      this.wakeOwed = true;
+      return 'busy';
+    };
+
+    try {
+      for (; ; await delay(TURN_SHOWS_POLL_MS)) {
+        const outcome = await this.act(attempt);
+        if (outcome !== 'coming') return outcome === 'busy' ? 'busy' : undefined;
+      }
+    } catch (error) {
+      throw this.over ? detached() : error;
+    }
+  }
+
+  /** The timer goes by the checkpoint, so that a compaction which an earlier daemon began has a deadline too. */
+  private timeCompaction(): void {
+    if (this.ledger.state.compaction?.status !== 'requested') {
+      clearTimeout(this.compactionTimer);
+      this.compactionTimer = undefined;
+      return;
+    }
+    this.compactionTimer ??= setTimeout(() => {
+      const { turn, lastTurnId, compaction } = this.ledger.state;
+      if (compaction?.status !== 'requested') return;
+      this.ledger.update((state) => {
+        state.compaction = { status: 'overdue', turnId: turn?.id ?? lastTurnId };
+      });
+      this.progress.emit('step');
+      // A turn that has a prompt is not the compaction.
+      if (turn?.told.length === 0) this.interrupt().catch(() => {});
+    }, COMPACTION_MINUTES * 60_000);
   }
 
   private act<Result>(action: (conversation: Conversation) => Promise<Result>): Promise<Result> {
@@ -171,7 +266,8 @@ export class CodexDriver implements Driver {
 
   private moveOn(): void {
     this.progress.emit('step');
-    const { terminal, turn } = this.ledger.state;
+    this.timeCompaction();
+    const { terminal } = this.ledger.state;
     const awaited = this.conversation?.requests.needTerminal ?? false;
     const { showsDialog } = this.terminal;
     if (terminal === 'starting' && this.conversation && !showsDialog) this.lookIn(STARTING_POLL_MS);
@@ -183,7 +279,7 @@ export class CodexDriver implements Driver {
     }
 
     const hold = this.hold();
-    const mayGoOn = !hold && (this.lastHold !== undefined || (this.wakeOwed && !turn));
+    const mayGoOn = !hold && (this.lastHold !== undefined || (this.wakeOwed && this.conversation?.seemsIdle));
     this.lastHold = hold;
     if (!mayGoOn) return;
     this.wakeOwed = false;
@@ -195,8 +291,14 @@ export class CodexDriver implements Driver {
     this.syncQueued = true;
     this.inOrder(async () => {
       this.syncQueued = false;
+      const isHeartbeat = this.heartbeatDue;
+      this.heartbeatDue = false;
       try {
         await this.upToDate();
+      } catch (error) {
+        // A server that exits removes its socket first, so the end of a connection is too early to judge.
+        if (!(error instanceof SocketGone && isHeartbeat) || this.exit || this.over) throw error;
+        await this.restart();
       } finally {
         if (this.exit && !this.over) await this.tellExit(this.exit);
       }
@@ -209,8 +311,9 @@ export class CodexDriver implements Driver {
   private async upToDate(): Promise<Conversation> {
     try {
       await this.conversation?.read();
-      if (this.conversation?.connection.isOpen) return this.conversation;
-      return await this.connect();
+      const conversation = this.conversation?.connection.isOpen ? this.conversation : await this.connect();
+      if (this.ledger.state.terminal === 'closed') await this.terminal.open();
+      return conversation;
     } catch (error) {
       this.disconnect();
       throw error;
@@ -219,9 +322,8 @@ export class CodexDriver implements Driver {
 
   private async connect(): Promise<Conversation> {
     this.disconnect();
-    const socket = await socketOf(this.context.dir).catch(() => undefined);
-    if (!socket || this.over)
-      throw new HeroError('unavailable', 'Codex is not running. Reply to start it again.');
+    const socket = await socketOf(this.context.dir);
+    if (this.over) throw detached();
 
     const connection: Connection = new Connection(socket, () => {
       if (this.conversation?.connection === connection) this.sync();
@@ -231,7 +333,6 @@ export class CodexDriver implements Driver {
 
     const conversation = new Conversation(connection, this.context, this.ledger);
     await conversation.join();
-    if (this.ledger.state.terminal === 'closed') await this.terminal.open();
     this.conversation = conversation;
     if (connection.inbox.length > 0) this.sync();
     return conversation;
@@ -254,6 +355,14 @@ export class CodexDriver implements Driver {
     }, ms);
   }
 
+  /** Ends a server that nothing can connect to. The session manager resumes the conversation after any crash. */
+  private async restart(): Promise<void> {
+    const text = `${SOCKET_GONE}, so Hero has to restart Codex.`;
+    this.ledger.commit((_state, tell) => tell({ kind: 'notice', level: 'warning', text }));
+    this.exit = { pane: this.server, code: SIGTERM_EXIT_CODE, crashed: true };
+    await this.context.panes.close();
+  }
+
   private exited(pane: Pane, code: number, crashed: boolean): void {
     // What fails before the TUI is up has refused to start, and would do so again.
     const refused = this.ledger.state.terminal !== 'up' && code < 128;
@@ -271,7 +380,7 @@ export class CodexDriver implements Driver {
     crashed: boolean;
   }): Promise<void> {
     const detail = code === 0 || code > 128 ? undefined : await lastWords(pane);
-    this.ledger.update((_state, tell) => tell({ kind: 'exited', code, crashed, detail }));
+    this.ledger.commit((_state, tell) => tell({ kind: 'exited', code, crashed, detail }));
     this.stop();
   }
 
@@ -279,6 +388,11 @@ export class CodexDriver implements Driver {
   async start(): Promise<void> {
     await this.act(async () => {});
   }
+}
+
+/** Not a `HeroError`, which would refuse an input that the next daemon has to look into. */
+function detached(): Error {
+  return new Error('The Codex driver is detached.');
 }
 
 async function lastWords(pane: Pane): Promise<string | undefined> {

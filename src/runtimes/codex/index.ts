@@ -2,10 +2,12 @@ import { HeroError } from '../../domain/errors.js';
 import { MAIN_ROLE } from '../../tmux/panes.js';
 import { checkProgram } from '../program-check.js';
 import type { Runtime } from '../runtime.js';
+import { bootId, savedState, stateForLaunch } from './checkpoint.js';
 import { CodexDriver } from './driver.js';
-import { Ledger, savedState, stateForLaunch } from './ledger.js';
+import { Ledger } from './ledger.js';
 import { loadThread } from './load-thread.js';
 import { codexLocal } from './local.js';
+import { SentLog } from './sent-log.js';
 import { SERVER_ROLE, startServer } from './server.js';
 
 /** Codex: its app-server holds the conversation, and Hero and the real TUI are both its clients. */
@@ -21,7 +23,8 @@ export const codexRuntime: Runtime = {
   async launch(context) {
     // A server left from the last launch would still hold the thread's lock.
     await context.panes.close();
-    const ledger = new Ledger(context, stateForLaunch(context));
+    const state = stateForLaunch(context, await bootId());
+    const ledger = new Ledger(context, state, await SentLog.open(context.dir));
     const server = await startServer(context);
     if (server.exitCode === undefined) await loadThread(context, ledger);
 
@@ -41,10 +44,13 @@ export const codexRuntime: Runtime = {
       context.panes.find(SERVER_ROLE),
       context.panes.find(MAIN_ROLE),
     ]);
-    if (!state?.threadId || !server || !main) throw new HeroError('unavailable', "Codex's panes are gone.");
+    // A daemon that died in the middle of a `!clear` may have left no TUI.
+    if (!(state?.threadId || state?.damaged) || !server || !(main || state.terminal === 'closed'))
+      throw new HeroError('unavailable', "Codex's panes are gone.");
 
-    const driver = new CodexDriver(context, new Ledger(context, state), server);
-    if (state.terminal !== 'closed') driver.terminal.watch(main);
+    const ledger = new Ledger(context, { ...state, boot: await bootId() }, await SentLog.open(context.dir));
+    const driver = new CodexDriver(context, ledger, server);
+    if (main && state.terminal !== 'closed') driver.terminal.watch(main);
     await driver.catchUp();
     return driver;
   },

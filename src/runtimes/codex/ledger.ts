@@ -1,60 +1,11 @@
-import { randomBytes } from 'node:crypto';
-import { z } from 'zod';
+import type { EventOf } from '../../domain/events.js';
 import type { RuntimeContext, RuntimeEvent } from '../runtime.js';
+import type { OpenRequest, State } from './checkpoint.js';
+import type { SentLog } from './sent-log.js';
 
-const stateSchema = z.object({
-  /** Prefixes request ids, because each app-server counts its requests from 0. */
-  launch: z.string(),
-  threadId: z.string().optional(),
-  /** A thread from outside Hero, which the next launch takes over. */
-  localThreadId: z.string().optional(),
-  /** `closed`: the TUI has yet to be opened on this thread. `starting`: it has not shown its composer. */
-  terminal: z.enum(['closed', 'starting', 'up']),
-  model: z.string().optional(),
-
-  /** The last turn that was told to its end. */
-  lastTurnId: z.string().optional(),
-  /** Ids are UUIDv7, so they sort by time. Turns older than this came before Hero entered the thread. */
-  floor: z.string(),
-  turn: z
-    .object({
-      id: z.string(),
-      /** The id that its events carry. */
-      toldAs: z.string(),
-      /** Its newest finished items. */
-      told: z.array(z.string()),
-      /** The titles of its unfinished steps, by id. */
-      running: z.record(z.string(), z.string()),
-      plan: z.string().optional(),
-    })
-    .optional(),
-
-  /** Messages for Codex that its history does not show yet. */
-  outbox: z.array(
-    z.object({
-      clientId: z.string(),
-      text: z.string(),
-      /** The turn that took it, and whether it began that turn. Without one, it waits to be sent. */
-      taken: z.object({ turnId: z.string(), first: z.boolean() }).optional(),
-    }),
-  ),
-  /** The client ids of the newest messages that have left the outbox. */
-  delivered: z.array(z.string()),
-
-  requests: z.array(
-    z.object({
-      id: z.string(),
-      source: z.enum(['server', 'plan', 'screen']),
-      turnId: z.string().optional(),
-      screen: z.string().optional(),
-    }),
-  ),
-  /** The newest requests that Hero has answered. */
-  answered: z.array(z.string()),
-});
-
-export type State = z.output<typeof stateSchema>;
 export type Tell = (event: RuntimeEvent) => void;
+export type ClosedHow = EventOf<'request.closed'>['how'];
+type Change = (state: State, tell: Tell) => void;
 
 /** Inputs and answers are given one at a time, so only the last few can be offered again. */
 const RECENT_IDS = 32;
@@ -64,14 +15,20 @@ export function remember(ids: string[], id: string, limit = RECENT_IDS): void {
   if (ids.length > limit) ids.shift();
 }
 
-/** The checkpoint. It changes only together with the events that the change stands for. */
+/**
+ * The checkpoint. It is stored only together with the events that its changes stand for. On a full disk both wait in
+ * memory, because Codex's own history may be on the same disk. If the daemon dies then, that history is read again.
+ */
 export class Ledger {
   private current: State;
+  /** Set while the stored checkpoint is older than `current`. */
+  private backlog: RuntimeEvent[] | undefined;
   private closed = false;
 
   constructor(
-    private readonly context: Pick<RuntimeContext, 'report'>,
+    private readonly context: Pick<RuntimeContext, 'report' | 'log'>,
     state: State,
+    readonly sent: SentLog,
   ) {
     this.current = state;
   }
@@ -80,47 +37,74 @@ export class Ledger {
     return this.current;
   }
 
-  /** If this throws, nothing was told and nothing has changed. */
-  update(change: (state: State, tell: Tell) => void): void {
-    if (this.closed) throw new Error('The Codex driver is detached.');
-    const next = structuredClone(this.current);
-    const events: RuntimeEvent[] = [];
-    change(next, (event) => events.push(event));
-    this.context.report(events, next);
+  get hasBacklog(): boolean {
+    return this.backlog !== undefined;
+  }
+
+  /** Records what has happened. What cannot be stored now waits for `retry` or `commit`. */
+  update(change: Change): void {
+    const { next, events } = this.prepare(change);
     this.current = next;
+    const waiting = this.backlog;
+    this.backlog = waiting ?? [];
+    this.backlog.push(...events);
+    if (!waiting) this.retry();
+  }
+
+  /** Records what Hero is about to do. If this throws, nothing was told and nothing has changed. */
+  commit(change: Change = () => {}): void {
+    const { next, events } = this.prepare(change);
+    this.store(events, next);
+  }
+
+  retry(): void {
+    if (!this.backlog || this.closed) return;
+    try {
+      this.store([], this.current);
+    } catch (error) {
+      this.context.log.warn({ err: error }, 'cannot store what Codex said; trying again soon');
+    }
   }
 
   close(): void {
+    this.retry();
     this.closed = true;
   }
-}
 
-export function savedState(checkpoint: unknown): State | undefined {
-  return stateSchema.safeParse(checkpoint).data;
-}
+  /** `report` may call back into the driver, which must not find the same backlog again. */
+  private store(events: RuntimeEvent[], next: State): void {
+    const { backlog, current } = this;
+    this.backlog = undefined;
+    this.current = next;
+    try {
+      this.context.report([...(backlog ?? []), ...events], next);
+    } catch (error) {
+      this.backlog = backlog;
+      this.current = current;
+      throw error;
+    }
+  }
 
-/** The conversation goes on from the last launch; its requests do not. */
-export function stateForLaunch({ checkpoint, session }: RuntimeContext): State {
-  const saved = savedState(checkpoint);
-  return {
-    floor: '',
-    outbox: [],
-    delivered: [],
-    ...saved,
-    model: saved?.model ?? session.model,
-    launch: randomBytes(4).toString('hex'),
-    terminal: 'closed',
-    requests: [],
-    answered: [],
-  };
+  private prepare(change: Change): { next: State; events: RuntimeEvent[] } {
+    if (this.closed) throw new Error('The Codex driver is detached.');
+    const next = structuredClone(this.current);
+    const events: RuntimeEvent[] = [];
+    change(next, (event) => {
+      // Hero settled this request itself, and a restored database has no record of that.
+      const forgotten =
+        event.kind === 'request.closed' && event.how !== 'answered' && this.sent.has(event.requestId);
+      events.push(forgotten ? { ...event, how: 'unknown' } : event);
+    });
+    return { next, events };
+  }
 }
 
 /** Closes the open requests that `which` picks. One that Hero answered closes as `answered`. */
 export function closeRequests(
   state: State,
   tell: Tell,
-  how: 'terminal' | 'withdrawn',
-  which: (request: State['requests'][number]) => boolean,
+  how: ClosedHow,
+  which: (request: OpenRequest) => boolean,
 ): void {
   for (const { id } of state.requests.filter(which)) {
     tell({ kind: 'request.closed', requestId: id, how: state.answered.includes(id) ? 'answered' : how });

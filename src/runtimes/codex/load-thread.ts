@@ -1,8 +1,9 @@
 import type { RuntimeContext } from '../runtime.js';
+import { NO_TURN } from './checkpoint.js';
 import { Connection, Refusal } from './connection.js';
 import type { Ledger } from './ledger.js';
 import { takeOverLocal } from './local.js';
-import { socketOf } from './server.js';
+import { socketOf } from './socket.js';
 import { Threads } from './threads.js';
 import { Transcript } from './transcript.js';
 
@@ -34,10 +35,15 @@ async function resume(threads: Threads, ledger: Ledger): Promise<boolean> {
 
 async function startAfresh(threads: Threads, ledger: Ledger): Promise<void> {
   const threadId = await threads.start(ledger.state.model);
-  ledger.update((state, tell) => {
-    const text = 'Codex no longer has the earlier conversation, so this is a new one.';
-    if (state.threadId) tell({ kind: 'notice', level: 'warning', text });
+  ledger.commit((state, tell) => {
+    const text = state.threadId
+      ? 'Codex no longer has the earlier conversation, so this is a new one.'
+      : "Hero's record of this session was damaged, so this is a new conversation. " +
+        'To go back to the earlier one, use `/resume` at the terminal.';
+    if (state.threadId || state.damaged) tell({ kind: 'notice', level: 'warning', text });
+    state.damaged = undefined;
     state.threadId = threadId;
+    state.lastTurnId = NO_TURN;
     state.turn = undefined;
   });
 }

@@ -39,6 +39,7 @@ const metaSchema = z.object({
   /** An object for a sub-agent. */
   source: z.unknown().optional(),
   thread_source: text,
+  forked_from_id: text,
 });
 
 function line<Type extends string, Payload extends z.ZodType>(type: Type, payload: Payload) {
@@ -51,7 +52,13 @@ const recordSchema = z.discriminatedUnion('type', [
   line('event_msg', eventSchema),
 ]);
 
-const memorySchema = z.object({ threadId: z.string(), cwd: z.string(), isUsers: z.boolean() });
+const memorySchema = z.object({
+  threadId: z.string(),
+  cwd: z.string(),
+  isUsers: z.boolean(),
+  /** Release 0.1 did not note this. */
+  mayBeFork: z.boolean().default(true),
+});
 type Memory = z.output<typeof memorySchema>;
 
 export function readRecord(given: unknown, stored: unknown): Reading | undefined {
@@ -66,10 +73,11 @@ export function readRecord(given: unknown, stored: unknown): Reading | undefined
   return { at, events: eventsOf(record.payload, memory), memory };
 }
 
-function memoryOf({ id, cwd, originator, source, thread_source }: z.output<typeof metaSchema>): Memory {
+function memoryOf(meta: z.output<typeof metaSchema>): Memory {
+  const { id, cwd, originator, source, thread_source } = meta;
   const isUsers =
     originator !== CLIENT_NAME && typeof source !== 'object' && (thread_source ?? 'user') === 'user';
-  return { threadId: id, cwd, isUsers };
+  return { threadId: id, cwd, isUsers, mayBeFork: Boolean(meta.forked_from_id) };
 }
 
 function eventsOf(event: z.output<typeof eventSchema>, memory: Memory): LocalEvent[] {
@@ -88,7 +96,7 @@ function eventsOf(event: z.output<typeof eventSchema>, memory: Memory): LocalEve
   }
 }
 
-function fromItem(found: RolloutItem, turnId: string, { threadId, cwd }: Memory): LocalEvent[] {
+function fromItem(found: RolloutItem, turnId: string, { threadId, cwd, mayBeFork }: Memory): LocalEvent[] {
   const { id } = found;
   const step = (shape: Item): LocalEvent[] => {
     const status = (found.status ?? 'completed') === 'completed' ? 'done' : 'failed';
@@ -97,8 +105,10 @@ function fromItem(found: RolloutItem, turnId: string, { threadId, cwd }: Memory)
 
   switch (found.type) {
     case 'UserMessage':
-      // Ids sort by time, so a turn that is older than its thread came with a fork.
-      return [{ type: 'prompt', text: textOf(found.content), cwd, inherited: turnId < threadId }];
+      // Ids sort by time, so a fork's turn that is older than the fork came with it.
+      return [
+        { type: 'prompt', text: textOf(found.content), cwd, inherited: mayBeFork && turnId < threadId },
+      ];
     case 'AgentMessage':
       return [{ type: 'message', id, markdown: textOf(found.content) }];
     case 'Plan':

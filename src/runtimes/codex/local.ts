@@ -4,8 +4,9 @@ import { z } from 'zod';
 import { codexFolderOf } from '../../config/user-folders.js';
 import { codeOf } from '../../domain/errors.js';
 import { type LocalConversations, takeoverNotice } from '../local.js';
+import { emptyState, NO_TURN, type State } from './checkpoint.js';
 import { Refusal } from './connection.js';
-import type { Ledger, State } from './ledger.js';
+import type { Ledger } from './ledger.js';
 import { readRecord } from './local-records.js';
 import type { Threads } from './threads.js';
 
@@ -22,16 +23,7 @@ export const codexLocal: LocalConversations = {
 
   isOpen,
 
-  checkpointFor: ({ id }): State => ({
-    localThreadId: id,
-    launch: '',
-    terminal: 'closed',
-    floor: '',
-    outbox: [],
-    delivered: [],
-    requests: [],
-    answered: [],
-  }),
+  checkpointFor: ({ id }): State => ({ ...emptyState(), localThreadId: id }),
 
   idIn: (checkpoint) => heldSchema.safeParse(checkpoint).data?.threadId,
 };
@@ -43,7 +35,6 @@ export const codexLocal: LocalConversations = {
 export async function takeOverLocal(threads: Threads, ledger: Ledger): Promise<boolean> {
   const { localThreadId, model } = ledger.state;
   if (!localThreadId) return false;
-  const floor = idPrefixAt(Date.now());
   const threadId = await threads.load(localThreadId, model).then(
     () => localThreadId,
     (error: unknown) => {
@@ -51,10 +42,11 @@ export async function takeOverLocal(threads: Threads, ledger: Ledger): Promise<b
       return error.reason.includes('no rollout found') ? undefined : threads.fork(localThreadId, model);
     },
   );
-  ledger.update((state, tell) => {
+  const [last] = threadId ? await threads.newestTurns(threadId, 1) : [];
+  ledger.commit((state, tell) => {
     state.localThreadId = undefined;
     state.threadId = threadId ?? localThreadId;
-    state.floor = floor;
+    state.lastTurnId = last?.id ?? NO_TURN;
     if (threadId) tell(takeoverNotice(threadId === localThreadId ? 'resumed' : 'forked'));
   });
   return threadId !== undefined;
@@ -71,10 +63,4 @@ async function isOpen(id: string, env: Record<string, string>): Promise<boolean>
   } catch (error) {
     return codeOf(error) !== 'ENOENT';
   }
-}
-
-/** How every UUIDv7 made at this time begins. */
-function idPrefixAt(time: number): string {
-  const digits = time.toString(16).padStart(12, '0');
-  return `${digits.slice(0, 8)}-${digits.slice(8)}`;
 }

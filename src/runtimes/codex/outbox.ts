@@ -1,8 +1,11 @@
 import { z } from 'zod';
+import { sha256 } from '../../domain/digest.js';
 import type { EventOf } from '../../domain/events.js';
 import type { Receipt } from '../runtime.js';
+import { isIntact, type Message, type State } from './checkpoint.js';
 import { type Connection, Refusal } from './connection.js';
-import { type Ledger, remember, type State, type Tell } from './ledger.js';
+import { type Ledger, remember, type Tell } from './ledger.js';
+import type { Turn } from './protocol.js';
 
 /** Marks Hero's messages, which Codex echoes just like those typed at the terminal. */
 export const CLIENT_PREFIX = 'hero-';
@@ -10,12 +13,18 @@ export const CLIENT_PREFIX = 'hero-';
 /** Each waiting message is in every checkpoint, so the rest of a burst stays in the session's queue. */
 const MAX_WAITING = 16;
 
+const UNCERTAIN =
+  'Hero cannot tell whether Codex acted on this message, so it has not sent it again. Check, and send it again if need be.';
+const REDACTED =
+  'Codex did not read this message, and Hero has kept it only without its secret. Send it again if you still want it.';
+
 const startedSchema = z.object({ turn: z.object({ id: z.string() }) });
 
 /**
  * Gets each message into Codex's history once. Codex keeps a message sent in mid-turn in memory until its next model
- * call, and forgets it if the turn is interrupted. So a message stays in the checkpoint until the history shows it,
- * and is sent again only when the history does not and no turn is left that could hold it.
+ * call, and forgets it if the turn is interrupted. It writes a message to its history before the model sees it. So a
+ * message stays in the checkpoint until the history shows it, and is sent again only on proof that Codex does not have
+ * it: the turn that took it is over without it, or the server that it was sent to is idle without it.
  */
 export class Outbox {
   constructor(private readonly ledger: Ledger) {}
@@ -25,54 +34,102 @@ export class Outbox {
     return delivered.includes(clientId) || outbox.some((message) => message.clientId === clientId);
   }
 
+  get isEmpty(): boolean {
+    return this.ledger.state.outbox.length === 0;
+  }
+
   /** Whether a new message would be one too many, or overtake an older one. */
   get isBlocked(): boolean {
     const { outbox } = this.ledger.state;
-    return outbox.length >= MAX_WAITING || outbox.some((message) => !message.taken);
+    return outbox.length >= MAX_WAITING || outbox.some(({ taken, orphaned }) => !taken || orphaned);
   }
 
   /** The turn that is running, or that Codex has promised to start. */
   get turnId(): string | undefined {
     const { outbox, turn } = this.ledger.state;
-    return outbox.findLast((message) => message.taken)?.taken?.turnId ?? turn?.id;
+    return outbox.findLast(({ taken, orphaned }) => taken && !orphaned)?.taken?.turnId ?? turn?.id;
   }
 
   async send(connection: Connection, clientId: string, raw: string): Promise<Receipt> {
     // Codex never answers JSON that holds half a surrogate pair.
     const text = Buffer.from(raw).toString();
-    this.ledger.update((state) => state.outbox.push({ clientId, text }));
+    this.ledger.commit((state) => {
+      state.outbox.push({ clientId, text, digest: sha256(text) });
+      // Inputs are offered in order, so a `!compact` before this one is settled.
+      state.compaction = undefined;
+    });
+    await this.ledger.sent.add(clientId);
     try {
       await this.start(connection, clientId, text);
     } catch (error) {
       if (error instanceof Refusal) {
+        await this.ledger.sent.remove(clientId);
         this.ledger.update((state) => takeOut(state, clientId));
         return isBusy(error) ? { status: 'held', why: 'busy' } : { status: 'refused', why: error.message };
       }
-      // It is in the checkpoint, and the history will settle it after a reconnect.
+      // It is in the checkpoint, and the server's state will settle it after a reconnect.
       connection.close();
     }
     return { status: 'accepted' };
   }
 
-  /** Sends what no turn has taken. Call it only while the thread is idle and its history has been read. */
+  /** Takes out what these turns show, before an earlier one of them can seem to have lost it. */
+  noteHistory(turns: Turn[]): void {
+    const items = turns.flatMap((turn) => turn.items);
+    const shown = new Set(items.map((item) => (item.type === 'userMessage' ? item.clientId : undefined)));
+    const found = this.ledger.state.outbox.filter(({ clientId }) => shown.has(clientId));
+    if (found.length === 0) return;
+    this.ledger.update((state) => {
+      for (const { clientId } of found) markDelivered(state, clientId);
+    });
+  }
+
+  /**
+   * Decides on each message that is still in doubt. Call it once the thread was found idle, and its history was read
+   * after that. `proven`: the server has said that no turn is on its way either.
+   */
+  settle(proven: boolean): void {
+    if (this.ledger.state.outbox.every(({ unsent }) => unsent)) return;
+    this.ledger.update((state, tell) => {
+      for (const message of state.outbox.filter(({ unsent }) => !unsent)) {
+        // A turn that took a message and left no trace shows that the history is not whole.
+        if (proven && !message.taken && !message.orphaned) markUnsent(message);
+        else giveUp(state, tell, message, UNCERTAIN);
+      }
+    });
+  }
+
+  /** Sends what Codex is known not to have. On a full disk it waits, since the sending could not be recorded. */
   async flush(connection: Connection): Promise<void> {
-    if (this.turnId) return;
-    for (const { clientId, text } of this.ledger.state.outbox) {
+    for (const message of this.ledger.state.outbox.filter(({ unsent }) => unsent)) {
+      const { clientId, text } = message;
+      if (!isIntact(message)) {
+        this.ledger.update((state, tell) => giveUp(state, tell, message, REDACTED));
+        continue;
+      }
+      if (!this.markSending(clientId)) return;
       try {
         await this.start(connection, clientId, text);
       } catch (error) {
         if (!(error instanceof Refusal)) throw error;
-        if (isBusy(error)) return;
-        this.ledger.update((state, tell) => {
-          markDelivered(state, clientId);
-          tell({
-            kind: 'notice',
-            level: 'error',
-            text: `This message was not sent. ${error.message}`,
-            block: text,
-          });
-        });
+        if (isBusy(error)) return this.ledger.update((state) => edit(state, clientId, markUnsent));
+        const why = `This message was not sent. ${error.message}`;
+        this.ledger.update((state, tell) => giveUp(state, tell, message, why, 'error'));
       }
+    }
+  }
+
+  private markSending(clientId: string): boolean {
+    if (this.ledger.hasBacklog) return false;
+    try {
+      this.ledger.commit((state) =>
+        edit(state, clientId, (message) => {
+          message.unsent = undefined;
+        }),
+      );
+      return true;
+    } catch {
+      return false;
     }
   }
 
@@ -85,10 +142,11 @@ export class Outbox {
         input: [{ type: 'text', text }],
       }),
     );
-    this.ledger.update((state) => {
-      const message = state.outbox.find((each) => each.clientId === clientId);
-      if (message) message.taken = { turnId: turn.id, first: turn.id !== running };
-    });
+    this.ledger.update((state) =>
+      edit(state, clientId, (message) => {
+        message.taken = { turnId: turn.id, first: turn.id !== running };
+      }),
+    );
   }
 }
 
@@ -97,29 +155,51 @@ export function markDelivered(state: State, clientId: string): void {
   remember(state.delivered, clientId);
 }
 
-/** Settles the messages that a turn took and ended without reading. */
+/** Settles the messages that a turn took and ended without reading. `isEmpty`: it ended before its first item. */
 export function settleUnread(
   state: State,
   tell: Tell,
-  turnId: string,
-  outcome: EventOf<'turn.ended'>['outcome'],
+  turn: { id: string; outcome: EventOf<'turn.ended'>['outcome']; isEmpty: boolean },
 ): void {
-  for (const message of state.outbox.filter(({ taken }) => taken?.turnId === turnId)) {
-    if (!message.taken?.first || outcome === 'lost') {
-      message.taken = undefined;
-      continue;
-    }
-    // It was turned away or called off. Sending it again would loop, or undo an interrupt.
-    markDelivered(state, message.clientId);
-    const why =
-      outcome === 'done' ? 'One of its hooks may have blocked it.' : 'Send it again if you still want it.';
-    tell({
-      kind: 'notice',
-      level: 'warning',
-      text: `Codex did not read this message. ${why}`,
-      block: message.text,
-    });
+  const why =
+    turn.outcome === 'done' ? 'One of its hooks may have blocked it.' : 'Send it again if you still want it.';
+  // It was turned away or called off. Sending it again would loop, or undo an interrupt.
+  const drop = (message: Message) => giveUp(state, tell, message, `Codex did not read this message. ${why}`);
+
+  for (const message of state.outbox) {
+    const { taken, unsent, orphaned } = message;
+    if (taken?.turnId !== turn.id) {
+      // A turn with no prompt may have been begun by a message whose call got no answer.
+      if (!taken && !unsent && !orphaned && turn.isEmpty && turn.outcome !== 'lost') drop(message);
+    } else if (turn.outcome === 'lost') {
+      // A turn that is cut off although its server lives has a history that could not be written.
+      if (orphaned) markUnsent(message);
+      else giveUp(state, tell, message, UNCERTAIN);
+    } else if (taken.first) drop(message);
+    else markUnsent(message);
   }
+}
+
+function markUnsent(message: Message): void {
+  message.unsent = true;
+  message.taken = undefined;
+  message.orphaned = undefined;
+}
+
+function giveUp(
+  state: State,
+  tell: Tell,
+  message: Message,
+  text: string,
+  level: 'warning' | 'error' = 'warning',
+): void {
+  markDelivered(state, message.clientId);
+  tell({ kind: 'notice', level, text, block: message.text });
+}
+
+function edit(state: State, clientId: string, change: (message: Message) => void): void {
+  const message = state.outbox.find((each) => each.clientId === clientId);
+  if (message) change(message);
 }
 
 function takeOut(state: State, clientId: string): void {

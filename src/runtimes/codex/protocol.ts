@@ -54,7 +54,7 @@ export const turnSchema = z.object({
 });
 export type Turn = z.output<typeof turnSchema>;
 
-/** A turn whose server was killed reads as interrupted, with no end time. */
+/** A turn whose server was killed reads as interrupted, with no end time. So may one that is starting or ending. */
 export function seemsCutOff({ status, completedAt }: Turn): boolean {
   return status === 'interrupted' && !completedAt;
 }
@@ -66,6 +66,9 @@ export const threadSchema = z.object({
   name: text,
   ephemeral: z.boolean(),
   parentThreadId: text,
+  forkedFromId: text,
+  /** Its rollout file. */
+  path: text,
   status: statusSchema,
 });
 export type Thread = z.output<typeof threadSchema>;

@@ -1,9 +1,11 @@
 import { z } from 'zod';
 import type { Session } from '../../domain/session.js';
 import { type Ask, askOf, FILE_CHANGE_APPROVAL } from './asks.js';
+import type { OpenRequest } from './checkpoint.js';
 import type { Incoming } from './connection.js';
-import { closeRequests, type Ledger } from './ledger.js';
-import type { FileChange, Item, RpcId } from './protocol.js';
+import { type ClosedHow, closeRequests, type Ledger } from './ledger.js';
+import type { FileChange, Item, RpcId, Turn } from './protocol.js';
+import { approvalOutcome, questionOutcome } from './request-outcome.js';
 import type { Threads } from './threads.js';
 
 const originSchema = z.object({
@@ -57,30 +59,68 @@ export class ServerRequests {
     const ask = askOf(incoming, this.session, changes);
     this.pending.set(id, { rpcId, ask });
 
-    const { requests, answered } = this.ledger.state;
-    if (!ask || answered.includes(id) || requests.some((request) => request.id === id)) return;
+    if (!ask || this.ledger.state.answered.includes(id)) return;
     this.ledger.update((state, tell) => {
-      state.requests.push({ id, source: 'server', turnId: origin?.turnId ?? undefined });
+      const facts = {
+        type: ask.request.type,
+        turnId: origin?.turnId ?? undefined,
+        itemId: origin?.itemId ?? undefined,
+      };
+      const known = state.requests.find((request) => request.id === id);
+      if (known) return Object.assign(known, facts);
+      state.requests.push({ id, source: 'server', ...facts });
       tell({ kind: 'request.opened', requestId: id, request: ask.request });
     });
   }
 
-  resolved(rpcId: RpcId, how: 'terminal' | 'withdrawn'): void {
+  /** Codex ends a turn before it drops that turn's requests, so one that is still open got an answer from a client. */
+  resolved(rpcId: RpcId, interrupted: boolean): void {
     const id = this.idOf(rpcId);
     this.pending.delete(id);
-    this.ledger.update((state, tell) => closeRequests(state, tell, how, (request) => request.id === id));
+    const request = this.ledger.state.requests.find((each) => each.id === id);
+    if (interrupted) this.close(id, 'withdrawn');
+    // A question's answer may be the TUI's own. `closeSettled` finds that out.
+    else if (request?.type !== 'question') this.close(id, 'terminal');
   }
 
-  /** Closes the requests that were open at the last connection, and that the server has not sent again. */
-  closeSettled(): void {
-    this.ledger.update((state, tell) =>
-      closeRequests(
-        state,
-        tell,
-        'terminal',
-        ({ id, source }) => source === 'server' && !this.pending.has(id),
-      ),
-    );
+  /**
+   * Closes the requests that the server no longer waits on. Until `lastChance`, a question stays open while its
+   * answer is not on record.
+   */
+  async closeSettled({ lastChance }: { lastChance: boolean }): Promise<void> {
+    for (const request of this.ledger.state.requests) {
+      if (request.source !== 'server' || this.pending.has(request.id)) continue;
+      const how = await this.outcomeOf(request);
+      if (how || lastChance) this.close(request.id, how ?? 'unknown');
+    }
+  }
+
+  /** Closes the requests of a turn that the history shows as over. */
+  async closeWith(ended: Turn): Promise<void> {
+    for (const request of this.ledger.state.requests) {
+      if (request.source !== 'server' || request.turnId !== ended.id) continue;
+      this.close(request.id, (await this.outcomeOf(request, ended)) ?? 'unknown');
+    }
+  }
+
+  /** For a turn that has just ended, in any thread. */
+  withdraw(turnId: string): void {
+    const isOfTurn = (request: OpenRequest) => request.source === 'server' && request.turnId === turnId;
+    for (const { id } of this.ledger.state.requests.filter(isOfTurn)) this.close(id, 'withdrawn');
+  }
+
+  private async outcomeOf(request: OpenRequest, ended?: Turn): Promise<ClosedHow | undefined> {
+    const { threadId = '', answered } = this.ledger.state;
+    if (answered.includes(request.id)) return 'answered';
+    if (request.type === 'approval') return approvalOutcome(request, ended);
+    // Release 0.1 did not note what a request asks.
+    if (!request.itemId) return 'unknown';
+    const { path } = await this.threads.read(threadId);
+    return path ? questionOutcome(path, request.itemId).catch(() => undefined) : undefined;
+  }
+
+  private close(id: string, how: ClosedHow): void {
+    this.ledger.update((state, tell) => closeRequests(state, tell, how, (request) => request.id === id));
   }
 
   private idOf(rpcId: RpcId): string {

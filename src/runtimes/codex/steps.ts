@@ -43,8 +43,15 @@ export function stepOf(item: Item, cwd: string): Step | undefined {
   const step = describe(item, cwd);
   if (!step) return undefined;
 
-  const title = oneLine(stripAnsi(step.title), TITLE_CHARS);
+  const title = titleOf(stripAnsi(step.title));
   return step.output ? { title, output: headOf(stripAnsi(step.output), OUTPUT_CHARS) } : { title };
+}
+
+/** The redactor cannot know a secret that is cut short, so a long title ends between two words. */
+function titleOf(text: string): string {
+  const head = oneLine(text, TITLE_CHARS + 2);
+  if (head.length <= TITLE_CHARS) return head;
+  return `${head.slice(0, Math.max(0, head.lastIndexOf(' ', TITLE_CHARS - 1)))}…`;
 }
 
 function describe(item: Item, cwd: string): { title: string; output?: string | null } | undefined {

@@ -1,9 +1,10 @@
 import { randomBytes } from 'node:crypto';
 import { setTimeout as delay } from 'node:timers/promises';
+import { sha256 } from '../../domain/digest.js';
 import { MAIN_ROLE, type Pane } from '../../tmux/panes.js';
 import type { RuntimeContext } from '../runtime.js';
-import { closeRequests, type Ledger } from './ledger.js';
-import { socketOf } from './server.js';
+import { closeRequests, type Ledger, remember } from './ledger.js';
+import { socketOf } from './socket.js';
 
 /** After this long, a screen that Hero does not recognise is shown to the user. */
 const PATIENCE_MS = 30_000;
@@ -21,7 +22,7 @@ const PLAN_DIALOG = /^\s*Implement this plan\?$/m;
 export class Terminal {
   private pane: Pane | undefined;
   private stopWatching: (() => void) | undefined;
-  private since = Date.now();
+  private since = performance.now();
 
   constructor(
     private readonly context: RuntimeContext,
@@ -52,13 +53,19 @@ export class Terminal {
 
   watch(pane: Pane): void {
     this.pane = pane;
-    this.since = Date.now();
+    this.since = performance.now();
     this.stopWatching = pane.onExit((code) => this.onExit(pane, code));
   }
 
   release(): void {
     this.stopWatching?.();
     this.stopWatching = undefined;
+  }
+
+  /** Notes that the dialog on the screen got keys through Hero, so that it does not close as answered at the terminal. */
+  keysPressed(): void {
+    const dialog = this.ledger.state.requests.find(({ source }) => source === 'screen');
+    if (dialog) this.ledger.update((state) => remember(state.answered, dialog.id));
   }
 
   /**
@@ -71,20 +78,23 @@ export class Terminal {
     const hasComposer = COMPOSER.test(screen);
     const isAsking = this.ledger.state.requests.some(({ source }) => source === 'server');
     const isUp = starting && (isAsking || (hasComposer && !LOADING.test(screen)));
-    const isStuck = Date.now() - this.since > PATIENCE_MS;
-    const blocks = awaited || (starting && !isUp && (isStuck || (!hasComposer && CHOICE.test(screen))));
+    const isStuck = performance.now() - this.since > PATIENCE_MS;
+    const asks = awaited || (!hasComposer && CHOICE.test(screen));
+    const blocks = awaited || (starting && !isUp && (isStuck || asks));
 
-    const shown = this.ledger.state.requests.find(({ source }) => source === 'screen')?.screen;
-    const wanted = blocks ? essenceOf(screen) : undefined;
-    if (shown === wanted && !isUp) return;
+    const shown = this.ledger.state.requests.find(({ source }) => source === 'screen');
+    const wanted = blocks ? sha256(essenceOf(screen)) : undefined;
+    if (shown?.screen === wanted && !isUp) return;
 
     this.ledger.update((state, tell) => {
       if (isUp) state.terminal = 'up';
-      closeRequests(state, tell, 'terminal', ({ source }) => source === 'screen');
+      const how = shown?.withdrawn ? 'withdrawn' : 'terminal';
+      closeRequests(state, tell, how, ({ source }) => source === 'screen');
       if (!blocks) return;
 
       const id = `${state.launch}-screen-${randomBytes(4).toString('hex')}`;
-      state.requests.push({ id, source: 'screen', screen: wanted });
+      // A screen that offers no choice may be one that is only slow.
+      state.requests.push({ id, source: 'screen', screen: wanted, withdrawn: !asks });
       tell({ kind: 'request.opened', requestId: id, request: { type: 'dialog', screen } });
     });
   }

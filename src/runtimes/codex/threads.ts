@@ -1,9 +1,8 @@
-import { setTimeout as delay } from 'node:timers/promises';
 import { z } from 'zod';
 import { HeroError } from '../../domain/errors.js';
 import type { Session } from '../../domain/session.js';
-import type { Connection } from './connection.js';
-import type { State } from './ledger.js';
+import { NO_TURN, type State } from './checkpoint.js';
+import { type Connection, Refusal } from './connection.js';
 import { threadSettings } from './profiles.js';
 import {
   type FileChange,
@@ -15,8 +14,6 @@ import {
 } from './protocol.js';
 
 const TURNS_A_PAGE = 20;
-/** Time for the end of a turn to reach the history. */
-const SECOND_LOOK_MS = 100;
 
 const joinedSchema = z.object({ thread: threadSchema, model: z.string() });
 const confinedSchema = joinedSchema.extend({
@@ -30,6 +27,14 @@ function pageOf<Entry extends z.ZodType>(entry: Entry) {
 /** Whether a person talks to this thread, which is not so for a sub-agent's or for the one that makes titles. */
 export function isConversation(thread: Thread): boolean {
   return !thread.ephemeral && !thread.parentThreadId;
+}
+
+export interface Activity {
+  busy: boolean;
+  /** The turn that runs, or is about to show. */
+  turnId?: string;
+  /** False if the server's answer was not understood. A turn that has not shown yet may then be missed. */
+  proven: boolean;
 }
 
 /** The app-server's calls about threads. */
@@ -76,34 +81,91 @@ export class Threads {
   /** The threads in the server's memory, oldest first. */
   async loaded(): Promise<Thread[]> {
     const { data } = pageOf(z.string()).parse(await this.connection.call('thread/loaded/list', {}));
-    const reads = await Promise.allSettled(
-      data.sort().map((threadId) => this.connection.call('thread/read', { threadId })),
-    );
+    const reads = await Promise.allSettled(data.sort().map((threadId) => this.read(threadId)));
     // One may be unloaded between the two calls.
-    return reads
-      .filter((read) => read.status === 'fulfilled')
-      .map((read) => z.object({ thread: threadSchema }).parse(read.value).thread);
+    return reads.filter((read) => read.status === 'fulfilled').map((read) => read.value);
+  }
+
+  async read(threadId: string): Promise<Thread> {
+    const result = await this.connection.call('thread/read', { threadId });
+    return z.object({ thread: threadSchema }).parse(result).thread;
+  }
+
+  /**
+   * In Codex 0.177, a thread's status and history lag behind a turn that it has taken. Its refusal of an empty
+   * `turn/steer` does not, and names that turn. The server runs a thread's calls in the order of their arrival, from
+   * whichever connection, so the answer covers each `turn/start` that came before.
+   */
+  async activity(threadId: string): Promise<Activity> {
+    const reason = await this.connection
+      .call('turn/steer', { threadId, expectedTurnId: 'none', input: [] })
+      .then(
+        () => '',
+        (error: unknown) => {
+          if (error instanceof Refusal) return error.reason;
+          throw error;
+        },
+      );
+    const turnId = /but found `(.+)`/.exec(reason)?.[1];
+    if (turnId) return { busy: true, turnId, proven: true };
+    const { status } = await this.read(threadId);
+    return { busy: status.type === 'active', proven: reason.includes('no active turn') };
   }
 
   /** The turns that have not been told to their end, oldest first. */
-  async unreadTurns(state: Readonly<State>): Promise<Turn[]> {
-    // In Codex 0.177, a turn that ends while the history is being read looks cut off too, and lacks its last items.
-    for (let doubted: string | undefined; ; await delay(SECOND_LOOK_MS)) {
-      const turns = await this.turnsAfter(state);
+  unreadTurns(state: Readonly<State>): Promise<Turn[]> {
+    return this.withTrueEnd(state.threadId ?? '', () => this.turnsAfter(state));
+  }
+
+  /** Oldest first. */
+  newestTurns(threadId: string, count: number): Promise<Turn[]> {
+    return this.withTrueEnd(threadId, async () => {
+      const turns: Turn[] = [];
+      for await (const turn of this.history(threadId, count)) if (turns.unshift(turn) === count) break;
+      return turns;
+    });
+  }
+
+  /**
+   * The last turn that a thread had before Hero entered it. `prompted`: its newest turn is what drew Hero there,
+   * whatever time that turn's id gives.
+   */
+  async lastTurnBefore(threadId: string, floor: string, prompted: boolean): Promise<string> {
+    let isNew = prompted;
+    for await (const { id } of this.history(threadId)) {
+      if (!isNew && id <= floor) return id;
+      isNew = false;
+    }
+    return NO_TURN;
+  }
+
+  /** A turn that seems cut off is so only if it is not running, and a reading after that finding shows the same. */
+  private async withTrueEnd(threadId: string, read: () => Promise<Turn[]>): Promise<Turn[]> {
+    for (let doubted: string | undefined; ; ) {
+      const turns = await read();
       const last = turns.at(-1);
       if (!last || !seemsCutOff(last) || last.id === doubted) return turns;
+      const { busy, turnId = last.id } = await this.activity(threadId);
+      if (busy && turnId === last.id) return turns.with(-1, { ...last, status: 'inProgress' });
       doubted = last.id;
     }
   }
 
-  private async turnsAfter({ threadId, lastTurnId, floor }: Readonly<State>): Promise<Turn[]> {
+  private async turnsAfter({ threadId = '', lastTurnId, floor }: Readonly<State>): Promise<Turn[]> {
     const turns: Turn[] = [];
-    const query = { threadId, itemsView: 'full', sortDirection: 'desc', limit: TURNS_A_PAGE };
-    for await (const turn of this.pages('thread/turns/list', query, turnSchema)) {
-      if (turn.id === lastTurnId || turn.id < floor) break;
+    for await (const turn of this.history(threadId)) {
+      if (turn.id === lastTurnId) return turns.reverse();
       turns.push(turn);
     }
-    return turns.reverse();
+    if (lastTurnId === NO_TURN) return turns.reverse();
+    // Codex has lost that turn, or it was taken back at the terminal, or release 0.1 noted one of another thread.
+    return turns.filter(({ id }) => id > floor && id > (lastTurnId ?? '')).reverse();
+  }
+
+  /** Newest first. */
+  private history(threadId: string, limit = TURNS_A_PAGE): AsyncGenerator<Turn> {
+    const query = { threadId, itemsView: 'full', sortDirection: 'desc', limit };
+    return this.pages('thread/turns/list', query, turnSchema);
   }
 
   /** An edit that waits for approval is not in the history. Only a resume shows it. */

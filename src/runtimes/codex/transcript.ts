@@ -1,7 +1,8 @@
 import type { EventOf } from '../../domain/events.js';
 import type { RuntimeContext } from '../runtime.js';
+import { NO_TURN, type State } from './checkpoint.js';
 import { explainFailure } from './failures.js';
-import { closeRequests, type Ledger, remember, type State, type Tell } from './ledger.js';
+import { closeRequests, type Ledger, remember, type Tell } from './ledger.js';
 import { CLIENT_PREFIX, markDelivered, settleUnread } from './outbox.js';
 import type { Item, Turn, TurnError } from './protocol.js';
 import { seemsCutOff } from './protocol.js';
@@ -21,7 +22,6 @@ export class Transcript {
   private retryToldIn: string | undefined;
   /** The turn that Hero has asked Codex to interrupt. */
   interrupting: string | undefined;
-  lastOutcome: Outcome | undefined;
 
   constructor(
     private readonly context: Pick<RuntimeContext, 'draft' | 'session'>,
@@ -58,13 +58,30 @@ export class Transcript {
     if (rest.length > 0) this.replay(turn);
   }
 
+  /** Goes on from the end of the history, for a checkpoint that no longer says what has been told. */
+  skipTo(turns: Turn[]): void {
+    const shown = this.context.session.turnId;
+    const last = turns.at(-1);
+    const open = last?.status === 'inProgress' || last?.id === shown ? last : undefined;
+    this.ledger.update((state, tell) => {
+      if (shown && shown !== open?.id) tell({ kind: 'turn.ended', turnId: shown, outcome: 'lost' });
+      state.lastTurnId = turns.at(open ? -2 : -1)?.id ?? NO_TURN;
+      if (!open) return;
+      const told = open.items.slice(-TOLD_ITEMS).map(({ id }) => id);
+      state.turn = { id: open.id, toldAs: open.id, told, running: {} };
+      if (open.id !== shown) tell({ kind: 'turn.started', turnId: open.id });
+    });
+  }
+
   turnStarted(id: string): void {
     const { turn, lastTurnId } = this.ledger.state;
     if (turn?.id === id || lastTurnId === id || this.replayed.has(id)) return;
     if (turn) this.turnEnded({ id: turn.id, status: 'interrupted', items: [] });
 
     this.ledger.update((state, tell) => {
-      closeRequests(state, tell, 'terminal', ({ source }) => source === 'plan');
+      // Replies are held while a plan is open, so only one that was left over, or the terminal, can begin a turn.
+      const how = state.outbox.length > 0 ? 'withdrawn' : 'terminal';
+      closeRequests(state, tell, how, ({ source }) => source === 'plan');
       state.turn = { id, toldAs: id, told: [], running: {} };
       tell({ kind: 'turn.started', turnId: id });
     });
@@ -92,6 +109,8 @@ export class Transcript {
     const { turn } = this.ledger.state;
     if (!turn || this.unfinished?.messageId !== itemId) return;
     this.unfinished.text += text;
+    // A draft must not overtake what comes before it.
+    if (this.ledger.hasBacklog) return;
     this.context.draft({ type: 'message', turnId: turn.toldAs, ...this.unfinished });
   }
 
@@ -105,6 +124,7 @@ export class Transcript {
       if (item.type === 'agentMessage') tellMessage(turn, tell, item.id, item.text);
       if (item.type === 'exitedReviewMode') tellMessage(turn, tell, item.id, item.review);
       if (item.type === 'plan') turn.plan = item.text;
+      if (item.type === 'contextCompaction') turn.compacted = true;
 
       const step = stepOf(item, this.context.session.cwd);
       if (!step) return;
@@ -127,14 +147,16 @@ export class Transcript {
   turnEnded(ended: Turn, outcome: Outcome = outcomeOf(ended)): void {
     if (this.ledger.state.turn?.id !== ended.id) return;
     this.keepDraft();
-    this.lastOutcome = outcome;
 
     this.inTurn((turn, state, tell) => {
       const turnId = turn.toldAs;
-      const how = this.interrupting === turn.id || outcome === 'lost' ? 'withdrawn' : 'terminal';
-      closeRequests(state, tell, how, (request) => request.turnId === turn.id);
-      for (const [stepId, title] of Object.entries(turn.running)) {
-        tell({ kind: 'step', turnId, stepId, title, status: outcome === 'done' ? 'done' : 'failed' });
+      closeRequests(state, tell, 'withdrawn', (request) => request.turnId === turn.id);
+      // A turn that is done may leave a command running in the background, whose end is not known.
+      if (outcome !== 'done') {
+        for (const request of state.requests) if (request.source === 'screen') request.withdrawn = true;
+        for (const [stepId, title] of Object.entries(turn.running)) {
+          tell({ kind: 'step', turnId, stepId, title, status: 'failed' });
+        }
       }
 
       const error = outcome === 'failed' ? { error: explainFailure(ended.error) } : {};
@@ -179,9 +201,12 @@ function outcomeOf({ status }: Turn): Outcome {
 }
 
 function forgetTurn(state: State, tell: Tell, id: string, outcome: Outcome): void {
+  const isEmpty = state.turn?.told.length === 0;
+  if (state.compaction?.status === 'requested' && (state.turn?.compacted || (isEmpty && outcome !== 'done')))
+    state.compaction = { status: state.turn?.compacted ? 'done' : outcome, turnId: id };
   state.turn = undefined;
   state.lastTurnId = id;
-  settleUnread(state, tell, id, outcome);
+  settleUnread(state, tell, { id, outcome, isEmpty });
 }
 
 function tellMessage(turn: OpenTurn, tell: Tell, messageId: string, markdown: string): void {

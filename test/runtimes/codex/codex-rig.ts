@@ -5,7 +5,9 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { stringify } from 'smol-toml';
 import { onTestFinished } from 'vitest';
+import { Connection } from '../../../src/runtimes/codex/connection.js';
 import { codexRuntime } from '../../../src/runtimes/codex/index.js';
+import { socketOf } from '../../../src/runtimes/codex/socket.js';
 import { allProcesses } from '../../../src/tmux/processes.js';
 import { agentHome } from '../../support/agent-home.js';
 import { startModel } from '../../support/model/index.js';
@@ -16,7 +18,7 @@ const MCP_SERVER = fileURLToPath(new URL('mcp-server.mjs', import.meta.url));
 
 /**
  * The real Codex on the rig, for a user with an MCP server of their own. `prepare` gets their `.codex` folder, and
- * `alter` changes the context of a launch.
+ * `alter` changes the context of each launch and adoption.
  */
 export async function startCodex({
   profile = 'workspace',
@@ -31,7 +33,11 @@ export async function startCodex({
   appendFileSync(config, `${stringify({ mcp_servers: { lab: { command: 'node', args: [MCP_SERVER] } } })}\n`);
   prepare?.(join(home, '.codex'));
 
-  const runtime = { ...codexRuntime, launch: (context) => codexRuntime.launch(alter(context)) };
+  const runtime = {
+    ...codexRuntime,
+    launch: (context) => codexRuntime.launch(alter(context)),
+    adopt: (context) => codexRuntime.adopt(alter(context)),
+  };
   const closeHome = async () => {
     await model.close();
     rmSync(home, { recursive: true, force: true, maxRetries: 10 });
@@ -86,4 +92,22 @@ export async function serverPid(panes) {
 
 export async function killServer({ panes }) {
   process.kill(await serverPid(panes), 'SIGKILL');
+}
+
+/** Another client of the session's app-server, on its thread. The test's end closes it. */
+export async function otherClient(rig) {
+  const { threadId } = rig.checkpoint;
+  const connection = new Connection(await socketOf(rig.dir), () => {});
+  onTestFinished(() => connection.close());
+  await connection.open();
+  await connection.call('thread/resume', { threadId, excludeTurns: true });
+  return {
+    connection,
+    call: (method, params = {}) => connection.call(method, { threadId, ...params }),
+    /** Takes the next such message out of the inbox, with all before it. */
+    async gets(method) {
+      const at = await until(method, () => connection.inbox.findIndex((each) => each.method === method) + 1);
+      return connection.inbox.splice(0, at).at(-1);
+    },
+  };
 }

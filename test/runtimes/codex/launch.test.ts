@@ -1,4 +1,4 @@
-import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { codexRuntime } from '../../../src/runtimes/codex/index.js';
@@ -14,6 +14,7 @@ test('a start-up dialog is shown and waits for keys, and then the hooks of the u
 
   const first = await next('request.opened');
   expect(first.request).toEqual({ type: 'dialog', screen: expect.stringContaining('Hooks need review') });
+  expect(JSON.stringify(rig.checkpoint)).not.toContain('Hooks');
   await rig.restartDaemon();
   expect(await rig.send('hello')).toEqual({ status: 'held', why: 'request' });
 
@@ -26,9 +27,9 @@ test('a start-up dialog is shown and waits for keys, and then the hooks of the u
   await rig.turn('hello');
 
   await until('the hook', () => existsSync(marker));
-  expect(rig.of('request.closed').map(({ requestId }) => requestId)).toEqual([
-    first.requestId,
-    second.requestId,
+  expect(rig.of('request.closed').map(({ requestId, how }) => [requestId, how])).toEqual([
+    [first.requestId, 'answered'],
+    [second.requestId, 'answered'],
   ]);
 });
 
@@ -46,10 +47,12 @@ test('a reply that a hook blocks is told, and not sent again', async () => {
   expect(model.prompts).toEqual([]);
 });
 
-test('it starts from a session folder too deep for a socket path', async () => {
+test('it starts from a session folder too deep for a socket path, and puts its socket back from there', async () => {
   const dir = join(scratch(), 'a "deep" folder: 100% #1 '.repeat(8));
   mkdirSync(dir);
   const { rig, shows } = await startCodex({ alter: (context) => ({ ...context, dir }) });
+  await rig.ready();
+  await rig.restartDaemon(() => rmSync(realpathSync(join(dir, 'codex.sock'))));
   await rig.turn('hello');
 
   await shows('You said: hello');

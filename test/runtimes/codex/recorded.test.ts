@@ -1,11 +1,14 @@
 // Replays what a real app-server sent. Each fixture's name starts with the version that it came from.
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
+import { createRedactor } from '../../../src/policy/redaction.js';
 import { askOf } from '../../../src/runtimes/codex/asks.js';
+import { emptyState } from '../../../src/runtimes/codex/checkpoint.js';
 import { Conversation } from '../../../src/runtimes/codex/conversation.js';
-import { Ledger, stateForLaunch } from '../../../src/runtimes/codex/ledger.js';
-import { unwrapCommand } from '../../../src/runtimes/codex/steps.js';
+import { Ledger } from '../../../src/runtimes/codex/ledger.js';
+import { stepOf, unwrapCommand } from '../../../src/runtimes/codex/steps.js';
 import { Transcript } from '../../../src/runtimes/codex/transcript.js';
+import { DUMMY_TOKENS } from '../../support/dummy-secrets.js';
 
 const session = { cwd: '/repo', profile: 'workspace' };
 const recorded = readFileSync(new URL('fixtures/0.177.3-tool-turn.jsonl', import.meta.url), 'utf8')
@@ -17,7 +20,7 @@ const { threadId, turn } = recorded.find(({ method }) => method === 'turn/starte
 function listen() {
   const events = [];
   const context = { session, repo: {}, report: (told) => events.push(...told), draft() {} };
-  const ledger = new Ledger(context, { ...stateForLaunch(context), threadId, launch: 'first' });
+  const ledger = new Ledger(context, { ...emptyState(), threadId, launch: 'first' }, new Set());
   return { events, context, ledger };
 }
 
@@ -85,4 +88,14 @@ test.each([
   ["/bin/bash -lc 'ls' more", "/bin/bash -lc 'ls' more"],
 ])('the command %j is shown as %j', (command, shown) => {
   expect(unwrapCommand(command)).toBe(shown);
+});
+
+test('a long title is not cut inside a word, which the redactor would then not know as a secret', () => {
+  for (let padding = 140; padding < 200; padding++) {
+    const command = `echo ${'x'.repeat(padding)} ${DUMMY_TOKENS.github} and more`;
+    const { title } = stepOf({ type: 'commandExecution', id: 'c', command }, '/repo');
+
+    expect(title.length).toBeLessThanOrEqual(200);
+    expect(createRedactor()(title)).not.toContain('ghp_');
+  }
 });

@@ -1,28 +1,20 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { Connection } from '../../../src/runtimes/codex/connection.js';
-import { socketOf } from '../../../src/runtimes/codex/server.js';
 import { gate } from '../../support/model/index.js';
 import { until } from '../../support/until.js';
-import { killServer, startCodex } from './codex-rig.js';
+import { killServer, otherClient, startCodex } from './codex-rig.js';
 
 const ONCE = { type: 'allow', scope: 'once' };
 const said = (rig) => rig.of('message').map(({ markdown }) => markdown);
 
 /** Runs whole turns as another client of the app-server. */
 async function talkBehindTheBack(rig, prompts) {
-  const { threadId } = rig.checkpoint;
-  const connection = new Connection(await socketOf(rig.dir), () => {});
-  await connection.open();
-  await connection.call('thread/resume', { threadId, excludeTurns: true });
+  const client = await otherClient(rig);
   for (const text of prompts) {
-    await connection.call('turn/start', { threadId, input: [{ type: 'text', text }] });
-    await until('the turn', () =>
-      connection.inbox.splice(0).some(({ method }) => method === 'turn/completed'),
-    );
+    await client.call('turn/start', { input: [{ type: 'text', text }] });
+    await client.gets('turn/completed');
   }
-  connection.close();
 }
 
 test('all that happened while the daemon was down is told once, in order, over several pages', async () => {
@@ -58,18 +50,18 @@ test('an input whose fate is unknown is sent only if it did not arrive', async (
   const { rig, model, next } = await startCodex();
   await rig.ready();
   const { checkpoint } = rig;
-  await rig.deliver('arrived', { id: 1 });
+  await rig.deliver('arrived', { id: 101 });
   await next('turn.ended');
   await rig.restartDaemon(() => Object.assign(rig, { checkpoint }));
-  await rig.deliver('arrived', { id: 1, maybeSent: true });
+  await rig.deliver('arrived', { id: 101, maybeSent: true });
 
   const held = gate();
   model.on('never arrived', { stream: ['a', 'b'], gate: held });
-  await rig.deliver('never arrived', { id: 2, maybeSent: true });
+  await rig.deliver('never arrived', { id: 102, maybeSent: true });
   await held.reached;
-  await rig.deliver('not read yet', { id: 3 });
+  await rig.deliver('not read yet', { id: 103 });
   await rig.restartDaemon();
-  await rig.deliver('not read yet', { id: 3, maybeSent: true });
+  await rig.deliver('not read yet', { id: 103, maybeSent: true });
   held.open();
   await until('the answer', () => said(rig).includes('You said: not read yet') && !rig.session.turnId);
   await rig.turn('last');
@@ -164,26 +156,6 @@ test('quitting the terminal is no crash, and a conversation that Codex has lost 
   await rig.relaunch();
   expect((await next('notice')).text).toContain('no longer has');
   await rig.turn('hello');
-  expect(said(rig)).toEqual(['You said: hello']);
-});
-
-test('what could not be stored is told after the next heartbeat', async () => {
-  const disk = { full: true, refusals: 0 };
-  const alter = (context) => ({
-    ...context,
-    report(events, checkpoint) {
-      if (disk.full && events.some(({ kind }) => kind === 'message'))
-        throw new Error(`Refusal ${++disk.refusals}`);
-      context.report(events, checkpoint);
-    },
-  });
-  const { rig } = await startCodex({ alter });
-  await rig.deliver('hello');
-  await until('a failed write', () => disk.refusals);
-
-  disk.full = false;
-  await rig.driver.catchUp();
-  await until('the end', () => rig.of('turn.ended').length);
   expect(said(rig)).toEqual(['You said: hello']);
 });
 

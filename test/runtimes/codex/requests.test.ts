@@ -1,8 +1,9 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, beforeAll, beforeEach, expect, test } from 'vitest';
+import { afterAll, beforeAll, beforeEach, describe, expect, test } from 'vitest';
+import { gate } from '../../support/model/index.js';
 import { until } from '../../support/until.js';
-import { startCodex } from './codex-rig.js';
+import { otherClient, startCodex } from './codex-rig.js';
 
 const ONCE = { type: 'allow', scope: 'once' };
 const FOR_SESSION = { type: 'allow', scope: 'session' };
@@ -96,6 +97,64 @@ test('an interrupt withdraws an open request', async () => {
   expect((await codex.next('request.closed')).how).toBe('withdrawn');
   expect((await codex.next('turn.ended')).outcome).toBe('interrupted');
   expect(exists('called-off')).toBe(false);
+  expect(since('step').map(({ status }) => status)).toEqual(['running', 'failed']);
+});
+
+test.each([
+  ['a command', { run: 'touch refused' }],
+  ['an edit', { write: { path: join(rig.cwd, 'refused'), content: 'x' } }],
+  ['an MCP call', { mcp: { server: 'lab', tool: 'probe' } }],
+])('%s that is denied is a failed step', async (what, step) => {
+  await settle(await provoke(`refuse ${what}`, step), { type: 'deny' });
+
+  expect(since('step').map(({ status }) => status)).toEqual(['running', 'failed']);
+});
+
+test('a command that outlasts its turn is not told as done', async () => {
+  const step = { tool: { name: 'exec_command', input: { cmd: 'sleep 600', yield_time_ms: 250 } } };
+  await settle(await provoke('in the background', step), ONCE);
+
+  expect(since('turn.ended')).toMatchObject([{ outcome: 'done' }]);
+  expect(since('step').map(({ status }) => status)).toEqual(['running']);
+});
+
+const QUESTION = { ask: [{ question: 'Tea or coffee?', options: ['tea', 'coffee'] }] };
+const press = (shown, key) => () => codex.shows(shown).then(() => codex.press(key));
+/** What the TUI of Codex 0.177.3 does after 120 s, which no setting shortens. */
+const expire = async (client) => {
+  const { id } = await client.gets('item/tool/requestUserInput');
+  await client.connection.respond(id, { answers: {} });
+};
+const interrupt = (client) => client.call('turn/interrupt', { turnId: rig.session.turnId });
+
+describe.each(['up', 'down'])('while the daemon is %s', (daemon) => {
+  test.each([
+    ['a question that runs out', 'expired', QUESTION, expire],
+    ['a question that gets a key', 'terminal', QUESTION, press('enter to submit', 'Enter')],
+    ['a question that gets Escape', 'withdrawn', QUESTION, press('enter to submit', 'Escape')],
+    ['an approval whose turn is interrupted', 'withdrawn', { run: 'touch never' }, interrupt],
+  ])('%s closes as %s', async (what, how, step, act) => {
+    const { requestId } = await provoke(`${what}, ${daemon}`, step);
+    const client = await otherClient(rig);
+    const settleElsewhere = () => act(client).then(() => client.gets('turn/completed'));
+    await (daemon === 'up' ? settleElsewhere() : rig.restartDaemon(settleElsewhere));
+    await codex.next('turn.ended');
+
+    expect(since('request.closed')).toEqual([{ kind: 'request.closed', requestId, how }]);
+    expect(await rig.driver.answer(requestId, { type: 'deny' })).toBe('gone');
+  });
+});
+
+test('a question closes as expired at once, though its turn goes on', async () => {
+  const held = gate();
+  model.on('go on alone', QUESTION, { stream: ['Tea, ', 'then.'], gate: held });
+  await rig.deliver('go on alone');
+  await codex.next('request.opened');
+  await expire(await otherClient(rig));
+
+  expect((await codex.next('request.closed')).how).toBe('expired');
+  held.open();
+  await codex.next('turn.ended');
 });
 
 test("a call to the user's own MCP server is approved, for the session", async () => {
@@ -124,6 +183,7 @@ test('a request that Hero has no controls for is shown as the screen, and keys a
   await codex.next('turn.ended');
   await until('the dialog to close', () => !rig.driver.hold());
   expect(lastCall().toolResults[0].text).toContain('blue');
+  expect(since('request.closed').at(-1).how).toBe('answered');
 });
 
 test('more permissions are granted only on Allow', async () => {

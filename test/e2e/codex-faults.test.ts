@@ -1,0 +1,55 @@
+import { realpathSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { connect } from '../../src/store/database.js';
+import { startHero } from '../support/hero.js';
+import { gate } from '../support/model/index.js';
+import { openAgent } from './agent-thread.js';
+
+let hero: Awaited<ReturnType<typeof startHero>>;
+let thread: Awaited<ReturnType<typeof openAgent>>;
+
+beforeAll(async () => {
+  hero = await startHero();
+  thread = await openAgent(hero, 'codex app');
+});
+afterAll(() => hero.close());
+
+test('a prompt with `!clear` straight after it is answered, and then forgotten', async () => {
+  const held = gate();
+  thread.prompt({ stream: ['The ', 'answer.'], gate: held });
+  thread.say('!clear');
+  await held.reached;
+  await thread.reaches('running');
+  held.open();
+  await thread.sees('Cleared.');
+
+  expect(thread.text()).toMatch(/The answer\.[\s\S]*Cleared\./);
+  expect((await thread.chat('afresh')).prompts).toEqual(['afresh']);
+});
+
+test('a damaged checkpoint is told, and the conversation goes on', async () => {
+  await thread.chat('remember the walrus');
+  await hero.kill();
+  const database = connect(hero.paths.database);
+  database
+    .prepare("UPDATE cursors SET value = json_set(value, '$.outbox', 7) WHERE name = ?")
+    .run(`runtime:${thread.id}`);
+  database.close();
+  await hero.restart();
+
+  await thread.sees('record of this session was damaged');
+  expect((await thread.chat()).prompts).toContain('remember the walrus');
+  expect(thread.having('You said: remember the walrus')).toHaveLength(1);
+});
+
+test('a socket that cannot be put back is told, and Codex is restarted on the same conversation', async () => {
+  await thread.chat('remember the narwhal');
+  const dir = join(hero.paths.sessions, thread.id);
+  for (const path of [realpathSync(join(dir, 'codex.sock')), join(dir, 'codex.sock.link')]) rmSync(path);
+  await hero.restart();
+
+  await thread.sees('Resuming the conversation');
+  expect((await thread.chat()).prompts).toContain('remember the narwhal');
+  expect(thread.having('socket is gone')).toHaveLength(1);
+});
