@@ -4,6 +4,7 @@ import { afterAll, beforeAll, expect, test } from 'vitest';
 import { connect } from '../../src/store/database.js';
 import { startHero } from '../support/hero.js';
 import { gate } from '../support/model/index.js';
+import { until } from '../support/until.js';
 import { openAgent } from './agent-thread.js';
 
 let hero: Awaited<ReturnType<typeof startHero>>;
@@ -45,6 +46,13 @@ test('a damaged checkpoint is told, and the conversation goes on', async () => {
 
 test('a socket that cannot be put back is told, and Codex is restarted on the same conversation', async () => {
   await thread.chat('remember the narwhal');
+  thread.prompt({ stream: ['Half ', 'of it'], gate: gate() });
+  await thread.sees('Half');
+  await hero.ask('send', { session: thread.id, text: 'not read yet' });
+  await until('Codex to take it', async () => {
+    const inputs = await hero.audit('--session', thread.id, '--kind', 'input');
+    return inputs.at(-1).event.kind === 'input.accepted';
+  });
   const dir = join(hero.paths.sessions, thread.id);
   for (const path of [realpathSync(join(dir, 'codex.sock')), join(dir, 'codex.sock.link')]) rmSync(path);
   await hero.restart();
@@ -52,4 +60,8 @@ test('a socket that cannot be put back is told, and Codex is restarted on the sa
   await thread.sees('Resuming the conversation');
   expect((await thread.chat()).prompts).toContain('remember the narwhal');
   expect(thread.having('socket is gone')).toHaveLength(1);
+  expect(thread.having('Cut short')).toHaveLength(1);
+  // Elsewhere, Hero cannot rule out a power cut.
+  const fate = process.platform === 'linux' ? 'You said: not read yet' : 'cannot tell whether';
+  expect(thread.having(fate)).toHaveLength(1);
 });

@@ -72,7 +72,8 @@ export class Conversation {
       }
       if (!this.connection.isOpen || this.isWorking || !(await this.settleOutbox())) return;
     } while (await this.followNext());
-    await this.outbox.flush(this.connection);
+    // The session takes a turn that began before `ready` for one of the last launch, and ends it as lost.
+    if (this.ledger.state.terminal === 'up') await this.outbox.flush(this.connection);
   }
 
   /** As far as is known without asking. */

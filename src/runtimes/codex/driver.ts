@@ -349,8 +349,11 @@ export class CodexDriver implements Driver {
     this.lookTimer = setTimeout(() => {
       this.inOrder(async () => {
         this.lookTimer = undefined;
-        if (this.conversation && !this.exit)
-          await this.terminal.look(this.conversation.requests.needTerminal);
+        if (!this.conversation || this.exit) return;
+        const before = this.ledger.state.terminal;
+        await this.terminal.look(this.conversation.requests.needTerminal);
+        // Messages that the last server left unread have waited for the TUI.
+        if (this.ledger.state.terminal !== before) this.sync();
       }).catch(() => {});
     }, ms);
   }

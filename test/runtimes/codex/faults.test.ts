@@ -102,6 +102,10 @@ describe('a message on its way', () => {
     await killServer(rig);
     await recover(() => fault === 'a power cut' && Object.assign(rig.checkpoint, { boot: 'an earlier one' }));
     await rig.ready();
+    const kinds = rig.events.map(({ kind }) => kind);
+    expect(kinds.slice(kinds.lastIndexOf('exited'), kinds.lastIndexOf('ready'))).not.toContain(
+      'turn.started',
+    );
     if (isProven) await answered(`unread at ${fault}`);
     await rig.turn('next');
 
