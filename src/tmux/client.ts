@@ -30,6 +30,11 @@ export class NoServerError extends HeroError {
   }
 }
 
+/** Whether there was no server, or it went away during the call. */
+export function isServerGone(error: unknown): boolean {
+  return error instanceof NoServerError || SERVER_LEAVING.test(messageOf(error));
+}
+
 /** The path of a file that ships beside this one. */
 export function shipped(name: string): string {
   return fileURLToPath(new URL(name, import.meta.url));

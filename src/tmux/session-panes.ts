@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import writeFileAtomic from 'write-file-atomic';
 import type { SessionId } from '../domain/session.js';
-import { NoServerError, shipped, type TmuxClient } from './client.js';
+import { isServerGone, shipped, type TmuxClient } from './client.js';
 import { exitFile, readExitCode } from './exit-file.js';
 import { type ListedPane, listPanes, plainName, sessionName } from './listing.js';
 import { TmuxPane } from './pane.js';
@@ -23,6 +23,7 @@ import { killSuspended, recordSuspended } from './suspended-processes.js';
 
 /** How long a closing pane gets to bring its last output to the spool. */
 const FLUSH_MS = 1000;
+const OPEN_ATTEMPTS = 3;
 const SIZE = ['-x', String(PANE_SIZE.columns), '-y', String(PANE_SIZE.rows)];
 
 /** Runs one change to a session's panes at a time. */
@@ -59,27 +60,13 @@ export class TmuxSessionPanes implements SessionPanes {
 
   open(role: string, spec: PaneSpec): Promise<Pane> {
     return this.inTurn(async () => {
-      const launch = `${plainName('role', role)}-${randomBytes(8).toString('hex')}`;
-      const script = await startScript(spec);
-      for (const dir of [this.dir, this.spoolDir]) await mkdir(dir, { recursive: true, mode: 0o700 });
-
-      await this.client.start();
-      const earlier = await this.list();
-      await this.remove(earlier.filter(({ status }) => status.role === role));
-      const sessionExists = earlier.some(({ status }) => status.role !== role);
-      if (!sessionExists) await this.forget();
-
-      const startFile = join(this.dir, `${launch}.start`);
-      try {
-        await writeFile(startFile, script, { mode: 0o600 });
-        const paneId = await this.client.script(
-          this.dir,
-          this.creation(role, launch, startFile, sessionExists),
-        );
-        return new TmuxPane(this.client, this.dir, paneId.trim(), launch);
-      } catch (error) {
-        await rm(startFile, { force: true });
-        throw error;
+      // Whatever killed a program may kill the server a moment later, while that program is being started again.
+      for (let attempt = 1; ; attempt++) {
+        try {
+          return await this.create(role, spec);
+        } catch (error) {
+          if (attempt === OPEN_ATTEMPTS || !isServerGone(error)) throw error;
+        }
       }
     });
   }
@@ -132,6 +119,31 @@ export class TmuxSessionPanes implements SessionPanes {
       await this.remove(await this.list());
       await this.forget();
     });
+  }
+
+  private async create(role: string, spec: PaneSpec): Promise<Pane> {
+    const launch = `${plainName('role', role)}-${randomBytes(8).toString('hex')}`;
+    const script = await startScript(spec);
+    for (const dir of [this.dir, this.spoolDir]) await mkdir(dir, { recursive: true, mode: 0o700 });
+
+    await this.client.start();
+    const earlier = await this.list();
+    await this.remove(earlier.filter(({ status }) => status.role === role));
+    const sessionExists = earlier.some(({ status }) => status.role !== role);
+    if (!sessionExists) await this.forget();
+
+    const startFile = join(this.dir, `${launch}.start`);
+    try {
+      await writeFile(startFile, script, { mode: 0o600 });
+      const paneId = await this.client.script(
+        this.dir,
+        this.creation(role, launch, startFile, sessionExists),
+      );
+      return new TmuxPane(this.client, this.dir, paneId.trim(), launch);
+    } catch (error) {
+      await rm(startFile, { force: true });
+      throw error;
+    }
   }
 
   /** One chain, so that the pipe is there for the first byte, and no pane is ever seen without its marks. */
@@ -188,7 +200,7 @@ export class TmuxSessionPanes implements SessionPanes {
       when(paneId, `#{==:#{@hero_launch},${launch}}`, command('kill-window', '-t', paneId)),
     );
     await this.client.script(this.dir, removals.join('\n')).catch((error: unknown) => {
-      if (!(error instanceof NoServerError)) throw error;
+      if (!isServerGone(error)) throw error;
     });
   }
 

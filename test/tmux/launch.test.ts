@@ -1,6 +1,8 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { expect, test } from 'vitest';
+import which from 'which';
+import { scratch } from '../support/scratch.js';
 import { until } from '../support/until.js';
 import { exitOf, fixture, shows, stateOf } from './fixture.js';
 
@@ -111,4 +113,20 @@ test('each role has a window, the main one is shown, and opening a role again re
     'main true',
   ]);
   expect(await tmux('display-message', '-p', '-t', '=hero-s1:', '#{window_name}')).toBe('main');
+});
+
+test('a pane is opened even if the server is killed just before', async () => {
+  const bin = scratch();
+  const real = await which('tmux');
+  const killsOnce = `#!/bin/sh
+case $* in *start-server) ;; *) exec '${real}' "$@" ;; esac
+'${real}' "$@" && mkdir '${bin}/killed' 2>/dev/null || exit 0
+kill -9 "$('${real}' -S "$3" display-message -p '#{pid}')"
+`;
+  writeFileSync(join(bin, 'tmux'), killsOnce, { mode: 0o755 });
+  const { sh, server } = fixture({ ...process.env, PATH: `${bin}:${process.env.PATH}` });
+
+  await shows(await sh('echo up; exec sleep 600'), 'up');
+  expect(existsSync(join(bin, 'killed'))).toBe(true);
+  expect(await server.survey()).toHaveLength(1);
 });
