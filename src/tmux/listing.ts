@@ -7,7 +7,7 @@ import type { PaneDetails, PaneStatus } from './panes.js';
 const PREFIX = 'hero-';
 
 const FORMAT = [
-  ...['session_name', '@hero_role', '@hero_launch', '@hero_token', 'pane_id', 'pane_pid', 'pane_tty'],
+  ...['session_name', '@hero_role', '@hero_launch', 'pane_id', 'pane_pid', 'pane_tty'],
   ...['pane_dead', 'pane_pipe', 'session_attached', '@hero_opened'],
 ]
   .map((name) => `#{${name}}`)
@@ -17,7 +17,6 @@ export interface ListedPane {
   status: PaneStatus;
   /** Names one start of one program. Unlike a pane id, it is never used again. */
   launch: string;
-  token: string | undefined;
 }
 
 /** Refuses a name that would mean something else in a tmux target or format, or in a path. */
@@ -72,8 +71,7 @@ async function linesOf(client: TmuxClient, format: string): Promise<string[]> {
 }
 
 function parseLine(line: string): ListedPane[] {
-  const [session, role, launch, token, paneId, pid, tty = '', dead, piped, attached, opened] =
-    line.split('\t');
+  const [session, role, launch, paneId, pid, tty = '', dead, piped, attached, opened] = line.split('\t');
   if (!session?.startsWith(PREFIX) || !role || !launch || !paneId) return [];
 
   const status = {
@@ -87,5 +85,5 @@ function parseLine(line: string): ListedPane[] {
     attached: Number(attached),
     ...(opened ? { openedAt: Number(opened) } : {}),
   };
-  return [{ status, launch, token: token || undefined }];
+  return [{ status, launch }];
 }

@@ -3,7 +3,7 @@ import { HeroError } from '../domain/errors.js';
 import { withoutControls } from '../domain/text.js';
 import { NoServerError, type TmuxClient } from './client.js';
 import { exitFile, watchExit } from './exit-file.js';
-import { describePane, listPanes, plainName } from './listing.js';
+import { describePane, plainName } from './listing.js';
 import type { Pane, PaneDetails, Submission } from './panes.js';
 import { chain, command, when } from './quoting.js';
 
@@ -12,6 +12,11 @@ const XTERM_KEYS = new Map([
   ['Home', ['Escape', 'OH']],
   ['End', ['Escape', 'OF']],
 ]);
+
+/** In characters. After a restore from a backup, the input in doubt may be far from the last. */
+const TOKEN_HISTORY = 6000;
+
+const tookToken = (token: string): string => `#{m:* ${plainName('token', token)} *,x #{@hero_token} x}`;
 
 const say = (word: string): string => command('display-message', '-p', word);
 
@@ -38,10 +43,18 @@ export class TmuxPane implements Pane {
       ...this.keyCommands(keysBefore),
       ...buffers.map(({ name }) => command('paste-buffer', '-p', '-b', name, '-t', this.id)),
       this.sendKeys(['Enter']),
-      command('set-option', '-p', '-t', this.id, '@hero_token', plainName('token', token)),
+      command(
+        'set-option',
+        '-p',
+        '-F',
+        '-t',
+        this.id,
+        '@hero_token',
+        `#{=-${TOKEN_HISTORY}:@hero_token} ${token}`,
+      ),
       say('sent'),
     );
-    const taken = `#{&&:${this.isThisLaunch},#{==:#{@hero_token},${token}}}`;
+    const taken = `#{&&:${this.isThisLaunch},${tookToken(token)}}`;
     const decide = when(
       this.id,
       taken,
@@ -54,8 +67,10 @@ export class TmuxPane implements Pane {
     throw new HeroError('unavailable', 'tmux did not say whether the text arrived. Look at the screen.');
   }
 
-  async lastToken(): Promise<string | undefined> {
-    return (await listPanes(this.client)).find(({ launch }) => launch === this.launch)?.token;
+  async hasTaken(token: string): Promise<boolean | undefined> {
+    const test = when(this.id, tookToken(token), say('yes'), say('no'));
+    const said = (await this.script(when(this.id, this.isThisLaunch, test)))?.trim();
+    return said ? said === 'yes' : undefined;
   }
 
   async press(keys: string[]): Promise<void> {

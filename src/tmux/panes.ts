@@ -39,7 +39,7 @@ export interface PaneDetails extends PaneStatus {
 }
 
 export interface Submission {
-  /** Letters, digits and dashes. A pane that has just taken this token does not take it again. */
+  /** Letters, digits and dashes. A pane does not take one of its last few hundred tokens again. */
   token: string;
   /** Pressed before the text. */
   keysBefore?: string[];
@@ -51,8 +51,8 @@ export interface Pane {
   readonly id: string;
   /** Leaves copy mode, pastes and presses Enter as one tmux command: all of it happens, or none. */
   submit(submission: Submission): Promise<'sent' | 'already-sent' | 'dead'>;
-  /** The token of the last submission that this pane took. */
-  lastToken(): Promise<string | undefined>;
+  /** Whether it has taken a submission with this token. Nothing if the pane is gone, and with it the answer. */
+  hasTaken(token: string): Promise<boolean | undefined>;
   /** Leaves copy mode and presses keys, given by their tmux names. */
   press(keys: string[]): Promise<void>;
   /** The visible text, after up to `history` lines of scrollback, without trailing blank lines. `joined` undoes wrapping. */

@@ -60,15 +60,20 @@ test('takes 100 KB in 150 pastes or in one, and a bare Enter', async () => {
 test('a token is taken once, from any handle', async () => {
   const { pane, panes, took, tmux } = await recorder();
   const other = await panes.find('main');
-  expect(await other.lastToken()).toBeUndefined();
+  expect(await other.hasTaken('a')).toBe(false);
   const outcomes = await Promise.all(
     [pane, other, pane].map((each) => each.submit({ token: 'a', pastes: ['x'] })),
   );
   expect(outcomes.sort()).toEqual(['already-sent', 'already-sent', 'sent']);
-  expect(await other.lastToken()).toBe('a');
+  await pane.submit({ token: 'a-b', pastes: [] });
+  expect(await pane.submit({ token: 'a', pastes: ['x'] })).toBe('already-sent');
+  expect([await other.hasTaken('a'), await other.hasTaken('b')]).toEqual([true, false]);
   await pane.press(['y']);
-  await took(`${bracketed('x')}\ry`);
+  await took(`${bracketed('x')}\r\ry`);
   expect(await tmux('list-buffers')).toBe('');
+
+  await panes.close();
+  expect(await other.hasTaken('a')).toBeUndefined();
 });
 
 test('copy mode swallows neither text nor keys', async () => {

@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { claudeFolderOf } from '../../config/user-folders.js';
 import type { Change, OpenRequest } from './checkpoint.js';
 import { closeRequests } from './tools.js';
-import { endTurn } from './turns.js';
+import { endWithoutStop } from './turns.js';
 
 /** The status file and the hooks are written independently. This is how long a hook gets to explain a status. */
 export const HOOK_GRACE_MS = 750;
@@ -14,6 +14,7 @@ export const activitySchema = z.object({
   status: z.string(),
   statusUpdatedAt: z.number(),
   waitingFor: z.string().optional(),
+  sessionId: z.guid().optional().catch(undefined),
 });
 
 export type Activity = z.output<typeof activitySchema>;
@@ -37,7 +38,7 @@ export function noteActivity(change: Change, activity: Activity): void {
 
   const { turn } = change.state;
   if (turn && !turn.stop && isIdle(activity) && activity.statusUpdatedAt >= turn.startedAt - HOOK_GRACE_MS) {
-    endTurn(change, { outcome: 'interrupted' });
+    endWithoutStop(change);
   }
 }
 

@@ -49,20 +49,28 @@ export function decisionOf(request: OpenRequest, answer: Answer, workingMode: st
 
 /** The file stays until the next launch, as the record that this request was answered. */
 export async function writeDecision(paths: Paths, requestId: string, decision: object): Promise<void> {
-  const output = { hookSpecificOutput: { hookEventName: 'PermissionRequest', decision } };
-  await writeFileAtomic(join(paths.answers, requestId), JSON.stringify(output), {
-    mode: 0o600,
-    fsync: false,
-  });
+  await writeFileAtomic(join(paths.answers, requestId), outputOf(decision), { mode: 0o600, fsync: false });
 }
 
-export async function wasDecided(paths: Paths, requestId: string): Promise<boolean> {
-  const file = /^\w+$/.test(requestId) ? await readUntrusted(join(paths.answers, requestId), 0) : undefined;
-  return file !== undefined && file.size > NO_DECISION.length;
+/** What Hero has told the request's hook, if anything. */
+export async function decisionOn(
+  paths: Paths,
+  requestId: string,
+): Promise<'answered' | 'withdrawn' | undefined> {
+  const path = join(paths.answers, requestId);
+  const file = /^\w+$/.test(requestId)
+    ? await readUntrusted(path, outputOf(INTERRUPTION).length + 1)
+    : undefined;
+  if (!file || file.size <= NO_DECISION.length) return undefined;
+  return file.bytes.toString() === outputOf(INTERRUPTION) ? 'withdrawn' : 'answered';
+}
+
+function outputOf(decision: object): string {
+  return JSON.stringify({ hookSpecificOutput: { hookEventName: 'PermissionRequest', decision } });
 }
 
 /** A "Yes" at the terminal leaves the hook waiting. This lets it go. */
 export async function releaseHook(paths: Paths, requestId: string): Promise<void> {
-  if (await wasDecided(paths, requestId)) return;
+  if (await decisionOn(paths, requestId)) return;
   await writeFileAtomic(join(paths.answers, requestId), NO_DECISION, { mode: 0o600, fsync: false });
 }

@@ -1,4 +1,6 @@
 import { z } from 'zod';
+import { sha256 } from '../../domain/digest.js';
+import type { CheckpointCipher } from '../checkpoint-cipher.js';
 import type { RuntimeEvent } from '../runtime.js';
 import { grantSchema } from './grants.js';
 
@@ -26,6 +28,8 @@ const turn = z.object({
   startedAt: z.number(),
   /** Whether the model has said or done anything in it. */
   underway: z.boolean().optional(),
+  /** Some of its hooks are missing, perhaps its Stop too. */
+  hasGap: z.boolean().optional(),
   unfinished: z.array(message),
   /** The newest message told since tools last ran. */
   lastSaid: z.string().optional(),
@@ -55,6 +59,14 @@ const request = z.object({
   grants: z.array(grantSchema),
 });
 
+const dialog = z.object({
+  id: z.string(),
+  /** A digest of its text. Earlier releases stored the text. */
+  gist: z.string().transform((gist) => (/^[0-9a-f]{64}$/.test(gist) ? gist : sha256(gist))),
+  /** It offered no keys to press, like a screen that shows while Claude Code starts. */
+  isPassive: z.boolean().optional(),
+});
+
 const sent = z.object({
   inputId: z.number(),
   digest: z.string(),
@@ -68,6 +80,10 @@ const checkpointSchema = z.object({
   /** `started`: SessionStart has fired. `ready`: the composer has been seen too. */
   phase: z.enum(['launched', 'started', 'ready']).default('launched'),
   pid: z.number().optional(),
+  /** Of the launch before this one. */
+  formerPid: z.number().optional(),
+  /** Hooks are missing, and the status file has yet to say what they would have. */
+  hasGap: z.boolean().optional(),
   conversation: conversation.optional(),
   /** A conversation from outside Hero, which the next launch takes over. */
   local: z.object({ id: z.guid(), transcript: z.string() }).optional(),
@@ -77,10 +93,11 @@ const checkpointSchema = z.object({
   /** Hooks overlap, so some arrive after their turn has ended. These recognise them. */
   endedPrompts: z.array(z.object({ id: z.string(), stopped: z.boolean() })).default([]),
   toldMessages: z.array(z.string()).default([]),
+  /** Kept only if it was told without all its pieces. */
   lastAnswer: z.string().default(''),
   tools: z.array(tool).default([]),
   requests: z.array(request).default([]),
-  dialog: z.object({ id: z.string(), gist: z.string() }).optional(),
+  dialog: dialog.optional(),
   /** Hero's newest inputs, noted before they are typed. */
   sent: z.array(sent).default([]),
   /** When a prompt last joined Claude Code's queue, if no turn has begun since. */
@@ -104,6 +121,26 @@ export function parseCheckpoint(stored: unknown): Checkpoint {
   return checkpointSchema.safeParse(stored).data ?? checkpointSchema.parse({});
 }
 
+const storedSchema = z.looseObject({ cursor: z.number(), encrypted: z.string().optional() });
+
+/** All that holds the agent's or the user's words is encrypted. Between turns there is none. */
+export function toStored(state: Checkpoint, cipher: CheckpointCipher): object {
+  const { turn, tools, requests, lastAnswer, ...plain } = state;
+  if (!turn && tools.length === 0 && requests.length === 0 && !lastAnswer) return plain;
+  return { ...plain, encrypted: cipher.encrypt({ turn, tools, requests, lastAnswer }) };
+}
+
+/** Nothing if it is damaged. Earlier releases encrypted nothing. */
+export function fromStored(stored: unknown, cipher: CheckpointCipher): Checkpoint | undefined {
+  const plain = storedSchema.safeParse(stored).data;
+  const words = plain?.encrypted === undefined ? {} : cipher.decrypt(plain.encrypted);
+  return plain && words ? checkpointSchema.safeParse({ ...plain, ...words }).data : undefined;
+}
+
+export function conversationOf({ id, transcript }: Pick<Conversation, 'id' | 'transcript'>): Conversation {
+  return { id, transcript, prompted: false, offset: 0, inputTokens: 0, outputTokens: 0 };
+}
+
 /** A change in the making: a private copy of the checkpoint, and the events to store with it. */
 export interface Change {
   state: Checkpoint;
@@ -111,7 +148,12 @@ export interface Change {
 }
 
 export function changeOf(state: Checkpoint, edit: (change: Change) => void): Change {
-  const change: Change = { state: structuredClone(state), events: [] };
+  const { turn } = state;
+  const copy: Checkpoint = structuredClone(turn ? { ...state, turn: { ...turn, unfinished: [] } } : state);
+  // A list of pieces is replaced and never edited, so a long answer need not be copied for each piece.
+  if (turn && copy.turn) copy.turn.unfinished = turn.unfinished.map((message) => ({ ...message }));
+
+  const change: Change = { state: copy, events: [] };
   edit(change);
   return change;
 }

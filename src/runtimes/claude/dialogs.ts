@@ -1,7 +1,10 @@
 import { randomUUID } from 'node:crypto';
+import { writeFile } from 'node:fs/promises';
+import { sha256 } from '../../domain/digest.js';
 import type { Activity } from './activity.js';
+import type { Change } from './checkpoint.js';
 import type { Ledger } from './ledger.js';
-import { composerOf, dialogOf } from './screen.js';
+import { composerOf, dialogOf, offersKeys } from './screen.js';
 import { closeDialog } from './tools.js';
 
 /** How long a screen must last to be worth relaying. */
@@ -28,17 +31,17 @@ export class DialogRelay {
   }
 
   /** Returns true if the screen should be looked at again shortly. */
-  see(screen: string, activity: Activity | undefined): boolean {
+  async see(screen: string, activity: Activity | undefined): Promise<boolean> {
     const text = activity?.status === 'waiting' || !composerOf(screen) ? dialogOf(screen) : '';
     if (!text) {
       this.forget();
-      this.ledger.change((change) => closeDialog(change, 'terminal'));
+      this.ledger.change((change) => this.close(change));
       return false;
     }
 
     // A ticking clock or a spinner does not make it another dialog.
-    const gist = text.replace(/\b[\d.]+[hms]\b|[·✢✳✶✻✽*●⏺\s]/g, '');
-    const now = Date.now();
+    const gist = sha256(text.replace(/\b[\d.]+[hms]\b|[·✢✳✶✻✽*●⏺\s]/g, ''));
+    const now = performance.now();
     if (this.seen?.gist !== gist) this.seen = { gist, firstAt: this.seen?.firstAt ?? now, changedAt: now };
 
     const open = this.ledger.state.dialog;
@@ -49,10 +52,12 @@ export class DialogRelay {
     if (open ? now - this.seen.changedAt < CHANGED_DIALOG_MS : now - this.seen.firstAt < patience)
       return true;
 
+    const id = `dialog-${randomUUID()}`;
+    // If this fails, the dialog is still worth relaying.
+    await writeFile(this.ledger.paths.lastDialog, id, { mode: 0o600 }).catch(() => {});
     this.ledger.change((change) => {
-      closeDialog(change, 'terminal');
-      const id = `dialog-${randomUUID()}`;
-      change.state.dialog = { id, gist };
+      this.close(change);
+      change.state.dialog = { id, gist, isPassive: activity?.status !== 'waiting' && !offersKeys(text) };
       change.events.push({
         kind: 'request.opened',
         requestId: id,
@@ -60,5 +65,10 @@ export class DialogRelay {
       });
     });
     return false;
+  }
+
+  /** Only keys close or change a real dialog. */
+  private close(change: Change): void {
+    closeDialog(change, change.state.dialog?.isPassive ? 'withdrawn' : 'terminal');
   }
 }

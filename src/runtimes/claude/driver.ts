@@ -9,16 +9,17 @@ import { SharedRead } from '../../domain/shared-read.js';
 import type { Pane } from '../../tmux/panes.js';
 import { isAlive } from '../../tmux/processes.js';
 import { checkPane, tryChannel } from '../pane-check.js';
-import type { Driver, Input, Receipt } from '../runtime.js';
+import type { ActionOutcome, Driver, Input, Receipt } from '../runtime.js';
 import { HOOK_GRACE_MS, isIdle, seemsSettled } from './activity.js';
-import { decisionOf, INTERRUPTION, wasDecided, writeDecision } from './answers.js';
+import { decisionOf, decisionOn, INTERRUPTION, writeDecision } from './answers.js';
+import type { OpenRequest } from './checkpoint.js';
 import { startClaude } from './launch.js';
 import type { Ledger } from './ledger.js';
 import { Observer } from './observer.js';
 import { permissionModeOf, prepareTempFolders } from './profile.js';
 import { showsPlanMode } from './screen.js';
-import { closeRequests } from './tools.js';
-import { Typist } from './typist.js';
+import { closeRequests, type How } from './tools.js';
+import { DEQUEUE_MS, Typist } from './typist.js';
 import { readUntrusted } from './untrusted-file.js';
 import { setModel } from './usage.js';
 
@@ -93,72 +94,98 @@ export class ClaudeDriver implements Driver {
   async answer(requestId: string, answer: Answer): Promise<'applied' | 'gone'> {
     const { ledger } = this;
     const find = () => ledger.state.requests.find((request) => request.id === requestId);
-    const isInDoubt = () =>
-      ledger.state.requests.some(
-        (open) => open.id === requestId && seemsSettled(open, this.observer.activity),
-      );
+    const isInDoubt = () => {
+      const request = find();
+      return !!request && (seemsSettled(request, this.observer.activity) || !isAlive(request.hookPid));
+    };
+    const close = (how: How) => {
+      if (find()) ledger.outcomes.set(requestId, how);
+      ledger.change((change) => closeRequests(change, how, (open) => open.id === requestId));
+      return how === 'answered' ? 'applied' : 'gone';
+    };
 
-    if (!(await wasDecided(ledger.paths, requestId))) {
+    const decision = (await decisionOn(ledger.paths, requestId)) ?? ledger.outcomes.get(requestId);
+    if (!decision) {
       await this.observer.read();
       await this.observer.until(() => !isInDoubt(), SETTLE_MS);
       const request = find();
       if (!request) return 'gone';
-      // Claude Code ends the hook when its dialog is refused at the terminal.
-      if (!isAlive(request.hookPid)) {
-        ledger.change((change) => closeRequests(change, 'terminal', (open) => open.id === requestId));
-        return 'gone';
-      }
+      if (!isAlive(request.hookPid)) return close(this.whyHookEnded(request));
 
       const permissionMode = permissionModeOf(ledger.context.session.profile);
       const workingMode = permissionMode === 'manual' ? 'default' : permissionMode;
       await writeDecision(ledger.paths, requestId, decisionOf(request, answer, workingMode));
     }
-
-    ledger.outcomes.set(requestId, 'answered');
-    ledger.change((change) => closeRequests(change, 'answered', (open) => open.id === requestId));
-    return 'applied';
+    return close(decision ?? 'answered');
   }
 
   /** `/model` would save the choice in the user's own settings, so Claude Code is started again instead. */
-  async setModel(model: string): Promise<void> {
+  async setModel(model: string): Promise<ActionOutcome> {
     if (!MODEL_NAME.test(model)) {
       throw new HeroError('invalid_input', 'That is not a model name. Try `opus`, `sonnet` or `haiku`.');
     }
-    await this.restart('Changing the model', { model, planning: await this.isPlanning() });
+    if (!(await this.becomesFree())) return 'busy';
+    return this.restart('Changing the model', { model, planning: await this.isPlanning() });
   }
 
   /** Shift+Tab, the only key that leaves plan mode, goes by way of modes that ask nobody. */
-  async setPlanMode(on: boolean): Promise<void> {
+  async setPlanMode(on: boolean): Promise<ActionOutcome> {
+    if (!(await this.becomesFree())) return 'busy';
     if (on !== (await this.isPlanning())) {
-      await (on ? this.enterPlanMode() : this.restart('Leaving plan mode', { planning: false }));
+      const outcome = await (on
+        ? this.enterPlanMode()
+        : this.restart('Leaving plan mode', { planning: false }));
+      if (outcome) return outcome;
     }
     this.notePlanning(on);
   }
 
-  async clear(): Promise<void> {
+  async clear(): Promise<ActionOutcome> {
+    if (!(await this.becomesFree())) return 'busy';
     const before = this.ledger.state.conversation?.id;
-    await this.runCommand('/clear');
+    if (!(await this.runCommand('/clear'))) return 'busy';
     if (!(await this.observer.until(() => this.ledger.state.conversation?.id !== before, START_MS))) {
       throw new HeroError('unavailable', 'Claude Code did not clear the conversation. Look with `!screen`.');
     }
-    await this.setPlanMode(false);
+
+    // It is too late to answer `busy`, which would have it cleared again.
+    if (!(await this.isPlanning())) this.notePlanning(false);
+    else if (await this.setPlanMode(false)) {
+      throw new HeroError(
+        'wrong_state',
+        'The conversation is cleared, but plan mode is still on. Send `!plan off`.',
+      );
+    }
   }
 
-  async compact(): Promise<void> {
+  async compact(): Promise<ActionOutcome> {
+    if (!(await this.becomesFree())) return 'busy';
     const observer = this.observer;
+    const { activity } = observer;
     const before = this.ledger.state.compactions;
     const isDone = () => this.ledger.state.compactions > before;
 
-    const typedAt = await this.runCommand('/compact');
-    const hasBegun = () => isDone() || (observer.activity?.statusUpdatedAt ?? 0) >= typedAt;
-    await observer.until(hasBegun, START_MS);
-    await observer.until(() => isDone() || isIdle(observer.activity), COMPACT_MS);
+    if (!(await this.runCommand('/compact'))) return 'busy';
+    await observer.until(() => isDone() || observer.activity !== activity, START_MS);
+    if (!(await observer.until(() => isDone() || isIdle(observer.activity), COMPACT_MS))) {
+      throw new HeroError(
+        'unavailable',
+        `Claude Code has not finished compacting after ${COMPACT_MS / 60_000} minutes. \`!screen\` shows it, and \`!key esc\` calls it off.`,
+      );
+    }
     if (!(await observer.until(isDone, HOOK_GRACE_MS))) {
       throw new HeroError(
         'wrong_state',
         'Claude Code did not compact the conversation, which may be too short for that. `!screen` shows its reason.',
       );
     }
+  }
+
+  /** Claude Code ends a hook when its dialog is refused at the terminal, when its time is up, and when it exits. */
+  private whyHookEnded(request: OpenRequest): How {
+    const { pid } = this.ledger.state;
+    if (!pid || !isAlive(pid) || this.observer.stopped) return 'withdrawn';
+    return seemsSettled(request, this.observer.activity) ? 'terminal' : 'expired';
   }
 
   /** If this fails only commands suffer, and `checkChannels` says why. */
@@ -171,10 +198,11 @@ export class ClaudeDriver implements Driver {
   }
 
   /** No hook tells of the change. */
-  private async enterPlanMode(): Promise<void> {
-    const typedAt = await this.runCommand('/plan');
+  private async enterPlanMode(): Promise<ActionOutcome> {
+    if (!(await this.runCommand('/plan'))) return 'busy';
+    const deadline = performance.now() + START_MS;
     while (!(await this.isPlanning())) {
-      if (Date.now() - typedAt > START_MS)
+      if (performance.now() > deadline)
         throw new HeroError('unavailable', 'Claude Code did not enter plan mode. Look with `!screen`.');
       await delay(REDRAW_MS);
     }
@@ -193,8 +221,7 @@ export class ClaudeDriver implements Driver {
   private async restart(
     purpose: string,
     { model = this.ledger.state.model, planning }: { model?: string; planning: boolean },
-  ): Promise<void> {
-    await this.requireIdle();
+  ): Promise<ActionOutcome> {
     if (this.observer.activity?.status === 'shell') {
       throw new HeroError(
         'wrong_state',
@@ -203,6 +230,7 @@ export class ClaudeDriver implements Driver {
     }
     // The transcript is written a moment after the turn, and the restart needs all of it.
     await this.observer.until(() => false, HOOK_GRACE_MS);
+    if (!this.isFree()) return 'busy';
 
     let { pane } = this.observer;
     await this.observer.stop();
@@ -213,26 +241,37 @@ export class ClaudeDriver implements Driver {
     } finally {
       if (!this.detached) this.observer = new Observer(this.ledger, pane);
     }
-    await this.observer.until(() => this.hold() !== 'starting', START_MS);
+    if (!(await this.observer.until(() => this.hold() !== 'starting', START_MS)) && !this.detached) {
+      throw new HeroError(
+        'unavailable',
+        `${purpose} restarts Claude Code, which has not come back. Look with \`!screen\`.`,
+      );
+    }
   }
 
-  private async requireIdle(): Promise<void> {
-    const observer = this.observer;
+  /**
+   * Whether Claude Code is between turns, after a short wait if it is about to be. If not, the observer wakes the
+   * session manager at the next change. A queued prompt shows no turn until its first words.
+   */
+  private async becomesFree(): Promise<boolean> {
+    const { ledger, observer } = this;
+    const hasQueue = () => ledger.state.queuedAt !== undefined || ledger.state.sent.at(-1)?.fate === 'queued';
     await observer.read();
-    const isFree = () => !this.hold() && !this.ledger.state.turn && observer.activity?.status !== 'busy';
-    if (!(await observer.until(isFree, SETTLE_MS))) throw stillBusy();
+    await observer.until(() => !!ledger.state.turn || (this.isFree() && !hasQueue()), DEQUEUE_MS);
+    return this.isFree();
   }
 
-  /** Returns when it was typed. */
-  private async runCommand(command: string): Promise<number> {
-    await this.requireIdle();
+  private isFree(): boolean {
+    return !this.hold() && !this.ledger.state.turn && this.observer.activity?.status !== 'busy';
+  }
+
+  /** False if nothing was typed. */
+  private async runCommand(command: string): Promise<boolean> {
     const typist = this.typist;
     return typist.withToolsHeld(async () => {
       const composer = await typist.freeComposer();
-      const typedAt = Date.now();
-      if (typeof composer === 'string') throw stillBusy();
-      if (!(await typist.submit(composer, `command-${randomUUID()}`, [`${command} `]))) throw stillBusy();
-      return typedAt;
+      if (typeof composer === 'string' || !this.isFree()) return false;
+      return typist.submit(composer, `command-${randomUUID()}`, [`${command} `]);
     });
   }
 
@@ -248,10 +287,8 @@ export class ClaudeDriver implements Driver {
     const before = await this.typist.composer();
     const open = ledger.state.requests.filter(({ agentId }) => !agentId);
     const asking = open.filter((request) => !seemsSettled(request, observer.activity));
-    for (const request of open) {
-      if (!asking.includes(request) && !ledger.outcomes.has(request.id))
-        ledger.outcomes.set(request.id, 'terminal');
-    }
+    for (const request of open.filter(({ id }) => !ledger.outcomes.has(id)))
+      ledger.outcomes.set(request.id, asking.includes(request) ? 'withdrawn' : 'terminal');
     ledger.interrupting = true;
 
     // A dialog ignores keys in its first moments, so one that has a hook is called off through that.
@@ -280,12 +317,5 @@ function succeeds(work: Promise<unknown>): Promise<boolean> {
   return work.then(
     () => true,
     () => false,
-  );
-}
-
-function stillBusy(): HeroError {
-  return new HeroError(
-    'wrong_state',
-    'Claude Code is working or showing a dialog. Wait for it, or use `!interrupt`, then try again.',
   );
 }

@@ -1,5 +1,6 @@
-import { realpath, unlink } from 'node:fs/promises';
+import { realpath } from 'node:fs/promises';
 import { join, resolve, sep } from 'node:path';
+import { z } from 'zod';
 import { codeOf } from '../../domain/errors.js';
 import { parseJson } from '../../domain/json.js';
 import { type Arrival, type Hook, hookSchema } from './hooks.js';
@@ -17,42 +18,45 @@ const DIFFED_FILE_BYTES = 2 * 1024 * 1024;
 const ORDER_LINE = /(\w{1,10}) ([1-9]\d{0,8}) ([1-9]\d{0,8})$/;
 
 export interface InboxItem {
-  /** Missing if the entry was unknown, malformed or too large. */
-  arrival?: Arrival;
   cursor: number;
+  /** Missing if the line was malformed. */
+  entry?: Entry;
 }
 
-/** The hooks after `cursor`, in order. A file is removed once the reader has taken it without throwing. */
+interface Entry {
+  /** The name of its file. */
+  id: string;
+  claudePid: number;
+  /** Missing if there is a fault, or if Hero does not know the hook. */
+  arrival?: Arrival;
+  fault?: 'missing' | 'unreadable';
+}
+
+/** The hooks after `cursor`, in order. */
 export async function* readInbox(paths: Paths, cursor: number, cwd: string): AsyncGenerator<InboxItem> {
   for (let offset = cursor; ; ) {
     const { lines, end } = await readLines(paths.order, ORDER_BYTES, offset);
     if (end === offset) return;
     if (lines.length === 0) yield { cursor: end };
-
-    for (const line of lines) {
-      const [, id, hookPid, claudePid] = ORDER_LINE.exec(line.text) ?? [];
-      if (!id) {
-        yield { cursor: line.end };
-        continue;
-      }
-
-      const path = join(paths.inbox, id);
-      const file = await readUntrusted(path, PAYLOAD_BYTES);
-      const hook = parseJson(hookSchema, file?.bytes.toString());
-      const arrival = file &&
-        hook && {
-          id,
-          hook,
-          at: file.modifiedAt,
-          hookPid: Number(hookPid),
-          claudePid: Number(claudePid),
-          fileText: await textToChange(hook, cwd),
-        };
-      yield { arrival, cursor: line.end };
-      await unlink(path).catch(() => {});
-    }
+    for (const line of lines) yield { cursor: line.end, entry: await readEntry(paths, line.text, cwd) };
     offset = end;
   }
+}
+
+async function readEntry(paths: Paths, line: string, cwd: string): Promise<Entry | undefined> {
+  const [, id, hookPid, claudePid] = ORDER_LINE.exec(line) ?? [];
+  if (!id) return undefined;
+  const entry = { id, claudePid: Number(claudePid) };
+
+  const file = await readUntrusted(join(paths.inbox, id), PAYLOAD_BYTES);
+  if (!file) return { ...entry, fault: 'missing' };
+  const payload = parseJson(z.unknown(), file.bytes.toString());
+  if (payload === undefined) return file.size > PAYLOAD_BYTES ? entry : { ...entry, fault: 'unreadable' };
+  const hook = hookSchema.safeParse(payload).data;
+  if (!hook) return entry;
+
+  const fileText = await textToChange(hook, cwd);
+  return { ...entry, arrival: { ...entry, hook, at: file.modifiedAt, hookPid: Number(hookPid), fileText } };
 }
 
 /** Only files in the session's folder are read: a request must not make the daemon show what the agent cannot see. */

@@ -5,9 +5,8 @@ import { checkProgram } from '../program-check.js';
 import type { Runtime } from '../runtime.js';
 import { ClaudeDriver } from './driver.js';
 import { startClaude } from './launch.js';
-import { Ledger } from './ledger.js';
 import { claudeLocal, takeOverLocal } from './local.js';
-import { draftOf } from './turns.js';
+import { ledgerOfEndedProcess, ledgerOfLiveProcess } from './recovery.js';
 
 /** The version whose hooks, status file and composer the tests run against. */
 const MINIMUM_VERSION = '2.1.358';
@@ -29,9 +28,8 @@ export const claudeRuntime: Runtime = {
     }),
 
   async launch(context) {
-    const ledger = new Ledger(context);
+    const ledger = await ledgerOfEndedProcess(context, 'lost');
     await takeOverLocal(ledger);
-    await ledger.readHooks();
     await ledger.readRecords();
     return new ClaudeDriver(ledger, await startClaude(ledger, context.session.model));
   },
@@ -40,9 +38,12 @@ export const claudeRuntime: Runtime = {
     const pane = await context.panes.find(MAIN_ROLE);
     if (!pane) throw new HeroError('unavailable', "Claude Code's pane is gone.");
 
-    const ledger = new Ledger(context);
+    const ledger = await ledgerOfLiveProcess(context);
     await rm(ledger.paths.typingFlag, { force: true });
-    context.draft(draftOf(ledger.state));
     return new ClaudeDriver(ledger, pane);
+  },
+
+  async tellLastWords(context) {
+    await ledgerOfEndedProcess(context, 'interrupted');
   },
 };

@@ -87,7 +87,10 @@ function forgetProcess(change: Change): void {
   closeRequests(change, 'withdrawn', () => true);
   closeDialog(change, 'withdrawn');
   state.phase = 'launched';
+  state.formerPid = state.pid ?? state.formerPid;
   state.pid = undefined;
+  state.hasGap = undefined;
+  state.queuedAt = undefined;
   state.turn = undefined;
   state.tools = [];
   for (const sent of state.sent) if (sent.fate === 'unknown') sent.fate = 'orphaned';

@@ -4,9 +4,11 @@ import { z } from 'zod';
 import { claudeFolderOf } from '../../config/user-folders.js';
 import { isAlive } from '../../tmux/processes.js';
 import { type LocalConversations, takeoverNotice } from '../local.js';
-import { parseCheckpoint } from './checkpoint.js';
+import type { RuntimeContext } from '../runtime.js';
+import { conversationOf, parseCheckpoint } from './checkpoint.js';
 import type { Ledger } from './ledger.js';
 import { readRecord } from './local-records.js';
+import { machineTime } from './machine-time.js';
 import { pathsOf } from './paths.js';
 import { readJson, readUntrusted } from './untrusted-file.js';
 
@@ -47,12 +49,24 @@ export async function takeOverLocal(ledger: Ledger): Promise<void> {
   if (!local) return;
   const exists = (await readUntrusted(local.transcript, 0)) !== undefined;
   const forks = exists && (await isOpen(local.id, ledger.context.env));
+  const at = await machineTime(ledger.context.dir);
   ledger.change(({ state, events }) => {
     state.local = undefined;
-    if (forks) state.forkOf = { id: local.id, at: Date.now() };
-    else state.conversation = { ...local, prompted: true, offset: 0, inputTokens: 0, outputTokens: 0 };
+    if (forks) state.forkOf = { id: local.id, at };
+    else state.conversation = { ...conversationOf(local), prompted: true };
     if (exists) events.push(takeoverNotice(forks ? 'forked' : 'resumed'));
   });
+}
+
+/** Where a conversation's transcript is, or else where it would be. */
+export async function findTranscript({ env, session }: RuntimeContext, id: string): Promise<string> {
+  const root = claudeLocal.root(env);
+  const expected = folderNameOf(session.cwd);
+  for (const folder of [expected, ...(await readdir(root).catch(() => []))]) {
+    const path = join(root, folder, `${id}.jsonl`);
+    if (await readUntrusted(path, 0)) return path;
+  }
+  return join(root, expected, `${id}.jsonl`);
 }
 
 function folderNameOf(path: string): string {

@@ -7,8 +7,10 @@ import type { Pane } from '../../tmux/panes.js';
 import { type Activity, activityPath, isIdle, noteActivity, noteClockSetBack } from './activity.js';
 import { ActivityReader } from './activity-reader.js';
 import { DialogRelay } from './dialogs.js';
+import { closeGap, followConversation } from './gaps.js';
 import { forgetConversation } from './launch.js';
 import type { Ledger } from './ledger.js';
+import { findTranscript } from './local.js';
 import { composerOf, lastLinesOf } from './screen.js';
 import { endTurn } from './turns.js';
 
@@ -167,7 +169,12 @@ export class Observer {
       this.toldReady = true;
     }
 
-    const obstacles = [this.hold(), ...ledger.state.tools.map((tool) => tool.id)].join();
+    const { tools, turn } = ledger.state;
+    const obstacles = [
+      this.hold(),
+      this.activity?.status === 'busy' && !turn,
+      ...tools.map(({ id }) => id),
+    ].join();
     if (obstacles !== this.lastObstacles && !this.hold()) ledger.context.wake();
     this.lastObstacles = obstacles;
   }
@@ -204,12 +211,25 @@ export class Observer {
     await ledger.readHooks();
     if (before && activity.statusUpdatedAt < before.statusUpdatedAt)
       ledger.change((change) => noteClockSetBack(change, activity));
+    if (ledger.state.hasGap) await this.closeGap(activity);
     if (!hasOpenWork()) return;
 
     const { turn, requests } = ledger.state;
     const newest = Math.max(...[turn ?? [], requests].flat().map(({ id }) => ledger.seenAt(id)));
     if (activities.hasStood(newest)) ledger.change((change) => noteActivity(change, activity));
     else this.readLater();
+  }
+
+  private async closeGap(activity: Activity): Promise<void> {
+    const { ledger } = this;
+    const id = activity.sessionId;
+    const isNew = id !== undefined && id !== ledger.state.conversation?.id;
+    const found = isNew && { id, transcript: await findTranscript(ledger.context, id) };
+    ledger.change((change) => {
+      if (found) followConversation(change, found);
+      closeGap(change, activity);
+    });
+    if (found) await ledger.readRecords();
   }
 
   private async readScreen(): Promise<void> {
@@ -222,7 +242,7 @@ export class Observer {
     const composer = composerOf(screen);
     this.shellMode = composer?.mode === 'shell';
 
-    if (this.dialogs.see(screen, this.activity)) {
+    if (await this.dialogs.see(screen, this.activity)) {
       this.screenChanged = true;
       this.readLater();
     }

@@ -10,6 +10,8 @@ export function pathsOf(sessionDir: string) {
     order: join(root, 'inbox', 'order.log'),
     usage: join(root, 'inbox', 'usage.json'),
     answers: join(root, 'answers'),
+    /** The id of the last `dialog` request, for when the checkpoint is lost. */
+    lastDialog: join(root, 'last-dialog'),
     /** While it exists, no tool starts and no turn ends. */
     typingFlag: join(root, 'typing'),
     /** While it exists, the results of tools wait a moment before they go to the model. */

@@ -56,6 +56,10 @@ export function dialogOf(screen: string): string {
     .trimEnd();
 }
 
+export function offersKeys(dialog: string): boolean {
+  return /❯|\b(esc|enter) to \w|\bpress \w/i.test(dialog);
+}
+
 export function lastLinesOf(screen: string, count: number): string {
   const lines = screen.split('\n').filter((line) => line.trim());
   return lines.slice(-count).join('\n');

@@ -24,14 +24,15 @@ export function endTool(change: Change, id: string, status: 'done' | 'failed', r
   const tool = change.state.tools.find((known) => known.id === id);
   if (!tool) return;
 
+  // It ran, or was refused, so its dialog was answered.
   closeRequests(change, 'terminal', (request) => request.toolId === id);
   change.state.tools = change.state.tools.filter((known) => known !== tool);
   tellStep(change, tool, status, stepOutput(response));
 }
 
 /** Ends what a subagent, or with no id the main agent, left unfinished. */
-export function dropToolsOf(change: Change, agentId: string | undefined): void {
-  closeRequests(change, 'terminal', (request) => request.agentId === agentId);
+export function dropToolsOf(change: Change, agentId: string | undefined, how: How = 'withdrawn'): void {
+  closeRequests(change, how, (request) => request.agentId === agentId);
   for (const tool of change.state.tools) {
     if (tool.agentId === agentId) endTool(change, tool.id, 'failed');
   }

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { parseJson } from '../../domain/json.js';
 import type { Change, Conversation } from './checkpoint.js';
+import { endTool } from './tools.js';
 import { endTurn } from './turns.js';
 import type { Lines } from './untrusted-file.js';
 
@@ -12,6 +13,12 @@ const usageSchema = z.object({
   cache_creation_input_tokens: tokens,
   cache_read_input_tokens: tokens,
   output_tokens: tokens,
+});
+
+const blockSchema = z.object({
+  text: z.string().optional(),
+  tool_use_id: z.string().optional(),
+  is_error: z.boolean().nullish(),
 });
 
 const recordSchema = z.discriminatedUnion('type', [
@@ -26,7 +33,7 @@ const recordSchema = z.discriminatedUnion('type', [
     type: z.literal('user'),
     promptId: z.string().optional(),
     timestamp: z.string().optional(),
-    message: z.object({ content: z.union([z.string(), z.array(z.object({ text: z.string().optional() }))]) }),
+    message: z.object({ content: z.union([z.string(), z.array(blockSchema)]) }),
   }),
 ]);
 
@@ -46,6 +53,11 @@ export function noteTranscript(change: Change, { lines, end }: Lines): void {
     // A fork gives the records that it copies the id of its own first prompt.
     if (Date.parse(record.timestamp ?? '') < (change.state.forkOf?.at ?? 0)) continue;
     const { content } = record.message;
+    if (Array.isArray(content) && change.state.turn?.hasGap) {
+      for (const { tool_use_id: id, is_error: failed } of content) {
+        if (id) endTool(change, id, failed ? 'failed' : 'done');
+      }
+    }
     const interrupts =
       Array.isArray(content) &&
       content.some((block) => block.text?.startsWith('[Request interrupted by user'));

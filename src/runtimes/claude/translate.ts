@@ -1,9 +1,10 @@
 import { type Change, type Checkpoint, changeOf } from './checkpoint.js';
 import { explainFailure } from './failures.js';
+import { followConversation } from './gaps.js';
 import type { Arrival, HookOf } from './hooks.js';
 import { promptDigest, unwrapPastes } from './prose.js';
-import { dropToolsOf, endTool, openRequest, startTool } from './tools.js';
-import { addPiece, endOf, endTurn, enterTurn, stopTurn } from './turns.js';
+import { closeRequests, dropToolsOf, endTool, openRequest, startTool } from './tools.js';
+import { addPiece, endOf, endTurn, endWithoutStop, enterTurn, stopTurn } from './turns.js';
 import { setModel } from './usage.js';
 
 /** Claude Code submits these itself, when background work ends or another agent writes. */
@@ -39,6 +40,7 @@ function apply(change: Change, arrival: Arrival, cwd: string): void {
       break;
 
     case 'PermissionRequest':
+      if (isMain && state.hasGap) enterTurn(change, arrival);
       openRequest(change, { ...arrival, hook }, cwd);
       break;
 
@@ -84,24 +86,21 @@ function startSession(change: Change, { hook, claudePid }: Arrival<HookOf<'Sessi
   state.pid = claudePid;
   if (state.phase === 'launched') state.phase = 'started';
   if (hook.model) setModel(change, hook.model);
+  if (state.formerPid === claudePid) state.formerPid = undefined;
   if (state.conversation?.id === hook.session_id) return;
 
-  endTurn(change, { outcome: 'interrupted' });
-  if (state.conversation) state.forkOf = undefined;
-  state.conversation = {
-    id: hook.session_id,
-    transcript: hook.transcript_path,
-    prompted: false,
-    offset: 0,
-    inputTokens: 0,
-    outputTokens: 0,
-  };
+  closeRequests(change, 'withdrawn', (request) => !request.agentId);
+  endWithoutStop(change);
+  followConversation(change, { id: hook.session_id, transcript: hook.transcript_path });
+  state.hasGap = undefined;
 }
 
 function takePrompt(change: Change, arrival: Arrival<HookOf<'UserPromptSubmit'>>): void {
   const { state } = change;
   const text = unwrapPastes(arrival.hook.prompt);
   const digest = promptDigest(text);
+  // The transcript is written a moment later. If a kill comes first, the thread must hear that it is lost.
+  if (state.conversation) state.conversation.prompted = true;
 
   const alike = state.sent.filter((sent) => sent.digest === digest && sent.fate !== 'arrived');
   const own = alike.findLast((sent) => sent.fate === 'unknown') ?? alike[0];

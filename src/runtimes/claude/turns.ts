@@ -17,7 +17,7 @@ export function enterTurn(change: Change, { id, at, hook }: Arrival): Turn {
   if (state.turn && hook.prompt_id && isNewPrompt) {
     // An interrupt fires no hook, so the next prompt may be the first sign of it. But prompts that leave the
     // queue together have an id each, and share one turn.
-    if (state.turn.underway) endTurn(change, { outcome: 'interrupted' });
+    if (state.turn.underway) endWithoutStop(change);
     else state.turn.promptId = hook.prompt_id;
   }
 
@@ -39,10 +39,16 @@ export function endTurn(change: Change, otherwise: Ending): void {
   const ending: Ending = turn.stop ? { outcome: 'done' } : otherwise;
   if (turn.stop) tellFromStop(change, turn, turn.stop);
   for (const message of turn.unfinished) tell(change, turn, message.id, textSoFar(message));
-  dropToolsOf(change, undefined);
+  // An Escape in a dialog refuses it. Any other end of the turn leaves it unanswered.
+  dropToolsOf(change, undefined, ending.outcome === 'interrupted' ? 'terminal' : 'withdrawn');
   change.events.push({ kind: 'turn.ended', turnId: turn.id, ...ending });
   if (turn.promptId) remember(state.endedPrompts, { id: turn.promptId, stopped: ending.outcome === 'done' });
   state.turn = undefined;
+}
+
+/** Only an interrupt ends a turn with no hook, unless hooks are missing. The transcript then tells of an interrupt. */
+export function endWithoutStop(change: Change): void {
+  endTurn(change, { outcome: change.state.turn?.hasGap ? 'done' : 'interrupted' });
 }
 
 /** Pieces of a message arrive in any order, and even after the Stop that carries the whole. */
@@ -88,6 +94,9 @@ function endIfAnswered(change: Change, turn: Turn): void {
 
 /** Makes do with Stop's own copy of whatever pieces are still missing. */
 function tellFromStop(change: Change, turn: Turn, { id, answer }: NonNullable<Turn['stop']>): void {
+  const isWhole = turn.unfinished.length === 0 && turn.lastSaid?.endsWith(answer);
+  change.state.lastAnswer = isWhole ? '' : answer;
+
   const overtaken = turn.unfinished.findLast(({ pieces }) =>
     pieces.every((piece) => answer.includes(piece.text.trim())),
   );
@@ -100,7 +109,6 @@ function tellFromStop(change: Change, turn: Turn, { id, answer }: NonNullable<Tu
     }
     tell(change, turn, overtaken?.id ?? id, answer);
   }
-  change.state.lastAnswer = answer;
 }
 
 /** The pieces may have reached into the message's last block. */

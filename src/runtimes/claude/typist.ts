@@ -1,10 +1,12 @@
 import { rm, writeFile } from 'node:fs/promises';
 import { setTimeout as delay } from 'node:timers/promises';
+import { HeroError } from '../../domain/errors.js';
 import type { HoldReason } from '../../domain/events.js';
 import type { Input, Receipt } from '../runtime.js';
 import { isIdle } from './activity.js';
 import { type Change, remember } from './checkpoint.js';
-import type { Ledger } from './ledger.js';
+import { type Ledger, QUEUE } from './ledger.js';
+import { machineTime } from './machine-time.js';
 import type { Observer } from './observer.js';
 import { asProse, MAX_PROMPT_LENGTH, MAX_PROMPT_LINES, pastesOf, promptDigest } from './prose.js';
 import { type Composer, composerOf } from './screen.js';
@@ -16,7 +18,7 @@ const PASTE_MS = 10;
 /** A subagent's tool that has not asked within this time is taken to be running. */
 const ASK_WITHIN_MS = 1500;
 /** How long Claude Code gets to start on a queued prompt, which first has to pass the user's own hooks. */
-const DEQUEUE_MS = 3000;
+export const DEQUEUE_MS = 3000;
 const REDRAW_MS = 200;
 
 const UNCONFIRMED: Receipt = {
@@ -44,17 +46,21 @@ export class Typist {
     const fate = () => ledger.state.sent.find((sent) => sent.inputId === input.id)?.fate;
     const isTaken = () => fate() === 'arrived' || fate() === 'queued';
 
+    let wasTyped: boolean | undefined = false;
     if (input.maybeSent) {
       await observer.read();
       if (isTaken()) return { status: 'accepted' };
-      if (fate() === 'orphaned') return UNCONFIRMED;
+      wasTyped = fate() === 'orphaned' ? undefined : await observer.pane.hasTaken(token);
+      if (wasTyped === undefined) return UNCONFIRMED;
     }
 
-    if (!input.maybeSent || (await observer.pane.lastToken()) !== token) {
+    if (!wasTyped) {
       const hold = await this.withToolsHeld(() => this.type(input.id, token, prose, isTaken));
       if (hold) return { status: 'held', why: hold };
     }
-    return (await observer.until(isTaken, CONFIRM_MS)) ? { status: 'accepted' } : UNCONFIRMED;
+    // Its hook may be among those that are missing, and newer input waits behind it.
+    const patienceMs = wasTyped && ledger.hasSeenGap ? ENTER_MS : CONFIRM_MS;
+    return (await observer.until(isTaken, patienceMs)) ? { status: 'accepted' } : UNCONFIRMED;
   }
 
   /** Returns once the Enter has had time to be read, or with the reason that nothing was typed. */
@@ -67,13 +73,14 @@ export class Typist {
     const { ledger } = this;
     const composer = await this.freeComposer();
     if (typeof composer === 'string') return composer;
+    const at = await machineTime(ledger.context.dir);
 
     const forget = ({ state }: Change) => {
       state.sent = state.sent.filter((sent) => sent.inputId !== inputId);
     };
     ledger.change((change) => {
       forget(change);
-      remember(change.state.sent, { inputId, digest: promptDigest(prose), at: Date.now(), fate: 'unknown' });
+      remember(change.state.sent, { inputId, digest: promptDigest(prose), at, fate: 'unknown' });
     });
 
     const pastes = pastesOf(prose);
@@ -102,10 +109,20 @@ export class Typist {
 
   /** The composer if it can take text now, or else why not. */
   async freeComposer(): Promise<Composer | HoldReason> {
-    const { observer } = this;
+    try {
+      return await this.awaitComposer();
+    } catch (error) {
+      // The pane or tmux is gone. Nothing has been typed, so the text can wait for the next launch.
+      if (error instanceof HeroError) return 'starting';
+      throw error;
+    }
+  }
+
+  private async awaitComposer(): Promise<Composer | HoldReason> {
+    const { ledger, observer } = this;
     await observer.read();
-    const newest = Math.max(0, ...this.ledger.state.tools.map((tool) => (tool.agentId ? tool.startedAt : 0)));
-    const mayStillAsk = Math.min(ASK_WITHIN_MS, newest + ASK_WITHIN_MS - Date.now());
+    const starts = ledger.state.tools.filter((tool) => tool.agentId).map(({ id }) => ledger.seenAt(id));
+    const mayStillAsk = Math.max(...starts) + ASK_WITHIN_MS - performance.now();
     if (mayStillAsk > 0) await observer.until(() => observer.hold() !== undefined, mayStillAsk);
 
     let composer = await this.composer();
@@ -115,7 +132,7 @@ export class Typist {
       composer = await this.composer();
     }
     await observer.read();
-    if (await this.letQueueStart()) return this.freeComposer();
+    if (await this.letQueueStart()) return this.awaitComposer();
 
     const hold = observer.hold();
     if (hold) return hold;
@@ -144,9 +161,9 @@ export class Typist {
 
   /** A prompt typed between two turns runs at once, ahead of one still queued. True if this had to wait. */
   private async letQueueStart(): Promise<boolean> {
-    const { turn, queuedAt = 0 } = this.ledger.state;
-    const left = queuedAt + DEQUEUE_MS - Date.now();
-    if (turn || left <= 0 || left > 2 * DEQUEUE_MS || this.observer.stopped) return false;
+    const { turn, queuedAt } = this.ledger.state;
+    const left = this.ledger.seenAt(QUEUE) + DEQUEUE_MS - performance.now();
+    if (turn || left <= 0 || this.observer.stopped) return false;
 
     // The turn that is ending waits on the flag.
     await rm(this.ledger.paths.typingFlag, { force: true });

@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { z } from 'zod';
 import { snapshotSchema } from '../../capture/line-terminal.js';
+import type { CheckpointCipher } from '../checkpoint-cipher.js';
 
 const stateSchema = z.object({
   nonce: z.string().regex(/^\w+$/),
@@ -19,7 +20,7 @@ const stateSchema = z.object({
     /** A command has ended, and the prompt is yet to come. */
     'finished',
   ]),
-  turn: z.object({ id: z.string(), startedAt: z.number(), interrupted: z.boolean() }).optional(),
+  turn: z.object({ id: z.string(), interrupted: z.boolean() }).optional(),
   /** The last input that ran as a command, in any launch. */
   lastReply: z.number().optional(),
   /** The last input that was about to be typed into a program. */
@@ -37,8 +38,18 @@ const checkpointSchema = z.object({
 export type ShellState = z.output<typeof stateSchema>;
 export type Checkpoint = z.output<typeof checkpointSchema>;
 
-export function parseCheckpoint(stored: unknown): Checkpoint | undefined {
-  return checkpointSchema.safeParse(stored).data;
+const storedSchema = z.looseObject({ encryptedSnapshot: z.string().optional() });
+
+export function toStored({ snapshot, ...plain }: Checkpoint, cipher: CheckpointCipher): object {
+  return { ...structuredClone(plain), encryptedSnapshot: snapshot && cipher.encrypt(snapshot) };
+}
+
+/** Nothing if it is damaged. Earlier releases stored the snapshot as it was. */
+export function fromStored(stored: unknown, cipher: CheckpointCipher): Checkpoint | undefined {
+  const plain = storedSchema.safeParse(stored).data;
+  if (!plain?.encryptedSnapshot) return checkpointSchema.safeParse(plain).data;
+  const snapshot = cipher.decrypt(plain.encryptedSnapshot);
+  return snapshot ? checkpointSchema.safeParse({ ...plain, snapshot }).data : undefined;
 }
 
 /** The checkpoint of a shell that is about to start. It keeps only what decides the fate of an earlier input. */

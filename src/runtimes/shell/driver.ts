@@ -9,7 +9,7 @@ import { prepareSocketFolder } from '../../sandbox/temp-folders.js';
 import { type Foreground, innerForeground } from '../../sandbox/terminal/foreground.js';
 import type { Pane } from '../../tmux/panes.js';
 import { checkPane, tryChannel } from '../pane-check.js';
-import type { Driver, Input, Receipt, RuntimeContext } from '../runtime.js';
+import type { Driver, Input, Receipt, RuntimeContext, RuntimeEvent } from '../runtime.js';
 import type { Checkpoint, ShellState } from './checkpoint.js';
 import { runLine, SET_ASIDE_KEY } from './marks.js';
 import { Recorder } from './recorder.js';
@@ -38,6 +38,7 @@ export class ShellDriver implements Driver {
     if (walls && !this.detached) await prepareSocketFolder(walls.folders);
   });
   private wakeTimer?: NodeJS.Timeout;
+  private readonly createdAt = performance.now();
   private changedAt = 0;
   /** Whether a reply has been typed at the prompt, and has not started yet. */
   private submitted = false;
@@ -50,9 +51,12 @@ export class ShellDriver implements Driver {
     private readonly context: RuntimeContext,
     private readonly pane: Pane,
     checkpoint: Checkpoint,
+    /** Told with the first report. */
+    events: RuntimeEvent[] = [],
   ) {
     this.recorder = new Recorder(context, context.panes.spoolDir, checkpoint, () => this.changed());
     this.state = this.recorder.tracker.state;
+    for (const event of events) this.recorder.tracker.batch.add(event);
     if (this.state.phase !== 'starting') this.recorder.tracker.batch.add({ kind: 'ready' });
 
     this.recorder.follower.watch();
@@ -189,9 +193,10 @@ export class ShellDriver implements Driver {
     if (this.state.phase !== 'drawing' && this.state.phase !== 'finished') this.context.wake();
   }
 
+  /** A turn that began under an earlier daemon may be only as old as this driver. */
   private get turnAgeMs(): number {
-    // The clock may have been set back since.
-    return Math.abs(Date.now() - (this.state.turn?.startedAt ?? 0));
+    if (!this.state.turn) return Number.POSITIVE_INFINITY;
+    return performance.now() - (this.recorder.tracker.turnStartedAt ?? this.createdAt);
   }
 
   /** How long until it is worth asking again whether input can go in; nothing if it can now. */
@@ -209,9 +214,9 @@ export class ShellDriver implements Driver {
   /** The receipt for an input that an earlier daemon did send. */
   private async fateOf(input: Input): Promise<Receipt | undefined> {
     const { lastReply, lastFed, launch } = this.state;
-    if (lastReply === input.id || (await this.pane.lastToken()) === tokenOf(input))
-      return { status: 'accepted' };
-    if (lastFed?.inputId !== input.id || lastFed.launch === launch) return undefined;
+    const wasTyped = lastReply === input.id || (await this.pane.hasTaken(tokenOf(input)));
+    if (wasTyped) return { status: 'accepted' };
+    if (wasTyped === false && (lastFed?.inputId !== input.id || lastFed.launch === launch)) return undefined;
     return {
       status: 'uncertain',
       why: 'The program that this was for has ended, and may or may not have read it.',
@@ -225,9 +230,10 @@ export class ShellDriver implements Driver {
     try {
       await writeFile(file, input.text, { mode: 0o600 });
       const submission = { token: tokenOf(input), keysBefore: [SET_ASIDE_KEY], pastes: [runLine(input.id)] };
-      if ((await this.pane.submit(submission)) === 'dead') return GONE;
+      const outcome = await this.pane.submit(submission);
+      if (outcome === 'dead') return GONE;
 
-      if (!(await this.startOf(input))) {
+      if (outcome === 'sent' && !(await this.startOf(input))) {
         return {
           status: 'uncertain',
           why: 'The shell has not started this command. `!screen` shows what it is doing.',
@@ -278,7 +284,8 @@ export class ShellDriver implements Driver {
       };
     }
 
-    const program = this.turnAgeMs >= YOUNG_MS ? foreground.command : undefined;
+    const isYoung = this.recorder.tracker.turnStartedAt !== undefined && this.turnAgeMs < YOUNG_MS;
+    const program = isYoung ? undefined : foreground.command;
     this.recorder.tracker.feeding(input.id, input.text);
     this.recorder.save();
     const sent = await this.pane.submit({

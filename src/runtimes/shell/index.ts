@@ -1,15 +1,21 @@
+import { readFile, writeFile } from 'node:fs/promises';
 import { spoolEnd } from '../../capture/spool.js';
 import { HeroError } from '../../domain/errors.js';
 import { confine } from '../../sandbox/terminal/confine.js';
 import { MAIN_ROLE } from '../../tmux/panes.js';
-import type { Runtime, RuntimeContext } from '../runtime.js';
-import { type Checkpoint, freshCheckpoint, parseCheckpoint, type ShellState } from './checkpoint.js';
+import { CheckpointCipher } from '../checkpoint-cipher.js';
+import type { Runtime, RuntimeContext, RuntimeEvent } from '../runtime.js';
+import { type Checkpoint, freshCheckpoint, fromStored, type ShellState } from './checkpoint.js';
 import { ShellDriver } from './driver.js';
 import { Recorder } from './recorder.js';
-import { findShell, installInitFiles, shellCommand, shellDir } from './shell-command.js';
+import { findShell, installInitFiles, nonceFile, shellCommand, shellDir } from './shell-command.js';
 
 const NO_SHELL = 'Neither bash nor zsh was found.';
 const NO_SHELL_FIX = 'Install bash, or set SHELL to the path of bash or zsh.';
+
+const DAMAGED = "Hero's saved state for this session could not be read.";
+const SHELL_KEPT = `${DAMAGED} The shell goes on, but its last output may be missing from this thread. \`!screen\` shows it.`;
+const SHELL_REPLACED = `${DAMAGED} A fresh shell starts. The last one's variables and current folder are lost, and its last output may be missing from this thread.`;
 
 export const shellRuntime: Runtime = {
   name: 'shell',
@@ -21,37 +27,73 @@ export const shellRuntime: Runtime = {
     return { level: 'ok', subject: 'shell', detail: shell };
   },
 
-  async launch(context) {
-    const shell = await findShell(context.env);
-    if (!shell) throw new HeroError('missing_program', `${NO_SHELL} ${NO_SHELL_FIX}`);
-
-    const earlier = parseCheckpoint(context.checkpoint);
-    const earlierState = earlier && (await tellUnread(context, earlier));
-    const checkpoint = freshCheckpoint(await spoolEnd(context.panes.spoolDir), earlierState);
-    context.report([], structuredClone(checkpoint));
-
-    await installInitFiles(shellDir(context));
-    const { walls, dir } = context;
-    const command = shellCommand(context, shell, checkpoint.state.nonce);
-    const spec = walls ? await confine(command, walls, dir, [shellDir(context)]) : command;
-    const pane = await context.panes.open(MAIN_ROLE, spec);
-    return new ShellDriver(context, pane, checkpoint);
-  },
+  launch,
 
   async adopt(context) {
-    const checkpoint = parseCheckpoint(context.checkpoint);
     const pane = await context.panes.find(MAIN_ROLE);
-    if (!checkpoint || !pane) throw new HeroError('unavailable', 'The shell of this session is gone.');
-    return new ShellDriver(context, pane, checkpoint);
+    if (!pane) throw new HeroError('unavailable', 'The shell of this session is gone.');
+    const checkpoint = checkpointOf(context);
+    if (checkpoint) return new ShellDriver(context, pane, checkpoint);
+
+    const salvaged = await salvage(context);
+    if (!salvaged) return launch(context);
+    const driver = new ShellDriver(context, pane, salvaged, [warning(SHELL_KEPT)]);
+    await driver.captureRestarted().catch((err) => context.log.warn({ err }, 'could not find the prompt'));
+    return driver;
   },
 
   async tellLastWords(context) {
-    const checkpoint = parseCheckpoint(context.checkpoint);
+    const checkpoint = checkpointOf(context);
     if (!checkpoint?.state.turn) return;
     checkpoint.state.turn.interrupted = true;
     await tellUnread(context, checkpoint);
   },
 };
+
+async function launch(context: RuntimeContext): Promise<ShellDriver> {
+  const shell = await findShell(context.env);
+  if (!shell) throw new HeroError('missing_program', `${NO_SHELL} ${NO_SHELL_FIX}`);
+
+  const earlier = checkpointOf(context);
+  const earlierState = earlier && (await tellUnread(context, earlier));
+  const checkpoint = freshCheckpoint(await spoolEnd(context.panes.spoolDir), earlierState);
+  const events: RuntimeEvent[] = [];
+  if (!earlier && context.checkpoint !== undefined) {
+    const { turnId } = context.session;
+    if (turnId) events.push({ kind: 'turn.ended', turnId, outcome: 'lost' });
+    events.push(warning(SHELL_REPLACED));
+  }
+  context.report(events, structuredClone(checkpoint));
+
+  await installInitFiles(shellDir(context));
+  await writeFile(nonceFile(context), checkpoint.state.nonce, { mode: 0o600 });
+  const { walls, dir } = context;
+  const command = shellCommand(context, shell, checkpoint.state.nonce);
+  const spec = walls ? await confine(command, walls, dir, [shellDir(context)]) : command;
+  const pane = await context.panes.open(MAIN_ROLE, spec);
+  return new ShellDriver(context, pane, checkpoint);
+}
+
+function checkpointOf({ checkpoint, dir }: RuntimeContext): Checkpoint | undefined {
+  return fromStored(checkpoint, new CheckpointCipher(dir));
+}
+
+/** Follows a live shell from now on, if its marks can be recognised. It counts as busy until it draws a prompt. */
+async function salvage(context: RuntimeContext): Promise<Checkpoint | undefined> {
+  const text =
+    typeof context.checkpoint === 'string' ? context.checkpoint : JSON.stringify(context.checkpoint ?? '');
+  const nonce = await readFile(nonceFile(context), 'utf8').catch(() => /"nonce":"(\w+)"/.exec(text)?.[1]);
+  if (!nonce || !/^\w+$/.test(nonce)) return undefined;
+
+  const { offset, state } = freshCheckpoint(await spoolEnd(context.panes.spoolDir));
+  const { turnId } = context.session;
+  const turn = turnId ? { id: turnId, interrupted: false } : undefined;
+  return { offset, state: { ...state, nonce, phase: 'running', turn } };
+}
+
+function warning(text: string): RuntimeEvent {
+  return { kind: 'notice', level: 'warning', text };
+}
 
 /** Reports what the last launch left in the spool, and returns the state in which it ended. */
 async function tellUnread(context: RuntimeContext, checkpoint: Checkpoint): Promise<ShellState> {

@@ -1,8 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import { SpoolFollower } from '../../capture/spool-follower.js';
 import type { Draft } from '../../domain/events.js';
+import { CheckpointCipher } from '../checkpoint-cipher.js';
 import type { RuntimeContext } from '../runtime.js';
-import type { Checkpoint } from './checkpoint.js';
+import { type Checkpoint, toStored } from './checkpoint.js';
 import { TurnTracker } from './turn-tracker.js';
 
 /** Output that makes no events, like a full-screen program's, must not leave the checkpoint behind the ring. */
@@ -12,13 +13,14 @@ const REPLAY_BYTES = 256 * 1024;
 export class Recorder {
   readonly tracker: TurnTracker;
   readonly follower: SpoolFollower;
+  private readonly cipher: CheckpointCipher;
   private storedOffset: number;
   private mustSave = false;
   private draft?: Draft;
 
   /** `onChange` is called when the shell has moved to another phase or turn. */
   constructor(
-    private readonly context: Pick<RuntimeContext, 'report' | 'draft' | 'log'>,
+    private readonly context: Pick<RuntimeContext, 'dir' | 'report' | 'draft' | 'log'>,
     spoolDir: string,
     checkpoint: Checkpoint,
     onChange: () => void = () => {},
@@ -27,6 +29,7 @@ export class Recorder {
     const position = () => `${tracker.state.phase} ${tracker.state.turns}`;
 
     this.tracker = tracker;
+    this.cipher = new CheckpointCipher(context.dir);
     this.storedOffset = checkpoint.offset;
     this.follower = new SpoolFollower(
       spoolDir,
@@ -56,12 +59,10 @@ export class Recorder {
     const { batch, state } = this.tracker;
 
     if (batch.events.length > 0 || this.mustSave || offset - this.storedOffset > REPLAY_BYTES) {
-      const checkpoint: Checkpoint = {
-        offset,
-        snapshot: this.tracker.snapshot(),
-        state: structuredClone(state),
-      };
-      this.context.report(batch.events, checkpoint);
+      this.context.report(
+        batch.events,
+        toStored({ offset, snapshot: this.tracker.snapshot(), state }, this.cipher),
+      );
       batch.clear();
       this.storedOffset = offset;
       this.mustSave = false;

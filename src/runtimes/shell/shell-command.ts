@@ -24,6 +24,11 @@ export function shellDir(context: RuntimeContext): string {
   return join(context.dir, 'shell');
 }
 
+/** The nonce of the last launch, for when the checkpoint is lost. */
+export function nonceFile(context: RuntimeContext): string {
+  return join(shellDir(context), 'nonce');
+}
+
 export async function installInitFiles(dir: string): Promise<void> {
   await rm(dir, { recursive: true, force: true });
   await mkdir(dir, { mode: 0o700 });

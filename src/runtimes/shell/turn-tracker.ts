@@ -21,6 +21,8 @@ const digest = (line: string) => createHash('sha256').update(line.trim()).digest
 export class TurnTracker {
   readonly state: ShellState;
   readonly batch = new EventBatch();
+  /** By the monotonic clock. Missing if the turn began under an earlier daemon. */
+  turnStartedAt?: number;
   private justEndedLine = false;
   private readonly firstSnapshot?: Snapshot;
   private built?: LineTerminal;
@@ -159,7 +161,8 @@ export class TurnTracker {
   private startTurn(): void {
     const { state } = this;
     state.turns += 1;
-    state.turn = { id: `${state.launch}-${state.turns}`, startedAt: Date.now(), interrupted: false };
+    state.turn = { id: `${state.launch}-${state.turns}`, interrupted: false };
+    this.turnStartedAt = performance.now();
     state.phase = 'running';
     this.batch.add({ kind: 'turn.started', turnId: state.turn.id });
   }

@@ -8,15 +8,16 @@ import { scratch } from '../../support/scratch.js';
 
 const prompt = (text) => JSON.stringify({ hook_event_name: 'UserPromptSubmit', prompt: text });
 
-function setUp() {
+function setUp(checkpoint = undefined) {
   const dir = scratch();
   const cwd = join(dir, 'repo');
-  const store = { events: [], full: false };
-  const report = (events) => {
+  const store = { events: [], bytes: 0, full: false };
+  const report = (events, checkpoint) => {
     if (store.full) throw new Error('The disk is full');
     store.events.push(...events);
+    store.bytes += JSON.stringify(checkpoint).length;
   };
-  const ledger = new Ledger({ dir, session: { cwd }, report, draft() {} });
+  const ledger = new Ledger({ dir, session: { cwd }, checkpoint, report, draft() {} });
   const { inbox, order } = ledger.paths;
   for (const folder of [inbox, cwd]) mkdirSync(folder, { recursive: true });
 
@@ -80,4 +81,37 @@ test("a diff never shows a file outside the session's folder", async () => {
 
   expect(store.events[0].request.detail).toContain('+new');
   expect(JSON.stringify(store.events)).not.toContain('not for the thread');
+});
+
+test('what is stored for a long answer does not grow with its pieces', async () => {
+  const { store, ledger, inbox, drop } = setUp();
+  const lines = Array.from({ length: 100 }, (_, index) => `line ${index} ${'x'.repeat(100)}\n`);
+  for (const [index, delta] of lines.entries()) {
+    const piece = { message_id: 'm', index, final: index === lines.length - 1, delta };
+    drop(`piece${index}`, JSON.stringify({ hook_event_name: 'MessageDisplay', ...piece }));
+    await ledger.readHooks();
+  }
+
+  expect(store.events.at(-1).markdown).toBe(lines.join('').trimEnd());
+  expect(store.bytes).toBeLessThan(3 * lines.join('').length);
+  expect(readdirSync(inbox)).toEqual(['order.log']);
+});
+
+test('a checkpoint that holds its text unencrypted is read', async () => {
+  const unfinished = [{ id: 'm', pieces: [{ index: 0, text: 'old [redacted]\n' }] }];
+  const { store, ledger, drop } = setUp({ cursor: 0, turn: { id: 't', startedAt: 1, unfinished } });
+  drop(
+    'last',
+    JSON.stringify({
+      hook_event_name: 'MessageDisplay',
+      message_id: 'm',
+      index: 1,
+      final: true,
+      delta: 'new',
+    }),
+  );
+  await ledger.readHooks();
+  expect(store.events).toEqual([
+    { kind: 'message', turnId: 't', messageId: 'm', markdown: 'old [redacted]\nnew' },
+  ]);
 });

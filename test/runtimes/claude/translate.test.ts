@@ -1,8 +1,9 @@
 import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { parseCheckpoint } from '../../../src/runtimes/claude/checkpoint.js';
+import { changeOf, parseCheckpoint } from '../../../src/runtimes/claude/checkpoint.js';
 import { hookSchema } from '../../../src/runtimes/claude/hooks.js';
+import { forgetConversation } from '../../../src/runtimes/claude/launch.js';
 import { translate } from '../../../src/runtimes/claude/translate.js';
 import { said } from './claude-rig.js';
 
@@ -89,6 +90,20 @@ test('a request that ends with no answer from Hero was settled at the terminal',
   expect(state).toMatchObject({ tools: [], requests: [] });
 });
 
+test.each(['StopFailure', 'SessionStart'])('a request that a %s cuts short was withdrawn', (name) => {
+  const asked = recorded('approval').slice(
+    0,
+    recorded('approval').findIndex((hook) => named([hook], 'PermissionRequest')) + 1,
+  );
+  const ending = {
+    ...named([...recorded('rate-limit'), ...recorded('clear')], name),
+    prompt_id: asked.at(-1).prompt_id,
+  };
+  const { events } = replay([...asked, ending]);
+  expect(events.find(({ kind }) => kind === 'request.closed').how).toBe('withdrawn');
+  expect(events.findLast(({ kind }) => kind === 'step').status).toBe('failed');
+});
+
 test('parallel calls of one tool each close their own request', () => {
   const like = (name, command) => ({
     ...named(recorded('approval'), name),
@@ -112,6 +127,11 @@ test('a new prompt id ends a turn that no hook ended', () => {
     { outcome: 'interrupted' },
     { outcome: 'failed', error: expect.stringContaining('Wait a minute') },
   ]);
+});
+
+test('a conversation that is lost before its transcript is written is not lost silently', () => {
+  const { state } = replay([...recorded('start'), recorded('answer')[0]]);
+  expect(changeOf(state, forgetConversation).events).toMatchObject([{ kind: 'notice', level: 'warning' }]);
 });
 
 test('/clear moves to the new conversation', () => {

@@ -1,8 +1,11 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { LineTerminal } from '../../../src/capture/line-terminal.js';
+import { createRedactor } from '../../../src/policy/redaction.js';
 import { shellRuntime } from '../../../src/runtimes/shell/index.js';
+import { redactedJson } from '../../../src/store/redact-strings.js';
 import { startRig } from '../../support/runtime-rig.js';
 import { scratch } from '../../support/scratch.js';
 import { until } from '../../support/until.js';
@@ -128,4 +131,75 @@ test('a shell that its rc file ends says why', async () => {
   expect(rig.events).toEqual([
     { kind: 'exited', code: 2, crashed: false, detail: expect.stringContaining('not today') },
   ]);
+});
+
+test('a secret that wraps on the screen is in no checkpoint, and redacting that loses nothing', async () => {
+  const secret = 'correct-horse-battery-staple';
+  const rig = await startShell('bash');
+  await rig.run('mkfifo gate');
+  await rig.deliver(`seq 50; printf '%110s%s\\n' . ${secret}; cat gate; echo end`);
+  await until('a stored screen', () => rig.draft?.text.includes(secret) && rig.of('output').length);
+
+  await rig.restartDaemon(() => {
+    const stored = redactedJson(rig.checkpoint, createRedactor([secret]));
+    expect(stored).not.toMatch(/correct|battery/);
+    rig.checkpoint = JSON.parse(stored);
+  });
+  await writeFile(join(rig.cwd, 'gate'), '');
+  await rig.ended(2);
+  expect(outputOf(rig.events)).toBe(`${sequence(50)}${'.'.padStart(110)}${secret}\nend\n`);
+});
+
+test('a checkpoint with an unencrypted screen, redacted since, gives each line once', async () => {
+  const rig = await startShell('bash');
+  await rig.run('mkfifo gate');
+  await rig.deliver('cat gate; echo end');
+  await rig.restartDaemon(() => {
+    const terminal = new LineTerminal(() => {});
+    terminal.write('one\r\nkey=correct-horse-battery-staple\r\ntwo\r\n');
+    const old = { ...rig.checkpoint, encryptedSnapshot: undefined, snapshot: terminal.snapshot() };
+    rig.checkpoint = JSON.parse(redactedJson(old, createRedactor(['correct-horse-battery-staple'])));
+  });
+  await writeFile(join(rig.cwd, 'gate'), '');
+  await rig.ended(2);
+  expect(outputOf(rig.events)).toBe('one\nkey=[redacted]\ntwo\nend\n');
+});
+
+test('after a restore the old turn ends, and no input runs twice', async () => {
+  const rig = await startShell('bash');
+  await rig.deliver('read -p "> " line; echo $line >>log', { id: 900 });
+  await rig.drafted('>');
+  const backup = structuredClone({ checkpoint: rig.checkpoint, session: rig.session });
+  await rig.deliver('one', { id: 20 });
+  await rig.ended(1);
+  await rig.run('echo two >>log');
+
+  await rig.restartDaemon(() => Object.assign(rig, backup));
+  expect(await rig.deliver('one', { id: 20, maybeSent: true })).toEqual({ status: 'accepted' });
+  await rig.atPrompt();
+  expect(await rig.deliver('echo three >>log', { id: 2 ** 48 - 1 })).toEqual({ status: 'accepted' });
+  await rig.atPrompt();
+  expect(readFileSync(join(rig.cwd, 'log'), 'utf8')).toBe('one\ntwo\nthree\n');
+});
+
+test('a damaged checkpoint keeps the shell if its marks can be recognised, and the thread is told', async () => {
+  const rig = await startShell('bash');
+  const damage = () => {
+    rig.checkpoint = 'garbage';
+  };
+  await rig.run('kept=yes; mkfifo gate');
+  await rig.restartDaemon(damage);
+  await rig.atPrompt();
+  await rig.deliver('cat gate; echo late');
+  await rig.restartDaemon(damage);
+  await writeFile(join(rig.cwd, 'gate'), '');
+  await rig.ended(2);
+  expect(outputOf(rig.events)).toBe('late\n');
+  expect(await rig.run('echo "[$kept]"')).toEqual({ output: '[yes]\n', exitCode: 0 });
+
+  rmSync(join(rig.dir, 'shell', 'nonce'));
+  await rig.restartDaemon(damage);
+  expect(await rig.run('echo "[$kept]"')).toEqual({ output: '[]\n', exitCode: 0 });
+  const notices = ['The shell goes on', 'The shell goes on', 'A fresh shell starts'];
+  expect(rig.of('notice')).toMatchObject(notices.map((text) => ({ text: expect.stringContaining(text) })));
 });
