@@ -198,7 +198,7 @@ test('a session whose repo is no longer listed is not adopted, and says so once'
 test('failed adoptions count by the heartbeat, and end in a fresh start', async () => {
   const rig = await startSession({ env: { HERO_HEARTBEAT_SECONDS: '60' } });
   await rig.restart();
-  rig.worker().record.checkpoint = 'unreadable';
+  rmSync(rig.worker().program.panes.spoolDir, { recursive: true });
   for (let reply = 0; reply < 10; reply++) await rig.worker().wake();
   expect(rig.session().state).toBe('ready');
 
