@@ -27,7 +27,15 @@ export function examine(hero: Hero, users: User[], prompts: string[], journal: E
   for (const user of users) {
     const { runtime, thread, sent } = user;
     const turnedAway = user.turnedAway();
-    const uncertain = sent.filter(({ message, excused }) => doubted.has(message.ts) && !excused);
+    // Codex may find out only after it has accepted a message, and then quotes it.
+    const quoted = thread
+      .replies()
+      .map(slack.textOf)
+      .filter((text) => text.includes('cannot tell whether'))
+      .join();
+    const isUncertain = ({ id, message }: Sent) =>
+      doubted.has(message.ts) || quoted.includes(mark('prompt', id));
+    const uncertain = sent.filter((task) => isUncertain(task) && !task.excused);
     findings.inputs += sent.length;
     findings.uncertain += uncertain.length;
     findings.excused += sent.filter(({ excused, doneAt }) => excused && !doneAt).length;
@@ -38,7 +46,8 @@ export function examine(hero: Hero, users: User[], prompts: string[], journal: E
     }
 
     for (const { id, message } of uncertain)
-      if (!turnedAway.has(message.ts)) problems.push(`${id} is uncertain, and its thread does not say so`);
+      if (doubted.has(message.ts) && !turnedAway.has(message.ts))
+        problems.push(`${id} is uncertain, and its thread does not say so`);
     for (const id of user.ranUnasked) problems.push(`${id} ran before its card was answered`);
     for (const { sessionId, at, event } of journal) {
       const isDown = event.kind === 'session.state' && /degraded|error|closing/.test(event.to);

@@ -132,7 +132,7 @@ export async function prove(
       crashPoints,
       habits: habits.counts,
       failures,
-      keptIn: failures.length > 0 ? keep(hero, users, journal) : undefined,
+      keptIn: failures.length > 0 ? keep(hero, users, journal, failures) : undefined,
     };
   } finally {
     over.abort();
@@ -152,7 +152,7 @@ async function settle(hero: Hero, findings: () => Findings): Promise<void> {
   }
 }
 
-function keep(hero: Hero, users: User[], journal: object[]): string {
+function keep(hero: Hero, users: User[], journal: object[], failures: string[]): string {
   const dir = mkdtempSync(join(tmpdir(), 'hero-proof-'));
   const asLines = (items: object[]) => items.map((item) => JSON.stringify(item)).join('\n');
   for (const { runtime, thread } of users) writeFileSync(join(dir, `${runtime}-thread.txt`), thread.render());
@@ -163,6 +163,7 @@ function keep(hero: Hero, users: User[], journal: object[]): string {
     join(dir, 'tasks.jsonl'),
     asLines([...tasks, ...users.map(({ runtime, excuses }) => ({ runtime, excuses }))]),
   );
+  writeFileSync(join(dir, 'failures.txt'), failures.join('\n'));
   writeFileSync(join(dir, 'journal.jsonl'), asLines(journal));
   writeFileSync(join(dir, 'slack-calls.jsonl'), asLines(hero.slack.calls));
   writeFileSync(join(dir, 'daemon.log'), hero.log);

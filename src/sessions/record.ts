@@ -1,6 +1,8 @@
+import { z } from 'zod';
 import { type Cause, HERO } from '../domain/actor.js';
 import { HeroError } from '../domain/errors.js';
 import type { EventOf, HeroEvent } from '../domain/events.js';
+import { parseJson } from '../domain/json.js';
 import { assertMove, type State } from '../domain/lifecycle.js';
 import type { Session, SessionFacts, SessionId } from '../domain/session.js';
 import { redactedJson } from '../store/redact-strings.js';
@@ -57,8 +59,10 @@ export class SessionRecord {
     this.store.journal.append(this.id, event, cause);
   }
 
+  /** One that is not JSON is given as its text, from which the runtime may salvage something. */
   get checkpoint(): unknown {
-    return this.store.cursors.get(`runtime:${this.id}`);
+    const text = this.store.cursors.text(`runtime:${this.id}`);
+    return parseJson(z.unknown(), text) ?? text;
   }
 
   set checkpoint(value: unknown) {

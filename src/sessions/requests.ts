@@ -33,7 +33,7 @@ export function closeRequest(
   store.transaction(() => {
     store.requests.save(id, { ...stored, input: undefined, status: 'closed' });
     const closing = how === 'terminal' ? settledElsewhere(stored, cause) : { how, cause };
-    const by = how === 'answered' ? stored.answeredBy : closing.cause;
+    const by = how === 'answered' ? (stored.answeredBy ?? stored.pressed) : closing.cause;
     record.append({ kind: 'request.closed', requestId, how: closing.how }, by);
   });
 }

@@ -97,7 +97,7 @@ export function degrade(record: SessionRecord, what: string): void {
   if (isStarting(state)) return;
   const plan =
     reads === 'prose'
-      ? `Resuming the conversation. ${turnId ? 'The unfinished answer is lost: say "continue" to go on.' : 'No message was lost.'}`
+      ? `Resuming the conversation.${turnId ? ' The unfinished answer is lost: say "continue" to go on.' : ''}`
       : `Starting a fresh shell. ${turnId ? 'The running command, variables' : 'Variables'} and the current folder are lost.`;
   record.tell('warning', `${what} ${plan}`);
 }

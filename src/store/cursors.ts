@@ -5,8 +5,12 @@ export class Cursors {
   constructor(private readonly sql: Statements) {}
 
   get(name: string): unknown {
-    const row = this.sql.get<{ value: string }>('SELECT value FROM cursors WHERE name = ?', name);
-    return row && JSON.parse(row.value);
+    const text = this.text(name);
+    return text && JSON.parse(text);
+  }
+
+  text(name: string): string | undefined {
+    return this.sql.get<{ value: string }>('SELECT value FROM cursors WHERE name = ?', name)?.value;
   }
 
   set(name: string, value: unknown): void {
