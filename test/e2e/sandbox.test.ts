@@ -259,15 +259,16 @@ describe('without the programs of a sandbox', () => {
   });
 });
 
-test('a stopped shell leaves no socket in the temporary folder', async () => {
+test('a shell keeps no socket in the temporary folder, and leaves none when it is stopped', async () => {
   const folder = scratch();
-  const sockets = () => readdirSync(folder).filter((name) => name.endsWith('.sock'));
+  const socketsIn = (dir) => readdirSync(dir, { recursive: true }).filter((name) => name.endsWith('.sock'));
   const own = await startHero({ env: { TMPDIR: folder } });
   onTestFinished(() => own.close());
   const thread = await own.open('shell app');
-  expect(sockets()).not.toEqual([]);
+  expect(socketsIn(folder)).toEqual([]);
+  expect(socketsIn(own.paths.work)).not.toEqual([]);
 
   await own.ask('stop', { session: thread.id });
   await thread.reaches('closed');
-  expect(sockets()).toEqual([]);
+  expect(socketsIn(own.paths.work)).toEqual([]);
 });
