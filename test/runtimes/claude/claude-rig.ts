@@ -42,6 +42,11 @@ export async function startClaude({
     });
   const shows = (text) => waitFor(`"${text}" on the screen`, async () => (await rig.screen()).includes(text));
 
+  /** Forgets the events so far, apart from `ready`. */
+  const forget = () => {
+    rig.events = rig.events.map((event) => (event.kind === 'ready' ? event : { kind: 'forgotten' }));
+  };
+
   return {
     rig,
     model,
@@ -54,11 +59,14 @@ export async function startClaude({
     press: async (...keys) => (await pane()).press(keys),
     /** Types a line at the terminal, as someone attached would. */
     type: async (text) => (await pane()).submit({ token: `typed-${++typed}`, pastes: [text] }),
-    /** Forgets the events so far, apart from `ready`. */
+    /** Waits for the last turn to be over, and forgets the events so far. */
     async reset() {
       await rig.ready();
-      rig.events = rig.events.map((event) => (event.kind === 'ready' ? event : { kind: 'forgotten' }));
+      // A prompt typed while the last turn's hooks still run is queued, and shows no turn until its first words.
+      await waitFor('an idle screen', async () => !(await rig.screen()).includes('esc to interrupt'));
+      forget();
     },
+    forget,
     request: (index = 0) => waitFor('a request', () => rig.of('request.opened')[index]),
     closed: (id) =>
       waitFor('the request to close', () => rig.of('request.closed').find((e) => e.requestId === id)),

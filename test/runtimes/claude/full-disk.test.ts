@@ -54,7 +54,6 @@ test('an interrupt withdraws an open request, though its hook cannot be answered
 });
 
 test('with its status file left empty, an interrupt before any output still ends the turn', async () => {
-  await claude.waitFor('an idle screen', async () => !(await rig.screen()).includes('esc to interrupt'));
   await holdTurn('think long', { say: 'Too late.' });
   await claude.shows('esc to interrupt');
   truncateSync(join(claude.home, '.claude', 'sessions', `${rig.checkpoint.pid}.json`));

@@ -49,7 +49,7 @@ function backUp() {
   const backup = structuredClone({ checkpoint: rig.checkpoint, session: rig.session });
   return async (restart = () => rig.restartDaemon()) => {
     await rig.driver.detach();
-    await claude.reset();
+    claude.forget();
     Object.assign(rig, backup);
     await restart();
   };
