@@ -58,7 +58,7 @@ export const inspect = sessionCommand({
       .reverse()
       .map((entry) => [ago(entry.at), entry.event.kind, wordsFor(entry, delivered).slice(0, 60)]);
     return {
-      text: `\`${id}\`: ${diagnosis}${delivery ? ` Slack is behind: ${delivery}.` : ''}`,
+      text: `\`${id}\`: ${diagnosis}${delivery ? ` ${delivery}` : ''}`,
       block: `${columns(facts)}\n\n${columns(history)}`,
       data: { ...sessionData(session), diagnosis, pane, waiting: waiting.length, delivery, broken },
     };
