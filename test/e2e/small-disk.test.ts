@@ -110,14 +110,17 @@ it('hears of an exit once there is room', async () => {
   const thread = await hero.open('shell app');
   thread.say('until [ -e leave ]; do sleep 0.05; done; echo $((40 + 2)); exit 3');
   await thread.reaches('running');
+  const { pid } = await thread.pane();
+  const filesIn = (folder) => readdirSync(`/proc/${pid}/root${hero.paths.sessions}/${thread.id}/${folder}`);
+  // Removing these would make room for the exit's file.
+  await until('the files of the reply to go', () =>
+    [...filesIn('shell'), ...filesIn('panes')].every((name) => !/^reply-|\.tmux$/.test(name)),
+  );
   fill();
   writeFileSync(join(hero.repo, 'leave'), '');
   await shows(thread, '42');
-  const { pid } = await thread.pane();
   await until('the launcher to fail to record it', () =>
-    readdirSync(`/proc/${pid}/root${hero.paths.sessions}/${thread.id}/panes`).some((name) =>
-      name.endsWith('.new'),
-    ),
+    filesIn('panes').some((name) => name.endsWith('.new')),
   );
   free();
   await thread.sees('exited with code 3');
