@@ -22,7 +22,11 @@ export async function reconcile(pass: Pass): Promise<void> {
     'record the loss of',
     lost.map(({ id }) => id),
     async (id) => {
-      if (!pass.daemon) recordLoss(pass, id);
+      if (!pass.daemon) {
+        // A paused session's processes outlive its pane.
+        await tmux.panesOf(id, join(pass.sessionsDir, id)).close();
+        recordLoss(pass, id);
+      }
       report.lost.push(id);
     },
   );
