@@ -183,7 +183,12 @@ export class Incidents {
     this.lostFrames += log.frames - frames;
 
     daemon.start();
-    return { users, notice: PROGRAM_DIED, allows: 'replay', from: Date.now() - UNSYNCED_MS };
+    return {
+      users,
+      notice: new RegExp(`${PROGRAM_DIED.source}|database has lost`),
+      allows: 'replay',
+      from: Date.now() - UNSYNCED_MS,
+    };
   }
 
   private async restore(): Promise<Aftermath> {
