@@ -48,6 +48,7 @@ export function examine(hero: Hero, users: User[], prompts: string[], journal: E
     for (const { id, message } of uncertain)
       if (doubted.has(message.ts) && !turnedAway.has(message.ts))
         problems.push(`${id} is uncertain, and its thread does not say so`);
+    for (const effect of user.ranUnallowed()) problems.push(`${effect} ran, and nobody allowed it`);
     for (const id of user.ranUnasked) problems.push(`${id} ran before its card was answered`);
     for (const { sessionId, at, event } of journal) {
       const isDown = event.kind === 'session.state' && /degraded|error|closing/.test(event.to);

@@ -37,6 +37,8 @@ const NOTICE_MS = 90_000;
 /** A power cut can take what was committed in the last second or so. */
 const UNSYNCED_MS = 3000;
 
+const INTERRUPTED = /Interrupted|Nothing is running|restarted during/;
+const STOPPED = /Stopped\. Reply/;
 const PROGRAM_DIED =
   /Starting a fresh shell|Resuming the conversation|terminal went away|stays down|Hero gave up|exited/;
 
@@ -74,7 +76,7 @@ export class Incidents {
         return { from: Date.now(), aftermath: await this.cause(kind) };
       });
       this.hits.add(kind);
-      if (aftermath) await this.awaitNotices(kind, { from, ...aftermath }, from);
+      await Promise.all([aftermath].flat().map((each) => this.awaitNotices(kind, { from, ...each }, from)));
     }
   }
 
@@ -89,7 +91,7 @@ export class Incidents {
     for (const { thread } of this.users) await thread.reaches('ready', 'running', 'idle');
   }
 
-  private async cause(kind: Kind): Promise<Aftermath | undefined> {
+  private async cause(kind: Kind): Promise<Aftermath | Aftermath[]> {
     const { daemon, dice, users } = this;
     const agents = users.filter(({ runtime }) => runtime !== 'shell');
     const among = kind === 'clear' ? agents : users;
@@ -114,10 +116,10 @@ export class Incidents {
         daemon.order({ clockShiftMs: dice.oneIn(2) ? CLOCK_JUMP_MS : -CLOCK_JUMP_MS });
         await delay(dice.between(2000, 6000));
         daemon.order({});
-        return undefined;
+        return [];
       case 'interrupt':
         user.thread.say('!interrupt');
-        return { users: [user], notice: /Interrupted|Nothing is running|restarted during/, allows: 'loss' };
+        return { users: [user], notice: INTERRUPTED, allows: 'loss', ifHarmed: true };
       case 'pause':
         user.thread.say('!pause');
         await delay(dice.between(0, 2500));
@@ -125,7 +127,7 @@ export class Incidents {
         return { users: [user], notice: /Resumed\.|nothing to resume/ };
       case 'stop':
         user.thread.say('!stop');
-        return { users: [user], notice: /Stopped\. Reply/, allows: 'loss' };
+        return { users: [user], notice: STOPPED, allows: 'loss' };
       case 'clear':
         user.thread.say('!clear');
         return { users: [user], notice: /Cleared\./ };
@@ -138,7 +140,7 @@ export class Incidents {
     aftermath: Aftermath & { from: number },
     causedAt: number,
   ): Promise<void> {
-    const { users, notice, allows, from, ifHarmed = kind === 'interrupt' } = aftermath;
+    const { users, notice, allows, from, ifHarmed } = aftermath;
     const over = Date.now();
     await Promise.all(
       users.map(async (user) => {
@@ -208,7 +210,7 @@ export class Incidents {
     return { users, notice: /database has lost/, allows: 'replay', from };
   }
 
-  private async fillDisk(): Promise<Aftermath> {
+  private async fillDisk(): Promise<Aftermath[]> {
     const { daemon, dice, users } = this;
     const ballast = join(daemon.hero.paths.home, 'ballast');
     const file = openSync(ballast, 'w');
@@ -228,9 +230,19 @@ export class Incidents {
     await daemon.hero
       .ask('screen', { session: users[0].thread.id })
       .catch((error) => this.problems.push(`\`screen\` failed on a full disk: ${error.message}`));
+    const verb = dice.pick({ screen: 2, interrupt: 1, stop: 1 });
+    const user = users[dice.between(0, users.length - 1)];
+    user.thread.say(`!${verb}`);
     await delay(dice.between(1000, 4000));
     rmSync(ballast);
-    return { users, notice: /disk .* is full|room again/, allows: 'loss', ifHarmed: true };
+    const notice = /disk .* is full|room again/;
+    const ofVerb = { screen: undefined, interrupt: INTERRUPTED, stop: STOPPED }[verb];
+    return [
+      { users, notice, allows: 'loss', ifHarmed: true },
+      ...(ofVerb
+        ? [{ users: [user], notice: ofVerb, allows: 'loss' as const, ifHarmed: verb === 'interrupt' }]
+        : []),
+    ];
   }
 
   private async killTmux(): Promise<void> {

@@ -39,6 +39,18 @@ export function withoutReplays(seen: string[], taskIds: string[]): string[] {
   return seen.filter((mark) => !ids.has(/^\w+-(\w+-\d+)/.exec(mark)?.[1]));
 }
 
+/** The tasks that were under way between two times. One that a later task had overtaken by then was lost before. */
+export function underWay<Task extends { sentAt: number; doneAt?: number }>(
+  tasks: Task[],
+  from: number,
+  to: number,
+): Task[] {
+  const lastDone = tasks.findLastIndex(({ doneAt = Infinity }) => doneAt < from);
+  return tasks.filter(
+    ({ sentAt, doneAt }, index) => sentAt <= to && (doneAt ? doneAt >= from : index > lastDone),
+  );
+}
+
 export interface Findings {
   /** By what was compared, such as "shell: lines in the thread". */
   comparisons: Record<string, Comparison>;

@@ -2,6 +2,7 @@ import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import { Dice } from './dice.js';
+import { underWay } from './judge.js';
 import type { Hero, Thread } from './rig.js';
 import { agentTask, effectsFile, mark, marksIn, type RuntimeName, shellTask, type Task } from './tasks.js';
 
@@ -115,7 +116,16 @@ export class User {
 
   /** The tasks that were under way at some moment between two times, and are not done yet. */
   unfinished(from: number, to: number): Sent[] {
-    return this.underWay(from, to).filter(({ doneAt, excused }) => !doneAt && !excused);
+    return underWay(this.sent, from, to).filter(({ doneAt, excused }) => !doneAt && !excused);
+  }
+
+  /** The agents' commands that have run, though this user never allowed them. No incident excuses one. */
+  ranUnallowed(): string[] {
+    const cards = [...this.cards.values()].filter(
+      ({ isApproval, label, clicks }) => isApproval && label === 'Allow' && clicks > 0,
+    );
+    const allowed = new Set(cards.map(({ task }) => mark('ran', task.id)));
+    return this.runtime === 'shell' ? [] : this.effects().filter((effect) => !allowed.has(effect));
   }
 
   wasTold(notice: RegExp, since: number): boolean {
@@ -127,13 +137,9 @@ export class User {
 
   excuse(excuse: Excuse): void {
     this.excuses.push(excuse);
-    for (const task of this.underWay(excuse.from, excuse.to)) {
+    for (const task of underWay(this.sent, excuse.from, excuse.to)) {
       if (task.excused !== 'replay') task.excused = excuse.allows;
     }
-  }
-
-  private underWay(from: number, to: number): Sent[] {
-    return this.sent.filter(({ sentAt, doneAt = Infinity }) => sentAt <= to && doneAt >= from);
   }
 
   private noteDone(replies: object[]): void {

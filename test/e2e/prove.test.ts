@@ -2,7 +2,7 @@ import { execFile } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { compare, failuresOf, withoutReplays } from '../../scripts/prove/judge.js';
+import { compare, failuresOf, underWay, withoutReplays } from '../../scripts/prove/judge.js';
 import { marksIn } from '../../scripts/prove/tasks.js';
 
 const root = fileURLToPath(new URL('../..', import.meta.url));
@@ -91,6 +91,17 @@ describe('the judge', () => {
       third,
       'line-shell-12.1;',
     ]);
+  });
+
+  test('lets an incident excuse the work that it met, and not what was lost before it', () => {
+    const [lost, done, met, cutShort, later] = [
+      { sentAt: 1 },
+      { sentAt: 2, doneAt: 3 },
+      { sentAt: 4, doneAt: 11 },
+      { sentAt: 5 },
+      { sentAt: 21 },
+    ];
+    expect(underWay([lost, done, met, cutShort, later], 10, 20)).toEqual([met, cutShort]);
   });
 
   test('fails a run in which 1% of inputs are uncertain', () => {
