@@ -78,8 +78,7 @@ export async function startDaemon(source: Omit<LoadOptions, 'runtimes'>): Promis
   await recoverFromRollback({ store, tmux, sessionsDir: paths.sessions });
   keepHeadFile(store);
   redactOldCheckpoints(store);
-  const note = (what: string): number =>
-    store.journal.append(undefined, { kind: 'daemon', what }, { actor: HERO });
+  const note = (what: string): void => store.disk.audit(undefined, { kind: 'daemon', what }, { actor: HERO });
   note('started');
 
   const frontEnds: FrontEnd[] = [];

@@ -69,8 +69,15 @@ export type InputEvent =
   | { kind: 'input.dispatched'; inputId: number }
   /** `program` names the long-running program that got it in place of the shell. */
   | { kind: 'input.accepted'; inputId: number; program?: string; source?: MessageRef }
-  /** `action` is set for what was no text to deliver, such as `!clear`. */
-  | { kind: 'input.refused'; inputId: number; why: string; action?: string; source?: MessageRef }
+  /** `action` is set for what was no text to deliver, such as `!clear`. `secret`: it was meant for a password prompt. */
+  | {
+      kind: 'input.refused';
+      inputId: number;
+      why: string;
+      action?: string;
+      secret?: boolean;
+      source?: MessageRef;
+    }
   | { kind: 'input.uncertain'; inputId: number; why: string; action?: string; source?: MessageRef };
 
 export type RequestEvent =

@@ -17,9 +17,9 @@ export type RuntimeEvent =
   | { kind: 'ready' }
   /**
    * The program is gone, and all that it said has been told. `crashed` is false when someone quit it, or it
-   * refused to start; `detail` then holds its last words, if they explain that.
+   * refused to start; `detail` then holds its last words, if they explain that. `reason` is set when the runtime ended it.
    */
-  | { kind: 'exited'; code: number; crashed: boolean; detail?: string };
+  | { kind: 'exited'; code: number; crashed: boolean; detail?: string; reason?: string };
 
 /** All that a runtime gets from the session manager. */
 export interface RuntimeContext {

@@ -66,7 +66,14 @@ export function settleInput(
       record.append({ kind: 'input.accepted', inputId, source, program: receipt.program }, cause);
     } else {
       record.append(
-        { kind: `input.${receipt.status}`, inputId, source, why: receipt.why, action: action?.type },
+        {
+          kind: `input.${receipt.status}`,
+          inputId,
+          source,
+          why: receipt.why,
+          action: action?.type,
+          ...('secret' in receipt && { secret: receipt.secret }),
+        },
         cause,
       );
       const [next] = record.store.inputs.waiting(record.id, 1);

@@ -16,7 +16,7 @@ import type { Host } from './program.js';
 import { SessionRecord } from './record.js';
 import { closeRequest, storeAnswer } from './requests.js';
 import { SessionWorker } from './session-worker.js';
-import { beginEnd, beginStop, pause, revive, stopMirroring, unpause } from './transitions.js';
+import { beginEnd, pause, revive, stopMirroring, unpause } from './transitions.js';
 
 export type NewSession = Omit<Session, 'id' | 'state' | 'createdAt' | 'activeAt'> & { id?: SessionId };
 
@@ -100,11 +100,7 @@ export class SessionManager {
 
   /** `reason` is a sentence for the thread. */
   stop(id: SessionId, cause: Cause, reason = 'Stopped.'): Promise<void> {
-    return this.worker(id).stop((record) => {
-      refuseQueued(record, 'The session was stopped first. Send it again if you still want it.');
-      if (record.session.state !== 'closing' && record.session.state !== 'closed')
-        beginStop(record, reason, cause);
-    });
+    return this.worker(id).stop(reason, cause);
   }
 
   /** Ends the sessions that it started through the bridge too. */

@@ -77,11 +77,11 @@ export function recordDraft(record: SessionRecord, draft: Draft | undefined): vo
 
 function noteExit(
   record: SessionRecord,
-  { code, crashed, detail }: Extract<RuntimeEvent, { kind: 'exited' }>,
+  { code, crashed, detail, reason }: Extract<RuntimeEvent, { kind: 'exited' }>,
 ): void {
   const { state, runtime } = record.session;
   if (!shouldRun(state)) return;
-  if (crashed) degrade(record, `\`${runtime}\` died with exit code ${code}.`);
+  if (crashed) degrade(record, reason ?? `\`${runtime}\` died with exit code ${code}.`);
   else if (state === 'paused') degrade(record, `\`${runtime}\` exited with code ${code}.`);
   else if (isStarting(state))
     fail(record, `\`${runtime}\` exited with code ${code} before it was ready.`, detail);

@@ -1,3 +1,6 @@
+import { existsSync, rmSync } from 'node:fs';
+import { writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
 import type { Logger } from 'pino';
 import type { Cause } from '../domain/actor.js';
 import { HeroError, messageOf } from '../domain/errors.js';
@@ -9,7 +12,15 @@ import { offerInputs } from './input-queue.js';
 import { type Host, Program } from './program.js';
 import type { SessionRecord } from './record.js';
 import { closeRequest, noteKeysPressed, runtimeRequests } from './requests.js';
-import { BACKOFF_MS, beginRecovery, degrade, fail, finishClosing, revive } from './transitions.js';
+import {
+  BACKOFF_MS,
+  beginRecovery,
+  degrade,
+  fail,
+  finishClosing,
+  requestStop,
+  revive,
+} from './transitions.js';
 
 /** How long an input on its way, or a last read, may hold up a pause or a stop. */
 const SETTLE_MS = 3000;
@@ -30,7 +41,8 @@ export class SessionWorker {
   private failedAdoptions: number[] = [];
   private retryTimer?: NodeJS.Timeout;
   /** A stop that a full disk kept from being stored. The processes have been ended. */
-  private unstoredStop?: (record: SessionRecord) => void;
+  private unstoredStop?: { reason: string; cause?: Cause };
+  private readonly stopFile: string;
   private hasSuspended = false;
   private released = false;
 
@@ -40,6 +52,8 @@ export class SessionWorker {
   ) {
     this.log = host.log.child({ session: record.id });
     this.program = new Program(record, host, () => void this.wake());
+    this.stopFile = join(this.program.dir, 'stopped');
+    if (existsSync(this.stopFile)) this.unstoredStop = { reason: 'Stopped.' };
     this.lifecycle = this.job('bring its processes in line', () => this.converge());
     this.answers = this.job('pass on an answer', () => this.passAnswers());
     this.inputs = this.job('deliver input', () => offerInputs(record, () => this.program.driver));
@@ -52,13 +66,15 @@ export class SessionWorker {
     return this.wake();
   }
 
-  /** Like `apply`, for a change that stops the session. On a full disk the processes are ended first. */
-  async stop(change: (record: SessionRecord) => void): Promise<void> {
+  /** On a full disk the processes are ended first, and the stop is stored once there is room. */
+  async stop(reason: string, cause: Cause): Promise<void> {
     try {
-      await this.apply(change);
+      await this.apply((record) => requestStop(record, reason, cause));
     } catch (error) {
       if (!isDiskFull(error)) throw error;
-      this.unstoredStop = change;
+      this.unstoredStop = { reason, cause };
+      // An empty file needs no room, and tells a daemon that starts later.
+      await writeFile(this.stopFile, '').catch(() => {});
       await this.program.release();
       await this.program.panes.close();
     }
@@ -119,7 +135,8 @@ export class SessionWorker {
   private storeStop(): void {
     const { unstoredStop, record } = this;
     if (!unstoredStop) return;
-    record.store.transaction(() => unstoredStop(record));
+    record.store.transaction(() => requestStop(record, unstoredStop.reason, unstoredStop.cause));
+    rmSync(this.stopFile, { force: true });
     this.unstoredStop = undefined;
   }
 

@@ -3,7 +3,7 @@
 import type { RepoSettings } from '../config/settings.js';
 import type { Cause } from '../domain/actor.js';
 import { HeroError } from '../domain/errors.js';
-import { isStarting, takesInput } from '../domain/lifecycle.js';
+import { isLive, isStarting, takesInput } from '../domain/lifecycle.js';
 import { giveUpOnDispatched, refuseQueued } from './inputs.js';
 import type { SessionRecord } from './record.js';
 import { closeRequest, withdrawRequests } from './requests.js';
@@ -35,6 +35,13 @@ export function unpause(record: SessionRecord, cause: Cause): void {
 /** `reason` is a sentence for the thread. */
 export function beginStop(record: SessionRecord, reason: string, cause?: Cause): void {
   record.move('closing', { cause, reason });
+}
+
+/** A stop that someone asked for, which also takes back the input that waits. */
+export function requestStop(record: SessionRecord, reason: string, cause?: Cause): void {
+  refuseQueued(record, 'The session was stopped first. Send it again if you still want it.');
+  const { state } = record.session;
+  if (isLive(state) ? state !== 'closing' : state === 'error') beginStop(record, reason, cause);
 }
 
 export function beginEnd(record: SessionRecord, cause: Cause): void {

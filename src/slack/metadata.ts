@@ -14,6 +14,8 @@ const payloadSchema = z.object({
   session: z.string().optional(),
   /** The `ts` of each message that it answers, with commas between. */
   answers: z.string().optional(),
+  /** The same for those of them that were meant for a password prompt. */
+  secrets: z.string().optional(),
 });
 type Payload = z.output<typeof payloadSchema>;
 
@@ -45,10 +47,17 @@ export function payloadOf({ user, metadata }: MarkedMessage, botUserId: string):
   return user === botUserId ? metadata?.event_payload : undefined;
 }
 
-/** The `ts` of each message that this one shows Hero to have taken: itself, or those that it answers. */
-export function shownAsTaken(message: MarkedMessage, botUserId: string): string[] {
+/** By `ts`, the messages that Slack shows Hero to have taken. */
+export type Taken = Map<string, 'taken' | 'secret'>;
+
+/** Adds those that `message` shows: itself, or the ones that it answers. */
+export function noteTaken(taken: Taken, message: MarkedMessage, botUserId: string): Taken {
+  const { answers, secrets } = payloadOf(message, botUserId) ?? {};
   const isAccepted = message.reactions.some(
     ({ name, users }) => name === ACCEPTED_REACTION && users.includes(botUserId),
   );
-  return isAccepted ? [message.ts] : (payloadOf(message, botUserId)?.answers?.split(',') ?? []);
+  for (const ts of isAccepted ? [message.ts] : (answers?.split(',') ?? []))
+    taken.set(ts, taken.get(ts) ?? 'taken');
+  for (const ts of secrets?.split(',') ?? []) taken.set(ts, 'secret');
+  return taken;
 }

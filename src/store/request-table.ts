@@ -49,6 +49,11 @@ export class RequestTable {
     return this.select(`session_id = ? AND status <> 'closed'`, sessionId);
   }
 
+  /** The pending ones that hold up the session's input. */
+  blocking(sessionId: SessionId): StoredRequest[] {
+    return this.pending(sessionId).filter(({ input }) => !input);
+  }
+
   /** Those that wait for a person, oldest first. */
   open(sessionId: SessionId): StoredRequest[] {
     return this.pending(sessionId).filter(({ status }) => status === 'open');

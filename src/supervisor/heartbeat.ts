@@ -148,7 +148,7 @@ export class Heartbeat {
   private async remarkOnSlowStart(worker: SessionWorker, launchedAt: number, since: number): Promise<void> {
     const due = launchedAt + SLOW_START_MS;
     const justDue = since < due && due <= (this.lastAt ?? 0);
-    if (!justDue || this.store.requests.pending(worker.record.id).length > 0) return;
+    if (!justDue || this.store.requests.blocking(worker.record.id).length > 0) return;
     const block = await this.sessions.screen(worker.record.id);
     worker.record.tell('warning', 'It is slow to start. If its screen asks something, answer with `!key`.', {
       block,

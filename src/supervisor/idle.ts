@@ -13,7 +13,7 @@ export async function stopIdle(pass: Pass, hours: number): Promise<void> {
   const isIdle = (session: Session | undefined): boolean =>
     (session?.state === 'idle' || session?.state === 'ready') &&
     session.activeAt <= pass.now - hours * HOUR_MS &&
-    store.requests.pending(session.id).length === 0 &&
+    store.requests.blocking(session.id).length === 0 &&
     store.inputs.countWaiting(session.id) === 0;
   const candidates = store.sessions.current().filter(isIdle);
   const reason = `Stopped after ${ms(Math.ceil(hours * HOUR_MS), { long: true })} without activity.`;

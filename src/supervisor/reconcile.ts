@@ -33,7 +33,7 @@ export async function reconcile(pass: Pass): Promise<void> {
 
   await attemptEach(pass, 'remove the panes of', withPanes, async (id) => {
     const session = store.sessions.get(id);
-    if (session ? isLive(session.state) : orphans.includes(id)) return;
+    if (orphans.includes(id) || (session && isLive(session.state))) return;
     // Queued in the same tick as the check, so a launch that follows a revival comes after it.
     await tmux.panesOf(id, join(pass.sessionsDir, id)).close();
     report.strays.push(id);

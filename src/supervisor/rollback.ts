@@ -51,7 +51,10 @@ function recoverSession(record: SessionRecord, panes: PaneStatus[], rollback: Ro
   const { state, launchedAt } = record.session;
   const waiting = store.inputs.waiting(id);
   if (isLive(state) || waiting.length > 0) {
-    const text = `${rollbackInWords(rollback)} Output from that time may be shown again. Replies from that time ask before they run.`;
+    const text = `${rollbackInWords(rollback)} Output from that time may be missing, or shown again. Replies from that time ask before they run.`;
+    record.tell('warning', text);
+  } else if (panes.length > 0) {
+    const text = `${rollbackInWords(rollback)} This session was revived in that time, and Hero cannot follow its program. \`hero attach ${id}\` reaches that for a day. A reply ends it, and starts the session again.`;
     record.tell('warning', text);
   }
 
@@ -82,10 +85,14 @@ export function rollbackInWords({ since, until }: Rollback): string {
   return `Hero's database has lost its last ${lost}, as it does in a restore or a power cut.`;
 }
 
-/** The sessions whose terminals still run, though the database has lost them. */
+/** The sessions whose terminals still run, though the database has lost the record of their start. */
 export function orphansIn(store: Store, panes: PaneStatus[]): SessionId[] {
-  if (!recentRollback(store)) return [];
-  return [...new Set(panes.map(({ sessionId }) => sessionId))].filter((id) => !store.sessions.get(id));
+  const rollback = recentRollback(store);
+  const isOrphan = ({ sessionId, openedAt = 0 }: PaneStatus): boolean => {
+    const session = store.sessions.get(sessionId);
+    return !session || (!isLive(session.state) && !session.endedAt && openedAt <= (rollback?.foundAt ?? 0));
+  };
+  return rollback ? [...new Set(panes.filter(isOrphan).map(({ sessionId }) => sessionId))] : [];
 }
 
 export function recentRollback(store: Store): Rollback | undefined {
@@ -103,7 +110,7 @@ export async function checkRollback(store: Store, tmux: PaneHost): Promise<Findi
       ? 'If you have a backup, restore it: see "The database" in RUNBOOK.md.'
       : 'Replies from that time ask before they run: deny those that ran.',
     orphans.length > 0 &&
-      `It does not know ${listed(orphans)}. \`hero attach\` reaches their terminals, which are ended in ${left}.`,
+      `It cannot follow ${listed(orphans)}. \`hero attach\` reaches their terminals, which are ended in ${left}.`,
   ];
   const fix = fixes.filter(Boolean).join(' ');
   return [{ level: 'warning', subject: 'database', detail: rollbackInWords(rollback), fix }];

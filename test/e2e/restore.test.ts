@@ -156,6 +156,35 @@ test('a program that was started again since the backup is replaced, and one tha
   await run(paused, 'two');
 });
 
+test('a session that was revived since the backup is told so, and its program is spared', async () => {
+  const hero = await rig();
+  const thread = await hero.open('shell app');
+  await hero.ask('stop', { session: thread.id });
+  hero.backUp();
+  await hero.ask('resume', { session: thread.id });
+  await thread.reaches('idle');
+
+  await hero.restore();
+  await thread.sees('was revived in that time');
+  expect((await hero.ask('supervise')).data.strays).toEqual([]);
+  await run(thread, 'anew');
+});
+
+test('a password that was refused is not quoted after a restore', async () => {
+  const hero = await rig();
+  const thread = await hero.open('shell app');
+  thread.say('read -sp "Password: " secret');
+  await thread.sees('Password:');
+  hero.backUp();
+  thread.say('open-sesame');
+  await thread.sees('asking for a password');
+
+  await hero.restore();
+  thread.say('!interrupt');
+  await thread.sees('Interrupted');
+  expect(JSON.stringify([thread.text(), await hero.audit()])).not.toContain('open-sesame');
+});
+
 test.each([
   ['a backup that does not know it', {}],
   ['an emptied database', { empty: true }],

@@ -18,6 +18,7 @@ async function connectOther(slack) {
     if (envelope_id) socket.send(JSON.stringify({ envelope_id }));
   });
   await once(socket, 'message');
+  return socket;
 }
 
 test('replies that another connection takes run once and in order, and the admin is told', async () => {
@@ -25,10 +26,11 @@ test('replies that another connection takes run once and in order, and the admin
   onTestFinished(() => hero.close());
   const { slack } = hero;
   const thread = await hero.open('shell app');
-  await hero.kill();
-  await until('the old connection to close', () => !slack.connections);
+  const reconnecting = slack.fail('apps.connections.open', 'stall');
+  slack.refreshSocket();
+  await until('Hero to reconnect', () => reconnecting.hits);
   await connectOther(slack);
-  await hero.start();
+  reconnecting.release();
   const toAdmin = () => slack.messages(slack.dm('UOWNER')).map(slack.textOf);
   await expect.poll(toAdmin).toEqual([expect.stringContaining('shares this Slack app')]);
 
@@ -41,4 +43,16 @@ test('replies that another connection takes run once and in order, and the admin
   expect(readFileSync(join(hero.repo, 'runs'), 'utf8')).toBe('0\n1\n2\n3\n4\n5\nlast\n');
   expect(toAdmin()).toHaveLength(1);
   expect(slack.violations).toEqual([]);
+});
+
+test('a connection that is only left over alarms nobody', async () => {
+  const hero = await startHero({ start: false });
+  onTestFinished(() => hero.close());
+  const other = await connectOther(hero.slack);
+  await hero.start();
+  await until('the warning', () => hero.log.includes('shares this Slack app'));
+  other.terminate();
+
+  await expect.poll(async () => (await hero.ask('doctor')).text, { interval: 500 }).not.toContain('shares');
+  expect(hero.slack.messages(hero.slack.dm('UOWNER'))).toEqual([]);
 });

@@ -63,6 +63,19 @@ if (process.platform === 'linux') {
     expect(told).toEqual([expect.stringMatching(/runs by itself: there is no need to repeat it/)]);
   });
 
+  test('a stop on a full disk outlasts the daemon', async () => {
+    const hero = await rig({ slack: false });
+    const { id } = (await hero.ask('start', { runtime: 'shell', repo: 'app', prompt: 'sleep 600' })).data;
+    await hero.reaches(id, 'running');
+    execFileSync('prlimit', ['--pid', `${hero.process.pid}`, '--fsize=0:']);
+
+    expect(await hero.cli('stop', id)).toMatchObject({ code: 0 });
+    expect(await hero.kill('SIGTERM')).toBe(0);
+    await hero.start();
+    await hero.reaches(id, 'closed');
+    expect(JSON.stringify(await hero.audit())).not.toContain('degraded');
+  });
+
   test('a disk that fills in mid-turn is named, and the session can be watched, interrupted and stopped', async () => {
     const hero = await rig();
     const thread = await hero.open('shell app');

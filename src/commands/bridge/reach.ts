@@ -24,7 +24,7 @@ export function assertNotOwn({ caller, session }: Context & { session: Session }
 
 /** A session as an agent sees it. It gets no request id, since it can answer none. */
 export function summaryOf(store: Store, session: Session) {
-  const [open] = store.requests.pending(session.id);
+  const [open] = store.requests.blocking(session.id);
   return {
     session: session.id,
     runtime: session.runtime,

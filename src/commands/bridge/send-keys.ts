@@ -48,7 +48,7 @@ function assertTakesInput(context: OnSession): void {
   if (!isLive(session.state) || session.state === 'closing') {
     throw new HeroError('wrong_state', `\`${session.id}\` is ${stateInWords(session)}. Start a new worker.`);
   }
-  const [open] = store.requests.pending(session.id);
+  const [open] = store.requests.blocking(session.id);
   if (open) {
     const what = `\`${session.id}\` waits for ${requestInWords(open.request)}`;
     throw new HeroError('not_allowed', `${what}. Only a person may answer that. Wait, or tell the user.`);

@@ -32,7 +32,7 @@ export const inspect = sessionCommand({
     ]);
     const { pane } = found;
     const broken = [...found.broken, ...(ofDriver ?? []), ...ofControl];
-    const requests = store.requests.pending(id);
+    const requests = store.requests.blocking(id);
     const waiting = store.inputs.waiting(id);
     const entries = store.journal.read({ sessionId: id, newestFirst: true, limit: 40 });
     const delivered = entries.flatMap(({ event }) => (event.kind === 'input.accepted' ? event.inputId : []));

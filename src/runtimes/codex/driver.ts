@@ -29,6 +29,13 @@ const SIGTERM_EXIT_CODE = 143;
 
 const SOCKET_GONE = "Codex's socket is gone, as happens when the temp folder is cleaned";
 
+interface Exit {
+  pane: Pane;
+  code: number;
+  crashed: boolean;
+  reason?: string;
+}
+
 /** Watches the two processes and keeps a connection. All its work runs in one queue, so none of it overlaps. */
 export class CodexDriver implements Driver {
   readonly terminal: Terminal;
@@ -40,7 +47,7 @@ export class CodexDriver implements Driver {
   private conversation: Conversation | undefined;
   private lookTimer: NodeJS.Timeout | undefined;
   private compactionTimer: NodeJS.Timeout | undefined;
-  private exit: { pane: Pane; code: number; crashed: boolean } | undefined;
+  private exit: Exit | undefined;
   private syncQueued = false;
   private heartbeatDue = false;
   private ready = false;
@@ -360,9 +367,11 @@ export class CodexDriver implements Driver {
 
   /** Ends a server that nothing can connect to. The session manager resumes the conversation after any crash. */
   private async restart(): Promise<void> {
-    const text = `${SOCKET_GONE}, so Hero has to restart Codex.`;
-    this.ledger.commit((_state, tell) => tell({ kind: 'notice', level: 'warning', text }));
-    this.exit = { pane: this.server, code: SIGTERM_EXIT_CODE, crashed: true };
+    // The socket of a server that died with its pane may be gone too. The heartbeat deals with that.
+    const status = await this.server.status();
+    if (!status || status.dead) return;
+    const reason = `${SOCKET_GONE}, so Hero has to restart Codex.`;
+    this.exit = { pane: this.server, code: SIGTERM_EXIT_CODE, crashed: true, reason };
     await this.context.panes.close();
   }
 
@@ -373,17 +382,9 @@ export class CodexDriver implements Driver {
     this.sync();
   }
 
-  private async tellExit({
-    pane,
-    code,
-    crashed,
-  }: {
-    pane: Pane;
-    code: number;
-    crashed: boolean;
-  }): Promise<void> {
+  private async tellExit({ pane, code, crashed, reason }: Exit): Promise<void> {
     const detail = code === 0 || code > 128 ? undefined : await lastWords(pane);
-    this.ledger.commit((_state, tell) => tell({ kind: 'exited', code, crashed, detail }));
+    this.ledger.commit((_state, tell) => tell({ kind: 'exited', code, crashed, detail, reason }));
     this.stop();
   }
 

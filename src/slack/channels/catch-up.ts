@@ -5,7 +5,8 @@ import type { Finding } from '../../domain/finding.js';
 import { boundSince, repoOfChannel } from '../../store/channels.js';
 import type { InboxMessage } from '../../store/slack-inbox.js';
 import { slackErrorOf } from '../api.js';
-import { markedMessage, shownAsTaken } from '../metadata.js';
+import type { Taken } from '../metadata.js';
+import { markedMessage, noteTaken } from '../metadata.js';
 import { pagesOf } from '../pages.js';
 import type { BotUser } from '../receive/bot-user.js';
 import { parseMessage } from '../receive/message-event.js';
@@ -34,7 +35,7 @@ export const historyPage = z.object({
 interface Options extends Receiving {
   botUser: BotUser;
   /** Messages of one thread. `taken`: the `ts` of each that Slack shows Hero to have taken. */
-  onReplies(messages: InboxMessage[], taken: Set<string>): void;
+  onReplies(messages: InboxMessage[], taken: Taken): void;
 }
 
 /** After a gap, reads the channels and direct messages that the bot is in, for what would have begun a session. */
@@ -170,7 +171,7 @@ export class CatchUp {
 
     for (const root of roots.reverse()) {
       const message = root.ts > oldest ? parseMessage(root, channel) : undefined;
-      if (message) onReplies([message], new Set(shownAsTaken(root, botUserId)));
+      if (message) onReplies([message], noteTaken(new Map(), root, botUserId));
       const session = store.sessions.byThread(channel, root.ts);
       const readAsSession = session && !session.endedAt;
       if (readAsSession || (root.latest_reply ?? '') <= oldest) continue;

@@ -10,6 +10,8 @@ const LONGEST_RETRY_MS = 15_000;
 const STEADY_MS = 2000;
 /** Slack may go on counting a socket for this long after Hero has left it. */
 const OVERLAP_MS = 60_000;
+/** While Slack counts other connections, they are counted again after these times, the last of them over and over. */
+const RECOUNT_MS = [5000, OVERLAP_MS, 300_000];
 const TICK_MS = 2000;
 /** A tick this late means that the machine slept. */
 const SLEPT_MS = 10_000;
@@ -33,8 +35,10 @@ export class Connection {
   private connectedAt?: number;
   private trouble?: string;
   private failures = 0;
-  /** When each recent socket of ours ended. */
-  private leftAt: number[] = [];
+  /** When each recent socket of ours ended, and whether Slack heard of that. */
+  private leftAt: { at: number; closed: boolean }[] = [];
+  /** Aborts when the socket that is up ends. */
+  private socket = new AbortController();
   /** The other connections that the last hello counted, and those of them that cannot be Hero's own. */
   private others = 0;
   private strangers = 0;
@@ -67,13 +71,6 @@ export class Connection {
   /** Whether events may be going to another connection. */
   get hasOthers(): boolean {
     return this.isUp && this.others > 0;
-  }
-
-  /** An event did go elsewhere, so the other connection is no leftover of Hero's own. */
-  confirmShared(): void {
-    if (this.strangers > 0 || !this.hasOthers) return;
-    this.strangers = this.others;
-    this.reportSharing();
   }
 
   findings(): Finding[] {
@@ -112,27 +109,58 @@ export class Connection {
   private greeted(connections: number): void {
     const { log, onConnected } = this.options;
     this.connectedAt = performance.now();
+    this.socket = new AbortController();
     this.trouble = undefined;
     log.info('Connected to Slack');
 
-    this.leftAt = this.leftAt.filter((at) => performance.now() - at < OVERLAP_MS);
+    this.leftAt = this.leftAt.filter(({ at }) => performance.now() - at < OVERLAP_MS);
     // Overlap excuses a new extra connection, but not one that was there before.
     const others = connections - 1;
     this.strangers = Math.max(others - this.leftAt.length, Math.min(others, this.strangers));
     this.others = others;
-    if (this.strangers > 0) this.reportSharing();
+    if (this.strangers > 0) log.warn(`${this.sharing().detail} ${SHARED_FIX}`);
     onConnected();
+    void this.recountWhileShared(this.socket.signal);
+  }
+
+  /** A hello may count a socket that is just closing, and no later frame says that another has gone. */
+  private async recountWhileShared(signal: AbortSignal): Promise<void> {
+    for (let round = 0; this.others > 0; round++) {
+      await delay(RECOUNT_MS[round] ?? RECOUNT_MS.at(-1), undefined, { signal }).catch(() => {});
+      const others = signal.aborted ? undefined : await this.countOthers(signal);
+      if (signal.aborted) return;
+      if (others === undefined) continue;
+      this.others = others;
+      const unclosed = this.leftAt.filter(({ at, closed }) => !closed && performance.now() - at < OVERLAP_MS);
+      this.strangers = Math.max(0, others - unclosed.length);
+      if (this.strangers > 0) this.options.onShared(this.sharing());
+      // An event may have gone to the socket that did the counting.
+      this.options.onConnected();
+    }
+  }
+
+  /** Opens a second socket for the sake of its hello. */
+  private async countOthers(signal: AbortSignal): Promise<number | undefined> {
+    const counted = new AbortController();
+    let others: number | undefined;
+    const onHello = (connections: number): void => {
+      others = Math.max(0, connections - 2);
+      counted.abort();
+    };
+    await holdSocket({ ...this.options, onHello }, AbortSignal.any([signal, counted.signal])).catch(() => {});
+    return others;
   }
 
   private lost(reason: string): void {
     if (this.connectedAt !== undefined) {
       if (performance.now() - this.connectedAt > STEADY_MS) this.failures = 0;
-      this.leftAt.push(performance.now());
+      this.leftAt.push({ at: performance.now(), closed: isRefresh(reason) });
+      this.socket.abort();
       this.connectedAt = undefined;
     }
     if (this.stopped || reason === this.trouble) return;
     this.trouble = reason;
-    if (reason === 'warning' || reason === 'refresh_requested') {
+    if (isRefresh(reason)) {
       this.trouble = undefined;
       this.options.log.info('Slack asked for a fresh connection');
     } else {
@@ -140,16 +168,14 @@ export class Connection {
     }
   }
 
-  private reportSharing(): void {
-    const finding = this.sharing();
-    this.options.log.warn(`${finding.detail} ${SHARED_FIX}`);
-    this.options.onShared(finding);
-  }
-
   private sharing(): Finding {
     const detail = `Another daemon shares this Slack app (${this.strangers + 1} connections), and takes some of the messages meant for this one. Hero finds those within half a minute, but never sees the clicks and slash commands that go there.`;
     return { level: 'warning', subject: SUBJECT, detail, fix: SHARED_FIX };
   }
+}
+
+function isRefresh(reason: string): boolean {
+  return reason === 'warning' || reason === 'refresh_requested';
 }
 
 function fixFor(trouble: string): string {

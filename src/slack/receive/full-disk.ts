@@ -20,7 +20,7 @@ import { typedText } from './text/typed-text.js';
 
 const STILL_WORKING = '`!screen`, `!interrupt` and `!stop` still work.';
 const TURN_IS_CUT_OFF = `⚠️ The disk of Hero's machine is full, so nothing more can be shown here, and output may be lost. Free some space, and Hero goes on by itself. ${STILL_WORKING}`;
-const REPLY_WAITS = `⚠️ The disk of Hero's machine is full, so your message has not run yet. Free some space, and it runs by itself: there is no need to repeat it. After ten minutes it asks first. ${STILL_WORKING}`;
+const REPLY_WAITS = `⚠️ The disk of Hero's machine is full, so your message may have to wait. Free some space, and it runs by itself: there is no need to repeat it. After ten minutes it asks first. ${STILL_WORKING}`;
 const BEFORE_STOP = 'This was sent before `!stop`, while the disk was full. It has not run.';
 const REMEMBERED_MESSAGES = 1000;
 
@@ -64,6 +64,10 @@ export class FullDisk {
     const [oldest = ''] = this.commands.keys();
     if (this.commands.size >= REMEMBERED_MESSAGES) this.commands.delete(oldest);
     this.commands.set(trail, this.run(line, message, session));
+  }
+
+  hasTaken(message: InboxMessage): boolean {
+    return this.commands.has(callerOf(message).trail);
   }
 
   /** Whether the message was carried out while the disk was full. */

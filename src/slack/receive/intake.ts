@@ -4,6 +4,7 @@ import { HERO } from '../../domain/actor.js';
 import { count } from '../../domain/text.js';
 import { MAY_HAVE_RUN } from '../../store/rollback.js';
 import type { InboxMessage, SlackInbox, ThreadRef } from '../../store/slack-inbox.js';
+import type { Taken } from '../metadata.js';
 import type { BotUser } from './bot-user.js';
 import type { FullDisk } from './full-disk.js';
 import type { LostThreads } from './lost-threads.js';
@@ -28,7 +29,6 @@ interface Options extends Receiving {
   privately: PrivateReplies;
   fullDisk: FullDisk;
   lostThreads: LostThreads;
-  onEvent(message: InboxMessage): void;
   onStored(message: InboxMessage, type: Arrival): void;
   /** A message of this thread could not be stored. */
   onMissed(thread: ThreadRef): void;
@@ -54,8 +54,7 @@ export class Intake {
   takeEnvelope(body: unknown): void {
     const message = parseEvent(eventCallback.safeParse(body).data?.event);
     if (!message) return;
-    const { store, known, fullDisk, onEvent, onMissed } = this.options;
-    onEvent(message);
+    const { store, known, fullDisk, onMissed } = this.options;
     try {
       if (message.edited) this.takeEdit(message);
       else this.take(message, 'message');
@@ -74,10 +73,11 @@ export class Intake {
    * Takes the messages of one thread that were read back. One that Slack shows as taken, and that the database
    * knows nothing of, has probably run, and so have those before it.
    */
-  takeHistory(messages: InboxMessage[], taken: Set<string>): void {
+  takeHistory(messages: InboxMessage[], taken: Taken): void {
     const { store, inbox, known } = this.options;
     const fresh = messages.filter((message) => !inbox.isProcessed(message));
     const isOnRecord = (message: InboxMessage): boolean =>
+      this.options.fullDisk.hasTaken(message) ||
       store.journal.read({ trail: callerOf(message).trail, kinds: ['command', 'command.refused'], limit: 1 })
         .length > 0;
     const doubted = fresh.slice(
@@ -88,6 +88,11 @@ export class Intake {
 
     store.transaction(() => {
       for (const [index, message] of fresh.entries()) {
+        if (taken.get(message.ts) === 'secret' && !isOnRecord(message)) {
+          inbox.add({ ...message, text: '', blocks: undefined });
+          inbox.finish(message);
+          continue;
+        }
         this.take(message, 'read_back');
         // Its event may have come first, and that shows no mark.
         const stored = index < doubted.length ? inbox.get(message) : undefined;

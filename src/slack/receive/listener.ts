@@ -6,6 +6,7 @@ import { type InboxMessage, SlackInbox } from '../../store/slack-inbox.js';
 import { CatchUp } from '../channels/catch-up.js';
 import { RepoChannels } from '../channels/repo-channels.js';
 import { Home } from '../home/home.js';
+import type { Taken } from '../metadata.js';
 import { alertAdmins } from './admin-alerts.js';
 import { BotUser } from './bot-user.js';
 import { Clicks } from './clicks.js';
@@ -73,8 +74,7 @@ export function listen({ appToken, awaitsRoot, alerts = [], ...options }: Listen
     botUser,
     known: { store, inbox, settings, awaitsRoot },
   };
-  const onReplies = (messages: InboxMessage[], taken: Set<string>): void =>
-    intake.takeHistory(messages, taken);
+  const onReplies = (messages: InboxMessage[], taken: Taken): void => intake.takeHistory(messages, taken);
   const readBack = new ReadBack({ ...parts, onReplies });
   const catchUp = new CatchUp({ ...parts, onReplies });
   const sharedApp: SharedApp = new SharedApp({
@@ -93,9 +93,8 @@ export function listen({ appToken, awaitsRoot, alerts = [], ...options }: Listen
   });
   const intake: Intake = new Intake({
     ...parts,
-    onEvent: (message) => sharedApp.onEvent(message),
     onStored(message, type) {
-      sharedApp.onStored(message, type === 'read_back');
+      if (type === 'message') sharedApp.onEvent(message);
       queues.wake(message);
     },
     onMissed({ channel, threadTs }) {

@@ -4,7 +4,8 @@ import type { Finding } from '../../domain/finding.js';
 import type { Session, SessionId } from '../../domain/session.js';
 import type { InboxMessage, SlackInbox, ThreadRef } from '../../store/slack-inbox.js';
 import { slackErrorOf } from '../api.js';
-import { markedPage, shownAsTaken } from '../metadata.js';
+import type { Taken } from '../metadata.js';
+import { markedPage, noteTaken } from '../metadata.js';
 import { pagesOf } from '../pages.js';
 import type { BotUser } from './bot-user.js';
 import { parseMessage } from './message-event.js';
@@ -34,7 +35,7 @@ interface Options extends Receiving {
   inbox: SlackInbox;
   botUser: BotUser;
   /** `taken`: the `ts` of each message that the thread shows Hero to have taken. */
-  onReplies(replies: InboxMessage[], taken: Set<string>): void;
+  onReplies(replies: InboxMessage[], taken: Taken): void;
 }
 
 /** Slack keeps no events for a socket that is away, so after each gap the threads themselves are read. */
@@ -158,10 +159,10 @@ export async function repliesAfter(
   oldest: string,
   { channel, threadTs }: ThreadRef,
   receiving: Receiving & { botUser: BotUser },
-): Promise<{ replies: InboxMessage[]; taken: Set<string>; newest: string }> {
+): Promise<{ replies: InboxMessage[]; taken: Taken; newest: string }> {
   // Without its id, a mention would pass for talk between people.
   const botUserId = await receiving.botUser.id();
-  const found = { replies: [] as InboxMessage[], taken: new Set<string>(), newest: oldest };
+  const found = { replies: [] as InboxMessage[], taken: new Map(), newest: oldest };
   const args = { channel, ts: threadTs, oldest, include_all_metadata: true };
 
   for await (const page of pagesOf(receiving, METHOD, args, markedPage)) {
@@ -169,7 +170,7 @@ export async function repliesAfter(
     for (const raw of page.messages.filter(({ ts }) => ts > oldest && ts !== threadTs)) {
       const message = parseMessage(raw, channel);
       if (message) found.replies.push({ ...message, threadTs });
-      for (const ts of shownAsTaken(raw, botUserId)) found.taken.add(ts);
+      noteTaken(found.taken, raw, botUserId);
       if (raw.ts > found.newest) found.newest = raw.ts;
     }
   }

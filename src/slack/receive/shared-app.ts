@@ -1,19 +1,15 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { messageOf } from '../../domain/errors.js';
-import { timeOf } from '../../domain/personal.js';
 import type { InboxMessage, SlackInbox } from '../../store/slack-inbox.js';
 import { type CatchUp, historyPage } from '../channels/catch-up.js';
 import { pagesOf } from '../pages.js';
 import type { Connection } from './connection.js';
-import { callerOf } from './intake.js';
 import type { ReadBack } from './read-back.js';
 import type { Receiving } from './receiving.js';
 
 const SWEEP_MS = 10_000;
 /** How far back a channel is read for its threads' roots. An older thread is read itself. */
 const HISTORY_PAGES = 3;
-/** An event that has not come this long after its message was read went to another connection. */
-const EVENT_DELAY_MS = 3000;
 
 interface Options extends Receiving {
   inbox: SlackInbox;
@@ -25,36 +21,18 @@ interface Options extends Receiving {
 /** Slack gives each event to only one of an app's connections. While there are others, Hero reads the threads itself. */
 export class SharedApp {
   private sweeping = false;
-  private connectedAt = 0;
-  /** By trail: the messages that were read before their event came. */
-  private readonly unannounced = new Set<string>();
 
   constructor(private readonly options: Options) {}
 
   onConnected(): void {
-    this.connectedAt = Date.now();
     if (!this.sweeping) void this.sweepWhileShared();
   }
 
-  onEvent(message: InboxMessage): void {
-    this.unannounced.delete(callerOf(message).trail);
-  }
-
-  onStored(message: InboxMessage, wasReadBack: boolean): void {
+  /** An earlier reply may have gone to the other connection, and must run first. */
+  onEvent({ channel, threadTs }: InboxMessage): void {
     const { store, readBack, connection } = this.options;
-    if (!connection().hasOthers) return;
-    const { trail } = callerOf(message);
-    if (!wasReadBack) {
-      // An earlier reply may have gone to the other connection, and must run first.
-      const session = store.sessions.byThread(message.channel, message.threadTs);
-      if (session) readBack.suspect(session.id);
-    } else if (timeOf(message.ts) > this.connectedAt) {
-      this.unannounced.add(trail);
-      setTimeout(
-        () => this.unannounced.delete(trail) && connection().confirmShared(),
-        EVENT_DELAY_MS,
-      ).unref();
-    }
+    const session = connection().hasOthers ? store.sessions.byThread(channel, threadTs) : undefined;
+    if (session) readBack.suspect(session.id);
   }
 
   private async sweepWhileShared(): Promise<void> {

@@ -78,6 +78,7 @@ export class Link {
       id: tag,
       session: this.session.id,
       answers: answersFor(parts.map(({ trail }) => trail)),
+      secrets: answersFor(parts.filter(({ refusesSecret }) => refusesSecret).map(({ trail }) => trail)),
     });
   }
 

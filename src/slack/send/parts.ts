@@ -33,6 +33,8 @@ export interface Wish {
   /** How long it waits in case it changes again. */
   graceMs?: number;
   trail?: string;
+  /** It turns away a reply to a password prompt. */
+  refusesSecret?: boolean;
 }
 
 /** A post or upload that may have reached Slack. */

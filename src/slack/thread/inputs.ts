@@ -19,7 +19,8 @@ const HOLD_WORDS: Partial<Record<HoldReason, string>> = {
 
 export function onInput(thread: Thread, entry: Entry, event: InputEvent, journal: Journal): void {
   const { state } = thread;
-  const tell = (text: string): void => thread.say(renderNotice({ text }));
+  const tell = (text: string): void =>
+    thread.say(renderNotice({ text }), 'secret' in event ? event.secret : undefined);
   if (event.kind !== 'input.held' && event.inputId === state.lastWaiting) state.lastWaiting = undefined;
   switch (event.kind) {
     case 'input.queued':

@@ -84,8 +84,14 @@ export class Thread {
     this.parts.wish(this.session.id, this.newKey(), { content, urgency, trail: this.cause });
   }
 
-  say(message: Rendered): void {
-    this.finish(this.newKey(), message);
+  say(message: Rendered, refusesSecret?: boolean): void {
+    const content = { type: 'message' as const, ...message };
+    this.parts.wish(this.session.id, this.newKey(), {
+      content,
+      urgency: URGENCY.final,
+      trail: this.cause,
+      refusesSecret,
+    });
   }
 
   attach(name: string, title: string, source: Extract<Content, { type: 'file' }>['source']): void {
