@@ -13,7 +13,12 @@ export function shorten(text: string, length: number): string {
 }
 
 export function oneLine(text: string, length: number): string {
-  return shorten(text.replace(/\s+/g, ' ').trim(), length);
+  let line = '';
+  for (const [word] of text.matchAll(/\S+/g)) {
+    line += line === '' ? word : ` ${word}`;
+    if (line.length > length) break;
+  }
+  return shorten(line, length);
 }
 
 export function count(amount: number, noun: string): string {
@@ -31,12 +36,18 @@ export function withoutControls(text: string): string {
   return text.replace(/[^\P{Cc}\t\n]/gu, '');
 }
 
+const INVISIBLE = /(?![\n\t])[\p{Cc}\p{Cf}\u2028\u2029]/gu;
+
 /** Control, direction and other invisible characters are written out, so that a command reads as it would run. */
 export function visible(text: string): string {
-  return text.replace(
-    /(?![\n\t])[\p{Cc}\p{Cf}\u2028\u2029]/gu,
-    (mark) => `\\u{${mark.codePointAt(0)?.toString(16)}}`,
-  );
+  return text.replace(INVISIBLE, (mark) => `\\u{${mark.codePointAt(0)?.toString(16)}}`);
+}
+
+/** Whether `visible` would write out more than `most` characters. It stops counting there. */
+export function hasMoreInvisible(text: string, most: number): boolean {
+  let found = 0;
+  for (const _mark of text.matchAll(INVISIBLE)) if (++found > most) return true;
+  return false;
 }
 
 export function listed(names: string[]): string {

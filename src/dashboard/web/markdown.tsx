@@ -1,10 +1,9 @@
 // Markdown becomes DOM nodes and never HTML text, so nothing that an agent writes can be markup.
-import { Lexer, type MarkedToken, type Token, type Tokens } from 'marked';
+import type { MarkedToken, Token, Tokens } from 'marked';
 import { type ComponentChild, h, type VNode } from 'preact';
 import { useMemo } from 'preact/hooks';
+import { markdownTokens } from '../../domain/markdown.js';
 
-/** Longer text is shown as it is, since some text takes the lexer quadratic time. */
-const MAX_CHARACTERS = 60_000;
 const ENTITIES: Record<string, string> = {
   amp: '&',
   lt: '<',
@@ -19,12 +18,8 @@ export function Markdown({ text }: { text: string }): VNode {
 }
 
 function parsed(text: string): ComponentChild[] | undefined {
-  try {
-    return text.length > MAX_CHARACTERS ? undefined : nodes(Lexer.lex(text, { gfm: true, breaks: true }));
-  } catch {
-    // Nesting deep enough to overflow the stack.
-    return undefined;
-  }
+  const tokens = markdownTokens(text);
+  return tokens && nodes(tokens);
 }
 
 function nodes(tokens: Token[]): ComponentChild[] {

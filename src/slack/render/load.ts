@@ -12,16 +12,23 @@ export const NO_LOAD: Load = { chars: 0, blocks: 0, tables: 0 };
 /** Slack takes 50 blocks and about 13,000 characters. The rest is room for a heading and buttons. */
 const FULL: Load = { chars: 10_000, blocks: 42, tables: 1 };
 
-const OWN_BLOCK = /^(#{1,6} |---+$|\*\*\*+$)/gm;
-const TABLE_RULE = /^(?=.*\|)(?=.*-)[ |:-]+$/gm;
+/** A heading, its underline, or a rule. */
+const OWN_BLOCK = /^ {0,3}(?:#{1,6}(?!\S)|(?:=+|-+)[ \t]*$|(?:[-*_][ \t]*){3,}$)/gm;
+const TABLE_RULE = /^(?=.*[|:])(?=.*-)[ |:-]+$/gm;
 
 export function loadOf(block: Block): Load {
   if (block.type !== 'markdown') return { chars: JSON.stringify(block).length, blocks: 1, tables: 0 };
   // Slack translates Markdown into blocks: one for each heading, rule and table, and one for the text between.
-  const outsideCode = block.text.replace(/^```.*\n[\s\S]*?^```$/gm, '');
+  const outsideCode = withoutCode(block.text);
   const tables = outsideCode.match(TABLE_RULE)?.length ?? 0;
   const own = tables + (outsideCode.match(OWN_BLOCK)?.length ?? 0);
   return { chars: block.text.length + 2, blocks: 2 * own, tables };
+}
+
+/** No search starts after the last closing fence, where each would read to the end in vain. */
+function withoutCode(markdown: string): string {
+  const end = `${markdown}\n`.lastIndexOf('\n```\n') + 4;
+  return markdown.slice(0, end).replace(/^```.*\n[\s\S]*?^```$/gm, '') + markdown.slice(end);
 }
 
 export function addLoads(a: Load, b: Load): Load {

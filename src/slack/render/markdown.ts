@@ -1,4 +1,5 @@
-import { Lexer, type MarkedToken, type Token, type Tokens } from 'marked';
+import type { MarkedToken, Token, Tokens } from 'marked';
+import { markdownBlocks } from '../../domain/markdown.js';
 import { type Block, code, PAGE_CHARS } from './blocks.js';
 import { addLoads, fitsOneMessage, loadOf, NO_LOAD } from './load.js';
 import { splitText } from './text.js';
@@ -14,7 +15,10 @@ const FENCE = '```';
 const MENTION = /<(?=@|!(?:here|channel|everyone|group|subteam))/gi;
 const MENTION_AS_LINK = /(?<=\]\(\s{0,8})[!@]/g;
 
-/** An agent's Markdown as the blocks of one message after another. Each stands alone, and can ping nobody. */
+/**
+ * An agent's Markdown as the blocks of one message after another. Each stands alone, and can ping nobody. What is
+ * too long or too tangled to lex comes verbatim.
+ */
 export function markdownPages(markdown: string): Block[][] {
   const pages: Block[][] = [];
   let load = NO_LOAD;
@@ -22,6 +26,8 @@ export function markdownPages(markdown: string): Block[][] {
     const page = pages.at(-1);
     const last = page?.at(-1);
     load = addLoads(load, loadOf(block));
+    // Text that follows verbatim code is a block of its own.
+    if (block.type === 'markdown' && last?.type === 'rich_text') load.blocks += 1;
     if (!page || !fitsOneMessage(load)) {
       pages.push([block]);
       load = loadOf(block);
@@ -35,12 +41,7 @@ export function markdownPages(markdown: string): Block[][] {
 }
 
 function blocksOf(markdown: string): Block[] {
-  try {
-    return new Lexer().blockTokens(markdown).flatMap(pieces);
-  } catch {
-    // The lexer recurses, and runs out of stack on thousands of nested quotes or lists.
-    return verbatim(markdown);
-  }
+  return markdownBlocks(markdown)?.flatMap(pieces) ?? verbatim(markdown);
 }
 
 function is<Type extends MarkedToken['type']>(

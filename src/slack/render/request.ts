@@ -1,7 +1,7 @@
 import type { Actor } from '../../domain/actor.js';
 import type { EventOf } from '../../domain/events.js';
 import type { Answer, Question, Request } from '../../domain/request.js';
-import { count, headOf, oneLine, shorten, visible } from '../../domain/text.js';
+import { count, hasMoreInvisible, headOf, oneLine, shorten, visible } from '../../domain/text.js';
 import {
   aside,
   type Block,
@@ -24,7 +24,7 @@ import {
   type RequestRef,
   submitButton,
 } from './controls.js';
-import { markdownPages } from './markdown.js';
+import { MARKDOWN_CHARS, markdownPages } from './markdown.js';
 import { whoAndWhere } from './people.js';
 import { quietLine } from './steps.js';
 import { escapeText } from './text.js';
@@ -39,19 +39,55 @@ const REMARK_CHARS = 800;
 const EXCERPT_CHARS = 1200;
 const QUESTIONS_CHARS = 6000;
 const ONE_CLICK_OPTIONS = 10;
+/** Enough of a plan to fill its card, and to tell that there is more. */
+const PLAN_CHARS = 3 * MARKDOWN_CHARS;
+/** Writing out more invisible characters than this would hold up every session. */
+const MOST_INVISIBLE = 20_000;
+const NOT_WRITTEN_OUT = `⚠️ It has over ${count(MOST_INVISIBLE, 'invisible character')}, too many to write out. The file holds them as they are, so it may not read as it would run.`;
+
+interface Attachment {
+  name: string;
+  text: string;
+  warning?: string;
+}
+
+/** What takes time to work out for a long request. */
+interface Layout {
+  file?: Attachment;
+  planPage?: Block[];
+}
+
+/** The file and the card of one request are asked for apart. */
+const layouts = new WeakMap<Request, Layout>();
 
 /** The whole of a request that is too long for its card. It must be in the thread before the card is. */
-export function attachmentOf(request: Request): { name: string; text: string } | undefined {
+export function attachmentOf(request: Request): Attachment | undefined {
+  return layoutOf(request).file;
+}
+
+function layoutOf(request: Request): Layout {
+  const layout =
+    layouts.get(request) ??
+    (request.type === 'plan' ? planLayout(request.markdown) : { file: fileOf(request) });
+  layouts.set(request, layout);
+  return layout;
+}
+
+function planLayout(markdown: string): Layout {
+  const [planPage, nextPage] = markdownPages(headOf(markdown, PLAN_CHARS));
+  const hasMore = nextPage || markdown.length > PLAN_CHARS;
+  return { planPage, file: hasMore ? { name: 'plan.md', text: markdown } : undefined };
+}
+
+function fileOf(request: Exclude<Request, { type: 'plan' }>): Attachment | undefined {
   switch (request.type) {
     case 'approval': {
       const name = request.format === 'diff' ? 'change.diff' : 'request.txt';
+      if (hasMoreInvisible(request.detail, MOST_INVISIBLE))
+        return { name, text: request.detail, warning: NOT_WRITTEN_OUT };
       const text = visible(request.detail);
       return text.length > PAGE_CHARS ? { name, text } : undefined;
     }
-    case 'plan':
-      return markdownPages(request.markdown).length > 1
-        ? { name: 'plan.md', text: request.markdown }
-        : undefined;
     case 'question': {
       const text = request.questions.map(questionText).join('\n\n');
       return text.length > QUESTIONS_CHARS ? { name: 'questions.txt', text } : undefined;
@@ -127,17 +163,20 @@ function verdictOf(request: Request, { given, how }: Outcome): string {
 
 /** With `to`, each question has its fields. */
 function bodyOf(request: Request, to?: RequestRef): Block[] {
-  const file = attachmentOf(request);
+  const { file, planPage = [] } = layoutOf(request);
   const remark = file
     ? [
         aside(
           `⚠️ Only the start is shown. Read all ${count(file.text.length, 'character')} in \`${file.name}\`, above.`,
         ),
+        ...(file.warning ? [plainAside(file.warning)] : []),
       ]
     : [];
   switch (request.type) {
     case 'approval': {
-      const detail = file ? headOf(file.text, EXCERPT_CHARS) : visible(request.detail);
+      const detail = file
+        ? headOf(visible(headOf(request.detail, EXCERPT_CHARS)), EXCERPT_CHARS)
+        : visible(request.detail);
       return [
         ...(request.reason ? [words(shorten(request.reason, REMARK_CHARS))] : []),
         ...(detail ? [code(detail)] : []),
@@ -146,7 +185,7 @@ function bodyOf(request: Request, to?: RequestRef): Block[] {
       ];
     }
     case 'plan':
-      return [...(markdownPages(request.markdown)[0] ?? []), ...remark];
+      return [...planPage, ...remark];
     case 'dialog':
       return [code(headOf(narrowed(request.screen), 2 * PAGE_CHARS)), ...remark];
     case 'question': {
@@ -219,7 +258,7 @@ function controlsOf(request: Request, to: RequestRef): Block[] {
 }
 
 function keysFor(screen: string): string[] {
-  const numbered = [...screen.matchAll(/(?:^|\s)([1-9])\. /g)].flatMap(([, digit]) => digit ?? []);
+  const numbered = screen.match(/(?<!\S)[1-9](?=\. )/g) ?? [];
   const yesOrNo = /\by\/n\b/i.test(screen) ? ['y', 'n'] : [];
   return ['Up', 'Down', 'Enter', 'Escape', ...new Set(numbered), ...yesOrNo];
 }

@@ -1,6 +1,7 @@
 import type { Draft, EventOf } from '../../domain/events.js';
-import { headOf } from '../../domain/text.js';
-import { plainAside, type Rendered, summary } from '../render/blocks.js';
+import { LONGEST_MARKDOWN } from '../../domain/markdown.js';
+import { headOf, tailOf } from '../../domain/text.js';
+import { code, PAGE_CHARS, plainAside, type Rendered, summary } from '../render/blocks.js';
 import { MARKDOWN_CHARS, markdownPages } from '../render/markdown.js';
 import { textOf } from '../render/plain-text.js';
 import { hideProgressIfUnsent } from './steps.js';
@@ -8,6 +9,9 @@ import type { Thread, Turn } from './thread.js';
 
 /** A longer answer gets an excerpt and a file. */
 const INLINE_CHARS = 3 * MARKDOWN_CHARS;
+
+/** So does one of more messages than this, as hundreds of small tables or headings would be. */
+const INLINE_PAGES = 30;
 
 /** A draft can lag behind its finished message, but not by more messages than this. */
 const REMEMBERED_MESSAGES = 50;
@@ -35,8 +39,9 @@ export function onAnswerDraft(
 export function onAnswer(thread: Thread, { messageId, markdown }: EventOf<'message'>): void {
   const { turn } = thread.state;
   const streamed = turn?.streaming[messageId];
-  const pages = pagesOf(markdown);
-  const tooLong = markdown.length > INLINE_CHARS && pages.length > 3;
+  const endsOnly = markdown.length > LONGEST_MARKDOWN;
+  const pages = endsOnly ? endsOf(markdown) : pagesOf(markdown);
+  const tooLong = endsOnly || pages.length > (markdown.length > INLINE_CHARS ? 3 : INLINE_PAGES);
   if (pages.length > 0) hideProgressIfUnsent(thread);
   const key = streamed === undefined ? thread.newKey() : keyOf(messageId);
   thread.showPages(key, tooLong ? excerptOf(pages) : pages, streamed ?? 0, 'final');
@@ -47,10 +52,17 @@ export function onAnswer(thread: Thread, { messageId, markdown }: EventOf<'messa
   turn.spoke ||= pages.length > 0;
 }
 
+/** The end is verbatim: only reading all that comes before it would tell whether it lies inside a fence. */
+function endsOf(markdown: string): Rendered[] {
+  const tail = tailOf(markdown.trimEnd(), PAGE_CHARS);
+  const end = tail.slice(tail.indexOf('\n') + 1);
+  return [...pagesOf(headOf(markdown, INLINE_CHARS)), { text: summary(end), blocks: [code(end)] }];
+}
+
 function excerptOf(pages: Rendered[]): Rendered[] {
   const gap = plainAside('⋯ The middle is left out here. The whole answer is in the file below.');
   return [
-    ...pages.slice(0, 2),
+    ...pages.slice(0, -1).slice(0, 2),
     ...pages.slice(-1).map(({ text, blocks }) => ({ text, blocks: [gap, ...blocks] })),
   ];
 }

@@ -6,6 +6,9 @@ import { renderNotice } from '../../../src/slack/render/notice.js';
 import { NOTHING_PRINTED, print, renderOutput } from '../../../src/slack/render/output.js';
 import { asBareText, textOf } from '../../../src/slack/render/plain-text.js';
 import { splitText } from '../../../src/slack/render/text.js';
+import { FRAGMENTS, hostileText, repeated } from '../../support/hostile-text.js';
+import { checkMessageBlocks } from '../../support/slack/block-kit.js';
+import { pingsOf } from '../../support/slack/pings.js';
 
 const check = (property) => fc.assert(property, { seed: 7, numRuns: 150 });
 const AWKWARD = [
@@ -104,4 +107,61 @@ test('a notice that is cut says so', () => {
   expect(textOf(renderNotice({ text: 'Look:', block: 'x'.repeat(8000) }).blocks)).toContain(
     '1,000 more characters',
   );
+});
+
+/** Short enough for the stand-in, which lexes with no limit. */
+const hostileMarkdown = fc.constantFrom(300, 1500).chain((length) => hostileText(FRAGMENTS.markdown, length));
+
+test('hostile Markdown pings nobody, and Slack takes each of its pages', () => {
+  check(
+    fc.property(hostileMarkdown, (text) => {
+      for (const blocks of markdownPages(text)) {
+        expect(pingsOf({ blocks }, [])).toEqual([]);
+        checkMessageBlocks(blocks);
+      }
+    }),
+  );
+});
+
+test('no word of hostile Markdown is lost', () => {
+  // A fence's first line is not shown, and a table's header may be shown again.
+  const fragments = FRAGMENTS.markdown.filter((fragment) => !/[`~]/.test(fragment));
+  const texts = fc.constantFrom(1500, 12_000).chain((length) => hostileText(fragments, length));
+  check(
+    fc.property(texts, (text) => {
+      let serial = 0;
+      const numbered = text.replace(/\ba\b/g, () => `w${serial++}w`);
+      const shown = markdownPages(numbered)
+        .flat()
+        .map((block) => textOf([block]));
+      expect(new Set(shown.join('').match(/w\d+w/g)).size).toBe(serial);
+    }),
+  );
+});
+
+test.each([
+  ['a quote that keeps being left', repeated('> a\nb\n', 27_000)],
+  ['bullets inside bullets', `${'- '.repeat(1000)}a\nb`],
+  ['an endless item', `- a\n${repeated('b\n', 27_000)}`],
+  ['a wide table of empty rows', `${'|a'.repeat(1000)}\n${'|-'.repeat(1000)}\n${'a\n'.repeat(1000)}`],
+])('%s is not lexed, and comes verbatim', (_name, text) => {
+  const blocks = markdownPages(text).flat();
+  expect(new Set(blocks.map(({ type }) => type))).toEqual(new Set(['rich_text']));
+  expect(textOf(blocks)).toBe(text.trimEnd());
+});
+
+test.each([
+  ['a list of 1,000 items', '- an item of a long list\n'.repeat(1000)],
+  ['a table of 1,500 rows', `| a | b | c |\n|-|-|-|\n${'| 1 | 2 | 3 |\n'.repeat(1500)}`],
+  ['2,000 lines of code', `- See:\n\n\`\`\`\n${'    let a = 1;\n'.repeat(2000)}\`\`\``],
+  [
+    '100 sections',
+    '## Part\n\nSome *words* on it.\n\n1. One\n   - inner\n2. Two\n\n> A quote\n\n'.repeat(100),
+  ],
+])('%s is still Markdown', (_name, text) => {
+  expect(
+    markdownPages(text)
+      .flat()
+      .filter(({ type }) => type !== 'markdown'),
+  ).toEqual([]);
 });

@@ -94,6 +94,20 @@ test('many headings and tables stay inside the limits of a message', async () =>
   expect(session.render()).toContain('The end');
 });
 
+test.each([
+  ['too long to lex', `Start\n\n${'> a\nb\n'.repeat(12_000)}\nThe end`],
+  ['of hundreds of tables', `Start\n\n${'|a|\n|-|\n\n'.repeat(300)}The end`],
+])('an answer %s is its two ends and a file', async (_how, markdown) => {
+  const { slack, agent } = await deliveryRig();
+  const session = await agent();
+  session.begin();
+  answer(session, markdown);
+  await session.settled();
+  expect(session.replies().length).toBeLessThanOrEqual(4);
+  expect(session.render()).toMatch(/Start.*The middle is left out.*The end/s);
+  expect(slack.files.map(({ content }) => content === markdown)).toEqual([true]);
+});
+
 test('a failed turn calls the owner, and an interrupted answer stays as far as it got', async () => {
   const { slack, agent } = await deliveryRig();
   const session = await agent();
@@ -148,6 +162,21 @@ test('a long command is attached before its buttons appear, with hidden characte
   expect(file.files).toHaveLength(1);
   expect(slack.files[0].content).toBe(`${numberedLines(1000)}rm\\u{202e} x`);
   expect(slack.textOf(card)).toContain('Only the start is shown');
+});
+
+test('a plan too long to lex, and a command with too much to write out, are attached whole', async () => {
+  const { slack, agent } = await deliveryRig();
+  const session = await agent();
+  const markdown = `# Plan\n\nTest it.${' '.repeat(70_000)}Then delete it.`;
+  const detail = `rm${'\u202e'.repeat(20_001)}`;
+  session.tell({ kind: 'request.opened', requestId: 'r1', request: { type: 'plan', markdown } });
+  session.tell({ kind: 'request.opened', requestId: 'r2', request: { ...approval, detail } });
+  await session.settled();
+  expect(slack.files.map(({ content }) => [markdown, detail].indexOf(content))).toEqual([0, 1]);
+  const [, plan, , command] = session.texts();
+  expect(plan).toMatch(/Test it.*Only the start is shown/s);
+  expect(command).toMatch(/rm\\u\{202e\}.*may not read as it would run/s);
+  expect(command).not.toContain('\u202e');
 });
 
 test('questions, plans and dialogs get controls that Slack accepts', async () => {
