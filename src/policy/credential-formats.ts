@@ -1,6 +1,9 @@
 /** Where a program or a terminal broke a line: the line end, and the next line's indent or frame. */
 export const BREAK = String.raw`(?: {0,3}│?\r?\n[ │]{0,12})`;
 
+/** All or the start of a break, or nothing. */
+export const BREAK_BEGUN = String.raw` {0,3}│?\r?(?:\n[ │]{0,12})?`;
+
 /** A token starts no later than its word does, so `task-...` holds no `sk-...`. */
 const START = '(?<![A-Za-z0-9])';
 
@@ -16,7 +19,8 @@ function fixed(prefix: string, alphabet: string, length: number): Format {
 function atLeast(prefix: string, alphabet: string, length: number): Format {
   const run = `[${alphabet}]`;
   const random = `(?=${run}{0,200}\\d)(?=${run}{0,200}[A-Za-z])${run}{8,}(?![^\\s"',;)])`;
-  const hasDigit = `(?=(?:${BREAK}?${run}){0,200}?\\d)`;
+  // A second prefix counts as a digit. Searching past it would read a text of nothing but prefixes 30 times over.
+  const hasDigit = `(?=(?:${BREAK}?${run}){0,200}?(?:\\d|${BREAK}?${START}${prefix}))`;
   return { prefix, alphabet, body: `${hasDigit}(?:${BREAK}?${run}){${length}}${run}*(?:${BREAK}${random})*` };
 }
 
@@ -57,9 +61,11 @@ export const TOKEN = new RegExp(
   'g',
 );
 
-/** The beginning of a token, at the very end of a text. */
+const begun = formats.map(({ prefix, alphabet }) => `${prefix}(?:${BREAK}?[${alphabet}]){1,200}`);
+
+/** The beginning of a token, at the very end of a text, or before a line break that may be inside it. */
 export const TOKEN_BEGUN = new RegExp(
-  `${START}(?:${formats.map(({ prefix, alphabet }) => `${prefix}[${alphabet}]{1,60}`).join('|')}|eyJ[\\w.-]{1,2000})$`,
+  `${START}(?:${begun.join('|')}|eyJ[\\w.-]{1,2000}|SG\\.[\\w-]{1,22})${BREAK_BEGUN}$`,
 );
 
 /**
@@ -70,4 +76,11 @@ export const LABELLED = [
   /(:\/\/[\w.%+-]{0,64}:)(?=[\w.%+~=-]{0,200}\d)(?=[\w.%+~=-]{0,200}[A-Za-z])[\w.%+~=-]{8,200}(?=@)/g,
   /(aws_secret_access_key["']? {0,3}[=:] {0,3}["']?)[A-Za-z0-9/+]{40}/gi,
   /(authorization["']?: {0,3}["']?(?:bearer|basic|token) )(?=[\w.+/=-]{0,200}\d)[\w.+/=-]{20,}/gi,
+];
+
+/** The beginning of each of those, at the very end of a text. Digits alone after a host are its port. */
+export const LABELLED_BEGUN = [
+  /(:\/\/[\w.%+-]{0,64}:)(?=[\w.%+~=-]{0,200}[A-Za-z])[\w.%+~=-]{1,200}$/,
+  /(aws_secret_access_key["']? {0,3}[=:] {0,3}["']?)[A-Za-z0-9/+]{1,40}$/i,
+  /(authorization["']?: {0,3}["']?(?:bearer|basic|token) )[\w.+/=-]{1,200}$/i,
 ];

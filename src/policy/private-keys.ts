@@ -6,19 +6,24 @@ const GAP = String.raw`(?:\\[rn]|[\s│]|(?<=\n)[+-]|\d{1,6}(?=[\t→])→?)`;
 const HEADER = String.raw`(?:Proc-Type|DEK-Info|Version): [\w,. -]{1,80}`;
 /** Only base64 is hidden, so that nothing else can be smuggled past a reader between two such markers. */
 const LINES = `(?:${GAP}{0,60}(?:${HEADER}|[A-Za-z0-9+/=]{16,}))+`;
-const CLOSE = `(?:(?:${GAP}{1,60}[A-Za-z0-9+/=]{1,15}){0,2}${GAP}{0,60}${END})`;
+/** A margin is never taken for a short line, or there would be thousands of ways to read the same text. */
+const SHORT_LINE = `${GAP}{1,60}(?!${GAP})[A-Za-z0-9+/=]{1,15}`;
+const CLOSE = `(?:(?:${SHORT_LINE}){0,2}${GAP}{0,60}${END})`;
+/** Where a text that is still being written stops: in a line of the key, or in its last marker. */
+const CUT_OFF = String.raw`(?:(?:${SHORT_LINE}){1,2}${GAP}{0,60}(?:\\|-[A-Z0-9 -]{0,60})?$)`;
 
+const UNFINISHED_KEY = new RegExp(`${BEGIN}(?:${LINES}(?:${CLOSE}|${CUT_OFF})?|${CUT_OFF})`, 'g');
 const KEY = new RegExp(`${BEGIN}${LINES}${CLOSE}?`, 'g');
 const REST_OF_KEY = new RegExp(`^(?:${LINES}${CLOSE}?|${CLOSE})`);
-const HAS_END = new RegExp(END);
+const ENDS = new RegExp(END, 'g');
 const MARKER = new RegExp(`${BEGIN}|${END}`, 'g');
 const ONLY_LINES = new RegExp(`^(?:${LINES})?`);
 
 const HIDDEN_KEY = '[redacted private key]';
 
-export function hidePrivateKeys(text: string): string {
+export function hidePrivateKeys(text: string, unfinished: boolean): string {
   if (!text.includes('PRIVATE KEY')) return text;
-  return hideHeadless(text.replace(KEY, HIDDEN_KEY));
+  return hideHeadless(text.replace(unfinished ? UNFINISHED_KEY : KEY, HIDDEN_KEY));
 }
 
 /** For a text that goes on with a key which an earlier text began. */
@@ -36,13 +41,31 @@ export function endsInsideKey(text: string, startsInside: boolean): boolean {
 
 /** A screen, or `tail`, can show a key's end without its beginning. */
 function hideHeadless(text: string): string {
-  const lines = text.split('\n');
-  for (const [end, line] of lines.entries()) {
-    if (!HAS_END.test(line)) continue;
-    for (let at = end - 1; /^[\s│]*[A-Za-z0-9+/=]+\s*$/.test(lines[at] ?? ''); at--) {
-      if (at < end - 1 && (lines[at] ?? '').length < 40) break;
-      lines[at] = HIDDEN_KEY;
-    }
+  let result = '';
+  let from = 0;
+  let lineEnd = 0;
+  for (const { index } of text.matchAll(ENDS)) {
+    if (index < lineEnd) continue;
+    lineEnd = text.indexOf('\n', index) + 1 || text.length;
+    const end = text.lastIndexOf('\n', index) + 1;
+    const { start, lines } = keyLinesBefore(text, end);
+    if (lines === 0) continue;
+    result += text.slice(from, start) + `${HIDDEN_KEY}\n`.repeat(lines);
+    from = end;
   }
-  return lines.join('\n');
+  return result + text.slice(from);
+}
+
+/** The lines of base64 above the line that starts at `end`. Only the last of them may be short. */
+function keyLinesBefore(text: string, end: number): { start: number; lines: number } {
+  let start = end;
+  let lines = 0;
+  while (start > 1) {
+    const above = text.lastIndexOf('\n', start - 2) + 1;
+    const line = text.slice(above, start - 1);
+    if (!/^[\s│]*[A-Za-z0-9+/=]+\s*$/.test(line) || (lines > 0 && line.length < 40)) break;
+    start = above;
+    lines += 1;
+  }
+  return { start, lines };
 }

@@ -85,6 +85,46 @@ test.each(Object.entries({ ...DUMMY_TOKENS, own: OWN }))(
   },
 );
 
+const secret = noise(64, 'secret');
+const wrapped = (text) => text.replace(/.{16}(?=.)/g, '$&\n  ');
+
+test.each([
+  ['a bridge token', 'herobridge_', '0123456789abcdef'.repeat(4), ''],
+  ['a password in an address', 'https://me:', secret.slice(2), '@example.com'],
+  ['an AWS secret key', 'aws_secret_access_key = ', secret.slice(0, 40), ''],
+  ['a bearer token', 'Authorization: Bearer ', secret, ''],
+  ['a wrapped token', 'sk-ant-', wrapped(secret), ''],
+  ['a wrapped exact value', '', wrapped(OWN), ''],
+  [
+    'a private key',
+    '-----BEGIN PRIVATE KEY-----\n',
+    `${secret}\n${secret}\nAbCd1234==`,
+    '\n-----END PRIVATE KEY-----',
+  ],
+])('a draft shows no four characters of %s, wherever it stops', (_name, before, hidden, after) => {
+  const text = `> ${before}${hidden}${after} and so on`;
+  const pieces = [...hidden.matchAll(/(?=(\S{4}))/g)].map(([, piece]) => piece);
+  for (let length = 1; length <= text.length; length++) {
+    const shown = redact(text.slice(0, length), true);
+    expect(
+      pieces.filter((piece) => shown.includes(piece)),
+      shown,
+    ).toEqual([]);
+  }
+  expect(redact(text, true)).toBe(redact(text));
+});
+
+test.each(['Listening on http://localhost:3000', 'Password: ', '-----END PRIVATE KEY-----\nDone'])(
+  'a draft keeps back nothing of %j',
+  (text) => {
+    expect(redact(text, true)).toBe(redact(text));
+  },
+);
+
+test('a token is hidden behind any number of bare prefixes', () => {
+  expect(redact(`${'sk-ant-'.repeat(50)}${DUMMY_TOKENS.anthropic}`)).toBe('[redacted]');
+});
+
 test.each([
   ['as it is', key],
   ['with CRLF', key.replaceAll('\n', '\r\n')],
