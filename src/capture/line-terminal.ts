@@ -1,6 +1,8 @@
 import type { IBuffer, Terminal } from '@xterm/headless';
 import { z } from 'zod';
+import { tailOf } from '../domain/text.js';
 import { PANE_SIZE, SIZE_OSC } from '../tmux/panes.js';
+import { DrawingBudget } from './drawing-budget.js';
 import { joinerSchema, LineJoiner } from './line-joiner.js';
 import { createXterm, moveTo, readScreen, rowAt, writeNow } from './screen.js';
 import { numberAt, TerminalState, terminalStateSchema } from './terminal-state.js';
@@ -14,8 +16,12 @@ export const snapshotSchema = z.object({
 
 export type Snapshot = z.output<typeof snapshotSchema>;
 
-/** Up to 999 by 999: any program can print this sequence, and cells cost memory. */
 const RESIZE = new RegExp(`\x1b\\]${SIZE_OSC};size;([1-9]\\d{0,2});([1-9]\\d{0,2})\x07`, 'g');
+
+/** Any program can print that sequence, and cells cost memory and time. */
+const LARGEST = { columns: 500, rows: 200 };
+/** How much of the open line is drawn again after a resize. What comes before counts as scrolled off. */
+const REDRAWN_CHARS = 2000;
 
 /**
  * A terminal that turns what programs print into lines, each given out once: to `onLine` when it scrolls off
@@ -24,6 +30,7 @@ const RESIZE = new RegExp(`\x1b\\]${SIZE_OSC};size;([1-9]\\d{0,2});([1-9]\\d{0,2
 export class LineTerminal {
   private readonly xterm: Terminal;
   private readonly state: TerminalState;
+  private readonly budget: DrawingBudget;
   private joiner: LineJoiner;
   /** Whether a program draws frames over the normal screen, as `top` does. */
   private repainting: boolean;
@@ -43,14 +50,19 @@ export class LineTerminal {
     this.repainting = snapshot?.repainting ?? false;
     this.steppedUp = snapshot?.steppedUp ?? false;
     this.listen();
+    this.budget = new DrawingBudget(this.xterm, () => this.editing);
   }
 
   /** `text` must not end inside an escape sequence. */
   write(text: string): void {
+    this.budget.renew(text.length);
+    const resizes = [...text.matchAll(RESIZE)];
     let from = 0;
-    for (const match of text.matchAll(RESIZE)) {
+    for (const match of resizes) {
       writeNow(this.xterm, text.slice(from, match.index));
-      this.resize(Number(match[1]), Number(match[2]));
+      const columns = Math.min(Number(match[1]), LARGEST.columns);
+      const rows = Math.min(Number(match[2]), LARGEST.rows);
+      if (match === resizes.at(-1) || this.budget.allowsResize(columns, rows)) this.resize(columns, rows);
       from = match.index + match[0].length;
     }
     writeNow(this.xterm, text.slice(from));
@@ -148,6 +160,9 @@ export class LineTerminal {
       return false;
     });
 
+    // A link's address is never read, and xterm slows down with each one that it keeps.
+    parser.registerOscHandler(8, () => true);
+
     // Ignored: erasing the scrollback, which xterm tells as a scroll, and erasing up from the last column, on
     // which xterm 6.0 can throw.
     const isIgnored = (mode: number) =>
@@ -184,12 +199,10 @@ export class LineTerminal {
     this.editing = true;
     this.xterm.resize(columns, rows);
     this.edit(`\x1b[2J${moveTo(indent, 0)}`);
-    this.startAt(indent, 0);
+    const redrawn = tailOf(openLine, REDRAWN_CHARS);
+    this.startAt(indent, 0, openLine.slice(0, openLine.length - redrawn.length));
     if (isOpen)
-      writeNow(
-        this.xterm,
-        cursorAt === 0 ? `${openLine}\r` : openLine + ' '.repeat(Math.max(trailingBlanks, 0)),
-      );
+      writeNow(this.xterm, redrawn + (cursorAt === 0 ? '\r' : ' '.repeat(Math.max(trailingBlanks, 0))));
     if (!onNormalScreen) this.edit('\x1b[?1049h');
     this.repainting = repainting;
   }
@@ -200,8 +213,8 @@ export class LineTerminal {
     this.editing = false;
   }
 
-  private startAt(x: number, y: number): void {
-    this.joiner = new LineJoiner({ head: '', start: { x, y } });
+  private startAt(x: number, y: number, head = ''): void {
+    this.joiner = new LineJoiner({ head, start: { x, y } });
     this.repainting = false;
   }
 

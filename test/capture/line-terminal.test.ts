@@ -48,6 +48,54 @@ test('a resize keeps an open line, and is obeyed', () => {
   expect(linesOf(`${resize(10, 5)}0123456789abc\rX`)).toEqual(['0123456789Xbc']);
 });
 
+test('a resize keeps all of an open line that is longer than the screen', () => {
+  const line = 'word😀'.repeat(3000);
+  expect(linesOf(`${line}${resize(30, 5)}a`, `${resize(80, 24)}b`)).toEqual([`${line}ab`]);
+});
+
+test('a screen is never larger than 500 by 200', () => {
+  const terminal = new LineTerminal(() => {});
+  terminal.write(resize(999, 999));
+  expect(terminal.snapshot().terminal).toMatchObject({ columns: 500, rows: 200 });
+});
+
+test('a large window can be cleared, and shown a full-screen program, as soon as it is resized', () => {
+  const terminal = new LineTerminal(() => {});
+  terminal.write(`${resize(480, 130)}old\r\n\x1b[H\x1b[2J\x1b[?1049h\x1b[H\x1b[2Jmenu`);
+  expect(terminal.view()).toEqual({ type: 'screen', text: 'menu' });
+  expect(terminal.takeAll()).toEqual([]);
+});
+
+test('a slice full of spinner frames leaves only the last', () => {
+  const frames = numbered(200)
+    .reverse()
+    .map((frame) => `\x1b[A\x1b[J${frame}\r\n`);
+  expect(linesOf(`$ build\r\n\r\n${frames.join('')}`)).toEqual(['$ build', 'line 0']);
+});
+
+test('a count of millions is ignored, and an ordinary one is obeyed', () => {
+  for (const final of 'LMSTIZb') expect(linesOf(`one\x1b[2000000${final} two`)).toEqual(['one two']);
+  expect(linesOf('-\x1b[79b')).toEqual(['-'.repeat(80)]);
+});
+
+test.each([
+  ['clear', '\x1b[H\x1b[2J\x1b[3J'],
+  ['an erase of the whole screen', '\x1b[2J\x1b[H'],
+  ['a reset', '\x1bc'],
+  ['the alternate screen', '\x1b[?1049h\x1b[?1049l'],
+  ['a resize', resize(90, 30) + resize(100, 20)],
+])('%s after every line, more often than can be drawn, loses no line', (_name, sequence) => {
+  const lines = numbered(400);
+  expect(linesOf(lines.map((line) => `${line}\r\n${sequence}`).join(''))).toEqual(lines);
+});
+
+test('a string that xterm takes to have ended is not waited for', () => {
+  for (const start of ['\x1bk', '\x1b]0;title\u009c']) {
+    const bytes = Buffer.from(start + '\n'.repeat(4000));
+    expect(wholePrefixLength(bytes)).toBe(bytes.length);
+  }
+});
+
 test('progress bars and spinners leave only their last state', () => {
   expect(linesOf('1%\r50%\r100%\r\n')).toEqual(['100%']);
   expect(linesOf('a 1\r\nb 1\r\n\x1b[2A\x1b[Ja 2\r\nb 2\r\n')).toEqual(['a 2', 'b 2']);
