@@ -2,10 +2,13 @@ import { HeroError } from '../domain/errors.js';
 import { straighten } from '../policy/straighten.js';
 import type { Syntax } from './command.js';
 
+/** Room for the longest input, with words and flags before it. */
+const LONGEST_LINE = 110_000;
+
 /** Splits off the first word. The rest keeps its own spacing, after the one gap that ends the word. */
 export function firstWord(line: string): [word: string, rest: string] {
-  const [, word = '', rest = ''] = /^\s*(\S*)[^\S\n]*\n?([\s\S]*)$/.exec(line) ?? [];
-  return [word, rest];
+  const [taken = '', word = ''] = /^\s*(\S*)[^\S\n]*\n?/.exec(line) ?? [];
+  return [word, line.slice(taken.length)];
 }
 
 /** What follows the `!`, if a message is a command. */
@@ -27,6 +30,11 @@ export function usageOf({ words = [], flags = {} }: Syntax): string {
 
 /** Reads what follows a verb. Words and flags are straightened and unquoted; the rest of the line stays as typed. */
 export function parseWords(line: string, syntax: Syntax): Record<string, string | boolean> {
+  if (line.length > LONGEST_LINE)
+    throw new HeroError(
+      'invalid_input',
+      'That command is too long. Put its text in a file, and name the file.',
+    );
   const input: Record<string, string | boolean> = {};
   const unfilled = [...(syntax.words ?? [])];
   let rest = line;
@@ -37,7 +45,7 @@ export function parseWords(line: string, syntax: Syntax): Record<string, string 
     return unquote(straighten(word));
   };
 
-  while (rest.trim() !== '') {
+  while (/\S/.test(rest)) {
     const flag = syntax.flags && /^--(\w[\w-]*)(?:=(.*))?$/.exec(straighten(firstWord(rest)[0]));
     if (flag) {
       const name = (flag[1] ?? '').toLowerCase();

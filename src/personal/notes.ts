@@ -2,10 +2,13 @@ import type { Delivery, ThreadAddress } from '../domain/personal.js';
 import type { Question, Request } from '../domain/request.js';
 import { visible } from '../domain/text.js';
 import type { PersonalContext } from './context.js';
-import { fenced, inert, notePieces } from './wording.js';
+import { fenced, inert, notePieces, REPLY_CHARS, sendable } from './wording.js';
 
 /** About three messages. */
 export const NOTE_CHARS = 10_000;
+
+/** Room for a whole reply that waits to be confirmed, even once its backticks are parted. */
+const LONGEST_NOTE = 2 * REPLY_CHARS;
 
 const SELF_DM_CURSOR = 'personal-self-dm';
 
@@ -20,7 +23,8 @@ export function learnSelfDm(context: PersonalContext, channel: string): void {
 
 /** Queues words for the user alone: in a thread of the self-DM, or at its top level. */
 export function note({ store, outbox }: PersonalContext, text: string, thread?: ThreadAddress): void {
-  for (const piece of notePieces(inert(store.redact(text)))) {
+  const redacted = store.redact(text);
+  for (const piece of notePieces(inert(redacted.length > LONGEST_NOTE ? excerpt(redacted) : redacted))) {
     outbox.add({ as: 'message', channel: thread?.channel, threadTs: thread?.threadTs, text: piece });
   }
 }
@@ -45,7 +49,7 @@ export function confirmationNote(delivery: Delivery, code: string): string {
     `${whoWrote(delivery)} wrote:`,
     fenced(delivery.text.slice(0, 1000)),
     'The reply that waits for you:',
-    fenced(delivery.answer ?? ''),
+    fenced(sendable(delivery.answer ?? '')),
     `\`!allow ${code}\` sends it, and \`!deny ${code}\` discards it. In the dashboard you can reword it.`,
   ].join('\n');
 }
@@ -53,7 +57,8 @@ export function confirmationNote(delivery: Delivery, code: string): string {
 /** What cannot be shown whole gets no code, so that nothing is allowed unseen. */
 export function requestNote(request: Request, sessionId: string, issueCode: () => string): string {
   const body = bodyOf(request);
-  if (body.length > NOTE_CHARS) return 'It is too long to show here. Answer it in the dashboard.';
+  if (body === undefined || body.length > NOTE_CHARS)
+    return 'It is too long to show here. Answer it in the dashboard.';
   if (request.type === 'dialog')
     return `${body}\nAnswer it with \`!key ${sessionId} <keys>\`, outside any thread.`;
   const code = issueCode();
@@ -62,18 +67,25 @@ export function requestNote(request: Request, sessionId: string, issueCode: () =
   return `${body}\nAnswer with ${yes} or \`!deny ${code} [reason]\`.`;
 }
 
-function bodyOf(request: Request): string {
+function bodyOf(request: Request): string | undefined {
+  const parts = partsOf(request);
+  // Most of a screen can be blanks at its end, which are dropped. Far more than that is not worth writing out.
+  if (parts.join('').length > 3 * NOTE_CHARS) return undefined;
+  const [heading = '', block, warning = ''] = parts.map(visible);
+  return [heading, block !== undefined && fenced(block), warning].filter(Boolean).join('\n');
+}
+
+/** A heading, a block to show verbatim, and a warning. */
+function partsOf(request: Request): string[] {
   switch (request.type) {
     case 'approval':
-      return [visible(request.title), fenced(visible(request.detail)), visible(request.warning ?? '')]
-        .filter(Boolean)
-        .join('\n');
+      return [request.title, request.detail, request.warning ?? ''];
     case 'question':
-      return visible(request.questions.map(questionInWords).join('\n\n'));
+      return [request.questions.map(questionInWords).join('\n\n')];
     case 'plan':
-      return `A plan:\n${fenced(visible(request.markdown))}`;
+      return ['A plan:', request.markdown];
     case 'dialog':
-      return `A dialog in the terminal:\n${fenced(visible(request.screen))}`;
+      return ['A dialog in the terminal:', request.screen];
   }
 }
 

@@ -1,3 +1,4 @@
+import { headOf } from '../domain/text.js';
 import { fromMrkdwn } from '../slack/receive/text/mrkdwn.js';
 import { escapeText, splitText } from '../slack/render/text.js';
 
@@ -11,14 +12,23 @@ const NOTE_PREFIX = '[Hero]';
 const PIECE_CHARS = 3500;
 const FENCE = '```';
 
+/** About thirty messages. */
+export const REPLY_CHARS = 100_000;
+
 /** Mrkdwn that can mention nobody, even where a backend has Slack link bare names. */
 export function inert(text: string): string {
   return escapeText(text).replace(/@(?=(?:here|channel|everyone)\b)/gi, '@\u2060');
 }
 
+/** As much of an answer as is sent. The dashboard has all of it. Redact first: a cut can hide a credential. */
+export function sendable(answer: string): string {
+  if (answer.length <= REPLY_CHARS) return answer;
+  return `${headOf(answer, REPLY_CHARS)}\n… (the rest is too long to send)`;
+}
+
 /** The messages of a direct send. */
 export function replyPieces(text: string, disclosure: boolean): string[] {
-  return piecesOf(inert(text)).map((piece) => (disclosure ? `${piece}\n\n_${MARKER}_` : piece));
+  return piecesOf(inert(sendable(text))).map((piece) => (disclosure ? `${piece}\n\n_${MARKER}_` : piece));
 }
 
 /** The messages of a note in the self-DM. `mrkdwn` is already inert. */

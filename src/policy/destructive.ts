@@ -26,21 +26,45 @@ const SUSPECT = /rm|find|chmod|chown|fs|diskutil|\/dev\/|shutdown|reboot|halt|po
 const MAX_NESTING = 3;
 /** Stands for any home folder. */
 const HOME = '/home/user';
+/** Every other variable stands for itself. Given a function for this, shell-quote takes twice as long. */
+const VARIABLES = new Proxy({}, { get: (_none, name) => (name === 'HOME' ? HOME : `$${String(name)}`) });
+/** How much of one script is parsed, nested scripts included. See `tokenEstimate`. */
+const MOST_TOKENS = 8000;
+const TOKENS_PER_LINE = 5;
+
+interface Allowance {
+  tokens: number;
+}
 
 /**
  * What a shell command would plainly destroy, in a few words. This catches slips; it is no wall, since a
- * script or a variable hides anything from it.
+ * script or a variable hides anything from it. A script that is too much to parse counts as harmful.
  */
-export function harmOf(script: string, depth = 0): string | undefined {
+export function harmOf(script: string): string | undefined {
+  return harmOfScript(script, 0, { tokens: MOST_TOKENS });
+}
+
+function harmOfScript(script: string, depth: number, allowance: Allowance): string | undefined {
   if (/:\s*\(\s*\)\s*\{\s*:\s*\|\s*:\s*&/.test(script)) return 'start processes without end';
-  for (const words of simpleCommands(script)) {
-    const harm = harmOfCommand(words, depth);
-    if (harm) return harm;
+  for (const line of script.replaceAll('\\\n', '').split(/[\n`]+/)) {
+    if (!SUSPECT.test(line)) continue;
+    allowance.tokens -= tokenEstimate(line);
+    if (allowance.tokens < 0) return 'run more than Hero can check for harm';
+    for (const words of simpleCommands(line)) {
+      const harm = harmOfCommand(words, depth, allowance);
+      if (harm) return harm;
+    }
   }
   return undefined;
 }
 
-function harmOfCommand(words: string[], depth: number): string | undefined {
+/** What parsing a line costs. For each quote that is never closed, shell-quote reads on to the end. */
+function tokenEstimate(line: string): number {
+  const quotes = line.match(/["']/g)?.length ?? 0;
+  return TOKENS_PER_LINE + line.split(/[\s;&|()<>$]/).length + (line.length * (1 + quotes / 100)) / 8;
+}
+
+function harmOfCommand(words: string[], depth: number, allowance: Allowance): string | undefined {
   if (words.some((word, at) => words[at - 1] === '>' && DEVICE.test(word))) return 'overwrite a device';
   const [path = '', ...args] = unwrapped(words);
   const name = posix.basename(path);
@@ -65,7 +89,7 @@ function harmOfCommand(words: string[], depth: number): string | undefined {
   if (name === 'shred' && args.some((arg) => DEVICE.test(arg))) return 'overwrite a device';
   if (shutsDown(name, args)) return 'shut down or restart the machine';
   if (SHELLS.has(name) && depth < MAX_NESTING) {
-    return harmOf(args.filter((arg) => !/^-\w*c$/.test(arg)).join(' '), depth + 1);
+    return harmOfScript(args.filter((arg) => !/^-\w*c$/.test(arg)).join(' '), depth + 1, allowance);
   }
   return undefined;
 }
@@ -90,26 +114,20 @@ function unwrapped(words: string[]): string[] {
 }
 
 /** The words of each command, with quotes removed and redirections as `>`. */
-function simpleCommands(script: string): string[][] {
-  return script
-    .replaceAll('\\\n', '')
-    .split(/[\n`]/)
-    .filter((line) => SUSPECT.test(line))
-    .flatMap((line) => {
-      const commands: string[][] = [[]];
-      for (const token of tokensOf(line)) {
-        if (typeof token === 'string') commands.at(-1)?.push(token);
-        else if ('pattern' in token) commands.at(-1)?.push(token.pattern);
-        else if ('op' in token && token.op.startsWith('>')) commands.at(-1)?.push('>');
-        else commands.push([]);
-      }
-      return commands;
-    });
+function simpleCommands(line: string): string[][] {
+  const commands: string[][] = [[]];
+  for (const token of tokensOf(line)) {
+    if (typeof token === 'string') commands.at(-1)?.push(token);
+    else if ('pattern' in token) commands.at(-1)?.push(token.pattern);
+    else if ('op' in token && token.op.startsWith('>')) commands.at(-1)?.push('>');
+    else commands.push([]);
+  }
+  return commands.filter((words) => words.length > 0);
 }
 
 function tokensOf(line: string): ReturnType<typeof parse> {
   try {
-    return parse(line, (name) => (name === 'HOME' ? HOME : `$${name}`));
+    return parse(line, VARIABLES);
   } catch {
     // It refuses some substitutions that shells accept.
     return line.split(/\s+/);

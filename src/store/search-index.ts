@@ -28,9 +28,8 @@ export interface Match {
 
 /** An entry's distinct lines, which makes a flood of one line cost no more than that line. */
 export function piecesOf(seq: number, text: string): Piece[] {
-  const lines = new Set(text.replace(/[^\P{Cc}\n]/gu, ' ').split('\n'));
   const pieces: Piece[] = [];
-  let rest = [...lines].join('\n').trim();
+  let rest = distinctLines(controlsAsSpaces(text)).join('\n').trim();
   while (rest !== '' && pieces.length < PIECES_PER_ENTRY) {
     const gap =
       Math.max(rest.lastIndexOf('\n', PIECE_CHARACTERS), 0) || rest.lastIndexOf(' ', PIECE_CHARACTERS);
@@ -39,6 +38,31 @@ export function piecesOf(seq: number, text: string): Piece[] {
     rest = rest.slice(end).trimStart();
   }
   return pieces;
+}
+
+/** A regular expression takes fifty times as long over a text that is full of them. */
+function controlsAsSpaces(text: string): string {
+  if (!/[^\P{Cc}\n]/u.test(text)) return text;
+  const units = Buffer.from(text, 'utf16le');
+  for (let at = 0; at < text.length; at++) {
+    const unit = text.charCodeAt(at);
+    if (unit < 0x20 ? unit !== 0x0a : unit >= 0x7f && unit < 0xa0) units[2 * at] = 0x20;
+  }
+  return units.toString('utf16le');
+}
+
+/** Stops when there are enough to fill an entry's pieces. */
+function distinctLines(text: string): string[] {
+  const lines = new Set<string>();
+  let room = PIECES_PER_ENTRY * PIECE_CHARACTERS;
+  for (let at = 0; at < text.length && room > 0; ) {
+    const end = text.indexOf('\n', at);
+    const line = text.slice(at, end < 0 ? undefined : end);
+    if (!lines.has(line)) room -= line.length + 1;
+    lines.add(line);
+    at += line.length + 1;
+  }
+  return [...lines];
 }
 
 /** The full-text index of transcripts. It holds only what the journal holds, and so only redacted text. */

@@ -46,6 +46,14 @@ test.each([
   expect(harmOf(command)).toBeUndefined();
 });
 
+test('a script that is too much to parse asks first, and a long one of other commands passes', () => {
+  expect(harmOf('rm a\n'.repeat(20_000))).toBe('run more than Hero can check for harm');
+  expect(harmOf(`eval eval ${'rm '.repeat(4000)}`)).toBe('run more than Hero can check for harm');
+  const script = `${'echo "some words" >> notes.txt\n'.repeat(9)}rm -f build/a.o\n`.repeat(330);
+  expect(harmOf(script)).toBeUndefined();
+  expect(harmOf(`${script}rm -rf ~`)).toBe('delete your home or a system folder');
+});
+
 test("a user's rate is counted over the last minute, apart from other users'", () => {
   const limit = new RateLimit();
   expect([0, 1, 2].map((time) => limit.admits('a', 2, time))).toEqual([true, true, false]);

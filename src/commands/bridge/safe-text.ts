@@ -1,11 +1,14 @@
 import { z } from 'zod';
 import { HeroError } from '../../domain/errors.js';
 import type { SessionId } from '../../domain/session.js';
+import { tailOf } from '../../domain/text.js';
 import { harmOf } from '../../policy/destructive.js';
 import type { Store } from '../../store/store.js';
 
 /** How many earlier inputs a text is read together with. */
 const EARLIER_INPUTS = 4;
+/** Of each, the end is read. That is all of one that an agent sent. */
+const EARLIER_CHARS = 12_000;
 
 /** Control characters are refused: a terminal drops them, and would get other text than was checked. */
 export function textUpTo(bytes: number): z.ZodString {
@@ -20,29 +23,43 @@ export function textUpTo(bytes: number): z.ZodString {
 
 /** A person would be asked to confirm such a command. An agent is refused. */
 export function refuseHarm(text: string): void {
-  const harm = harmOf(text.replace(/\r\n?/g, '\n'));
-  if (!harm) return;
-  throw new HeroError('not_allowed', `This would ${harm}, so it was not sent. If it is meant, ask the user.`);
+  const harm = harmIn(text);
+  if (harm) throw refusal(harm);
+}
+
+function harmIn(text: string): string | undefined {
+  return harmOf(text.replace(/\r\n?/g, '\n'));
+}
+
+function refusal(harm: string): HeroError {
+  return new HeroError(
+    'not_allowed',
+    `This would ${harm}, so it was not sent. If it is meant, ask the user.`,
+  );
 }
 
 /** Refuses a text that completes a credential or a destructive command which earlier inputs began. */
 export function refuseCompletion(store: Store, sessionId: SessionId, text: string): void {
   const earlier = store.journal
     .read({ sessionId, kinds: ['input.queued'], newestFirst: true, limit: EARLIER_INPUTS })
-    .flatMap(({ event }) => (event.kind === 'input.queued' ? event.text : []))
+    .flatMap(({ event }) => (event.kind === 'input.queued' ? tailOf(event.text, EARLIER_CHARS) : []))
     .reverse();
 
   const holdsCredential = (pieces: string[]) => {
     const joined = pieces.map((piece) => piece.replace(/\\$/, '')).join('');
     return store.redact(joined) !== joined;
   };
-  for (const at of earlier.keys()) {
-    const begun = earlier.slice(at);
-    if (!holdsCredential(begun) && holdsCredential([...begun, text])) {
-      const why = 'With what was sent before, that looks like a credential, so it was not sent.';
-      throw new HeroError('invalid_input', `${why} Never send secrets.`);
-    }
-    if (!harmOf(begun.reduce(continued))) refuseHarm([...begun, text].reduce(continued));
+  const beginnings = earlier.map((_text, at) => earlier.slice(at)).reverse();
+  if (beginnings.some((begun) => holdsCredential([...begun, text]) && !holdsCredential(begun))) {
+    const why = 'With what was sent before, that looks like a credential, so it was not sent.';
+    throw new HeroError('invalid_input', `${why} Never send secrets.`);
+  }
+  for (const begun of beginnings) {
+    const harm = harmIn([...begun, text].reduce(continued));
+    if (!harm) continue;
+    // The harm is not this text's doing, and every longer beginning holds it too.
+    if (harmIn(begun.reduce(continued))) return;
+    throw refusal(harm);
   }
 }
 

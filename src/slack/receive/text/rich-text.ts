@@ -52,11 +52,18 @@ type Labels = Map<string, string>;
 /** What was typed, from the composer's blocks. Nothing if they hold an element that is not known here. */
 export function fromRichText(blocks: unknown, labels: Labels): string | undefined {
   const parts = blocksSchema.safeParse(blocks).data?.flatMap((block) => block.elements);
-  return parts?.map((part) => fromPart(part, labels)).reduce(onNewLine, '');
+  return parts && onNewLines(parts.map((part) => fromPart(part, labels)));
 }
 
-function onNewLine(text: string, next: string): string {
-  return text === '' || text.endsWith('\n') || next.startsWith('\n') ? text + next : `${text}\n${next}`;
+function onNewLines(texts: string[]): string {
+  let joined = '';
+  let lineIsOpen = false;
+  for (const text of texts) {
+    const added: string = lineIsOpen && !text.startsWith('\n') ? `\n${text}` : text;
+    joined += added;
+    lineIsOpen = added !== '' && !added.endsWith('\n');
+  }
+  return joined;
 }
 
 function fromPart(part: Part, labels: Labels): string {
