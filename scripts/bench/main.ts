@@ -9,10 +9,11 @@ import { flood } from './measures/flood.js';
 import { journal } from './measures/journal.js';
 import { claude, shell, stream } from './measures/latency.js';
 import { sandbox } from './measures/sandbox.js';
+import { text } from './measures/text.js';
 import { report } from './report.js';
 import type { Row } from './row.js';
 
-const MEASURES = { shell, claude, stream, flood, sandbox, journal, fleet, dashboard };
+const MEASURES = { shell, claude, stream, flood, sandbox, journal, fleet, dashboard, text };
 
 function count(text: string): number {
   if (!/^[1-9]\d{0,7}$/.test(text))
@@ -28,6 +29,8 @@ const program = new Command('npm run bench --')
   .option('--commands <n>', 'what one shell runs before memory is read, in `fleet`', count, 200)
   .option('--idle-seconds <n>', 'how long idle CPU is watched', count, 60)
   .option('--journal-rows <n>', 'the larger journal; the smaller has a tenth', count, 1_000_000)
+  .option('--texts <n>', 'random texts for each function and length, in `text`', count, 100)
+  .option('--seed <n>', 'decides those texts', count, 1)
   .option('--json', 'print the result as JSON')
   .parse();
 if (process.platform !== 'linux') program.error('The benchmark reads /proc, so it runs on Linux only.');
@@ -60,8 +63,8 @@ for (const name of only) {
 
 const seconds = elapsed();
 const setting = `${machine}.\nLoad average ${loadBefore} before. Slack's rates times ${RATE_SCALE}. Took ${seconds} s.`;
-const text = json
+const printed = json
   ? JSON.stringify({ machine, loadBefore, rateScale: RATE_SCALE, sizes, seconds, rows, failures })
   : [report(rows), setting, ...failures].join('\n\n');
 // The stand-ins leave timers behind, which would hold the process for half a minute.
-process.stdout.write(`${text}\n`, () => process.exit(failures.length > 0 ? 1 : 0));
+process.stdout.write(`${printed}\n`, () => process.exit(failures.length > 0 ? 1 : 0));

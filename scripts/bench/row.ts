@@ -6,6 +6,8 @@ export interface Sizes {
   commands: number;
   idleSeconds: number;
   journalRows: number;
+  texts: number;
+  seed: number;
 }
 
 export interface Figure {
