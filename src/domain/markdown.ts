@@ -10,6 +10,7 @@ export const LONGEST_MARKDOWN = 60_000;
 const MOST_STEPS = { block: 3_000_000, inline: 6_000_000 };
 const BLOCK_STEPS = 800;
 const INLINE_TOKEN_STEPS = 200;
+const MARK_STEPS = 80;
 const LINE_STEPS = 30;
 const LIST_LINE_STEPS = 400;
 const ITEM_STEPS = 200;
@@ -20,6 +21,7 @@ const STEPS_TO_COPY_A_CHARACTER = 0.002;
 /** marked scans such a run again from each place in it: bullets or blank lines, and in a paragraph spaces. */
 const RESCANNED = { block: /(?:[-*][ \t]+){10,}|(?:\n[ \t]*){10,}/g, inline: /[ \t]{200,}/g };
 const ITEM_START = /^[ >]*(?:[-+*]|\d{1,9}[.)])(?!\S)/gm;
+const EMPHASIS_MARK = /\*+|~+|\b_+|(?<!_)_+\b/g;
 const TABLE_START = /^.*\n {0,3}([-:|][-:| ]*)\n/;
 
 class Meter {
@@ -45,7 +47,9 @@ class MeteredTokenizer extends Tokenizer {
   /** This rule and the later ones may read on to the next blank line, however little they then take. */
   override blockquote(src: string): Tokens.Blockquote | undefined {
     const text = untilBlankLine(src);
-    this.meter.spend('block', /^ {0,3}>/.test(src) ? stepsToRead(text) : stepsToScan(text));
+    // Each time that a quote's mark is left out, the list of its remaining lines is copied.
+    const steps = /^ {0,3}>/.test(src) ? stepsToRead(text) + countLines(text) ** 2 : stepsToScan(text);
+    this.meter.spend('block', steps);
     return super.blockquote(src);
   }
 
@@ -77,7 +81,11 @@ class MeteredLexer extends Lexer {
   }
 
   override inlineTokens(src: string, tokens?: Token[]): Token[] {
-    this.meter.spend('inline', stepsToRescan(src, RESCANNED.inline));
+    // For each mark that is never closed, all the later ones are looked at.
+    const marks = src.match(EMPHASIS_MARK)?.length ?? 0;
+    this.meter.spend('inline', marks ** 2 * MARK_STEPS);
+    // Links and code are looked for from each place in a paragraph, before its first token is read.
+    this.meter.spend('inline', src.length ** 2 / 20 + stepsToRescan(src, RESCANNED.inline));
     return super.inlineTokens(src, tokens);
   }
 }

@@ -96,8 +96,8 @@ function askModel({ model }: Rig, text: string): string {
 
 function askShell({ root }: Rig, text: string): string {
   const path = join(root, `printed${freshNumber()}`);
-  // CAN and the reset undo whatever the text left on, so that its last line is seen.
-  writeFileSync(path, text.replace(/\n\nend\d+\n$/, '\x18\x1bc$&'));
+  // This undoes whatever the text left on, and goes to the bottom row, so that the last line is seen.
+  writeFileSync(path, text.replace(/\n\nend\d+\n$/, '\x18\x1b[?1049l\x1b[!p\x1b[999;1H$&'));
   return `cat ${path}`;
 }
 

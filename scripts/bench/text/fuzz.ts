@@ -63,7 +63,7 @@ async function slowestCall({ run }: Subject, text: string): Promise<number> {
 }
 
 for (const subject of SUBJECTS.filter(({ name }) => name.includes(only))) {
-  const slowest: Slowest = { name: subject.name, ms: 0, texts: 0, length: 0, start: '' };
+  const slowest: Slowest = { name: subject.name, ms: -1, texts: 0, length: 0, start: '' };
   for (const made of textsFor(subject)) {
     // As it would arrive: in one piece, and not as a tree of the strings that it was made from.
     const text = Buffer.from(made).toString();

@@ -147,7 +147,7 @@ export const SUBJECTS: Subject[] = [
   {
     name: 'Incoming rich text',
     fragments: slack,
-    lengths: [SLACK_MESSAGE],
+    lengths: [SLACK_MESSAGE / 5, SLACK_MESSAGE],
     run(text, timed) {
       const message = composed(text);
       timed(() => typedText(message, { reads: 'prose' }));

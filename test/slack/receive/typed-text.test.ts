@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
+import { fromRichText } from '../../../src/slack/receive/text/rich-text.js';
 import { typedText } from '../../../src/slack/receive/text/typed-text.js';
 import { compose, escapeText } from '../../support/slack/composer.js';
 
@@ -130,4 +131,16 @@ describe('code', () => {
     expect(asProse(compose('Fix:\n```\nx = 1\n```\nplease'))).toBe('Fix:\n```\nx = 1\n```\nplease');
     expect(asProse(compose('`x`'))).toBe('`x`');
   });
+});
+
+it('a message of thousands of styled words is read from its text', () => {
+  const word = [
+    { type: 'text', text: 'a', style: { bold: true } },
+    { type: 'text', text: ' ' },
+  ];
+  const elements = [{ type: 'rich_text_section', elements: Array(5000).fill(word).flat() }];
+  const text = '*a* '.repeat(5000);
+  const blocks = [{ type: 'rich_text', elements }];
+  expect(fromRichText(blocks, new Map())).toBeUndefined();
+  expect(typedText({ text, blocks }, { reads: 'prose' })).toBe(text);
 });

@@ -5,6 +5,9 @@ import { typedLink } from './mrkdwn.js';
 /** From the outermost to the innermost. */
 const MARKERS = { bold: '*', italic: '_', strike: '~', code: '`' };
 
+/** As JSON. Only thousands of styled words or links make more, and they take long to check. */
+const LARGEST_BLOCKS = 250_000;
+
 const styled = z.object({ style: z.record(z.string(), z.unknown()).optional() });
 
 const leafSchema = z.discriminatedUnion('type', [
@@ -49,8 +52,9 @@ type Leaf = z.output<typeof leafSchema>;
 type Part = z.output<typeof partSchema>;
 type Labels = Map<string, string>;
 
-/** What was typed, from the composer's blocks. Nothing if they hold an element that is not known here. */
+/** What was typed, from the composer's blocks. Nothing if they are too many, or hold an unknown element. */
 export function fromRichText(blocks: unknown, labels: Labels): string | undefined {
+  if (JSON.stringify(blocks ?? []).length > LARGEST_BLOCKS) return undefined;
   const parts = blocksSchema.safeParse(blocks).data?.flatMap((block) => block.elements);
   return parts && onNewLines(parts.map((part) => fromPart(part, labels)));
 }
