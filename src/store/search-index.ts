@@ -5,6 +5,8 @@ import type { Statements } from './statements.js';
 const PIECES_PER_ENTRY = 64;
 /** Small enough that adding or removing one piece takes milliseconds. */
 const PIECE_CHARACTERS = 8192;
+/** More than an entry of output can have. */
+const MOST_LINES = 300_000;
 const MAX_WORDS = 12;
 /** A shorter beginning matches too much of the index to be quick. */
 const SHORTEST_PREFIX = 3;
@@ -55,7 +57,7 @@ function controlsAsSpaces(text: string): string {
 function distinctLines(text: string): string[] {
   const lines = new Set<string>();
   let room = PIECES_PER_ENTRY * PIECE_CHARACTERS;
-  for (let at = 0; at < text.length && room > 0; ) {
+  for (let at = 0, read = 0; at < text.length && room > 0 && read < MOST_LINES; read++) {
     const end = text.indexOf('\n', at);
     const line = text.slice(at, end < 0 ? undefined : end);
     if (!lines.has(line)) room -= line.length + 1;

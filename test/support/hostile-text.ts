@@ -54,6 +54,7 @@ export const FRAGMENTS = {
   secrets: [
     ...COMMON,
     ...['sk-', 'sk-ant-', 'sk-proj-', 'glpat-', 'github_pat_', 'pypi-AgE', 'ghp_', 'xoxb-1', 'AKIA', 'AIza'],
+    ...['AIza-', `sk-ant-glpat-sk-proj-github_pat_pypi-AgE${'a'.repeat(20)} `],
     ...[
       'eyJ',
       '.eyJ',
