@@ -4,7 +4,7 @@ import { type Delivery, isAfter } from '../domain/personal.js';
 import { modeNow } from '../policy/response-modes.js';
 import type { PersonalContext } from './context.js';
 import { confirmationNote, note } from './notes.js';
-import { inert, replyPieces } from './wording.js';
+import { inert, replyPieces, sendable } from './wording.js';
 
 /** To one person in one conversation, since the user last wrote there. It ends a loop of two responders. */
 const MOST_AUTOMATIC_SENDS = 10;
@@ -72,5 +72,5 @@ function draft(
   why?: string,
 ): void {
   deliveries.update(trail, { status: 'sending', why });
-  outbox.add({ as: 'draft', channel, threadTs, text: inert(answer), answers: trail });
+  outbox.add({ as: 'draft', channel, threadTs, text: inert(sendable(answer)), answers: trail });
 }

@@ -5,6 +5,8 @@ import { headOf, oneLine } from '../../domain/text.js';
 import type { FileChange, Item } from './protocol.js';
 
 const TITLE_CHARS = 200;
+/** A longer command is shown with its wrapper, since parsing it would hold up the daemon. */
+const UNWRAPPED_CHARS = 100_000;
 const OUTPUT_CHARS = 2000;
 
 /** Codex wraps each command in the user's shell. Only a system shell is left out, as any other could be anything. */
@@ -17,7 +19,7 @@ export interface Step {
 
 /** The command as the agent wrote it. */
 export function unwrapCommand(command: string): string {
-  if (!SHELL_WRAPPER.test(command)) return command;
+  if (command.length > UNWRAPPED_CHARS || !SHELL_WRAPPER.test(command)) return command;
   try {
     const [, , script, ...rest] = parse(command, (name) => `$${name}`);
     return typeof script === 'string' && rest.length === 0 ? script : command;

@@ -2,7 +2,7 @@ import type { RuntimeEvent } from '../runtime.js';
 
 const OUTPUT_EVENT_BYTES = 256 * 1024;
 /** So much output is stored without waiting for the timer. */
-const FULL_BATCH_BYTES = 4 * 1024 * 1024;
+const FULL_BATCH_BYTES = 512 * 1024;
 
 /** Events that wait to be stored, with neighbouring lines joined into one event. */
 export class EventBatch {

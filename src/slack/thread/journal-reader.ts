@@ -9,6 +9,8 @@ import { newThreadState, Thread, type ThreadState } from './thread.js';
 
 const CURSOR = 'slack-delivery';
 const PAGE = 50;
+/** A page of large entries gives way to the event loop after this long. */
+const SLICE_MS = 10;
 const DRAFT_INTERVAL_MS = 200;
 const RETRY_MS = 1000;
 
@@ -61,9 +63,13 @@ export class JournalReader {
   private readPage(): boolean {
     const { journal, cursors } = this.store;
     const entries = journal.read({ after: Number(cursors.get(CURSOR) ?? 0), limit: PAGE });
-    for (const entry of entries) this.apply(entry);
-    const last = entries.at(-1);
-    if (last) cursors.set(CURSOR, last.seq);
+    const deadline = performance.now() + SLICE_MS;
+    for (const entry of entries) {
+      this.apply(entry);
+      const isLate = performance.now() > deadline;
+      if (isLate || entry === entries.at(-1)) cursors.set(CURSOR, entry.seq);
+      if (isLate) return true;
+    }
     if (entries.length === PAGE) return true;
     for (const sessionId of this.changedDrafts) if (!this.resting.has(sessionId)) this.showDraft(sessionId);
     return false;
