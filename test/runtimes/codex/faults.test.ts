@@ -334,7 +334,7 @@ describe('a cleaned temp folder', () => {
     await recover(() => expect(isAlive(pid)).toBe(false));
     await rig.turn('restarted');
     expect(since('exited')).toMatchObject([{ crashed: true }]);
-    expect(rig.of('exited')[0].reason).toContain('has to restart Codex');
+    expect(since('exited')[0].reason).toContain('has to restart Codex');
     expect(lastCall().prompts.slice(-2)).toEqual(['over the open connection', 'restarted']);
   });
 
