@@ -1,6 +1,6 @@
 // Compiles src/ to dist/ file by file, so that a module finds its .sh and .sql neighbours in both.
 // The dashboard's browser code is bundled instead.
-import { cpSync, readdirSync, rmSync } from 'node:fs';
+import { cpSync, mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
@@ -8,7 +8,7 @@ import { build } from 'esbuild';
 const source = fileURLToPath(new URL('../src', import.meta.url));
 const output = fileURLToPath(new URL('../dist', import.meta.url));
 const isTypeScript = (path) => /\.tsx?$/.test(path);
-const web = join('dashboard', 'web');
+const web = join('front-ends', 'dashboard', 'web');
 const isForNode = (path) => !path.startsWith(join(source, web));
 
 rmSync(output, { recursive: true, force: true });
@@ -33,3 +33,12 @@ await build({
   format: 'esm',
   target: 'es2023',
 });
+
+// Panes that an older Hero started name these scripts by the paths that they had then.
+cpSync(join(output, 'host', 'tmux'), join(output, 'tmux'), {
+  recursive: true,
+  filter: (path) => !path.endsWith('.js'),
+});
+mkdirSync(join(output, 'sandbox', 'terminal'), { recursive: true });
+for (const name of ['inside.js', 'outside.js'])
+  writeFileSync(join(output, 'sandbox', 'terminal', name), `import '../../host/sandbox/terminal/${name}';\n`);

@@ -1,41 +1,38 @@
 // The only wiring: everything else is handed what it needs.
 
-import type { Logger } from 'pino';
-import { identifyBridge } from './bridge/identify.js';
-import { launchEntry } from './bridge/launch-entry.js';
-import { COMMANDS } from './commands/catalogue.js';
-import type { Services } from './commands/command.js';
-import { Dispatcher } from './commands/dispatcher.js';
+import { destination, type Logger, pino } from 'pino';
 import { type LoadOptions, loadSettings } from './config/load.js';
 import { prepareHome } from './config/paths.js';
 import { checkRepos } from './config/repos.js';
 import { watchSettings } from './config/watch.js';
-import { serveControl } from './control/server.js';
-import { startDashboard } from './dashboard/index.js';
 import { HERO } from './domain/actor.js';
 import { HeroError } from './domain/errors.js';
 import type { Finding } from './domain/finding.js';
 import type { SessionId } from './domain/session.js';
-import { createLog } from './log.js';
-import { startPersonal } from './personal/index.js';
+import { identifyBridge } from './engine/bridge/identity.js';
+import { COMMANDS } from './engine/commands/catalogue.js';
+import type { Services } from './engine/commands/command.js';
+import { Dispatcher } from './engine/commands/dispatcher.js';
+import { keepHeadFile } from './engine/journal/rollback.js';
+import { LocalSync } from './engine/mirrors/local-sync.js';
+import { SessionManager } from './engine/sessions/manager.js';
+import { redactOldCheckpoints } from './engine/sessions/record.js';
+import { Store } from './engine/store.js';
+import { checkFullDisk, checkMachine, checkSessions, watchForFullDisk } from './engine/supervisor/checks.js';
+import { Heartbeat } from './engine/supervisor/heartbeat.js';
+import { lockForDaemon } from './engine/supervisor/locks.js';
+import { checkRollback, recoverFromRollback } from './engine/supervisor/rollback.js';
+import { Supervisor } from './engine/supervisor/supervisor.js';
+import { serveControl } from './front-ends/control/server.js';
+import { startDashboard } from './front-ends/dashboard/index.js';
+import { launchEntry } from './front-ends/mcp/entry.js';
+import { startPersonal } from './front-ends/personal/index.js';
+import { type SlackFrontEnd, startSlack } from './front-ends/slack/index.js';
+import { checkTmux } from './host/tmux/check.js';
+import { TmuxServer } from './host/tmux/server.js';
 import { createRedactor, secretValues } from './policy/redaction.js';
 import { RUNTIMES } from './runtimes/registry.js';
-import { SessionManager } from './sessions/manager.js';
-import { redactOldCheckpoints } from './sessions/record.js';
-import { type SlackFrontEnd, startSlack } from './slack/index.js';
-import { keepHeadFile } from './store/rollback.js';
 import { checkAtStart } from './store/soundness.js';
-import { Store } from './store/store.js';
-import { checkFullDisk, watchForFullDisk } from './supervisor/full-disk.js';
-import { Heartbeat } from './supervisor/heartbeat.js';
-import { lockForDaemon } from './supervisor/locks.js';
-import { checkMachine } from './supervisor/machine-checks.js';
-import { checkRollback, recoverFromRollback } from './supervisor/rollback.js';
-import { checkSessions } from './supervisor/session-checks.js';
-import { Supervisor } from './supervisor/supervisor.js';
-import { LocalSync } from './sync/local-sync.js';
-import { checkTmux } from './tmux/check.js';
-import { TmuxServer } from './tmux/server.js';
 
 interface FrontEnd {
   stop(): Promise<void>;
@@ -197,4 +194,14 @@ export async function startDaemon(source: Omit<LoadOptions, 'runtimes'>): Promis
       unlock();
     },
   };
+}
+
+/** JSON lines for a service manager, plain lines for a person at a terminal. Every line is redacted. */
+export async function createLog(level: string, redact: (text: string) => string): Promise<Logger> {
+  const stream = process.stdout.isTTY
+    ? (await import('pino-pretty')).default({ translateTime: 'SYS:HH:MM:ss', singleLine: true, sync: true })
+    : destination({ sync: true });
+  // A log on a full disk is no reason to stop.
+  stream.on('error', () => undefined);
+  return pino({ level, base: undefined, hooks: { streamWrite: redact } }, stream);
 }

@@ -1,6 +1,6 @@
 import { sha256 } from '../../src/domain/digest.js';
-import { chainHash, type JournalRow } from '../../src/store/chain.js';
-import type { Store } from '../../src/store/store.js';
+import { chainHash, type JournalRow } from '../../src/engine/journal/journal.js';
+import type { Store } from '../../src/engine/store.js';
 
 type Head = Omit<JournalRow, 'seq' | 'body' | 'body_hash' | 'hash'>;
 

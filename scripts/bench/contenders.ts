@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { mkdirSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { TmuxClient } from '../../src/tmux/client.js';
+import { TmuxClient } from '../../src/host/tmux/client.js';
 import { startHero } from '../../test/support/hero.js';
 import { until } from '../../test/support/until.js';
 

@@ -1,6 +1,6 @@
 import { pino } from 'pino';
-import { Indexer } from '../../src/dashboard/indexer.js';
-import { Store } from '../../src/store/store.js';
+import { Indexer } from '../../src/engine/journal/search.js';
+import { Store } from '../../src/engine/store.js';
 import { chainWriter } from './chain-writer.js';
 
 export const PAST_SESSIONS = 1000;

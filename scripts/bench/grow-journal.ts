@@ -1,5 +1,5 @@
-import type { JournalRow } from '../../src/store/chain.js';
-import { Store } from '../../src/store/store.js';
+import type { JournalRow } from '../../src/engine/journal/journal.js';
+import { Store } from '../../src/engine/store.js';
 import { chainWriter } from './chain-writer.js';
 
 const READERS = ['slack-delivery', 'search'];

@@ -21,5 +21,7 @@ function isCurrent(root) {
 
 /** The dashboard's browser code becomes one bundle. */
 function builtFrom(path) {
-  return path.startsWith('dashboard/web') ? 'dashboard/web/app.js' : path.replace(/\.tsx?$/, '.js');
+  return path.startsWith('front-ends/dashboard/web')
+    ? 'front-ends/dashboard/web/app.js'
+    : path.replace(/\.tsx?$/, '.js');
 }

@@ -11,8 +11,8 @@ import {
 } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
+import { allProcesses } from '../../src/host/tmux/processes.js';
 import { connect } from '../../src/store/database.js';
-import { allProcesses } from '../../src/tmux/processes.js';
 import { until } from '../../test/support/until.js';
 import type { Daemon } from './daemon.js';
 import type { Dice } from './dice.js';

@@ -4,7 +4,7 @@ import fs from 'node:fs';
 import { open } from 'node:fs/promises';
 import { Socket } from 'node:net';
 import { join } from 'node:path';
-import { Statements } from '../../dist/store/statements.js';
+import { Statements } from '../../dist/store/database.js';
 import { logPosition } from './wal.js';
 
 const home = process.env.HERO_HOME;

@@ -1,7 +1,7 @@
-import type { Reply } from '../commands/gateway.js';
+import type { Reply } from '../api/engine.js';
 import { heroPaths } from '../config/paths.js';
-import { askDaemon } from '../control/client.js';
 import { withoutControls } from '../domain/text.js';
+import { askDaemon } from '../front-ends/control/client.js';
 
 /** Runs a verb in the daemon of this `HERO_HOME`. */
 export function ask(verb: string, input: unknown = {}): Promise<Reply> {

@@ -5,9 +5,9 @@ import type { Command } from 'commander';
 import { heroPaths } from '../config/paths.js';
 import { TERMINAL } from '../domain/actor.js';
 import { HeroError } from '../domain/errors.js';
-import { isStarting } from '../domain/lifecycle.js';
-import { MAIN_ROLE } from '../tmux/panes.js';
-import { TmuxServer } from '../tmux/server.js';
+import { isStarting } from '../domain/session.js';
+import { MAIN_ROLE } from '../host/tmux/panes.js';
+import { TmuxServer } from '../host/tmux/server.js';
 import { storedSession, withStore } from './stored.js';
 
 /** How long a session that is starting may take to get its pane. */
@@ -23,7 +23,7 @@ export function registerAttach(program: Command): void {
 
 export async function attach(name: string): Promise<void> {
   const tmux = new TmuxServer({ socketPath: heroPaths(process.env).tmuxSocket, env: process.env });
-  const { orphansIn } = await import('../supervisor/rollback.js');
+  const { orphansIn } = await import('../engine/supervisor/rollback.js');
   const id = await withStore(async (store) => {
     const orphan = orphansIn(store, await tmux.survey()).find((id) => id === name.toLowerCase());
     const id = orphan ?? storedSession(store, name).id;

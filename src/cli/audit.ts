@@ -1,13 +1,13 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import ms, { type StringValue } from 'ms';
 import { z } from 'zod';
-import { entryInWords } from '../commands/entry-words.js';
+import { entryInWords } from '../api/describe.js';
 import { actorIdOf } from '../domain/actor.js';
 import { HeroError } from '../domain/errors.js';
 import { EVENT_KINDS, kindsNamed } from '../domain/events.js';
-import type { AuditEntry, JournalQuery } from '../store/journal.js';
-import type { Store } from '../store/store.js';
-import { verifyChain } from '../store/verify-chain.js';
+import type { AuditEntry, JournalQuery } from '../engine/journal/journal.js';
+import { verifyChain } from '../engine/journal/verify.js';
+import type { Store } from '../engine/store.js';
 import { storedSession, withStore } from './stored.js';
 
 interface Filters {

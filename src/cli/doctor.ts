@@ -1,9 +1,9 @@
 import type { Command } from 'commander';
 import { z } from 'zod';
-import { findingsInWords } from '../commands/describe.js';
-import { NoDaemon } from '../control/client.js';
+import { findingsInWords } from '../api/describe.js';
 import { HeroError } from '../domain/errors.js';
 import { type Finding, findingSchema } from '../domain/finding.js';
+import { NoDaemon } from '../front-ends/control/client.js';
 import { ask, printReply } from './ask.js';
 import { withStore } from './stored.js';
 
@@ -51,8 +51,8 @@ async function checkWithoutDaemon(): Promise<Finding[]> {
   const { loadSettings } = await import('../config/load.js');
   const { prepareHome } = await import('../config/paths.js');
   const { RUNTIMES } = await import('../runtimes/registry.js');
-  const { checkMachine } = await import('../supervisor/machine-checks.js');
-  const { checkCredentials } = await import('../slack/credentials.js');
+  const { checkMachine } = await import('../engine/supervisor/checks.js');
+  const { checkCredentials } = await import('../front-ends/slack/credentials.js');
   try {
     const settings = await loadSettings({
       env: process.env,

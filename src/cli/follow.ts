@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { followPage } from '../commands/verbs/follow.js';
 import { withoutControls } from '../domain/text.js';
+import { followPage } from '../engine/commands/follow.js';
 import { ask } from './ask.js';
 
 export const queuedInput = z.object({ session: z.string(), input: z.number(), shown: z.string().optional() });

@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { heroPaths } from '../config/paths.js';
 import { HeroError } from '../domain/errors.js';
-import type { Outcome } from '../integrate/integration.js';
+import type { Outcome } from '../install/integrate/integration.js';
 
 const ACTIONS = {
   install: "Add Hero's MCP server to a harness's own settings",
@@ -25,9 +25,9 @@ export function registerIntegrate(program: Command): void {
 }
 
 async function run(action: Action, name: string, json: boolean | undefined): Promise<void> {
-  const { bridgeEntry, SERVER_NAME } = await import('../bridge/server-entry.js');
-  const { HARNESSES } = await import('../integrate/harnesses.js');
-  const { Integration } = await import('../integrate/integration.js');
+  const { bridgeEntry, SERVER_NAME } = await import('../front-ends/mcp/entry.js');
+  const { HARNESSES } = await import('../install/integrate/harnesses.js');
+  const { Integration } = await import('../install/integrate/integration.js');
   const harness = Object.hasOwn(HARNESSES, name) ? HARNESSES[name] : undefined;
   if (!harness) {
     throw new HeroError(

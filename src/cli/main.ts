@@ -11,7 +11,7 @@ import { registerMcp } from './mcp.js';
 import { registerPersonalBackend } from './personal-backend.js';
 import { registerServe } from './serve.js';
 import { registerService } from './service.js';
-import { registerSetup } from './setup/index.js';
+import { registerSetup } from './setup.js';
 import { registerSupervise } from './supervise.js';
 import { registerTranscript } from './transcript.js';
 import { registerVerbs } from './verbs.js';

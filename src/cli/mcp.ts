@@ -10,7 +10,7 @@ export function registerMcp(program: Command): void {
       "the session's proof of identity. Hero gives it to the agents that it starts",
     )
     .action(async ({ socket, tokenFile }: { socket: string; tokenFile?: string }) => {
-      const { serveBridge } = await import('../bridge/server.js');
+      const { serveBridge } = await import('../front-ends/mcp/server.js');
       await serveBridge({ socket, tokenFile, version: program.version() ?? '' });
     });
 }

@@ -5,7 +5,7 @@ export function registerPersonalBackend(program: Command): void {
     .command('personal-backend')
     .description('Serve your own Slack account over MCP, with SLACK_USER_TOKEN. The daemon runs this')
     .action(async () => {
-      const { servePersonalBackend } = await import('../personal/backend/server.js');
+      const { servePersonalBackend } = await import('../front-ends/personal/backend/server.js');
       await servePersonalBackend(process.env, program.version() ?? '');
     });
 }

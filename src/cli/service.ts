@@ -1,9 +1,9 @@
 import { type Command, Option } from 'commander';
 import { heroPaths, prepareHome } from '../config/paths.js';
-import { askDaemon } from '../control/client.js';
-import { CRON_COMMAND_CHARS, cronLine } from '../service/cron.js';
-import { type Definition, defineService, PASS_MINUTES } from '../service/definition.js';
-import { type Manager, succeeds } from '../service/manager.js';
+import { askDaemon } from '../front-ends/control/client.js';
+import { CRON_COMMAND_CHARS, cronLine } from '../install/service/cron.js';
+import { type Definition, defineService, PASS_MINUTES } from '../install/service/definition.js';
+import { type Manager, succeeds } from '../install/service/manager.js';
 import {
   install,
   installedManager,
@@ -11,7 +11,7 @@ import {
   MANAGERS,
   PLATFORM_MANAGER,
   uninstall,
-} from '../service/managers.js';
+} from '../install/service/managers.js';
 
 const ANSWER_MS = 5000;
 
@@ -73,7 +73,7 @@ async function installService(options: {
 }
 
 async function warnOfUnsaved(definition: Definition): Promise<void> {
-  const { unsavedSettings } = await import('../service/unsaved-settings.js');
+  const { unsavedSettings } = await import('../install/service/unsaved-settings.js');
   const names = await unsavedSettings(definition, process.env);
   if (names.length === 0) return;
   console.error(

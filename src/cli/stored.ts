@@ -1,11 +1,11 @@
 import { existsSync } from 'node:fs';
-import { findSession } from '../commands/find-session.js';
 import { heroPaths } from '../config/paths.js';
 import { LOCAL_USER } from '../domain/actor.js';
 import { HeroError } from '../domain/errors.js';
 import type { Session } from '../domain/session.js';
+import { findSession } from '../engine/commands/dispatcher.js';
+import { Store } from '../engine/store.js';
 import { storageError } from '../store/database.js';
-import { Store } from '../store/store.js';
 
 const LOCAL_CALLER = { actor: { via: 'cli', id: LOCAL_USER }, trail: '' } as const;
 

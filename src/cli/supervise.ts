@@ -3,12 +3,11 @@ import { setTimeout as delay } from 'node:timers/promises';
 import type { Command } from 'commander';
 import { heroPaths } from '../config/paths.js';
 import type { Paths } from '../config/settings.js';
-import { askDaemon, NoDaemon } from '../control/client.js';
 import { HeroError } from '../domain/errors.js';
 import { withoutControls } from '../domain/text.js';
-import { withoutDaemon } from '../supervisor/locks.js';
-import { type PassReport, passReport } from '../supervisor/pass-context.js';
-import { reportInWords } from '../supervisor/report-words.js';
+import { withoutDaemon } from '../engine/supervisor/locks.js';
+import { type PassReport, passReport, reportInWords } from '../engine/supervisor/pass.js';
+import { askDaemon, NoDaemon } from '../front-ends/control/client.js';
 import { withStore } from './stored.js';
 
 /** A daemon that holds its lock and is silent for this long is hung, and not just starting or busy. */
@@ -63,11 +62,11 @@ async function supervise(paths: Paths): Promise<Outcome> {
 }
 
 async function passAlone(paths: Paths): Promise<PassReport> {
-  const { runPass } = await import('../supervisor/pass.js');
-  const { storedLimits } = await import('../supervisor/limits.js');
-  const { TmuxServer } = await import('../tmux/server.js');
+  const { runPass } = await import('../engine/supervisor/supervisor.js');
+  const { storedLimits } = await import('../engine/supervisor/supervisor.js');
+  const { TmuxServer } = await import('../host/tmux/server.js');
   const tmux = new TmuxServer({ socketPath: paths.tmuxSocket, env: process.env });
-  const { recoverFromRollback } = await import('../supervisor/rollback.js');
+  const { recoverFromRollback } = await import('../engine/supervisor/rollback.js');
   return withStore(async (store) => {
     const context = { store, tmux, sessionsDir: paths.sessions, workDir: paths.work };
     await recoverFromRollback(context);
@@ -76,7 +75,7 @@ async function passAlone(paths: Paths): Promise<PassReport> {
 }
 
 async function revive(paths: Paths, daemon: 'down' | 'hung'): Promise<{ restarted: boolean; text: string }> {
-  const { installedManager } = await import('../service/managers.js');
+  const { installedManager } = await import('../install/service/managers.js');
   const manager = installedManager(paths.home, process.env);
   const what =
     daemon === 'down'

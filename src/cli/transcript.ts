@@ -1,12 +1,12 @@
 import { join } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import type { Command } from 'commander';
-import { readSpool } from '../capture/spool.js';
-import { transcriptOf } from '../commands/transcript.js';
+import { transcriptOf } from '../api/transcript.js';
 import { heroPaths } from '../config/paths.js';
 import { TERMINAL } from '../domain/actor.js';
 import { withoutControls } from '../domain/text.js';
-import { spoolDirOf } from '../tmux/session-panes.js';
+import { readSpool } from '../host/capture/spool.js';
+import { spoolDirOf } from '../host/tmux/session-panes.js';
 import { storedSession, withStore } from './stored.js';
 
 export function registerTranscript(program: Command): void {

@@ -1,9 +1,9 @@
 import { type Command, Option } from 'commander';
 import { z } from 'zod';
-import { COMMANDS } from '../commands/catalogue.js';
-import { isOffered, type Command as Verb } from '../commands/command.js';
-import { fieldOf } from '../commands/words.js';
+import { fieldOf } from '../api/words.js';
 import { HeroError } from '../domain/errors.js';
+import { COMMANDS } from '../engine/commands/catalogue.js';
+import { isOffered, type Command as Verb } from '../engine/commands/command.js';
 import { ask, printReply } from './ask.js';
 import { attach } from './attach.js';
 import { follow, queuedInput } from './follow.js';

@@ -1,9 +1,8 @@
 import type { Actor } from './actor.js';
 import type { ErrorCode } from './errors.js';
-import type { State } from './lifecycle.js';
 import type { ResponseMode, Scope, Settled } from './personal.js';
 import type { Answer, Request } from './request.js';
-import type { Session, SessionFacts, SessionId } from './session.js';
+import type { Session, SessionFacts, SessionId, State } from './session.js';
 
 /** A Slack message. */
 export interface MessageRef {

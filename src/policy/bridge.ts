@@ -1,9 +1,15 @@
 // What a caller of the MCP bridge may do. Its actor id is its session's id, or else one of the two kinds below.
 import type { RepoSettings, Settings } from '../config/settings.js';
 import { HeroError } from '../domain/errors.js';
-import { founderOf, lineageOf, type SessionLookup } from '../domain/family.js';
-import { isLive } from '../domain/lifecycle.js';
-import { PROFILES, type Profile, type Session } from '../domain/session.js';
+import {
+  founderOf,
+  isLive,
+  lineageOf,
+  PROFILES,
+  type Profile,
+  type Session,
+  type SessionLookup,
+} from '../domain/session.js';
 import { roleOf } from './roles.js';
 
 /** Begins the id of a bridge that runs outside every session. No session id holds a dash. */

@@ -1,6 +1,6 @@
 import { claudeRuntime } from './claude/index.js';
 import { codexRuntime } from './codex/index.js';
-import type { Runtime } from './runtime.js';
+import type { Runtime } from './kit/runtime.js';
 import { shellRuntime } from './shell/index.js';
 
 const ALL: Runtime[] = [shellRuntime, claudeRuntime, codexRuntime];

@@ -1,4 +1,4 @@
-import type { Statements } from './statements.js';
+import type { Statements } from './database.js';
 
 /** Named JSON values that say how far a reader has come. Set one in the transaction that stores its results. */
 export class Cursors {

@@ -2,10 +2,10 @@ import { randomBytes } from 'node:crypto';
 import { open, rm, statfs, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { HERO } from '../domain/actor.js';
-import { SharedRead } from '../domain/shared-read.js';
+import { SharedRead } from '../domain/async.js';
+import type { Journal } from '../engine/journal/journal.js';
+import { HeadFile } from '../engine/journal/rollback.js';
 import { isDiskFull } from './database.js';
-import type { Journal } from './journal.js';
-import { HeadFile } from './rollback.js';
 
 /** About this much of what a session said can be lost in a power cut. */
 const SYNC_WITHIN_MS = 1000;

@@ -2,8 +2,8 @@ import { execFile } from 'node:child_process';
 import { existsSync, rmSync, statSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import type { HeroError } from '../domain/errors.js';
+import type { Store } from '../engine/store.js';
 import { corruptDatabase } from './database.js';
-import type { Store } from './store.js';
 
 /** A check reads the whole file. Up to this size it takes about a tenth of a second. */
 const CHECKED_FIRST_BYTES = 32 * 1024 * 1024;

@@ -4,7 +4,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createInterface } from 'node:readline';
 import { expect, it, onTestFinished } from 'vitest';
-import { BRIDGE_INSTRUCTIONS } from '../../src/bridge/instructions.js';
+import { BRIDGE_INSTRUCTIONS } from '../../src/front-ends/mcp/server.js';
 import { HERO_BIN } from '../support/hero.js';
 import { scratch } from '../support/scratch.js';
 import { until } from '../support/until.js';

@@ -3,8 +3,8 @@ import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { pino } from 'pino';
 import { expect, onTestFinished, test } from 'vitest';
-import { readSpool } from '../../src/capture/spool.js';
-import { SpoolFollower } from '../../src/capture/spool-follower.js';
+import { readSpool } from '../../src/host/capture/spool.js';
+import { SpoolFollower } from '../../src/host/capture/spool-follower.js';
 import { scratch } from '../support/scratch.js';
 import { until } from '../support/until.js';
 

@@ -2,9 +2,9 @@ import { execFile } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { promisify } from 'node:util';
 import { expect, test } from 'vitest';
-import { COMMANDS } from '../../src/commands/catalogue.js';
-import { isOffered } from '../../src/commands/command.js';
-import { usageOf } from '../../src/commands/words.js';
+import { usageOf } from '../../src/api/words.js';
+import { COMMANDS } from '../../src/engine/commands/catalogue.js';
+import { isOffered } from '../../src/engine/commands/command.js';
 import { HERO_BIN } from '../support/hero.js';
 
 const rows = readFileSync(new URL('../../docs/commands.md', import.meta.url), 'utf8')

@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { send } from '../../src/commands/verbs/send.js';
-import { start } from '../../src/commands/verbs/start.js';
-import { firstWord, parseWords } from '../../src/commands/words.js';
+import { firstWord, parseWords } from '../../src/api/words.js';
+import { send } from '../../src/engine/commands/send.js';
+import { start } from '../../src/engine/commands/start.js';
 
 test.each([
   ['claude api', {}],

@@ -3,12 +3,10 @@ import { join } from 'node:path';
 import fc from 'fast-check';
 import { pino } from 'pino';
 import { beforeEach, expect, it } from 'vitest';
-import { Indexer } from '../../src/dashboard/indexer.js';
 import { HERO } from '../../src/domain/actor.js';
-import { eraseInput } from '../../src/store/erasure.js';
-import { pruneBatch } from '../../src/store/retention.js';
-import { SearchIndex } from '../../src/store/search-index.js';
-import { Store } from '../../src/store/store.js';
+import { eraseInput, pruneBatch } from '../../src/engine/journal/retention.js';
+import { Indexer, SearchIndex } from '../../src/engine/journal/search.js';
+import { Store } from '../../src/engine/store.js';
 import { scratch } from '../support/scratch.js';
 
 let store: Store;

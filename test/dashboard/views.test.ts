@@ -1,12 +1,12 @@
 import { join } from 'node:path';
 import { expect, it, onTestFinished } from 'vitest';
-import { csvLine } from '../../src/dashboard/csv.js';
-import { inOrder } from '../../src/dashboard/session-views.js';
-import { transcriptPage } from '../../src/dashboard/transcript-page.js';
-import { itemsOf } from '../../src/dashboard/web/session/items.js';
 import { HERO } from '../../src/domain/actor.js';
-import { COOKIE_LIFE_MS, LINK_LIFE_MS, SignIns } from '../../src/store/sign-ins.js';
-import { Store } from '../../src/store/store.js';
+import { Store } from '../../src/engine/store.js';
+import { COOKIE_LIFE_MS, LINK_LIFE_MS, SignIns } from '../../src/front-ends/dashboard/access.js';
+import { csvLine } from '../../src/front-ends/dashboard/downloads.js';
+import { inOrder } from '../../src/front-ends/dashboard/session-views.js';
+import { transcriptPage } from '../../src/front-ends/dashboard/transcript-page.js';
+import { itemsOf } from '../../src/front-ends/dashboard/web/session/items.js';
 import { scratch } from '../support/scratch.js';
 
 function newStore() {

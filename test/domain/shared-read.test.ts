@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { SharedRead } from '../../src/domain/shared-read.js';
+import { SharedRead } from '../../src/domain/async.js';
 import { until } from '../support/until.js';
 
 test('callers during a run share the next one, and hear only how that went', async () => {

@@ -1,8 +1,8 @@
 import { existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
-import { askAsBridge } from '../../src/control/client.js';
-import { tokenFileOf } from '../../src/sessions/bridge-token.js';
+import { tokenFileOf } from '../../src/engine/bridge/identity.js';
+import { askAsBridge } from '../../src/front-ends/control/client.js';
 import { openBridge } from '../bridge/client.js';
 import { createRepo, HERO_BIN, startHero, threadOf } from '../support/hero.js';
 import { until } from '../support/until.js';

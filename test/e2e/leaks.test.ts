@@ -2,7 +2,7 @@ import { mkdirSync, readdirSync, readFileSync, renameSync, symlinkSync } from 'n
 import { join } from 'node:path';
 import { spawn } from 'node-pty';
 import { expect, onTestFinished, test } from 'vitest';
-import { Store } from '../../src/store/store.js';
+import { Store } from '../../src/engine/store.js';
 import { createRepo, HERO_BIN, startHero } from '../support/hero.js';
 import { until } from '../support/until.js';
 

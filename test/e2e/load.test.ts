@@ -2,8 +2,8 @@ import { execFileSync } from 'node:child_process';
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it, onTestFinished } from 'vitest';
-import { spoolEnd } from '../../src/capture/spool.js';
-import { Store } from '../../src/store/store.js';
+import { Store } from '../../src/engine/store.js';
+import { spoolEnd } from '../../src/host/capture/spool.js';
 import { startHero } from '../support/hero.js';
 import { until } from '../support/until.js';
 

@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, expect, it } from 'vitest';
-import { Account } from '../../src/personal/backend/account.js';
-import { MARKER } from '../../src/personal/wording.js';
-import { SlackApi } from '../../src/slack/api.js';
+import { Account } from '../../src/front-ends/personal/backend/account.js';
+import { MARKER } from '../../src/front-ends/personal/wording.js';
+import { SlackApi } from '../../src/front-ends/slack/api.js';
 import { becomes, configure, deliveryOf, personalToml } from '../personal/personal-rig.js';
 import { startHero } from '../support/hero.js';
 import { until } from '../support/until.js';

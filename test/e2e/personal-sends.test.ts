@@ -1,6 +1,6 @@
 // The rules of sending are the same for every answer, so these use the mode that needs no agent.
 import { afterAll, beforeAll, expect, it } from 'vitest';
-import { ACKNOWLEDGEMENT } from '../../src/personal/wording.js';
+import { ACKNOWLEDGEMENT } from '../../src/front-ends/personal/wording.js';
 import { fakeAccount } from '../personal/fake-account.js';
 import { becomes, configure, deliveryOf, personalToml } from '../personal/personal-rig.js';
 import { startHero } from '../support/hero.js';

@@ -1,8 +1,8 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, it, onTestFinished } from 'vitest';
-import { MARKER } from '../../src/personal/wording.js';
-import { tokenFileOf } from '../../src/sessions/bridge-token.js';
+import { tokenFileOf } from '../../src/engine/bridge/identity.js';
+import { MARKER } from '../../src/front-ends/personal/wording.js';
 import { openBridge } from '../bridge/client.js';
 import { fakeAccount } from '../personal/fake-account.js';
 import { becomes, configure, deliveryOf, personalToml } from '../personal/personal-rig.js';

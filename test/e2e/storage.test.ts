@@ -11,7 +11,7 @@ import {
 } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { Store } from '../../src/store/store.js';
+import { Store } from '../../src/engine/store.js';
 import { HERO_BIN, startHero } from '../support/hero.js';
 import { until } from '../support/until.js';
 

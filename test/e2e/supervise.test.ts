@@ -3,7 +3,7 @@ import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { spawn } from 'node-pty';
 import { expect, onTestFinished, test } from 'vitest';
-import { withoutDaemon } from '../../src/supervisor/locks.js';
+import { withoutDaemon } from '../../src/engine/supervisor/locks.js';
 import { managerStandIns } from '../service/stand-ins.js';
 import { startHero } from '../support/hero.js';
 import { until } from '../support/until.js';

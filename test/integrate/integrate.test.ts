@@ -12,8 +12,8 @@ import {
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { describe, expect, onTestFinished, test } from 'vitest';
-import { HARNESSES } from '../../src/integrate/harnesses.js';
-import { Integration } from '../../src/integrate/integration.js';
+import { HARNESSES } from '../../src/install/integrate/harnesses.js';
+import { Integration } from '../../src/install/integrate/integration.js';
 import { startHero } from '../support/hero.js';
 import { scratch } from '../support/scratch.js';
 

@@ -1,7 +1,7 @@
 import { afterEach, beforeEach, expect, test } from 'vitest';
-import { BackendClient, BackendDown, ToolFailed } from '../../src/personal/client.js';
-import { SWEEP, sweepResult } from '../../src/personal/contract.js';
-import { launchOf } from '../../src/personal/launch.js';
+import { BackendClient, BackendDown, ToolFailed } from '../../src/front-ends/personal/client.js';
+import { SWEEP, sweepResult } from '../../src/front-ends/personal/contract.js';
+import { launchOf } from '../../src/front-ends/personal/launch.js';
 import { until } from '../support/until.js';
 import { fakeAccount } from './fake-account.js';
 

@@ -1,10 +1,10 @@
 import { describe, expect, test } from 'vitest';
 import { PERSONAL_TABLE, personalSettings, splitCommand } from '../../src/config/personal.js';
 import { isAfter } from '../../src/domain/personal.js';
-import { sweepResult, sweptMessage } from '../../src/personal/contract.js';
-import { launchOf } from '../../src/personal/launch.js';
-import { requestNote } from '../../src/personal/notes.js';
-import { scopeOf } from '../../src/personal/scope.js';
+import { sweepResult, sweptMessage } from '../../src/front-ends/personal/contract.js';
+import { launchOf } from '../../src/front-ends/personal/launch.js';
+import { requestNote } from '../../src/front-ends/personal/notes.js';
+import { scopeOf } from '../../src/front-ends/personal/scope.js';
 import {
   bearsMarker,
   isCopyOf,
@@ -12,7 +12,7 @@ import {
   MARKER,
   notePieces,
   replyPieces,
-} from '../../src/personal/wording.js';
+} from '../../src/front-ends/personal/wording.js';
 import { modeFor, modeNow } from '../../src/policy/response-modes.js';
 
 const settings = (keys = {}) => personalSettings(PERSONAL_TABLE.parse(keys));

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { confirmationNote, requestNote } from '../../src/personal/notes.js';
-import { replyPieces } from '../../src/personal/wording.js';
+import { confirmationNote, requestNote } from '../../src/front-ends/personal/notes.js';
+import { replyPieces } from '../../src/front-ends/personal/wording.js';
 
 test('an endless answer is cut, says so, and is confirmed as it would be sent', () => {
   const answer = 'word '.repeat(100_000);

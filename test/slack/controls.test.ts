@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
-import { commandOf } from '../../src/slack/receive/clicked-command.js';
-import { commandButton } from '../../src/slack/render/controls.js';
-import { renderOpenRequest } from '../../src/slack/render/request.js';
+import { commandOf } from '../../src/front-ends/slack/receive/clicks.js';
+import { commandButton } from '../../src/front-ends/slack/render/controls.js';
+import { renderOpenRequest } from '../../src/front-ends/slack/render/request.js';
 
 const to = { session: 's1', request: 'r1' };
 const long = 'a label far longer than Slack allows '.repeat(80);

@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test } from 'vitest';
-import { checkCredentials } from '../../src/slack/credentials.js';
+import { checkCredentials } from '../../src/front-ends/slack/credentials.js';
 import { startSlack } from '../support/slack/index.js';
 
 async function standIn() {

@@ -5,7 +5,7 @@ import { expect, it } from 'vitest';
 import manifest from '../../slack-manifest.json' with { type: 'json' };
 import { EVENT_KINDS } from '../../src/domain/events.js';
 
-const SOURCE = fileURLToPath(new URL('../../src/slack', import.meta.url));
+const SOURCE = fileURLToPath(new URL('../../src/front-ends/slack', import.meta.url));
 
 const ofEachKind = (what) => ['channels', 'groups', 'im'].map((kind) => `${kind}:${what}`);
 

@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
-import { AmbiguousSession } from '../../src/commands/gateway.js';
-import { renderHome } from '../../src/slack/home/view.js';
-import { renderChoice } from '../../src/slack/receive/session-choice.js';
+import { AmbiguousSession } from '../../src/api/engine.js';
+import { renderHome } from '../../src/front-ends/slack/home/view.js';
+import { renderChoice } from '../../src/front-ends/slack/receive/session-choice.js';
 
 const stopped = { id: 'bbbbbb', runtime: 'claude', repo: 'app', state: 'closed', createdAt: 2, activeAt: 2 };
 const mirror = { ...stopped, id: 'mmmmmm', mirror: 'following', createdAt: 1, activeAt: 1 };

@@ -2,10 +2,10 @@ import { statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { HERO } from '../../src/domain/actor.js';
+import { boundOutput, KEPT_OUTPUT_BYTES } from '../../src/engine/journal/retention.js';
+import { verifyChain } from '../../src/engine/journal/verify.js';
+import { Store } from '../../src/engine/store.js';
 import { tryLock } from '../../src/store/lock.js';
-import { boundOutput, KEPT_OUTPUT_BYTES } from '../../src/store/pruning.js';
-import { Store } from '../../src/store/store.js';
-import { verifyChain } from '../../src/store/verify-chain.js';
 import { scratch } from '../support/scratch.js';
 
 function storeWith(count, redact) {

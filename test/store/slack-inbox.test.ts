@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { expect, it, onTestFinished } from 'vitest';
-import { SlackInbox } from '../../src/store/slack-inbox.js';
-import { Store } from '../../src/store/store.js';
+import { Store } from '../../src/engine/store.js';
+import { SlackInbox } from '../../src/front-ends/slack/receive/inbox.js';
 import { scratch } from '../support/scratch.js';
 
 const thread = { channel: 'C1', threadTs: '1700000000.000000' };

@@ -1,7 +1,7 @@
 import { utimesSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { Snapshots } from '../../src/store/snapshots.js';
+import { Snapshots } from '../../src/engine/sessions/snapshots.js';
 import { scratch } from '../support/scratch.js';
 
 test('a burst cannot pass the limit, and a snapshot that never left gives way', async () => {

@@ -6,10 +6,10 @@ import { promisify } from 'node:util';
 import { pino } from 'pino';
 import { onTestFinished } from 'vitest';
 import { heroPaths } from '../../src/config/paths.js';
-import { createMountPoints } from '../../src/sandbox/mount-points.js';
-import { wallsOf } from '../../src/sandbox/walls.js';
-import { MAIN_ROLE } from '../../src/tmux/panes.js';
-import { TmuxServer } from '../../src/tmux/server.js';
+import { createMountPoints } from '../../src/host/sandbox/mount-points.js';
+import { sandboxPolicyOf } from '../../src/host/sandbox/walls.js';
+import { MAIN_ROLE } from '../../src/host/tmux/panes.js';
+import { TmuxServer } from '../../src/host/tmux/server.js';
 import { until } from './until.js';
 
 /** Held input is also offered again at each heartbeat. */
@@ -24,7 +24,7 @@ export async function startRig(runtime, options = {}) {
   if (!options.shared) onTestFinished(() => rig.close());
   try {
     if (!options.cwd) await makeRepo(rig.cwd, rig.env);
-    await rig.raiseWalls(options.paths);
+    await rig.prepareSandbox(options.paths);
     rig.driver = await runtime.launch(rig.context());
   } catch (error) {
     await rig.close();
@@ -98,13 +98,13 @@ class Rig {
   }
 
   /** With any profile but `host`, the runtime is confined. */
-  async raiseWalls(paths = heroPaths({ HERO_HOME: join(this.root, 'state') })) {
+  async prepareSandbox(paths = heroPaths({ HERO_HOME: join(this.root, 'state') })) {
     const limits = { memoryMb: 16_384, cpuSeconds: 86_400, diskMb: 0 };
     const settings = { paths, files: { env: [], toml: [] }, limits };
     const { session, repo, env, runtime } = this;
-    this.walls = await wallsOf({ settings, session, repo, env, providerEnv: runtime.providerEnv });
-    session.confined = !!this.walls;
-    if (this.walls) await createMountPoints(this.walls);
+    this.policy = await sandboxPolicyOf({ settings, session, repo, env, providerEnv: runtime.providerEnv });
+    session.confined = !!this.policy;
+    if (this.policy) await createMountPoints(this.policy);
   }
 
   context() {
@@ -114,7 +114,7 @@ class Rig {
       repo: this.repo,
       dir: this.dir,
       env: this.env,
-      walls: this.walls,
+      policy: this.policy,
       panes: this.panes,
       log: pino({ level: process.env.HERO_TEST_LOG ?? 'silent' }),
       checkpoint: this.checkpoint,

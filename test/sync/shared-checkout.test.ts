@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { withCheckout } from '../../src/sessions/checkout.js';
+import { withCheckout } from '../../src/engine/sessions/program.js';
 
 const fresh = { id: 'new', repo: 'app', cwd: '/src/app', state: 'creating' };
 const mirror = { state: 'closed', mirror: 'following' };

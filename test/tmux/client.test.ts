@@ -1,7 +1,7 @@
 import { rmSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { NoServerError, TmuxClient } from '../../src/tmux/client.js';
-import { TmuxServer } from '../../src/tmux/server.js';
+import { NoServerError, TmuxClient } from '../../src/host/tmux/client.js';
+import { TmuxServer } from '../../src/host/tmux/server.js';
 import { until } from '../support/until.js';
 import { fixture, run } from './fixture.js';
 

@@ -3,7 +3,7 @@ import { mkdirSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { onTestFinished } from 'vitest';
-import { TmuxServer } from '../../src/tmux/server.js';
+import { TmuxServer } from '../../src/host/tmux/server.js';
 import { scratch } from '../support/scratch.js';
 import { until } from '../support/until.js';
 

@@ -2,7 +2,7 @@ import { spawnSync } from 'node:child_process';
 import { appendFileSync, chmodSync, existsSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { currentBranch } from '../../src/workspace/git.js';
+import { currentBranch } from '../../src/host/git/git.js';
 import { checkout, folderAt, follow, worktreeOf } from './checkout.js';
 
 const HOOKS = ['post-checkout', 'post-index-change', 'reference-transaction'];

@@ -3,10 +3,10 @@ import { linkSync, mkdirSync, symlinkSync, truncateSync, writeFileSync } from 'n
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { heroPaths } from '../../src/config/paths.js';
+import { readExactly } from '../../src/host/git/read-exactly.js';
+import { readWorkspaceFile } from '../../src/host/git/read-file.js';
+import { redactLongText } from '../../src/host/git/redact-file.js';
 import { createRedactor } from '../../src/policy/redaction.js';
-import { readExactly } from '../../src/workspace/read-exactly.js';
-import { readWorkspaceFile } from '../../src/workspace/read-file.js';
-import { redactLongText } from '../../src/workspace/redact-file.js';
 import { DUMMY_TOKENS, dummyPrivateKey } from '../support/dummy-secrets.js';
 import { scratch } from '../support/scratch.js';
 

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
+import { redactFile, redactLongText } from '../../src/host/git/redact-file.js';
 import { createRedactor } from '../../src/policy/redaction.js';
-import { redactFile, redactLongText } from '../../src/workspace/redact-file.js';
 import { DUMMY_TOKENS, dummyPrivateKey } from '../support/dummy-secrets.js';
 import { repeated } from '../support/hostile-text.js';
 

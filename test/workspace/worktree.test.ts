@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readdirSync, renameSync, rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { createWorktree, planWorktree } from '../../src/workspace/worktree.js';
+import { createWorktree, planWorktree } from '../../src/host/git/worktree.js';
 import { scratch } from '../support/scratch.js';
 import { checkout, folderAt, worktreeOf } from './checkout.js';
 

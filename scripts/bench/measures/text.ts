@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import fc from 'fast-check';
-import { splitText } from '../../../src/slack/render/text.js';
+import { splitText } from '../../../src/front-ends/slack/render/blocks.js';
 import { FRAGMENTS, hostileText, repeated } from '../../../test/support/hostile-text.js';
 import { until } from '../../../test/support/until.js';
 import { type Contender, hero, type Rig, withContender } from '../contenders.js';

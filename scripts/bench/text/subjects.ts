@@ -1,34 +1,39 @@
 // Each function of the daemon that works on outside text, with the longest text that reaches it.
-import { LineTerminal } from '../../../src/capture/line-terminal.js';
-import { wholePrefixLength } from '../../../src/capture/whole-prefix.js';
-import { refuseCompletion } from '../../../src/commands/bridge/safe-text.js';
-import { commandLineIn, parseWords } from '../../../src/commands/words.js';
+
+import { commandLineIn, parseWords } from '../../../src/api/words.js';
 import { HeroError } from '../../../src/domain/errors.js';
 import { LONGEST_MARKDOWN, markdownTokens } from '../../../src/domain/markdown.js';
 import { oneLine, withoutControls } from '../../../src/domain/text.js';
-import { confirmationNote, requestNote } from '../../../src/personal/notes.js';
-import { bearsMarker, inert, isCopyOf, notePieces, replyPieces } from '../../../src/personal/wording.js';
+import { refuseCompletion } from '../../../src/engine/bridge/safe-text.js';
+import { Drafts } from '../../../src/engine/journal/drafts.js';
+import { piecesOf } from '../../../src/engine/journal/search.js';
+import { confirmationNote, requestNote } from '../../../src/front-ends/personal/notes.js';
+import {
+  bearsMarker,
+  inert,
+  isCopyOf,
+  notePieces,
+  replyPieces,
+} from '../../../src/front-ends/personal/wording.js';
+import { repoNamedIn } from '../../../src/front-ends/slack/receive/repo-choice.js';
+import { typedText } from '../../../src/front-ends/slack/receive/typed-text.js';
+import { code, countThatMerge, splitText } from '../../../src/front-ends/slack/render/blocks.js';
+import { renderNotice } from '../../../src/front-ends/slack/render/notice.js';
+import { asBareText, asPlainBlocks } from '../../../src/front-ends/slack/render/plain-text.js';
+import { attachmentOf, renderOpenRequest } from '../../../src/front-ends/slack/render/request.js';
+import { onAnswer, onAnswerDraft } from '../../../src/front-ends/slack/thread/answers.js';
+import { breakOutput, onOutput, onTerminalDraft } from '../../../src/front-ends/slack/thread/output.js';
+import { newThreadState, Thread } from '../../../src/front-ends/slack/thread/thread.js';
+import { LineTerminal } from '../../../src/host/capture/line-terminal.js';
+import { wholePrefixLength } from '../../../src/host/capture/whole-prefix.js';
+import { redactFile } from '../../../src/host/git/redact-file.js';
+import { denialsIn } from '../../../src/host/sandbox/denials.js';
 import { harmOf } from '../../../src/policy/destructive.js';
 import { endsInsideKey, hideRestOfKey } from '../../../src/policy/private-keys.js';
 import { createRedactor } from '../../../src/policy/redaction.js';
 import { straighten } from '../../../src/policy/straighten.js';
 import { fenceUntrusted } from '../../../src/policy/untrusted.js';
-import { denialsIn } from '../../../src/sandbox/denials.js';
-import { repoNamedIn } from '../../../src/slack/receive/repo-choice.js';
-import { typedText } from '../../../src/slack/receive/text/typed-text.js';
-import { code } from '../../../src/slack/render/blocks.js';
-import { countThatMerge } from '../../../src/slack/render/load.js';
-import { renderNotice } from '../../../src/slack/render/notice.js';
-import { asBareText, asPlainBlocks } from '../../../src/slack/render/plain-text.js';
-import { attachmentOf, renderOpenRequest } from '../../../src/slack/render/request.js';
-import { splitText } from '../../../src/slack/render/text.js';
-import { onAnswer, onAnswerDraft } from '../../../src/slack/thread/answers.js';
-import { breakOutput, onOutput, onTerminalDraft } from '../../../src/slack/thread/output.js';
-import { newThreadState, Thread } from '../../../src/slack/thread/thread.js';
-import { Drafts } from '../../../src/store/drafts.js';
 import { redactedJson } from '../../../src/store/redact-strings.js';
-import { piecesOf } from '../../../src/store/search-index.js';
-import { redactFile } from '../../../src/workspace/redact-file.js';
 import { DUMMY_TOKENS } from '../../../test/support/dummy-secrets.js';
 import { FRAGMENTS, OWN_SECRET } from '../../../test/support/hostile-text.js';
 

@@ -1,4 +1,4 @@
-import type { Pane } from '../../tmux/panes.js';
+import type { Pane } from '../../host/tmux/panes.js';
 import { type Activity, activitySchema, HOOK_GRACE_MS } from './activity.js';
 import { statusOf } from './screen.js';
 import { readJson } from './untrusted-file.js';

@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import { z } from 'zod';
 import { claudeStateFileOf } from '../../config/user-folders.js';
-import { mayAdd, type UserEntry } from '../bridge-offer.js';
-import type { RuntimeContext } from '../runtime.js';
+import { mayAdd, type UserEntry } from '../kit/bridge-offer.js';
+import type { RuntimeContext } from '../kit/runtime.js';
 import { readSettings } from './user-settings.js';
 
 const serversSchema = z

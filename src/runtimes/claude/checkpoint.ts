@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { sha256 } from '../../domain/digest.js';
-import type { CheckpointCipher } from '../checkpoint-cipher.js';
-import type { RuntimeEvent } from '../runtime.js';
+import type { CheckpointCipher } from '../kit/checkpoint-cipher.js';
+import type { RuntimeEvent } from '../kit/runtime.js';
 import { grantSchema } from './grants.js';
 
 const conversation = z.object({

@@ -1,15 +1,15 @@
 import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
+import { SharedRead } from '../../domain/async.js';
 import { HeroError } from '../../domain/errors.js';
 import type { HoldReason } from '../../domain/events.js';
 import type { Answer } from '../../domain/request.js';
 import { MODEL_NAME } from '../../domain/session.js';
-import { SharedRead } from '../../domain/shared-read.js';
-import type { Pane } from '../../tmux/panes.js';
-import { isAlive } from '../../tmux/processes.js';
-import { checkPane, tryChannel } from '../pane-check.js';
-import type { ActionOutcome, Driver, Input, Receipt } from '../runtime.js';
+import type { Pane } from '../../host/tmux/panes.js';
+import { isAlive } from '../../host/tmux/processes.js';
+import { checkPane, tryChannel } from '../kit/pane-check.js';
+import type { ActionOutcome, Driver, Input, Receipt } from '../kit/runtime.js';
 import { HOOK_GRACE_MS, isIdle, seemsSettled } from './activity.js';
 import { decisionOf, decisionOn, INTERRUPTION, writeDecision } from './answers.js';
 import type { OpenRequest } from './checkpoint.js';
@@ -34,8 +34,8 @@ export class ClaudeDriver implements Driver {
   private interruption?: Promise<void>;
   private detached = false;
   private readonly linking = new SharedRead(async () => {
-    const { walls } = this.ledger.context;
-    if (walls && !this.detached) await prepareTempFolders(walls);
+    const { policy } = this.ledger.context;
+    if (policy && !this.detached) await prepareTempFolders(policy);
   });
 
   constructor(

@@ -1,8 +1,8 @@
 import { rm } from 'node:fs/promises';
 import { HeroError } from '../../domain/errors.js';
-import { MAIN_ROLE } from '../../tmux/panes.js';
-import { checkProgram } from '../program-check.js';
-import type { Runtime } from '../runtime.js';
+import { MAIN_ROLE } from '../../host/tmux/panes.js';
+import { checkProgram } from '../kit/program-check.js';
+import type { Runtime } from '../kit/runtime.js';
 import { ClaudeDriver } from './driver.js';
 import { startClaude } from './launch.js';
 import { claudeLocal, takeOverLocal } from './local.js';
@@ -43,7 +43,7 @@ export const claudeRuntime: Runtime = {
     return new ClaudeDriver(ledger, pane);
   },
 
-  async tellLastWords(context) {
+  async flushOutput(context) {
     await ledgerOfEndedProcess(context, 'interrupted');
   },
 };

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { quote } from 'shell-quote';
 import writeFileAtomic from 'write-file-atomic';
 import { HeroError } from '../../domain/errors.js';
-import { MAIN_ROLE, type Pane } from '../../tmux/panes.js';
+import { MAIN_ROLE, type Pane } from '../../host/tmux/panes.js';
 import { bridgeArguments } from './bridge.js';
 import type { Change } from './checkpoint.js';
 import { HOOK_NAMES, type HookName } from './hooks.js';
@@ -59,7 +59,7 @@ export async function startClaude(ledger: Ledger, model: string | undefined): Pr
 
   const permissionMode = ledger.state.planning ? 'plan' : permissionModeOf(context.session.profile);
   const argv = [
-    ...(context.walls?.limiter ?? []),
+    ...(context.policy?.limiter ?? []),
     'claude',
     '--settings',
     paths.settings,

@@ -2,8 +2,8 @@ import { unlink } from 'node:fs/promises';
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import type { Draft } from '../../domain/events.js';
-import { CheckpointCipher } from '../checkpoint-cipher.js';
-import type { RuntimeContext, RuntimeEvent } from '../runtime.js';
+import { CheckpointCipher } from '../kit/checkpoint-cipher.js';
+import type { RuntimeContext, RuntimeEvent } from '../kit/runtime.js';
 import { releaseHook } from './answers.js';
 import {
   type Change,

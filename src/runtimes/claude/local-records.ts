@@ -1,6 +1,6 @@
 // What the records of a transcript mean, for a conversation that has none of Hero's hooks.
 import { z } from 'zod';
-import type { LocalEvent, Reading } from '../local.js';
+import type { LocalEvent, Reading } from '../kit/local.js';
 import { unwrapPastes } from './prose.js';
 import { stepOutput, stepTitle } from './steps.js';
 

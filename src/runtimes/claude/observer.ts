@@ -1,9 +1,9 @@
 import { EventEmitter, once } from 'node:events';
 import { type FSWatcher, type WatchListener, watch } from 'node:fs';
 import { join } from 'node:path';
+import { SharedRead } from '../../domain/async.js';
 import type { HoldReason } from '../../domain/events.js';
-import { SharedRead } from '../../domain/shared-read.js';
-import type { Pane } from '../../tmux/panes.js';
+import type { Pane } from '../../host/tmux/panes.js';
 import { type Activity, activityPath, isIdle, noteActivity, noteClockSetBack } from './activity.js';
 import { ActivityReader } from './activity-reader.js';
 import { DialogRelay } from './dialogs.js';

@@ -4,12 +4,12 @@ import { quote } from 'shell-quote';
 import { programCommand } from '../../config/installation.js';
 import { claudeFolderOf } from '../../config/user-folders.js';
 import type { Profile } from '../../domain/session.js';
-import { globalExcludesFile } from '../../sandbox/git-access.js';
-import { PLACEHOLDERS } from '../../sandbox/mount-points.js';
-import { hiddenAround } from '../../sandbox/openings.js';
-import { linkScratch, prepareSocketFolder } from '../../sandbox/temp-folders.js';
-import type { Walls } from '../../sandbox/walls.js';
-import type { RuntimeContext } from '../runtime.js';
+import { globalExcludesFile } from '../../host/sandbox/git-access.js';
+import { PLACEHOLDERS } from '../../host/sandbox/mount-points.js';
+import { hiddenAround } from '../../host/sandbox/openings.js';
+import { linkScratch, prepareSocketFolder } from '../../host/sandbox/temp-folders.js';
+import type { SandboxPolicy } from '../../host/sandbox/walls.js';
+import type { RuntimeContext } from '../kit/runtime.js';
 import type { Paths } from './paths.js';
 import { GUARDED_TOOLS, type GuardRules } from './tool-rules.js';
 
@@ -28,41 +28,41 @@ export function permissionModeOf(profile: Profile): 'manual' | 'acceptEdits' {
 
 /** Puts the walls into Claude Code's terms, and writes the files that those refer to. */
 export async function prepareConfinement(context: RuntimeContext, paths: Paths): Promise<Confinement> {
-  const { walls, repo, env } = context;
-  if (!walls) return { settings: { permissions: { allow: repo.allowedTools } }, guards: [], env: {} };
+  const { policy, repo, env } = context;
+  if (!policy) return { settings: { permissions: { allow: repo.allowedTools } }, guards: [], env: {} };
 
-  const rules: GuardRules = { ...walls, configDir: claudeFolderOf(env) };
+  const rules: GuardRules = { ...policy, configDir: claudeFolderOf(env) };
   const rulesFile = join(paths.root, 'walls.json');
   await writeFile(rulesFile, JSON.stringify(rules), { mode: 0o600 });
   // Exit code 2 blocks the tool, so a guard that cannot run lets nothing through.
   const guard = `${quote([...programCommand('runtimes/claude/tool-guard.js'), rulesFile])} || exit 2`;
 
   // Only deny rules hold for `@file` in a prompt, and no rule can reopen part of a denied folder.
-  const closed = await hiddenAround(walls.hidden, [...walls.readable, ...walls.writable]);
+  const closed = await hiddenAround(policy.hidden, [...policy.readable, ...policy.writable]);
 
-  const { TMPDIR: _ownTemporaryFolder, ...caches } = walls.env;
+  const { TMPDIR: _ownTemporaryFolder, ...caches } = policy.env;
   return {
     settings: {
       permissions: {
         allow: [
           ...repo.allowedTools.filter((rule) => !widensSandbox(rule)),
-          `Read(/${walls.folders.attachments}/**)`,
+          `Read(/${policy.folders.attachments}/**)`,
           ...(context.session.profile === 'autonomous' ? GUARDED_TOOLS : []),
         ],
         deny: closed.flatMap((path) => [`Read(/${path})`, `Read(/${path}/**)`]),
         disableBypassPermissionsMode: 'disable',
       },
-      sandbox: sandboxOf(walls, context),
+      sandbox: sandboxOf(policy, context),
       disableAllHooks: false,
-      env: { ...caches, ...(await placeholdersIgnored(walls, env)) },
+      env: { ...caches, ...(await placeholdersIgnored(policy, env)) },
     },
     guards: [{ matcher: GUARDED_TOOLS.join('|'), hooks: [{ type: 'command', command: guard }] }],
-    env: await prepareTempFolders(walls),
+    env: await prepareTempFolders(policy),
   };
 }
 
 /** Gives the variables that name them. Called again, it puts back what a cleaner has removed from /tmp. */
-export async function prepareTempFolders({ folders }: Walls): Promise<Record<string, string>> {
+export async function prepareTempFolders({ folders }: SandboxPolicy): Promise<Record<string, string>> {
   // Given a long path, Claude Code 2.1 opens a folder that all its sessions share instead.
   return { CLAUDE_CODE_TMPDIR: await linkScratch(folders), TMPDIR: await prepareSocketFolder(folders) };
 }
@@ -73,7 +73,7 @@ export function widensSandbox(rule: string): boolean {
 }
 
 /** Every switch is given, so that no settings file of the user's or the project's decides it. */
-function sandboxOf(walls: Walls, { session }: RuntimeContext): object {
+function sandboxOf(policy: SandboxPolicy, { session }: RuntimeContext): object {
   return {
     enabled: true,
     failIfUnavailable: true,
@@ -84,25 +84,25 @@ function sandboxOf(walls: Walls, { session }: RuntimeContext): object {
     allowAppleEvents: false,
     filesystem: {
       disabled: false,
-      denyRead: walls.hidden,
-      allowRead: walls.readable,
-      allowWrite: walls.writable,
-      denyWrite: walls.writable.includes(session.cwd) ? walls.frozen : walls.readable,
+      denyRead: policy.hidden,
+      allowRead: policy.readable,
+      allowWrite: policy.writable,
+      denyWrite: policy.writable.includes(session.cwd) ? policy.frozen : policy.readable,
     },
     network: {
-      allowedDomains: walls.domains,
+      allowedDomains: policy.domains,
       strictAllowlist: true,
       allowAllUnixSockets: false,
       allowLocalBinding: false,
     },
-    credentials: { envVars: walls.secretNames.map((name) => ({ name, mode: 'deny' })) },
+    credentials: { envVars: policy.secretNames.map((name) => ({ name, mode: 'deny' })) },
   };
 }
 
 /** While a command runs, the sandbox keeps placeholders in the repo on which `git add -A` would fail. */
-async function placeholdersIgnored(walls: Walls, env: Record<string, string>): Promise<object> {
+async function placeholdersIgnored(policy: SandboxPolicy, env: Record<string, string>): Promise<object> {
   const own = await readFile(await globalExcludesFile(env), 'utf8').catch(() => '');
-  const file = join(walls.folders.shelf, 'git-excludes');
+  const file = join(policy.folders.shelf, 'git-excludes');
   await writeFile(file, [own, ...[...PLACEHOLDERS, '.claude/*'].map((name) => `/${name}`), ''].join('\n'), {
     mode: 0o600,
   });

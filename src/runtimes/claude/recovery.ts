@@ -1,8 +1,8 @@
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { z } from 'zod';
-import { isAlive } from '../../tmux/processes.js';
-import type { RuntimeContext } from '../runtime.js';
+import { isAlive } from '../../host/tmux/processes.js';
+import type { RuntimeContext } from '../kit/runtime.js';
 import { decisionOn } from './answers.js';
 import { conversationOf } from './checkpoint.js';
 import { followConversation } from './gaps.js';

@@ -4,7 +4,7 @@ import { lstatSync, readlinkSync, realpathSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { basename, dirname, isAbsolute, join, resolve } from 'node:path';
 import { isWithin } from '../../domain/folders.js';
-import { mayRead, mayWrite, type PathRules } from '../../sandbox/reach.js';
+import { mayRead, mayWrite, type PathRules } from '../../host/sandbox/reach.js';
 
 const WRITERS = ['Write', 'Edit', 'MultiEdit', 'NotebookEdit'];
 const SEARCHERS = ['Glob', 'Grep'];

@@ -2,7 +2,7 @@ import { rm, writeFile } from 'node:fs/promises';
 import { setTimeout as delay } from 'node:timers/promises';
 import { HeroError } from '../../domain/errors.js';
 import type { HoldReason } from '../../domain/events.js';
-import type { Input, Receipt } from '../runtime.js';
+import type { Input, Receipt } from '../kit/runtime.js';
 import { isIdle } from './activity.js';
 import { type Change, remember } from './checkpoint.js';
 import { type Ledger, QUEUE } from './ledger.js';

@@ -2,7 +2,7 @@
 
 import { z } from 'zod';
 import { HeroError } from '../../domain/errors.js';
-import type { RuntimeContext } from '../runtime.js';
+import type { RuntimeContext } from '../kit/runtime.js';
 import { widensSandbox } from './profile.js';
 import { readSettings, settingsFiles } from './user-settings.js';
 
@@ -31,8 +31,8 @@ const PROGRAMS = [
 const tableSchema = z.record(z.string(), z.unknown());
 
 /** Refuses settings that would break the walls, and tells the thread of those that move them. */
-export async function checkWidenings({ env, session, repo, walls, report }: RuntimeContext): Promise<void> {
-  if (!walls) return;
+export async function checkWidenings({ env, session, repo, policy, report }: RuntimeContext): Promise<void> {
+  if (!policy) return;
   const lines: string[] = [];
 
   for (const [index, file] of settingsFiles(env, session.cwd, repo.path).entries()) {

@@ -3,8 +3,8 @@ import { join } from 'node:path';
 import { parse } from 'smol-toml';
 import { z } from 'zod';
 import { codexFolderOf } from '../../config/user-folders.js';
-import { mayAdd, type UserEntry } from '../bridge-offer.js';
-import type { RuntimeContext } from '../runtime.js';
+import { mayAdd, type UserEntry } from '../kit/bridge-offer.js';
+import type { RuntimeContext } from '../kit/runtime.js';
 
 /** Codex's own limit is too short for a busy machine. */
 const START_SECONDS = 60;

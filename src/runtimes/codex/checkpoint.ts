@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import { z } from 'zod';
 import { sha256 } from '../../domain/digest.js';
-import type { RuntimeContext } from '../runtime.js';
+import type { RuntimeContext } from '../kit/runtime.js';
 
 /** What the store puts in place of a secret, in any string of a checkpoint. */
 const REDACTED = '[redacted]';

@@ -1,5 +1,5 @@
 import type { Answer } from '../../domain/request.js';
-import type { RuntimeContext } from '../runtime.js';
+import type { RuntimeContext } from '../kit/runtime.js';
 import { NO_TURN } from './checkpoint.js';
 import { type Connection, Refusal } from './connection.js';
 import { closeRequests, type Ledger, remember } from './ledger.js';

@@ -1,7 +1,7 @@
 import { HeroError } from '../../domain/errors.js';
-import { MAIN_ROLE } from '../../tmux/panes.js';
-import { checkProgram } from '../program-check.js';
-import type { Runtime } from '../runtime.js';
+import { MAIN_ROLE } from '../../host/tmux/panes.js';
+import { checkProgram } from '../kit/program-check.js';
+import type { Runtime } from '../kit/runtime.js';
 import { bootId, savedState, stateForLaunch } from './checkpoint.js';
 import { CodexDriver } from './driver.js';
 import { Ledger } from './ledger.js';

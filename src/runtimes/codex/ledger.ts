@@ -1,5 +1,5 @@
 import type { EventOf } from '../../domain/events.js';
-import type { RuntimeContext, RuntimeEvent } from '../runtime.js';
+import type { RuntimeContext, RuntimeEvent } from '../kit/runtime.js';
 import type { OpenRequest, State } from './checkpoint.js';
 import type { SentLog } from './sent-log.js';
 

@@ -1,4 +1,4 @@
-import type { RuntimeContext } from '../runtime.js';
+import type { RuntimeContext } from '../kit/runtime.js';
 import { NO_TURN } from './checkpoint.js';
 import { Connection, Refusal } from './connection.js';
 import type { Ledger } from './ledger.js';

@@ -2,7 +2,7 @@
 import { quote } from 'shell-quote';
 import stripAnsi from 'strip-ansi';
 import { z } from 'zod';
-import type { LocalEvent, Reading } from '../local.js';
+import type { LocalEvent, Reading } from '../kit/local.js';
 import { CLIENT_NAME } from './connection.js';
 import type { Item } from './protocol.js';
 import { stepOf } from './steps.js';

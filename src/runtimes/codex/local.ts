@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { z } from 'zod';
 import { codexFolderOf } from '../../config/user-folders.js';
 import { codeOf } from '../../domain/errors.js';
-import { type LocalConversations, takeoverNotice } from '../local.js';
+import { type LocalConversations, takeoverNotice } from '../kit/local.js';
 import { emptyState, NO_TURN, type State } from './checkpoint.js';
 import { Refusal } from './connection.js';
 import type { Ledger } from './ledger.js';

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { sha256 } from '../../domain/digest.js';
 import type { EventOf } from '../../domain/events.js';
-import type { Receipt } from '../runtime.js';
+import type { Receipt } from '../kit/runtime.js';
 import { isIntact, type Message, type State } from './checkpoint.js';
 import { type Connection, Refusal } from './connection.js';
 import { type Ledger, remember, type Tell } from './ledger.js';

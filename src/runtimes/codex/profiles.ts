@@ -1,9 +1,9 @@
 import { existsSync } from 'node:fs';
 import { isWithin } from '../../domain/folders.js';
 import type { Profile } from '../../domain/session.js';
-import { hiddenAround } from '../../sandbox/openings.js';
-import type { Walls } from '../../sandbox/walls.js';
-import type { RuntimeContext } from '../runtime.js';
+import { hiddenAround } from '../../host/sandbox/openings.js';
+import type { SandboxPolicy } from '../../host/sandbox/walls.js';
+import type { RuntimeContext } from '../kit/runtime.js';
 
 const PERMISSIONS = 'hero';
 
@@ -38,20 +38,20 @@ export function threadSettings(profile: Profile) {
 }
 
 /** Arguments for the app-server, which define the permission profile that its threads name. */
-export async function serverArguments({ session, walls }: RuntimeContext): Promise<string[]> {
+export async function serverArguments({ session, policy }: RuntimeContext): Promise<string[]> {
   const settings: Record<string, Toml> = {
     default_permissions: threadSettings(session.profile).permissions,
-    ...(walls && (await wallSettings(walls))),
+    ...(policy && (await wallSettings(policy))),
   };
   return Object.entries(settings).flatMap(([key, value]) => ['-c', `${key}=${inline(value)}`]);
 }
 
-async function wallSettings(walls: Walls): Promise<Record<string, Toml>> {
+async function wallSettings(policy: SandboxPolicy): Promise<Record<string, Toml>> {
   // Codex 0.177 opens a folder inside a denied one only if it is writable, or lies in one that is.
-  const writable = [...walls.writable, walls.folders.root];
-  const readOnly = walls.readable.filter((path) => !writable.some((folder) => isWithin(path, folder)));
+  const writable = [...policy.writable, policy.folders.root];
+  const readOnly = policy.readable.filter((path) => !writable.some((folder) => isWithin(path, folder)));
   // For an approved escalation it would put placeholders at missing paths, all over the user's home, or fail.
-  const hidden = (await hiddenAround(walls.hidden, readOnly)).filter(existsSync);
+  const hidden = (await hiddenAround(policy.hidden, readOnly)).filter(existsSync);
 
   const access = (paths: string[], mode: string) => paths.map((path) => [path, mode]);
   return {
@@ -59,16 +59,16 @@ async function wallSettings(walls: Walls): Promise<Record<string, Toml>> {
       // `:workspace` would open all of /tmp. The deepest path decides, and here the later of two equal ones.
       extends: ':read-only',
       filesystem: Object.fromEntries([
-        ...access(walls.readable, 'read'),
+        ...access(policy.readable, 'read'),
         ...access(writable, 'write'),
-        ...access(walls.frozen, 'read'),
+        ...access(policy.frozen, 'read'),
         ...access(hidden, 'deny'),
       ]),
       // With the network on, Unix sockets are open too, and Hero's own with them.
       network: { enabled: false },
     },
-    'shell_environment_policy.exclude': walls.secretNames,
-    'shell_environment_policy.set': walls.env,
+    'shell_environment_policy.exclude': policy.secretNames,
+    'shell_environment_policy.set': policy.env,
   };
 }
 

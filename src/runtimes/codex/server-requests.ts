@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { Session } from '../../domain/session.js';
+import type { RuntimeContext } from '../kit/runtime.js';
 import { type Ask, askOf, FILE_CHANGE_APPROVAL } from './asks.js';
 import type { OpenRequest } from './checkpoint.js';
 import type { Incoming } from './connection.js';
@@ -29,7 +29,7 @@ export class ServerRequests {
   constructor(
     private readonly ledger: Ledger,
     private readonly threads: Threads,
-    private readonly session: Session,
+    private readonly session: RuntimeContext['session'],
   ) {}
 
   get needTerminal(): boolean {

@@ -1,8 +1,8 @@
 import { realpath } from 'node:fs/promises';
 import { setTimeout as delay } from 'node:timers/promises';
 import { HeroError } from '../../domain/errors.js';
-import type { Pane } from '../../tmux/panes.js';
-import type { RuntimeContext } from '../runtime.js';
+import type { Pane } from '../../host/tmux/panes.js';
+import type { RuntimeContext } from '../kit/runtime.js';
 import { bridgeArguments } from './bridge.js';
 import { serverArguments } from './profiles.js';
 import { forgetSocket, listenPathIn } from './socket.js';
@@ -18,7 +18,7 @@ export async function startServer(context: RuntimeContext): Promise<{ pane: Pane
   await forgetSocket(dir);
   const pane = await panes.open(SERVER_ROLE, {
     argv: [
-      ...(context.walls?.limiter ?? []),
+      ...(context.policy?.limiter ?? []),
       ...['codex', 'app-server', '--listen', `unix://${listenPathIn(dir)}`],
       // Otherwise a reply in mid-turn cuts off the message that is being written.
       ...['-c', 'features.instant_interrupt=false'],

@@ -1,8 +1,8 @@
 import { randomBytes } from 'node:crypto';
 import { setTimeout as delay } from 'node:timers/promises';
 import { sha256 } from '../../domain/digest.js';
-import { MAIN_ROLE, type Pane } from '../../tmux/panes.js';
-import type { RuntimeContext } from '../runtime.js';
+import { MAIN_ROLE, type Pane } from '../../host/tmux/panes.js';
+import type { RuntimeContext } from '../kit/runtime.js';
 import { closeRequests, type Ledger, remember } from './ledger.js';
 import { socketOf } from './socket.js';
 

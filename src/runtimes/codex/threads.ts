@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { HeroError } from '../../domain/errors.js';
-import type { Session } from '../../domain/session.js';
+import type { RuntimeContext } from '../kit/runtime.js';
 import { NO_TURN, type State } from './checkpoint.js';
 import { type Connection, Refusal } from './connection.js';
 import { threadSettings } from './profiles.js';
@@ -41,7 +41,7 @@ export interface Activity {
 export class Threads {
   constructor(
     private readonly connection: Connection,
-    private readonly session: Session,
+    private readonly session: RuntimeContext['session'],
   ) {}
 
   /** The thread works in the server's folder. Naming a `cwd` would mark it trusted in the user's config.toml. */

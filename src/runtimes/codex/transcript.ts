@@ -1,5 +1,5 @@
 import type { EventOf } from '../../domain/events.js';
-import type { RuntimeContext } from '../runtime.js';
+import type { RuntimeContext } from '../kit/runtime.js';
 import { NO_TURN, type State } from './checkpoint.js';
 import { explainFailure } from './failures.js';
 import { closeRequests, type Ledger, remember, type Tell } from './ledger.js';

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { z } from 'zod';
-import { snapshotSchema } from '../../capture/line-terminal.js';
-import type { CheckpointCipher } from '../checkpoint-cipher.js';
+import { snapshotSchema } from '../../host/capture/line-terminal.js';
+import type { CheckpointCipher } from '../kit/checkpoint-cipher.js';
 
 const stateSchema = z.object({
   nonce: z.string().regex(/^\w+$/),

@@ -1,15 +1,15 @@
 import { EventEmitter, once } from 'node:events';
 import { rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { SharedRead } from '../../domain/async.js';
 import { HeroError } from '../../domain/errors.js';
 import type { HoldReason } from '../../domain/events.js';
-import { SharedRead } from '../../domain/shared-read.js';
 import { withoutControls } from '../../domain/text.js';
-import { prepareSocketFolder } from '../../sandbox/temp-folders.js';
-import { type Foreground, innerForeground } from '../../sandbox/terminal/foreground.js';
-import type { Pane } from '../../tmux/panes.js';
-import { checkPane, tryChannel } from '../pane-check.js';
-import type { Driver, Input, Receipt, RuntimeContext, RuntimeEvent } from '../runtime.js';
+import { prepareSocketFolder } from '../../host/sandbox/temp-folders.js';
+import { type Foreground, innerForeground } from '../../host/sandbox/terminal/foreground.js';
+import type { Pane } from '../../host/tmux/panes.js';
+import { checkPane, tryChannel } from '../kit/pane-check.js';
+import type { Driver, Input, Receipt, RuntimeContext, RuntimeEvent } from '../kit/runtime.js';
 import type { Checkpoint, ShellState } from './checkpoint.js';
 import { runLine, SET_ASIDE_KEY } from './marks.js';
 import { Recorder } from './recorder.js';
@@ -34,8 +34,8 @@ export class ShellDriver implements Driver {
   private readonly changes = new EventEmitter();
   private readonly stopExitWatch: () => void;
   private readonly linking = new SharedRead(async () => {
-    const { walls } = this.context;
-    if (walls && !this.detached) await prepareSocketFolder(walls.folders);
+    const { policy } = this.context;
+    if (policy && !this.detached) await prepareSocketFolder(policy.folders);
   });
   private wakeTimer?: NodeJS.Timeout;
   private readonly createdAt = performance.now();

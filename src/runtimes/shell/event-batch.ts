@@ -1,4 +1,4 @@
-import type { RuntimeEvent } from '../runtime.js';
+import type { RuntimeEvent } from '../kit/runtime.js';
 
 const OUTPUT_EVENT_BYTES = 256 * 1024;
 /** So much output is stored without waiting for the timer. */

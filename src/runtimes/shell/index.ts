@@ -1,10 +1,10 @@
 import { readFile, writeFile } from 'node:fs/promises';
-import { spoolEnd } from '../../capture/spool.js';
 import { HeroError } from '../../domain/errors.js';
-import { confine } from '../../sandbox/terminal/confine.js';
-import { MAIN_ROLE } from '../../tmux/panes.js';
-import { CheckpointCipher } from '../checkpoint-cipher.js';
-import type { Runtime, RuntimeContext, RuntimeEvent } from '../runtime.js';
+import { spoolEnd } from '../../host/capture/spool.js';
+import { confine } from '../../host/sandbox/terminal/confine.js';
+import { MAIN_ROLE } from '../../host/tmux/panes.js';
+import { CheckpointCipher } from '../kit/checkpoint-cipher.js';
+import type { Runtime, RuntimeContext, RuntimeEvent } from '../kit/runtime.js';
 import { type Checkpoint, freshCheckpoint, fromStored, type ShellState } from './checkpoint.js';
 import { ShellDriver } from './driver.js';
 import { Recorder } from './recorder.js';
@@ -42,7 +42,7 @@ export const shellRuntime: Runtime = {
     return driver;
   },
 
-  async tellLastWords(context) {
+  async flushOutput(context) {
     const checkpoint = checkpointOf(context);
     if (!checkpoint?.state.turn) return;
     checkpoint.state.turn.interrupted = true;
@@ -67,9 +67,9 @@ async function launch(context: RuntimeContext): Promise<ShellDriver> {
 
   await installInitFiles(shellDir(context));
   await writeFile(nonceFile(context), checkpoint.state.nonce, { mode: 0o600 });
-  const { walls, dir } = context;
+  const { policy, dir } = context;
   const command = shellCommand(context, shell, checkpoint.state.nonce);
-  const spec = walls ? await confine(command, walls, dir, [shellDir(context)]) : command;
+  const spec = policy ? await confine(command, policy, dir, [shellDir(context)]) : command;
   const pane = await context.panes.open(MAIN_ROLE, spec);
   return new ShellDriver(context, pane, checkpoint);
 }

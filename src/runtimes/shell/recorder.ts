@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
-import { SpoolFollower } from '../../capture/spool-follower.js';
 import type { Draft } from '../../domain/events.js';
-import { CheckpointCipher } from '../checkpoint-cipher.js';
-import type { RuntimeContext } from '../runtime.js';
+import { SpoolFollower } from '../../host/capture/spool-follower.js';
+import { CheckpointCipher } from '../kit/checkpoint-cipher.js';
+import type { RuntimeContext } from '../kit/runtime.js';
 import { type Checkpoint, toStored } from './checkpoint.js';
 import { TurnTracker } from './turn-tracker.js';
 

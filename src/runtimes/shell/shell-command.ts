@@ -1,8 +1,8 @@
 import { copyFile, mkdir, rm } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import which from 'which';
-import type { PaneSpec } from '../../tmux/panes.js';
-import type { RuntimeContext } from '../runtime.js';
+import type { PaneSpec } from '../../host/tmux/panes.js';
+import type { RuntimeContext } from '../kit/runtime.js';
 
 /** Each file in `init/`, and the name under which the shell looks for it. */
 const INIT_FILES = {
@@ -50,7 +50,7 @@ export function shellCommand(context: RuntimeContext, shell: string, nonce: stri
     };
   }
   // A confined shell cannot write in `dir`, where a link could send one of Hero's own writes elsewhere.
-  const history = join(context.walls?.folders.scratch ?? dir, '.history');
+  const history = join(context.policy?.folders.scratch ?? dir, '.history');
   return {
     argv: [shell, '--rcfile', join(dir, 'bashrc'), '-i'],
     cwd,

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
-import type { Snapshot } from '../../capture/line-terminal.js';
-import { LineTerminal } from '../../capture/line-terminal.js';
 import type { Draft } from '../../domain/events.js';
+import type { Snapshot } from '../../host/capture/line-terminal.js';
+import { LineTerminal } from '../../host/capture/line-terminal.js';
 import type { Checkpoint, ShellState } from './checkpoint.js';
 import { withoutEcho } from './echo.js';
 import { EventBatch } from './event-batch.js';

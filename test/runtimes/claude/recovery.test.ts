@@ -250,7 +250,7 @@ test('a request that is open when the session stops is withdrawn, and its step f
   const { requestId } = await claude.request();
   await rig.driver.detach();
   await rig.panes.close();
-  await claudeRuntime.tellLastWords(rig.context());
+  await claudeRuntime.flushOutput(rig.context());
 
   expect(rig.of('request.closed')).toEqual([{ kind: 'request.closed', requestId, how: 'withdrawn' }]);
   expect(rig.of('step').map(({ status }) => status)).toEqual(['running', 'failed']);

@@ -2,9 +2,9 @@
 import { existsSync, readFileSync, realpathSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
+import { isAlive } from '../../../src/host/tmux/processes.js';
 import { createRedactor } from '../../../src/policy/redaction.js';
 import { redactedJson } from '../../../src/store/redact-strings.js';
-import { isAlive } from '../../../src/tmux/processes.js';
 import { DUMMY_TOKENS } from '../../support/dummy-secrets.js';
 import { gate } from '../../support/model/index.js';
 import { until } from '../../support/until.js';

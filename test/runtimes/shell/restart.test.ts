@@ -2,7 +2,7 @@ import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { LineTerminal } from '../../../src/capture/line-terminal.js';
+import { LineTerminal } from '../../../src/host/capture/line-terminal.js';
 import { createRedactor } from '../../../src/policy/redaction.js';
 import { shellRuntime } from '../../../src/runtimes/shell/index.js';
 import { redactedJson } from '../../../src/store/redact-strings.js';

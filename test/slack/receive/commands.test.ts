@@ -1,8 +1,8 @@
 import { describe, expect, it } from 'vitest';
-import { AmbiguousSession } from '../../../src/commands/gateway.js';
+import { AmbiguousSession } from '../../../src/api/engine.js';
 import { HeroError } from '../../../src/domain/errors.js';
-import { isSlackAddress } from '../../../src/slack/receive/private-replies.js';
-import { buttonRow, commandButton } from '../../../src/slack/render/controls.js';
+import { isSlackAddress } from '../../../src/front-ends/slack/receive/private-replies.js';
+import { buttonRow, commandButton } from '../../../src/front-ends/slack/render/controls.js';
 import { rig } from './rig.js';
 
 describe('/hero', () => {

@@ -2,8 +2,8 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { text } from 'node:stream/consumers';
 import { expect, it, onTestFinished } from 'vitest';
-import { SlackApi } from '../../../src/slack/api.js';
-import { attachmentsOf } from '../../../src/slack/receive/downloads.js';
+import { SlackApi } from '../../../src/front-ends/slack/api.js';
+import { attachmentsOf } from '../../../src/front-ends/slack/receive/downloads.js';
 
 /** Redirects to the address in `to`, or else answers with the token that it was sent. */
 async function host() {

@@ -1,9 +1,9 @@
 import { join } from 'node:path';
 import { pino } from 'pino';
 import { onTestFinished } from 'vitest';
-import { SlackApi } from '../../../src/slack/api.js';
-import { listen } from '../../../src/slack/receive/listener.js';
-import { Store } from '../../../src/store/store.js';
+import { Store } from '../../../src/engine/store.js';
+import { SlackApi } from '../../../src/front-ends/slack/api.js';
+import { listen } from '../../../src/front-ends/slack/receive/listener.js';
 import { scratch } from '../../support/scratch.js';
 import { startSlack } from '../../support/slack/index.js';
 import { until } from '../../support/until.js';

@@ -3,7 +3,7 @@ import { createServer } from 'node:http';
 import { pino } from 'pino';
 import { expect, it, onTestFinished } from 'vitest';
 import { WebSocketServer } from 'ws';
-import { holdSocket } from '../../../src/slack/receive/socket.js';
+import { holdSocket } from '../../../src/front-ends/slack/receive/connection.js';
 
 it('gives up on a socket that answers pings but never says hello', async () => {
   const server = createServer((_request, response) => response.end(JSON.stringify({ ok: true, url })));

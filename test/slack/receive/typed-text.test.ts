@@ -1,7 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { fromRichText } from '../../../src/slack/receive/text/rich-text.js';
-import { typedText } from '../../../src/slack/receive/text/typed-text.js';
+import { fromRichText, typedText } from '../../../src/front-ends/slack/receive/typed-text.js';
 import { compose, escapeText } from '../../support/slack/composer.js';
 
 const SEEDED = { seed: 7, numRuns: 500 };

@@ -1,11 +1,11 @@
 import fc from 'fast-check';
 import { Lexer } from 'marked';
 import { expect, test } from 'vitest';
-import { markdownPages } from '../../../src/slack/render/markdown.js';
-import { renderNotice } from '../../../src/slack/render/notice.js';
-import { NOTHING_PRINTED, print, renderOutput } from '../../../src/slack/render/output.js';
-import { asBareText, textOf } from '../../../src/slack/render/plain-text.js';
-import { splitText } from '../../../src/slack/render/text.js';
+import { splitText } from '../../../src/front-ends/slack/render/blocks.js';
+import { markdownPages } from '../../../src/front-ends/slack/render/markdown.js';
+import { renderNotice } from '../../../src/front-ends/slack/render/notice.js';
+import { asBareText, textOf } from '../../../src/front-ends/slack/render/plain-text.js';
+import { NOTHING_PRINTED, print, renderOutput } from '../../../src/front-ends/slack/thread/output.js';
 import { FRAGMENTS, hostileText, repeated } from '../../support/hostile-text.js';
 import { checkMessageBlocks } from '../../support/slack/block-kit.js';
 import { pingsOf } from '../../support/slack/pings.js';

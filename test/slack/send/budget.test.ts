@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { Budgets } from '../../../src/slack/send/budget.js';
+import { Budgets } from '../../../src/front-ends/slack/budget.js';
 
 test('no minute holds more edits than Slack allows', () => {
   let now = 0;

@@ -1,0 +1,74 @@
+import ms from 'ms';
+import type { Finding } from '../domain/finding.js';
+import type { Request } from '../domain/request.js';
+import { isMirror, type Session } from '../domain/session.js';
+import { count, oneLine, shorten, withoutControls } from '../domain/text.js';
+import type { AuditEntry } from '../engine/journal/journal.js';
+
+const MAX_CHARACTERS = 160;
+
+export function ago(time: number): string {
+  return `${ms(Math.max(1000, Date.now() - time))} ago`;
+}
+
+/** The state, and for `closed` which kind. */
+export function stateInWords(session: Session): string {
+  const { state, endedAt, turnId } = session;
+  if (isMirror(session)) return turnId ? 'local (working)' : 'local';
+  if (state !== 'closed') return state;
+  return endedAt ? 'closed (ended)' : 'closed (stopped)';
+}
+
+export function requestInWords(request: Request): string {
+  if (request.type === 'approval') return `an approval: ${request.title}`;
+  if (request.type === 'question')
+    return `a question: ${request.questions.map(({ text }) => text).join(' ')}`;
+  return request.type === 'plan' ? 'a plan' : 'a dialog on its screen';
+}
+
+/** Rows as aligned columns. */
+export function columns(rows: string[][]): string {
+  const widths: number[] = [];
+  for (const row of rows) {
+    for (const [index, cell] of row.entries()) widths[index] = Math.max(widths[index] ?? 0, cell.length);
+  }
+  return rows
+    .map((row) =>
+      row
+        .map((cell, index) => cell.padEnd(widths[index] ?? 0))
+        .join('  ')
+        .trimEnd(),
+    )
+    .join('\n');
+}
+
+/** A session as programs see it: without the manager's own bookkeeping. */
+export function sessionData(session: Session): Partial<Session> {
+  const { trail, launchedAt, inKey, suspended, faults, retryAt, ...shown } = session;
+  return shown;
+}
+
+export function findingsInWords(findings: Finding[]): string {
+  const marks = { ok: '✓', warning: '!', problem: '✗' };
+  const lines = findings.map((finding) => {
+    const line = `${marks[finding.level]} ${finding.subject}: ${finding.detail}`;
+    return finding.level === 'ok' ? line : `${line}\n    Fix: ${finding.fix}`;
+  });
+  const problems = findings.filter(({ level }) => level === 'problem').length;
+  return [...lines, problems === 0 ? 'No problems.' : `${count(problems, 'problem')}.`].join('\n');
+}
+
+/** An entry's own fields on one line, with control characters escaped, so that it is safe in a terminal. */
+export function entryInWords({ event }: AuditEntry): string {
+  if ('pruned' in event)
+    return oneLine(withoutControls(`${event.gist ?? ''} (text removed)`), MAX_CHARACTERS);
+  if (event.kind === 'session.state') return `${event.from} → ${event.to}`;
+  if (event.kind === 'session.created') return `${event.session.runtime} in ${event.session.repo}`;
+  const { kind, ...fields } = event;
+  const line = Object.entries(fields)
+    .filter(([name]) => name !== 'source' && name !== 'turnId')
+    .map(([name, value]) => `${name}=${/^[\w.:-]+$/.test(`${value}`) ? value : JSON.stringify(value)}`)
+    .join(' ')
+    .replace(/\p{Cc}/gu, '\ufffd');
+  return shorten(line, MAX_CHARACTERS);
+}

@@ -1,0 +1,60 @@
+import pLimit from 'p-limit';
+
+/** Runs one job whenever it is asked to, never twice at once. Requests made during a run share the next run. */
+export class SerialJob {
+  private running?: Promise<void>;
+  private again = false;
+
+  constructor(
+    private readonly job: () => Promise<void>,
+    private readonly onError: (error: unknown) => void,
+  ) {}
+
+  /** Resolves after a run that began later than this call. Never rejects. */
+  request(): Promise<void> {
+    this.again = true;
+    this.running ??= this.drain();
+    return this.running;
+  }
+
+  async idle(): Promise<void> {
+    await this.running;
+  }
+
+  private async drain(): Promise<void> {
+    // The caller may be inside a transaction, which has to commit first.
+    await undefined;
+    while (this.again) {
+      this.again = false;
+      await this.job().catch(this.onError);
+    }
+    this.running = undefined;
+  }
+}
+
+/** A read that never overlaps itself. Unlike a `SerialJob`, it tells each caller how their own run went. */
+export class SharedRead {
+  private readonly inTurn = pLimit(1);
+  private next?: Promise<void>;
+
+  constructor(private readonly read: () => Promise<void>) {}
+
+  /** Settles as a run that begins after this call does. Callers share a run that has yet to begin. */
+  request(): Promise<void> {
+    this.next ??= this.inTurn(() => {
+      this.next = undefined;
+      return this.read();
+    });
+    return this.next;
+  }
+
+  idle(): Promise<void> {
+    return this.inTurn(() => {});
+  }
+}
+
+/** The wait until a stored time that was at most `longestMs` ahead. Any longer, and the clock has been set back. */
+export function msUntil(time: number, longestMs: number): number {
+  const wait = time - Date.now();
+  return wait > 0 && wait <= longestMs ? wait : 0;
+}

@@ -1,0 +1,278 @@
+import type { Logger } from 'pino';
+import { z } from 'zod';
+import { AmbiguousSession, type Caller, type Gateway, type Reply } from '../../api/engine.js';
+import { commandLineIn, firstWord, parseWords, unquote, usageOf } from '../../api/words.js';
+import { HeroError, messageOf } from '../../domain/errors.js';
+import { isLive, isMirror, type Session, type SessionId } from '../../domain/session.js';
+import { assertAdmitted, reaches } from '../../policy/bridge.js';
+import { RateLimit } from '../../policy/rate-limit.js';
+import { type Access, type Role, refusalFor, roleOf } from '../../policy/roles.js';
+import { storageError } from '../../store/database.js';
+import { lastRollback, MAY_HAVE_RUN } from '../journal/rollback.js';
+import type { Store } from '../store.js';
+import { type Command, isOffered, type Services, suits } from './command.js';
+import { isStale } from './send.js';
+
+const namesSession = z.object({ session: z.string().optional() });
+
+/** The one way in for every front end: it finds the verb and the session, authorises, validates and audits. */
+export class Dispatcher implements Gateway {
+  private readonly guards: Guards;
+
+  constructor(
+    private readonly commands: readonly Command[],
+    private readonly services: Services,
+    private readonly log: Logger,
+  ) {
+    this.guards = new Guards(services);
+  }
+
+  run(verb: string, input: unknown, caller: Caller): Promise<Reply> {
+    return this.dispatch(verb, caller, () => input);
+  }
+
+  runLine(line: string, caller: Caller): Promise<Reply> {
+    const [verb, rest] = firstWord(line);
+    return this.dispatch(verb.toLowerCase() || 'help', caller, (command) =>
+      this.readWords(command, rest, caller),
+    );
+  }
+
+  say(text: string, caller: Caller & { sessionId: SessionId }): Promise<Reply> {
+    if (caller.attachments && text.trim() === '') return this.run('send-files', {}, caller);
+    const line = commandLineIn(text);
+    return line ? this.runLine(line, caller) : this.run('send', { text, straighten: true }, caller);
+  }
+
+  worksOnFullDisk(line: string): boolean {
+    const verb = firstWord(line)[0].toLowerCase();
+    return this.commands.some((command) => command.name === verb && needsNoRoom(command));
+  }
+
+  private async dispatch(verb: string, from: Caller, read: (command: Command) => unknown): Promise<Reply> {
+    const { store } = this.services;
+    let caller = from;
+    let session = caller.sessionId ? store.sessions.get(caller.sessionId) : undefined;
+    try {
+      if (from.sentAt && from.sentAt <= (lastRollback(store)?.until ?? 0))
+        caller = { ...from, doubt: from.doubt ?? MAY_HAVE_RUN };
+      const command = this.commands.find(({ name }) => name === verb);
+      // Whoever may do nothing at all learns nothing, not even which verbs and sessions there are.
+      this.authorise(caller, 'reader', session);
+      if (!command || !isOffered(command, caller.actor.via)) throw unknownVerb(verb, caller);
+
+      const given = read(command);
+      if (command.onSession) session = findSession(store, validate(namesSession, given).session, caller);
+      const role = this.authorise(caller, command.access, session);
+      if (!suits(command, session)) throw notForShells(command);
+      if (command.needsProgram && session && isMirror(session)) throw notForMirrors(command);
+      const input = validate(command.input, given, usageHint(command, caller));
+      this.guards.refuseCredentials(input, caller);
+      if (command.queuesText) this.guards.countInput(caller);
+      this.admit(command, input, caller, session);
+      const reply = await command.run(
+        { ...this.services, caller, role, session, commands: this.commands },
+        input,
+      );
+      // What was acknowledged must outlast a power cut. If that fails, the command has still taken effect.
+      if (!command.readOnly)
+        await store.disk.sync().catch((err) => this.log.error({ err }, 'Could not sync'));
+      return reply;
+    } catch (error) {
+      throw this.refuse(verb, caller, session, error);
+    }
+  }
+
+  private readWords(command: Command, line: string, caller: Caller): unknown {
+    const [first, rest] = firstWord(line);
+    // In a thread, every word belongs to the verb: `!send k3x9fd` sends those letters.
+    const startsWithSession = command.words
+      ? !caller.sessionId && sessionNamed(this.services.store, first) !== undefined
+      : first !== '';
+    try {
+      if (command.onSession && startsWithSession) return { ...parseWords(rest, command), session: first };
+      return parseWords(line, command);
+    } catch (error) {
+      throw new HeroError('invalid_input', `${messageOf(error)} ${usageHint(command, caller)}`);
+    }
+  }
+
+  private authorise(caller: Caller, access: Access, session: Session | undefined): Role {
+    if (caller.actor.via === 'bridge') {
+      const { store, settings } = this.services;
+      assertAdmitted(caller.actor.id, settings(), store.sessions);
+      // It is offered only its own verbs, and `findSession` finds it only the sessions that it may drive.
+      return session ? 'owner' : 'member';
+    }
+    const role = roleOf(caller.actor.id, this.services.settings(), session);
+    const refusal = refusalFor(role, access, caller.actor.id);
+    if (refusal) throw new HeroError('not_allowed', refusal);
+    return role;
+  }
+
+  /** Writes the audit entry, unless the command is too old to run or has been run before. */
+  private admit(command: Command, input: unknown, caller: Caller, session: Session | undefined): void {
+    const { journal, disk } = this.services.store;
+    if (command.readOnly && (caller.actor.via === 'cli' || caller.actor.via === 'dashboard')) return;
+    const seen = journal.read({ trail: caller.trail, kinds: ['command'], limit: 1 }).length > 0;
+    if (seen && command.once) {
+      throw new HeroError(
+        'unavailable',
+        `Hero restarted during \`${command.name}\`. Check whether it took effect.`,
+      );
+    }
+    if (caller.doubt && !command.readOnly && !(command.queuesText && command.onSession)) {
+      const text = `\`${command.name}\` was not run now. ${caller.doubt} Send it again if you still want it.`;
+      throw new HeroError('unavailable', text);
+    }
+    if (isStale(caller) && !command.readOnly && !command.queuesText) {
+      throw new HeroError(
+        'unavailable',
+        `\`${command.name}\` reached Hero late and was not run. Send it again.`,
+      );
+    }
+    if (seen) return;
+    const event = { kind: 'command', verb: command.name, input } as const;
+    if (needsNoRoom(command)) disk.audit(session?.id, event, caller);
+    else journal.append(session?.id, event, caller);
+  }
+
+  private refuse(verb: string, caller: Caller, session: Session | undefined, cause: unknown): HeroError {
+    const { store } = this.services;
+    const error = cause instanceof HeroError ? cause : storageError(cause, store.path);
+    if (!error || error.code === 'storage') this.log.error({ err: cause, verb }, 'A command failed');
+    const told =
+      error ??
+      new HeroError(
+        'internal',
+        `That failed: ${store.redact(messageOf(cause))}. \`hero doctor\` may say why.`,
+      );
+    const event = { kind: 'command.refused', verb, code: told.code, why: told.message } as const;
+    try {
+      // A front end tries a command again for as long as it cannot store it, or cannot pass on the refusal.
+      const earlier = store.journal.read({ trail: caller.trail, kinds: ['command.refused'], limit: 1 });
+      if (earlier.length === 0 && !(told.code === 'storage' && store.disk.isFull))
+        store.disk.audit(session?.id, event, caller);
+    } catch (failure) {
+      return storageError(failure, store.path) ?? told;
+    }
+    return told;
+  }
+}
+
+function needsNoRoom({ readOnly = false, worksOnFullDisk = false }: Command): boolean {
+  return readOnly || worksOnFullDisk;
+}
+
+function validate<Output>(schema: z.ZodType<Output>, given: unknown, usage = ''): Output {
+  const result = schema.safeParse(given ?? {}, {
+    error: (issue) => (issue.input === undefined ? 'is missing' : undefined),
+  });
+  if (result.success) return result.data;
+  const problems = result.error.issues.map(
+    ({ path, message }) => `\`${path.join('.') || 'input'}\` ${message}.`,
+  );
+  throw new HeroError('invalid_input', [...problems, usage].join(' ').trim());
+}
+
+function usageHint(command: Command, { sessionId, actor }: Caller): string {
+  const elsewhere = actor.via === 'cli' ? 'hero ' : '/hero ';
+  const prefix = sessionId ? '!' : elsewhere;
+  const session = command.onSession && !sessionId ? ' <session>' : '';
+  return command.hidden || actor.via === 'bridge'
+    ? ''
+    : `Usage: \`${`${prefix}${command.name}${session} ${usageOf(command)}`.trim()}\``;
+}
+
+function notForShells({ name }: Command): HeroError {
+  return new HeroError(
+    'unsupported',
+    `\`!${name}\` is for agents, and this is a shell. \`!help\` lists what works here.`,
+  );
+}
+
+function notForMirrors({ name }: Command): HeroError {
+  return new HeroError(
+    'wrong_state',
+    `This session mirrors a local one, so \`${name}\` cannot reach it: use its own terminal. A reply continues the conversation under Hero, and \`end\` stops the mirroring.`,
+  );
+}
+
+function unknownVerb(verb: string, caller: Caller): HeroError {
+  const shown = verb.slice(0, 40);
+  return new HeroError(
+    'invalid_input',
+    caller.sessionId
+      ? `There is no command \`!${shown}\`. \`!help\` lists them; \`!send <text>\` sends text that starts with \`!\`.`
+      : `There is no command \`${shown}\`. \`/hero help\` lists them.`,
+  );
+}
+
+/** The checks on what an authorised caller sends, whichever verb carries it. */
+export class Guards {
+  private readonly inputs = new RateLimit();
+
+  constructor(private readonly services: Pick<Services, 'store' | 'settings'>) {}
+
+  refuseCredentials(given: unknown, caller: Caller): void {
+    if (!caller.heldCredential && !this.holdsCredential(given)) return;
+    throw new HeroError(
+      'invalid_input',
+      'That looks like it holds a credential, so Hero neither delivered nor stored it. Rotate the credential and delete the message. To give a session a secret, name its variable in `HERO_PASS_ENV`.',
+    );
+  }
+
+  countInput({ actor }: Caller): void {
+    const limit = this.services.settings().maxInputsPerMinute;
+    if (this.inputs.admits(actor.id, limit)) return;
+    throw new HeroError(
+      'limit_reached',
+      `You have sent ${limit} inputs in a minute, so this one was not taken. Wait a little, or raise \`HERO_MAX_INPUTS_PER_MINUTE\`.`,
+    );
+  }
+
+  private holdsCredential(value: unknown): boolean {
+    if (typeof value === 'string') return this.services.store.redact(value) !== value;
+    return (
+      typeof value === 'object' &&
+      value !== null &&
+      Object.values(value).some((item) => this.holdsCredential(item))
+    );
+  }
+}
+
+export function sessionNamed(store: Store, name: string): Session | undefined {
+  return store.sessions.get(unquote(name.trim()).toLowerCase());
+}
+
+/** The named session; else the one whose thread the caller is in; else their only one in that channel. */
+export function findSession(store: Store, name: string | undefined, caller: Caller): Session {
+  const id = name ?? caller.sessionId;
+  if (caller.actor.via === 'bridge') return reachedSession(store, id, caller);
+  if (id !== undefined) {
+    const session = sessionNamed(store, id);
+    if (session) return session;
+    const lister = caller.actor.via === 'cli' ? 'hero sessions' : '/hero sessions';
+    throw new HeroError('not_found', `There is no session \`${id}\`. \`${lister}\` lists them.`);
+  }
+
+  const own = store.sessions.current().filter(({ owner, endedAt }) => owner === caller.actor.id && !endedAt);
+  const here = own.filter(({ channel, mirror }) => channel === caller.channel && !mirror);
+  if (here.length === 1 && here[0]) return here[0];
+
+  const choices = (here.length > 0 ? here : own).sort(
+    (a, b) => Number(isLive(b.state)) - Number(isLive(a.state)) || b.activeAt - a.activeAt,
+  );
+  if (choices.length > 0) throw new AmbiguousSession(choices);
+  throw new HeroError('not_found', 'You have no session. Start one with `/hero start <runtime> <repo>`.');
+}
+
+/** To a bridge, a session that is out of its reach does not exist. */
+function reachedSession(store: Store, name: string | undefined, { actor }: Caller): Session {
+  const session = name === undefined ? undefined : sessionNamed(store, name);
+  if (session && reaches(actor.id, session, store.sessions)) return session;
+  throw new HeroError(
+    'not_found',
+    '`session` must name your own session or one of your workers. `tmux_list_sessions` lists them.',
+  );
+}

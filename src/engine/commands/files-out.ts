@@ -1,0 +1,112 @@
+import { z } from 'zod';
+import type { Reply } from '../../api/engine.js';
+import { HeroError } from '../../domain/errors.js';
+import type { Session } from '../../domain/session.js';
+import { changeList, changesInWords } from '../../host/git/change-words.js';
+import { readWorkspaceFile } from '../../host/git/read-file.js';
+import { redactFile, redactLongText } from '../../host/git/redact-file.js';
+import type { Redactor } from '../../policy/redaction.js';
+import { type Context, sessionCommand } from './command.js';
+
+/** About a screenful. A longer patch is a file. */
+const INLINE_BYTES = 3500;
+
+export const get = sessionCommand({
+  name: 'get',
+  summary: 'Send a file from the workspace',
+  access: 'owner',
+  via: ['slack', 'cli'],
+  words: ['<path...>'],
+  input: z.object({ path: z.string().trim().min(1, 'is missing').max(4096, 'is too long') }),
+  async run(context, { path }) {
+    return replyWithFile(context, await workspaceFile(context, path));
+  },
+});
+
+export async function workspaceFile(
+  { session, settings, store }: Context & { session: Session },
+  typed: string,
+): Promise<OutgoingFile> {
+  const { name, path, content, redacted } = await readWorkspaceFile(session.cwd, typed, {
+    settings: settings(),
+    redact: store.redact,
+  });
+  return { name, title: redacted ? `${path} (redacted)` : path, content };
+}
+
+export const diff = sessionCommand({
+  name: 'diff',
+  summary: 'Show what has changed since the session began',
+  access: 'owner',
+  readOnly: true,
+  input: z.object({}),
+  async run(context) {
+    const { sessions, session, store, caller } = context;
+    if (session.state === 'archived' || (session.worktree && !session.worktree.gitDir)) {
+      throw new HeroError('wrong_state', `The session is ${session.state}, and has no workspace to compare.`);
+    }
+
+    const { changes, patch, late } = await sessions.changesOf(session.id).diff();
+    const since = late ? 'since the last commit before Hero first looked' : 'since the session began';
+
+    const cut = patch.cut ? ' The patch is cut off at its size limit: `!get` sends single files.' : '';
+    const what = changes.length > 0 ? changesInWords(changes) : 'Nothing has changed';
+    const text = store.redact(`${what} ${since}.${cut}`);
+    const content = await redactPatch(patch.content, store.redact);
+    const file = { name: 'changes.diff', title: `Changes in ${session.repo}`, content };
+    if (caller.actor.via !== 'slack') {
+      const files = changes.map(({ path, lines }) => ({ path: store.redact(path), ...lines }));
+      return { ...(await replyWithFile(context, file)), text, data: { files, patch: content.toString() } };
+    }
+
+    // Straight into the thread: the answer to a button would be private, and would come after the file.
+    const isShort = content.length <= INLINE_BYTES;
+    const block = isShort ? content.toString() : changeList(changes);
+    if (!session.channel) return { text, block: store.redact(block) };
+    if (store.journal.read({ trail: caller.trail, kinds: ['notice'], limit: 1 }).length === 0)
+      store.journal.append(session.id, { kind: 'notice', level: 'info', text, block }, caller);
+    if (!isShort) return replyWithFile(context, file);
+    return { text: caller.sessionId ? '' : `The diff is in the thread of \`${session.id}\`.` };
+  },
+});
+
+/** `.gitattributes` can have git show UTF-16 as text, zero bytes and all. */
+async function redactPatch(patch: Buffer, redact: Redactor): Promise<Buffer> {
+  const redacted = await redactFile(patch, redact);
+  return redacted ?? Buffer.from(await redactLongText(patch.toString().replaceAll('\0', ''), redact));
+}
+
+export interface OutgoingFile {
+  name: string;
+  title: string;
+  /** Already redacted. */
+  content: Buffer;
+}
+
+/** Once this resolves, the file reaches the session's thread once, even across restarts. A known trail sends nothing. */
+export async function sendFile(
+  { store, caller, session }: Pick<Context, 'store' | 'caller'> & { session: Session },
+  { name, title, content }: OutgoingFile,
+): Promise<void> {
+  if (!session.channel || session.state === 'archived') {
+    throw new HeroError('wrong_state', 'This session has no open Slack thread to send a file to.');
+  }
+  if (content.length === 0) throw new HeroError('invalid_input', `\`${name}\` is empty.`);
+  if (store.journal.read({ trail: caller.trail, kinds: ['file'], limit: 1 }).length > 0) return;
+
+  const snapshot = await store.snapshots.save(session.id, content);
+  store.journal.append(session.id, { kind: 'file', name, title, snapshot, bytes: content.length }, caller);
+}
+
+/** Answers with a file: in the thread for a caller in Slack, and in the reply itself for any other. */
+export async function replyWithFile(
+  context: Context & { session: Session },
+  file: OutgoingFile,
+): Promise<Reply> {
+  const { caller, session } = context;
+  if (caller.actor.via !== 'slack') {
+    return { text: '', file: { name: file.name, base64: file.content.toString('base64') } };
+  }
+  await sendFile(context, file);
+  return { text: caller.sessionId ? '' : `Sent \`${file.name}\` to the thread of \`${session.id}\`.` };
+}

@@ -1,0 +1,133 @@
+import ms from 'ms';
+import { z } from 'zod';
+import type { Caller, Reply } from '../../api/engine.js';
+import { HeroError } from '../../domain/errors.js';
+import { answerSchema } from '../../domain/request.js';
+import { MODEL_NAME, type Session } from '../../domain/session.js';
+import { harmOf } from '../../policy/destructive.js';
+import { straighten } from '../../policy/straighten.js';
+import type { Action, NewInput } from '../sessions/inputs.js';
+import { assertNotPaused, type Context, confirmation, sessionCommand } from './command.js';
+import { filesNotice, takeFiles, withFiles } from './files-in.js';
+
+/** More than twice the 40,000 characters that one Slack message can hold. */
+const MAX_INPUT_CHARACTERS = 100_000;
+/** After this long, the sender may have moved on, or done the thing another way. */
+const STALE_AFTER_MS = 10 * 60_000;
+
+export const inputText = z
+  .string()
+  .max(
+    MAX_INPUT_CHARACTERS,
+    `is longer than ${MAX_INPUT_CHARACTERS} characters. Put it in a file, and name the file`,
+  )
+  .refine((text) => text.trim() !== '', 'is empty');
+
+export const modelName = z.string().regex(MODEL_NAME, 'is not the name of a model');
+
+export const send = sessionCommand({
+  name: 'send',
+  summary: 'Send text exactly as typed, even if it starts with !',
+  access: 'guest',
+  queuesText: true,
+  words: ['<text...>'],
+  input: z.object({ text: inputText, straighten: z.boolean().optional() }),
+  run: (context, { text, straighten }) => deliver(context, text, straighten),
+});
+
+export const sendFiles = sessionCommand({
+  name: 'send-files',
+  summary: 'Send the files of a message that has no text',
+  access: 'guest',
+  via: ['slack'],
+  hidden: true,
+  queuesText: true,
+  input: z.object({}),
+  run: (context) => deliver(context, ''),
+});
+
+async function deliver(
+  context: Context & { session: Session },
+  typed: string,
+  straighten = false,
+): Promise<Reply> {
+  const { store, sessions, session, caller, role } = context;
+  const { id, reads } = session;
+  if (role === 'guest' && reads === 'commands') {
+    throw new HeroError('not_allowed', 'Guests may not type into a shell.');
+  }
+  const takesFiles = caller.attachments && !session.endedAt && !store.inputs.idOfTrail(caller.trail);
+  const paths = takesFiles ? await takeFiles(context, id) : [];
+  const notice = reads === 'commands' && paths.length > 0 ? filesNotice(paths) : undefined;
+  if (notice && !typed) return notice;
+  if (!typed && !caller.attachments) throw new HeroError('invalid_input', 'Attach a file to the message.');
+
+  const text = reads === 'prose' ? withFiles(typed, paths) : typed;
+  if (caller.doubt) {
+    sessions.askToRepeat(id, newInput(caller, reads, text, straighten));
+    return { text: '' };
+  }
+  const shown = store.drafts.get(id)?.text;
+  const input = sessions.send(id, newInput(caller, reads, text, straighten));
+  return { ...confirmation(context, `Queued for \`${id}\`.`, { session: id, input, shown }), ...notice };
+}
+
+export const answer = sessionCommand({
+  name: 'answer',
+  summary: 'Answer an approval, a question or a plan',
+  access: 'owner',
+  // No typed line can fill its input, so only a button or a program gives an answer.
+  hidden: true,
+  input: z.object({ request: z.string(), answer: answerSchema }),
+  run({ sessions, session, caller }, input) {
+    assertNotPaused(session);
+    sessions.answer(session.id, input.request, input.answer, { actor: caller.actor, trail: caller.trail });
+    return { text: '' };
+  },
+});
+
+/** Text on its way to a runtime. `typed` text may have been through a phone's keyboard. */
+export function newInput(caller: Caller, reads: Session['reads'], text: string, typed: boolean): NewInput {
+  const meant = typed && reads === 'commands' ? straighten(text) : text;
+  const harm = reads === 'commands' && harmOf(meant);
+  return {
+    text: meant,
+    cause: { actor: caller.actor, trail: caller.trail },
+    source: caller.source,
+    caution:
+      [harm && `This would ${harm}.`, caller.doubt ?? staleCaution(caller)].filter(Boolean).join(' ') ||
+      undefined,
+  };
+}
+
+/**
+ * Queues an action behind the session's waiting input, and `prompt` right behind the action. `text` is how the
+ * thread names it.
+ */
+export function queueAction(
+  context: Context & { session: Session },
+  action: Action,
+  text: string,
+  prompt?: string,
+): Reply {
+  const { store, sessions, session, caller } = context;
+  const queued = newInput(caller, 'prose', text, false);
+  const input = store.transaction(() => {
+    const id = sessions.send(session.id, { ...queued, action });
+    if (prompt === undefined) return id;
+    // A trail names one input, so that a command that is run again queues nothing twice.
+    const cause = { ...queued.cause, trail: `${caller.trail}:prompt` };
+    return sessions.send(session.id, { ...queued, text: prompt, cause, needs: id });
+  });
+  return confirmation(context, `Queued \`${text}\` for \`${session.id}\`.`, { session: session.id, input });
+}
+
+export function isStale({ sentAt }: Caller): boolean {
+  return sentAt !== undefined && Date.now() - sentAt > STALE_AFTER_MS;
+}
+
+export function staleCaution(caller: Caller): string | undefined {
+  if (!isStale(caller)) return undefined;
+  const age = ms(Date.now() - (caller.sentAt ?? 0), { long: true });
+  return `This was sent ${age} ago, while Hero was offline. It has not run.`;
+}

@@ -1,0 +1,105 @@
+import { z } from 'zod';
+import { unquote } from '../../api/words.js';
+import { HeroError } from '../../domain/errors.js';
+import { SAFE_KEYS, safeKey } from '../../domain/keys.js';
+import { isStarting, type Session } from '../../domain/session.js';
+import { straighten } from '../../policy/straighten.js';
+import { runtimeRequests } from '../sessions/requests.js';
+import { assertNotPaused, type Context, sessionCommand } from './command.js';
+
+export const MAX_KEYS = 20;
+
+export const screen = sessionCommand({
+  name: 'screen',
+  summary: 'Show the pane',
+  access: 'guest',
+  readOnly: true,
+  needsProgram: true,
+  input: z.object({}),
+  async run(context) {
+    const block = await redactedScreen(context);
+    return block.trim() ? { text: '', block, data: { screen: block } } : { text: 'The screen is empty.' };
+  },
+});
+
+/** The pane, after up to `history` lines of its scrollback. */
+export async function redactedScreen(
+  { sessions, session, store }: Context & { session: Session },
+  history?: number,
+): Promise<string> {
+  // Unwrapped, so that a token at the edge of the screen is seen whole.
+  const text = await sessions.screen(session.id, { history, joined: true });
+  return store.redact(text.replace(/ +$/gm, ''));
+}
+
+export const key = sessionCommand({
+  name: 'key',
+  summary: 'Press keys, such as Enter, Escape, Up, C-c, y or 1',
+  access: 'owner',
+  once: true,
+  words: ['<keys...>'],
+  needsProgram: true,
+  worksOnFullDisk: true,
+  input: z.object({
+    keys: z.preprocess(
+      (keys) => (typeof keys === 'string' ? keys.split(/[\s,]+/).filter(Boolean) : keys),
+      z.array(z.string()).min(1, 'is empty').max(MAX_KEYS, `has more than ${MAX_KEYS} keys`),
+    ),
+    /** The dialog that a button belongs to. Its keys are never pressed in a later one. */
+    request: z.string().optional(),
+  }),
+  async run({ store, sessions, session, caller }, input) {
+    const keys = input.keys.map((name) => safeKey(unquote(straighten(name))) ?? refuse(name));
+    assertNotPaused(session);
+
+    const pending = runtimeRequests({ store, id: session.id });
+    if (input.request && !pending.some(({ id }) => id === input.request)) {
+      throw new HeroError('wrong_state', 'That dialog has changed or closed, so no key was pressed.');
+    }
+    // Typed text never approves, and that holds for a typed `!key Enter` too.
+    if (pending.some(({ request }) => request.type !== 'dialog') && keys.some((name) => name !== 'Escape')) {
+      throw new HeroError(
+        'wrong_state',
+        'A request is open, and a key could approve it. Answer it with its buttons.',
+      );
+    }
+
+    await sessions.press(session.id, keys, caller);
+    const quiet = input.request !== undefined && caller.actor.via === 'slack';
+    return { text: quiet ? '' : `Pressed ${keys.map((name) => `\`${name}\``).join(' ')}.` };
+  },
+});
+
+function refuse(name: string): never {
+  throw new HeroError(
+    'invalid_input',
+    `\`${name}\` is not a key that Hero presses. Choose from: ${SAFE_KEYS.join(' ')}`,
+  );
+}
+
+// The two unredacted views. The dashboard opens one only after its verb has passed, and so has been audited.
+
+export const terminal = sessionCommand({
+  name: 'terminal',
+  summary: "Watch a session's terminal, or type in it",
+  access: 'admin',
+  via: ['dashboard'],
+  hidden: true,
+  input: z.object({ mode: z.enum(['view', 'control']) }),
+  async run({ sessions, session }) {
+    if (session.endedAt) throw new HeroError('wrong_state', 'This session has ended, so it has no terminal.');
+    if (await sessions.paneOf(session.id)) return { text: '' };
+    if (isStarting(session.state)) throw new HeroError('unavailable', 'The session is still starting.');
+    throw new HeroError('wrong_state', 'This session has no terminal now. Resume it to get one.');
+  },
+});
+
+export const download = sessionCommand({
+  name: 'download',
+  summary: "Download a session's raw transcript",
+  access: 'admin',
+  via: ['dashboard'],
+  hidden: true,
+  input: z.object({ transcript: z.literal('raw') }),
+  run: () => ({ text: '' }),
+});

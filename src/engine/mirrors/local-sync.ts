@@ -1,0 +1,165 @@
+import { lstat } from 'node:fs/promises';
+import type { Logger } from 'pino';
+import type { Settings } from '../../config/settings.js';
+import { HERO } from '../../domain/actor.js';
+import { SerialJob } from '../../domain/async.js';
+import { isMirror } from '../../domain/session.js';
+import { sessionEnvironment } from '../../policy/environment.js';
+import type { Runtime } from '../../runtimes/kit/runtime.js';
+import type { SessionManager } from '../sessions/manager.js';
+import { SessionRecord } from '../sessions/record.js';
+import { beginEnd } from '../sessions/transitions.js';
+import type { Store } from '../store.js';
+import { Mirrors, type Source } from './mirrors.js';
+import { type SyncedRepo, syncedRepos } from './synced-repos.js';
+import { TranscriptFolders } from './transcript-folders.js';
+
+/** File events do the work. These two are the safety net: for transcripts in use, and for all the others. */
+const TICK_MS = 3000;
+const SWEEP_MS = 60_000;
+const IN_USE_MS = 60 * 60 * 1000;
+/** A file's time comes from a coarser clock than the times in it. */
+const CLOCK_SLACK_MS = 2000;
+/** Nobody ends the threads of local sessions, so they would fill every list. */
+const QUIET_MS = 14 * 24 * 60 * 60 * 1000;
+
+export interface SyncOptions {
+  store: Store;
+  sessions: SessionManager;
+  runtimes: ReadonlyMap<string, Runtime>;
+  settings(): Settings;
+  log: Logger;
+}
+
+type Program = Omit<Source, 'id' | 'transcript'> & { folders: TranscriptFolders };
+
+/** Shows the conversations that the user holds outside Hero, by following the programs' own transcripts. */
+export class LocalSync {
+  private readonly mirrors: Mirrors;
+  private readonly programs: Program[];
+  private readonly job: SerialJob;
+  private readonly stopping = new AbortController();
+  /** By path: the transcripts to look at next, and those to look at on every tick. */
+  private readonly due = new Map<string, Source>();
+  private readonly inUse = new Map<string, Source>();
+  private sweepAt = 0;
+  private timer?: NodeJS.Timeout;
+
+  constructor(private readonly options: SyncOptions) {
+    const { store, sessions, runtimes, settings, log } = options;
+    this.mirrors = new Mirrors(store, sessions, settings);
+    this.programs = [...runtimes.values()].flatMap((runtime) => this.programOf(runtime) ?? []);
+    this.job = new SerialJob(
+      () => this.work(),
+      (error) => log.warn({ err: error }, 'Could not sync local sessions'),
+    );
+  }
+
+  /** Call it at the start, and when the settings change. Resolves when all has been read, and never rejects. */
+  refresh(): Promise<void> {
+    this.sweepAt = 0;
+    return this.job.request();
+  }
+
+  async stop(): Promise<void> {
+    this.stopping.abort();
+    await this.job.idle();
+    this.rest();
+  }
+
+  private programOf(runtime: Runtime): Program | undefined {
+    const { local } = runtime;
+    if (!local) return undefined;
+    const env = sessionEnvironment(this.options.settings(), runtime.providerEnv);
+    const folders = new TranscriptFolders(
+      local,
+      local.root(env),
+      {
+        onFolder: () => void this.refresh(),
+        onTranscript: (conversation) => {
+          this.due.set(conversation.transcript, { runtime, local, env, ...conversation });
+          void this.job.request();
+        },
+      },
+      this.options.log,
+    );
+    return { runtime, local, env, folders };
+  }
+
+  private async work(): Promise<void> {
+    const { store, settings, log } = this.options;
+    const { signal } = this.stopping;
+    if (signal.aborted) return;
+    this.timer ??= setInterval(() => this.tick(), TICK_MS);
+
+    const repos = syncedRepos(store, settings());
+    const sweeps = Date.now() >= this.sweepAt;
+    if (repos.length === 0) {
+      retireMirrors(store, repos);
+      return this.rest();
+    }
+    if (sweeps) await this.sweep(repos.map(({ path }) => path));
+
+    const oldest = Math.min(...repos.map(({ since }) => since)) - CLOCK_SLACK_MS;
+    const batch = [...this.due.values()];
+    this.due.clear();
+    for (const source of batch) {
+      if (signal.aborted) return;
+      await this.look(source, oldest).catch((error: unknown) => {
+        log.warn({ err: error, transcript: source.transcript }, 'Could not read a local session');
+      });
+    }
+    if (sweeps) retireMirrors(store, repos);
+  }
+
+  private async sweep(repoPaths: string[]): Promise<void> {
+    this.sweepAt = Date.now() + SWEEP_MS;
+    for (const { folders, ...program } of this.programs) {
+      for (const found of await folders.list(repoPaths))
+        this.due.set(found.transcript, { ...program, ...found });
+    }
+  }
+
+  private async look(source: Source, oldest: number): Promise<void> {
+    const { transcript, local, id, env } = source;
+    const wasWorking = this.inUse.has(transcript) && this.mirrors.isWorking(source);
+    // Asked first, so that all that an ended process wrote is read before its turn is given up.
+    const isGone = wasWorking && !(await local.isOpen(id, env));
+    const stats = await lstat(transcript).catch(() => undefined);
+    if (!stats?.isFile() || stats.mtimeMs < oldest) return void this.inUse.delete(transcript);
+
+    this.inUse.set(transcript, source);
+    if (!(await this.mirrors.catchUp(source, stats.size, this.stopping.signal))) return;
+    const quietMs = Date.now() - stats.mtimeMs;
+    if (isGone && quietMs > TICK_MS) this.mirrors.loseTurn(source);
+    if (quietMs > IN_USE_MS && !this.mirrors.isWorking(source)) this.inUse.delete(transcript);
+  }
+
+  private tick(): void {
+    for (const [transcript, source] of this.inUse) this.due.set(transcript, source);
+    void this.job.request();
+  }
+
+  private rest(): void {
+    clearInterval(this.timer);
+    this.timer = undefined;
+    for (const { folders } of this.programs) folders.close();
+    this.due.clear();
+    this.inUse.clear();
+  }
+}
+
+/** Ends the mirrors that have long been quiet, and those of repos that no longer sync. */
+export function retireMirrors(store: Store, synced: SyncedRepo[], now = Date.now()): void {
+  for (const { id, repo, activeAt } of store.sessions.inState('closed').filter(isMirror)) {
+    const syncs = synced.some(({ name }) => name === repo);
+    if (syncs && now - activeAt < QUIET_MS) continue;
+
+    const record = new SessionRecord(store, id);
+    store.transaction(() => {
+      if (!syncs) record.tell('info', 'Local sessions no longer sync in this repo. Yours goes on by itself.');
+      record.update({ mirror: 'retired' });
+      beginEnd(record, { actor: HERO });
+    });
+  }
+}

@@ -1,0 +1,259 @@
+import { randomUUID } from 'node:crypto';
+import { realpath } from 'node:fs/promises';
+import { join } from 'node:path';
+import { z } from 'zod';
+import type { Settings } from '../../config/settings.js';
+import { TERMINAL } from '../../domain/actor.js';
+import { innermost } from '../../domain/folders.js';
+import { isMirror, type Session, type SessionId } from '../../domain/session.js';
+import { channelOfRepo } from '../../front-ends/slack/tables.js';
+import { currentBranch } from '../../host/git/git.js';
+import type { LocalConversation, LocalConversations, LocalEvent, Reading } from '../../runtimes/kit/local.js';
+import type { Runtime, RuntimeEvent } from '../../runtimes/kit/runtime.js';
+import type { SessionManager } from '../sessions/manager.js';
+import { SessionRecord } from '../sessions/record.js';
+import { recordReport } from '../sessions/runtime-events.js';
+import type { Store } from '../store.js';
+import { jsonLines } from './json-lines.js';
+import { type SyncedRepo, syncedRepos } from './synced-repos.js';
+
+export interface Source extends LocalConversation {
+  runtime: Runtime;
+  local: LocalConversations;
+  env: Record<string, string>;
+}
+
+type Prompt = Extract<LocalEvent, { type: 'prompt' }>;
+
+/** Where a prompt is to be shown. */
+interface Place {
+  repo: SyncedRepo;
+  cwd: string;
+}
+
+/** Turns what transcripts have gained into sessions and journal entries. One call at a time. */
+export class Mirrors {
+  constructor(
+    private readonly store: Store,
+    private readonly sessions: SessionManager,
+    private readonly settings: () => Settings,
+  ) {}
+
+  /** Reads on to the end of a transcript that has `size` bytes. False if it has to wait, and be asked again. */
+  async catchUp(source: Source, size: number, signal: AbortSignal): Promise<boolean> {
+    const { store } = this;
+    if (isOwnConversation(store, source.id)) return true;
+    const position = positionIn(store, source.transcript);
+    if (size === position.offset) return true;
+    if (size < position.offset) Object.assign(position, { offset: 0, floor: position.shownAt });
+    const oldest = Math.min(...this.synced().map(({ since }) => since));
+
+    for await (const { value, end } of jsonLines(source.transcript, position.offset)) {
+      if (signal.aborted) return false;
+      const reading = source.local.read(value, position.memory);
+      position.offset = end;
+      if (!reading) continue;
+      position.memory = reading.memory;
+      if (reading.events.length === 0 || reading.at <= position.floor) continue;
+      if (reading.at < oldest) position.showing = false;
+      else if (!(await this.show(source, reading, position))) return false;
+    }
+    savePosition(store, source.transcript, position);
+    return true;
+  }
+
+  /** Whether a mirrored turn is under way in it. */
+  isWorking({ transcript }: Source): boolean {
+    return this.mirrorOf(positionIn(this.store, transcript))?.session.turnId !== undefined;
+  }
+
+  /** For a turn whose process went away without ending it. */
+  loseTurn({ transcript }: Source): void {
+    const position = positionIn(this.store, transcript);
+    this.store.transaction(() => {
+      const record = this.mirrorOf(position);
+      if (record) mirrorEvent(record, { type: 'end', outcome: 'lost' }, position);
+      savePosition(this.store, transcript, position);
+    });
+  }
+
+  /** False if the repo's channel is not there yet. */
+  private async show(source: Source, { at, events }: Reading, position: Position): Promise<boolean> {
+    const prompt = events.find((event) => event.type === 'prompt');
+    const place = prompt && (await this.placeOf(source, prompt, at, position));
+    if (place && !channelOfRepo(this.store, place.repo)) return false;
+    if (prompt) position.showing = place !== undefined;
+    if (!position.showing) return true;
+    if (prompt && place) prompt.branch ??= await currentBranch(place.cwd);
+
+    this.store.transaction(() => {
+      const known = this.mirrorOf(position);
+      const moved = place && known?.session.repo !== place.repo.name;
+      const record = moved ? this.open(source, place, prompt?.branch) : known;
+      const repo = this.synced().find(({ name }) => name === record?.session.repo);
+      if (record && repo && at >= repo.since) {
+        Object.assign(position, { sessionId: record.id, shownAt: at });
+        for (const event of events) mirrorEvent(record, event, position);
+      } else position.showing = false;
+      savePosition(this.store, source.transcript, position);
+    });
+    if (position.showing && position.sessionId) this.followFiles(position.sessionId, events);
+    return true;
+  }
+
+  private followFiles(id: SessionId, events: LocalEvent[]): void {
+    const changes = this.sessions.changesOf(id);
+    if (events.some(({ type }) => type === 'prompt')) void changes.begin();
+    if (events.some(({ type }) => type === 'end')) changes.tellSoon();
+  }
+
+  private async placeOf(
+    source: Source,
+    prompt: Prompt,
+    at: number,
+    position: Position,
+  ): Promise<Place | undefined> {
+    const cwd = await realpath(prompt.cwd).catch(() => undefined);
+    const name = cwd && innermost(this.settings().repos, cwd)?.name;
+    if (!cwd || !name) return undefined;
+
+    if (!this.mirrorOf(position)) {
+      // Someone ended its thread to be rid of it.
+      const dismissed = this.sessionOf(position)?.mirror === 'following';
+      if (dismissed || prompt.inherited || (await this.isHeros(source))) return undefined;
+    }
+    const repo = this.synced().find((candidate) => candidate.name === name);
+    return repo && at >= repo.since ? { repo, cwd } : undefined;
+  }
+
+  private async isHeros({ id, runtime, local }: Source): Promise<boolean> {
+    const { paths } = this.settings();
+    for (const session of this.store.sessions.current()) {
+      if (session.runtime !== runtime.name || session.mirror) continue;
+      if (await local.hasEntered?.(join(paths.sessions, session.id), id)) return true;
+    }
+    // Asked last, because a session's folder lets go of what has been stored.
+    return isOwnConversation(this.store, id);
+  }
+
+  private open(source: Source, { repo, cwd }: Place, branch: string | undefined): SessionRecord | undefined {
+    const { runtime, local, id, transcript } = source;
+    const [owner] = this.settings().adminUsers;
+    if (!owner || !this.synced().some(({ name }) => name === repo.name)) return undefined;
+
+    const session = this.sessions.create(
+      {
+        runtime: runtime.name,
+        reads: runtime.reads,
+        repo: repo.name,
+        cwd,
+        branch,
+        profile: repo.profile,
+        confined: false,
+        streaming: repo.streamingMode,
+        owner,
+        channel: channelOfRepo(this.store, repo),
+        mirror: 'following',
+      },
+      { actor: TERMINAL },
+    );
+    const record = new SessionRecord(this.store, session.id);
+    record.checkpoint = local.checkpointFor({ id, transcript });
+    return record;
+  }
+
+  private mirrorOf(position: Position): SessionRecord | undefined {
+    const session = this.sessionOf(position);
+    return session && isMirror(session) ? new SessionRecord(this.store, session.id) : undefined;
+  }
+
+  private sessionOf({ sessionId }: Position): Session | undefined {
+    return sessionId ? this.store.sessions.get(sessionId) : undefined;
+  }
+
+  private synced(): SyncedRepo[] {
+    return syncedRepos(this.store, this.settings());
+  }
+}
+
+/** Journals a local event as a runtime of Hero's own would tell it, and keeps `position.steps` in line. */
+export function mirrorEvent(record: SessionRecord, event: LocalEvent, position: Position): void {
+  const tell = (told: RuntimeEvent): void => recordReport(record, [told], undefined);
+  const inTurn = (): string => {
+    const turnId = record.session.turnId ?? randomUUID();
+    tell({ kind: 'turn.started', turnId });
+    return turnId;
+  };
+
+  switch (event.type) {
+    case 'prompt':
+      tell({ kind: 'session.changed', facts: { branch: event.branch } });
+      tell({ kind: 'prompt.typed', text: event.text });
+      inTurn();
+      return;
+
+    case 'message':
+      tell({ kind: 'message', turnId: inTurn(), messageId: event.id, markdown: event.markdown });
+      return;
+
+    case 'step': {
+      const { id, status, output, title = position.steps[id] } = event;
+      if (title === undefined) return;
+      if (status === 'running') position.steps[id] = record.store.redact(title);
+      else delete position.steps[id];
+      tell({ kind: 'step', turnId: inTurn(), stepId: id, title, status, output });
+      return;
+    }
+
+    case 'end': {
+      const { turnId } = record.session;
+      const unfinished = Object.entries(position.steps);
+      position.steps = {};
+      if (!turnId) return;
+      for (const [stepId, title] of unfinished)
+        tell({ kind: 'step', turnId, stepId, title, status: 'failed' });
+      tell({ kind: 'turn.ended', turnId, outcome: event.outcome, error: event.error });
+    }
+  }
+}
+
+const positionSchema = z.object({
+  offset: z.number().default(0),
+  /** The runtime's, from one line to the next. */
+  memory: z.unknown().optional(),
+  /** When the newest line that was shown was written. */
+  shownAt: z.number().default(0),
+  /** Lines up to this time are passed over. Set when a file is rewritten, and so read again from its start. */
+  floor: z.number().default(0),
+  /** The session that last mirrored it. */
+  sessionId: z.string().optional(),
+  /** Whether the newest prompt was shown. What follows one that was not is not shown either. */
+  showing: z.boolean().default(false),
+  /** The redacted titles of unfinished steps, by id. */
+  steps: z.record(z.string(), z.string()).default({}),
+});
+
+/** How far a transcript has been read. It is stored in the transaction that journals what was read. */
+export type Position = z.output<typeof positionSchema>;
+
+export function positionIn({ cursors }: Store, transcript: string): Position {
+  return positionSchema.parse(cursors.get(`transcript:${transcript}`) ?? {});
+}
+
+export function savePosition({ cursors }: Store, transcript: string, position: Position): void {
+  cursors.set(`transcript:${transcript}`, position);
+}
+
+// The agents' conversations that Hero's sessions have been in. They outlast the sessions, as their transcripts do.
+
+export function noteOwnConversation({ cursors }: Store, id: string): void {
+  if (!cursors.get(nameOf(id))) cursors.set(nameOf(id), true);
+}
+
+export function isOwnConversation({ cursors }: Store, id: string): boolean {
+  return cursors.get(nameOf(id)) === true;
+}
+
+function nameOf(id: string): string {
+  return `own-conversation:${id}`;
+}

@@ -1,0 +1,168 @@
+import { rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { z } from 'zod';
+import { workFolders } from '../../config/paths.js';
+import type { Settings } from '../../config/settings.js';
+import { isWithin } from '../../domain/folders.js';
+import { isLive, type Session, takesInput } from '../../domain/session.js';
+import { assertSandbox } from '../../host/sandbox/check.js';
+import { type Denial, denialsIn, hostDenial } from '../../host/sandbox/denials.js';
+import { megabytesIn } from '../../host/sandbox/disk-use.js';
+import { createMountPoints, removeMountPoints } from '../../host/sandbox/mount-points.js';
+import { refusedHosts } from '../../host/sandbox/refusals.js';
+import { inodesOfProtected, uncovered } from '../../host/sandbox/shields.js';
+import { removeTempFiles } from '../../host/sandbox/temp-folders.js';
+import type { SandboxPolicy } from '../../host/sandbox/walls.js';
+import type { RuntimeEvent } from '../../runtimes/kit/runtime.js';
+import type { SessionRecord } from './record.js';
+import { beginStop } from './transitions.js';
+
+/** A session that does nothing is measured only once in this many heartbeats. */
+const QUIET_BEATS = 60;
+
+/** Looks after one session's walls, from the launch to the tidying up, and its share of the disk. */
+export class Confinement {
+  private policy?: SandboxPolicy;
+  private measuring = false;
+  /** The session's `activeAt` when it was last measured. */
+  private measuredActivity?: number;
+  private quietBeats = 0;
+
+  constructor(
+    private readonly record: SessionRecord,
+    private readonly dir: string,
+    private readonly settings: () => Settings,
+  ) {}
+
+  /** Before a launch. Throws if the machine cannot confine it. */
+  async raise(policy: SandboxPolicy | undefined, env: Record<string, string>): Promise<void> {
+    this.policy = policy;
+    this.measuredActivity = this.record.session.activeAt;
+    if (!policy) return;
+    await assertSandbox(env);
+    await createMountPoints(policy);
+
+    // An agent gets a new sandbox for each command. A shell keeps one.
+    const lasts = process.platform === 'linux' && this.record.session.reads === 'commands';
+    rememberOfWalls(this.record, { shields: lasts ? await inodesOfProtected(policy) : {} });
+  }
+
+  adopt(policy: SandboxPolicy | undefined): void {
+    this.policy = policy;
+  }
+
+  /** After its processes have ended. */
+  async tidy(): Promise<void> {
+    const { id, cwd, confined } = this.record.session;
+    if (!confined) return;
+    const { files, paths, limits } = this.settings();
+
+    const isShared = this.record.store.sessions
+      .current()
+      .filter((other) => other.id !== id && other.confined && (isLive(other.state) || other.launchedAt))
+      .some((other) => isWithin(other.cwd, cwd) || isWithin(cwd, other.cwd));
+    if (!isShared) removeMountPoints(cwd, [...files.env, ...files.toml]);
+
+    const folders = workFolders(paths, id);
+    await removeTempFiles(folders);
+    if (this.record.session.launchedAt && (await this.isOver(limits.diskMb))) {
+      await rm(folders.scratch, { recursive: true, force: true });
+    }
+  }
+
+  /** At each heartbeat. */
+  async inspect({ activeAt, turnId }: Session): Promise<void> {
+    this.measuredActivity ??= activeAt;
+    const isBusy = turnId !== undefined || activeAt !== this.measuredActivity;
+    if (!this.policy || this.measuring || (!isBusy && ++this.quietBeats < QUIET_BEATS)) return;
+
+    this.measuring = true;
+    this.measuredActivity = activeAt;
+    this.quietBeats = 0;
+    try {
+      await this.warnOfUncovered();
+      await this.boundDisk();
+    } finally {
+      this.measuring = false;
+    }
+  }
+
+  private async warnOfUncovered(): Promise<void> {
+    const { shields } = wallsMemoryOf(this.record);
+    const paths = await uncovered(shields);
+    if (paths.length === 0) return;
+    const kept = Object.entries(shields).filter(([path]) => !paths.includes(path));
+    rememberOfWalls(this.record, { shields: Object.fromEntries(kept) });
+    this.record.tell(
+      'warning',
+      'These were created or replaced after this shell started, so its sandbox does not cover them. `!stop` and `!resume` mend that.',
+      { block: paths.join('\n') },
+    );
+  }
+
+  private async boundDisk(): Promise<void> {
+    const { diskMb } = this.settings().limits;
+    if (!(await this.isOver(diskMb)) || !takesInput(this.record.session.state)) return;
+    this.record.store.transaction(() => {
+      this.record.tell(
+        'warning',
+        `This session's temporary files passed ${diskMb} MB, so Hero stops it and empties \`$TMPDIR\`. The workspace is untouched. \`HERO_DISK_LIMIT_MB\` sets the limit.`,
+      );
+      beginStop(this.record, 'It passed its disk limit.');
+    });
+  }
+
+  /** The spool has a bound of its own. */
+  private async isOver(diskMb: number): Promise<boolean> {
+    if (diskMb === 0) return false;
+    const { paths } = this.settings();
+    const { id, runtime } = this.record.session;
+    return (await megabytesIn([workFolders(paths, id).scratch, join(this.dir, runtime)])) > diskMb;
+  }
+}
+
+/** Explains, once each, the walls that these stored events ran into. `dir` is the session's private folder. */
+export async function explainDenials(
+  record: SessionRecord,
+  policy: SandboxPolicy,
+  dir: string,
+  events: RuntimeEvent[],
+): Promise<void> {
+  const { session } = record;
+  const denials = events.flatMap((event) => denialsIn(complaintIn(event), policy, session));
+  if (denials.length === 0 && !events.some(({ kind }) => kind === 'turn.ended')) return;
+
+  // The proxy names the host, which says more than any error text.
+  const hosts = (await refusedHosts(dir)).map((host) => hostDenial(host, session));
+  const others = denials.filter(({ key }) => key !== 'network' || hosts.length === 0);
+  for (const denial of [...hosts, ...others]) tellOnce(record, denial);
+}
+
+function tellOnce(record: SessionRecord, { key, text }: Denial): void {
+  const { explained } = wallsMemoryOf(record);
+  if (explained.includes(key)) return;
+  record.store.transaction(() => {
+    rememberOfWalls(record, { explained: [...explained, key] });
+    record.tell('info', text);
+  });
+}
+
+function complaintIn(event: RuntimeEvent): string {
+  if (event.kind === 'output') return event.text;
+  return event.kind === 'step' && event.status === 'failed' ? (event.output ?? '') : '';
+}
+
+const memorySchema = z
+  .object({ explained: z.array(z.string()), shields: z.record(z.string(), z.number()) })
+  .catch(() => ({ explained: [], shields: {} }));
+
+/** The denials that the thread has been told of, and what the session's sandbox covered when it was built. */
+type WallsMemory = z.output<typeof memorySchema>;
+
+export function wallsMemoryOf({ store, id }: SessionRecord): WallsMemory {
+  return memorySchema.parse(store.cursors.get(`walls:${id}`));
+}
+
+export function rememberOfWalls(record: SessionRecord, changes: Partial<WallsMemory>): void {
+  record.store.cursors.set(`walls:${record.id}`, { ...wallsMemoryOf(record), ...changes });
+}

@@ -1,0 +1,212 @@
+import { mkdir, stat } from 'node:fs/promises';
+import { join } from 'node:path';
+import type { Logger } from 'pino';
+import { workFolders } from '../../config/paths.js';
+import type { Paths, RepoSettings, Settings } from '../../config/settings.js';
+import { HeroError, messageOf } from '../../domain/errors.js';
+import { isWithin } from '../../domain/folders.js';
+import { founderOf, isLive, isMirror, lineageOf, type Session } from '../../domain/session.js';
+import { createWorktree, worktreeBranch } from '../../host/git/worktree.js';
+import { sandboxPolicyOf } from '../../host/sandbox/walls.js';
+import { MAIN_ROLE, type Pane, type PaneHost, type SessionPanes } from '../../host/tmux/panes.js';
+import { sessionEnvironment } from '../../policy/environment.js';
+import { mayUseProfile, roleOf } from '../../policy/roles.js';
+import type { Driver, Runtime, RuntimeContext } from '../../runtimes/kit/runtime.js';
+import { type BridgeServer, offerBridge } from '../bridge/identity.js';
+import { noteOwnConversation } from '../mirrors/mirrors.js';
+import type { Store } from '../store.js';
+import { Changes } from './changes.js';
+import { Confinement, explainDenials } from './confinement.js';
+import type { SessionRecord } from './record.js';
+import { recordDraft, recordReport } from './runtime-events.js';
+
+/** What sessions need of the machine. */
+export interface Host {
+  settings(): Settings;
+  runtimes: ReadonlyMap<string, Runtime>;
+  tmux: PaneHost;
+  bridge: BridgeServer;
+  log: Logger;
+}
+
+/** A session's program: starts it or picks it up, holds its driver, and ends it. */
+export class Program {
+  driver?: Driver;
+  readonly dir: string;
+  readonly panes: SessionPanes;
+  readonly changes: Changes;
+  readonly confinement: Confinement;
+
+  /** `onChange` is called when the runtime has reported something, or may take input again. */
+  constructor(
+    private readonly record: SessionRecord,
+    private readonly host: Host,
+    private readonly onChange: () => void,
+  ) {
+    this.dir = join(host.settings().paths.sessions, record.id);
+    this.panes = host.tmux.panesOf(record.id, this.dir);
+    this.changes = new Changes(record, this.dir, host);
+    this.confinement = new Confinement(record, this.dir, host.settings);
+  }
+
+  /** A `HeroError` means that trying again will not help. */
+  async launch(): Promise<void> {
+    this.assertProfileAllowed();
+    await prepareCheckout(this.record);
+    const context = await this.context();
+    const { cwd } = context.session;
+    if (!(await stat(cwd).catch(() => undefined))?.isDirectory()) {
+      throw new HeroError('not_found', `The folder \`${cwd}\` is gone. Put it back, or start a new session.`);
+    }
+    await assertInstalled(this.runtime, context.env);
+    await mkdir(this.dir, { recursive: true, mode: 0o700 });
+    await this.changes.begin();
+    await this.confinement.raise(context.policy, context.env);
+    const bridge = await offerBridge(this.record, this.host.settings(), this.host.bridge);
+    this.driver = await this.runtime.launch({ ...context, bridge });
+    this.record.update({ launchedAt: Date.now() });
+  }
+
+  async adopt(): Promise<void> {
+    this.changes.tellSoon();
+    const context = await this.context();
+    this.confinement.adopt(context.policy);
+    this.driver = await this.runtime.adopt(context);
+    // A daemon may have been killed after the program was ready, and before its launch was noted.
+    if (!this.record.session.launchedAt) this.record.update({ launchedAt: Date.now() });
+  }
+
+  /** Leaves the program running. */
+  async release(): Promise<void> {
+    const { driver } = this;
+    this.driver = undefined;
+    await driver?.detach();
+  }
+
+  async end(): Promise<void> {
+    await this.release();
+    await this.panes.close();
+    await this.confinement.tidy().catch((err) => this.host.log.warn({ err }, 'Could not tidy up a sandbox'));
+    this.record.update({ launchedAt: undefined, suspended: undefined });
+  }
+
+  /** After `end`, for a turn that it cut short. */
+  async flushOutput(): Promise<void> {
+    await this.runtime.flushOutput?.(await this.context());
+  }
+
+  async mainPane(): Promise<Pane> {
+    const pane = await this.panes.find(MAIN_ROLE);
+    if (pane) return pane;
+    throw new HeroError(
+      'wrong_state',
+      `The session is ${this.record.session.state}, and has no terminal now.`,
+    );
+  }
+
+  /** The repo's profile, or the list of admins, may have changed since the session began. */
+  private assertProfileAllowed(): void {
+    const { owner, profile } = this.record.session;
+    const { repo } = this;
+    if (mayUseProfile(roleOf(owner, this.host.settings()), profile, repo.profile)) return;
+    throw new HeroError(
+      'not_allowed',
+      `Only an admin may now use this session's \`${profile}\` profile in \`${repo.name}\`. Start a new session, or ask an admin to allow it again.`,
+    );
+  }
+
+  private get runtime(): Runtime {
+    const { runtime } = this.record.session;
+    const found = this.host.runtimes.get(runtime);
+    if (!found) throw new HeroError('unsupported', `This Hero has no runtime \`${runtime}\`.`);
+    return found;
+  }
+
+  private get repo(): RepoSettings {
+    const name = this.record.session.repo;
+    const repo = this.host.settings().repos.find((candidate) => candidate.name === name);
+    if (!repo)
+      throw new HeroError(
+        'not_allowed',
+        `The repo \`${name}\` is no longer listed. Add it to \`HERO_REPOS\`.`,
+      );
+    return repo;
+  }
+
+  private async context(): Promise<RuntimeContext> {
+    const { record, host, repo } = this;
+    const { providerEnv } = this.runtime;
+    const settings = host.settings();
+    const env = { ...sessionEnvironment(settings, providerEnv), HERO_SESSION: record.id };
+    const [, ...ancestors] = lineageOf(record.session, record.store.sessions).map(({ id }) => id);
+    const policy = await sandboxPolicyOf({
+      settings,
+      session: record.session,
+      ancestors,
+      repo,
+      env,
+      providerEnv,
+    });
+    return {
+      session: record.session,
+      repo,
+      dir: this.dir,
+      env,
+      policy,
+      panes: this.panes,
+      log: host.log.child({ session: record.id }),
+      checkpoint: record.checkpoint,
+      report: (events, checkpoint) => {
+        const conversation = this.runtime.local?.idIn(checkpoint);
+        if (conversation) noteOwnConversation(record.store, conversation);
+        recordReport(record, events, checkpoint);
+        if (policy) {
+          explainDenials(record, policy, this.dir, events).catch((err) =>
+            host.log.warn({ err }, 'Could not explain a denial'),
+          );
+        }
+        if (events.some(({ kind }) => kind === 'turn.ended')) this.changes.tellSoon();
+        if (events.length > 0) this.onChange();
+      },
+      draft: (draft) => recordDraft(record, draft),
+      wake: this.onChange,
+    };
+  }
+}
+
+export async function assertInstalled(runtime: Runtime, env: Record<string, string>): Promise<void> {
+  const finding = await runtime.check(env);
+  if (finding.level === 'problem') throw new HeroError('missing_program', `${finding.detail} ${finding.fix}`);
+}
+
+/** A new session with the place that it will work in. Its worktree is made at its launch, which a restart repeats. */
+export function withCheckout(session: Session, store: Store, paths: Paths): Session {
+  if (!session.worktree) return isShared(session, store) ? { ...session, sharesCheckout: true } : session;
+  return { ...session, cwd: workFolders(paths, session.id).worktree, branch: worktreeBranch(session.id) };
+}
+
+/** Before each launch. */
+export async function prepareCheckout(record: SessionRecord): Promise<void> {
+  const { id, cwd, worktree, state, sharesCheckout = false } = record.session;
+  if (state === 'recovering' && sharesCheckout !== isShared(record.session, record.store))
+    record.change({ sharesCheckout: !sharesCheckout });
+  if (!worktree || worktree.gitDir) return;
+
+  const gitDir = await createWorktree(cwd, worktreeBranch(id), worktree).catch((cause: unknown) => {
+    throw new HeroError('unavailable', `Hero could not make the worktree. ${messageOf(cause)}`, { cause });
+  });
+  record.update({ worktree: { ...worktree, gitDir } });
+}
+
+/** A worker shares its parent's folder on purpose. */
+function isShared(session: Session, store: Store): boolean {
+  const familyOf = (each: Session) => founderOf(each, store.sessions);
+  const isAtWork = (each: Session) => isLive(each.state) || (isMirror(each) && each.turnId !== undefined);
+  // One that began as a local session may work in a subfolder.
+  const overlaps = ({ cwd, repo }: Session) =>
+    cwd === session.cwd ||
+    (repo === session.repo && (isWithin(cwd, session.cwd) || isWithin(session.cwd, cwd)));
+  return store.sessions
+    .current()
+    .some((other) => overlaps(other) && isAtWork(other) && familyOf(other) !== familyOf(session));
+}

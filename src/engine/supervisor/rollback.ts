@@ -1,0 +1,117 @@
+import ms from 'ms';
+import type { Finding } from '../../domain/finding.js';
+import type { SessionId } from '../../domain/session.js';
+import { isLive, shouldRun } from '../../domain/session.js';
+import { listed } from '../../domain/text.js';
+import { SignIns } from '../../front-ends/dashboard/access.js';
+import { dropOutstanding, personalTables } from '../../front-ends/personal/tables.js';
+import type { PaneHost, PaneStatus } from '../../host/tmux/panes.js';
+import type { Rollback } from '../journal/rollback.js';
+import { detectRollback, lastRollback, MAY_HAVE_RUN, recordRollback } from '../journal/rollback.js';
+import { askToRepeat, settleInput } from '../sessions/inputs.js';
+import { SessionRecord } from '../sessions/record.js';
+import { closeRequest } from '../sessions/requests.js';
+import { degrade } from '../sessions/transitions.js';
+import type { Store } from '../store.js';
+import type { PassContext } from './pass.js';
+import { BY_SUPERVISOR, DAY_MS } from './pass.js';
+
+/** How long `doctor` reports a rollback, and the terminals of the sessions that it lost are left running. */
+export const ROLLBACK_GRACE_MS = DAY_MS;
+
+/**
+ * If the database has lost its newest entries, makes sure that nothing which it still holds as waiting is done a
+ * second time, and tells each open thread. Call it with the daemon's lock, before any write.
+ */
+export async function recoverFromRollback({
+  store,
+  tmux,
+  sessionsDir,
+}: Pick<PassContext, 'store' | 'tmux' | 'sessionsDir'>): Promise<Rollback | undefined> {
+  const rollback = await detectRollback(store, sessionsDir);
+  if (!rollback) return undefined;
+  const panes = await tmux.survey();
+
+  store.transaction(() => {
+    recordRollback(store, rollback);
+    store.journal.append(undefined, { kind: 'daemon', what: rollbackInWords(rollback) }, BY_SUPERVISOR);
+    // A link that was used since, or a browser that was signed out, would be good again.
+    new SignIns(store.sql).revokeAll();
+    dropOutstanding(personalTables(store), MAY_HAVE_RUN);
+    for (const { id, endedAt, mirror } of store.sessions.current()) {
+      const own = panes.filter(({ sessionId }) => sessionId === id);
+      if (!endedAt && !mirror) recoverSession(new SessionRecord(store, id), own, rollback);
+    }
+  });
+  return rollback;
+}
+
+function recoverSession(record: SessionRecord, panes: PaneStatus[], rollback: Rollback): void {
+  const { store, id } = record;
+  const { state, launchedAt } = record.session;
+  const waiting = store.inputs.waiting(id);
+  if (isLive(state) || waiting.length > 0) {
+    const text = `${rollbackInWords(rollback)} Output from that time may be missing, or shown again. Replies from that time ask before they run.`;
+    record.tell('warning', text);
+  } else if (panes.length > 0) {
+    const text = `${rollbackInWords(rollback)} This session was revived in that time, and Hero cannot follow its program. \`hero attach ${id}\` reaches that for a day. A reply ends it, and starts the session again.`;
+    record.tell('warning', text);
+  }
+
+  for (const request of store.requests.pending(id)) {
+    store.requests.save(id, { ...request, answerMayBeLost: true });
+    // Its card may have lost its buttons since, so Hero's own questions are asked anew.
+    if (request.input || request.inputId !== undefined) closeRequest(record, request.id, 'unknown');
+    if (request.input) askToRepeat(record, request.input);
+  }
+  for (const input of waiting) {
+    settleInput(record, input, { status: 'uncertain', why: MAY_HAVE_RUN });
+    if (input.action || input.needs) continue;
+    const { text, source, cause, caution = '' } = input;
+    const again = { ...cause, trail: cause.trail && `${cause.trail}:again` };
+    askToRepeat(record, { text, source, cause: again, caution: `${MAY_HAVE_RUN} ${caution}`.trim() });
+  }
+
+  if (!launchedAt || !shouldRun(state)) return;
+  // It may have been paused since.
+  record.update({ suspended: true });
+  if (panes.some(({ openedAt = 0 }) => openedAt > (rollback.since ?? 0)))
+    degrade(record, 'Its program was started again in that time, so Hero cannot follow it.');
+}
+
+export function rollbackInWords({ since, until }: Rollback): string {
+  if (since === undefined) return "Hero's database was empty, though Hero has run sessions here before.";
+  const lost = ms(Math.max(1000, until - since), { long: true });
+  return `Hero's database has lost its last ${lost}, as it does in a restore or a power cut.`;
+}
+
+/** The sessions whose terminals still run, though the database has lost the record of their start. */
+export function orphansIn(store: Store, panes: PaneStatus[]): SessionId[] {
+  const rollback = recentRollback(store);
+  const isOrphan = ({ sessionId, openedAt = 0 }: PaneStatus): boolean => {
+    const session = store.sessions.get(sessionId);
+    return !session || (!isLive(session.state) && !session.endedAt && openedAt <= (rollback?.foundAt ?? 0));
+  };
+  return rollback ? [...new Set(panes.filter(isOrphan).map(({ sessionId }) => sessionId))] : [];
+}
+
+export function recentRollback(store: Store): Rollback | undefined {
+  const rollback = lastRollback(store);
+  return rollback && Date.now() - rollback.foundAt < ROLLBACK_GRACE_MS ? rollback : undefined;
+}
+
+export async function checkRollback(store: Store, tmux: PaneHost): Promise<Finding[]> {
+  const rollback = recentRollback(store);
+  if (!rollback) return [];
+  const orphans = orphansIn(store, await tmux.survey().catch(() => []));
+  const left = ms(Math.max(1000, rollback.foundAt + ROLLBACK_GRACE_MS - Date.now()), { long: true });
+  const fixes = [
+    rollback.since === undefined
+      ? 'If you have a backup, restore it: see "The database" in RUNBOOK.md.'
+      : 'Replies from that time ask before they run: deny those that ran.',
+    orphans.length > 0 &&
+      `It cannot follow ${listed(orphans)}. \`hero attach\` reaches their terminals, which are ended in ${left}.`,
+  ];
+  const fix = fixes.filter(Boolean).join(' ');
+  return [{ level: 'warning', subject: 'database', detail: rollbackInWords(rollback), fix }];
+}

@@ -1,0 +1,84 @@
+import { once } from 'node:events';
+import { createServer, type Server } from 'node:http';
+import { getRequestListener } from '@hono/node-server';
+import { codeOf, HeroError, messageOf } from '../../domain/errors.js';
+import type { Finding } from '../../domain/finding.js';
+import { Indexer } from '../../engine/journal/search.js';
+import { Access, LINK_LIFE_MS } from './access.js';
+import { createApp } from './app.js';
+import type { DashboardContext } from './context.js';
+import { acceptSockets } from './sockets.js';
+
+const HOST = '127.0.0.1';
+const PORT_CURSOR = 'dashboard-port';
+
+export interface Dashboard {
+  /** A new link, good for one use. */
+  signInLink(): string;
+  findings(): Promise<Finding[]>;
+  stop(): Promise<void>;
+}
+
+/** A port that cannot be had costs the dashboard, and nothing else. */
+export async function startDashboard(context: DashboardContext): Promise<Dashboard> {
+  const access = new Access(context);
+  const app = createApp(context, access);
+  const server = createServer(getRequestListener(app.fetch, { overrideGlobalObjects: false }));
+  const closeSockets = acceptSockets(server, context, access);
+  const indexer = new Indexer(context.store, context.log);
+  indexer.start();
+
+  const subject = 'dashboard';
+  let address = '';
+  let finding: Finding;
+  try {
+    address = `http://${HOST}:${await listen(server, context)}`;
+    finding = { level: 'ok', subject, detail: `It listens at ${address}.` };
+  } catch (error) {
+    const why = codeOf(error) === 'EADDRINUSE' ? 'another program uses it' : messageOf(error);
+    finding = {
+      level: 'warning',
+      subject,
+      detail: `The dashboard is off, because it could not take port ${context.settings().dashboardPort}: ${why}.`,
+      fix: 'Set `HERO_DASHBOARD_PORT` to another port, or to 0 for any free one, and restart Hero.',
+    };
+  }
+
+  function signInLink(): string {
+    if (finding.level !== 'ok') throw new HeroError('unavailable', `${finding.detail} ${finding.fix}`);
+    return `${address}/sign-in/${access.signIns.newLink()}`;
+  }
+
+  if (finding.level !== 'ok') context.log.warn(`${finding.detail} ${finding.fix}`);
+  else if (process.stdout.isTTY) {
+    const life = `works once, for ${LINK_LIFE_MS / 60_000} minutes`;
+    context.log.info(`Dashboard: ${signInLink()} (${life}; \`hero dashboard\` prints another)`);
+  } else {
+    // Anything but a terminal is a log, which is kept, and which others may read.
+    context.log.info(`Dashboard: ${address} (\`hero dashboard\` prints a link that signs you in)`);
+  }
+
+  return {
+    signInLink,
+    findings: async () => [finding],
+    async stop() {
+      indexer.stop();
+      closeSockets();
+      server.close().closeAllConnections();
+    },
+  };
+}
+
+/** When any port will do, the last one is tried first, so that open pages find the daemon again. */
+async function listen(server: Server, { store, settings }: DashboardContext): Promise<number> {
+  const bind = (port: number): Promise<unknown> => once(server.listen(port, HOST), 'listening');
+  const wanted = settings().dashboardPort;
+  const last = store.cursors.get(PORT_CURSOR);
+  if (wanted === 0 && typeof last === 'number') await bind(last).catch(() => bind(0));
+  else await bind(wanted);
+
+  const address = server.address();
+  const port = typeof address === 'object' && address ? address.port : wanted;
+  if (wanted === 0) store.cursors.set(PORT_CURSOR, port);
+  return port;
+}

@@ -1,0 +1,116 @@
+// What the server sends to the browser. Both sides import this file, so it holds types only.
+import type { Actor } from '../../domain/actor.js';
+import type { Draft, Entry } from '../../domain/events.js';
+import type { Finding } from '../../domain/finding.js';
+import type { Delivery } from '../../domain/personal.js';
+import type { Request } from '../../domain/request.js';
+import type { Profile, Session, SessionId, State } from '../../domain/session.js';
+
+export interface SessionView extends Session {
+  /** Why it needs a person, if it does. */
+  needs?: string;
+  /** When the heartbeat last looked at it. Only a live session has one. */
+  heartbeatAt?: number;
+}
+
+export interface SlackHealth {
+  connection?: Finding;
+  waiting: number;
+  oldestAgeMs: number;
+}
+
+export interface OverviewView {
+  /** In the order shown: those that need a person first, and workers after their parent. */
+  sessions: (SessionView & { depth: number; topic?: string })[];
+  /** How many match the filter, shown or not. */
+  matching: number;
+  counts: { all: number; live: number; needy: number; limit: number };
+  waitingInputs: number;
+  slack?: SlackHealth;
+  /** Turns started in each of the last 24 hours, oldest first. */
+  activity: { at: number; turns: number }[];
+}
+
+export interface StartChoices {
+  runtimes: { name: string; reads: Session['reads'] }[];
+  repos: { name: string; runtime: string; profile: Profile; worktree: boolean }[];
+}
+
+export interface TranscriptPage {
+  /** Oldest first. */
+  entries: Entry[];
+  /** Set when older entries were left out: give it as `before` to get them. */
+  earlier?: number;
+}
+
+export interface SessionPage extends TranscriptPage {
+  session: SessionView;
+  /** Give it as `after` to get only what is new. */
+  seq: number;
+  draft?: Draft;
+  requests: { id: string; request: Request }[];
+}
+
+export interface SessionDetails {
+  /** Newest first. */
+  timeline: { seq: number; at: number; state: State; reason?: string }[];
+  workers: SessionView[];
+  threadUrl?: string;
+}
+
+export interface AuditRow {
+  seq: number;
+  at: number;
+  sessionId?: SessionId;
+  actor: Actor;
+  trail?: string;
+  kind: string;
+  words: string;
+  /** The event as JSON, cut short if it is long. */
+  detail: string;
+}
+
+export interface AuditPage {
+  rows: AuditRow[];
+  older?: number;
+}
+
+export interface ChainStatus {
+  intact: boolean;
+  words: string;
+  checkedAt: number;
+}
+
+export interface SearchPage {
+  /** In `parts`, the words that matched stand at the odd places. */
+  matches: {
+    position: number;
+    seq: number;
+    at: number;
+    kind: string;
+    parts: string[];
+    session?: SessionView;
+  }[];
+  older?: number;
+  /** Journal entries that the index has yet to read. */
+  unread: number;
+}
+
+/** Pushed when something changed. Pages then ask for what they show. */
+export interface Update {
+  sessions: SessionId[];
+}
+
+/** The keys of `[personal]` as a form shows them. One that is empty has no value. */
+export type PersonalValues = Record<string, string | number | boolean | string[]>;
+
+export interface PersonalView {
+  /** Missing while the channel is off. */
+  health?: Finding;
+  values: PersonalValues;
+  repos: string[];
+  /** Replies that wait for the owner. */
+  asking: Delivery[];
+  requests: { session: string; id: string; request: Request }[];
+  recent: Delivery[];
+}

@@ -1,0 +1,168 @@
+// Folds journal entries into the items of a conversation.
+import type { Actor } from '../../../../domain/actor.js';
+import type { Entry, EventOf } from '../../../../domain/events.js';
+import type { Answer, Request } from '../../../../domain/request.js';
+
+const HELD = {
+  starting: 'Waits until the session has started',
+  paused: 'Waits until the session is resumed',
+  request: 'Waits until the request is answered',
+  busy: 'Waits for its turn',
+};
+const CLOSED = {
+  answered: 'Answered',
+  terminal: 'Answered at the terminal',
+  withdrawn: 'Withdrawn',
+  expired: 'Expired without an answer',
+  unknown: 'Closed; the record of its answer is lost',
+};
+
+/** `unfinished`: its turn ended first. */
+type Step = Omit<EventOf<'step'>, 'status'> & { status: EventOf<'step'>['status'] | 'unfinished' };
+
+type Body =
+  | {
+      type: 'input';
+      at: number;
+      actor: Actor;
+      text: string;
+      trail?: string;
+      remark?: string;
+      failed?: boolean;
+    }
+  | { type: 'output'; text: string; turnId?: string }
+  | { type: 'message'; markdown: string }
+  | { type: 'steps'; steps: Step[] }
+  | { type: 'request'; request: Request; outcome?: string; actor?: Actor }
+  | { type: 'notice'; level: EventOf<'notice'>['level']; text: string; block?: string };
+
+/** `seqs` are the entries that it shows. */
+export type Item = Body & { seqs: number[] };
+export type ItemOf<Type extends Item['type']> = Extract<Item, { type: Type }>;
+
+/** `waiting` are the inputs that have not reached the runtime. The others stand where they did. */
+export function itemsOf(entries: Entry[]): { items: Item[]; waiting: Item[] } {
+  const items: Item[] = [];
+  const inputs = new Map<number, ItemOf<'input'>>();
+  const waiting = new Set<Item>();
+  const requests = new Map<string, ItemOf<'request'>>();
+  const stepGroups = new Map<string, ItemOf<'steps'>>();
+
+  for (const { seq, at, actor, trail, event } of entries) {
+    const seqs = [seq];
+    const last = items.at(-1);
+    const notice = (level: ItemOf<'notice'>['level'], text: string, block?: string): number =>
+      items.push({ type: 'notice', seqs, level, text, block });
+
+    switch (event.kind) {
+      case 'input.queued': {
+        const item: ItemOf<'input'> = {
+          type: 'input',
+          seqs,
+          at,
+          actor,
+          trail,
+          text: event.text,
+          remark: 'Queued',
+        };
+        inputs.set(event.inputId, item);
+        waiting.add(item);
+        break;
+      }
+      case 'input.held':
+      case 'input.dispatched':
+      case 'input.accepted':
+      case 'input.refused':
+      case 'input.uncertain': {
+        const item = inputs.get(event.inputId);
+        if (!item) break;
+        item.failed = event.kind === 'input.refused' || event.kind === 'input.uncertain';
+        item.remark = event.kind === 'input.held' ? HELD[event.why] : 'why' in event ? event.why : undefined;
+        if (event.kind !== 'input.held' && waiting.delete(item)) items.push(item);
+        break;
+      }
+      case 'prompt.typed':
+        items.push({ type: 'input', seqs, at, actor: { ...actor, via: 'terminal' }, text: event.text });
+        break;
+      case 'output':
+        if (last?.type === 'output' && last.turnId === event.turnId) {
+          last.text += event.text;
+          last.seqs.push(seq);
+        } else items.push({ type: 'output', seqs, text: event.text, turnId: event.turnId });
+        break;
+      case 'message':
+        items.push({ type: 'message', seqs, markdown: event.markdown });
+        break;
+      case 'step': {
+        const key = `${event.turnId} ${event.stepId}`;
+        let group = stepGroups.get(key) ?? (last?.type === 'steps' ? last : undefined);
+        if (!group) {
+          group = { type: 'steps', seqs: [], steps: [] };
+          items.push(group);
+        }
+        const known = stepGroups.has(key)
+          ? group.steps.findIndex(({ stepId }) => stepId === event.stepId)
+          : -1;
+        group.steps[known < 0 ? group.steps.length : known] = event;
+        group.seqs.push(seq);
+        stepGroups.set(key, group);
+        break;
+      }
+      case 'request.opened': {
+        const item: ItemOf<'request'> = { type: 'request', seqs, request: event.request };
+        requests.set(event.requestId, item);
+        items.push(item);
+        break;
+      }
+      case 'request.answered':
+        Object.assign(requests.get(event.requestId) ?? {}, { outcome: answerInWords(event.answer), actor });
+        break;
+      case 'request.closed': {
+        const item = requests.get(event.requestId);
+        if (item && (event.how !== 'answered' || !item.outcome))
+          Object.assign(item, {
+            outcome: CLOSED[event.how],
+            actor: event.how === 'answered' ? actor : undefined,
+          });
+        break;
+      }
+      case 'turn.ended':
+        for (const group of new Set(stepGroups.values()))
+          group.steps = group.steps.map((step) =>
+            step.status === 'running' ? { ...step, status: 'unfinished' } : step,
+          );
+        stepGroups.clear();
+        if (event.outcome === 'interrupted') notice('info', 'Interrupted');
+        else if (event.outcome === 'lost')
+          notice('warning', 'The runtime went away before this was finished.');
+        else if (event.outcome === 'failed') notice('error', event.error ?? 'This turn failed.');
+        else if (event.exitCode) notice('info', `Exit code ${event.exitCode}`);
+        break;
+      case 'notice':
+        notice(event.level, event.text, event.block);
+        break;
+      case 'files.changed':
+        notice('info', event.summary);
+        break;
+      case 'file':
+        notice('info', `\`${event.name}\` was sent to the Slack thread.`);
+        break;
+      case 'output.skipped':
+        notice('info', `${event.bytes.toLocaleString()} bytes came too fast to be kept.`);
+        break;
+      case 'journal.pruned':
+        notice('info', `${event.bytes.toLocaleString()} bytes of older text were removed.`);
+        break;
+      case 'journal.erased':
+        notice('info', 'A reply to a password prompt was not kept.');
+        break;
+    }
+  }
+  return { items, waiting: [...waiting] };
+}
+
+function answerInWords(answer: Answer): string {
+  if (answer.type === 'allow') return answer.scope === 'session' ? 'Allowed for the session' : 'Allowed';
+  if (answer.type === 'deny') return answer.reason ? `Denied: ${answer.reason}` : 'Denied';
+  return `Answered: ${answer.answers.map((labels) => labels.join(', ')).join('; ')}`;
+}

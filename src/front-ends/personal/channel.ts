@@ -1,0 +1,164 @@
+import type { PersonalSettings } from '../../config/personal.js';
+import { messageOf } from '../../domain/errors.js';
+import type { Finding } from '../../domain/finding.js';
+import { tsAt } from '../../domain/personal.js';
+import { BackendClient, BackendDown, ToolFailed } from './client.js';
+import { obeyOwner } from './command-line.js';
+import type { PersonalContext, PersonalOptions } from './context.js';
+import { readJournal } from './journal-reader.js';
+import { launchOf } from './launch.js';
+import { selfDmOf } from './notes.js';
+import { postAll } from './poster.js';
+import { applyModes, sendIsDue } from './replies.js';
+import { Sweeper } from './sweeper.js';
+import { personalTables } from './tables.js';
+import { retireSessions, startTurns } from './turns.js';
+
+const TICK_MS = 500;
+const DAY_MS = 24 * 3_600_000;
+const PRUNE_EVERY_MS = 3_600_000;
+/** A timestamp is remembered for as long as a sweep or a waiting reply could meet it again. */
+const REMEMBERED_MS = 30 * DAY_MS;
+
+/**
+ * The personal channel, as one loop. Its steps never overlap, so a sweep cannot bring a message of Hero's
+ * before the call that sent it has given its ts.
+ */
+export class PersonalChannel {
+  private readonly context: PersonalContext;
+  private readonly sweeper: Sweeper;
+  private backend: BackendClient;
+  private running: Promise<void> = Promise.resolve();
+  private timer?: NodeJS.Timeout;
+  private stopped = false;
+  private polledAt = 0;
+  /** When the last sweep that succeeded was begun. */
+  private sweptAt = 0;
+  private prunedAt = 0;
+  private trouble?: string;
+
+  constructor(
+    options: PersonalOptions,
+    private personal: PersonalSettings,
+    startedAt: number,
+  ) {
+    this.context = {
+      ...options,
+      ...personalTables(options.store),
+      personal: () => this.personal,
+      backend: () => this.backend,
+    };
+    this.backend = this.newBackend();
+    this.sweeper = new Sweeper(this.context, tsAt(startedAt));
+    this.schedule(0);
+  }
+
+  async reconfigure(personal: PersonalSettings): Promise<void> {
+    const isOtherBackend = personal.mcpCommand !== this.personal.mcpCommand;
+    this.personal = personal;
+    if (!isOtherBackend) return;
+    await this.backend.close();
+    await this.running;
+    this.backend = this.newBackend();
+    this.polledAt = 0;
+  }
+
+  async stop(): Promise<void> {
+    this.stopped = true;
+    clearTimeout(this.timer);
+    await this.backend.close();
+    await this.running;
+  }
+
+  health(): Finding {
+    const subject = 'Personal channel';
+    const { repos, maxSessions, maxSessionsPerUser } = this.context.settings();
+    const warning = (detail: string, fix: string): Finding => ({ level: 'warning', subject, detail, fix });
+    if (this.trouble) {
+      const fix = 'Check `mcp_command` under `[personal]`, and the token of the backend. Hero keeps trying.';
+      return { level: 'problem', subject, detail: this.trouble, fix };
+    }
+    if (this.sweptAt === 0) return { level: 'ok', subject, detail: 'The backend is starting.' };
+    if (repos.length > 1 && !this.personal.repo) {
+      return warning('No repo is chosen to draw replies from.', 'Set `repo` under `[personal]`.');
+    }
+    if (Math.min(maxSessions, maxSessionsPerUser) < 2) {
+      return warning('The one session that is allowed is kept for you.', 'Raise `HERO_MAX_SESSIONS`.');
+    }
+    if (!selfDmOf(this.context)) {
+      return warning(
+        'The backend has not named your DM with yourself, so notes to you wait.',
+        'Write `!help` there.',
+      );
+    }
+    return { level: 'ok', subject, detail: `It polls every ${this.personal.pollIntervalSecs} s.` };
+  }
+
+  private newBackend(): BackendClient {
+    const { runtimes, settings } = this.context;
+    const modelKeys = [...runtimes.values()].flatMap(({ providerEnv }) => providerEnv ?? []);
+    return new BackendClient(launchOf(this.personal.mcpCommand, settings(), modelKeys));
+  }
+
+  private schedule(waitMs: number): void {
+    if (this.stopped) return;
+    this.timer = setTimeout(() => {
+      this.running = this.tick().then(() => this.schedule(TICK_MS));
+    }, waitMs);
+  }
+
+  private async tick(): Promise<void> {
+    const { context } = this;
+    const withBackend = (step: () => Promise<void>) => () => (this.backend.available ? step() : undefined);
+    const steps = [
+      withBackend(() => this.poll()),
+      () => obeyOwner(context),
+      () => readJournal(context),
+      () => applyModes(context, this.sweptAt),
+      withBackend(() => postAll(context)),
+      () => retireSessions(context),
+      withBackend(() => startTurns(context)),
+      () => this.prune(),
+    ];
+    for (const step of steps) {
+      if (this.stopped) return;
+      try {
+        await step();
+      } catch (error) {
+        this.report(error);
+      }
+    }
+  }
+
+  private async poll(): Promise<void> {
+    const now = Date.now();
+    const isEarlyLook = this.polledAt === this.sweptAt && sendIsDue(this.context);
+    if (now < this.polledAt + this.personal.pollIntervalSecs * 1000 && !isEarlyLook) return;
+    this.polledAt = now;
+    await this.sweeper.sweep();
+    this.sweptAt = now;
+    if (this.trouble) this.context.log.info('The personal channel works again.');
+    this.trouble = undefined;
+  }
+
+  private report(error: unknown): void {
+    const { store, log } = this.context;
+    if (this.stopped) return;
+    // The client's back-off sets the pace of the next try.
+    if (error instanceof BackendDown) this.polledAt = 0;
+    const trouble = store.redact(messageOf(error)).slice(0, 500);
+    if (trouble === this.trouble) return;
+    this.trouble = trouble;
+    if (error instanceof BackendDown || error instanceof ToolFailed) log.warn(`Personal channel: ${trouble}`);
+    else log.error({ err: error }, 'The personal channel failed');
+  }
+
+  private prune(): void {
+    const now = Date.now();
+    if (now - this.prunedAt < PRUNE_EVERY_MS) return;
+    this.prunedAt = now;
+    // The limits on turns and on automatic sends count a day's deliveries.
+    this.context.deliveries.prune(now - Math.max(1, this.context.settings().retentionDays) * DAY_MS);
+    this.context.messages.prune(now - REMEMBERED_MS);
+  }
+}

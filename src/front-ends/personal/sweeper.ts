@@ -1,0 +1,126 @@
+import type { PersonalSettings } from '../../config/personal.js';
+import { type Delivery, isAfter, sortable, timeOf, tsAt } from '../../domain/personal.js';
+import { modeFor } from '../../policy/response-modes.js';
+import { fromMrkdwn } from '../slack/receive/typed-text.js';
+import type { PersonalContext } from './context.js';
+import { SWEEP, type SweptMessage, sweepResult } from './contract.js';
+import { learnSelfDm } from './notes.js';
+import { recogniseEcho } from './poster.js';
+import { scopeOf } from './scope.js';
+import { ACKNOWLEDGEMENT, isNote } from './wording.js';
+
+/** How far behind the cursor a backend that searches may still turn up a message. */
+const LATE_MS = 15 * 60_000;
+const HOUR_MS = 3_600_000;
+const TURNS_PER_HOUR = 20;
+
+/** Polls for messages. It starts when the channel does: what was said while no daemon ran is never replayed. */
+export class Sweeper {
+  private cursor: string;
+  /** When the last sweep was begun, whatever became of it. */
+  private askedAt: string;
+  /** A sweep looks back, and what a channel said before it was listed is not for Hero. */
+  private listedAt = new Map<string, string>();
+
+  constructor(
+    private readonly context: PersonalContext,
+    private readonly start: string,
+  ) {
+    this.cursor = start;
+    this.askedAt = start;
+  }
+
+  async sweep(): Promise<void> {
+    const { store, personal } = this.context;
+    const backend = this.context.backend();
+    const listed = personal().trigger === 'all' ? personal().channels : [];
+    this.listedAt = new Map(listed.map((name) => [name, this.listedAt.get(name) ?? this.askedAt]));
+    this.askedAt = tsAt(Date.now());
+
+    const late = tsAt(Math.min(timeOf(this.cursor), Date.now()) - LATE_MS);
+    const since = (await backend.takes(SWEEP, 'since_ts')) && (isAfter(late, this.start) ? late : this.start);
+    const args = {
+      after_ts: this.cursor,
+      ...(since && { since_ts: since }),
+      ...((await backend.takes(SWEEP, 'channels')) && { channels: listed }),
+    };
+    const { messages, self_dm: selfDm } = await backend.call(SWEEP, args, sweepResult);
+    if (selfDm) learnSelfDm(this.context, selfDm);
+
+    const floor = since || this.cursor;
+    const fresh = messages
+      .filter(({ ts }) => isAfter(ts, floor))
+      .sort((a, b) => sortable(a.ts).localeCompare(sortable(b.ts)));
+    store.transaction(() => {
+      for (const message of fresh) this.take(message);
+    });
+    const newest = fresh.at(-1)?.ts;
+    if (newest && isAfter(newest, this.cursor)) this.cursor = newest;
+  }
+
+  private take(message: SweptMessage): void {
+    const { store, messages, deliveries, personal } = this.context;
+    const { workspace, channel, ts, user: sender, thread_ts: threadTs = ts } = message;
+    if (message.is_self && message.is_self_dm) learnSelfDm(this.context, channel);
+    if (messages.authorOf(channel, ts) || recogniseEcho(this.context, channel, threadTs, message)) return;
+
+    // A backend may write notes of its own, as the shipped one does for drafts, so not every ts is on record.
+    const isOwnNote = message.is_self_dm && isNote(message.text);
+    messages.record(channel, ts, threadTs, message.is_self ? (isOwnNote ? 'hero' : 'user') : 'other');
+    const scope = isOwnNote ? undefined : scopeOf(message, this.settingsAt(ts));
+    const trail = `slack:${channel}:${ts}`;
+    if (!scope || isForBot(this.context, { trail, channel, threadTs })) return;
+
+    const typed = fromMrkdwn(message.text).replaceAll('\u00a0', ' ');
+    const text = store.redact(typed);
+    const place = { workspace, channel, channelName: message.channel_name, threadTs, scope };
+    const delivery: Delivery = {
+      ...place,
+      trail,
+      ts,
+      sender,
+      text,
+      heldCredential: text !== typed,
+      mode: modeFor(place, personal()),
+      status: 'waiting',
+      receivedAt: Date.now(),
+    };
+    deliveries.add(delivery);
+    if (scope !== 'self') this.triage(delivery);
+  }
+
+  private settingsAt(ts: string): PersonalSettings {
+    const settings = this.context.personal();
+    const channels = settings.channels.filter((name) => isAfter(ts, this.listedAt.get(name) ?? this.askedAt));
+    return { ...settings, channels };
+  }
+
+  /** Leaves it waiting only if it is to have an agent's turn. */
+  private triage({ trail, mode, sender, heldCredential }: Delivery): void {
+    const { deliveries } = this.context;
+    const turns = (): number =>
+      deliveries
+        .from(sender, Date.now() - HOUR_MS)
+        .filter((each) => each.sessionId || each.status === 'waiting').length;
+
+    if (mode === 'observe') deliveries.settle(trail, 'observed');
+    else if (mode === 'acknowledge')
+      deliveries.update(trail, { status: 'answered', answer: ACKNOWLEDGEMENT });
+    else if (heldCredential)
+      deliveries.settle(trail, 'ignored', 'It seems to hold a credential, which was not stored.');
+    else if (turns() > TURNS_PER_HOUR) {
+      deliveries.settle(trail, 'ignored', `This sender has had ${TURNS_PER_HOUR} agent turns in an hour.`);
+    }
+  }
+}
+
+/** The bot has taken this message, or the thread is that of one of its sessions. */
+export function isForBot(
+  { store }: PersonalContext,
+  message: Pick<Delivery, 'trail' | 'channel' | 'threadTs'>,
+): boolean {
+  if (store.sessions.byThread(message.channel, message.threadTs)) return true;
+  return store.journal
+    .read({ trail: message.trail, kinds: ['slack.received'] })
+    .some(({ event }) => event.kind === 'slack.received' && event.text !== undefined);
+}

@@ -1,0 +1,189 @@
+import { setTimeout as delay } from 'node:timers/promises';
+import { z } from 'zod';
+import { messageOf } from '../../../domain/errors.js';
+import type { Finding } from '../../../domain/finding.js';
+import { pagesOf, slackErrorOf } from '../api.js';
+import type { BotUser } from '../context.js';
+import { isListed, type SlackContext } from '../context.js';
+import type { Taken } from '../metadata.js';
+import { markedMessage, noteTaken } from '../metadata.js';
+import type { InboxMessage } from '../receive/inbox.js';
+import { parseMessage } from '../receive/message-event.js';
+import { repliesAfter, UNREADABLE } from '../receive/read-back.js';
+import { boundSince, repoOfChannel } from '../tables.js';
+
+/** The time up to which every message was heard, live or read back. */
+const CURSOR = 'slack-heard-through';
+/** Covers the time that a dead socket takes to show, and a clock that differs from Slack's. */
+const MARGIN_MS = 60_000;
+const LONGEST_GAP_MS = 7 * 24 * 3_600_000;
+const AFTER_CLOCK_CHANGE_MS = 3_600_000;
+const FIRST_RETRY_MS = 1000;
+const LONGEST_RETRY_MS = 60_000;
+const KINDS = ['private_channel', 'im', 'public_channel'];
+
+const channelsPage = z.object({
+  channels: z.array(z.object({ id: z.string(), user: z.string().optional() })),
+});
+export const historyPage = z.object({
+  messages: z.array(
+    markedMessage.extend({ thread_ts: z.string().optional(), latest_reply: z.string().optional() }),
+  ),
+});
+
+interface Options extends SlackContext {
+  botUser: BotUser;
+  /** Messages of one thread. `taken`: the `ts` of each that Slack shows Hero to have taken. */
+  onReplies(messages: InboxMessage[], taken: Taken): void;
+}
+
+/** After a gap, reads the channels and direct messages that the bot is in, for what would have begun a session. */
+export class CatchUp {
+  /** The channels that were read since the newest gap. Missing while there is nothing to catch up on. */
+  private done?: Set<string>;
+  private gapEndedAt = 0;
+  private running = false;
+  private error?: string;
+  private lastHeardAt?: number;
+
+  constructor(private readonly options: Options) {
+    const { cursors } = options.store;
+    // What was written before Hero first ran was not meant for it.
+    if (cursors.get(CURSOR) === undefined) cursors.set(CURSOR, Date.now());
+  }
+
+  /** Messages may have been missed until now. */
+  afterGap(): void {
+    this.done = new Set();
+    this.gapEndedAt = Date.now();
+    this.lastHeardAt = undefined;
+    if (!this.running) void this.run();
+  }
+
+  get isRunning(): boolean {
+    return this.running;
+  }
+
+  /** Called now and then. It vouches only for the call before, since the machine may have slept since. */
+  tick(connected: boolean): void {
+    const hearing = connected && !this.done;
+    if (hearing && this.lastHeardAt) this.advance(this.lastHeardAt);
+    this.lastHeardAt = hearing ? Date.now() : undefined;
+  }
+
+  findings(): Finding[] {
+    if (!this.error) return [];
+    const detail = `Messages and mentions sent while Hero was away may be unread: ${this.error}.`;
+    const fix = 'Hero keeps trying to read them. If this lasts, check the network and the bot token.';
+    return [{ level: 'warning', subject: 'Slack channels', detail, fix }];
+  }
+
+  private async run(): Promise<void> {
+    const { log, signal } = this.options;
+    this.running = true;
+    for (let failures = 0; this.done && !signal.aborted; ) {
+      const { done } = this;
+      try {
+        await this.readAll(done);
+        this.error = undefined;
+        if (this.done !== done) continue;
+        this.advance(this.gapEndedAt);
+        this.done = undefined;
+      } catch (error) {
+        if (signal.aborted) break;
+        this.error = slackErrorOf(error) ?? messageOf(error);
+        if (failures === 0) log.warn(`Could not catch up on Slack's channels: ${this.error}`);
+        const wait = Math.min(FIRST_RETRY_MS * 2 ** failures++, LONGEST_RETRY_MS);
+        await delay(wait, undefined, { signal }).catch(() => {});
+      }
+    }
+    this.running = false;
+  }
+
+  private advance(time: number): void {
+    const { cursors } = this.options.store;
+    cursors.set(CURSOR, Math.max(this.heardThrough, time - MARGIN_MS));
+  }
+
+  /** A time in the future was noted by a clock that has since been set back, and vouches for nothing recent. */
+  private get heardThrough(): number {
+    const noted = Number(this.options.store.cursors.get(CURSOR));
+    return noted > Date.now() ? Date.now() - AFTER_CLOCK_CHANGE_MS : noted;
+  }
+
+  /** One channel that fails keeps none of the others waiting. */
+  private async readAll(done: Set<string>): Promise<void> {
+    await this.options.botUser.id();
+    let failure: unknown;
+    for (const types of KINDS) {
+      for (const channel of await this.channels(types)) {
+        if (done.has(channel)) continue;
+        try {
+          await this.read(channel).catch(unlessUnreadable);
+          done.add(channel);
+        } catch (error) {
+          this.options.signal.throwIfAborted();
+          failure ??= error;
+        }
+      }
+    }
+    if (failure) throw failure;
+  }
+
+  /** One kind a call, so that a missing scope costs only its own kind. */
+  private async channels(types: string): Promise<string[]> {
+    const args = { types, exclude_archived: true };
+    const ids: string[] = [];
+    try {
+      for await (const { channels } of pagesOf(this.options, 'users.conversations', args, channelsPage)) {
+        for (const { id, user } of channels)
+          if (!user || isListed(user, this.options.settings())) ids.push(id);
+      }
+    } catch (error) {
+      unlessUnreadable(error);
+    }
+    return ids;
+  }
+
+  private async read(channel: string): Promise<void> {
+    const { store, settings, botUser, onReplies } = this.options;
+    const botUserId = await botUser.id();
+    const repo = repoOfChannel(store, settings().repos, channel);
+    const since = Math.max(
+      this.heardThrough,
+      Date.now() - LONGEST_GAP_MS,
+      repo ? boundSince(store, repo) : 0,
+    );
+    const oldest = (since / 1000).toFixed(6);
+
+    // Slack lists a reply only under its root, so the first page is read whole, however old its messages are.
+    const roots = [];
+    for await (const { messages } of pagesOf(
+      this.options,
+      'conversations.history',
+      { channel },
+      historyPage,
+    )) {
+      roots.push(...messages.filter(({ ts, thread_ts = ts }) => thread_ts === ts));
+      if (messages.some(({ ts }) => ts <= oldest)) break;
+    }
+
+    for (const root of roots.reverse()) {
+      const message = root.ts > oldest ? parseMessage(root, channel) : undefined;
+      if (message) onReplies([message], noteTaken(new Map(), root, botUserId));
+      const session = store.sessions.byThread(channel, root.ts);
+      const readAsSession = session && !session.endedAt;
+      if (readAsSession || (root.latest_reply ?? '') <= oldest) continue;
+      await this.readReplies(channel, root.ts, oldest).catch(unlessUnreadable);
+    }
+  }
+
+  private async readReplies(channel: string, root: string, oldest: string): Promise<void> {
+    const { replies, taken } = await repliesAfter(oldest, { channel, threadTs: root }, this.options);
+    this.options.onReplies(replies, taken);
+  }
+}
+
+export function unlessUnreadable(error: unknown): void {
+  if (!UNREADABLE.test(slackErrorOf(error) ?? '')) throw error;
+}

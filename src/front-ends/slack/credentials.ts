@@ -1,0 +1,111 @@
+import { type Logger, LogLevel, WebClient } from '@slack/web-api';
+import { z } from 'zod';
+import type { SlackSettings } from '../../config/settings.js';
+import { messageOf } from '../../domain/errors.js';
+import type { Finding } from '../../domain/finding.js';
+import { requiredScopes } from './app-manifest.js';
+
+const TIMEOUT_MS = 10_000;
+const REFUSAL = z.object({ data: z.object({ error: z.string() }) });
+const BAD_TOKEN = /auth|token|account_inactive|missing_scope/;
+
+/** Each failure becomes a finding, so the client's own log would only say it twice. */
+const SILENT: Logger = {
+  debug() {},
+  info() {},
+  warn() {},
+  error() {},
+  setLevel() {},
+  setName() {},
+  getLevel: () => LogLevel.ERROR,
+};
+
+/** Asks Slack about both tokens, once each. A refusal or an outage is a finding, never an error. */
+export async function checkCredentials(
+  slack: SlackSettings,
+  apiUrl: string,
+  timeoutMs = TIMEOUT_MS,
+): Promise<Finding[]> {
+  const findings = await Promise.all([
+    checkBotToken(slack.botToken, apiUrl, timeoutMs),
+    checkAppToken(slack.appToken, apiUrl, timeoutMs),
+  ]);
+  return findings.flat();
+}
+
+export async function checkBotToken(
+  token: string,
+  apiUrl: string,
+  timeoutMs = TIMEOUT_MS,
+): Promise<Finding[]> {
+  const subject = 'Slack bot token';
+  const required = await requiredScopes();
+  try {
+    const { user, team, response_metadata } = await client(token, apiUrl, timeoutMs).auth.test();
+    return [
+      { level: 'ok', subject, detail: `Signed in as @${user} in ${team}.` },
+      ...scopeFindings(required, response_metadata?.scopes),
+    ];
+  } catch (error) {
+    const fix =
+      'Copy the Bot User OAuth Token from "OAuth & Permissions" in the app\'s settings into SLACK_BOT_TOKEN.';
+    return [failure(subject, error, apiUrl, fix)];
+  }
+}
+
+export async function checkAppToken(
+  token: string,
+  apiUrl: string,
+  timeoutMs = TIMEOUT_MS,
+): Promise<Finding[]> {
+  const subject = 'Slack app token';
+  try {
+    // The address is never connected to, so this takes no events from a running daemon.
+    await client(token, apiUrl, timeoutMs).apps.connections.open();
+    return [{ level: 'ok', subject, detail: 'It can open a Socket Mode connection.' }];
+  } catch (error) {
+    const fix =
+      'Under "Basic Information" in the app\'s settings, generate an app-level token with the scope connections:write, and put it in SLACK_APP_TOKEN.';
+    return [failure(subject, error, apiUrl, fix)];
+  }
+}
+
+function client(token: string, slackApiUrl: string, timeout: number): WebClient {
+  return new WebClient(token, {
+    slackApiUrl,
+    timeout,
+    retryConfig: { retries: 0 },
+    rejectRateLimitedCalls: true,
+    logger: SILENT,
+  });
+}
+
+function scopeFindings(required: string[], granted: string[] | undefined): Finding[] {
+  const subject = 'Slack scopes';
+  if (!granted) {
+    const fix = 'Compare "OAuth & Permissions" in the app\'s settings with slack-manifest.json.';
+    return [{ level: 'warning', subject, detail: 'Slack did not say which scopes the token has.', fix }];
+  }
+
+  const missing = required.filter((scope) => !granted.includes(scope));
+  if (missing.length === 0) return [{ level: 'ok', subject, detail: `All ${required.length} are granted.` }];
+  return missing.map((scope) => ({
+    level: 'problem',
+    subject,
+    detail: `The bot token lacks ${scope}.`,
+    fix: `Add ${scope} under "OAuth & Permissions" in the app's settings, then reinstall the app.`,
+  }));
+}
+
+function failure(subject: string, error: unknown, apiUrl: string, tokenFix: string): Finding {
+  const code = REFUSAL.safeParse(error).data?.data.error;
+  if (code && BAD_TOKEN.test(code)) {
+    return { level: 'problem', subject, detail: `Slack refused it (${code}).`, fix: tokenFix };
+  }
+  return {
+    level: 'problem',
+    subject,
+    detail: `It could not be checked at ${new URL(apiUrl).host}: ${code ?? messageOf(error)}`,
+    fix: 'Check the network, and SLACK_API_URL if it is set, then try again.',
+  };
+}

@@ -1,0 +1,74 @@
+import type { types } from '@slack/bolt';
+import { requestInWords } from '../../../api/describe.js';
+import type { Request } from '../../../domain/request.js';
+import { isLive, isMirror, type Session } from '../../../domain/session.js';
+import { count, oneLine } from '../../../domain/text.js';
+import { aside, type Block, escapeText, plain, section, words } from '../render/blocks.js';
+import { buttonsOf, headlineOf } from '../render/card.js';
+import { buttonRow } from '../render/controls.js';
+
+export const NEW_SESSION = 'home:new-session';
+
+/** A session takes two blocks, and a view holds 100. */
+const MOST_SESSIONS = 45;
+
+export interface Listed {
+  session: Session;
+  /** Its oldest open request. */
+  waitsOn?: Request;
+}
+
+const GROUPS: [title: string, holds: (listed: Listed) => boolean][] = [
+  ['Needs you', ({ session, waitsOn }) => waitsOn !== undefined || session.state === 'error'],
+  ['Live', ({ session }) => isLive(session.state)],
+  ['Local', ({ session }) => isMirror(session)],
+  ['Stopped', () => true],
+];
+
+/** `workspaceUrl` ends in a slash. `notice` answers the viewer's last click. */
+export function renderHome(sessions: Listed[], workspaceUrl: string, notice?: string): types.HomeView {
+  const groupOf = (listed: Listed): number => GROUPS.findIndex(([, holds]) => holds(listed));
+  // Not by activity, which would move a button from under the finger.
+  const shown = sessions
+    .toSorted((a, b) => groupOf(a) - groupOf(b) || b.session.createdAt - a.session.createdAt)
+    .slice(0, MOST_SESSIONS);
+
+  const blocks = [
+    buttonRow([{ type: 'button', action_id: NEW_SESSION, text: plain('New session'), style: 'primary' }]),
+  ];
+  if (notice) blocks.push(words(`⚠️ ${notice}`));
+  GROUPS.forEach(([title], index) => {
+    const group = shown.filter((listed) => groupOf(listed) === index);
+    if (group.length === 0) return;
+    blocks.push(
+      { type: 'header', text: plain(title) },
+      ...group.flatMap((listed) => rowOf(listed, workspaceUrl)),
+    );
+  });
+
+  const hidden = sessions.length - shown.length;
+  if (hidden > 0)
+    blocks.push(aside(`And ${count(hidden, 'more session')}. \`/hero sessions\` lists them all.`));
+  if (sessions.length === 0) {
+    blocks.push(
+      section("You have no sessions. Start one here, write in a repo's channel, or send Hero a message."),
+    );
+  }
+  return { type: 'home', blocks };
+}
+
+export function renderNoAccess(refusal: string): types.HomeView {
+  return { type: 'home', blocks: [words(refusal)] };
+}
+
+function rowOf({ session, waitsOn }: Listed, workspaceUrl: string): Block[] {
+  const { id, channel, threadTs, state, reason } = session;
+  const way =
+    channel && threadTs
+      ? `<${workspaceUrl}archives/${channel}/p${threadTs.replace('.', '')}|Open the thread>`
+      : `\`hero attach ${id}\``;
+  const why = waitsOn ? `Waiting for ${requestInWords(waitsOn)}` : state === 'error' && reason;
+  const lines = [headlineOf(session), why && escapeText(oneLine(why, 200)), `\`${id}\` · ${way}`];
+  const buttons = buttonsOf(session);
+  return [section(lines.filter(Boolean).join('\n')), ...(buttons.length > 0 ? [buttonRow(buttons)] : [])];
+}

@@ -1,0 +1,160 @@
+import { randomUUID } from 'node:crypto';
+import { z } from 'zod';
+import type { Caller, Reply } from '../../../api/engine.js';
+import { parseJson } from '../../../domain/json.js';
+import type { Question, Request } from '../../../domain/request.js';
+import { oneLine } from '../../../domain/text.js';
+import { explained, type SlackContext } from '../context.js';
+import { ACTION_PREFIX, controlSchema, FEEDBACK } from '../render/controls.js';
+import { renderNotice } from '../render/notice.js';
+import type { PrivateReplies } from './private-replies.js';
+import { type RepoQuestions, repoChoiceOf } from './repo-choice.js';
+import { choiceOf } from './session-choice.js';
+
+const clickSchema = z.object({
+  user: z.object({ id: z.string() }),
+  channel: z.object({ id: z.string() }),
+  trigger_id: z.string().default(randomUUID),
+  response_url: z.string().optional(),
+  message: z.object({ ts: z.string(), thread_ts: z.string().optional() }).optional(),
+});
+
+/** Buttons. The thread shows what a click did; only a failure or a reply is told to whoever clicked. */
+export class Clicks {
+  constructor(
+    private readonly context: SlackContext,
+    private readonly privately: PrivateReplies,
+    private readonly questions: RepoQuestions,
+  ) {}
+
+  async handle(body: unknown): Promise<void> {
+    const click = clickSchema.safeParse(body).data;
+    if (!click) return;
+    const { store } = this.context;
+    const { message, response_url } = click;
+    const [user, channel] = [click.user.id, click.channel.id];
+    const trail = `slack:${channel}:${click.trigger_id}`;
+
+    const choice = choiceOf(body);
+    const sessionId =
+      choice?.sessionId ?? (message && store.sessions.byThread(channel, message.thread_ts ?? message.ts)?.id);
+    const caller: Caller & { channel: string } = {
+      actor: { via: 'slack', id: user },
+      trail,
+      channel,
+      sessionId,
+    };
+    const reply = await this.run(body, caller, message?.ts).catch(
+      (error: unknown): Reply => ({ text: explained(error, this.context).message }),
+    );
+
+    const spoken = Boolean(reply.text || reply.block);
+    if (choice) {
+      const answer = renderNotice(spoken ? reply : { text: `Ran \`${choice.line}\` on \`${sessionId}\`.` });
+      await this.privately.respond({ user, channel, trail }, response_url, answer, true);
+    } else if (spoken) {
+      // The card is clicked from the channel, where an answer inside its thread would go unseen.
+      const threadTs = message?.thread_ts === message?.ts ? undefined : message?.thread_ts;
+      await this.privately.post({ user, channel, threadTs, trail }, renderNotice(reply));
+    }
+  }
+
+  private async run(body: unknown, caller: Caller & { channel: string }, ts?: string): Promise<Reply> {
+    const { store, gateway } = this.context;
+    const wanted =
+      repoChoiceOf(body) ??
+      choiceOf(body) ??
+      commandOf(body, (session, request) => store.requests.get(session, request)?.request);
+    if (!wanted) return { text: '' };
+
+    const { sessionId, channel } = caller;
+    store.disk.audit(sessionId, { kind: 'slack.received', type: 'click', channel, ts }, caller);
+    if ('repo' in wanted) {
+      this.questions.click(wanted, caller, ts);
+      return { text: '' };
+    }
+    if ('problem' in wanted) return { text: wanted.problem };
+    return 'line' in wanted
+      ? gateway.runLine(wanted.line, caller)
+      : gateway.run(wanted.verb, wanted.input, caller);
+  }
+}
+
+interface ClickedCommand {
+  verb: string;
+  input: unknown;
+}
+
+export type RequestLookup = (session: string, request: string) => Request | undefined;
+
+const optionSchema = z.object({ value: z.string() });
+
+const fieldSchema = z.object({
+  value: z.string().nullish(),
+  selected_option: optionSchema.nullish(),
+  selected_options: z.array(optionSchema).nullish(),
+});
+
+const actionsSchema = z.object({
+  actions: z.array(z.object({ action_id: z.string(), value: z.string().optional() })),
+  state: z.object({ values: z.record(z.string(), z.record(z.string(), fieldSchema)) }).nullish(),
+});
+
+/** A form's fields, by action id. */
+type Fields = Map<string, z.output<typeof fieldSchema>>;
+
+/**
+ * The command that a `block_actions` payload asks for, or what to tell the user. Undefined for whatever is
+ * not a click on one of Hero's buttons, such as ticking a box.
+ */
+export function commandOf(
+  body: unknown,
+  lookUp: RequestLookup,
+): ClickedCommand | { problem: string } | undefined {
+  const click = actionsSchema.safeParse(body).data;
+  const action = click?.actions[0];
+  if (!action?.action_id.startsWith(ACTION_PREFIX)) return undefined;
+
+  const control = parseJson(controlSchema, action.value);
+  if (!control) return { problem: 'Hero cannot read that button. Send `!help` for the commands.' };
+  if ('verb' in control) return { verb: control.verb, input: control.input };
+
+  const { session, request } = control;
+  const answerWith = (answer: object): ClickedCommand => ({
+    verb: 'answer',
+    input: { session, request, answer },
+  });
+  const fields: Fields = new Map(
+    Object.values(click?.state?.values ?? {}).flatMap((block) => Object.entries(block)),
+  );
+  if (control.form === 'feedback') {
+    const reason = fields.get(FEEDBACK)?.value?.trim();
+    return reason
+      ? answerWith({ type: 'deny', reason })
+      : { problem: 'Write what to change, then press Send feedback.' };
+  }
+
+  const asked = lookUp(session, request);
+  if (asked?.type !== 'question') return { problem: 'That question is no longer open.' };
+  const answers = asked.questions.map((question, index) =>
+    control.form === 'choice' ? labelsOf(question, [control.option]) : filledIn(question, index, fields),
+  );
+  const missing = asked.questions.find((_question, index) => answers[index]?.length === 0);
+  if (missing) return { problem: `Answer "${oneLine(missing.text, 200)}", then press Submit.` };
+  return answerWith({ type: 'answers', answers });
+}
+
+/** Where only one answer is taken, the user's own words win: a radio button cannot be cleared. */
+function filledIn(question: Question, index: number, fields: Fields): string[] {
+  const chosen = [...fields]
+    .filter(([id]) => id.startsWith(`choice-${index}-`))
+    .flatMap(([, state]) => state.selected_options ?? state.selected_option ?? [])
+    .map(({ value }) => Number(value));
+  const typed = fields.get(`text-${index}`)?.value?.trim();
+  const answers = [...labelsOf(question, chosen), ...(typed ? [typed] : [])];
+  return question.multiple ? answers : answers.slice(-1);
+}
+
+function labelsOf(question: Question, indexes: number[]): string[] {
+  return indexes.flatMap((index) => question.options[index]?.label ?? []);
+}

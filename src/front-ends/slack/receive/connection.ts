@@ -1,0 +1,318 @@
+import { setTimeout as delay } from 'node:timers/promises';
+import { App, type Receiver, type ReceiverEvent } from '@slack/bolt';
+import { SocketModeClient } from '@slack/socket-mode';
+import { LogLevel, type Logger as SdkLogger, WebAPIRateLimitedError } from '@slack/web-api';
+import type { Logger } from 'pino';
+import { z } from 'zod';
+import { messageOf } from '../../../domain/errors.js';
+import type { Finding } from '../../../domain/finding.js';
+import { parseJson } from '../../../domain/json.js';
+import type { SlackContext } from '../context.js';
+
+const FIRST_RETRY_MS = 250;
+const LONGEST_RETRY_MS = 15_000;
+/** A socket that lasted this long was sound, so the back-off starts afresh. */
+const STEADY_MS = 2000;
+/** Slack may go on counting a socket for this long after Hero has left it. */
+const OVERLAP_MS = 60_000;
+/** While Slack counts other connections, they are counted again after these times, the last of them over and over. */
+const RECOUNT_MS = [5000, OVERLAP_MS, 300_000];
+const TICK_MS = 2000;
+/** A tick this late means that the machine slept. */
+const SLEPT_MS = 10_000;
+
+const SUBJECT = 'Slack connection';
+const SHARED_FIX = 'Stop the other daemon, or give each daemon a Slack app of its own.';
+/** The SDK would wait for ever, for the socket's address and for Slack's hello alike. */
+const OPEN_TIMEOUT_MS = 10_000;
+
+interface Options extends Omit<SocketOptions, 'onHello'> {
+  /** Called with each new socket, before its first envelope. What was sent until then may have been missed. */
+  onConnected(): void;
+  /** Called when it is clear that something else holds a connection of this app. */
+  onShared(finding: Finding): void;
+}
+
+/** Keeps exactly one socket to Slack open, for ever. */
+export class Connection {
+  private attempt = new AbortController();
+  private stopped = false;
+  private running?: Promise<void>;
+  private clock?: NodeJS.Timeout;
+  private connectedAt?: number;
+  private trouble?: string;
+  private failures = 0;
+  /** When each recent socket of ours ended, and whether Slack heard of that. */
+  private leftAt: { at: number; closed: boolean }[] = [];
+  /** Aborts when the socket that is up ends. */
+  private socket = new AbortController();
+  /** The other connections that the last hello counted, and those of them that cannot be Hero's own. */
+  private others = 0;
+  private strangers = 0;
+
+  constructor(private readonly options: Options) {}
+
+  start(): void {
+    let lastTick = Date.now();
+    this.clock = setInterval(() => {
+      if (Date.now() - lastTick > SLEPT_MS) {
+        this.failures = 0;
+        this.attempt.abort('the machine woke from sleep');
+      }
+      lastTick = Date.now();
+    }, TICK_MS);
+    this.running = this.run();
+  }
+
+  async stop(): Promise<void> {
+    this.stopped = true;
+    clearInterval(this.clock);
+    this.attempt.abort('Hero is stopping');
+    await this.running;
+  }
+
+  get isUp(): boolean {
+    return this.connectedAt !== undefined;
+  }
+
+  /** Whether events may be going to another connection. */
+  get hasOthers(): boolean {
+    return this.isUp && this.others > 0;
+  }
+
+  findings(): Finding[] {
+    if (this.connectedAt === undefined) {
+      const { trouble } = this;
+      return trouble
+        ? [{ level: 'problem', subject: SUBJECT, detail: `Not connected: ${trouble}.`, fix: fixFor(trouble) }]
+        : [
+            {
+              level: 'warning',
+              subject: SUBJECT,
+              detail: 'Still connecting.',
+              fix: 'Check again in a moment.',
+            },
+          ];
+    }
+    return this.strangers > 0
+      ? [this.sharing()]
+      : [{ level: 'ok', subject: SUBJECT, detail: 'Connected in Socket Mode.' }];
+  }
+
+  private async run(): Promise<void> {
+    while (!this.stopped) {
+      this.attempt = new AbortController();
+      const { signal } = this.attempt;
+      const onHello = (connections: number): void => this.greeted(connections);
+      const reason = await holdSocket({ ...this.options, onHello }, signal).catch((error: unknown) => error);
+      this.lost(messageOf(reason));
+
+      const backOff = Math.min(FIRST_RETRY_MS * 2 ** this.failures++, LONGEST_RETRY_MS);
+      const asked = reason instanceof WebAPIRateLimitedError ? reason.retryAfter * 1000 : 0;
+      await delay(Math.max(backOff, asked), undefined, { signal }).catch(() => {});
+    }
+  }
+
+  private greeted(connections: number): void {
+    const { log, onConnected } = this.options;
+    this.connectedAt = performance.now();
+    this.socket = new AbortController();
+    this.trouble = undefined;
+    log.info('Connected to Slack');
+
+    this.leftAt = this.leftAt.filter(({ at }) => performance.now() - at < OVERLAP_MS);
+    // Overlap excuses a new extra connection, but not one that was there before.
+    const others = connections - 1;
+    this.strangers = Math.max(others - this.leftAt.length, Math.min(others, this.strangers));
+    this.others = others;
+    if (this.strangers > 0) log.warn(`${this.sharing().detail} ${SHARED_FIX}`);
+    onConnected();
+    void this.recountWhileShared(this.socket.signal);
+  }
+
+  /** A hello may count a socket that is just closing, and no later frame says that another has gone. */
+  private async recountWhileShared(signal: AbortSignal): Promise<void> {
+    for (let round = 0; this.others > 0; round++) {
+      await delay(RECOUNT_MS[round] ?? RECOUNT_MS.at(-1), undefined, { signal }).catch(() => {});
+      const others = signal.aborted ? undefined : await this.countOthers(signal);
+      if (signal.aborted) return;
+      if (others === undefined) continue;
+      this.others = others;
+      const unclosed = this.leftAt.filter(({ at, closed }) => !closed && performance.now() - at < OVERLAP_MS);
+      this.strangers = Math.max(0, others - unclosed.length);
+      if (this.strangers > 0) this.options.onShared(this.sharing());
+      // An event may have gone to the socket that did the counting.
+      this.options.onConnected();
+    }
+  }
+
+  /** Opens a second socket for the sake of its hello. */
+  private async countOthers(signal: AbortSignal): Promise<number | undefined> {
+    const counted = new AbortController();
+    let others: number | undefined;
+    const onHello = (connections: number): void => {
+      others = Math.max(0, connections - 2);
+      counted.abort();
+    };
+    await holdSocket({ ...this.options, onHello }, AbortSignal.any([signal, counted.signal])).catch(() => {});
+    return others;
+  }
+
+  private lost(reason: string): void {
+    if (this.connectedAt !== undefined) {
+      if (performance.now() - this.connectedAt > STEADY_MS) this.failures = 0;
+      this.leftAt.push({ at: performance.now(), closed: isRefresh(reason) });
+      this.socket.abort();
+      this.connectedAt = undefined;
+    }
+    if (this.stopped || reason === this.trouble) return;
+    this.trouble = reason;
+    if (isRefresh(reason)) {
+      this.trouble = undefined;
+      this.options.log.info('Slack asked for a fresh connection');
+    } else {
+      this.options.log.warn(`Not connected to Slack: ${reason}. ${fixFor(reason)}`);
+    }
+  }
+
+  private sharing(): Finding {
+    const detail = `Another daemon shares this Slack app (${this.strangers + 1} connections), and takes some of the messages meant for this one. Hero finds those within half a minute, but never sees the clicks and slash commands that go there.`;
+    return { level: 'warning', subject: SUBJECT, detail, fix: SHARED_FIX };
+  }
+}
+
+function isRefresh(reason: string): boolean {
+  return reason === 'warning' || reason === 'refresh_requested';
+}
+
+function fixFor(trouble: string): string {
+  if (/auth|token|account_inactive|missing_scope/.test(trouble)) {
+    return 'Slack refuses SLACK_APP_TOKEN. Make an app-level token with `connections:write`, run `hero setup` and restart Hero.';
+  }
+  if (trouble.includes('link_disabled')) return "Switch Socket Mode on in the Slack app's settings.";
+  if (trouble.includes('too_many_websockets')) return SHARED_FIX;
+  return 'Hero keeps trying, and then reads what it missed. If this lasts, check the network.';
+}
+
+const controlFrame = z.discriminatedUnion('type', [
+  z.object({ type: z.literal('hello'), num_connections: z.number().default(1) }),
+  z.object({ type: z.literal('disconnect'), reason: z.string() }),
+]);
+
+export interface SocketOptions {
+  appToken: string;
+  apiUrl: string;
+  log: Logger;
+  /** `connections` counts all of the app's sockets, this one included. */
+  onHello(connections: number): void;
+  onEnvelope(envelope: ReceiverEvent): void;
+}
+
+/**
+ * Holds one Socket Mode connection until it ends or `signal` aborts, and resolves with the reason once it is
+ * closed. The SDK pings, and ends a socket that has gone silent. Its own reconnection stays off: that has no
+ * cap on its delay, and a failure in it is an unhandled rejection.
+ */
+export async function holdSocket(options: SocketOptions, signal: AbortSignal): Promise<unknown> {
+  const client = new SocketModeClient({
+    appToken: options.appToken,
+    autoReconnectEnabled: false,
+    logger: sdkLogger(options.log),
+    clientOptions: {
+      slackApiUrl: options.apiUrl,
+      timeout: OPEN_TIMEOUT_MS,
+      retryConfig: { retries: 0 },
+      rejectRateLimitedCalls: true,
+    },
+  });
+
+  let noHello: NodeJS.Timeout | undefined;
+  const reason = await new Promise<unknown>((end) => {
+    client.on('connecting', () => {
+      noHello = setTimeout(end, OPEN_TIMEOUT_MS, 'Slack sent no hello');
+    });
+    // Only this raw event shows what a hello or a disconnect says.
+    client.on('ws_message', (data: unknown) => {
+      const frame = parseJson(controlFrame, String(data));
+      if (frame?.type === 'disconnect') end(frame.reason);
+      if (frame?.type !== 'hello') return;
+      clearTimeout(noHello);
+      options.onHello(frame.num_connections);
+    });
+    client.on('slack_event', ({ body, ack }: ReceiverEvent) => options.onEnvelope({ body, ack }));
+    client.on('disconnected', () => end('the socket closed or went silent'));
+    signal.addEventListener('abort', () => end(signal.reason));
+    client.start().catch(end);
+  });
+
+  clearTimeout(noHello);
+  await client.disconnect();
+  return reason;
+}
+
+interface ReceiverOptions extends SlackContext {
+  appToken: string;
+  onConnected(): void;
+  onShared(finding: Finding): void;
+  /** Stores what an envelope brings. If it throws, Slack gets no acknowledgement and sends it again. */
+  beforeAck(body: unknown): void;
+}
+
+/** Bolt acknowledges an event before any listener sees it, so events are stored here, ahead of Bolt. */
+export class StoringReceiver implements Receiver {
+  readonly app: App;
+  readonly connection: Connection;
+
+  constructor(private readonly options: ReceiverOptions) {
+    const { appToken, log, onConnected, onShared } = options;
+    const apiUrl = options.settings().slackApiUrl;
+    const onEnvelope = (envelope: ReceiverEvent): void => void this.take(envelope);
+    this.connection = new Connection({ appToken, apiUrl, log, onConnected, onShared, onEnvelope });
+    this.app = new App({
+      receiver: this,
+      // Bolt gets no token: every call goes through SlackApi, and a revoked token stops no command.
+      authorize: async () => ({}),
+      ignoreSelf: false,
+      convoStore: false,
+      logger: sdkLogger(log),
+      clientOptions: { slackApiUrl: apiUrl },
+    });
+  }
+
+  init(): void {}
+
+  async start(): Promise<void> {
+    this.connection.start();
+  }
+
+  stop(): Promise<void> {
+    return this.connection.stop();
+  }
+
+  private async take(envelope: ReceiverEvent): Promise<void> {
+    try {
+      this.options.beforeAck(envelope.body);
+      await this.app.processEvent(envelope);
+    } catch (error) {
+      this.options.log.error(`Could not take in an event from Slack: ${messageOf(error)}`);
+    }
+  }
+}
+
+/**
+ * The SDK's complaints go to the debug log, because Hero reports each failure in its own words. Its debug
+ * lines go nowhere: they hold whole payloads.
+ */
+export function sdkLogger(log: Logger): SdkLogger {
+  const note = (...parts: unknown[]): void => log.debug(`Slack SDK: ${parts.join(' ')}`);
+  const ignore = (): void => {};
+  return {
+    debug: ignore,
+    info: ignore,
+    warn: note,
+    error: note,
+    getLevel: () => LogLevel.WARN,
+    setLevel: ignore,
+    setName: ignore,
+  };
+}

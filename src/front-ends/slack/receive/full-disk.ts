@@ -1,0 +1,122 @@
+import type { Reply } from '../../../api/engine.js';
+import { commandLineIn, firstWord } from '../../../api/words.js';
+import { HERO } from '../../../domain/actor.js';
+import type { Session, SessionId } from '../../../domain/session.js';
+import { sessionsAtWork } from '../../../engine/journal/figures.js';
+import { failureOf } from '../api.js';
+import type { BotUser, SlackContext } from '../context.js';
+import { callAudited, explained } from '../context.js';
+import { metadataOf } from '../metadata.js';
+import type { Rendered } from '../render/blocks.js';
+import { calling } from '../render/blocks.js';
+import { renderNotice } from '../render/notice.js';
+import type { InboxMessage } from './inbox.js';
+import type { Purpose } from './intake.js';
+import { callerOf } from './intake.js';
+import type { PrivateReplies } from './private-replies.js';
+import { typedText } from './typed-text.js';
+
+const STILL_WORKING = '`!screen`, `!interrupt` and `!stop` still work.';
+const TURN_IS_CUT_OFF = `⚠️ The disk of Hero's machine is full, so nothing more can be shown here, and output may be lost. Free some space, and Hero goes on by itself. ${STILL_WORKING}`;
+const REPLY_WAITS = `⚠️ The disk of Hero's machine is full, so your message may have to wait. Free some space, and it runs by itself: there is no need to repeat it. After ten minutes it asks first. ${STILL_WORKING}`;
+const BEFORE_STOP = 'This was sent before `!stop`, while the disk was full. It has not run.';
+const REMEMBERED_MESSAGES = 1000;
+
+interface Options extends SlackContext {
+  botUser: BotUser;
+  privately: PrivateReplies;
+}
+
+/** While nothing can be stored, says so in the threads, and runs the commands that need no room. */
+export class FullDisk {
+  /** By trail. These are read back once there is room, and must not run again then. */
+  private readonly commands = new Map<string, Promise<void>>();
+  private readonly warned = new Set<SessionId>();
+  /** The trails of the messages whose senders know that they wait. */
+  private readonly waiting = new Set<string>();
+  /** By session, the `ts` of a `!stop` that overtook the replies before it. */
+  private readonly stops = new Map<SessionId, string>();
+
+  constructor(private readonly options: Options) {}
+
+  /** Called for as long as the disk is full, and once after. */
+  onDiskChange(): void {
+    const { store } = this.options;
+    if (store.disk.isFull) for (const session of sessionsAtWork(store)) void this.warn(session);
+    else for (const told of [this.warned, this.waiting]) told.clear();
+  }
+
+  take(message: InboxMessage, purpose: Purpose): void {
+    const { gateway, privately, botUser } = this.options;
+    const { trail } = callerOf(message);
+    if (purpose.type === 'chatter' || this.commands.has(trail)) return;
+
+    const session = purpose.type === 'reply' ? purpose.session : undefined;
+    const line =
+      session && commandLineIn(typedText(message, { reads: session.reads, botUserId: botUser.known }));
+    if (!session || !line || !gateway.worksOnFullDisk(line)) {
+      if (!this.waiting.has(trail)) privately.tellSparingly(message, REPLY_WAITS);
+      this.waiting.add(trail);
+      return;
+    }
+    const [oldest = ''] = this.commands.keys();
+    if (this.commands.size >= REMEMBERED_MESSAGES) this.commands.delete(oldest);
+    this.commands.set(trail, this.run(line, message, session));
+  }
+
+  hasTaken(message: InboxMessage): boolean {
+    return this.commands.has(callerOf(message).trail);
+  }
+
+  /** Whether the message was carried out while the disk was full. */
+  async hasRun(message: InboxMessage): Promise<boolean> {
+    const { trail } = callerOf(message);
+    await this.commands.get(trail);
+    return this.commands.has(trail);
+  }
+
+  doubtOf({ ts }: InboxMessage, { id }: Session): string | undefined {
+    return ts < (this.stops.get(id) ?? '') ? BEFORE_STOP : undefined;
+  }
+
+  private async run(line: string, message: InboxMessage, session: Session): Promise<void> {
+    const { gateway, privately } = this.options;
+    const caller = { ...callerOf(message), sessionId: session.id };
+    const verb = firstWord(line)[0].toLowerCase();
+    let reply: Reply;
+    try {
+      reply = await gateway.runLine(line, caller);
+      if (verb === 'stop') this.stops.set(session.id, message.ts);
+    } catch (error) {
+      const { code, message: why } = explained(error, this.options);
+      if (code === 'storage') this.commands.delete(caller.trail);
+      if (code === 'storage' || code === 'not_allowed')
+        return privately.tellSparingly(message, code === 'storage' ? REPLY_WAITS : why);
+      reply = { text: `⚠️ ${why}` };
+    }
+    // A daemon that starts later must not press keys again. Showing the screen again does no harm.
+    const answers = /^(stop|interrupt|key)$/.test(verb) ? message.ts : undefined;
+    if (reply.text || reply.block)
+      await this.post(session, renderNotice(reply), caller.trail, answers).catch(() => {});
+  }
+
+  private async warn(session: Session): Promise<void> {
+    if (!session.threadTs || this.warned.has(session.id)) return;
+    this.warned.add(session.id);
+    await this.post(session, calling(session.owner, renderNotice({ text: TURN_IS_CUT_OFF }))).catch(
+      (error: unknown) => {
+        if (failureOf(error).kind === 'unreachable') this.warned.delete(session.id);
+      },
+    );
+  }
+
+  private post(
+    { id, channel, threadTs }: Session,
+    message: Rendered,
+    trail?: string,
+    answers?: string,
+  ): Promise<object> {
+    const args = { channel, thread_ts: threadTs, ...message, metadata: metadataOf({ session: id, answers }) };
+    return callAudited('chat.postMessage', args, { actor: HERO, trail }, this.options);
+  }
+}

@@ -1,0 +1,169 @@
+import { setTimeout as delay, setImmediate as nextTurn } from 'node:timers/promises';
+import type { Reply } from '../../../api/engine.js';
+import { commandLineIn } from '../../../api/words.js';
+import { HERO } from '../../../domain/actor.js';
+import { messageOf } from '../../../domain/errors.js';
+import type { EventOf } from '../../../domain/events.js';
+import type { Session } from '../../../domain/session.js';
+import { type BotUser, explained, type SlackContext } from '../context.js';
+import { attachmentsOf } from './downloads.js';
+import type { FullDisk } from './full-disk.js';
+import type { InboxMessage, SlackInbox, ThreadRef } from './inbox.js';
+import { callerOf, EDIT_NOT_RUN, type KnownThreads, type Purpose, purposeOf } from './intake.js';
+import type { LostThreads } from './lost-threads.js';
+import type { Openings } from './openings.js';
+import type { PrivateReplies } from './private-replies.js';
+import type { ReadBack } from './read-back.js';
+import { typedText } from './typed-text.js';
+
+const ROOT_POLL_MS = 200;
+/** A root is confirmed in moments, unless Slack is in trouble, when there is no point in looking often. */
+const FRESH_MS = 30_000;
+const RETRY_MS = 2000;
+const NOTHING_TO_SEND = 'That message holds no text to pass on. `!help` lists the commands.';
+
+interface Options extends SlackContext {
+  inbox: SlackInbox;
+  known: KnownThreads;
+  readBack: ReadBack;
+  handler: MessageHandler;
+  fullDisk: FullDisk;
+}
+
+/** Works through the inbox: each thread in the order of its timestamps, and no thread behind another. */
+export class ThreadQueues {
+  private readonly working = new Map<string, Promise<void>>();
+
+  constructor(private readonly options: Options) {}
+
+  /** The work starts on a later turn of the event loop, so this may be called inside a transaction. */
+  wake({ channel, threadTs }: ThreadRef): void {
+    const key = `${channel}:${threadTs}`;
+    if (!this.working.has(key)) this.working.set(key, this.work(key, { channel, threadTs }));
+  }
+
+  async settled(): Promise<void> {
+    await Promise.all(this.working.values());
+  }
+
+  private async work(key: string, thread: ThreadRef): Promise<void> {
+    const { inbox, log, signal } = this.options;
+    await nextTurn();
+    let lastFailure: string | undefined;
+    while (!signal.aborted) {
+      try {
+        const message = inbox.next(thread);
+        if (!message) break;
+        await this.advance(message);
+      } catch (error) {
+        if (signal.aborted) break;
+        if (messageOf(error) !== lastFailure) log.error(thread, `A Slack message waits: ${messageOf(error)}`);
+        lastFailure = messageOf(error);
+        await delay(RETRY_MS, undefined, { signal }).catch(() => {});
+      }
+    }
+    this.working.delete(key);
+  }
+
+  /** Handles the message, or waits for what holds it up. After a wait, an earlier one may be next. */
+  private advance(message: InboxMessage): Promise<void> {
+    const { store, known, readBack, handler, fullDisk, signal } = this.options;
+    const purpose = purposeOf(message, known);
+    if (purpose.type === 'undecided') {
+      const isFresh = Date.now() - Number(message.ts) * 1000 < FRESH_MS;
+      return delay(isFresh ? ROOT_POLL_MS : RETRY_MS, undefined, { signal });
+    }
+    if (purpose.type === 'reply' && readBack.holds(purpose.session.id)) {
+      return readBack.hurry(purpose.session.id);
+    }
+    return handler.handle(message, purpose).catch((error: unknown) => {
+      // It was stored just before the disk filled, so its sender has not heard of that.
+      if (store.disk.isFull) fullDisk.take(message, purpose);
+      throw error;
+    });
+  }
+}
+
+type Notice = EventOf<'notice'>;
+
+interface HandlerOptions extends SlackContext {
+  inbox: SlackInbox;
+  privately: PrivateReplies;
+  botUser: BotUser;
+  openings: Openings;
+  fullDisk: FullDisk;
+  lostThreads: LostThreads;
+}
+
+/** Takes one stored message to the gateway, and its answer to the thread. */
+export class MessageHandler {
+  constructor(private readonly options: HandlerOptions) {}
+
+  /** If this throws, the message stays in the inbox. Handling it again is safe: its trail takes effect once. */
+  async handle(message: InboxMessage, purpose: Exclude<Purpose, { type: 'undecided' }>): Promise<void> {
+    const { store, inbox, openings, fullDisk, lostThreads } = this.options;
+    const { trail } = callerOf(message);
+    // A message that started a session just before a crash now looks like a reply to it.
+    if (store.sessions.byTrail(trail) || (await fullDisk.hasRun(message))) return inbox.finish(message);
+    if (purpose.type === 'chatter') {
+      lostThreads.checkSoon(message);
+      return inbox.finish(message);
+    }
+    if (purpose.type === 'opening')
+      return (await lostThreads.stopsOpening(message)) ? inbox.finish(message) : openings.handle(message);
+
+    const notices = await this.say(message, purpose.session);
+    const cause = { actor: HERO, trail };
+    store.transaction(() => {
+      for (const notice of notices) store.journal.append(purpose.session.id, notice, cause);
+      inbox.finish(message);
+    });
+  }
+
+  private async say(message: InboxMessage, session: Session): Promise<Notice[]> {
+    const { gateway, privately, botUser } = this.options;
+    if (message.edited) {
+      void privately.tell(message, EDIT_NOT_RUN);
+      return [];
+    }
+
+    const botUserId = message.text.trimStart().startsWith('<@') ? await botUser.id() : undefined;
+    const text = typedText(message, { reads: session.reads, botUserId });
+    const attachments = attachmentsOf(message.files, this.options);
+    if (text.trim() === '' && !attachments) {
+      privately.tellSparingly(message, NOTHING_TO_SEND);
+      return [];
+    }
+
+    try {
+      const doubt = this.options.fullDisk.doubtOf(message, session) ?? message.doubt;
+      const reply = await gateway.say(text, {
+        ...callerOf(message),
+        sessionId: session.id,
+        attachments,
+        doubt,
+      });
+      return [...replyNotice(reply), ...filesNotice(message, text)];
+    } catch (error) {
+      const failure = explained(error, this.options);
+      if (failure.code === 'storage' || this.options.signal.aborted) throw failure;
+      // Not an `error`, which would call the owner: whoever just typed this is looking.
+      if (failure.code !== 'not_allowed')
+        return [{ kind: 'notice', level: 'warning', text: failure.message }];
+      privately.tellSparingly(message, failure.message);
+      return [];
+    }
+  }
+}
+
+function replyNotice({ text, block }: Reply): Notice[] {
+  return text || block ? [{ kind: 'notice', level: 'info', text, block }] : [];
+}
+
+/** Of the commands, only these two read a message's files. */
+function filesNotice({ files }: InboxMessage, text: string): Notice[] {
+  const line = commandLineIn(text);
+  if (files.length === 0 || !line || /^(send|start)\s/i.test(line)) return [];
+  const words = 'A command takes no files. Attach them to a plain reply.';
+  return [{ kind: 'notice', level: 'warning', text: words }];
+}

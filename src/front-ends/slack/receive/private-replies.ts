@@ -1,0 +1,105 @@
+import { HERO } from '../../../domain/actor.js';
+import { messageOf } from '../../../domain/errors.js';
+import { slackErrorOf } from '../api.js';
+import type { SlackContext } from '../context.js';
+import { recordSent } from '../context.js';
+import type { Rendered } from '../render/blocks.js';
+import { renderNotice } from '../render/notice.js';
+import type { InboxMessage } from './inbox.js';
+import { callerOf } from './intake.js';
+
+const QUIET_MS = 60_000;
+const RESPONSE_TIMEOUT_MS = 10_000;
+
+export interface Recipient {
+  user: string;
+  channel: string;
+  /** Set if the answer belongs inside a thread. */
+  threadTs?: string;
+  trail: string;
+}
+
+/** Answers that only one person sees. They are sent once, and a failure is audited rather than thrown. */
+export class PrivateReplies {
+  /** When each person was last told something in each thread, oldest first. */
+  private readonly toldAt = new Map<string, number>();
+
+  constructor(private readonly context: SlackContext) {}
+
+  tell(about: InboxMessage, text: string): Promise<boolean> {
+    return this.show(about, renderNotice({ text }));
+  }
+
+  show(about: InboxMessage, message: Rendered): Promise<boolean> {
+    const { user, channel } = about;
+    const { trail } = callerOf(about);
+    return this.post({ user, channel, threadTs: threadOf(about), trail }, message);
+  }
+
+  /** Says the same thing at most once a minute to each person in each thread. */
+  tellSparingly(about: InboxMessage, text: string): void {
+    for (const [key, at] of this.toldAt) {
+      if (performance.now() - at < QUIET_MS) break;
+      this.toldAt.delete(key);
+    }
+    const key = [about.user, about.channel, threadOf(about), text].join();
+    if (this.toldAt.has(key)) return;
+    this.toldAt.set(key, performance.now());
+    void this.tell(about, text);
+  }
+
+  /** False if Slack did not take it. */
+  post({ user, channel, threadTs, trail }: Recipient, message: Rendered): Promise<boolean> {
+    const { api, signal } = this.context;
+    const args = { channel, user, thread_ts: threadTs, ...message };
+    return this.audited(
+      'chat.postEphemeral',
+      { channel, trail },
+      api.call('chat.postEphemeral', args, signal),
+    );
+  }
+
+  /** Answers a command or a click at its `response_url`, which works even where the bot is no member. */
+  async respond(to: Recipient, url: string | undefined, message: Rendered, replace = false): Promise<void> {
+    const body = { ...message, response_type: 'ephemeral', replace_original: replace };
+    const trusted = url !== undefined && isSlackAddress(url, this.context.settings().slackApiUrl);
+    if (trusted && (await this.audited('response_url', to, postJson(url, body)))) return;
+    await this.post(to, message);
+  }
+
+  private async audited(
+    method: string,
+    { channel, trail }: Pick<Recipient, 'channel' | 'trail'>,
+    call: Promise<unknown>,
+  ): Promise<boolean> {
+    const error = await call.then(
+      () => undefined,
+      (failure: unknown) => slackErrorOf(failure) ?? messageOf(failure),
+    );
+    if (error) this.context.log.warn({ channel }, `Could not answer privately by ${method}: ${error}`);
+    recordSent({ method, channel, error }, { actor: HERO, trail }, this.context);
+    return !error;
+  }
+}
+
+function threadOf({ ts, threadTs }: InboxMessage): string | undefined {
+  return threadTs === ts ? undefined : threadTs;
+}
+
+export function isSlackAddress(address: string, apiUrl: string): boolean {
+  if (!URL.canParse(address)) return false;
+  const { origin, protocol, hostname } = new URL(address);
+  return origin === new URL(apiUrl).origin || (protocol === 'https:' && /(^|\.)slack\.com$/.test(hostname));
+}
+
+async function postJson(url: string, body: object): Promise<void> {
+  const response = await fetch(url, {
+    method: 'POST',
+    headers: { 'content-type': 'application/json' },
+    body: JSON.stringify(body),
+    redirect: 'error',
+    signal: AbortSignal.timeout(RESPONSE_TIMEOUT_MS),
+  });
+  await response.text();
+  if (!response.ok) throw new Error(`HTTP ${response.status}`);
+}

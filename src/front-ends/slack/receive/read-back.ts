@@ -1,0 +1,186 @@
+import { setTimeout as delay } from 'node:timers/promises';
+import { messageOf } from '../../../domain/errors.js';
+import type { Finding } from '../../../domain/finding.js';
+import type { Session, SessionId } from '../../../domain/session.js';
+import { pagesOf, slackErrorOf } from '../api.js';
+import type { BotUser, SlackContext } from '../context.js';
+import type { Taken } from '../metadata.js';
+import { markedPage, noteTaken } from '../metadata.js';
+import type { InboxMessage, SlackInbox, ThreadRef } from './inbox.js';
+import { parseMessage } from './message-event.js';
+
+const METHOD = 'conversations.replies';
+/** The sweep leaves this many calls in the budget, for threads in which someone is waiting. */
+const SPARE_CALLS = 5;
+/** Past this, a waiting reply matters more than its order among replies that may not exist. */
+const LONGEST_HOLD_MS = 20_000;
+const FIRST_RETRY_MS = 500;
+const LONGEST_RETRY_MS = 60_000;
+const SWEEP_POLL_MS = 500;
+/** Asking again would not help. */
+export const UNREADABLE = /^(thread_not_found|channel_not_found|not_in_channel|is_archived|missing_scope)$/;
+
+/** A thread that may hold replies which never arrived. */
+interface Gap {
+  holding: boolean;
+  failures: number;
+  retryAt: number;
+  error?: string;
+  reading?: Promise<void>;
+}
+
+interface Options extends SlackContext {
+  inbox: SlackInbox;
+  botUser: BotUser;
+  /** `taken`: the `ts` of each message that the thread shows Hero to have taken. */
+  onReplies(replies: InboxMessage[], taken: Taken): void;
+}
+
+/** Slack keeps no events for a socket that is away, so after each gap the threads themselves are read. */
+export class ReadBack {
+  private readonly gaps = new Map<SessionId, Gap>();
+  private sweeping = false;
+
+  constructor(private readonly options: Options) {}
+
+  /** Takes every open thread to be unread. */
+  suspectAll(): void {
+    const running = (session: Session): number => Number(session.state === 'running');
+    const sessions = this.options.store.sessions
+      .current()
+      .filter((session) => session.channel && !session.endedAt)
+      .sort((a, b) => running(b) - running(a) || b.activeAt - a.activeAt);
+    this.gaps.clear();
+    for (const { id } of sessions) this.suspect(id);
+  }
+
+  suspect(sessionId: SessionId): void {
+    this.gaps.set(sessionId, { holding: true, failures: 0, retryAt: 0 });
+  }
+
+  isSuspect(sessionId: SessionId): boolean {
+    return this.gaps.has(sessionId);
+  }
+
+  /** After a full disk, the threads that could not be stored need not wait out their back-off. */
+  retryNow(): void {
+    for (const gap of this.gaps.values()) gap.retryAt = 0;
+  }
+
+  /** Whether the session's replies must wait, because earlier ones may be unread. */
+  holds(sessionId: SessionId): boolean {
+    return this.gaps.get(sessionId)?.holding ?? false;
+  }
+
+  /** Reads this thread ahead of all others. Resolves when it no longer `holds`, which is never long. */
+  async hurry(sessionId: SessionId): Promise<void> {
+    const { signal } = this.options;
+    const deadline = performance.now() + LONGEST_HOLD_MS;
+    for (let gap = this.gaps.get(sessionId); gap; gap = this.gaps.get(sessionId)) {
+      if (performance.now() >= deadline) {
+        gap.holding = false;
+        return;
+      }
+      const pause = delay(SWEEP_POLL_MS, undefined, { signal });
+      await (gap.retryAt > performance.now() ? pause : Promise.race([this.read(sessionId, gap), pause]));
+    }
+  }
+
+  /** Reads the unread threads one by one, in the background, until none is left. */
+  async sweep(): Promise<void> {
+    const { api, store, log, signal } = this.options;
+    if (this.sweeping) return;
+    this.sweeping = true;
+    while (this.gaps.size > 0 && !signal.aborted) {
+      try {
+        const wait = api.budgets.wait(METHOD, undefined, SPARE_CALLS);
+        const isDue = ([id, gap]: [SessionId, Gap]): boolean =>
+          !gap.reading && gap.retryAt <= performance.now() && !awaitsThread(store.sessions.get(id));
+        const due = wait === 0 ? [...this.gaps].find(isDue) : undefined;
+        if (due) await this.read(...due);
+        else await delay(wait || SWEEP_POLL_MS, undefined, { signal });
+      } catch (error) {
+        if (!signal.aborted) log.error(`Stopped reading threads back: ${messageOf(error)}`);
+        break;
+      }
+    }
+    this.sweeping = false;
+  }
+
+  findings(): Finding[] {
+    const errors = [...this.gaps.values()].flatMap((gap) => gap.error ?? []);
+    if (errors.length === 0) return [];
+    return [
+      {
+        level: 'warning',
+        subject: 'Slack threads',
+        detail: `Replies sent while Hero was away may be missing from ${errors.length} of them: ${errors[0]}.`,
+        fix: 'Hero keeps trying to read them. If this lasts, check the network and the bot token.',
+      },
+    ];
+  }
+
+  private read(sessionId: SessionId, gap: Gap): Promise<void> {
+    gap.reading ??= this.tryToClose(sessionId, gap).finally(() => {
+      gap.reading = undefined;
+    });
+    return gap.reading;
+  }
+
+  private async tryToClose(sessionId: SessionId, gap: Gap): Promise<void> {
+    const { store, log, signal } = this.options;
+    try {
+      const thread = threadOf(store.sessions.get(sessionId));
+      if (thread) await this.readPages(thread);
+    } catch (error) {
+      if (signal.aborted) return;
+      const refusal = slackErrorOf(error);
+      gap.error = refusal ?? messageOf(error);
+      if (gap.failures === 0) log.warn({ sessionId }, `Could not read a thread back: ${gap.error}`);
+      gap.retryAt = performance.now() + Math.min(FIRST_RETRY_MS * 2 ** gap.failures++, LONGEST_RETRY_MS);
+      if (!UNREADABLE.test(refusal ?? '')) return;
+    }
+    // A gap that opened during the read is another one, and stays.
+    if (this.gaps.get(sessionId) === gap) this.gaps.delete(sessionId);
+  }
+
+  private async readPages(thread: ThreadRef): Promise<void> {
+    const { inbox, onReplies } = this.options;
+    const { replies, taken, newest } = await repliesAfter(inbox.readThrough(thread), thread, this.options);
+    onReplies(replies, taken);
+    inbox.setReadThrough(thread, newest);
+  }
+}
+
+/** What people wrote in a thread after `oldest`. All of it is read first, since an answer follows its reply. */
+export async function repliesAfter(
+  oldest: string,
+  { channel, threadTs }: ThreadRef,
+  context: SlackContext & { botUser: BotUser },
+): Promise<{ replies: InboxMessage[]; taken: Taken; newest: string }> {
+  // Without its id, a mention would pass for talk between people.
+  const botUserId = await context.botUser.id();
+  const found = { replies: [] as InboxMessage[], taken: new Map(), newest: oldest };
+  const args = { channel, ts: threadTs, oldest, include_all_metadata: true };
+
+  for await (const page of pagesOf(context, METHOD, args, markedPage)) {
+    // Each page starts with the root, whatever `oldest` says.
+    for (const raw of page.messages.filter(({ ts }) => ts > oldest && ts !== threadTs)) {
+      const message = parseMessage(raw, channel);
+      if (message) found.replies.push({ ...message, threadTs });
+      noteTaken(found.taken, raw, botUserId);
+      if (raw.ts > found.newest) found.newest = raw.ts;
+    }
+  }
+  return found;
+}
+
+function awaitsThread(session?: Session): boolean {
+  return session !== undefined && !session.threadTs && !session.endedAt;
+}
+
+function threadOf(session?: Session): ThreadRef | undefined {
+  return session?.channel && session.threadTs
+    ? { channel: session.channel, threadTs: session.threadTs }
+    : undefined;
+}

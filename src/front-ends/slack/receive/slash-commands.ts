@@ -1,0 +1,126 @@
+import { randomUUID } from 'node:crypto';
+import { z } from 'zod';
+import { AmbiguousSession, type Caller } from '../../../api/engine.js';
+import type { Cause } from '../../../domain/actor.js';
+import { HeroError } from '../../../domain/errors.js';
+import { slackErrorOf } from '../api.js';
+import { callAudited, explained, ifQuick, isListed, type SlackContext } from '../context.js';
+import type { Rendered } from '../render/blocks.js';
+import { renderNotice } from '../render/notice.js';
+import type { PrivateReplies } from './private-replies.js';
+import { renderChoice } from './session-choice.js';
+import { typedText } from './typed-text.js';
+
+/** A burst of starts in one channel shares one look-up. */
+const REMEMBER_MS = 3000;
+const INVITE =
+  'Hero cannot post here, so nothing was started. Invite it with `/invite @Hero`, or use a channel that it is in, and try again.';
+const ARCHIVED = 'This channel is archived, so nothing was started. Use another channel.';
+
+const commandSchema = z.object({
+  text: z.string().default(''),
+  user_id: z.string(),
+  channel_id: z.string(),
+  trigger_id: z.string().default(randomUUID),
+  response_url: z.string().optional(),
+});
+
+/** `/hero ...`, answered privately. */
+export class SlashCommands {
+  private readonly membership: Membership;
+
+  constructor(
+    private readonly context: SlackContext,
+    private readonly privately: PrivateReplies,
+  ) {
+    this.membership = new Membership(context);
+  }
+
+  async handle(body: unknown, ack: (answer?: Rendered) => Promise<void>): Promise<void> {
+    const { text, user_id: user, channel_id: channel, trigger_id, response_url } = commandSchema.parse(body);
+    const trail = `slack:${channel}:${trigger_id}`;
+    const answering = this.run(text, { actor: { via: 'slack', id: user }, trail, channel });
+
+    const quick = await ifQuick(answering);
+    const acknowledged = await ack(quick).then(
+      () => true,
+      () => false,
+    );
+    const answer = await answering;
+    if (answer && !(quick && acknowledged)) {
+      await this.privately.respond({ user, channel, trail }, response_url, answer);
+    }
+  }
+
+  private async run(text: string, caller: Caller & { channel: string }): Promise<Rendered | undefined> {
+    const { store, gateway, settings } = this.context;
+    const { channel, actor } = caller;
+    const line = typedText({ text }, { reads: 'commands' }).trim();
+    try {
+      store.disk.audit(undefined, { kind: 'slack.received', type: 'slash_command', channel, text }, caller);
+      if (/^!?start\s/i.test(`${line} `) && isListed(actor.id, settings())) {
+        await this.membership.ensure(channel, caller);
+      }
+      const reply = await gateway.runLine(line, caller);
+      return reply.text || reply.block ? renderNotice(reply) : undefined;
+    } catch (error) {
+      if (error instanceof AmbiguousSession) return renderChoice(error, line);
+      return renderNotice({ text: explained(error, this.context).message });
+    }
+  }
+}
+
+const infoSchema = z.object({
+  channel: z.object({
+    is_member: z.boolean().optional(),
+    is_im: z.boolean().optional(),
+    is_private: z.boolean().optional(),
+    is_archived: z.boolean().optional(),
+  }),
+});
+
+/** Gets the bot into a channel before a session's thread is started there. */
+export class Membership {
+  private readonly checks = new Map<string, Promise<void>>();
+
+  constructor(private readonly context: SlackContext) {}
+
+  /** Throws what to do if the bot cannot get in. */
+  ensure(channel: string, cause: Cause): Promise<void> {
+    const known = this.checks.get(channel);
+    if (known) return known;
+
+    const check = this.enter(channel, cause);
+    const forget = (): boolean => this.checks.delete(channel);
+    check.then(() => setTimeout(forget, REMEMBER_MS).unref(), forget);
+    this.checks.set(channel, check);
+    return check;
+  }
+
+  private async enter(channel: string, cause: Cause): Promise<void> {
+    const { api, signal } = this.context;
+    const info = await api.call('conversations.info', { channel }, signal).catch((error: unknown) => {
+      // To a bot, a private channel that it is not in does not exist.
+      if (slackErrorOf(error) === 'channel_not_found') throw new HeroError('unavailable', INVITE);
+      throwIfTokenRefused(error);
+    });
+    // When Slack cannot say, the session starts, and delivery keeps trying to post its card.
+    const found = infoSchema.safeParse(info).data?.channel;
+    if (found?.is_archived) throw new HeroError('unavailable', ARCHIVED);
+    if (!found || found.is_member || found.is_im) return;
+    if (found.is_private) throw new HeroError('unavailable', INVITE);
+
+    await callAudited('conversations.join', { channel }, cause, this.context).catch((error: unknown) => {
+      throw new HeroError('unavailable', INVITE, { cause: error });
+    });
+  }
+}
+
+function throwIfTokenRefused(error: unknown): void {
+  const refusal = slackErrorOf(error) ?? '';
+  if (!/^(invalid_auth|token_revoked|token_expired|account_inactive)$/.test(refusal)) return;
+  throw new HeroError(
+    'unavailable',
+    `Slack refuses Hero's bot token (\`${refusal}\`), so nothing was started. \`/hero doctor\` says how to fix it.`,
+  );
+}

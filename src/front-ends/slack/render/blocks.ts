@@ -1,0 +1,182 @@
+import type { types } from '@slack/bolt';
+import { type Actor, LOCAL_USER } from '../../../domain/actor.js';
+import { count, headOf, oneLine } from '../../../domain/text.js';
+
+/** Verbatim text in one message: about a screenful, and well inside every limit that Slack has. */
+export const PAGE_CHARS = 3500;
+const SUMMARY_CHARS = 150;
+/** A heading, its underline, or a rule. */
+const OWN_BLOCK = /^ {0,3}(?:#{1,6}(?!\S)|(?:=+|-+)[ \t]*$|(?:[-*_][ \t]*){3,}$)/gm;
+const TABLE_RULE = /^(?=.*[|:])(?=.*-)[ |:-]+$/gm;
+
+export type Block = types.KnownBlock;
+
+/** A Slack message. `text` is what a notification shows. */
+export interface Rendered {
+  text: string;
+  blocks: Block[];
+}
+
+export function summary(text: string): string {
+  return escapeText(oneLine(text.slice(0, 2000), SUMMARY_CHARS)) || '…';
+}
+
+export function plain(text: string): types.PlainTextElement {
+  return { type: 'plain_text', text: text || ' ', emoji: false };
+}
+
+/** Slack parses nothing inside rich text, so this needs no escaping and cannot be broken out of. */
+export function code(text: string): Block {
+  const elements = [{ type: 'text' as const, text: text.replace(/\n$/, '') || ' ' }];
+  return { type: 'rich_text', elements: [{ type: 'rich_text_preformatted', elements }] };
+}
+
+export function quote(text: string): Block {
+  const elements = [{ type: 'text' as const, text: text || ' ' }];
+  return { type: 'rich_text', elements: [{ type: 'rich_text_quote', elements }] };
+}
+
+/** Plain text in which `backticks` mark code. Nothing else in it has a meaning. */
+export function words(text: string): Block {
+  const elements = text
+    .split(/`([^`\n]+)`/)
+    .map((piece, index) => ({
+      type: 'text' as const,
+      text: piece,
+      ...(index % 2 ? { style: { code: true } } : {}),
+    }))
+    .filter((element) => element.text !== '');
+  if (elements.length === 0) elements.push({ type: 'text', text: ' ' });
+  return { type: 'rich_text', elements: [{ type: 'rich_text_section', elements }] };
+}
+
+/** `mrkdwn` is Hero's own markup: escape whatever else goes into it. */
+export function section(mrkdwn: string): Block {
+  return { type: 'section', text: { type: 'mrkdwn', text: mrkdwn, verbatim: true } };
+}
+
+/** Small grey text. See `section`. */
+export function aside(mrkdwn: string): Block {
+  return { type: 'context', elements: [{ type: 'mrkdwn', text: mrkdwn, verbatim: true }] };
+}
+
+/** Small grey text in which nothing has a meaning. */
+export function plainAside(text: string): Block {
+  return { type: 'context', elements: [plain(text)] };
+}
+
+/** Makes `text` inert where Slack reads mrkdwn: it can then hold no mention and no disguised link. */
+export function escapeText(text: string): string {
+  return text.replaceAll('&', '&amp;').replaceAll('<', '&lt;').replaceAll('>', '&gt;');
+}
+
+/** Pieces of at most `length` that join to `text`, cut after a line if there is one, else after a word. */
+export function splitText(text: string, length: number): string[] {
+  const pieces: string[] = [];
+  for (let at = 0; at < text.length; ) {
+    const room = headOf(text.slice(at, at + length + 1), length);
+    const fits = at + room.length === text.length;
+    const size = fits ? room.length : room.lastIndexOf('\n') + 1 || room.lastIndexOf(' ') + 1 || room.length;
+    pieces.push(room.slice(0, size));
+    at += size;
+  }
+  return pieces;
+}
+
+export function byteSize(bytes: number): string {
+  if (bytes < 1000) return count(bytes, 'byte');
+  return bytes < 1e6 ? `${Math.round(bytes / 1e3)} KB` : `${(bytes / 1e6).toFixed(1)} MB`;
+}
+
+const PLACES: Record<Actor['via'], string> = {
+  slack: 'Slack',
+  cli: 'the command line',
+  dashboard: 'the dashboard',
+  bridge: 'an MCP client',
+  personal: 'personal mode',
+  terminal: 'the terminal',
+  runtime: 'the agent',
+  hero: 'Hero',
+};
+
+const isMember = (id: string): boolean => /^[UW][A-Z0-9_]+$/.test(id);
+
+export function placeOf({ via }: Actor): string {
+  return PLACES[via];
+}
+
+/** As mrkdwn. Slack notifies a member who is named in a post, and not one who is named by an edit. */
+export function nameOf(id: string): string {
+  if (isMember(id)) return `<@${id}>`;
+  return id === LOCAL_USER ? 'the local user' : escapeText(id);
+}
+
+export function whoAndWhere(actor: Actor): string {
+  if (actor.via === 'hero') return 'Hero';
+  return actor.via === 'slack' ? nameOf(actor.id) : `${nameOf(actor.id)} from ${placeOf(actor)}`;
+}
+
+/** The mention that calls the owner, with a space after it. Empty for an owner who is not in Slack. */
+export function callOf(owner: string): string {
+  return isMember(owner) ? `<@${owner}> ` : '';
+}
+
+export function calling(owner: string, { text, blocks }: Rendered): Rendered {
+  const call = callOf(owner);
+  return { text: call + text, blocks: call ? [section(call.trim()), ...blocks] : blocks };
+}
+
+/** What a block takes from a message's allowance. */
+export interface Load {
+  chars: number;
+  blocks: number;
+  tables: number;
+}
+
+export const NO_LOAD: Load = { chars: 0, blocks: 0, tables: 0 };
+
+/** Slack takes 50 blocks and about 13,000 characters. The rest is room for a heading and buttons. */
+const FULL: Load = { chars: 10_000, blocks: 42, tables: 1 };
+
+export function loadOf(block: Block): Load {
+  if (block.type !== 'markdown') return { chars: JSON.stringify(block).length, blocks: 1, tables: 0 };
+  // Slack translates Markdown into blocks: one for each heading, rule and table, and one for the text between.
+  const outsideCode = withoutCode(block.text);
+  const tables = outsideCode.match(TABLE_RULE)?.length ?? 0;
+  const own = tables + (outsideCode.match(OWN_BLOCK)?.length ?? 0);
+  return { chars: block.text.length + 2, blocks: 2 * own, tables };
+}
+
+/** No search starts after the last closing fence, where each would read to the end in vain. */
+function withoutCode(markdown: string): string {
+  const end = `${markdown}\n`.lastIndexOf('\n```\n') + 4;
+  return markdown.slice(0, end).replace(/^```.*\n[\s\S]*?^```$/gm, '') + markdown.slice(end);
+}
+
+export function addLoads(a: Load, b: Load): Load {
+  return { chars: a.chars + b.chars, blocks: a.blocks + b.blocks, tables: a.tables + b.tables };
+}
+
+export function fitsOneMessage({ chars, blocks, tables }: Load): boolean {
+  return chars <= FULL.chars && blocks <= FULL.blocks && tables <= FULL.tables;
+}
+
+/** How many of `messages`, from the first, can be sent as one. At least one. */
+export function countThatMerge(messages: Rendered[]): number {
+  let load = NO_LOAD;
+  const tooMany = messages.findIndex(({ blocks }) => {
+    load = blocks.map(loadOf).reduce(addLoads, addLoads(load, markdownBlocksIn(blocks)));
+    return !fitsOneMessage(load);
+  });
+  return tooMany === -1 ? messages.length : Math.max(1, tooMany);
+}
+
+function markdownBlocksIn(blocks: Block[]): Load {
+  return { ...NO_LOAD, blocks: blocks.filter(({ type }) => type === 'markdown').length };
+}
+
+/** The notification is that of the first message with a mention, else of the first message. */
+export function merge(messages: Rendered[]): Rendered {
+  const lead = messages.find(({ text }) => text.includes('<@')) ?? messages[0];
+  return { text: lead?.text ?? '…', blocks: messages.flatMap(({ blocks }) => blocks) };
+}

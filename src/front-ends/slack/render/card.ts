@@ -1,0 +1,91 @@
+import type { types } from '@slack/bolt';
+import { isLive, isMirror, type Session, type State } from '../../../domain/session.js';
+import { oneLine, shorten } from '../../../domain/text.js';
+import { aside, escapeText, nameOf, type Rendered, section, summary, words } from './blocks.js';
+import { buttonRow, commandButton } from './controls.js';
+
+const ICONS: Record<State, string> = {
+  creating: '⏳',
+  ready: '🟢',
+  running: '🔵',
+  idle: '🟢',
+  paused: '⏸️',
+  closing: '⏳',
+  closed: '⏹️',
+  archived: '📦',
+  degraded: '🟠',
+  recovering: '🟠',
+  error: '🔴',
+};
+
+const SHARED_CHECKOUT =
+  '⚠️ Started in the same checkout as another live session, so their edits can collide. `--worktree` gives a session its own.';
+
+/** Inline code. A backtick would end it early. */
+const literal = (text: string): string => `\`${escapeText(oneLine(text, 100)).replaceAll('`', "'")}\``;
+
+/** As mrkdwn. */
+export function headlineOf(session: Session): string {
+  const { runtime, repo, branch } = session;
+  const [icon, state] = isMirror(session) ? ['💻', 'local'] : [ICONS[session.state], session.state];
+  const place = branch ? `${literal(repo)} on ${literal(branch)}` : literal(repo);
+  return `${icon} *${escapeText(runtime)}* in ${place} · *${state}*`;
+}
+
+export function renderCard(session: Session): Rendered {
+  const { id, runtime, repo, model, state, reason } = session;
+  const facts = [
+    `Session ${literal(id)}`,
+    ...(session.parentId ? [`worker of ${literal(session.parentId)}`] : []),
+    ...(session.startedBy ? ['started by an MCP client'] : []),
+    `owner ${nameOf(session.owner)}`,
+    ...(model ? [`model ${literal(model)}`] : []),
+    ...(session.mirror ? [] : [`profile ${literal(session.profile)}`]),
+    ...(session.confined ? [] : ['*unconfined*']),
+  ];
+  const buttons = buttonsOf(session);
+  return {
+    text: summary(`${runtime} in ${repo}: ${isMirror(session) ? 'local' : state} (session ${id})`),
+    blocks: [
+      section(headlineOf(session)),
+      ...(reason ? [words(shorten(reason, 1000))] : []),
+      ...(session.sharesCheckout && isLive(state) ? [words(SHARED_CHECKOUT)] : []),
+      aside(`${facts.join(' · ')}\n${hintOf(session)}`),
+      ...(buttons.length > 0 ? [buttonRow(buttons)] : []),
+    ],
+  };
+}
+
+function hintOf({ id, state, endedAt, reads, mirror }: Session): string {
+  if (endedAt || state === 'archived') return 'This session has ended. `/hero start` opens a new one.';
+  if (mirror) return 'This thread mirrors a local session. Reply to continue the conversation under Hero.';
+  if (state === 'closed') return 'Stopped. A reply in this thread revives it.';
+  const reply = reads === 'commands' ? 'run a command' : 'send a prompt';
+  return `Reply in this thread to ${reply}, or \`!help\`. At a terminal: ${literal(`hero attach ${id}`)}`;
+}
+
+export function buttonsOf({ id, state, endedAt, mirror }: Session): types.Button[] {
+  const input = { session: id };
+  const stop = commandButton('Stop', 'stop', input, 'danger');
+  const resume = (label: string): types.Button => commandButton(label, 'resume', input, 'primary');
+  if (endedAt || mirror) return [];
+  switch (state) {
+    case 'creating':
+    case 'degraded':
+    case 'recovering':
+      return [stop];
+    case 'ready':
+    case 'running':
+    case 'idle':
+      return [commandButton('Pause', 'pause', input), stop];
+    case 'paused':
+      return [resume('Resume'), stop];
+    case 'error':
+      return [resume('Retry'), stop];
+    case 'closed':
+      return [resume('Resume')];
+    case 'closing':
+    case 'archived':
+      return [];
+  }
+}

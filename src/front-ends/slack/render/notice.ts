@@ -1,0 +1,95 @@
+import type { EventOf } from '../../../domain/events.js';
+import type { SessionId } from '../../../domain/session.js';
+import { count, oneLine, shorten } from '../../../domain/text.js';
+import {
+  code,
+  escapeText,
+  PAGE_CHARS,
+  plainAside,
+  type Rendered,
+  splitText,
+  summary,
+  words,
+} from './blocks.js';
+import { commandButton } from './controls.js';
+
+const TITLE_CHARS = 200;
+const OUTPUT_CHARS = 600;
+
+/** With its words, a block of this size stays under what Slack takes in one message. */
+export const NOTICE_BLOCK_CHARS = 2 * PAGE_CHARS;
+
+/** Hero's own words: plain text in which `backticks` mark code, and a `block` that is shown verbatim. */
+export function renderNotice({ text, block = '' }: { text: string; block?: string }): Rendered {
+  const [said = ''] = splitText(text, PAGE_CHARS);
+  const [shown = ''] = splitText(block, NOTICE_BLOCK_CHARS);
+  const cut = text.length - said.length + block.length - shown.length;
+  return {
+    text: summary(text || block),
+    blocks: [
+      ...(said || !shown ? [words(said)] : []),
+      ...(shown ? [code(shown)] : []),
+      ...(cut > 0 ? [plainAside(`Cut to fit: ${count(cut, 'more character')} not shown here.`)] : []),
+    ],
+  };
+}
+
+const ICONS = { running: '⏳', done: '✓', failed: '✗' };
+
+export function quietLine(text: string): Rendered {
+  return { text: summary(text), blocks: [plainAside(text)] };
+}
+
+export function duration(ms: number): string {
+  const seconds = Math.round(ms / 1000);
+  if (seconds < 60) return `${seconds} s`;
+  const minutes = Math.floor(seconds / 60);
+  return minutes < 60
+    ? `${minutes} min ${seconds % 60} s`
+    : `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
+}
+
+export function stepTitle(title: string): string {
+  return oneLine(title, TITLE_CHARS);
+}
+
+export function renderStep({
+  title,
+  status,
+  output,
+}: Pick<EventOf<'step'>, 'title' | 'status' | 'output'>): Rendered {
+  const { text, blocks } = quietLine(`${ICONS[status]} ${stepTitle(title)}`);
+  return { text, blocks: output?.trim() ? [...blocks, code(shorten(output, OUTPUT_CHARS))] : blocks };
+}
+
+export interface Progress {
+  steps: number;
+  failed: number;
+  latest: string;
+}
+
+/** `tookMs` and `unfinished` are given once the turn has ended. */
+export function renderProgress(
+  { steps, failed, latest }: Progress,
+  tookMs?: number,
+  unfinished = 0,
+): Rendered {
+  const tally = [
+    count(steps, 'step'),
+    failed > 0 && `${failed} failed`,
+    unfinished > 0 && `${unfinished} unfinished`,
+  ]
+    .filter(Boolean)
+    .join(', ');
+  if (tookMs === undefined) return quietLine(`⏳ ${latest} · ${tally}`);
+  const took = duration(Math.max(1000, tookMs));
+  if (steps > 1) return quietLine(`${tally} in ${took} · last: ${latest}`);
+  if (unfinished > 0) return quietLine(`${latest} (did not finish) · ${took}`);
+  return quietLine(`${failed > 0 ? ICONS.failed : ICONS.done} ${latest} · ${took}`);
+}
+
+export function renderChanges(session: SessionId, line: string): Rendered {
+  const accessory = commandButton('Diff', 'diff', { session });
+  const text = { type: 'mrkdwn', text: escapeText(line), verbatim: true } as const;
+  return { text: summary(line), blocks: [{ type: 'section', text, accessory }] };
+}

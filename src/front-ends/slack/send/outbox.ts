@@ -1,0 +1,212 @@
+import { msUntil } from '../../../domain/async.js';
+import { sha256 } from '../../../domain/digest.js';
+import type { MessageRef } from '../../../domain/events.js';
+import type { SessionId } from '../../../domain/session.js';
+import type { Statements } from '../../../store/database.js';
+import type { Rendered } from '../render/blocks.js';
+
+export const CARD = 'card';
+/** Each level of urgency is worth this much waiting, so the urgent goes first and nothing waits for ever. */
+const LEVEL_MS = 20_000;
+/** No part and no retry is put off for longer. */
+export const LONGEST_WAIT_MS = 61_000;
+
+/** Each thread has these queues. Only posts keep their order; `aside` is reactions and tidying up. */
+export const LANES = ['post', 'edit', 'aside'] as const;
+export type Lane = (typeof LANES)[number];
+
+export const URGENCY = { request: 0, final: 1, live: 2, decoration: 3, tidying: 4 } as const;
+
+/** A stretch of a session's output in the journal, both ends included, and how long it was when written. */
+export interface OutputRange {
+  fromSeq: number;
+  toSeq: number;
+  bytes: number;
+}
+
+export type Content =
+  | ({ type: 'message' } & Rendered)
+  | { type: 'file'; name: string; title: string; source: string | OutputRange | { snapshot: string } }
+  | { type: 'reaction'; to: MessageRef; name: string }
+  /** A message that is no longer wanted. */
+  | { type: 'removed' }
+  /** A post was sent again, as `keep`. If the first try arrived after all, it has to go. */
+  | { type: 'twin'; tag: string; keep: string; after?: string };
+
+export interface DesiredPart {
+  content: Content;
+  /** Lower goes first. */
+  urgency: number;
+  /** An open part may still change, so it gets a message to itself. Final parts may share one. */
+  open?: boolean;
+  /** How long it waits in case it changes again. */
+  graceMs?: number;
+  trail?: string;
+  /** It turns away a reply to a password prompt. */
+  refusesSecret?: boolean;
+}
+
+/** A post or upload that may have reached Slack. */
+export interface Attempt {
+  /** The id in the message's metadata, or the file's id. */
+  tag: string;
+  at: number;
+  hash: string;
+}
+
+export interface Part extends Omit<DesiredPart, 'graceMs'> {
+  sessionId: SessionId;
+  key: string;
+  lane?: Lane;
+  /** Since when Slack has been behind. */
+  since: number;
+  hash: string;
+  dueAt: number;
+  attempt?: Attempt;
+  ts?: string;
+  /** The hash of what Slack shows. */
+  shown?: string;
+  /** How often Slack has rejected its blocks. */
+  rejections?: number;
+}
+
+/** The parts of each thread: what it should show, against what Slack is known to show. */
+export class Outbox {
+  constructor(
+    private readonly sql: Statements,
+    private readonly onWaiting: (sessionId: SessionId) => void,
+  ) {}
+
+  /** Never put a key again after it was final: by then it may be forgotten, and would be posted anew. */
+  put(sessionId: SessionId, key: string, { graceMs = 0, open = false, ...desired }: DesiredPart): void {
+    const old = this.get(sessionId, key);
+    const hash = sha256(JSON.stringify(desired.content));
+    if (old?.hash === hash && old.open === open) return;
+
+    const now = Date.now();
+    const behind = old?.lane ? old : undefined;
+    this.keep({
+      ...old,
+      ...desired,
+      sessionId,
+      key,
+      hash,
+      open,
+      trail: desired.trail ?? old?.trail,
+      urgency: Math.min(desired.urgency, behind?.urgency ?? Infinity),
+      since: behind?.since ?? now,
+      dueAt: Math.min(now + graceMs, behind?.dueAt ?? Infinity),
+    });
+  }
+
+  /** Makes an open part final as it stands. */
+  seal(sessionId: SessionId, key: string): void {
+    const part = this.get(sessionId, key);
+    if (part) this.put(sessionId, key, { content: part.content, urgency: URGENCY.final });
+  }
+
+  remove(sessionId: SessionId, key: string): void {
+    if (!this.mayBeShown(sessionId, key)) this.delete(sessionId, key);
+    else this.put(sessionId, key, { content: { type: 'removed' }, urgency: URGENCY.final });
+  }
+
+  mayBeShown(sessionId: SessionId, key: string): boolean {
+    const part = this.get(sessionId, key);
+    return Boolean(part?.ts ?? part?.attempt);
+  }
+
+  /** Changes the part as it is now, which may differ from what the caller read before it called Slack. */
+  amend({ sessionId, key }: Part, changes: Partial<Part>): void {
+    const part = this.get(sessionId, key);
+    if (part) this.keep({ ...part, ...changes });
+  }
+
+  delivered(part: Part, shown: string, ts?: string): void {
+    this.amend(part, { ts, shown, attempt: undefined, since: Date.now() });
+  }
+
+  /** A new key goes to the end of its thread. A known one keeps its place. */
+  private save(row: Part): void {
+    this.sql.run(
+      `INSERT INTO slack_outbox (session_id, key, lane, urgency, since, doc) VALUES (?, ?, ?, ?, ?, ?)
+       ON CONFLICT DO UPDATE
+       SET lane = excluded.lane, urgency = excluded.urgency, since = excluded.since, doc = excluded.doc`,
+      row.sessionId,
+      row.key,
+      row.lane,
+      row.urgency,
+      row.since,
+      JSON.stringify(row),
+    );
+  }
+
+  get(sessionId: SessionId, key: string): Part | undefined {
+    return this.select('session_id = ? AND key = ?', sessionId, key)[0];
+  }
+
+  delete(sessionId: SessionId, key: string): void {
+    this.sql.run('DELETE FROM slack_outbox WHERE session_id = ? AND key = ?', sessionId, key);
+  }
+
+  deleteAll(sessionId: SessionId): void {
+    this.sql.run('DELETE FROM slack_outbox WHERE session_id = ?', sessionId);
+  }
+
+  /** Oldest first. */
+  waiting(sessionId: SessionId, lane: Lane, limit: number): Part[] {
+    return this.select('session_id = ? AND lane = ? ORDER BY id LIMIT +?', sessionId, lane, limit);
+  }
+
+  topUrgency(sessionId: SessionId, lane: Lane): number | undefined {
+    const sql = 'SELECT urgency FROM slack_outbox WHERE session_id = ? AND lane = ? ORDER BY urgency LIMIT 1';
+    return this.sql.get<{ urgency: number }>(sql, sessionId, lane)?.urgency;
+  }
+
+  sessionsWaiting(): SessionId[] {
+    return this.sql
+      .all<{ id: SessionId }>('SELECT DISTINCT session_id AS id FROM slack_outbox WHERE lane IS NOT NULL')
+      .map(({ id }) => id);
+  }
+
+  /** What waits, among the parts that are at least as urgent as `urgency`. */
+  backlog(urgency: number, sessionId?: SessionId): { count: number; since: number | null } {
+    const sql = `SELECT count(*) AS count, min(since) AS since FROM slack_outbox
+      WHERE lane IS NOT NULL AND urgency <= ? AND session_id = coalesce(?, session_id)`;
+    return this.sql.get(sql, urgency, sessionId) ?? { count: 0, since: null };
+  }
+
+  private select(condition: string, ...values: unknown[]): Part[] {
+    return this.sql
+      .all<{ doc: string }>(`SELECT doc FROM slack_outbox WHERE ${condition}`, ...values)
+      .map((row) => JSON.parse(row.doc));
+  }
+
+  private keep(part: Part): void {
+    const current = part.shown === part.hash;
+    const neverShown = part.content.type === 'removed' && !part.ts && !part.attempt;
+    if ((current && !part.open) || neverShown) {
+      this.delete(part.sessionId, part.key);
+      return;
+    }
+    const aside = part.content.type === 'reaction' || part.content.type === 'twin';
+    this.save({ ...part, lane: current ? undefined : aside ? 'aside' : part.ts ? 'edit' : 'post' });
+    if (!current) this.onWaiting(part.sessionId);
+  }
+}
+
+interface Waiter {
+  urgency: number;
+  since: number;
+  dueAt: number;
+}
+
+/** Lower goes first. Waiting counts from when the lane was last served, so a long queue earns no extra turns. */
+export function rankOf({ urgency, since }: Waiter, servedAt = 0): number {
+  return Math.max(since, servedAt) + urgency * LEVEL_MS;
+}
+
+/** The best ranked of those that are due, else the next to be due. */
+export function mostPressing<Item extends Waiter>(items: Item[]): Item | undefined {
+  const wait = ({ dueAt }: Item): number => msUntil(dueAt, LONGEST_WAIT_MS);
+  return items.toSorted((a, b) => wait(a) - wait(b) || rankOf(a) - rankOf(b))[0];
+}

@@ -1,0 +1,257 @@
+import type { Logger } from 'pino';
+import { msUntil } from '../../../domain/async.js';
+import type { SessionId } from '../../../domain/session.js';
+import { type Failure, failureOf } from '../api.js';
+import {
+  type Content,
+  LANES,
+  type Lane,
+  LONGEST_WAIT_MS,
+  mostPressing,
+  type Part,
+  rankOf,
+  URGENCY,
+} from './outbox.js';
+import { Poster } from './poster.js';
+import {
+  attachWhatWasCut,
+  type Job,
+  onRejected,
+  readMethod,
+  ThreadClient,
+  type Wiring,
+  wordingOf,
+} from './thread-client.js';
+
+const FIRST_RETRY_MS = 250;
+const LONGEST_RETRY_MS = 10_000;
+const LONGEST_BARRED_RETRY_MS = 60_000;
+
+/** One thread's live edits are at least this far apart. */
+const LIVE_EDIT_MS = 800;
+
+/** Calls that live updates leave in a budget, so that an approval or an answer never waits for them. */
+const SPARE_CALLS = 1;
+const NOT_EDITABLE = /^(message_not_found|cant_update_message|edit_window_closed)$/;
+const CANDIDATES = 20;
+
+interface LaneState {
+  busy?: boolean;
+  servedAt: number;
+  retryAt: number;
+  failures: number;
+  failure?: Failure;
+}
+
+type Lanes = Record<Lane, LaneState>;
+
+/** Brings Slack up to date with the parts: one call at a time in each lane of each thread, the most pressing first. */
+export class Sender {
+  private readonly threads = new Map<SessionId, Lanes>();
+  private readonly waiting = new Set<SessionId>();
+  private readonly poster = new Poster();
+  private timer?: NodeJS.Timeout;
+  private waking = false;
+
+  constructor(
+    private readonly wiring: Wiring,
+    private readonly log: Logger,
+  ) {
+    wiring.signal.addEventListener('abort', () => clearTimeout(this.timer));
+  }
+
+  /** May be called inside a transaction: nothing is read until it has ended. */
+  wake(sessionId: SessionId): void {
+    this.waiting.add(sessionId);
+    if (this.waking) return;
+    this.waking = true;
+    queueMicrotask(() => {
+      this.waking = false;
+      this.tick();
+    });
+  }
+
+  /** The latest failure of each thread that is still behind. */
+  failures(): Map<SessionId, Failure> {
+    const failures = new Map<SessionId, Failure>();
+    for (const [sessionId, lanes] of this.threads) {
+      const failure = lanes.post.failure ?? lanes.edit.failure ?? lanes.aside.failure;
+      if (failure && this.waiting.has(sessionId)) failures.set(sessionId, failure);
+    }
+    return failures;
+  }
+
+  private tick(): void {
+    if (this.wiring.signal.aborted) return;
+    clearTimeout(this.timer);
+    let sleepMs = LONGEST_RETRY_MS;
+    try {
+      sleepMs = this.startJobs();
+    } catch (error) {
+      this.log.error({ err: error }, 'Cannot read what waits for Slack');
+    }
+    if (sleepMs < Infinity) this.timer = setTimeout(() => this.tick(), sleepMs);
+  }
+
+  /** Returns how long it is until another job can start. */
+  private startJobs(): number {
+    const candidates = [...this.waiting].flatMap((sessionId) => this.jobsOf(sessionId));
+    candidates.sort((a, b) => rankOf(a.job, a.state.servedAt) - rankOf(b.job, b.state.servedAt));
+    let sleepMs = Infinity;
+    for (const { client, lane, state, job } of candidates) {
+      const live = job.urgency >= URGENCY.live;
+      const pacedAt = live && lane === 'edit' ? state.servedAt + LIVE_EDIT_MS : 0;
+      const waitMs = Math.max(
+        ...[job.dueAt, state.retryAt, pacedAt].map((time) => msUntil(time, LONGEST_WAIT_MS)),
+        client.api.budgets.wait(job.method, client.channel, live ? SPARE_CALLS : 0),
+      );
+      if (waitMs > 0) sleepMs = Math.min(sleepMs, waitMs);
+      else void this.run(client, state, job);
+    }
+    return sleepMs;
+  }
+
+  private jobsOf(sessionId: SessionId): { client: ThreadClient; lane: Lane; state: LaneState; job: Job }[] {
+    const session = this.wiring.store.sessions.get(sessionId);
+    const client = session?.channel ? new ThreadClient(this.wiring, session, session.channel) : undefined;
+    const lanes = this.lanesOf(sessionId);
+    const abandoned =
+      session?.state === 'archived' && LANES.some((lane) => lanes[lane].failure?.kind === 'barred');
+    if (!client || client.marks.deleted || abandoned) {
+      this.wiring.outbox.deleteAll(sessionId);
+      this.waiting.delete(sessionId);
+      return [];
+    }
+
+    const next = {
+      post: () => this.poster.next(client),
+      edit: () => nextEdit(client),
+      aside: () => nextAside(client),
+    };
+    const jobs = LANES.flatMap((lane) => {
+      const state = lanes[lane];
+      if (state.busy) return [];
+      const job = next[lane]();
+      if (!job) state.failure = undefined;
+      return job ? [{ client, lane, state, job }] : [];
+    });
+    if (jobs.length === 0 && !LANES.some((lane) => lanes[lane].busy)) {
+      this.waiting.delete(sessionId);
+      if (client.session.endedAt) this.threads.delete(sessionId);
+    }
+    return jobs;
+  }
+
+  private lanesOf(sessionId: SessionId): Lanes {
+    const fresh = (): LaneState => ({ servedAt: 0, retryAt: 0, failures: 0 });
+    const lanes = this.threads.get(sessionId) ?? { post: fresh(), edit: fresh(), aside: fresh() };
+    this.threads.set(sessionId, lanes);
+    return lanes;
+  }
+
+  private async run(client: ThreadClient, state: LaneState, job: Job): Promise<void> {
+    state.busy = true;
+    try {
+      await job.run();
+      // A look-up that works says nothing of the post that failed before it.
+      if (!job.method.startsWith('conversations.')) Object.assign(state, { failures: 0, failure: undefined });
+    } catch (error) {
+      if (client.signal.aborted) return;
+      await this.onFailure(client, state, job, failureOf(error));
+    }
+    state.servedAt = Date.now();
+    state.busy = false;
+    this.wake(client.session.id);
+  }
+
+  private async onFailure(client: ThreadClient, state: LaneState, job: Job, failure: Failure): Promise<void> {
+    if (state.failure?.error !== failure.error) {
+      this.log.warn(
+        { sessionId: client.session.id, method: job.method, error: failure.error },
+        'A Slack call failed',
+      );
+    }
+    state.failure = failure;
+    if (failure.kind === 'limited') return;
+    const longest = failure.kind === 'barred' ? LONGEST_BARRED_RETRY_MS : LONGEST_RETRY_MS;
+    state.retryAt = Date.now() + Math.min(longest, FIRST_RETRY_MS * 2 ** state.failures);
+    state.failures += 1;
+    if (failure.error !== 'not_in_channel') return;
+    // Only a public channel can be joined. For any other, the failure above stands and says what to do.
+    await client.change('conversations.join', { channel: client.channel }, []).catch(() => {});
+  }
+}
+
+/** Edits are safe to repeat, so they need no look-up. */
+export function nextEdit(client: ThreadClient): Job | undefined {
+  const part = mostPressing(client.outbox.waiting(client.session.id, 'edit', CANDIDATES));
+  if (!part) return undefined;
+  const method = part.content.type === 'removed' ? 'chat.delete' : 'chat.update';
+  return {
+    method,
+    urgency: part.urgency,
+    since: part.since,
+    dueAt: part.dueAt,
+    run: () => edit(client, method, part),
+  };
+}
+
+async function edit(client: ThreadClient, method: string, part: Part): Promise<void> {
+  const removing = part.content.type === 'removed';
+  const args = { channel: client.channel, ts: part.ts, ...(removing ? {} : wordingOf([part])) };
+  const done = (): void => client.outbox.delivered(part, part.hash, removing ? undefined : part.ts);
+  // If the answer is lost, Slack may show either version.
+  client.outbox.amend(part, { shown: undefined });
+  try {
+    await client.change(method, args, [part], () => {
+      done();
+      attachWhatWasCut(client, [part]);
+    });
+  } catch (error) {
+    client.signal.throwIfAborted();
+    const failure = failureOf(error);
+    if (failure.kind !== 'rejected') throw error;
+    if (removing) done();
+    else if (NOT_EDITABLE.test(failure.error)) await postAgain(client, part);
+    else if (!onRejected(client, [part], failure)) throw error;
+  }
+}
+
+async function postAgain(client: ThreadClient, part: Part): Promise<void> {
+  if (await client.threadIsGone()) client.mark({ deleted: true });
+  else client.outbox.amend(part, { ts: undefined, shown: undefined });
+}
+
+/** Reactions and tidying up. If Slack refuses one, the thread does without it. */
+export function nextAside(client: ThreadClient): Job | undefined {
+  const part = mostPressing(client.outbox.waiting(client.session.id, 'aside', CANDIDATES));
+  if (!part) return undefined;
+  const { content, urgency, since, dueAt } = part;
+  const run = async (): Promise<void> => {
+    try {
+      if (content.type === 'twin') await deleteDuplicates(client, part, content);
+      if (content.type === 'reaction') {
+        const args = { channel: content.to.channel, timestamp: content.to.ts, name: content.name };
+        await client.change('reactions.add', args, [part]);
+      }
+    } catch (error) {
+      client.signal.throwIfAborted();
+      const failure = failureOf(error);
+      if (failure.kind !== 'rejected' && failure.error !== 'missing_scope') throw error;
+    }
+    client.outbox.delivered(part, part.hash);
+  };
+  const method = content.type === 'twin' ? readMethod(client.session.threadTs) : 'reactions.add';
+  return { method, urgency, since, dueAt, run };
+}
+
+async function deleteDuplicates(
+  client: ThreadClient,
+  part: Part,
+  { tag, keep, after }: Extract<Content, { type: 'twin' }>,
+): Promise<void> {
+  const threadTs = client.session.threadTs === keep ? undefined : client.session.threadTs;
+  for (const ts of await client.find(tag, { threadTs, after, sentAt: part.since })) {
+    if (ts !== keep) await client.change('chat.delete', { channel: client.channel, ts }, [part]);
+  }
+}

@@ -1,0 +1,203 @@
+import { randomUUID } from 'node:crypto';
+import { z } from 'zod';
+import { HERO } from '../../../domain/actor.js';
+import type { Session, SessionId } from '../../../domain/session.js';
+import type { Store } from '../../../engine/store.js';
+import { type Failure, failureOf, isNoThread, pagesOf, type SlackApi } from '../api.js';
+import { answersFor, metadataOf } from '../metadata.js';
+import { merge, type Rendered } from '../render/blocks.js';
+import { asBareText, asPlainBlocks, textOf } from '../render/plain-text.js';
+import { type Outbox, type Part, URGENCY } from './outbox.js';
+
+/** How far Slack's clock may be from this machine's. */
+const CLOCK_SKEW_MS = 3_600_000;
+/** After this many rejections a message goes with no blocks at all. */
+const BARE = 2;
+const ABOUT_TEXT = /blocks|too_long|no_text|invalid_arguments/;
+
+const pageSchema = z.object({
+  messages: z.array(
+    z.object({
+      ts: z.string(),
+      metadata: z.object({ event_payload: z.object({ id: z.unknown().optional() }).optional() }).optional(),
+      files: z.array(z.object({ id: z.string() })).optional(),
+    }),
+  ),
+});
+
+const marksSchema = z.object({ lastTs: z.string().optional(), deleted: z.boolean().optional() });
+
+/** What is known of a thread in Slack: Hero's newest post there, and whether someone deleted it. */
+export type Marks = z.output<typeof marksSchema>;
+
+export function marksOf(store: Store, sessionId: SessionId): Marks {
+  return marksSchema.parse(store.cursors.get(marksName(sessionId)) ?? {});
+}
+
+const marksName = (sessionId: SessionId): string => `slack-posted:${sessionId}`;
+
+export interface Wiring {
+  store: Store;
+  api: SlackApi;
+  outbox: Outbox;
+  /** Once it fires, the store may be closed. */
+  signal: AbortSignal;
+}
+
+/** The next thing to do in one lane of one thread. */
+export interface Job {
+  /** Its first call, whose budget it waits for. */
+  method: string;
+  urgency: number;
+  since: number;
+  dueAt: number;
+  run(): Promise<void>;
+}
+
+/** The way to one session's thread in Slack. */
+export class ThreadClient {
+  readonly store: Store;
+  readonly api: SlackApi;
+  readonly outbox: Outbox;
+  readonly signal: AbortSignal;
+
+  constructor(
+    wiring: Wiring,
+    readonly session: Session,
+    readonly channel: string,
+  ) {
+    ({ store: this.store, api: this.api, outbox: this.outbox, signal: this.signal } = wiring);
+  }
+
+  get marks(): Marks {
+    return marksOf(this.store, this.session.id);
+  }
+
+  mark(changes: Marks): void {
+    this.store.cursors.set(marksName(this.session.id), { ...this.marks, ...changes });
+  }
+
+  metadata(tag: string, parts: Part[]): object {
+    return metadataOf({
+      id: tag,
+      session: this.session.id,
+      answers: answersFor(parts.map(({ trail }) => trail)),
+      secrets: answersFor(parts.filter(({ refusesSecret }) => refusesSecret).map(({ trail }) => trail)),
+    });
+  }
+
+  /** One attempt at a call that changes something. `then` is committed with the journal's record of it. */
+  async change(
+    method: string,
+    args: Record<string, unknown>,
+    behind: Part[],
+    then?: (ts?: string) => void,
+  ): Promise<object> {
+    const target = z.string().safeParse(args.ts ?? args.timestamp).data;
+    const result = await this.api.callNow(method, args).catch((error: unknown) => {
+      this.signal.throwIfAborted();
+      this.record(method, behind, { ts: target, error: failureOf(error).error });
+      throw error;
+    });
+    this.signal.throwIfAborted();
+    const ts = 'ts' in result && typeof result.ts === 'string' ? result.ts : target;
+    this.store.transaction(() => {
+      this.record(method, behind, { ts });
+      then?.(ts);
+    });
+    return result;
+  }
+
+  /** Asks Slack. A root that is deleted while it has replies leaves its thread in use. */
+  async threadIsGone(): Promise<boolean> {
+    const args = { channel: this.channel, ts: this.session.threadTs, limit: 1 };
+    const gone = await this.api.call('conversations.replies', args, this.signal).then(
+      () => false,
+      (error: unknown) => (isNoThread(failureOf(error)) ? true : Promise.reject(error)),
+    );
+    this.signal.throwIfAborted();
+    return gone;
+  }
+
+  /** One entry for each trail, so that every input of a merged message leads to it. */
+  record(method: string, behind: Part[], outcome: { ts?: string; error?: string }): void {
+    if (this.api.repeatsFailure(`${method} ${this.session.id}`, outcome.error)) return;
+    const trails = new Set(behind.flatMap(({ trail }) => trail ?? []));
+    for (const trail of trails.size > 0 ? trails : [undefined]) {
+      const event = { kind: 'slack.sent' as const, method, channel: this.channel, ...outcome };
+      this.store.journal.append(this.session.id, event, { actor: HERO, trail });
+    }
+  }
+
+  /** The ts of each message that carries `tag`, in its metadata or as a file's id. */
+  async find(tag: string, where: { threadTs?: string; after?: string; sentAt: number }): Promise<string[]> {
+    const { threadTs, after, sentAt } = where;
+    const found: string[] = [];
+    const args = {
+      channel: this.channel,
+      ts: threadTs,
+      oldest: after,
+      include_all_metadata: true,
+    };
+    for await (const { messages } of pagesOf(this, readMethod(threadTs), args, pageSchema)) {
+      for (const { ts, metadata, files } of messages) {
+        if (metadata?.event_payload?.id === tag || files?.some(({ id }) => id === tag)) found.push(ts);
+      }
+      // A channel's history comes newest first, and has no end worth reaching.
+      if (!threadTs && Number(messages.at(-1)?.ts) * 1000 < sentAt - CLOCK_SKEW_MS) break;
+    }
+    return found;
+  }
+}
+
+export function readMethod(threadTs?: string): string {
+  return threadTs ? 'conversations.replies' : 'conversations.history';
+}
+
+export function messagesIn(parts: Part[]): Rendered[] {
+  return parts.flatMap(({ content }) => (content.type === 'message' ? [content] : []));
+}
+
+/** The arguments that say what `parts` say, more plainly for each time that Slack has rejected them. */
+export function wordingOf(parts: Part[]): Record<string, unknown> {
+  const message = merge(messagesIn(parts));
+  const rejections = parts[0]?.rejections ?? 0;
+  const { text, blocks } =
+    rejections === 0 ? message : rejections < BARE ? asPlainBlocks(message) : asBareText(message);
+  // An edit that names no blocks would keep the old ones.
+  return {
+    text,
+    blocks: blocks.length > 0 || parts[0]?.ts ? blocks : undefined,
+    parse: 'none',
+    link_names: false,
+  };
+}
+
+/**
+ * Has `parts` tried again in a plainer form, and says whether there is one. If not, they wait for Slack to
+ * change its mind, unless it is their text that it objects to.
+ */
+export function onRejected(client: ThreadClient, parts: Part[], { error }: Failure): boolean {
+  const rejections = (parts[0]?.rejections ?? 0) + 1;
+  const hopeless = rejections > BARE && ABOUT_TEXT.test(error) && client.session.threadTs;
+  for (const part of parts) {
+    if (hopeless) client.outbox.delivered(part, part.hash, part.ts);
+    else client.outbox.amend(part, { rejections });
+  }
+  return rejections <= BARE;
+}
+
+/** Call it when `parts` have been sent. */
+export function attachWhatWasCut(client: ThreadClient, parts: Part[]): void {
+  const [first] = parts;
+  if (!first || first.open || (first.rejections ?? 0) < BARE) return;
+  const message = merge(messagesIn(parts));
+  if (!asBareText(message).cut) return;
+  const content = {
+    type: 'file' as const,
+    name: 'message.txt',
+    title: 'The whole message',
+    source: textOf(message.blocks),
+  };
+  client.outbox.put(client.session.id, randomUUID(), { content, urgency: URGENCY.final, trail: first.trail });
+}

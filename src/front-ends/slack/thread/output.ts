@@ -1,0 +1,211 @@
+import type { Draft, Entry, EventOf } from '../../../domain/events.js';
+import { count, countLines, headOf, tailOf } from '../../../domain/text.js';
+import {
+  byteSize,
+  code,
+  PAGE_CHARS,
+  plainAside,
+  type Rendered,
+  splitText,
+  summary,
+} from '../render/blocks.js';
+import { renderNotice } from '../render/notice.js';
+import type { OutputRun, Thread, Turn } from './thread.js';
+
+const MOST_PAGES = 3;
+const EXCERPT_HEAD_LINES = 15;
+const EXCERPT_TAIL_LINES = 30;
+
+/** A command that ends within this time is posted once, complete. */
+const GRACE = { graceMs: 400 };
+
+/** A draft holds whatever has not scrolled off the terminal, so it can be a screenful. */
+const UNFINISHED_CHARS = 2 * PAGE_CHARS;
+
+export const screenKey = (turn: Turn): string => `screen:${turn.id}:${turn.screens ?? 0}`;
+
+function runOf(thread: Thread): OutputRun {
+  thread.state.run ??= {
+    key: thread.newKey(),
+    printed: NOTHING_PRINTED,
+    unfinished: '',
+    pages: 0,
+    skipped: 0,
+    pruned: 0,
+  };
+  return thread.state.run;
+}
+
+function showRun(thread: Thread, run: OutputRun, final = false, ending?: string): void {
+  const remarks = [
+    ...(run.skipped > 0 ? [`${byteSize(run.skipped)} skipped: it came faster than it could be read`] : []),
+    ...(run.pruned > 0 ? [`The oldest ${byteSize(run.pruned)} was dropped to save space`] : []),
+    ...(ending ? [ending] : []),
+  ];
+  const pages = renderOutput({ ...run, final, remarks });
+  run.pages = thread.showPages(run.key, pages, run.pages, final ? 'final' : GRACE);
+  if (thread.state.turn && pages.length > 0) thread.state.turn.spoke = true;
+}
+
+export function onOutput(thread: Thread, { seq }: Entry, event: EventOf<'output' | 'output.skipped'>): void {
+  const run = runOf(thread);
+  run.fromSeq ??= seq;
+  thread.state.lastOutputSeq = seq;
+  if (event.kind === 'output') {
+    const shown = [0, 1, 2].filter((page) => thread.mayBeShown(`${run.key}:${page}`)).length;
+    const { turn } = thread.state;
+    const { fresh, awaited } = withoutLines(event.text, turn?.shownAbove);
+    if (turn) turn.shownAbove = awaited;
+    run.printed = print(run.printed, fresh, shown);
+    run.unfinished = '';
+  } else {
+    run.skipped += event.bytes;
+  }
+  showRun(thread, run);
+}
+
+/** Output that the thread has already shown is not worth a word when it goes. */
+export function onPruned(thread: Thread, { kinds, throughSeq, bytes }: EventOf<'journal.pruned'>): void {
+  const { run, lastOutputSeq } = thread.state;
+  if (!kinds.includes('output') || thread.session.endedAt) return;
+  if (run?.printed.head && (run.fromSeq ?? Infinity) <= throughSeq) {
+    run.pruned += bytes;
+    showRun(thread, run);
+  } else if (throughSeq > lastOutputSeq && thread.session.reads === 'commands') {
+    thread.say(renderNotice({ text: `The oldest ${byteSize(bytes)} of output was dropped to save space.` }));
+  }
+}
+
+export function onTerminalDraft(thread: Thread, turn: Turn, { type, text }: Draft): void {
+  if (type === 'screen') {
+    if (text.trim() === '') return;
+    const screen = code(headOf(text.trimEnd(), 3 * PAGE_CHARS));
+    const hint = plainAside('A full-screen program. !key presses keys, such as !key q.');
+    thread.show(screenKey(turn), { text: 'A full-screen program', blocks: [screen, hint] }, GRACE.graceMs);
+    turn.spoke = true;
+    return;
+  }
+  const { fresh } = withoutLines(text, turn.shownAbove);
+  if (fresh.trim() === '') return;
+  const run = runOf(thread);
+  run.unfinished = tailOf(fresh, UNFINISHED_CHARS);
+  showRun(thread, run);
+}
+
+/** Whatever is printed next starts a new message, below what comes in between. */
+export function breakOutput(thread: Thread): void {
+  const { run, turn } = thread.state;
+  if (turn && thread.isOpen(screenKey(turn))) {
+    thread.seal(screenKey(turn));
+    turn.screens = (turn.screens ?? 0) + 1;
+  }
+  if (!run) return;
+  // The draft stays where the user read it, unless part of it was cut. Then it all comes below.
+  if (run.printed.head || run.unfinished.length >= UNFINISHED_CHARS - 1) run.unfinished = '';
+  if (turn && run.unfinished) turn.shownAbove = [...(turn.shownAbove ?? []), ...run.unfinished.split('\n')];
+  closeRun(thread, run);
+}
+
+/** `text` less those of `lines` that it starts with, and the lines that may still follow it. */
+function withoutLines(text: string, lines: string[] = []): { fresh: string; awaited: string[] } {
+  let at = 0;
+  for (const [index, line] of lines.entries()) {
+    if (at >= text.length) return { fresh: '', awaited: lines.slice(index) };
+    const end = text.indexOf('\n', at) + 1 || text.length;
+    const next = text.slice(at, end).trimEnd();
+    // A bare prompt is never told: its line is, with what was typed at it.
+    if (next !== line.trimEnd() && next === lines[index + 1]?.trimEnd()) continue;
+    if (next !== line.trimEnd()) break;
+    at = end;
+  }
+  return { fresh: text.slice(at), awaited: [] };
+}
+
+/**
+ * `ending` says how the command ended, where its output does not. One that was `cutShort` keeps its draft, since
+ * the journal may never get those lines.
+ */
+export function endOutput(thread: Thread, turn: Turn, cutShort: boolean, ending?: string): void {
+  const run = runOf(thread);
+  if (!cutShort) run.unfinished = '';
+  const silent = run.printed.text.trim() === '' && !run.printed.head;
+  const earlier = run.pages === 0 && turn.spoke;
+  const plainEnd = earlier ? '✓ Done' : '✓ Done, no output';
+  // In a burst of commands, the last one speaks for those that had nothing to say.
+  const isLast = thread.state.lastWaiting === undefined;
+  closeRun(thread, run, ending ?? (silent && isLast ? plainEnd : undefined));
+}
+
+function closeRun(thread: Thread, run: OutputRun, ending?: string): void {
+  showRun(thread, run, true, ending);
+  if (run.printed.head && run.fromSeq !== undefined) {
+    const range = { fromSeq: run.fromSeq, toSeq: thread.state.lastOutputSeq, bytes: run.printed.bytes };
+    thread.attach('output.txt', 'Output', range);
+  }
+  thread.state.run = undefined;
+}
+
+/** Terminal output in bounded memory: all of it while it fits three messages, then only its two ends. */
+export interface Printed {
+  /** All of it, or once `head` is set, its end. */
+  text: string;
+  /** The pages that an excerpt starts with. */
+  head?: string[];
+  lines: number;
+  bytes: number;
+}
+
+export const NOTHING_PRINTED: Printed = { text: '', lines: 0, bytes: 0 };
+
+/** `pagesShown` are in Slack already. All but the last of those stay as they are. */
+export function print(printed: Printed, more: string, pagesShown: number): Printed {
+  const text = printed.text + more;
+  const sizes = { lines: printed.lines + countLines(more), bytes: printed.bytes + Buffer.byteLength(more) };
+  if (printed.head) return { ...sizes, head: printed.head, text: lastLines(text) };
+
+  const pages = splitText(headOf(text, MOST_PAGES * PAGE_CHARS + 2), PAGE_CHARS);
+  if (pages.length <= MOST_PAGES) return { ...sizes, text };
+  const firstLines = (pages[0] ?? '').split(/(?<=\n)/, EXCERPT_HEAD_LINES).join('');
+  const head = pagesShown > 0 ? pages.slice(0, Math.max(1, pagesShown - 1)) : [firstLines];
+  return { ...sizes, head, text: lastLines(text) };
+}
+
+function lastLines(text: string): string {
+  const lines = tailOf(text, PAGE_CHARS).split(/(?<=\n)/);
+  const whole = text.length > PAGE_CHARS && lines.length > 1 ? lines.slice(1) : lines;
+  return whole.slice(-EXCERPT_TAIL_LINES).join('');
+}
+
+export interface OutputView {
+  printed: Printed;
+  /** Lines that are still on the terminal, and may change. */
+  unfinished: string;
+  final: boolean;
+  /** Small print under the last page. */
+  remarks: string[];
+}
+
+/** One message for each page. None if there is nothing to show. */
+export function renderOutput({ printed, unfinished, final, remarks }: OutputView): Rendered[] {
+  const pages = printed.head ? [...printed.head, printed.text] : splitText(printed.text, PAGE_CHARS);
+  // Unfinished lines ride on the last page, so that they can never add a page that later has to go.
+  const last = (pages.pop() ?? '') + unfinished;
+  const blank = pages.length === 0 && last.trim() === '';
+  const blocks = [
+    ...(printed.head ? [plainAside(gapRemark(printed, final))] : []),
+    ...(blank ? [] : [code(last)]),
+    ...(remarks.length > 0 ? [plainAside(remarks.join(' · '))] : []),
+  ];
+  if (blocks.length === 0) return [];
+  return [
+    ...pages.map((page) => ({ text: summary(page), blocks: [code(page)] })),
+    { text: summary(blank ? remarks.join(' · ') : last), blocks },
+  ];
+}
+
+function gapRemark({ lines, bytes }: Printed, final: boolean): string {
+  const size = `${count(lines, 'line')}, ${byteSize(bytes)}`;
+  return final
+    ? `⋯ The middle is left out here. The output (${size}) is in the file below.`
+    : `⋯ ${size} so far; these are the latest. The output follows as a file when the command ends.`;
+}

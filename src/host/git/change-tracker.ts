@@ -1,0 +1,125 @@
+import { createHash } from 'node:crypto';
+import { rm } from 'node:fs/promises';
+import { join, relative } from 'node:path';
+import { isWithin } from '../../domain/folders.js';
+import { type ChangedFile, readChangedFiles, writeCopies } from './changed-files.js';
+import { entriesOf } from './git.js';
+import type { ShadowRepo } from './shadow-repo.js';
+
+const MOST_PATCH_BYTES = 5_000_000;
+/** After this much has been stored, the versions that no diff needs are removed. */
+const PRUNE_AFTER_BYTES = 50_000_000;
+
+export interface FileChange {
+  /** From the workspace's folder. */
+  path: string;
+  /** The name that it had, if it was renamed. */
+  from?: string;
+  /** Missing for a file that is binary, too large, or could not be read safely. */
+  lines?: { added: number; removed: number };
+}
+
+/** Records a workspace's files as git trees, and compares those. Make one call at a time. */
+export class ChangeTracker {
+  private last?: { tree: string; digest: string };
+  private storedBytes = 0;
+
+  /** `hidden` holds the real paths that are never recorded. */
+  constructor(
+    private readonly shadow: ShadowRepo,
+    private readonly cwd: string,
+    private readonly hidden: string[],
+  ) {}
+
+  /** The tree of the files as they are now. When nothing has changed, this is one git call. */
+  async record(): Promise<string> {
+    const { top } = this.shadow.repository;
+    const paths = (await this.shadow.changedPaths(this.cwd)).filter((path) => this.isRecorded(path));
+    const files = await readChangedFiles(top, paths);
+    // A file that is only named never matches the index, and so is listed every time.
+    const digest = digestOf(files);
+    if (this.last && (files.length === 0 || digest === this.last.digest)) return this.last.tree;
+
+    this.last = undefined;
+    await rm(join(this.shadow.dir, 'index.lock'), { force: true });
+    if (files.length > 0) await this.updateIndex(files);
+    const tree = (await this.shadow.git(['write-tree', '--missing-ok'])).toString().trim();
+    this.last = { tree, digest };
+    return tree;
+  }
+
+  async compare(before: string, after: string): Promise<FileChange[]> {
+    if (before === after) return [];
+    const entries = entriesOf(await this.shadow.git(this.diffArguments(before, after, '--numstat', '-z')));
+    const changes: FileChange[] = [];
+    for (let at = 0; at < entries.length; at++) {
+      const [, added, removed, name] = /^(\S+)\t(\S+)\t(.*)$/s.exec(entries[at] ?? '') ?? [];
+      const lines = added === '-' ? undefined : { added: Number(added), removed: Number(removed) };
+      // A rename has no name of its own: its two names follow it.
+      const names = name ? { path: name } : { from: entries[++at], path: entries[++at] ?? '' };
+      changes.push({ ...names, lines });
+    }
+    return changes;
+  }
+
+  /** Not redacted. A patch that is `cut` ends with a whole line. */
+  async patch(before: string, after: string): Promise<{ content: Buffer; cut: boolean }> {
+    const args = this.diffArguments(before, after, '--patch');
+    const output = await this.shadow.git(args, { cutAt: MOST_PATCH_BYTES });
+    // Git ends a hunk's header with the start of some earlier line, which may be part of a secret.
+    const text = output.toString('latin1', 0, output.lastIndexOf('\n') + 1);
+    const content = Buffer.from(text.replace(/(?<=\n@@ [-+\d, ]+ @@) [^\n]*/g, ''), 'latin1');
+    return { content, cut: output.length >= MOST_PATCH_BYTES };
+  }
+
+  /** Bounds the disk that old versions take. The trees in `keep` stay whole. */
+  async tidy(keep: string[]): Promise<void> {
+    if (this.storedBytes < PRUNE_AFTER_BYTES) return;
+    this.storedBytes = 0;
+    await this.shadow.git(['prune', '--expire=now', ...keep]);
+  }
+
+  private isRecorded(path: string): boolean {
+    const full = join(this.shadow.repository.top, path);
+    if (path.endsWith('/') || path.split('/').includes('..') || !isWithin(full, this.cwd)) return false;
+    return !this.hidden.some((hidden) => isWithin(full, hidden));
+  }
+
+  private async updateIndex(files: ChangedFile[]): Promise<void> {
+    const { shadow } = this;
+    const listOf = (some: ChangedFile[]): string => some.map(({ path }) => `${path}\0`).join('');
+    const gone = files.filter(({ type }) => type === 'gone');
+    if (gone.length > 0)
+      await shadow.git(['update-index', '--force-remove', '-z', '--stdin'], { input: listOf(gone) });
+
+    const present = files.filter(({ type }) => type !== 'gone');
+    if (present.length === 0) return;
+    const copies = join(shadow.dir, 'copies');
+    const removeCopies = (): Promise<void> => rm(copies, { recursive: true, force: true });
+    await removeCopies();
+    await writeCopies(copies, present);
+    const fromCopies = { cwd: copies, env: { GIT_WORK_TREE: copies }, input: listOf(present) };
+    await shadow
+      .git(['update-index', '--add', '--replace', '-z', '--stdin'], fromCopies)
+      .finally(removeCopies);
+    for (const file of present) this.storedBytes += file.type === 'file' ? file.content.length : 0;
+
+    // Takes over the real files' timestamps where their content is the same, so the next look need not read them.
+    await shadow.git(['update-index', '-q', '--ignore-submodules', '--unmerged', '--refresh']);
+  }
+
+  private diffArguments(before: string, after: string, ...format: string[]): string[] {
+    const prefix = relative(this.shadow.repository.top, this.cwd);
+    const scope = prefix ? [`--relative=${prefix}/`] : [];
+    return ['diff-tree', '-r', '--find-renames', '--ignore-submodules', ...scope, ...format, before, after];
+  }
+}
+
+function digestOf(files: ChangedFile[]): string {
+  const hash = createHash('sha256');
+  for (const file of files) {
+    if (file.type === 'file') hash.update(`${file.path}\0${file.mode}\0`).update(file.content);
+    else hash.update(JSON.stringify(file));
+  }
+  return hash.digest('hex');
+}

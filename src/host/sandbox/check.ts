@@ -1,0 +1,51 @@
+import { execFile } from 'node:child_process';
+import { promisify } from 'node:util';
+import which from 'which';
+import { HeroError, messageOf } from '../../domain/errors.js';
+import type { Finding } from '../../domain/finding.js';
+
+const WAY_ROUND = 'An admin can do without one, with `--profile host`.';
+
+const subject = 'sandbox';
+const LINUX_PACKAGES = { bwrap: 'bubblewrap', socat: 'socat', rg: 'ripgrep' };
+const TRIAL = '--unshare-user --unshare-pid --unshare-net --ro-bind / / --proc /proc /bin/sh -c :'.split(' ');
+
+/** Whether this machine can confine a session, going by `env.PATH`. */
+export async function checkSandbox(env: Record<string, string>): Promise<Finding> {
+  const problem = (detail: string, fix: string): Finding => ({
+    level: 'problem',
+    subject,
+    detail,
+    fix: `${fix} ${WAY_ROUND}`,
+  });
+  const has = (name: string) => which(name, { path: env.PATH, nothrow: true });
+
+  if (process.platform === 'darwin') {
+    if (await has('sandbox-exec')) return { level: 'ok', subject, detail: 'Seatbelt' };
+    return problem('There is no sandbox: `sandbox-exec` was not found.', 'Put `/usr/bin` on the PATH.');
+  }
+
+  const missing: string[] = [];
+  for (const [program, name] of Object.entries(LINUX_PACKAGES)) if (!(await has(program))) missing.push(name);
+  if (missing.length > 0) {
+    return problem(
+      `There is no sandbox: this machine lacks ${missing.join(', ')}.`,
+      `Run \`sudo apt-get install ${missing.join(' ')}\`, or the same with your package manager.`,
+    );
+  }
+
+  try {
+    await promisify(execFile)('bwrap', TRIAL, { env, timeout: 30_000 });
+    return { level: 'ok', subject, detail: 'bubblewrap' };
+  } catch (error) {
+    return problem(
+      `bubblewrap cannot build a sandbox here (${messageOf(error).trim().split('\n').at(-1)}).`,
+      'Allow user namespaces. On Ubuntu: `sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`.',
+    );
+  }
+}
+
+export async function assertSandbox(env: Record<string, string>): Promise<void> {
+  const finding = await checkSandbox(env);
+  if (finding.level !== 'ok') throw new HeroError('missing_program', `${finding.detail} ${finding.fix}`);
+}

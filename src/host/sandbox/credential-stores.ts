@@ -1,0 +1,43 @@
+import { join } from 'node:path';
+import type { Environment } from '../../config/user-folders.js';
+import { homeOf } from '../../config/user-folders.js';
+
+const IN_HOME = [
+  '.ssh',
+  '.aws',
+  '.azure',
+  '.kube',
+  '.docker',
+  '.gnupg',
+  '.netrc',
+  '.npmrc',
+  '.pypirc',
+  '.pgpass',
+  '.git-credentials',
+  '.password-store',
+  '.vault-token',
+  '.cargo/credentials.toml',
+  '.terraform.d/credentials.tfrc.json',
+  '.claude.json',
+  'Library/Keychains',
+];
+const IN_CONFIG = ['gcloud', 'gh', 'glab-cli', 'git/credentials', 'op'];
+const IN_DATA = ['keyrings', 'kwalletd', 'opencode/auth.json'];
+
+/** Where programs usually keep their logins. */
+export function credentialStores(env: Environment): string[] {
+  const home = homeOf(env);
+  const under = (folders: (string | undefined)[], names: string[]) =>
+    folders.flatMap((folder) => (folder ? names.map((name) => join(folder, name)) : []));
+
+  return [
+    ...under([home], IN_HOME),
+    ...under([join(home, '.config'), env.XDG_CONFIG_HOME], IN_CONFIG),
+    ...under([join(home, '.local', 'share'), env.XDG_DATA_HOME], IN_DATA),
+    ...under(
+      [join(home, '.claude'), env.CLAUDE_CONFIG_DIR],
+      ['.credentials.json', '.claude.json', 'backups'],
+    ),
+    ...under([join(home, '.codex'), env.CODEX_HOME], ['auth.json', '.credentials.json']),
+  ];
+}

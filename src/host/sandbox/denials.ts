@@ -1,0 +1,84 @@
+import { basename } from 'node:path';
+import type { Session } from '../../domain/session.js';
+import type { SandboxPolicy } from './walls.js';
+
+/** A denial is the last thing that a command says, or nearly. */
+const SCANNED_CHARS = 8000;
+const NOT_WRITABLE =
+  /read-only file system|\bEROFS\b|could not write config file.*busy|sandbox does not let you write/i;
+const NOT_READABLE =
+  /permission denied|no such file|operation not permitted|\bE(ACCES|NOENT)\b|denied by your permission/i;
+const NO_NETWORK =
+  /blocked by network allowlist|tunnel failed, response 403|could not resolve host|network is unreachable|failure in name resolution|\b(EAI_AGAIN|ENETUNREACH)\b|sandbox does not let you reach/i;
+const NO_SOCKET = /\b(listen|connect) EPERM\b|(socket|\.sock\b).{0,80}operation not permitted/i;
+const NO_CPU = /cpu (time )?limit exceeded/i;
+const NO_MEMORY =
+  /cannot allocate( memory| \d+ bytes)|\bMemoryError\b|array buffer allocation failed|memory exhausted/i;
+const HOST = 'An admin can start a session without the sandbox, with `--profile host`.';
+
+/** A wall that a session ran into. Each `key` is explained once. */
+export interface Denial {
+  key: string;
+  text: string;
+}
+
+type Subject = Pick<Session, 'repo' | 'profile'>;
+
+/** The walls that this output speaks of, going by the usual error texts. */
+export function denialsIn(output: string, walls: SandboxPolicy, session: Subject): Denial[] {
+  const text = output.slice(-SCANNED_CHARS);
+  const found: Denial[] = [];
+  const add = (key: string, explanation: string) => found.push({ key, text: explanation });
+
+  // Seatbelt has one error for everything.
+  const seatbelt = process.platform === 'darwin' && /operation not permitted/i.test(text);
+  const hidden = namesHiddenPath(text, walls);
+
+  if (hidden) add('read', `The sandbox hides Hero's own files and your credential stores. ${HOST}`);
+  if (NOT_WRITABLE.test(text) || (seatbelt && !hidden)) add('write', writeWall(session));
+  if (NO_NETWORK.test(text))
+    add(
+      'network',
+      networkWall('The sandbox blocked the network, which for Codex is always off.', 'a host', session),
+    );
+  if (NO_SOCKET.test(text)) add('socket', `The sandbox refused a socket. It allows no Unix sockets. ${HOST}`);
+  if (walls.limiter.length > 0 && NO_CPU.test(text)) {
+    add('cpu', 'A process used up its CPU time. `HERO_CPU_LIMIT_SECONDS` sets the limit.');
+  }
+  if (walls.limiter.length > 0 && NO_MEMORY.test(text)) {
+    add('memory', 'A process was refused memory. `HERO_MEMORY_LIMIT_MB` sets the limit.');
+  }
+  return found;
+}
+
+export function hostDenial(host: string, session: Subject): Denial {
+  return { key: `network ${host}`, text: networkWall(`The sandbox blocked \`${host}\`.`, 'it', session) };
+}
+
+function networkWall(what: string, host: string, { repo }: Subject): string {
+  return `${what} To allow ${host}, add it to \`allowed_domains\` under \`[repos.${repo}]\` in hero.toml, then \`!stop\` and \`!resume\`.`;
+}
+
+function writeWall({ profile }: Subject): string {
+  if (profile === 'read-only') {
+    return 'The sandbox blocked a write: a `read-only` session can write only in `$TMPDIR`. To change the repo, start one with `--profile workspace`.';
+  }
+  return `The sandbox blocked a write. This session can write in its workspace and in \`$TMPDIR\`, but not to git's hooks and config or to agents' settings. ${HOST}`;
+}
+
+function namesHiddenPath(text: string, walls: SandboxPolicy): boolean {
+  if (text.includes('sandbox does not let you read')) return true;
+  const openings = [...walls.readable, ...walls.writable];
+
+  return text.split('\n').some((line) => {
+    if (!NOT_READABLE.test(line)) return false;
+    return walls.hidden.some((path) => {
+      if (walls.frozen.includes(path))
+        return line.includes(`${basename(path)}: Permission denied`) || line.includes(path);
+      const isOpening = openings.some((opening) => opening.startsWith(`${path}/`) && line.includes(opening));
+      return (
+        !isOpening && line.includes(path) && !/[\w.-]/.test(line.charAt(line.indexOf(path) + path.length))
+      );
+    });
+  });
+}

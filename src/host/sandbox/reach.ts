@@ -1,0 +1,26 @@
+import { isWithin } from '../../domain/folders.js';
+
+/** All paths are real ones. What no rule names can be read, and cannot be written. */
+export interface PathRules {
+  /** Neither readable nor writable, with all that is in them. They need not exist. */
+  hidden: string[];
+  /** Openings in hidden folders. */
+  readable: string[];
+  writable: string[];
+  /** Read-only, although they lie in a writable folder. */
+  frozen: string[];
+}
+
+/** The rule that names the deepest folder decides. */
+export function mayRead(rules: PathRules, path: string): boolean {
+  const openings = [...rules.readable, ...rules.writable].filter((folder) => isWithin(path, folder));
+  return rules.hidden
+    .filter((hidden) => isWithin(path, hidden))
+    .every((hidden) => openings.some((opening) => opening.length > hidden.length));
+}
+
+export function mayWrite(rules: PathRules, path: string): boolean {
+  // Most Macs ignore letter case, so `.Claude` would become `.claude`.
+  const isFrozen = rules.frozen.some((frozen) => isWithin(path.toLowerCase(), frozen.toLowerCase()));
+  return !isFrozen && mayRead(rules, path) && rules.writable.some((folder) => isWithin(path, folder));
+}

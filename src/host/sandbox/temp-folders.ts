@@ -1,0 +1,56 @@
+// A sandbox keeps sockets in its temporary folder, and their paths have to be short. The folders are in Hero's
+// home, where no cleaner goes. All that is in /tmp is links to them, which can be made again.
+
+import { lstat, mkdir, readlink, realpath, rm, symlink } from 'node:fs/promises';
+import { dirname, join, relative, resolve } from 'node:path';
+import { sha256 } from '../../domain/digest.js';
+import { HeroError } from '../../domain/errors.js';
+import type { SandboxPolicy } from './walls.js';
+
+/** With a socket's name this stays within 103 bytes. sandbox-runtime gives it to socat and a shell unquoted. */
+const FIT_FOR_SOCKETS = /^[\w./-]{1,64}$/;
+
+type Folders = SandboxPolicy['folders'];
+
+function linkTo(folder: string): string {
+  return `/tmp/hero-${sha256(folder).slice(0, 12)}`;
+}
+
+/** The sandbox can read it, as it must to reach its proxy, and cannot put anything in a socket's place. */
+function socketFolder({ shelf }: Folders): string {
+  return join(shelf, 'tmp');
+}
+
+/** A short name for the scratch folder. Idempotent. */
+export function linkScratch({ scratch }: Folders): Promise<string> {
+  return createLink(scratch);
+}
+
+/** The `TMPDIR` for the process that builds a sandbox and holds its network proxy. Idempotent. */
+export async function prepareSocketFolder(folders: Folders): Promise<string> {
+  const folder = socketFolder(folders);
+  await mkdir(folder, { recursive: true, mode: 0o700 });
+  return FIT_FOR_SOCKETS.test(folder) ? folder : createLink(folder);
+}
+
+/** Once the sandbox has ended. One that was killed has left its sockets behind. */
+export async function removeTempFiles(folders: Folders): Promise<void> {
+  for (const path of [linkTo(folders.scratch), linkTo(socketFolder(folders)), socketFolder(folders)])
+    await rm(path, { recursive: true, force: true });
+}
+
+async function createLink(folder: string): Promise<string> {
+  const link = linkTo(folder);
+  const found = await lstat(link).catch(() => undefined);
+  if (found && found.uid !== process.getuid?.()) {
+    throw new HeroError('unavailable', `${link} belongs to another user. Start a new session.`);
+  }
+
+  const parent = await realpath(dirname(link));
+  if (found?.isSymbolicLink() && resolve(parent, await readlink(link)) === folder) return link;
+  // A program may have made a folder where the link was.
+  await rm(link, { recursive: true, force: true });
+  // bubblewrap cannot mount through an absolute link.
+  await symlink(relative(parent, folder), link);
+  return link;
+}

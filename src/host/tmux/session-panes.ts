@@ -1,0 +1,236 @@
+import { randomBytes } from 'node:crypto';
+import { mkdir, readdir, readFile, rm, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { setTimeout as delay } from 'node:timers/promises';
+import writeFileAtomic from 'write-file-atomic';
+import type { SessionId } from '../../domain/session.js';
+import { isServerGone, shipped, type TmuxClient } from './client.js';
+import { exitFile, readExitCode } from './exit-file.js';
+import { type ListedPane, listPanes, plainName, sessionName } from './listing.js';
+import { TmuxPane } from './pane.js';
+import {
+  MAIN_ROLE,
+  PANE_SIZE,
+  type Pane,
+  type PaneSpec,
+  type PaneStatus,
+  type SessionPanes,
+} from './panes.js';
+import { PaneProcesses } from './processes.js';
+import { chain, command, shellWord, when } from './quoting.js';
+import { startScript } from './start-script.js';
+import { killSuspended, recordSuspended } from './suspended-processes.js';
+
+/** How long a closing pane gets to bring its last output to the spool. */
+const FLUSH_MS = 1000;
+const OPEN_ATTEMPTS = 3;
+const SIZE = ['-x', String(PANE_SIZE.columns), '-y', String(PANE_SIZE.rows)];
+
+/** Runs one change to a session's panes at a time. */
+export type InTurn = <Result>(change: () => Promise<Result>) => Promise<Result>;
+
+export function spoolDirOf(sessionDir: string): string {
+  return join(sessionDir, 'spool');
+}
+
+/** One tmux session, with a window for each role. */
+export class TmuxSessionPanes implements SessionPanes {
+  readonly spoolDir: string;
+  private readonly dir: string;
+  /** Exists while suspended, and lists the jobs that were stopped before, which must stay so. */
+  private readonly suspendedFile: string;
+  /** Exists while suspended, and lists every process. */
+  private readonly processesFile: string;
+
+  constructor(
+    private readonly client: TmuxClient,
+    private readonly sessionId: SessionId,
+    sessionDir: string,
+    private readonly inTurn: InTurn,
+  ) {
+    this.spoolDir = spoolDirOf(sessionDir);
+    this.dir = join(sessionDir, 'panes');
+    this.suspendedFile = join(this.dir, 'suspended');
+    this.processesFile = join(this.dir, 'suspended-processes');
+  }
+
+  survey(): Promise<PaneStatus[]> {
+    return this.inTurn(async () => (await this.list()).map(({ status }) => status));
+  }
+
+  open(role: string, spec: PaneSpec): Promise<Pane> {
+    return this.inTurn(async () => {
+      // Whatever killed a program may kill the server a moment later, while that program is being started again.
+      for (let attempt = 1; ; attempt++) {
+        try {
+          return await this.create(role, spec);
+        } catch (error) {
+          if (attempt === OPEN_ATTEMPTS || !isServerGone(error)) throw error;
+        }
+      }
+    });
+  }
+
+  async find(role: string): Promise<Pane | undefined> {
+    const found = (await this.list()).find(({ status }) => status.role === role);
+    return found && new TmuxPane(this.client, this.dir, found.status.paneId, found.launch);
+  }
+
+  repipe(): Promise<void> {
+    return this.inTurn(async () => {
+      const main = (await this.list()).find(({ status }) => status.role === MAIN_ROLE)?.status;
+      if (!main || main.piped || main.dead) return;
+      await mkdir(this.spoolDir, { recursive: true, mode: 0o700 });
+      // On a full disk the writer would die again at the next output.
+      await this.client.script(this.dir, this.piping(this.window(MAIN_ROLE)), { needsDisk: true });
+    });
+  }
+
+  suspend(): Promise<void> {
+    return this.inTurn(async () => {
+      const panes = await this.list();
+      if (panes.every(({ status }) => status.dead)) return;
+      const processes = this.processesOf(panes);
+      if (!(await this.stoppedBefore())) {
+        await writeFileAtomic(this.suspendedFile, (await processes.stoppedPids()).join(' '));
+      }
+      // Before, in case Hero is killed halfway, and after, for those that were started meanwhile.
+      const record = async () => recordSuspended(this.processesFile, await processes.pids(), this.client.env);
+      await record();
+      await processes.stop();
+      await record();
+    });
+  }
+
+  resume(): Promise<void> {
+    return this.inTurn(async () => {
+      const stoppedBefore = await this.stoppedBefore();
+      if (!stoppedBefore) return;
+      const processes = this.processesOf(await this.list());
+      // Those that are in no pane now have lost theirs during the pause.
+      await killSuspended(this.processesFile, this.client.env, await processes.pids());
+      await processes.continue(stoppedBefore);
+      await rm(this.suspendedFile, { force: true });
+    });
+  }
+
+  close(): Promise<void> {
+    return this.inTurn(async () => {
+      await this.remove(await this.list());
+      await this.forget();
+    });
+  }
+
+  private async create(role: string, spec: PaneSpec): Promise<Pane> {
+    const launch = `${plainName('role', role)}-${randomBytes(8).toString('hex')}`;
+    const script = await startScript(spec);
+    for (const dir of [this.dir, this.spoolDir]) await mkdir(dir, { recursive: true, mode: 0o700 });
+
+    await this.client.start();
+    const earlier = await this.list();
+    await this.remove(earlier.filter(({ status }) => status.role === role));
+    const sessionExists = earlier.some(({ status }) => status.role !== role);
+    if (!sessionExists) await this.forget();
+
+    const startFile = join(this.dir, `${launch}.start`);
+    try {
+      await writeFile(startFile, script, { mode: 0o600 });
+      const paneId = await this.client.script(
+        this.dir,
+        this.creation(role, launch, startFile, sessionExists),
+      );
+      return new TmuxPane(this.client, this.dir, paneId.trim(), launch);
+    } catch (error) {
+      await rm(startFile, { force: true });
+      throw error;
+    }
+  }
+
+  /** One chain, so that the pipe is there for the first byte, and no pane is ever seen without its marks. */
+  private creation(role: string, launch: string, startFile: string, sessionExists: boolean): string {
+    const isMain = role === MAIN_ROLE;
+    const name = sessionName(this.sessionId);
+    const window = this.window(role);
+    const create = sessionExists
+      ? ['new-window', '-t', `=${name}:`, ...(isMain ? [] : ['-d'])]
+      : ['new-session', '-d', '-s', name, ...SIZE];
+    const launcher = [shipped('launcher.sh'), startFile, exitFile(this.dir, launch), launch];
+
+    return chain(
+      command(
+        ...create,
+        '-n',
+        role,
+        '-P',
+        '-F',
+        '#{pane_id}',
+        '/bin/sh',
+        ...launcher,
+        isMain ? this.spoolDir : '',
+      ),
+      ...(isMain ? [this.piping(window)] : []),
+      command('set-option', '-p', '-t', window, '@hero_role', role),
+      command('set-option', '-p', '-t', window, '@hero_launch', launch),
+      command('set-option', '-p', '-t', window, '@hero_opened', String(Date.now())),
+      command('set-option', '-p', '-t', window, '@hero_size', `${PANE_SIZE.columns}x${PANE_SIZE.rows}`),
+      // This also pins the size, which would otherwise follow a viewer's terminal.
+      command('resize-window', '-t', window, ...SIZE),
+    );
+  }
+
+  private piping(target: string): string {
+    const writer = `exec /bin/sh ${shellWord(shipped('spool-writer.sh'))} ${shellWord(this.spoolDir)} >/dev/null`;
+    // With -I, tmux reads from the writer too, and so notices its death before any output is lost to it.
+    // The command is expanded as a time (%) and as a format (#), in which only a style, `#[`, stays as it is.
+    return command('pipe-pane', '-I', '-O', '-t', target, writer.replace(/#+(?![#[])|%/g, '$&$&'));
+  }
+
+  private async remove(panes: ListedPane[]): Promise<void> {
+    if (panes.length === 0) return;
+    const processes = this.processesOf(panes);
+    const stubborn = await processes.dismiss();
+
+    const deadline = performance.now() + FLUSH_MS;
+    const flushed = ({ status, launch }: ListedPane): boolean =>
+      !status.piped || status.dead || readExitCode(exitFile(this.dir, launch)) !== undefined;
+    while (!panes.every(flushed) && performance.now() < deadline) await delay(15);
+    await processes.kill(stubborn);
+
+    const removals = panes.map(({ status: { paneId }, launch }) =>
+      when(paneId, `#{==:#{@hero_launch},${launch}}`, command('kill-window', '-t', paneId)),
+    );
+    await this.client.script(this.dir, removals.join('\n')).catch((error: unknown) => {
+      if (!isServerGone(error)) throw error;
+    });
+  }
+
+  /** Once no pane is left: removes the pause, and the scripts that a killed daemon left, which may hold secrets. */
+  private async forget(): Promise<void> {
+    await killSuspended(this.processesFile, this.client.env);
+    const names = await readdir(this.dir).catch(() => []);
+    const leftovers = names
+      .filter((name) => /\.(start|tmux)$/.test(name))
+      .map((name) => join(this.dir, name));
+    for (const file of [this.suspendedFile, ...leftovers]) await rm(file, { force: true });
+  }
+
+  private window(role: string): string {
+    return `=${sessionName(this.sessionId)}:=${role}`;
+  }
+
+  private async list(): Promise<ListedPane[]> {
+    return (await listPanes(this.client)).filter(({ status }) => status.sessionId === this.sessionId);
+  }
+
+  private processesOf(panes: ListedPane[]): PaneProcesses {
+    return new PaneProcesses(
+      panes.map(({ status }) => status),
+      this.client.env,
+    );
+  }
+
+  private async stoppedBefore(): Promise<number[] | undefined> {
+    const pids = await readFile(this.suspendedFile, 'utf8').catch(() => undefined);
+    return pids?.split(' ').map(Number);
+  }
+}

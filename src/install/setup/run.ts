@@ -1,0 +1,111 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { updateEnvFile } from '../../config/env-writer.js';
+import { checkVariable, fileLayer, mergeLayers, processLayer } from '../../config/environment.js';
+import { heroPaths, prepareHome } from '../../config/paths.js';
+import { type Problem, settingsError } from '../../config/problems.js';
+import type { Environment } from '../../config/user-folders.js';
+import { unquote } from '../../config/values.js';
+import { HeroError } from '../../domain/errors.js';
+import { createAppLink } from '../../front-ends/slack/app-manifest.js';
+import { type Answers, QUESTIONS, readAnswer, type Whereabouts } from './answers.js';
+import { acceptUnattended } from './unattended.js';
+import { askForTheRest, finishWizard } from './wizard.js';
+
+export interface SetupFlags {
+  botToken?: string;
+  appToken?: string;
+  users?: string;
+  admins?: string;
+  repos?: string;
+  home?: boolean;
+  check: boolean;
+  slack: boolean;
+  link?: boolean;
+  yes?: boolean;
+}
+
+/** What is known before any question is asked. */
+export interface Start extends Whereabouts {
+  /** From the flags, checked. */
+  given: Answers;
+  /** From the environment and the `.env` files, where valid. */
+  current: Answers;
+  slack: boolean;
+  /** Where to check the tokens. Without it, they are not checked. */
+  apiUrl?: string;
+}
+
+export async function runSetup(flags: SetupFlags, env: Environment, cwd: string): Promise<void> {
+  if (flags.link) return console.log(await createAppLink());
+
+  const paths = heroPaths(env);
+  const inCwd = join(cwd, '.env');
+  const inHome = join(paths.home, '.env');
+  const file = flags.home || (!existsSync(inCwd) && existsSync(inHome)) ? inHome : inCwd;
+
+  const problems: Problem[] = [];
+  const layers = [
+    processLayer(env, cwd),
+    await fileLayer(inCwd, problems),
+    await fileLayer(inHome, problems),
+  ];
+  const { variables, origin } = mergeLayers(layers, []);
+  // Other bad values are asked for again or left alone, but this one decides where the tokens are sent.
+  const urlLayer = origin('SLACK_API_URL');
+  if (urlLayer) {
+    const faults = checkVariable('SLACK_API_URL', unquote(urlLayer.values.SLACK_API_URL ?? ''));
+    problems.push(...faults.map((message) => ({ source: urlLayer.source, message })));
+  }
+  if (problems.length > 0) throw settingsError(problems);
+
+  const current: Answers = {};
+  // Saved as well, so that tokens need not be flags, which other users can see.
+  const inherited: Answers = {};
+  for (const { name, slackNeeds } of QUESTIONS) {
+    const layer = origin(name);
+    const value = unquote(layer?.values[name] ?? '');
+    if (!value || checkVariable(name, value).length > 0) continue;
+    current[name] = value;
+    if (flags.slack && slackNeeds && layer === layers[0]) inherited[name] = value;
+  }
+
+  const given = await readFlags(flags, { env, cwd });
+  const apiUrl = flags.check ? variables.SLACK_API_URL : undefined;
+  const start: Start = { env, cwd, given, current, slack: flags.slack, apiUrl };
+  const complete = flags.slack
+    ? QUESTIONS.every(({ name, slackNeeds }) => !slackNeeds || given[name])
+    : given.HERO_REPOS !== undefined;
+  const interactive = process.stdin.isTTY && process.stdout.isTTY && !flags.yes && !complete;
+  const answers = { ...inherited, ...(await (interactive ? askForTheRest(start) : acceptUnattended(start))) };
+
+  if (file === inHome) await prepareHome(paths);
+  await updateEnvFile(file, answers);
+
+  const stronger = layers.slice(0, file === inCwd ? 1 : 2);
+  const notes = Object.entries(answers).flatMap(([name, value]) => {
+    const rival = stronger.find(({ values }) => values[name]);
+    return rival && rival.values[name] !== value
+      ? [
+          `${name} has another value in ${rival.source === 'environment' ? 'the environment' : rival.source}, which wins. Remove it there.`,
+        ]
+      : [];
+  });
+  const next = `Saved ${file}. Start or restart Hero with "npm start" or "hero serve"${flags.slack ? ', then type /hero help in Slack' : ''}.`;
+  if (interactive) finishWizard(notes, next);
+  else console.log([...notes, next].join('\n'));
+}
+
+async function readFlags(flags: SetupFlags, where: Whereabouts): Promise<Answers> {
+  const given: Answers = {};
+  const faults: string[] = [];
+  for (const { name, flag, option } of QUESTIONS) {
+    const typed = flags[option];
+    if (typed === undefined) continue;
+    const answer = await readAnswer(name, typed, where);
+    if ('fault' in answer) faults.push(`  - ${flag}: ${answer.fault}`);
+    else given[name] = answer.value;
+  }
+  if (faults.length > 0) throw new HeroError('invalid_input', ['Nothing was saved.', ...faults].join('\n'));
+  return given;
+}

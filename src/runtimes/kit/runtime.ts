@@ -1,0 +1,133 @@
+import type { Logger } from 'pino';
+import type { RepoSettings } from '../../config/settings.js';
+import type { Draft, EventOf, HoldReason, SpeechEvent } from '../../domain/events.js';
+import type { Finding } from '../../domain/finding.js';
+import type { Answer } from '../../domain/request.js';
+import type { Session } from '../../domain/session.js';
+import type { SandboxPolicy } from '../../host/sandbox/walls.js';
+import type { SessionPanes } from '../../host/tmux/panes.js';
+import type { BridgeOffer } from './bridge-offer.js';
+import type { LocalConversations } from './local.js';
+
+export type RuntimeEvent =
+  | SpeechEvent
+  /** Telling an open or closed request again does nothing. Neither does closing one twice. */
+  | EventOf<'request.opened' | 'request.closed' | 'session.changed'>
+  /**
+   * The program has begun to work on an input: just before the `turn.started` of a turn that it opens, or at the
+   * point where a running turn takes it in. Idempotent.
+   */
+  | { kind: 'input.read'; id: number }
+  /** The program can take its first input. Told after a launch, and again after an adoption. */
+  | { kind: 'ready' }
+  /**
+   * The program is gone, and all that it said has been told. `crashed` is false when someone quit it, or it
+   * refused to start; `detail` then holds its last words, if they explain that. `reason` is set when the runtime ended it.
+   */
+  | { kind: 'exited'; code: number; crashed: boolean; detail?: string; reason?: string };
+
+/** All that a runtime gets from the session manager. */
+export interface RuntimeContext {
+  /** The session as it was when this context was made. */
+  session: Pick<Session, 'id' | 'cwd' | 'profile' | 'confined' | 'model' | 'turnId'>;
+  repo: RepoSettings;
+  /** The session's private folder. It exists, and lasts from one launch to the next. */
+  dir: string;
+  /** The scrubbed environment for its programs. */
+  env: Record<string, string>;
+  /** What its commands and tools may reach. Missing only for the `host` profile. */
+  policy?: SandboxPolicy;
+  /** Given to `launch`, unless the session gets no bridge. */
+  bridge?: BridgeOffer;
+  panes: SessionPanes;
+  log: Logger;
+  /** The last checkpoint reported, from any earlier launch or daemon. Parse it before use. */
+  checkpoint: unknown;
+  /**
+   * Stores events and a JSON checkpoint in one transaction. If it throws (a full disk), nothing was stored, and
+   * the runtime must read the same input again later.
+   */
+  report(events: RuntimeEvent[], checkpoint?: unknown): void;
+  draft(draft: Draft | undefined): void;
+  /** Says that a hold may have ended, so that waiting input is offered again. */
+  wake(): void;
+}
+
+export interface Input {
+  /** A whole number below 2 ** 48 that is never used twice, even after a restore. Ids have no order. */
+  id: number;
+  text: string;
+  /** An earlier daemon died while sending this. Find out whether it arrived, and never send it twice. */
+  maybeSent: boolean;
+}
+
+export type Receipt =
+  | { status: 'accepted'; program?: string }
+  /** Nothing was sent. It is offered again after `wake`, or at the next heartbeat. */
+  | { status: 'held'; why: HoldReason }
+  /** Nothing was sent, and never will be. `why` is for the user. `secret`: the text is not to be kept. */
+  | { status: 'refused'; why: string; secret?: boolean }
+  | { status: 'uncertain'; why: string };
+
+/** `busy`: nothing was done. The action is offered again after the turn, or after `wake`. */
+// biome-ignore lint/suspicious/noConfusingVoidType: an action that is done has nothing to say
+export type ActionOutcome = 'busy' | void;
+
+/** The daemon's handle on one running program. The program does not depend on it. */
+export interface Driver {
+  /** Why input cannot be offered now, if that is known without I/O. */
+  hold(): HoldReason | undefined;
+  /** Called for one input at a time. Resolves when the program has confirmed it. Never answers a dialog. */
+  send(input: Input): Promise<Receipt>;
+  /**
+   * Ends the turn, and withdraws a plan that waits for approval. May be called while `send` waits. It reaches the
+   * program even on a full disk, when `report` throws and no file can be written.
+   */
+  interrupt(): Promise<void>;
+  /** Reads what a missed file event left unread. Called at each heartbeat, so when idle it spawns nothing. */
+  catchUp(): Promise<void>;
+  /** Stops watching and reporting, and leaves the program running. A waiting `send` rejects. */
+  detach(): Promise<void>;
+  /** Tries each channel to the program. Resolves within seconds, with a sentence for each that is broken. */
+  checkChannels?(): Promise<string[]>;
+  /** Tells the driver that someone pressed keys in the pane, which may have changed a dialog. */
+  keysPressed?(): void;
+  /** Tells the driver that the spool has a gap, in which a turn may have ended. */
+  captureRestarted?(): Promise<void>;
+  /**
+   * Gives the answer to an open request; `gone` if it was settled otherwise. It may be called again for the
+   * same request after a restart, and never answers another.
+   */
+  answer?(requestId: string, answer: Answer): Promise<'applied' | 'gone'>;
+  /**
+   * The rest are called in place of an input. Each first waits for the turn of an input that was accepted and has
+   * not shown yet, then resolves `busy` while a turn runs. Each has a deadline, and throws a `HeroError` to refuse.
+   */
+  setModel?(model: string): Promise<ActionOutcome>;
+  /** In plan mode an agent proposes a plan before it changes anything. Approving the plan ends the mode. */
+  setPlanMode?(on: boolean): Promise<ActionOutcome>;
+  /** Also ends plan mode. */
+  clear?(): Promise<ActionOutcome>;
+  compact?(): Promise<ActionOutcome>;
+}
+
+export interface Runtime {
+  /** As users type it. */
+  name: string;
+  reads: Session['reads'];
+  /** Names of the variables that its provider needs, which its sessions always inherit. */
+  providerEnv?: RegExp;
+  /** Present if its conversations outside Hero can be mirrored and taken over. */
+  local?: LocalConversations;
+  /** Whether its program is installed and new enough, going by `env.PATH`. */
+  check(env: Record<string, string>): Promise<Finding>;
+  /**
+   * Starts the program in fresh panes, going on with the checkpoint's conversation if there is one. What the
+   * last launch left unread is told first, apart from its exit.
+   */
+  launch(context: RuntimeContext): Promise<Driver>;
+  /** Picks up panes that an earlier daemon started, from the checkpoint on. Throws if they are unusable. */
+  adopt(context: RuntimeContext): Promise<Driver>;
+  /** Reports what is still untold of a program that Hero has ended in mid-turn. It has no driver by then. */
+  flushOutput?(context: RuntimeContext): Promise<void>;
+}
