@@ -92,8 +92,10 @@ test('a survey that cannot ask throws', async () => {
 test("the user's tmux.conf is not read, and Hero's has no errors", async () => {
   const { sh, tmux } = fixture();
   await sh('cat');
-  expect(await tmux('display-message', '-p', '#{config_files}')).toMatch(/^[^,]*src\/tmux\/tmux\.conf$/);
-  expect(await tmux('source-file', resolve('src/tmux/tmux.conf'))).toBe('');
+  expect(await tmux('display-message', '-p', '#{config_files}')).toMatch(
+    /^[^,]*src\/host\/tmux\/tmux\.conf$/,
+  );
+  expect(await tmux('source-file', resolve('src/host/tmux/tmux.conf'))).toBe('');
 });
 
 test('each role has a window, the main one is shown, and opening a role again replaces it', async () => {
