@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { afterAll, beforeAll, describe, expect, it } from 'vitest';
+import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, it } from 'vitest';
 import { RUNTIMES } from '../../src/runtimes/registry.js';
 import { agentHome } from '../support/agent-home.js';
 import { gate, startModel } from '../support/model/index.js';
@@ -40,11 +40,27 @@ const SPEAKERS = {
   },
 };
 
+/** All that names a turn lies inside that turn, turns do not overlap, and no id is used twice. */
+function expectTurnsInOrder(events) {
+  let open: string | undefined;
+  for (const { kind, turnId } of events) {
+    // A shell's `exit` is a turn that only the exit ends.
+    if (kind === 'exited') open = undefined;
+    if (!turnId) continue;
+    expect(open, `the open turn at a ${kind}`).toBe(kind === 'turn.started' ? undefined : turnId);
+    open = kind === 'turn.ended' ? undefined : turnId;
+  }
+  const ids = events.filter(({ kind }) => kind === 'turn.started').map(({ turnId }) => turnId);
+  expect(new Set(ids).size).toBe(ids.length);
+}
+
 describe.each([...RUNTIMES.values()])('the $name runtime', (runtime) => {
   let root: string;
   let model: Awaited<ReturnType<typeof startModel>>;
   let rig: Awaited<ReturnType<typeof startRig>>;
   let speaker: ReturnType<typeof SPEAKERS.prose>;
+  /** Where the events of the current case begin. The cases share one session, and none depends on another. */
+  let start = 0;
 
   beforeAll(async () => {
     root = realpathSync(mkdtempSync(join(tmpdir(), 'hero-')));
@@ -57,7 +73,14 @@ describe.each([...RUNTIMES.values()])('the $name runtime', (runtime) => {
       env: agentHome({ dir: join(root, 'home'), model, trust: [cwd] }),
       shared: true,
     });
+  });
+  beforeEach(async () => {
     await rig.ready();
+    start = rig.events.length;
+  });
+  afterEach(async () => {
+    await idle();
+    expectTurnsInOrder(rig.events);
   });
   afterAll(async () => {
     await rig?.close();
@@ -65,6 +88,8 @@ describe.each([...RUNTIMES.values()])('the $name runtime', (runtime) => {
     rmSync(root, { recursive: true, force: true, maxRetries: 10 });
   });
 
+  const of = (kind) => rig.events.slice(start).filter((event) => event.kind === kind);
+  const idle = () => until('the turn to end', () => !rig.session.turnId);
   const said = (events = rig.events) =>
     events.map((event) => (event.kind === 'output' ? event.text : (event.markdown ?? ''))).join('\n');
   const timesSaid = (word) => said().split(word).length - 1;
@@ -72,10 +97,10 @@ describe.each([...RUNTIMES.values()])('the $name runtime', (runtime) => {
     until(`${word}, and the end of its turn`, () => timesSaid(word) && !rig.session.turnId);
   const pane = () => rig.panes.find('main');
 
-  async function stall(word) {
+  async function stall(word, id?) {
     const from = rig.events.length;
     const { input, release } = speaker.stalling(word);
-    await rig.deliver(input);
+    await rig.deliver(input, { id });
     await until('its first words', () =>
       `${said(rig.events.slice(from))}${rig.draft?.text}`.includes('begun'),
     );
@@ -91,11 +116,12 @@ describe.each([...RUNTIMES.values()])('the $name runtime', (runtime) => {
   });
 
   it('answers an input in one turn, and does not take it for typed', async () => {
-    const events = await rig.turn(speaker.saying('apple'));
+    const events = await rig.turn(speaker.saying('apple'), { id: 2 ** 48 - 1 });
 
     expect(said(events).trim()).toBe('apple');
     expect(events.at(-1)).toMatchObject({ turnId: events[0].turnId, outcome: 'done' });
-    expect(rig.of('prompt.typed')).toEqual([]);
+    expect(of('prompt.typed')).toEqual([]);
+    expect(rig.turnsAndInputs(start)).toEqual([2 ** 48 - 1, 'started', 'ended']);
   });
 
   it('tells what is typed at the terminal, and its answer', async () => {
@@ -103,13 +129,40 @@ describe.each([...RUNTIMES.values()])('the $name runtime', (runtime) => {
     await (await pane()).submit({ token: 'typed', pastes: [text] });
     await saysAndEnds('banana');
 
-    expect(rig.of('prompt.typed')).toEqual([{ kind: 'prompt.typed', text }]);
+    expect(of('prompt.typed')).toEqual([{ kind: 'prompt.typed', text }]);
+    expect(of('input.read')).toEqual([]);
   });
+
+  it.each([
+    ['up', 'lemon', 'mango', 2001],
+    ['down', 'olive', 'peach', 2003],
+  ])(
+    'reports where a reply in mid-turn is read, while the daemon is %s',
+    async (daemon, first, second, id) => {
+      const release = await stall(first, id);
+      await rig.deliver(speaker.saying(second), { id: id + 1 });
+      await rig.driver.catchUp();
+      // The shell has typed it into the running program. An agent has only queued it.
+      const typed = runtime.reads === 'commands' ? [id + 1] : [];
+      expect(rig.turnsAndInputs(start)).toEqual([id, 'started', ...typed]);
+
+      const finish = async () => {
+        release();
+        await until('the answer on the screen', async () => (await rig.screen()).includes(second));
+      };
+      await (daemon === 'up' ? finish() : rig.restartDaemon(finish));
+      await saysAndEnds(second);
+
+      const joinsTurn = of('turn.started').length === 1;
+      const rest = joinsTurn ? [id + 1, 'ended'] : ['ended', id + 1, 'started', 'ended'];
+      expect(rig.turnsAndInputs(start)).toEqual([id, 'started', ...typed, ...rest]);
+    },
+  );
 
   it('ends a turn on an interrupt, and takes the next input', async () => {
     const release = await stall('cherry');
     await rig.driver.interrupt();
-    await until('the turn to end', () => !rig.session.turnId);
+    await idle();
     expect(rig.of('turn.ended').at(-1).outcome).toBe('interrupted');
 
     release();
@@ -123,6 +176,7 @@ describe.each([...RUNTIMES.values()])('the $name runtime', (runtime) => {
   });
 
   it('tells once what was said while no daemon listened', async () => {
+    await rig.turn(speaker.saying('fig'));
     const release = await stall('fennel');
     await rig.restartDaemon(async () => {
       release();
@@ -132,7 +186,7 @@ describe.each([...RUNTIMES.values()])('the $name runtime', (runtime) => {
 
     await rig.restartDaemon();
     await rig.turn(speaker.saying('grape'));
-    expect(['apple', 'fennel', 'grape'].map(timesSaid)).toEqual([1, 1, 1]);
+    expect(['fig', 'fennel', 'grape'].map(timesSaid)).toEqual([1, 1, 1]);
   });
 
   it('sends an input in doubt only if it did not arrive', async () => {
@@ -150,31 +204,19 @@ describe.each([...RUNTIMES.values()])('the $name runtime', (runtime) => {
     }
     await saysAndEnds('juniper');
     expect(['hazel', 'juniper'].map(timesSaid)).toEqual([1, 1]);
+    expect(rig.turnsAndInputs(start)).toEqual([1001, 'started', 'ended', 1002, 'started', 'ended']);
   });
 
   it('tells a quit as no crash, leaves no shell behind, and starts again with nothing repeated', async () => {
+    await rig.turn(speaker.saying('jujube'));
     await (await pane()).submit({ token: 'quit', pastes: [speaker.quit] });
     expect(await until('the exit', () => rig.of('exited')[0])).toMatchObject({ code: 0, crashed: false });
     await (await pane()).submit({ token: 'late', pastes: ['touch marker'] });
 
     await rig.relaunch();
     await rig.turn(speaker.saying('kiwi'));
-    expect(['apple', 'juniper', 'kiwi'].map(timesSaid)).toEqual([1, 1, 1]);
+    expect(['jujube', 'kiwi'].map(timesSaid)).toEqual([1, 1]);
     expect(rig.of('exited')).toHaveLength(1);
     expect(existsSync(join(rig.cwd, 'marker'))).toBe(false);
-  });
-
-  it('has kept all that names a turn inside that turn, one turn at a time', () => {
-    let open: string | undefined;
-    for (const { kind, turnId } of rig.events) {
-      // A shell's `exit` is a turn that only the exit ends.
-      if (kind === 'exited') open = undefined;
-      if (!turnId) continue;
-      expect(open, `the open turn at a ${kind}`).toBe(kind === 'turn.started' ? undefined : turnId);
-      open = kind === 'turn.ended' ? undefined : turnId;
-    }
-    const ids = rig.of('turn.started').map(({ turnId }) => turnId);
-    expect(new Set(ids).size).toBe(ids.length);
-    expect(ids.length).toBeGreaterThan(8);
   });
 });

@@ -143,6 +143,14 @@ class Rig {
     return this.events.filter((event) => event.kind === kind);
   }
 
+  /** From this event on, in order: the id of each input that was read, and `started` and `ended` for each turn. */
+  turnsAndInputs(from = 0) {
+    const words = { 'turn.started': 'started', 'turn.ended': 'ended' };
+    return this.events
+      .slice(from)
+      .flatMap(({ kind, id }) => (kind === 'input.read' ? id : (words[kind] ?? [])));
+  }
+
   /** Waits until the current launch or adoption has said that it is ready. */
   async ready() {
     await this.#until('ready', () => this.events.slice(this.#since).some(({ kind }) => kind === 'ready'));
@@ -169,10 +177,10 @@ class Rig {
   }
 
   /** Delivers an input, and gives the events of the turn that takes it, up to its `turn.ended`. */
-  async turn(text) {
+  async turn(text, input = {}) {
     await this.ready();
     const from = this.events.length;
-    const receipt = await this.deliver(text);
+    const receipt = await this.deliver(text, input);
     if (receipt.status !== 'accepted') throw new Error(`Not accepted: ${JSON.stringify(receipt)}`);
 
     return this.#until('the turn to end', () => {

@@ -36,6 +36,7 @@ export class SpoolFollower {
   private watcher?: FSWatcher;
   private batch?: NodeJS.Timeout;
   private readonly passes = new SharedRead(() => this.pass());
+  private pause?: Promise<unknown>;
   private skipTo = 0;
   private readAt = 0;
   private storedAt = 0;
@@ -78,6 +79,12 @@ export class SpoolFollower {
     this.skipTo = (await spoolEnd(this.spoolDir)) - kept;
   }
 
+  /** Gives the consumer nothing until `work` has settled. */
+  pauseDuring<Result>(work: Promise<Result>): Promise<Result> {
+    this.pause = Promise.allSettled([this.pause, work]).then(() => {});
+    return work;
+  }
+
   /** Stores at once what has been read. */
   store(): void {
     if (this.stopped) return;
@@ -107,6 +114,7 @@ export class SpoolFollower {
       const position = this.offset + this.unfinished.length;
       const from = Math.max(position, this.skipTo);
       const slice = position < end ? await readSlice(this.spoolDir, from, SLICE_BYTES) : undefined;
+      await this.pause;
       if (!slice || this.stopped) break;
 
       if (slice.offset > position) this.feedAfterGap(slice);

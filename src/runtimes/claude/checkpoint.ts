@@ -28,6 +28,8 @@ const turn = z.object({
   startedAt: z.number(),
   /** Whether the model has said or done anything in it. */
   underway: z.boolean().optional(),
+  /** Tools have ended, and the model has yet to answer. Queued prompts go to it with their results. */
+  sendsResults: z.boolean().optional(),
   /** Some of its hooks are missing, perhaps its Stop too. */
   hasGap: z.boolean().optional(),
   unfinished: z.array(message),
@@ -75,6 +77,17 @@ const sent = z.object({
   fate: z.enum(['unknown', 'queued', 'arrived', 'orphaned']),
 });
 
+const queuedPrompt = z.object({
+  digest: z.string(),
+  at: z.number(),
+  /** Missing for a prompt that was typed at the terminal. */
+  inputId: z.number().optional(),
+  /** Set once it has left the queue to open a turn, of which no hook has come yet. */
+  promptId: z.string().optional(),
+  /** How often it could have left the queue, and the transcript did not show that. */
+  misses: z.number().default(0),
+});
+
 const checkpointSchema = z.object({
   cursor: z.number().default(0),
   /** `started`: SessionStart has fired. `ready`: the composer has been seen too. */
@@ -102,6 +115,8 @@ const checkpointSchema = z.object({
   sent: z.array(sent).default([]),
   /** When a prompt last joined Claude Code's queue, if no turn has begun since. */
   queuedAt: z.number().optional(),
+  /** The prompts in Claude Code's queue, oldest first. */
+  queue: z.array(queuedPrompt).default([]),
   compactions: z.number().default(0),
   model: z.string().optional(),
   /** Whether it was last in plan mode, in which it is then started again. */

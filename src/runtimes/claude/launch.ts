@@ -91,6 +91,7 @@ function forgetProcess(change: Change): void {
   state.pid = undefined;
   state.hasGap = undefined;
   state.queuedAt = undefined;
+  state.queue = [];
   state.turn = undefined;
   state.tools = [];
   for (const sent of state.sent) if (sent.fate === 'unknown') sent.fate = 'orphaned';

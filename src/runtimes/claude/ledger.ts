@@ -16,6 +16,8 @@ import {
 import { noteMissingHook, noteUnreadableHook } from './gaps.js';
 import { type InboxItem, readInbox } from './inbox.js';
 import { type Paths, pathsOf } from './paths.js';
+import type { Dequeue } from './prompt-queue.js';
+import { awaitDequeues, followsDequeue } from './prompt-queue.js';
 import type { How } from './tools.js';
 import { noteTranscript, TRANSCRIPT_CHUNK_BYTES } from './transcript.js';
 import { translate } from './translate.js';
@@ -90,8 +92,10 @@ export class Ledger {
 
   /** One call at a time, like `readRecords`. */
   async readHooks(): Promise<void> {
-    for await (const item of readInbox(this.paths, this.current.cursor, this.context.session.cwd))
-      this.take(item);
+    for await (const item of readInbox(this.paths, this.current.cursor, this.context.session.cwd)) {
+      const hook = item.entry?.arrival?.hook;
+      this.take(item, hook && followsDequeue(this.current, hook) ? await awaitDequeues(this.current) : []);
+    }
     this.showDraft();
     await this.removal;
   }
@@ -111,14 +115,14 @@ export class Ledger {
     this.change((change) => noteUsage(change, line));
   }
 
-  private take({ cursor, entry }: InboxItem): void {
+  private take({ cursor, entry }: InboxItem, dequeues: Dequeue[]): void {
     // A hook can outlive its Claude Code, and must not be taken for the next one's.
     const isStale =
       entry?.claudePid === this.current.formerPid && entry?.arrival?.hook.hook_event_name !== 'SessionStart';
     const { arrival, fault } = isStale ? {} : (entry ?? {});
 
     const change = arrival
-      ? translate(this.current, arrival, this.context.session.cwd)
+      ? translate(this.current, arrival, this.context.session.cwd, dequeues)
       : changeOf(this.current, (change) => {
           if (entry && fault === 'missing') noteMissingHook(change, entry.claudePid);
           if (fault === 'unreadable') noteUnreadableHook(change);

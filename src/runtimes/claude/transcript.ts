@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { parseJson } from '../../domain/json.js';
 import type { Change, Conversation } from './checkpoint.js';
+import { dequeueIn, noteDequeue } from './prompt-queue.js';
 import { endTool } from './tools.js';
 import { endTurn } from './turns.js';
 import type { Lines } from './untrusted-file.js';
@@ -44,6 +45,8 @@ export function noteTranscript(change: Change, { lines, end }: Lines): void {
   conversation.offset = end;
 
   for (const line of lines) {
+    const dequeue = dequeueIn(line.text);
+    if (dequeue) noteDequeue(change, dequeue);
     const record = parseJson(recordSchema, line.text);
     if (record?.type === 'assistant') addTokens(conversation, record.message.id, record.message.usage);
     if (record?.type === 'queue-operation' && !record.content) noteQueued(change, record.timestamp);

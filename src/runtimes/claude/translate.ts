@@ -2,6 +2,8 @@ import { type Change, type Checkpoint, changeOf } from './checkpoint.js';
 import { explainFailure } from './failures.js';
 import { followConversation } from './gaps.js';
 import type { Arrival, HookOf } from './hooks.js';
+import type { Dequeue } from './prompt-queue.js';
+import { followsDequeue, noteDequeuesBefore, takeOpeners } from './prompt-queue.js';
 import { promptDigest, unwrapPastes } from './prose.js';
 import { closeRequests, dropToolsOf, endTool, openRequest, startTool } from './tools.js';
 import { addPiece, endOf, endTurn, endWithoutStop, enterTurn, stopTurn } from './turns.js';
@@ -11,8 +13,16 @@ import { setModel } from './usage.js';
 const MACHINE_PROMPT = /^\s*<(task-notification|teammate-message|cross-session-message|channel)[\s>]/;
 
 /** What one hook means. Pure: the same checkpoint and arrival always give the same result. */
-export function translate(checkpoint: Checkpoint, arrival: Arrival, cwd: string): Change {
-  return changeOf(checkpoint, (change) => apply(change, arrival, cwd));
+export function translate(
+  checkpoint: Checkpoint,
+  arrival: Arrival,
+  cwd: string,
+  dequeues: Dequeue[] = [],
+): Change {
+  return changeOf(checkpoint, (change) => {
+    if (followsDequeue(checkpoint, arrival.hook)) noteDequeuesBefore(change, arrival.at, dequeues);
+    apply(change, arrival, cwd);
+  });
 }
 
 function apply(change: Change, arrival: Arrival, cwd: string): void {
@@ -58,6 +68,7 @@ function apply(change: Change, arrival: Arrival, cwd: string): void {
       if (isMain && state.turn) {
         // The model is called again, and queued prompts go with the results.
         state.turn.lastSaid = undefined;
+        state.turn.sendsResults = true;
         state.queuedAt = undefined;
       }
       break;
@@ -104,13 +115,23 @@ function takePrompt(change: Change, arrival: Arrival<HookOf<'UserPromptSubmit'>>
 
   const alike = state.sent.filter((sent) => sent.digest === digest && sent.fate !== 'arrived');
   const own = alike.findLast((sent) => sent.fate === 'unknown') ?? alike[0];
+  const isLate = own?.fate === 'queued';
   if (own) own.fate = 'arrived';
   else if (!MACHINE_PROMPT.test(text)) change.events.push({ kind: 'prompt.typed', text });
 
   // A queued prompt carries the id of the turn that it waits behind. Its own turn begins with its first words.
   const promptId = arrival.hook.prompt_id;
-  if (endOf(state, promptId) || (state.turn && state.turn.promptId === promptId)) state.queuedAt = arrival.at;
-  else enterTurn(change, arrival);
+  const isBehindOpener = promptId !== undefined && state.queue.some((queued) => queued.promptId === promptId);
+  if (isBehindOpener) enterTurn(change, arrival);
+
+  if (endOf(state, promptId) || (state.turn && state.turn.promptId === promptId)) {
+    state.queuedAt = arrival.at;
+    state.queue.push({ digest, at: arrival.at, inputId: own?.inputId, misses: 0 });
+    return;
+  }
+  // Only a prompt whose hook was put off shares its turn. Other openers were interrupted before their first words.
+  if (!isLate) takeOpeners(state);
+  enterTurn(change, arrival, own?.inputId);
 }
 
 function failTurn(change: Change, arrival: Arrival<HookOf<'StopFailure'>>): void {

@@ -1,6 +1,7 @@
 import type { Draft, EventOf } from '../../domain/events.js';
 import { type Change, type Checkpoint, type Message, remember, type Turn } from './checkpoint.js';
 import type { Arrival, HookOf } from './hooks.js';
+import { emitRead, takeOpeners } from './prompt-queue.js';
 import { dropToolsOf } from './tools.js';
 
 type Ending = Pick<EventOf<'turn.ended'>, 'outcome' | 'error'>;
@@ -10,8 +11,11 @@ export function endOf(state: Checkpoint, promptId: string | undefined) {
   return state.endedPrompts.findLast((prompt) => prompt.id === promptId);
 }
 
-/** The turn that a hook belongs to. Queued prompts and background work start one with no hook of its own. */
-export function enterTurn(change: Change, { id, at, hook }: Arrival): Turn {
+/**
+ * The turn that a hook belongs to. Queued prompts and background work start one with no hook of its own.
+ * `inputId` is the input that this hook submits.
+ */
+export function enterTurn(change: Change, { id, at, hook }: Arrival, inputId?: number): Turn {
   const { state } = change;
   const isNewPrompt = hook.prompt_id !== state.turn?.promptId && !endOf(state, hook.prompt_id);
   if (state.turn && hook.prompt_id && isNewPrompt) {
@@ -21,6 +25,8 @@ export function enterTurn(change: Change, { id, at, hook }: Arrival): Turn {
     else state.turn.promptId = hook.prompt_id;
   }
 
+  if (!state.turn) for (const opener of takeOpeners(state)) emitRead(change, opener.inputId);
+  emitRead(change, inputId);
   if (!state.turn) {
     state.queuedAt = undefined;
     state.turn = { id, promptId: hook.prompt_id, startedAt: at, unfinished: [] };

@@ -68,6 +68,8 @@ const stateSchema = z.object({
       told: z.array(z.string()),
       /** The titles of its unfinished steps, by id. */
       running: z.record(z.string(), z.string()),
+      /** The client id of the message that began it, if that was known at its start. */
+      openedBy: z.string().optional(),
       plan: z.string().optional(),
       compacted: z.boolean().optional(),
     })

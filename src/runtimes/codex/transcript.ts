@@ -30,7 +30,8 @@ export class Transcript {
 
   /** Tells what is new in a turn from history. */
   replay(turn: Turn): void {
-    this.turnStarted(turn.id);
+    const [first] = turn.items;
+    this.turnStarted(turn.id, (first?.type === 'userMessage' && first.clientId) || undefined);
     for (const item of this.untold(turn)) {
       if (item.status === 'inProgress') this.itemStarted(turn.id, item);
       else this.itemCompleted(turn.id, item);
@@ -73,7 +74,8 @@ export class Transcript {
     });
   }
 
-  turnStarted(id: string): void {
+  /** `firstClientId` is that of the message with which the history shows the turn to begin. */
+  turnStarted(id: string, firstClientId?: string): void {
     const { turn, lastTurnId } = this.ledger.state;
     if (turn?.id === id || lastTurnId === id || this.replayed.has(id)) return;
     if (turn) this.turnEnded({ id: turn.id, status: 'interrupted', items: [] });
@@ -82,7 +84,10 @@ export class Transcript {
       // Replies are held while a plan is open, so only one that was left over, or the terminal, can begin a turn.
       const how = state.outbox.length > 0 ? 'withdrawn' : 'terminal';
       closeRequests(state, tell, how, ({ source }) => source === 'plan');
-      state.turn = { id, toldAs: id, told: [], running: {} };
+      const opener = state.outbox.find(({ taken }) => taken?.turnId === id && taken.first);
+      const openedBy = firstClientId ?? opener?.clientId;
+      state.turn = { id, toldAs: id, told: [], running: {}, openedBy };
+      tellRead(tell, openedBy);
       tell({ kind: 'turn.started', turnId: id });
     });
   }
@@ -120,7 +125,10 @@ export class Transcript {
 
     this.inTurn((turn, state, tell) => {
       remember(turn.told, item.id, TOLD_ITEMS);
-      if (item.type === 'userMessage') tellPrompt(state, tell, item);
+      if (item.type === 'userMessage') {
+        tellPrompt(state, tell, item);
+        if (item.clientId !== turn.openedBy) tellRead(tell, item.clientId);
+      }
       if (item.type === 'agentMessage') tellMessage(turn, tell, item.id, item.text);
       if (item.type === 'exitedReviewMode') tellMessage(turn, tell, item.id, item.review);
       if (item.type === 'plan') turn.plan = item.text;
@@ -220,6 +228,12 @@ function tellPrompt(state: State, tell: Tell, item: Extract<Item, { type: 'userM
       kind: 'prompt.typed',
       text: item.content.map((part) => part.text ?? `[${part.type}]`).join('\n'),
     });
+}
+
+/** Hero's other messages, such as the reason for a denial, are not inputs. */
+function tellRead(tell: Tell, clientId: string | null | undefined): void {
+  const id = new RegExp(`^${CLIENT_PREFIX}(\\d+)$`).exec(clientId ?? '')?.[1];
+  if (id) tell({ kind: 'input.read', id: Number(id) });
 }
 
 function tellTypedCommand(tell: Tell, item: Item): void {

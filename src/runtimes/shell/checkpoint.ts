@@ -3,6 +3,8 @@ import { z } from 'zod';
 import { snapshotSchema } from '../../host/capture/line-terminal.js';
 import type { CheckpointCipher } from '../kit/checkpoint-cipher.js';
 
+const fedLineSchema = z.object({ digest: z.string(), inputId: z.number().optional() });
+
 const stateSchema = z.object({
   nonce: z.string().regex(/^\w+$/),
   /** Names this launch in its turn ids. */
@@ -23,10 +25,12 @@ const stateSchema = z.object({
   turn: z.object({ id: z.string(), interrupted: z.boolean() }).optional(),
   /** The last input that ran as a command, in any launch. */
   lastReply: z.number().optional(),
-  /** The last input that was about to be typed into a program. */
-  lastFed: z.object({ inputId: z.number(), launch: z.string() }).optional(),
-  /** Digests of the lines typed into programs. The shell runs those that a program leaves unread. */
-  fedLines: z.array(z.string()),
+  /** The last input that was about to be typed into a program. It has a `turnId` until its `input.read` is reported. */
+  lastFed: z.object({ inputId: z.number(), launch: z.string(), turnId: z.string().optional() }).optional(),
+  /** The lines typed into programs. The shell runs those that a program leaves unread. Release 0.1 stored digests. */
+  fedLines: z.array(
+    z.preprocess((line) => (typeof line === 'string' ? { digest: line } : line), fedLineSchema),
+  ),
 });
 
 const checkpointSchema = z.object({

@@ -26,7 +26,7 @@ const START_DEADLINE_MS = 20_000;
 /** The shell is gone. The input waits for the next one. */
 const GONE: Receipt = { status: 'held', why: 'starting' };
 
-const tokenOf = (input: Input) => `input-${input.id}`;
+const tokenOf = ({ id }: Pick<Input, 'id'>) => `input-${id}`;
 
 export class ShellDriver implements Driver {
   private readonly recorder: Recorder;
@@ -58,6 +58,9 @@ export class ShellDriver implements Driver {
     this.state = this.recorder.tracker.state;
     for (const event of events) this.recorder.tracker.batch.add(event);
     if (this.state.phase !== 'starting') this.recorder.tracker.batch.add({ kind: 'ready' });
+
+    const id = this.recorder.tracker.unconfirmedInput;
+    if (id !== undefined) this.confirmFed(pane.hasTaken(tokenOf({ id }))).catch(() => {});
 
     this.recorder.follower.watch();
     this.stopExitWatch = pane.onExit((code) => {
@@ -214,7 +217,7 @@ export class ShellDriver implements Driver {
   /** The receipt for an input that an earlier daemon did send. */
   private async fateOf(input: Input): Promise<Receipt | undefined> {
     const { lastReply, lastFed, launch } = this.state;
-    const wasTyped = lastReply === input.id || (await this.pane.hasTaken(tokenOf(input)));
+    const wasTyped = lastReply === input.id || (await this.confirmFed(this.pane.hasTaken(tokenOf(input))));
     if (wasTyped) return { status: 'accepted' };
     if (wasTyped === false && (lastFed?.inputId !== input.id || lastFed.launch === launch)) return undefined;
     return {
@@ -288,11 +291,24 @@ export class ShellDriver implements Driver {
     const program = isYoung ? undefined : foreground.command;
     this.recorder.tracker.feeding(input.id, input.text);
     this.recorder.save();
-    const sent = await this.pane.submit({
+    const submitting = this.pane.submit({
       token: tokenOf(input),
       pastes: input.text === '' ? [] : [input.text],
     });
-    return sent === 'dead' ? GONE : { status: 'accepted', program };
+    const wasTyped = await this.confirmFed(submitting.then((outcome) => outcome !== 'dead'));
+    return wasTyped ? { status: 'accepted', program } : GONE;
+  }
+
+  /** Reports `input.read` if `check` finds the reply typed. The spool waits, so that the program's answer comes later. */
+  private confirmFed(check: Promise<boolean | undefined>): Promise<boolean | undefined> {
+    const confirm = (wasTyped: boolean | undefined) => {
+      if (wasTyped) {
+        this.recorder.tracker.confirmFed();
+        this.saveWhenPossible();
+      }
+      return wasTyped;
+    };
+    return this.recorder.follower.pauseDuring(check.then(confirm));
   }
 
   private async foreground(): Promise<Foreground | undefined> {

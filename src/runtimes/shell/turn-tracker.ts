@@ -72,9 +72,22 @@ export class TurnTracker {
   feeding(inputId: number, text: string): void {
     const { state } = this;
     this.tell(this.terminal.takeFinished());
-    state.lastFed = { inputId, launch: state.launch };
-    state.fedLines = [...state.fedLines, ...text.split('\n').map(digest)].slice(-FED_LINES_KEPT);
+    const lines = text.split('\n').map((line) => ({ digest: digest(line), inputId }));
+    state.lastFed = { inputId, launch: state.launch, turnId: state.turn?.id };
+    state.fedLines = [...state.fedLines, ...lines].slice(-FED_LINES_KEPT);
     if (state.turn) state.turn.interrupted = false;
+  }
+
+  /** The input that was about to be typed into the running program, until `confirmFed` is called. */
+  get unconfirmedInput(): number | undefined {
+    const { lastFed, turn } = this.state;
+    return turn && lastFed?.turnId === turn.id ? lastFed.inputId : undefined;
+  }
+
+  confirmFed(): void {
+    const id = this.unconfirmedInput;
+    if (id !== undefined) this.batch.add({ kind: 'input.read', id });
+    if (this.state.lastFed) this.state.lastFed.turnId = undefined;
   }
 
   /** Tells all that is still on the screen, apart from a line that someone is typing. */
@@ -145,6 +158,7 @@ export class TurnTracker {
         terminal.takeAll();
         state.lastReply = mark.inputId;
         state.fedLines = [];
+        this.batch.add({ kind: 'input.read', id: mark.inputId });
         this.startTurn();
         break;
 
@@ -152,7 +166,7 @@ export class TurnTracker {
         // bash marks each of several commands that were entered together.
         if (state.turn) break;
         this.tell(withoutEcho(terminal.takeAll(), mark.command));
-        if (!this.claimFedLine(mark.command)) this.batch.add({ kind: 'prompt.typed', text: mark.command });
+        this.attribute(mark.command);
         this.startTurn();
         break;
     }
@@ -183,11 +197,15 @@ export class TurnTracker {
     state.phase = 'finished';
   }
 
-  /** Whether a command came from a reply that a program left unread, and not from someone at the terminal. */
-  private claimFedLine(command: string): boolean {
-    const index = this.state.fedLines.indexOf(digest(command.split('\n')[0] ?? ''));
-    if (index >= 0) this.state.fedLines.splice(index, 1);
-    return index >= 0;
+  /** A command that was typed comes from a reply that a program left unread, or else from someone at the terminal. */
+  private attribute(command: string): void {
+    const { fedLines } = this.state;
+    const wanted = digest(command.split('\n')[0] ?? '');
+    // A program reads in order, so of two equal lines it may have consumed only the earlier.
+    const index = fedLines.findLastIndex((line) => line.digest === wanted);
+    const [line] = index < 0 ? [] : fedLines.splice(index, 1);
+    if (!line) this.batch.add({ kind: 'prompt.typed', text: command });
+    else if (line.inputId !== undefined) this.batch.add({ kind: 'input.read', id: line.inputId });
   }
 
   private takeAllButOpenLine(): void {

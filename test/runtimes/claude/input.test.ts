@@ -130,26 +130,53 @@ test('a panel opened at the terminal holds replies, and is relayed until it clos
 test('replies during an answer follow it in order', async () => {
   const held = gate();
   model.on('talk slowly', { stream: ['one\n', 'two\n'], gate: held });
-  await rig.deliver('talk slowly');
+  const thinking = gate();
+  model.on('then b', () => thinking.pass().then(() => ({ say: 'Both.' })));
+  await rig.deliver('talk slowly', { id: 8001 });
   await held.reached;
 
-  for (const text of ['then a', 'then b']) expect(await rig.send(text)).toEqual({ status: 'accepted' });
+  expect(await rig.send('then a', { id: 8002 })).toEqual({ status: 'accepted' });
+  expect(await rig.send('then b', { id: 8003 })).toEqual({ status: 'accepted' });
   held.open();
-  await claude.ended(1);
+  // The hook of this one is the first sign of the turn that it waits behind.
+  await thinking.reached;
+  await rig.deliver('then c', { id: 8004 });
+  thinking.open();
+  await claude.ended(2);
 
-  expect(model.prompts.slice(-2).join('|')).toMatch(/then a.*then b/s);
-  expect(rig.of('turn.ended').map(({ outcome }) => outcome)).toEqual(['done', 'done']);
+  expect(model.prompts.slice(-3).join('|')).toMatch(/then a.*then b.*then c/s);
+  expect(rig.of('turn.ended').map(({ outcome }) => outcome)).toEqual(['done', 'done', 'done']);
+  expect(rig.turnsAndInputs().join(' ')).toBe(
+    '8001 started ended 8002 8003 started ended 8004 started ended',
+  );
+});
+
+test('a queued reply that is taken back at the terminal is never reported as read', async () => {
+  const held = gate();
+  model.on('talk on', { stream: ['one\n', 'two\n'], gate: held });
+  await rig.deliver('talk on', { id: 8011 });
+  await held.reached;
+  await rig.deliver('taken back', { id: 8012 });
+  await claude.shows('queued message');
+  await claude.press('Up');
+  await claude.waitFor('the composer', async () => /─\n❯\staken back/.test(await rig.screen()));
+  await claude.press('C-u');
+  held.open();
+  await claude.ended();
+  await rig.turn('instead', { id: 8013 });
+
+  expect(rig.turnsAndInputs()).toEqual([8011, 'started', 'ended', 8013, 'started', 'ended']);
 });
 
 test('a reply during a command waits for its end, and reaches the model with its result', async () => {
   writeFileSync(join(claude.cwd, 'wait.sh'), 'until [ -e go ]; do sleep 0.1; done');
   model.on('run and wait', { run: 'sh wait.sh' });
-  await rig.deliver('run and wait');
+  await rig.deliver('run and wait', { id: 8021 });
   await claude.waitFor('the step', () => rig.of('step')[0]);
   expect(await rig.send('meanwhile')).toEqual({ status: 'held', why: 'busy' });
 
   const calls = model.requests.length;
-  const delivered = rig.deliver('meanwhile');
+  const delivered = rig.deliver('meanwhile', { id: 8022 });
   writeFileSync(join(claude.cwd, 'go'), '');
   expect(await delivered).toEqual({ status: 'accepted' });
   await claude.ended();
@@ -157,6 +184,7 @@ test('a reply during a command waits for its end, and reaches the model with its
   expect(JSON.stringify(model.requests.slice(calls).find(({ kind }) => kind === 'turn').body)).toContain(
     'meanwhile',
   );
+  expect(rig.turnsAndInputs()).toEqual([8021, 'started', 8022, 'ended']);
 });
 
 test('an input that may have been sent is sent only if it was not', async () => {
@@ -183,7 +211,7 @@ test('100 mixed replies arrive whole, in order, once', { timeout: 400_000 }, asy
   const from = model.prompts.length;
 
   for (const [n, text] of replies.entries()) {
-    expect(await rig.deliver(text)).toEqual({ status: 'accepted' });
+    expect(await rig.deliver(text, { id: 5000 + n })).toEqual({ status: 'accepted' });
     if (n % 10 === 9) await claude.waitFor(`reply ${n}`, () => model.prompts.at(-1).includes(`[/${n}]`));
   }
 
@@ -195,4 +223,5 @@ test('100 mixed replies arrive whole, in order, once', { timeout: 400_000 }, asy
   ).toEqual(replies);
   expect(rig.of('prompt.typed')).toEqual([]);
   expect(rig.of('turn.ended').filter(({ outcome }) => outcome !== 'done')).toEqual([]);
+  await expect.poll(() => rig.of('input.read').map(({ id }) => id - 5000)).toEqual([...replies.keys()]);
 });

@@ -171,6 +171,7 @@ test("a slow prompt hook of the user's leaves replies confirmed and in order", a
   }
   await claude.waitFor('every reply', () => model.prompts.length === replies.length && !rig.session.turnId);
   expect(model.prompts.map((text) => text.trim())).toEqual(replies);
+  expect(rig.of('input.read').map(({ id }) => id)).toEqual(replies.map((_, n) => n + 1));
   expect(rig.of('prompt.typed')).toEqual([]);
   expect(rig.of('turn.ended').filter(({ outcome }) => outcome !== 'done')).toEqual([]);
 });

@@ -87,12 +87,13 @@ test('an interrupt before any output leaves nothing in the composer', async () =
 
 test('an interrupt lets a queued reply run', async () => {
   await startStreaming('ramble');
-  await rig.deliver('this instead');
+  await rig.deliver('this instead', { id: 8001 });
   await rig.driver.interrupt();
   await claude.ended(1);
 
   expect(rig.of('turn.ended').map(({ outcome }) => outcome)).toEqual(['interrupted', 'done']);
   expect(said(rig.events).at(-1)).toContain('this instead');
+  expect(rig.turnsAndInputs().slice(1)).toEqual(['started', 'ended', 8001, 'started', 'ended']);
 });
 
 test('interrupting an idle session opens nothing', async () => {

@@ -46,12 +46,14 @@ test('an interrupt keeps the words so far, and a reply that Codex had not read y
   model.on('go on and on', { stream: ['so far', 'never'], gate: gate() });
   await rig.deliver('go on and on');
   await until('the draft', () => rig.draft);
-  await rig.send('do this instead');
+  const from = rig.events.length;
+  await rig.send('do this instead', { id: 8001 });
   await rig.driver.interrupt();
 
   expect((await codex.next('turn.ended')).outcome).toBe('interrupted');
   expect((await codex.next('turn.ended')).outcome).toBe('done');
   expect(said()).toEqual(['so far', 'You said: do this instead']);
+  expect(rig.turnsAndInputs(from)).toEqual(['ended', 8001, 'started', 'ended']);
 });
 
 test('confined commands run unasked, and show as steps without escapes', async () => {

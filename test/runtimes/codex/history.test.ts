@@ -54,11 +54,14 @@ test.each([
 });
 
 test('a turn that is starting looks cut off, and is not', async () => {
-  expect(await join(TAKEN, RUNNING, [STARTING])).toMatchObject({ sent: [], told: ['turn.started'] });
+  expect(await join(TAKEN, RUNNING, [STARTING])).toMatchObject({
+    sent: [],
+    told: ['input.read', 'turn.started'],
+  });
 });
 
 test('a turn that ends while the history is read keeps its answer', async () => {
-  const told = ['turn.started', 'message', 'done'];
+  const told = ['input.read', 'turn.started', 'message', 'done'];
   expect(await join(TAKEN, IDLE, [ENDING], [ENDED])).toMatchObject({ sent: [], told });
 });
 
@@ -67,7 +70,10 @@ test('a turn that runs from start to end during a join is found before anything 
 });
 
 test('a turn that is not running and still looks cut off is lost', async () => {
-  expect(await join(TAKEN, IDLE, [ENDING])).toMatchObject({ sent: [], told: ['turn.started', 'lost'] });
+  expect(await join(TAKEN, IDLE, [ENDING])).toMatchObject({
+    sent: [],
+    told: ['input.read', 'turn.started', 'lost'],
+  });
 });
 
 test('a message that an idle server does not have is sent', async () => {

@@ -136,7 +136,7 @@ describe.each(SHELLS)('%s', (shell) => {
     await rig.drafted('42');
     await rig.run('.exit');
     expect(outputOf(rig.events)).toContain('> 6 * 7\n42\n> .exit\n');
-    expect(rig.of('turn.started')).toHaveLength(2);
+    expect(rig.turnsAndInputs()).toEqual([1, 'started', 2, 'ended', 3, 'started', 4, 5, 'ended']);
   });
 
   test('what a long-running program leaves unread is run by the shell, once', async () => {

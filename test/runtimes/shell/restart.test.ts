@@ -81,6 +81,27 @@ test('an input that may have been sent runs once, in this shell or the next', as
   expect(readFileSync(join(rig.cwd, 'log'), 'utf8')).toBe('one\ntwo\nthree\n');
 });
 
+test('a reply to a program is reported as read in its turn, though the daemon died before it could be', async () => {
+  let isDying = false;
+  const launch = (context) =>
+    shellRuntime.launch({
+      ...context,
+      report(events, checkpoint) {
+        isDying ||= events.some(({ kind, id }) => kind === 'input.read' && id === 2);
+        if (isDying) throw new Error('killed');
+        context.report(events, checkpoint);
+      },
+    });
+  const rig = await startShell('bash', { runtime: { ...shellRuntime, launch } });
+  await rig.deliver('read -p "> " line; echo "got $line"', { id: 1 });
+  await rig.deliver('it', { id: 2 });
+  await rig.restartDaemon(() => rig.shows('got it'));
+  await rig.ended(1);
+
+  expect(await rig.deliver('it', { id: 2, maybeSent: true })).toEqual({ status: 'accepted' });
+  expect(rig.turnsAndInputs()).toEqual([1, 'started', 2, 'ended']);
+});
+
 test('a flood that outruns the ring is reported as skipped, and the shell goes on', async () => {
   const rig = await startShell('bash');
   await rig.run('mkfifo gate');
