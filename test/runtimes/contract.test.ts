@@ -1,4 +1,12 @@
-import { existsSync, mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
+import {
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readFileSync,
+  realpathSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, beforeEach, describe, expect, it } from 'vitest';
@@ -7,6 +15,8 @@ import { agentHome } from '../support/agent-home.js';
 import { gate, startModel } from '../support/model/index.js';
 import { startRig } from '../support/runtime-rig.js';
 import { until } from '../support/until.js';
+
+const ONCE = { type: 'allow', scope: 'once' };
 
 /**
  * How a test makes each kind of runtime talk. `saying` gives an input whose answer is the word, which the input
@@ -218,5 +228,96 @@ describe.each([...RUNTIMES.values()])('the $name runtime', (runtime) => {
     expect(['jujube', 'kiwi'].map(timesSaid)).toEqual([1, 1]);
     expect(rig.of('exited')).toHaveLength(1);
     expect(existsSync(join(rig.cwd, 'marker'))).toBe(false);
+  });
+
+  // A shell asks for no approvals: each reply is the command that its sender wants run.
+  if (runtime.reads === 'commands') return;
+
+  const runsOf = (name) => readFileSync(join(rig.cwd, `${name}.log`), 'utf8').length;
+  const closings = () => of('request.closed').map(({ requestId, how }) => [requestId, how]);
+
+  /** Gives a prompt for which the model runs a script of this name, which counts its runs. */
+  function running(name) {
+    writeFileSync(join(rig.cwd, `${name}.log`), '', { flag: 'a' });
+    writeFileSync(join(rig.cwd, name), `#!/bin/sh\nprintf x >>${name}.log\n`, { mode: 0o755 });
+    model.on(`run ${name}.`, { run: `./${name}` });
+    return `run ${name}.`;
+  }
+
+  async function askToRun(name) {
+    const before = of('request.opened').length;
+    await rig.deliver(running(name));
+    return until('the request', () => of('request.opened')[before]);
+  }
+
+  async function settle(requestId, answer) {
+    expect(await rig.driver.answer(requestId, answer)).toBe('applied');
+    await idle();
+  }
+
+  it('runs a command only once it is allowed, and holds a reply meanwhile', async () => {
+    const { requestId, request } = await askToRun('allowed');
+    expect(request).toMatchObject({ type: 'approval', format: 'command', detail: './allowed' });
+    expect(rig.driver.hold()).toBe('request');
+    expect(await rig.send('y')).toEqual({ status: 'held', why: 'request' });
+    expect(runsOf('allowed')).toBe(0);
+
+    await settle(requestId, ONCE);
+    expect([runsOf('allowed'), closings()]).toEqual([1, [[requestId, 'answered']]]);
+    expect(rig.driver.hold()).toBeUndefined();
+    expect(of('input.read')).toHaveLength(1);
+  });
+
+  it('runs nothing that is denied, and passes the reason on as no input', async () => {
+    const { requestId } = await askToRun('denied');
+    await settle(requestId, { type: 'deny', reason: 'wrong folder' });
+
+    expect([runsOf('denied'), closings()]).toEqual([0, [[requestId, 'answered']]]);
+    const { prompt, toolResults } = model.requests.findLast(({ kind }) => kind === 'turn');
+    expect(toolResults.at(-1)?.text ?? prompt).toContain('wrong folder');
+    expect(of('step').at(-1).status).toBe('failed');
+    expect([of('input.read').length, of('prompt.typed')]).toEqual([1, []]);
+  });
+
+  it('keeps a request open across a restart, and applies its answer once', async () => {
+    const { requestId } = await askToRun('restarted');
+    await rig.restartDaemon();
+    await settle(requestId, ONCE);
+    const second = await askToRun('restarted');
+    await rig.restartDaemon();
+    expect(await rig.driver.answer(requestId, ONCE)).toBe('applied');
+    await settle(second.requestId, { type: 'deny' });
+
+    expect(runsOf('restarted')).toBe(1);
+  });
+
+  it('withdraws a request on an interrupt, after which its answer runs nothing', async () => {
+    const { requestId } = await askToRun('withdrawn');
+    await rig.driver.interrupt();
+    await idle();
+
+    expect(await rig.driver.answer(requestId, ONCE)).toBe('gone');
+    expect([runsOf('withdrawn'), closings()]).toEqual([0, [[requestId, 'withdrawn']]]);
+    expect(of('turn.ended')).toMatchObject([{ outcome: 'interrupted' }]);
+    expect(of('step').map(({ status }) => status)).toEqual(['running', 'failed']);
+  });
+
+  it('keeps "Allow for session" across a clear, a restart and a relaunch, for that command alone', async () => {
+    const { requestId, request } = await askToRun('granted');
+    expect(request.sessionScope).toBeDefined();
+    await settle(requestId, { type: 'allow', scope: 'session' });
+    for (const reset of [
+      () => {},
+      () => rig.driver.clear(),
+      () => rig.restartDaemon().then(() => rig.relaunch()),
+    ]) {
+      await reset();
+      await rig.turn(running('granted'));
+    }
+    expect([runsOf('granted'), of('request.opened').length]).toEqual([4, 1]);
+    expect(JSON.stringify(rig.checkpoint)).not.toContain('granted');
+
+    await settle((await askToRun('another')).requestId, { type: 'deny' });
+    expect(runsOf('another')).toBe(0);
   });
 });

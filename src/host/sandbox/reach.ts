@@ -1,3 +1,5 @@
+import { lstatSync, readlinkSync, realpathSync } from 'node:fs';
+import { basename, dirname, isAbsolute, join } from 'node:path';
 import { isWithin } from '../../domain/folders.js';
 
 /** All paths are real ones. What no rule names can be read, and cannot be written. */
@@ -23,4 +25,18 @@ export function mayWrite(rules: PathRules, path: string): boolean {
   // Most Macs ignore letter case, so `.Claude` would become `.claude`.
   const isFrozen = rules.frozen.some((frozen) => isWithin(path.toLowerCase(), frozen.toLowerCase()));
   return !isFrozen && mayRead(rules, path) && rules.writable.some((folder) => isWithin(path, folder));
+}
+
+/** Where a write would land, also through a link whose target does not exist yet. */
+export function realTarget(path: string): string {
+  try {
+    return realpathSync.native(path);
+  } catch (error) {
+    if (!(error instanceof Error && 'code' in error && error.code === 'ENOENT')) throw error;
+    const place = join(realTarget(dirname(path)), basename(path));
+    const isLink = lstatSync(place, { throwIfNoEntry: false })?.isSymbolicLink();
+    if (!isLink) return place;
+    const target = readlinkSync(place);
+    return realTarget(isAbsolute(target) ? target : `${dirname(place)}/${target}`);
+  }
 }

@@ -111,6 +111,8 @@ const checkpointSchema = z.object({
   tools: z.array(tool).default([]),
   requests: z.array(request).default([]),
   dialog: dialog.optional(),
+  /** What "Allow for session" has granted. Each launch gets it again. */
+  grants: z.array(grantSchema).default([]),
   /** Hero's newest inputs, noted before they are typed. */
   sent: z.array(sent).default([]),
   /** When a prompt last joined Claude Code's queue, if no turn has begun since. */
@@ -138,11 +140,11 @@ export function parseCheckpoint(stored: unknown): Checkpoint {
 
 const storedSchema = z.looseObject({ cursor: z.number(), encrypted: z.string().optional() });
 
-/** All that holds the agent's or the user's words is encrypted. Between turns there is none. */
+/** All that holds the agent's or the user's words is encrypted. Between turns there is none, apart from grants. */
 export function toStored(state: Checkpoint, cipher: CheckpointCipher): object {
-  const { turn, tools, requests, lastAnswer, ...plain } = state;
-  if (!turn && tools.length === 0 && requests.length === 0 && !lastAnswer) return plain;
-  return { ...plain, encrypted: cipher.encrypt({ turn, tools, requests, lastAnswer }) };
+  const { turn, tools, requests, lastAnswer, grants, ...plain } = state;
+  if (!turn && !lastAnswer && [tools, requests, grants].every((list) => list.length === 0)) return plain;
+  return { ...plain, encrypted: cipher.encrypt({ turn, tools, requests, lastAnswer, grants }) };
 }
 
 /** Nothing if it is damaged. Earlier releases encrypted nothing. */

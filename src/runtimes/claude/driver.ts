@@ -13,6 +13,7 @@ import type { ActionOutcome, Driver, Input, Receipt } from '../kit/runtime.js';
 import { HOOK_GRACE_MS, isIdle, seemsSettled } from './activity.js';
 import { decisionOf, decisionOn, INTERRUPTION, writeDecision } from './answers.js';
 import type { OpenRequest } from './checkpoint.js';
+import { withGrants } from './grants.js';
 import { startClaude } from './launch.js';
 import type { Ledger } from './ledger.js';
 import { Observer } from './observer.js';
@@ -112,9 +113,15 @@ export class ClaudeDriver implements Driver {
       if (!request) return 'gone';
       if (!isAlive(request.hookPid)) return close(this.whyHookEnded(request));
 
-      const permissionMode = permissionModeOf(ledger.context.session.profile);
+      const permissionMode = permissionModeOf(ledger.context.session.profile, ledger.state.grants);
       const workingMode = permissionMode === 'manual' ? 'default' : permissionMode;
-      await writeDecision(ledger.paths, requestId, decisionOf(request, answer, workingMode));
+      const output = decisionOf(request, answer, workingMode);
+      if (answer.type === 'allow' && answer.scope === 'session' && request.type === 'approval') {
+        ledger.change(({ state }) => {
+          state.grants = withGrants(state.grants, request.grants);
+        });
+      }
+      await writeDecision(ledger.paths, requestId, output);
     }
     return close(decision ?? 'answered');
   }

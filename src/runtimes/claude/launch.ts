@@ -6,6 +6,7 @@ import { HeroError } from '../../domain/errors.js';
 import { MAIN_ROLE, type Pane } from '../../host/tmux/panes.js';
 import { bridgeArguments } from './bridge.js';
 import type { Change } from './checkpoint.js';
+import { permissionsOf } from './grants.js';
 import { HOOK_NAMES, type HookName } from './hooks.js';
 import type { Ledger } from './ledger.js';
 import type { Paths } from './paths.js';
@@ -43,10 +44,14 @@ export async function startClaude(ledger: Ledger, model: string | undefined): Pr
   await checkWidenings(context);
 
   await prepareFolder(paths);
-  const { settings, guards, env } = await prepareConfinement(context, paths);
+  // Without a sandbox of Hero's, the user may have switched on one of their own.
+  const sandbox = context.policy ?? (own.hasSandbox ? { writable: [], domains: [] } : undefined);
+  const granted = permissionsOf(ledger.state.grants, cwd, sandbox);
+  const { settings, guards, env } = await prepareConfinement(context, paths, granted);
   await writeFileAtomic(
     paths.settings,
     JSON.stringify({ ...settings, ...channelSettings(paths, own, guards) }, null, 2),
+    { mode: 0o600 },
   );
 
   const { conversation, forkOf } = ledger.state;
@@ -57,7 +62,9 @@ export async function startClaude(ledger: Ledger, model: string | undefined): Pr
     else if (!resumes) forgetConversation(change);
   });
 
-  const permissionMode = ledger.state.planning ? 'plan' : permissionModeOf(context.session.profile);
+  const permissionMode = ledger.state.planning
+    ? 'plan'
+    : permissionModeOf(context.session.profile, ledger.state.grants);
   const argv = [
     ...(context.policy?.limiter ?? []),
     'claude',

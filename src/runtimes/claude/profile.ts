@@ -10,6 +10,7 @@ import { hiddenAround } from '../../host/sandbox/openings.js';
 import { linkScratch, prepareSocketFolder } from '../../host/sandbox/temp-folders.js';
 import type { SandboxPolicy } from '../../host/sandbox/walls.js';
 import type { RuntimeContext } from '../kit/runtime.js';
+import type { Grant, permissionsOf } from './grants.js';
 import type { Paths } from './paths.js';
 import { GUARDED_TOOLS, type GuardRules } from './tool-rules.js';
 
@@ -22,14 +23,21 @@ export interface Confinement {
 }
 
 /** For `--permission-mode`. Claude Code's own default is `auto`, which decides without asking. */
-export function permissionModeOf(profile: Profile): 'manual' | 'acceptEdits' {
-  return profile === 'autonomous' ? 'acceptEdits' : 'manual';
+export function permissionModeOf(profile: Profile, grants: Grant[]): 'manual' | 'acceptEdits' {
+  return profile === 'autonomous' || grants.some(({ type }) => type === 'setMode') ? 'acceptEdits' : 'manual';
 }
 
 /** Puts the walls into Claude Code's terms, and writes the files that those refer to. */
-export async function prepareConfinement(context: RuntimeContext, paths: Paths): Promise<Confinement> {
+export async function prepareConfinement(
+  context: RuntimeContext,
+  paths: Paths,
+  granted: ReturnType<typeof permissionsOf>,
+): Promise<Confinement> {
   const { policy, repo, env } = context;
-  if (!policy) return { settings: { permissions: { allow: repo.allowedTools } }, guards: [], env: {} };
+  if (!policy) {
+    const permissions = { ...granted, allow: [...repo.allowedTools, ...granted.allow] };
+    return { settings: { permissions }, guards: [], env: {} };
+  }
 
   const rules: GuardRules = { ...policy, configDir: claudeFolderOf(env) };
   const rulesFile = join(paths.root, 'walls.json');
@@ -44,7 +52,9 @@ export async function prepareConfinement(context: RuntimeContext, paths: Paths):
   return {
     settings: {
       permissions: {
+        ...granted,
         allow: [
+          ...granted.allow,
           ...repo.allowedTools.filter((rule) => !widensSandbox(rule)),
           `Read(/${policy.folders.attachments}/**)`,
           ...(context.session.profile === 'autonomous' ? GUARDED_TOOLS : []),

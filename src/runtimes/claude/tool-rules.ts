@@ -1,10 +1,9 @@
 // Claude Code's sandbox holds its commands alone. Its other tools run in its own process, and are judged here.
 
-import { lstatSync, readlinkSync, realpathSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { basename, dirname, isAbsolute, join, resolve } from 'node:path';
+import { dirname, isAbsolute, join, resolve } from 'node:path';
 import { isWithin } from '../../domain/folders.js';
-import { mayRead, mayWrite, type PathRules } from '../../host/sandbox/reach.js';
+import { mayRead, mayWrite, type PathRules, realTarget } from '../../host/sandbox/reach.js';
 
 const WRITERS = ['Write', 'Edit', 'MultiEdit', 'NotebookEdit'];
 const SEARCHERS = ['Glob', 'Grep'];
@@ -57,20 +56,6 @@ export function objectionTo(call: ToolCall, rules: GuardRules): string | undefin
 function targetsOf(typed: string, cwd: string): string[] {
   const path = typed.trim().replace(/^~(?=\/|$)/, () => homedir());
   return [resolve(cwd, path), isAbsolute(path) ? path : `${cwd}/${path}`].map(realTarget);
-}
-
-/** Where a write would land, also through a link whose target does not exist yet. */
-function realTarget(path: string): string {
-  try {
-    return realpathSync.native(path);
-  } catch (error) {
-    if (!(error instanceof Error && 'code' in error && error.code === 'ENOENT')) throw error;
-    const place = join(realTarget(dirname(path)), basename(path));
-    const isLink = lstatSync(place, { throwIfNoEntry: false })?.isSymbolicLink();
-    if (!isLink) return place;
-    const target = readlinkSync(place);
-    return realTarget(isAbsolute(target) ? target : `${dirname(place)}/${target}`);
-  }
 }
 
 function mayReach(domains: string[], { host, hostname }: URL): boolean {

@@ -6,6 +6,7 @@ import { parseJson } from '../../domain/json.js';
 
 const settingsSchema = z.object({
   statusLine: z.looseObject({ command: z.string() }).optional().catch(undefined),
+  sandbox: z.object({ enabled: z.boolean() }).optional().catch(undefined),
   disableAllHooks: z.boolean().optional().catch(undefined),
 });
 
@@ -13,6 +14,7 @@ export interface UserSettings {
   statusLine?: z.output<typeof settingsSchema>['statusLine'];
   /** The file that switches hooks off, if one does. */
   hooksDisabledBy?: string;
+  hasSandbox?: boolean;
 }
 
 /** The parts of the user's and the project's own settings that Hero's would displace. */
@@ -21,6 +23,7 @@ export async function readUserSettings(env: Record<string, string>, cwd: string)
   for (const path of settingsFiles(env, cwd)) {
     const settings = await readSettings(settingsSchema, path);
     found.statusLine = settings?.statusLine ?? found.statusLine;
+    found.hasSandbox ||= settings?.sandbox?.enabled;
     if (settings?.disableAllHooks !== undefined)
       found.hooksDisabledBy = settings.disableAllHooks ? path : undefined;
   }

@@ -1,6 +1,11 @@
+import { randomUUID } from 'node:crypto';
+import { dirname, resolve } from 'node:path';
 import { z } from 'zod';
+import { sha256 } from '../../domain/digest.js';
 import type { Answer, Request } from '../../domain/request.js';
 import type { Session } from '../../domain/session.js';
+import { realTarget } from '../../host/sandbox/reach.js';
+import type { State } from './checkpoint.js';
 import type { Incoming } from './connection.js';
 import type { FileChange } from './protocol.js';
 import { shortPath, titleOfChanges, unwrapCommand } from './steps.js';
@@ -9,7 +14,13 @@ import { shortPath, titleOfChanges, unwrapCommand } from './steps.js';
 export interface Ask {
   request: Request;
   resultOf(answer: Answer): object;
+  /** The digests of what "Allow for session" grants, as the request's `sessionScope` words it. */
+  grants?: string[];
+  /** For each thing that it asks for, the grants of which any one covers that. The default is its own `grants`. */
+  needs?: string[][];
 }
+
+const grantOf = (...parts: unknown[]) => sha256(JSON.stringify(parts));
 
 type Place = Pick<Session, 'cwd' | 'profile'>;
 
@@ -22,6 +33,7 @@ const optionalText = z
 
 const commandSchema = z.object({
   kind: optionalText,
+  environmentId: optionalText,
   command: optionalText,
   cwd: optionalText,
   reason: optionalText,
@@ -31,7 +43,11 @@ const commandSchema = z.object({
 
 const fileChangeSchema = z.object({ reason: optionalText, grantRoot: optionalText });
 
-const permissionsSchema = z.object({ reason: optionalText, permissions: z.record(z.string(), z.unknown()) });
+const permissionsSchema = z.object({
+  reason: optionalText,
+  cwd: optionalText,
+  permissions: z.record(z.string(), z.unknown()),
+});
 
 const mcpCallSchema = z.object({
   serverName: z.string(),
@@ -87,6 +103,7 @@ function commandAsk(params: z.output<typeof commandSchema>, { cwd, profile }: Pl
 
   const elsewhere = params.cwd && params.cwd !== cwd ? ` in ${shortPath(params.cwd, cwd)}` : '';
   const action = (params.kind ?? 'command') === 'command' ? 'Run a command' : 'Send input to a command';
+  const subject = host ? ['host', host] : ['command', params.kind, params.command, params.cwd];
   const warnings = [
     // Codex 0.177 runs an approved command again outside the sandbox, unasked, if the sandbox stops it.
     profile !== 'host' && !host ? 'If allowed, this can write outside the sandbox.' : '',
@@ -103,6 +120,7 @@ function commandAsk(params: z.output<typeof commandSchema>, { cwd, profile }: Pl
       sessionScope: host ? `connections to ${host}` : 'this exact command',
     },
     resultOf: decisionOf,
+    grants: [grantOf(...subject, params.environmentId, params.additionalPermissions)],
   };
 }
 
@@ -112,6 +130,9 @@ function fileChangeAsk(
   { cwd }: Place,
 ): Ask {
   const files = changes.map(({ path }) => shortPath(path, cwd)).join(', ');
+  const real = (path: string) => targetOf(resolve(cwd, path));
+  const roots = params.grantRoot ? [real(params.grantRoot)] : [];
+  const touched = changes.flatMap(({ path, kind }) => [path, kind.move_path ?? path]).map(real);
   return {
     request: {
       type: 'approval',
@@ -122,7 +143,28 @@ function fileChangeAsk(
       sessionScope: params.grantRoot ? `edits under ${params.grantRoot}` : `edits to ${files}`,
     },
     resultOf: decisionOf,
+    grants: params.grantRoot
+      ? roots.map((root) => grantOf('folder', root))
+      : changes.map(({ path }) => grantOf('file', real(path))),
+    needs: [
+      ...touched.map((path) => [grantOf('file', path), ...folderGrants(path)]),
+      ...roots.map(folderGrants),
+    ],
   };
+}
+
+/** A grant is for a file, and not for a link that takes its place. A path that cannot be followed matches none. */
+function targetOf(path: string): string {
+  try {
+    return realTarget(path);
+  } catch {
+    return randomUUID();
+  }
+}
+
+/** The grants for this path as a folder, and for each folder above it. */
+function folderGrants(path: string): string[] {
+  return [grantOf('folder', path), ...(path === dirname(path) ? [] : folderGrants(dirname(path)))];
 }
 
 /** Codex gives hunks for a changed file, and the bare content for a new or deleted one. */
@@ -141,7 +183,7 @@ function decisionOf(answer: Answer): object {
   return { decision: answer.scope === 'session' ? 'acceptForSession' : 'accept' };
 }
 
-function permissionsAsk({ reason, permissions }: z.output<typeof permissionsSchema>): Ask {
+function permissionsAsk({ reason, cwd, permissions }: z.output<typeof permissionsSchema>): Ask {
   const detail = JSON.stringify(permissions, (_key, value) => value ?? undefined, 2);
   return {
     request: {
@@ -157,23 +199,26 @@ function permissionsAsk({ reason, permissions }: z.output<typeof permissionsSche
       answer.type === 'allow'
         ? { permissions, scope: answer.scope === 'session' ? 'session' : 'turn' }
         : { permissions: {}, scope: 'turn' },
+    grants: [grantOf('permissions', detail, cwd)],
   };
 }
 
 function mcpCallAsk({ serverName, message, _meta: call }: z.output<typeof mcpCallSchema>): Ask {
   const tool = `${serverName}: ${call.tool_name ?? 'a tool'}`;
+  const isKept = call.persist?.includes('session');
   return {
     request: {
       type: 'approval',
       title: `Call ${tool}`,
       detail: `${message}\n${JSON.stringify(call.tool_params ?? {}, null, 2)}`,
       format: 'text',
-      sessionScope: call.persist?.includes('session') ? `every call of ${tool}` : undefined,
+      sessionScope: isKept ? `every call of ${tool}` : undefined,
     },
     resultOf: (answer) =>
       answer.type === 'allow'
         ? { action: 'accept', content: {}, _meta: answer.scope === 'session' ? { persist: 'session' } : null }
         : { action: 'decline' },
+    grants: isKept ? [grantOf('mcp', serverName, call.tool_name ?? message)] : [],
   };
 }
 
@@ -195,4 +240,13 @@ function questionsAsk({ questions }: z.output<typeof questionsSchema>): Ask {
       };
     },
   };
+}
+
+/** The requests whose "Allow for session" covers all of this one. Empty if any part of it is not covered. */
+export function grantedBy(
+  { grants = [], needs = grants.map((grant) => [grant]) }: Ask,
+  kept: State['grants'],
+): string[] {
+  const ids = needs.map((choices) => choices.map((grant) => kept[grant]).find(Boolean) ?? '');
+  return ids.includes('') ? [] : [...new Set(ids)];
 }

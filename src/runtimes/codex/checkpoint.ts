@@ -93,6 +93,8 @@ const stateSchema = z.object({
   requests: z.array(requestSchema),
   /** The newest requests that Hero has answered. */
   answered: z.array(z.string()),
+  /** What "Allow for session" has granted: by the digest of each thing, the id of the request that was answered so. */
+  grants: z.record(z.string(), z.string()).default({}),
 });
 export type State = z.output<typeof stateSchema>;
 
@@ -105,6 +107,7 @@ export function emptyState(): State {
     delivered: [],
     requests: [],
     answered: [],
+    grants: {},
   };
 }
 

@@ -37,7 +37,7 @@ export class Conversation {
     private readonly ledger: Ledger,
   ) {
     this.threads = new Threads(connection, context.session);
-    this.requests = new ServerRequests(ledger, this.threads, context.session);
+    this.requests = new ServerRequests(ledger, connection, this.threads, context.session);
     this.outbox = new Outbox(ledger);
     this.transcript = new Transcript(context, ledger);
   }
@@ -146,7 +146,11 @@ export class Conversation {
       return answered.includes(requestId) ? 'applied' : 'gone';
     }
 
-    this.ledger.commit((state) => remember(state.answered, requestId));
+    this.ledger.commit((state) => {
+      remember(state.answered, requestId);
+      if (answer.type !== 'allow' || answer.scope !== 'session') return;
+      for (const grant of pending?.ask?.grants ?? []) state.grants[grant] = requestId;
+    });
     await this.ledger.sent.add(requestId);
     const approvesPlan = source === 'plan' && answer.type === 'allow';
     if (approvesPlan) await this.setPlanMode(false);

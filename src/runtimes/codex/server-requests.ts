@@ -1,9 +1,10 @@
 import { z } from 'zod';
+import { listed } from '../../domain/text.js';
 import type { RuntimeContext } from '../kit/runtime.js';
-import { type Ask, askOf, FILE_CHANGE_APPROVAL } from './asks.js';
+import { type Ask, askOf, FILE_CHANGE_APPROVAL, grantedBy } from './asks.js';
 import type { OpenRequest } from './checkpoint.js';
-import type { Incoming } from './connection.js';
-import { type ClosedHow, closeRequests, type Ledger } from './ledger.js';
+import type { Connection, Incoming } from './connection.js';
+import { type ClosedHow, closeRequests, type Ledger, remember } from './ledger.js';
 import type { FileChange, Item, RpcId, Turn } from './protocol.js';
 import { approvalOutcome, questionOutcome } from './request-outcome.js';
 import type { Threads } from './threads.js';
@@ -28,6 +29,7 @@ export class ServerRequests {
 
   constructor(
     private readonly ledger: Ledger,
+    private readonly connection: Connection,
     private readonly threads: Threads,
     private readonly session: RuntimeContext['session'],
   ) {}
@@ -59,6 +61,8 @@ export class ServerRequests {
     const ask = askOf(incoming, this.session, changes);
     this.pending.set(id, { rpcId, ask });
 
+    if (ask && this.noteGranted(id, ask))
+      return this.connection.respond(rpcId, ask.resultOf({ type: 'allow', scope: 'session' }));
     if (!ask || this.ledger.state.answered.includes(id)) return;
     this.ledger.update((state, tell) => {
       const facts = {
@@ -107,6 +111,36 @@ export class ServerRequests {
   withdraw(turnId: string): void {
     const isOfTurn = (request: OpenRequest) => request.source === 'server' && request.turnId === turnId;
     for (const { id } of this.ledger.state.requests.filter(isOfTurn)) this.close(id, 'withdrawn');
+  }
+
+  /**
+   * Whether an earlier "Allow for session" answers a request, which is then in the journal. Codex forgets such
+   * grants with its server and its thread, so it asks once more after each.
+   */
+  private noteGranted(id: string, ask: Ask): boolean {
+    const { requests, answered, grants } = this.ledger.state;
+    const { request } = ask;
+    const earlier = grantedBy(ask, grants);
+    if (request.type !== 'approval' || earlier.length === 0 || requests.some((open) => open.id === id))
+      return false;
+    if (answered.includes(id)) return true;
+
+    const text = `${request.title}: allowed by the "Allow for session" on request ${listed(earlier)}.`;
+    try {
+      this.ledger.commit((state, tell) => {
+        remember(state.answered, id);
+        tell({
+          kind: 'notice',
+          level: 'info',
+          text,
+          block: request.format === 'diff' ? undefined : request.detail,
+        });
+      });
+      return true;
+    } catch {
+      // On a full disk nothing may run unrecorded, so a person is asked.
+      return false;
+    }
   }
 
   private async outcomeOf(request: OpenRequest, ended?: Turn): Promise<ClosedHow | undefined> {

@@ -41,18 +41,6 @@ test('a command runs once it is allowed', async () => {
   expect(rig.of('request.opened')).toHaveLength(1);
 });
 
-test('a reply never answers a request, and a denial carries its reason', async () => {
-  const { requestId } = await ask({ run: 'touch denied' });
-  expect(rig.driver.hold()).toBe('request');
-  expect(await rig.send('no, use another folder')).toEqual({ status: 'held', why: 'request' });
-
-  await rig.driver.answer(requestId, { type: 'deny', reason: 'wrong folder' });
-  await claude.ended();
-  expect(exists('denied')).toBe(false);
-  expect(lastResult()).toContain('wrong folder');
-  expect(rig.of('step').at(-1).status).toBe('failed');
-});
-
 test('an answer after a restart applies once, and never to a later request', async () => {
   const first = await ask([{ run: 'touch first' }, { run: 'touch second' }]);
   await rig.restartDaemon();
@@ -89,15 +77,6 @@ test('an Escape at the terminal closes the request and ends the turn', async () 
   expect(await claude.ended()).toMatchObject({ outcome: 'interrupted' });
   expect(await rig.driver.answer(requestId, ALLOW)).toBe('gone');
   expect(exists('escaped')).toBe(false);
-});
-
-test('an interrupt withdraws the request', async () => {
-  const { requestId } = await ask({ run: 'touch interrupted' });
-  await rig.driver.interrupt();
-
-  expect(await claude.closed(requestId)).toMatchObject({ how: 'withdrawn' });
-  expect(await claude.ended()).toMatchObject({ outcome: 'interrupted' });
-  expect(exists('interrupted')).toBe(false);
 });
 
 test('"Allow for session" covers what it says, and writes no settings file', async () => {

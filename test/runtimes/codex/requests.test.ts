@@ -1,4 +1,4 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from 'vitest';
 import { gate } from '../../support/model/index.js';
@@ -6,7 +6,6 @@ import { until } from '../../support/until.js';
 import { otherClient, startCodex } from './codex-rig.js';
 
 const ONCE = { type: 'allow', scope: 'once' };
-const FOR_SESSION = { type: 'allow', scope: 'session' };
 
 const codex = await startCodex({ shared: true });
 const { rig, model } = codex;
@@ -32,21 +31,6 @@ beforeEach(() => {
 });
 afterAll(() => codex.close());
 
-test('a command waits for Allow, and a reply meanwhile is held and approves nothing', async () => {
-  const opened = await provoke('first', { run: 'touch allowed' });
-  expect(opened.request).toMatchObject({ type: 'approval', detail: 'touch allowed', format: 'command' });
-  expect(rig.driver.hold()).toBe('request');
-  expect(await rig.send('y')).toEqual({ status: 'held', why: 'request' });
-  expect(exists('allowed')).toBe(false);
-
-  await settle(opened, ONCE);
-  expect(exists('allowed')).toBe(true);
-  expect(since('request.closed')).toEqual([
-    { kind: 'request.closed', requestId: opened.requestId, how: 'answered' },
-  ]);
-  expect(rig.driver.hold()).toBeUndefined();
-});
-
 test('a denial runs nothing, and passes its reason on', async () => {
   const opened = await provoke('second', { run: 'touch denied', escalate: true });
   expect(opened.request.reason).toBe('The script asks for it.');
@@ -55,15 +39,6 @@ test('a denial runs nothing, and passes its reason on', async () => {
   expect(exists('denied')).toBe(false);
   expect(lastCall().prompt).toBe('no, use another folder');
   expect(since('prompt.typed')).toEqual([]);
-});
-
-test('Allow for session covers the same command, and no other', async () => {
-  await settle(await provoke('count', { run: 'echo x >> count' }), FOR_SESSION);
-  await rig.turn('count');
-  expect(readFileSync(join(rig.cwd, 'count'), 'utf8')).toBe('x\nx\n');
-
-  codex.mark();
-  await settle(await provoke('other', { run: 'echo y >> count' }), { type: 'deny' });
 });
 
 test('an edit shows its whole diff', async () => {
@@ -88,16 +63,6 @@ test('a request answered at the terminal closes as such, and a late click answer
   expect(await rig.driver.answer(first.requestId, ONCE)).toBe('gone');
   await settle(second, { type: 'deny' });
   expect([exists('by-key'), exists('later')]).toEqual([true, false]);
-});
-
-test('an interrupt withdraws an open request', async () => {
-  await provoke('called off', { run: 'touch called-off' });
-  await rig.driver.interrupt();
-
-  expect((await codex.next('request.closed')).how).toBe('withdrawn');
-  expect((await codex.next('turn.ended')).outcome).toBe('interrupted');
-  expect(exists('called-off')).toBe(false);
-  expect(since('step').map(({ status }) => status)).toEqual(['running', 'failed']);
 });
 
 test.each([
@@ -155,19 +120,6 @@ test('a question closes as expired at once, though its turn goes on', async () =
   expect((await codex.next('request.closed')).how).toBe('expired');
   held.open();
   await codex.next('turn.ended');
-});
-
-test("a call to the user's own MCP server is approved, for the session", async () => {
-  const opened = await provoke('use mcp', { mcp: { server: 'lab', tool: 'probe', input: { depth: 3 } } });
-  expect(opened.request).toMatchObject({
-    title: 'Call lab: probe',
-    detail: expect.stringContaining('"depth": 3'),
-  });
-  await settle(opened, FOR_SESSION);
-  await rig.turn('use mcp');
-
-  expect(since('step').filter(({ output }) => output === 'probed')).toHaveLength(2);
-  expect(since('request.opened')).toHaveLength(1);
 });
 
 test('a request that Hero has no controls for is shown as the screen, and keys answer it', async () => {
