@@ -1,8 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { LONGEST_LINE } from '../../src/host/capture/line-joiner.js';
-import { LineTerminal } from '../../src/host/capture/line-terminal.js';
-import { wholePrefixLength } from '../../src/host/capture/whole-prefix.js';
+import { LineTerminal, LONGEST_LINE } from '../../src/host/capture/line-terminal.js';
+import { wholePrefixLength } from '../../src/host/capture/spool.js';
 
 const numbered = (count) => Array.from({ length: count }, (_, index) => `line ${index}`);
 const printed = (lines) => lines.map((line) => `${line}\r\n`).join('');

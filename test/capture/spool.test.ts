@@ -3,8 +3,7 @@ import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { pino } from 'pino';
 import { expect, onTestFinished, test } from 'vitest';
-import { readSpool } from '../../src/host/capture/spool.js';
-import { SpoolFollower } from '../../src/host/capture/spool-follower.js';
+import { readSpool, SpoolFollower } from '../../src/host/capture/spool.js';
 import { scratch } from '../support/scratch.js';
 import { until } from '../support/until.js';
 

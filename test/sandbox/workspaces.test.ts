@@ -3,7 +3,7 @@ import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { heroPaths, workFolders } from '../../src/config/paths.js';
-import { gitAccess } from '../../src/host/sandbox/git-access.js';
+import { gitAccess } from '../../src/host/sandbox/policy.js';
 import { RUNTIMES } from '../../src/runtimes/registry.js';
 import { agentHome } from '../support/agent-home.js';
 import { createRepo } from '../support/hero.js';

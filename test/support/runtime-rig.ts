@@ -7,7 +7,7 @@ import { pino } from 'pino';
 import { onTestFinished } from 'vitest';
 import { heroPaths } from '../../src/config/paths.js';
 import { createMountPoints } from '../../src/host/sandbox/mount-points.js';
-import { sandboxPolicyOf } from '../../src/host/sandbox/walls.js';
+import { sandboxPolicyOf } from '../../src/host/sandbox/policy.js';
 import { MAIN_ROLE } from '../../src/host/tmux/panes.js';
 import { TmuxServer } from '../../src/host/tmux/server.js';
 import { until } from './until.js';

@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { checkTmux } from '../../src/host/tmux/check.js';
+import { checkTmux } from '../../src/host/tmux/server.js';
 import { scratch } from '../support/scratch.js';
 
 test('accepts the installed tmux', async () => {

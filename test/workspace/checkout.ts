@@ -2,10 +2,9 @@ import { execFileSync } from 'node:child_process';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { ChangeTracker } from '../../src/host/git/change-tracker.js';
-import { findRepository } from '../../src/host/git/repository.js';
+import { findRepository } from '../../src/host/git/git.js';
 import { ShadowRepo } from '../../src/host/git/shadow-repo.js';
-import { createWorktree, planWorktree } from '../../src/host/git/worktree.js';
-import { removeWorktree } from '../../src/host/git/worktree-removal.js';
+import { createWorktree, planWorktree, removeWorktree } from '../../src/host/git/worktree.js';
 import { createRepo } from '../support/hero.js';
 import { scratch } from '../support/scratch.js';
 

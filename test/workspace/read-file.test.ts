@@ -3,9 +3,9 @@ import { linkSync, mkdirSync, symlinkSync, truncateSync, writeFileSync } from 'n
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { heroPaths } from '../../src/config/paths.js';
-import { readExactly } from '../../src/host/git/read-exactly.js';
-import { readWorkspaceFile } from '../../src/host/git/read-file.js';
-import { redactLongText } from '../../src/host/git/redact-file.js';
+import { readWorkspaceFile } from '../../src/host/files/read-file.js';
+import { redactLongText } from '../../src/host/files/redact-file.js';
+import { readExactly } from '../../src/host/files/untrusted-file.js';
 import { createRedactor } from '../../src/policy/redaction.js';
 import { DUMMY_TOKENS, dummyPrivateKey } from '../support/dummy-secrets.js';
 import { scratch } from '../support/scratch.js';

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { redactFile, redactLongText } from '../../src/host/git/redact-file.js';
+import { redactFile, redactLongText } from '../../src/host/files/redact-file.js';
 import { createRedactor } from '../../src/policy/redaction.js';
 import { DUMMY_TOKENS, dummyPrivateKey } from '../support/dummy-secrets.js';
 import { repeated } from '../support/hostile-text.js';

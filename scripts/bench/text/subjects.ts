@@ -25,8 +25,8 @@ import { onAnswer, onAnswerDraft } from '../../../src/front-ends/slack/thread/an
 import { breakOutput, onOutput, onTerminalDraft } from '../../../src/front-ends/slack/thread/output.js';
 import { newThreadState, Thread } from '../../../src/front-ends/slack/thread/thread.js';
 import { LineTerminal } from '../../../src/host/capture/line-terminal.js';
-import { wholePrefixLength } from '../../../src/host/capture/whole-prefix.js';
-import { redactFile } from '../../../src/host/git/redact-file.js';
+import { wholePrefixLength } from '../../../src/host/capture/spool.js';
+import { redactFile } from '../../../src/host/files/redact-file.js';
 import { denialsIn } from '../../../src/host/sandbox/denials.js';
 import { harmOf } from '../../../src/policy/destructive.js';
 import { endsInsideKey, hideRestOfKey } from '../../../src/policy/private-keys.js';

@@ -2,7 +2,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { workFolders } from '../../config/paths.js';
 import { HeroError } from '../../domain/errors.js';
 import type { SessionId } from '../../domain/session.js';
-import { type AttachedFile, safeName, saveAttachments } from '../../host/git/attachments.js';
+import { type AttachedFile, safeName, saveAttachments } from '../../host/files/attachments.js';
 import type { Context } from './command.js';
 
 /** For one message. */

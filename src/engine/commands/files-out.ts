@@ -2,9 +2,9 @@ import { z } from 'zod';
 import type { Reply } from '../../api/engine.js';
 import { HeroError } from '../../domain/errors.js';
 import type { Session } from '../../domain/session.js';
-import { changeList, changesInWords } from '../../host/git/change-words.js';
-import { readWorkspaceFile } from '../../host/git/read-file.js';
-import { redactFile, redactLongText } from '../../host/git/redact-file.js';
+import { readWorkspaceFile } from '../../host/files/read-file.js';
+import { redactFile, redactLongText } from '../../host/files/redact-file.js';
+import { changeList, changesInWords } from '../../host/git/change-tracker.js';
 import type { Redactor } from '../../policy/redaction.js';
 import { type Context, sessionCommand } from './command.js';
 

@@ -6,11 +6,10 @@ import { z } from 'zod';
 import type { Settings } from '../../config/settings.js';
 import { HERO } from '../../domain/actor.js';
 import { isMirror } from '../../domain/session.js';
-import { ChangeTracker, type FileChange } from '../../host/git/change-tracker.js';
-import { changesInWords } from '../../host/git/change-words.js';
-import { privatePaths } from '../../host/git/private-paths.js';
-import { commitOf, findRepository, type Repository, requireRepository } from '../../host/git/repository.js';
+import { ChangeTracker, changesInWords, type FileChange } from '../../host/git/change-tracker.js';
+import { commitOf, findRepository, type Repository, requireRepository } from '../../host/git/git.js';
 import { ShadowRepo } from '../../host/git/shadow-repo.js';
+import { privatePaths } from '../../host/sandbox/private-paths.js';
 import type { SessionRecord } from './record.js';
 
 /** Commands come in bursts, and one look covers all that follow each other within this time. */

@@ -6,13 +6,15 @@ import type { Settings } from '../../config/settings.js';
 import { isWithin } from '../../domain/folders.js';
 import { isLive, type Session, takesInput } from '../../domain/session.js';
 import { assertSandbox } from '../../host/sandbox/check.js';
-import { type Denial, denialsIn, hostDenial } from '../../host/sandbox/denials.js';
-import { megabytesIn } from '../../host/sandbox/disk-use.js';
-import { createMountPoints, removeMountPoints } from '../../host/sandbox/mount-points.js';
-import { refusedHosts } from '../../host/sandbox/refusals.js';
-import { inodesOfProtected, uncovered } from '../../host/sandbox/shields.js';
-import { removeTempFiles } from '../../host/sandbox/temp-folders.js';
-import type { SandboxPolicy } from '../../host/sandbox/walls.js';
+import { type Denial, denialsIn, hostDenial, refusedHosts } from '../../host/sandbox/denials.js';
+import {
+  createMountPoints,
+  inodesOfProtected,
+  removeMountPoints,
+  uncovered,
+} from '../../host/sandbox/mount-points.js';
+import type { SandboxPolicy } from '../../host/sandbox/policy.js';
+import { megabytesIn, removeTempFiles } from '../../host/sandbox/temp-folders.js';
 import type { RuntimeEvent } from '../../runtimes/kit/runtime.js';
 import type { SessionRecord } from './record.js';
 import { beginStop } from './transitions.js';

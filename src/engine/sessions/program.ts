@@ -7,7 +7,7 @@ import { HeroError, messageOf } from '../../domain/errors.js';
 import { isWithin } from '../../domain/folders.js';
 import { founderOf, isLive, isMirror, lineageOf, type Session } from '../../domain/session.js';
 import { createWorktree, worktreeBranch } from '../../host/git/worktree.js';
-import { sandboxPolicyOf } from '../../host/sandbox/walls.js';
+import { sandboxPolicyOf } from '../../host/sandbox/policy.js';
 import { MAIN_ROLE, type Pane, type PaneHost, type SessionPanes } from '../../host/tmux/panes.js';
 import { sessionEnvironment } from '../../policy/environment.js';
 import { mayUseProfile, roleOf } from '../../policy/roles.js';

@@ -6,7 +6,7 @@ import type { Settings } from '../../config/settings.js';
 import type { Finding } from '../../domain/finding.js';
 import { isLive, type Session, type SessionId } from '../../domain/session.js';
 import { checkSandbox } from '../../host/sandbox/check.js';
-import { checkTmux } from '../../host/tmux/check.js';
+import { checkTmux } from '../../host/tmux/server.js';
 import { sessionEnvironment } from '../../policy/environment.js';
 import { checkProgram } from '../../runtimes/kit/program-check.js';
 import type { Runtime } from '../../runtimes/kit/runtime.js';

@@ -1,5 +1,5 @@
 import type { IFunctionIdentifier, Terminal } from '@xterm/headless';
-import { numberAt } from './terminal-state.js';
+import { numberAt } from './screen.js';
 
 /** Work is counted in cells that are erased, moved or read. One write gets all three of these. */
 const CELLS_PER_WRITE = 200_000;

@@ -1,8 +1,9 @@
 import { createHash } from 'node:crypto';
-import { rm } from 'node:fs/promises';
-import { join, relative } from 'node:path';
+import { lstat, mkdir, readlink, realpath, rm, symlink, writeFile } from 'node:fs/promises';
+import { dirname, join, relative } from 'node:path';
+import { HeroError } from '../../domain/errors.js';
 import { isWithin } from '../../domain/folders.js';
-import { type ChangedFile, readChangedFiles, writeCopies } from './changed-files.js';
+import { readExactly } from '../files/untrusted-file.js';
 import { entriesOf } from './git.js';
 import type { ShadowRepo } from './shadow-repo.js';
 
@@ -122,4 +123,86 @@ function digestOf(files: ChangedFile[]): string {
     else hash.update(JSON.stringify(file));
   }
   return hash.digest('hex');
+}
+
+// Git would open these files by name, and a session can turn a folder into a link at any moment. So Hero reads
+// them itself, and gives git copies.
+
+const MOST_FILES = 5000;
+const MOST_FILE_BYTES = 2_000_000;
+/** Past this much in all, further files are only named. */
+const MOST_BYTES = 50_000_000;
+
+export type ChangedFile =
+  | { path: string; type: 'gone' }
+  | { path: string; type: 'link'; target: string }
+  | { path: string; type: 'file'; content: Buffer; mode: number };
+
+export async function readChangedFiles(top: string, paths: string[]): Promise<ChangedFile[]> {
+  if (paths.length > MOST_FILES) {
+    const text = `More than ${MOST_FILES} files have changed, such as \`${paths[0]}\`. List generated folders in \`.gitignore\`.`;
+    throw new HeroError('limit_reached', text);
+  }
+  const files: ChangedFile[] = [];
+  let room = MOST_BYTES;
+  for (const path of paths) {
+    const file = await readChangedFile(top, path, Math.min(room, MOST_FILE_BYTES));
+    if (file.type === 'file') room -= file.content.length;
+    files.push(file);
+  }
+  return files;
+}
+
+async function readChangedFile(top: string, path: string, mostBytes: number): Promise<ChangedFile> {
+  const full = join(top, path);
+  const isDirect = (await realpath(dirname(full)).catch(() => undefined)) === dirname(full);
+  const found = isDirect && (await lstat(full).catch(() => undefined));
+  if (!found || !(found.isFile() || found.isSymbolicLink())) return { path, type: 'gone' };
+  if (found.isSymbolicLink()) return { path, type: 'link', target: await readlink(full) };
+
+  const read = await readExactly(full, mostBytes).catch(() => 'unreadable' as const);
+  const mode = found.mode & 0o100 ? 0o700 : 0o600;
+  if (typeof read !== 'string') return { path, type: 'file', content: read, mode };
+  // The zero byte has git report it as a binary file, and the rest changes when the file does.
+  return { path, type: 'file', content: Buffer.from(`\0${read} ${found.size} ${found.mtimeMs}`), mode };
+}
+
+export async function writeCopies(folder: string, files: ChangedFile[]): Promise<void> {
+  // Every folder comes first, so that nothing is written through one of the links.
+  for (const parent of new Set(files.map(({ path }) => dirname(join(folder, path)))))
+    await mkdir(parent, { recursive: true });
+
+  for (const file of files) {
+    const path = join(folder, file.path);
+    if (file.type === 'link') await symlink(file.target, path);
+    if (file.type === 'file') await writeFile(path, file.content, { mode: file.mode, flag: 'wx' });
+  }
+}
+
+const LISTED_FILES = 20;
+const NAME_CHARS = 120;
+
+/** "3 files changed (+10 −2)". A lone file goes by its name. */
+export function changesInWords(changes: FileChange[]): string {
+  const [first] = changes;
+  const what = first && changes.length === 1 ? `\`${nameOf(first)}\`` : `${changes.length} files`;
+  const sum = (side: 'added' | 'removed'): number =>
+    changes.reduce((total, { lines }) => total + (lines?.[side] ?? 0), 0);
+  const [added, removed] = [sum('added'), sum('removed')];
+  return `${what} changed${added + removed > 0 ? ` (+${added} −${removed})` : ''}`;
+}
+
+/** One line a file, for the first few. */
+export function changeList(changes: FileChange[]): string {
+  const rows = changes.slice(0, LISTED_FILES).map((change) => {
+    const { lines } = change;
+    return `${nameOf(change)}  ${lines ? `+${lines.added} −${lines.removed}` : '(binary, large or linked)'}`;
+  });
+  const more = changes.length - rows.length;
+  return [...rows, ...(more > 0 ? [`and ${more} more`] : [])].join('\n');
+}
+
+function nameOf({ path, from }: FileChange): string {
+  const name = (from ? `${from} → ${path}` : path).replace(/[\p{Cc}`]/gu, '?');
+  return name.length > NAME_CHARS ? `…${name.slice(-NAME_CHARS)}` : name;
 }

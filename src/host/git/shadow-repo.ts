@@ -1,10 +1,10 @@
 import { lstat, mkdir, readdir, rm, utimes, writeFile } from 'node:fs/promises';
 import { join, relative } from 'node:path';
+import { readExactly } from '../files/untrusted-file.js';
 import { PLACEHOLDERS } from '../sandbox/mount-points.js';
-import { AGENT_SETTINGS } from '../sandbox/walls.js';
+import { AGENT_SETTINGS } from '../sandbox/policy.js';
+import type { Repository } from './git.js';
 import { entriesOf, type GitOptions, runGit } from './git.js';
-import { readExactly } from './read-exactly.js';
-import type { Repository } from './repository.js';
 
 const MOST_INDEX_BYTES = 256 * 1024 * 1024;
 const MOST_EXCLUDE_BYTES = 1024 * 1024;

@@ -1,6 +1,7 @@
-import { basename } from 'node:path';
+import { readFile } from 'node:fs/promises';
+import { basename, join } from 'node:path';
 import type { Session } from '../../domain/session.js';
-import type { SandboxPolicy } from './walls.js';
+import type { SandboxPolicy } from './policy.js';
 
 /** A denial is the last thing that a command says, or nearly. */
 const SCANNED_CHARS = 8000;
@@ -81,4 +82,14 @@ function namesHiddenPath(text: string, walls: SandboxPolicy): boolean {
       );
     });
   });
+}
+
+/** Where a session's network proxy lists the hosts that it turned away. The session itself cannot reach it. */
+export function refusalsFile(dir: string): string {
+  return join(dir, 'refused-hosts');
+}
+
+export async function refusedHosts(dir: string): Promise<string[]> {
+  const text = await readFile(refusalsFile(dir), 'utf8').catch(() => '');
+  return text.split('\n').filter((host) => /^[\w.:-]{1,253}$/.test(host));
 }

@@ -2,11 +2,11 @@
 // would add and which would pass for settings. Hero creates empty folders, which git does not see.
 
 import { lstatSync, readdirSync, rmdirSync, unlinkSync } from 'node:fs';
-import { mkdir } from 'node:fs/promises';
-import { join } from 'node:path';
+import { mkdir, stat } from 'node:fs/promises';
+import { basename, join } from 'node:path';
 import { codeOf } from '../../domain/errors.js';
 import { isWithin } from '../../domain/folders.js';
-import { AGENT_SETTINGS, type SandboxPolicy } from './walls.js';
+import { AGENT_SETTINGS, type SandboxPolicy } from './policy.js';
 
 /** The empty, read-only files that sandbox-runtime keeps in its working folder while a command runs. */
 export const PLACEHOLDERS = [
@@ -70,4 +70,26 @@ function attempt(remove: () => void): void {
   } catch {
     // It is not there, or it is the user's own.
   }
+}
+
+/** Claude Code replaces this file every few moments, so a warning would be on every thread. */
+const ALWAYS_CHANGING = '.claude.json';
+
+/** Which file or folder each protected path was when a sandbox was built: its inode, or 0 if there was none. */
+export type ProtectedInodes = Record<string, number>;
+
+export async function inodesOfProtected(walls: SandboxPolicy): Promise<ProtectedInodes> {
+  const paths = [...walls.hidden, ...walls.frozen].filter((path) => basename(path) !== ALWAYS_CHANGING);
+  return Object.fromEntries(await Promise.all(paths.map(async (path) => [path, await inodeOf(path)])));
+}
+
+/** A Linux mount covers a file, not a name. One that is created or replaced later, from outside, is not covered. */
+export async function uncovered(shields: ProtectedInodes): Promise<string[]> {
+  const paths = Object.keys(shields);
+  const now = await Promise.all(paths.map(inodeOf));
+  return paths.filter((path, index) => now[index] !== 0 && now[index] !== shields[path]);
+}
+
+async function inodeOf(path: string): Promise<number> {
+  return (await stat(path).catch(() => undefined))?.ino ?? 0;
 }

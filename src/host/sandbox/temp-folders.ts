@@ -1,11 +1,12 @@
 // A sandbox keeps sockets in its temporary folder, and their paths have to be short. The folders are in Hero's
 // home, where no cleaner goes. All that is in /tmp is links to them, which can be made again.
 
+import { execFile } from 'node:child_process';
 import { lstat, mkdir, readlink, realpath, rm, symlink } from 'node:fs/promises';
 import { dirname, join, relative, resolve } from 'node:path';
 import { sha256 } from '../../domain/digest.js';
 import { HeroError } from '../../domain/errors.js';
-import type { SandboxPolicy } from './walls.js';
+import type { SandboxPolicy } from './policy.js';
 
 /** With a socket's name this stays within 103 bytes. sandbox-runtime gives it to socat and a shell unquoted. */
 const FIT_FOR_SOCKETS = /^[\w./-]{1,64}$/;
@@ -53,4 +54,15 @@ async function createLink(folder: string): Promise<string> {
   // bubblewrap cannot mount through an absolute link.
   await symlink(relative(parent, folder), link);
   return link;
+}
+
+/** The megabytes that these folders take up. Links are not followed, and a missing folder counts as empty. */
+export function megabytesIn(folders: string[]): Promise<number> {
+  return new Promise((resolve) => {
+    // `du` fails when a file goes away under it, and still prints its totals.
+    execFile('du', ['-sk', ...folders], { timeout: 60_000 }, (_error, stdout) => {
+      const kilobytes = stdout.split('\n').map((line) => Number.parseInt(line, 10) || 0);
+      resolve(kilobytes.reduce((sum, each) => sum + each, 0) / 1024);
+    });
+  });
 }

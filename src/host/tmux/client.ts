@@ -1,6 +1,7 @@
-import { type ChildProcess, execFile } from 'node:child_process';
+import { type ChildProcess, execFile, type PromiseWithChild } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { rm, writeFile } from 'node:fs/promises';
+import { Socket } from 'node:net';
 import { dirname, join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
@@ -9,8 +10,6 @@ import { acceptsConnections, createSocketFolder, socketExists } from '../../conf
 import type { Environment } from '../../config/user-folders.js';
 import { codeOf, HeroError, messageOf } from '../../domain/errors.js';
 import { command } from './quoting.js';
-import type { Launched } from './spares.js';
-import { Spares } from './spares.js';
 
 const TIMEOUT_MS = 20_000;
 const MAX_OUTPUT_BYTES = 32 * 1024 * 1024;
@@ -207,4 +206,45 @@ function explain(cause: unknown): HeroError {
   return new HeroError('unavailable', `tmux failed (${why}). Run \`hero doctor\` if it happens again.`, {
     cause,
   });
+}
+
+/** A reply to an agent takes two: one looks at the screen, and one types. */
+const KEPT = 2;
+/** After the first is taken. By then a quick reply has been dealt with, and need not share the processor. */
+const REFILL_MS = 150;
+
+export type Launched = PromiseWithChild<{ stdout: string }>;
+
+/** Processes that are started ahead of need, and wait on their input. Starting one is most of a tmux call's time. */
+export class Spares {
+  private readonly waiting = new Set<Launched>();
+  private refill?: NodeJS.Timeout;
+
+  constructor(private readonly launch: () => Launched) {}
+
+  /** It does not keep Node running: the caller's deadline has to. */
+  take(): Launched {
+    const [spare = this.launch()] = this.waiting;
+    this.waiting.delete(spare);
+    this.refill ??= setTimeout(() => this.fill(), REFILL_MS).unref();
+    return spare;
+  }
+
+  private fill(): void {
+    this.refill = undefined;
+    try {
+      while (this.waiting.size < KEPT) this.keep(this.launch());
+    } catch {
+      // The machine is out of memory or descriptors. Whoever needs a process next hears of it.
+    }
+  }
+
+  private keep(spare: Launched): void {
+    const drop = () => this.waiting.delete(spare);
+    spare.then(drop, drop);
+    // When Hero exits, their input ends, and so do they.
+    spare.child.unref();
+    for (const stream of spare.child.stdio) if (stream instanceof Socket) stream.unref();
+    this.waiting.add(spare);
+  }
 }

@@ -1,10 +1,12 @@
 import { randomUUID } from 'node:crypto';
+import { readFileSync, watch } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { HeroError } from '../../domain/errors.js';
+import type { SessionId } from '../../domain/session.js';
 import { withoutControls } from '../../domain/text.js';
 import { NoServerError, type TmuxClient } from './client.js';
-import { exitFile, watchExit } from './exit-file.js';
-import { describePane, plainName } from './listing.js';
-import type { Pane, PaneDetails, Submission } from './panes.js';
+import type { Pane, PaneDetails, PaneStatus, Submission } from './panes.js';
 import { chain, command, when } from './quoting.js';
 
 /** Panes have `TERM=xterm-256color`, but tmux sends these two as a VT220 would, which `less` and others ignore. */
@@ -150,4 +152,124 @@ export class TmuxPane implements Pane {
       throw error;
     }
   }
+}
+
+const PREFIX = 'hero-';
+
+const FORMAT = [
+  ...['session_name', '@hero_role', '@hero_launch', 'pane_id', 'pane_pid', 'pane_tty'],
+  ...['pane_dead', 'pane_pipe', 'session_attached', '@hero_opened'],
+]
+  .map((name) => `#{${name}}`)
+  .join('\t');
+
+export interface ListedPane {
+  status: PaneStatus;
+  /** Names one start of one program. Unlike a pane id, it is never used again. */
+  launch: string;
+}
+
+/** Refuses a name that would mean something else in a tmux target or format, or in a path. */
+export function plainName(what: string, name: string): string {
+  if (!/^\w[\w-]*$/.test(name)) {
+    throw new HeroError(
+      'invalid_input',
+      `A ${what} takes only letters, digits and dashes, unlike "${name}".`,
+    );
+  }
+  return name;
+}
+
+export function sessionName(sessionId: SessionId): string {
+  return PREFIX + plainName('session id', sessionId);
+}
+
+const nextListings = new WeakMap<TmuxClient, Promise<readonly ListedPane[]>>();
+
+/**
+ * Every pane that Hero opened, as of a moment after this call. Empty when no server runs. Callers in one turn of
+ * the event loop share a listing: after a restart, every session asks at once.
+ */
+export function listPanes(client: TmuxClient): Promise<readonly ListedPane[]> {
+  const listing =
+    nextListings.get(client) ??
+    nextTurn().then(async () => {
+      nextListings.delete(client);
+      return (await linesOf(client, FORMAT)).flatMap(parseLine);
+    });
+  nextListings.set(client, listing);
+  return listing;
+}
+
+/** One launch's pane. Only this asks for the foreground job, which tmux has to look up for each pane. */
+export async function describePane(client: TmuxClient, launch: string): Promise<PaneDetails | undefined> {
+  const format = `#{?#{==:#{@hero_launch},${launch}},${FORMAT}\t#{pane_current_command},}`;
+  const line = (await linesOf(client, format)).find(Boolean) ?? '';
+  const [pane] = parseLine(line);
+  return pane && { ...pane.status, command: line.slice(line.lastIndexOf('\t') + 1) };
+}
+
+async function linesOf(client: TmuxClient, format: string): Promise<string[]> {
+  try {
+    // list-panes -a fails on a server with no sessions, where this prints nothing.
+    const listing = await client.ask('list-sessions', '-F', `#{W:#{P:${format}\n}}`);
+    return listing.split('\n');
+  } catch (error) {
+    if (error instanceof NoServerError) return [];
+    throw error;
+  }
+}
+
+function parseLine(line: string): ListedPane[] {
+  const [session, role, launch, paneId, pid, tty = '', dead, piped, attached, opened] = line.split('\t');
+  if (!session?.startsWith(PREFIX) || !role || !launch || !paneId) return [];
+
+  const status = {
+    sessionId: session.slice(PREFIX.length),
+    role,
+    paneId,
+    pid: Number(pid),
+    tty,
+    dead: dead === '1',
+    piped: piped === '1',
+    attached: Number(attached),
+    ...(opened ? { openedAt: Number(opened) } : {}),
+  };
+  return [{ status, launch }];
+}
+
+export function exitFile(dir: string, launch: string): string {
+  return join(dir, `${launch}.exit`);
+}
+
+/** The code that the launcher recorded, if the program has exited. */
+export function readExitCode(file: string): number | undefined {
+  try {
+    return Number.parseInt(readFileSync(file, 'utf8'), 10);
+  } catch {
+    return undefined;
+  }
+}
+
+/** Calls back once, and never before it has returned. Returns a function that stops the watch. */
+export function watchExit(file: string, listener: (code: number) => void): () => void {
+  const look = (): void => {
+    const code = readExitCode(file);
+    if (code === undefined) return;
+    stop();
+    listener(code);
+  };
+  const stop = (): void => {
+    watcher.close();
+    clearImmediate(firstLook);
+    clearTimeout(secondLook);
+  };
+
+  const watcher = watch(dirname(file), (_event, name) => {
+    if (!name || name === basename(file)) look();
+  }).on('error', look);
+  const firstLook = setImmediate(look);
+  // On macOS a watch takes a moment to begin, and misses what happens meanwhile.
+  const secondLook = setTimeout(look, 1000);
+  return stop;
 }

@@ -1,11 +1,13 @@
 import pLimit, { type LimitFunction } from 'p-limit';
+import semver from 'semver';
 import type { Environment } from '../../config/user-folders.js';
+import { codeOf, messageOf } from '../../domain/errors.js';
+import type { Finding } from '../../domain/finding.js';
 import type { SessionId } from '../../domain/session.js';
-import { sessionAround } from './ancestry.js';
-import { NoServerError, TmuxClient } from './client.js';
-import { listPanes, sessionName } from './listing.js';
+import { INSTALL_TMUX, NoServerError, runProgram, TmuxClient } from './client.js';
+import { listPanes, sessionName } from './pane.js';
 import type { PaneHost, PaneStatus, SessionPanes } from './panes.js';
-import { awaitExits, childrenOf, PaneProcesses } from './processes.js';
+import { allProcesses, awaitExits, childrenOf, PaneProcesses, type Process } from './processes.js';
 import { TmuxSessionPanes } from './session-panes.js';
 
 /** Hero's private tmux server. It starts with the first pane, and outlives the daemon. */
@@ -60,4 +62,63 @@ export class TmuxServer implements PaneHost {
       }),
     );
   }
+}
+
+/**
+ * The session in whose panes a process runs, if any. It throws if there is no such process with that parent,
+ * as when the process has lost its parent, or counts pids in a namespace of its own.
+ */
+export async function sessionAround(
+  pid: number,
+  parentPid: number,
+  panes: PaneStatus[],
+  env: Environment,
+): Promise<{ sessionId?: SessionId }> {
+  const processes = new Map((await allProcesses(env)).map((each) => [each.pid, each]));
+  const asker = processes.get(pid);
+  if (asker?.parent !== parentPid) throw new Error(`There is no process ${pid} under ${parentPid}.`);
+
+  const line = new Set([asker]);
+  for (const { parent } of line) line.add(processes.get(parent) ?? asker);
+
+  const holds = (pane: PaneStatus, each: Process) => {
+    const launcher = processes.get(pane.pid);
+    if (pane.dead || !launcher) return false;
+    // An orphan still has the pane's terminal.
+    const sharesTerminal = each.foreground > 0 && each.foreground === launcher.foreground;
+    return each === launcher || sharesTerminal;
+  };
+  return { sessionId: panes.find((pane) => [...line].some((each) => holds(pane, each)))?.sessionId };
+}
+
+const subject = 'tmux';
+
+/** Whether tmux is installed and new enough, going by `env.PATH`, and `ps` with it. */
+export async function checkTmux(env: Environment): Promise<Finding> {
+  let detail: string;
+  try {
+    detail = (await runProgram('tmux', ['-V'], env)).trim();
+  } catch (error) {
+    const why = codeOf(error) === 'ENOENT' ? 'is not installed' : `does not run: ${messageOf(error).trim()}`;
+    return { level: 'problem', subject, detail: `tmux ${why}`, fix: `Run \`${INSTALL_TMUX}\`.` };
+  }
+
+  // A build from source may have no number.
+  const version = semver.coerce(detail);
+  if (version && semver.lt(version, '3.2.0')) {
+    return { level: 'problem', subject, detail: `${detail} is too old`, fix: 'Install tmux 3.2 or later.' };
+  }
+
+  try {
+    await runProgram('ps', ['-p', String(process.pid)], env);
+  } catch {
+    const fix = 'Run `sudo apt-get install procps`.';
+    return {
+      level: 'problem',
+      subject,
+      detail: '`ps` is missing, so sessions cannot be paused or stopped',
+      fix,
+    };
+  }
+  return { level: 'ok', subject, detail };
 }

@@ -1,13 +1,20 @@
 import { randomBytes } from 'node:crypto';
-import { mkdir, readdir, readFile, rm, writeFile } from 'node:fs/promises';
+import { mkdir, readdir, readFile, rm, stat, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import writeFileAtomic from 'write-file-atomic';
+import { HeroError } from '../../domain/errors.js';
 import type { SessionId } from '../../domain/session.js';
 import { isServerGone, shipped, type TmuxClient } from './client.js';
-import { exitFile, readExitCode } from './exit-file.js';
-import { type ListedPane, listPanes, plainName, sessionName } from './listing.js';
-import { TmuxPane } from './pane.js';
+import {
+  exitFile,
+  type ListedPane,
+  listPanes,
+  plainName,
+  readExitCode,
+  sessionName,
+  TmuxPane,
+} from './pane.js';
 import {
   MAIN_ROLE,
   PANE_SIZE,
@@ -16,10 +23,8 @@ import {
   type PaneStatus,
   type SessionPanes,
 } from './panes.js';
-import { PaneProcesses } from './processes.js';
+import { killSuspended, PaneProcesses, recordSuspended } from './processes.js';
 import { chain, command, shellWord, when } from './quoting.js';
-import { startScript } from './start-script.js';
-import { killSuspended, recordSuspended } from './suspended-processes.js';
 
 /** How long a closing pane gets to bring its last output to the spool. */
 const FLUSH_MS = 1000;
@@ -233,4 +238,34 @@ export class TmuxSessionPanes implements SessionPanes {
     const pids = await readFile(this.suspendedFile, 'utf8').catch(() => undefined);
     return pids?.split(' ').map(Number);
   }
+}
+
+/** A shell can export no other name. */
+const VARIABLE_NAME = /^[A-Za-z_]\w*$/;
+
+/** The script that becomes the program. It holds secrets, so it first removes itself. */
+export async function startScript({ argv, cwd, env }: PaneSpec): Promise<string> {
+  const folder = await stat(cwd).catch(() => undefined);
+  if (!folder?.isDirectory()) {
+    throw new HeroError('not_found', `The folder ${cwd} does not exist. Restore it, or start a new session.`);
+  }
+  if (argv.length === 0 || [...argv, ...Object.values(env)].some((text) => text.includes('\0'))) {
+    throw new HeroError(
+      'invalid_input',
+      'A program needs a name, and no NUL in its arguments or environment.',
+    );
+  }
+
+  const exports = Object.entries(env)
+    .filter(([name]) => VARIABLE_NAME.test(name) && name !== 'TERM')
+    // `command` keeps a name that the shell holds read-only from ending the script.
+    .map(([name, value]) => `command export ${shellWord(`${name}=${value}`)}`);
+
+  return [
+    'command -p rm -f "$0"',
+    `cd ${shellWord(cwd)} || exit 126`,
+    'unset PWD OLDPWD SHLVL',
+    ...exports,
+    `exec ${argv.map(shellWord).join(' ')}\n`,
+  ].join('\n');
 }

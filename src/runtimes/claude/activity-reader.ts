@@ -1,7 +1,7 @@
+import { readJson } from '../../host/files/untrusted-file.js';
 import type { Pane } from '../../host/tmux/panes.js';
 import { type Activity, activitySchema, HOOK_GRACE_MS } from './activity.js';
 import { statusOf } from './screen.js';
-import { readJson } from './untrusted-file.js';
 
 /** A screen is weaker evidence than the status file, so it has to stand for longer. */
 const SCREEN_GRACE_MS = 3000;

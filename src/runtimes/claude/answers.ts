@@ -3,10 +3,10 @@ import writeFileAtomic from 'write-file-atomic';
 import { z } from 'zod';
 import { HeroError } from '../../domain/errors.js';
 import type { Answer } from '../../domain/request.js';
+import { readUntrusted } from '../../host/files/untrusted-file.js';
 import type { OpenRequest } from './checkpoint.js';
 import type { Paths } from './paths.js';
 import { questionsSchema } from './requests.js';
-import { readUntrusted } from './untrusted-file.js';
 
 /** What a waiting hook prints to leave the choice to the terminal. */
 const NO_DECISION = '{}';

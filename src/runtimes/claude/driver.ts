@@ -6,6 +6,7 @@ import { HeroError } from '../../domain/errors.js';
 import type { HoldReason } from '../../domain/events.js';
 import type { Answer } from '../../domain/request.js';
 import { MODEL_NAME } from '../../domain/session.js';
+import { readUntrusted } from '../../host/files/untrusted-file.js';
 import type { Pane } from '../../host/tmux/panes.js';
 import { isAlive } from '../../host/tmux/processes.js';
 import { checkPane, tryChannel } from '../kit/pane-check.js';
@@ -21,7 +22,6 @@ import { permissionModeOf, prepareTempFolders } from './profile.js';
 import { showsPlanMode } from './screen.js';
 import { closeRequests, type How } from './tools.js';
 import { DEQUEUE_MS, Typist } from './typist.js';
-import { readUntrusted } from './untrusted-file.js';
 import { setModel } from './usage.js';
 
 const SETTLE_MS = 3000;

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
-import type { SandboxPolicy } from '../../host/sandbox/walls.js';
+import type { SandboxPolicy } from '../../host/sandbox/policy.js';
 
 /** The kinds of permission suggestion that Hero can put into words, and so may offer. */
 export const grantSchema = z.discriminatedUnion('type', [

@@ -3,9 +3,9 @@ import { join, resolve, sep } from 'node:path';
 import { z } from 'zod';
 import { codeOf } from '../../domain/errors.js';
 import { parseJson } from '../../domain/json.js';
+import { readLines, readUntrusted } from '../../host/files/untrusted-file.js';
 import { type Arrival, type Hook, hookSchema } from './hooks.js';
 import type { Paths } from './paths.js';
-import { readLines, readUntrusted } from './untrusted-file.js';
 
 const PAYLOAD_BYTES = 16 * 1024 * 1024;
 const ORDER_BYTES = 16 * 1024;

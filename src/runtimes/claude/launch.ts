@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { quote } from 'shell-quote';
 import writeFileAtomic from 'write-file-atomic';
 import { HeroError } from '../../domain/errors.js';
+import { readUntrusted } from '../../host/files/untrusted-file.js';
 import { MAIN_ROLE, type Pane } from '../../host/tmux/panes.js';
 import { bridgeArguments } from './bridge.js';
 import type { Change } from './checkpoint.js';
@@ -12,7 +13,6 @@ import type { Ledger } from './ledger.js';
 import type { Paths } from './paths.js';
 import { permissionModeOf, prepareConfinement } from './profile.js';
 import { closeDialog, closeRequests } from './tools.js';
-import { readUntrusted } from './untrusted-file.js';
 import { readUserSettings, type UserSettings } from './user-settings.js';
 import { checkWidenings } from './widenings.js';
 

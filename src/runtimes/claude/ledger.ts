@@ -2,6 +2,7 @@ import { unlink } from 'node:fs/promises';
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import type { Draft } from '../../domain/events.js';
+import { readJson, readLines } from '../../host/files/untrusted-file.js';
 import { CheckpointCipher } from '../kit/checkpoint-cipher.js';
 import type { RuntimeContext, RuntimeEvent } from '../kit/runtime.js';
 import { releaseHook } from './answers.js';
@@ -22,7 +23,6 @@ import type { How } from './tools.js';
 import { noteTranscript, TRANSCRIPT_CHUNK_BYTES } from './transcript.js';
 import { translate } from './translate.js';
 import { draftOf } from './turns.js';
-import { readJson, readLines } from './untrusted-file.js';
 import { noteUsage, statusLineSchema } from './usage.js';
 
 export const QUEUE = 'the queue';

@@ -2,6 +2,7 @@ import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { z } from 'zod';
 import { claudeFolderOf } from '../../config/user-folders.js';
+import { readJson, readUntrusted } from '../../host/files/untrusted-file.js';
 import { isAlive } from '../../host/tmux/processes.js';
 import { type LocalConversations, takeoverNotice } from '../kit/local.js';
 import type { RuntimeContext } from '../kit/runtime.js';
@@ -10,7 +11,6 @@ import type { Ledger } from './ledger.js';
 import { readRecord } from './local-records.js';
 import { machineTime } from './machine-time.js';
 import { pathsOf } from './paths.js';
-import { readJson, readUntrusted } from './untrusted-file.js';
 
 /** Claude Code cuts a longer name of a project's folder, and adds a hash. */
 const FOLDER_NAME_LENGTH = 200;

@@ -3,10 +3,10 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { z } from 'zod';
 import { parseJson } from '../../domain/json.js';
+import { readLines } from '../../host/files/untrusted-file.js';
 import type { Change, Checkpoint } from './checkpoint.js';
 import type { Hook, HookName } from './hooks.js';
 import { promptDigest, unwrapPastes } from './prose.js';
-import { readLines } from './untrusted-file.js';
 
 /** How long a hook waits for the transcript to show which prompts left the queue before it. */
 const TRANSCRIPT_LAG_MS = 1000;

@@ -1,6 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { z } from 'zod';
+import { readJson, readUntrusted } from '../../host/files/untrusted-file.js';
 import { isAlive } from '../../host/tmux/processes.js';
 import type { RuntimeContext } from '../kit/runtime.js';
 import { decisionOn } from './answers.js';
@@ -10,7 +11,6 @@ import { Ledger } from './ledger.js';
 import { findTranscript } from './local.js';
 import { closeRequests } from './tools.js';
 import { endTurn } from './turns.js';
-import { readJson, readUntrusted } from './untrusted-file.js';
 import { statusLineSchema } from './usage.js';
 
 const DAMAGED = "Hero's saved state for this session could not be read.";

@@ -3,7 +3,7 @@
 import { homedir } from 'node:os';
 import { dirname, isAbsolute, join, resolve } from 'node:path';
 import { isWithin } from '../../domain/folders.js';
-import { mayRead, mayWrite, type PathRules, realTarget } from '../../host/sandbox/reach.js';
+import { mayRead, mayWrite, type PathRules, realTarget } from '../../host/sandbox/path-rules.js';
 
 const WRITERS = ['Write', 'Edit', 'MultiEdit', 'NotebookEdit'];
 const SEARCHERS = ['Glob', 'Grep'];

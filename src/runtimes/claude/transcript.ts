@@ -1,10 +1,10 @@
 import { z } from 'zod';
 import { parseJson } from '../../domain/json.js';
+import type { Lines } from '../../host/files/untrusted-file.js';
 import type { Change, Conversation } from './checkpoint.js';
 import { dequeueIn, noteDequeue } from './prompt-queue.js';
 import { endTool } from './tools.js';
 import { endTurn } from './turns.js';
-import type { Lines } from './untrusted-file.js';
 
 export const TRANSCRIPT_CHUNK_BYTES = 1024 * 1024;
 

@@ -4,7 +4,7 @@ import { z } from 'zod';
 import { sha256 } from '../../domain/digest.js';
 import type { Answer, Request } from '../../domain/request.js';
 import type { Session } from '../../domain/session.js';
-import { realTarget } from '../../host/sandbox/reach.js';
+import { realTarget } from '../../host/sandbox/path-rules.js';
 import type { State } from './checkpoint.js';
 import type { Incoming } from './connection.js';
 import type { FileChange } from './protocol.js';

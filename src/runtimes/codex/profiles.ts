@@ -1,8 +1,8 @@
 import { existsSync } from 'node:fs';
 import { isWithin } from '../../domain/folders.js';
 import type { Profile } from '../../domain/session.js';
-import { hiddenAround } from '../../host/sandbox/openings.js';
-import type { SandboxPolicy } from '../../host/sandbox/walls.js';
+import type { SandboxPolicy } from '../../host/sandbox/policy.js';
+import { hiddenAround } from '../../host/sandbox/policy.js';
 import type { RuntimeContext } from '../kit/runtime.js';
 
 const PERMISSIONS = 'hero';

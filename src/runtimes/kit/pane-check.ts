@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { codeOf, messageOf } from '../../domain/errors.js';
-import { checkProxy } from '../../host/sandbox/proxy-check.js';
+import { checkProxy } from '../../host/sandbox/check.js';
 import type { Pane } from '../../host/tmux/panes.js';
 import type { RuntimeContext } from './runtime.js';
 

@@ -4,7 +4,7 @@ import type { Draft, EventOf, HoldReason, SpeechEvent } from '../../domain/event
 import type { Finding } from '../../domain/finding.js';
 import type { Answer } from '../../domain/request.js';
 import type { Session } from '../../domain/session.js';
-import type { SandboxPolicy } from '../../host/sandbox/walls.js';
+import type { SandboxPolicy } from '../../host/sandbox/policy.js';
 import type { SessionPanes } from '../../host/tmux/panes.js';
 import type { BridgeOffer } from './bridge-offer.js';
 import type { LocalConversations } from './local.js';

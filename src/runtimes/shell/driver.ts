@@ -6,7 +6,7 @@ import { HeroError } from '../../domain/errors.js';
 import type { HoldReason } from '../../domain/events.js';
 import { withoutControls } from '../../domain/text.js';
 import { prepareSocketFolder } from '../../host/sandbox/temp-folders.js';
-import { type Foreground, innerForeground } from '../../host/sandbox/terminal/foreground.js';
+import { type Foreground, innerForeground } from '../../host/sandbox/terminal/confine.js';
 import type { Pane } from '../../host/tmux/panes.js';
 import { checkPane, tryChannel } from '../kit/pane-check.js';
 import type { Driver, Input, Receipt, RuntimeContext, RuntimeEvent } from '../kit/runtime.js';

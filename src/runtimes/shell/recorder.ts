@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Draft } from '../../domain/events.js';
-import { SpoolFollower } from '../../host/capture/spool-follower.js';
+import { SpoolFollower } from '../../host/capture/spool.js';
 import { CheckpointCipher } from '../kit/checkpoint-cipher.js';
 import type { RuntimeContext } from '../kit/runtime.js';
 import { type Checkpoint, toStored } from './checkpoint.js';

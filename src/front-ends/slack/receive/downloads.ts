@@ -1,6 +1,6 @@
 import type { Attachment } from '../../../api/engine.js';
 import { HeroError, messageOf } from '../../../domain/errors.js';
-import { safeName } from '../../../host/git/attachments.js';
+import { safeName } from '../../../host/files/attachments.js';
 import type { SlackContext } from '../context.js';
 import type { SharedFile } from './inbox.js';
 import { isSlackAddress } from './private-replies.js';

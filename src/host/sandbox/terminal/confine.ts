@@ -1,13 +1,15 @@
+import { execFile } from 'node:child_process';
 import { mkdir } from 'node:fs/promises';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
+import { promisify } from 'node:util';
 import type { SandboxRuntimeConfig } from '@anthropic-ai/sandbox-runtime';
 import { programCommand } from '../../../config/installation.js';
 import { isWithin } from '../../../domain/folders.js';
-import type { PaneSpec } from '../../tmux/panes.js';
-import { denyReadOf } from '../openings.js';
-import { refusalsFile } from '../refusals.js';
+import type { PaneDetails, PaneSpec, PaneStatus } from '../../tmux/panes.js';
+import { refusalsFile } from '../denials.js';
+import type { PathRules } from '../path-rules.js';
+import type { SandboxPolicy } from '../policy.js';
 import { prepareSocketFolder } from '../temp-folders.js';
-import type { SandboxPolicy } from '../walls.js';
 
 /** What `outside.ts` is given, as JSON in the variable `HERO_SANDBOX_PLAN`. */
 export interface Plan {
@@ -59,5 +61,41 @@ export async function confine(
       TMPDIR: await prepareSocketFolder(walls.folders),
       HERO_SANDBOX_PLAN: JSON.stringify(plan),
     },
+  };
+}
+
+/**
+ * sandbox-runtime's `denyRead`. On Linux it mounts a readable opening over the writable ones inside it, unless
+ * those are hidden once more, which makes it open them again.
+ */
+function denyReadOf({ hidden, readable, writable }: PathRules): string[] {
+  if (process.platform !== 'linux') return hidden;
+  const covers = readable.filter(
+    (path) => !writable.includes(path) && hidden.some((folder) => isWithin(path, folder)),
+  );
+  return [...hidden, ...writable.filter((path) => covers.some((cover) => isWithin(path, cover)))];
+}
+
+export type Foreground = Pick<PaneDetails, 'tty' | 'command'>;
+
+/** The terminal inside a confined pane and the job that has it, which tmux cannot see. Nothing if it is gone. */
+export async function innerForeground(pane: PaneStatus): Promise<Foreground | undefined> {
+  const columns = ['pid', 'ppid', 'tpgid', 'tty', 'args'].flatMap((name) => ['-o', `${name}=`]);
+  const options = { timeout: 10_000, maxBuffer: 64 * 1024 * 1024 };
+  const { stdout } = await promisify(execFile)('ps', ['-A', ...columns], options);
+  const all = stdout.split('\n').map((line) => {
+    const [pid, parent, foreground, tty, name = ''] = line.trim().split(/\s+/);
+    return { pid: Number(pid), parent: Number(parent), foreground: Number(foreground), tty, name };
+  });
+
+  const family = all.filter(({ pid }) => pid === pane.pid);
+  for (const { pid } of family) family.push(...all.filter(({ parent }) => parent === pid));
+  const first = family.find(({ foreground }) => foreground > 0 && foreground !== family[0]?.foreground);
+  if (!first) return undefined;
+
+  return {
+    // On Linux the sandbox has its own set of terminals, and this is the first.
+    tty: process.platform === 'linux' ? `/proc/${first.pid}/root/dev/pts/0` : `/dev/${first.tty}`,
+    command: basename((family.find(({ pid }) => pid === first.foreground) ?? first).name),
   };
 }

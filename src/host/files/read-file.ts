@@ -5,9 +5,9 @@ import { codeOf, HeroError } from '../../domain/errors.js';
 import { isWithin } from '../../domain/folders.js';
 import type { Redactor } from '../../policy/redaction.js';
 import { straighten } from '../../policy/straighten.js';
-import { privatePaths } from './private-paths.js';
-import { readExactly, type Unread } from './read-exactly.js';
+import { privatePaths } from '../sandbox/private-paths.js';
 import { redactFile } from './redact-file.js';
+import { readExactly, type Unread } from './untrusted-file.js';
 
 const MOST_MEGABYTES = 20;
 

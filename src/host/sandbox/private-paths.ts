@@ -1,6 +1,8 @@
+import { realpath } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { Environment } from '../../config/user-folders.js';
-import { homeOf } from '../../config/user-folders.js';
+import type { Settings } from '../../config/settings.js';
+import { type Environment, homeOf } from '../../config/user-folders.js';
+import { isWithin } from '../../domain/folders.js';
 
 const IN_HOME = [
   '.ssh',
@@ -40,4 +42,15 @@ export function credentialStores(env: Environment): string[] {
     ),
     ...under([join(home, '.codex'), env.CODEX_HOME], ['auth.json', '.credentials.json']),
   ];
+}
+
+/** The real paths in a workspace that never leave it: Hero's own settings and state, and the user's logins. */
+export async function privatePaths(
+  cwd: string,
+  { paths, files, environment }: Pick<Settings, 'paths' | 'files' | 'environment'>,
+): Promise<string[]> {
+  const logins = credentialStores(environment);
+  const named = [paths.home, ...files.env, ...files.toml, ...logins];
+  const real = await Promise.all(named.map((path) => realpath(path).catch(() => path)));
+  return real.filter((path) => isWithin(path, cwd));
 }
