@@ -8,8 +8,14 @@ import { innermost } from '../../domain/folders.js';
 import { isMirror, type Session, type SessionId } from '../../domain/session.js';
 import { channelOfRepo } from '../../front-ends/slack/tables.js';
 import { currentBranch } from '../../host/git/git.js';
-import type { LocalConversation, LocalConversations, LocalEvent, Reading } from '../../runtimes/kit/local.js';
-import type { Runtime, RuntimeEvent } from '../../runtimes/kit/runtime.js';
+import type {
+  LocalConversation,
+  LocalConversations,
+  LocalEvent,
+  Reading,
+  Runtime,
+  RuntimeEvent,
+} from '../../runtimes/kit/runtime.js';
 import type { SessionManager } from '../sessions/manager.js';
 import { SessionRecord } from '../sessions/record.js';
 import { recordReport } from '../sessions/runtime-events.js';

@@ -2,7 +2,7 @@ import { type FSWatcher, watch } from 'node:fs';
 import { readdir, stat } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import type { Logger } from 'pino';
-import type { LocalConversation, LocalConversations } from '../../runtimes/kit/local.js';
+import type { LocalConversation, LocalConversations } from '../../runtimes/kit/runtime.js';
 
 export interface FolderListener {
   onTranscript(conversation: LocalConversation): void;

@@ -8,7 +8,7 @@ import { isLive, type Session, type SessionId } from '../../domain/session.js';
 import { checkSandbox } from '../../host/sandbox/check.js';
 import { checkTmux } from '../../host/tmux/server.js';
 import { sessionEnvironment } from '../../policy/environment.js';
-import { checkProgram } from '../../runtimes/kit/program-check.js';
+import { checkProgram } from '../../runtimes/kit/checks.js';
 import type { Runtime } from '../../runtimes/kit/runtime.js';
 import { sessionsAtWork } from '../journal/figures.js';
 import { SessionRecord } from '../sessions/record.js';

@@ -1,9 +1,12 @@
+import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import { z } from 'zod';
 import { claudeFolderOf } from '../../config/user-folders.js';
+import { readJson } from '../../host/files/untrusted-file.js';
+import type { Pane } from '../../host/tmux/panes.js';
 import type { Change, OpenRequest } from './checkpoint.js';
-import { closeRequests } from './tools.js';
-import { endWithoutStop } from './turns.js';
+import { statusOf } from './screen.js';
+import { closeRequests, endWithoutStop } from './turns.js';
 
 /** The status file and the hooks are written independently. This is how long a hook gets to explain a status. */
 export const HOOK_GRACE_MS = 750;
@@ -46,4 +49,64 @@ export function noteActivity(change: Change, activity: Activity): void {
 export function noteClockSetBack({ state }: Change, { statusUpdatedAt }: Activity): void {
   if (state.turn) state.turn.startedAt = Math.min(state.turn.startedAt, statusUpdatedAt);
   for (const request of state.requests) request.at = Math.min(request.at, statusUpdatedAt - 1);
+}
+
+/** Starts the turn that began in the gap, if it still runs, so that it can be seen and interrupted. */
+export function closeGap({ state, events }: Change, activity: Activity): void {
+  state.hasGap = undefined;
+  if (state.turn || isIdle(activity) || activity.waitingFor === 'dialog open') return;
+  state.turn = { id: randomUUID(), startedAt: 0, unfinished: [], hasGap: true };
+  events.push({ kind: 'turn.started', turnId: state.turn.id });
+}
+
+/** A screen is weaker evidence than the status file, so it has to stand for longer. */
+const SCREEN_GRACE_MS = 3000;
+
+/**
+ * Finds out what Claude Code is doing. The status file is rewritten in place, so a read may find it empty. A full
+ * disk can leave it so, and Claude Code 2.1.358 then never writes it again. From there on the screen stands in.
+ */
+export class ActivityReader {
+  current?: Activity;
+  private evidence = '';
+  private changedAt = 0;
+  private readAt = 0;
+  private unreadableSince?: number;
+
+  constructor(private readonly pane: Pane) {}
+
+  get isFromScreen(): boolean {
+    return this.current?.statusUpdatedAt === Number.POSITIVE_INFINITY;
+  }
+
+  /** The file could not be read, and it is too early to give up on it. */
+  get isInDoubt(): boolean {
+    return this.unreadableSince !== undefined && this.readAt - this.unreadableSince < HOOK_GRACE_MS;
+  }
+
+  /** Whether the hooks have had time to explain the status, counting from `since` if that is later than its change. */
+  hasStood(since = 0): boolean {
+    const graceMs = this.isFromScreen ? SCREEN_GRACE_MS : HOOK_GRACE_MS;
+    return !this.isInDoubt && this.readAt - Math.max(this.changedAt, since) >= graceMs;
+  }
+
+  /** `mayCapture`: whether the screen may have news, which is worth a tmux call. */
+  async read(path: string, mayCapture: boolean): Promise<void> {
+    this.readAt = performance.now();
+    const activity = await readJson(activitySchema, path);
+    this.unreadableSince = activity ? undefined : (this.unreadableSince ?? this.readAt);
+    if (activity) return this.take(activity, JSON.stringify(activity));
+    if (this.isInDoubt || (this.isFromScreen && !mayCapture)) return;
+
+    const screen = await this.pane.screen({ escapes: true });
+    // The screen shows the present, which is later than any hook.
+    this.take({ status: statusOf(screen), statusUpdatedAt: Number.POSITIVE_INFINITY }, screen);
+  }
+
+  private take(activity: Activity, evidence: string): void {
+    if (evidence === this.evidence) return;
+    this.current = activity;
+    this.evidence = evidence;
+    this.changedAt = this.readAt;
+  }
 }

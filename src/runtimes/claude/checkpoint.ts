@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { sha256 } from '../../domain/digest.js';
-import type { CheckpointCipher } from '../kit/checkpoint-cipher.js';
+import type { CheckpointCipher } from '../kit/checkpoint.js';
 import type { RuntimeEvent } from '../kit/runtime.js';
 import { grantSchema } from './grants.js';
 

@@ -1,12 +1,20 @@
-import { rm } from 'node:fs/promises';
+import { readFile, rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { z } from 'zod';
 import { HeroError } from '../../domain/errors.js';
+import { readJson, readUntrusted } from '../../host/files/untrusted-file.js';
 import { MAIN_ROLE } from '../../host/tmux/panes.js';
-import { checkProgram } from '../kit/program-check.js';
-import type { Runtime } from '../kit/runtime.js';
+import { isAlive } from '../../host/tmux/processes.js';
+import { checkProgram } from '../kit/checks.js';
+import { type Runtime, type RuntimeContext, takeoverNotice } from '../kit/runtime.js';
+import { conversationOf } from './checkpoint.js';
 import { ClaudeDriver } from './driver.js';
+import { decisionOn, machineTime } from './inbox.js';
 import { startClaude } from './launch.js';
-import { claudeLocal, takeOverLocal } from './local.js';
-import { ledgerOfEndedProcess, ledgerOfLiveProcess } from './recovery.js';
+import { claudeLocal, findTranscript, isOpen } from './local.js';
+import { Ledger } from './recorder.js';
+import { statusLineSchema } from './transcript.js';
+import { closeRequests, endTurn, followConversation } from './turns.js';
 
 /** The version whose hooks, status file and composer the tests run against. */
 const MINIMUM_VERSION = '2.1.358';
@@ -47,3 +55,105 @@ export const claudeRuntime: Runtime = {
     await ledgerOfEndedProcess(context, 'interrupted');
   },
 };
+
+const DAMAGED = "Hero's saved state for this session could not be read.";
+const FOUND = `${DAMAGED} The conversation goes on, but its last words may be missing from this thread. \`!screen\` shows them.`;
+const NOT_FOUND = `${DAMAGED} Its conversation could not be found, so Claude Code starts a new one. \`claude --resume\` in its folder lists earlier ones.`;
+
+/** The ledger for a Claude Code that runs on. This stores nothing, so it works on a full disk. */
+export async function ledgerOfLiveProcess(context: RuntimeContext): Promise<Ledger> {
+  const ledger = await openLedger(context, true);
+
+  for (const { id, hookPid } of ledger.state.requests) {
+    const isStillListed = (await readUntrusted(join(ledger.paths.inbox, id), 0)) !== undefined;
+    const decision = await decisionOn(ledger.paths, id);
+    // Its end was stored once, in a part of the database that is lost.
+    if (!isStillListed && !isAlive(hookPid)) {
+      ledger.changeUnstored((change) => {
+        closeRequests(change, 'unknown', (request) => request.id === id);
+        if (change.state.turn) change.state.turn.hasGap = true;
+      });
+    } else if (decision) ledger.outcomes.set(id, decision);
+  }
+  return ledger;
+}
+
+/** The ledger for a Claude Code that is gone. Reports what it left unread, and ends its turn with `outcome`. */
+export async function ledgerOfEndedProcess(
+  context: RuntimeContext,
+  outcome: 'lost' | 'interrupted',
+): Promise<Ledger> {
+  const ledger = await openLedger(context, false);
+  // A turn that the session manager has already given up on cannot be named again.
+  ledger.changeUnstored(({ state }) => {
+    if (state.turn?.id !== context.session.turnId) state.turn = undefined;
+  });
+  await ledger.readHooks();
+
+  const last = ledger.state.hasGap ? await lastConversation(ledger) : undefined;
+  const transcript = last && (await findTranscript(context, last));
+  ledger.change((change) => {
+    if (transcript) followConversation(change, { id: last, transcript });
+    closeRequests(change, 'withdrawn', () => true);
+    endTurn(change, { outcome });
+  });
+  return ledger;
+}
+
+async function openLedger(context: RuntimeContext, isLive: boolean): Promise<Ledger> {
+  const ledger = new Ledger(context);
+  if (ledger.isDamaged) await salvage(ledger, isLive);
+
+  // A folder's name can be among the values that redaction hides.
+  const { conversation } = ledger.state;
+  if (conversation?.transcript.includes('[redacted')) {
+    const transcript = await findTranscript(context, conversation.id);
+    ledger.changeUnstored(({ state }) => {
+      state.conversation = { ...conversation, transcript };
+    });
+  }
+  return ledger;
+}
+
+/** Starts from the conversation's id. Reading the inbox from its start then finds a gap, which settles the rest. */
+async function salvage(ledger: Ledger, isLive: boolean): Promise<void> {
+  const { context, paths } = ledger;
+  const { checkpoint, session } = context;
+  const text = typeof checkpoint === 'string' ? checkpoint : JSON.stringify(checkpoint);
+  const [, field, named] = /"(conversation|local)":\{[^{}]{0,5000}?"id":"([\w-]{36})"/.exec(text) ?? [];
+  const id = z.guid().safeParse(named).data ?? (await lastConversation(ledger));
+  const found = id && { id, transcript: await findTranscript(context, id) };
+  const goesOn = isLive || (found && (await readUntrusted(found.transcript, 0)) !== undefined);
+  const dialogId = await readFile(paths.lastDialog, 'utf8').catch(() => undefined);
+
+  ledger.changeUnstored(({ state, events }) => {
+    if (found && goesOn) {
+      if (field === 'local' && !isLive) state.local = found;
+      else state.conversation = conversationOf(found);
+    }
+    state.planning = text.includes('"planning":true');
+    if (session.turnId) state.turn = { id: session.turnId, startedAt: 0, unfinished: [], hasGap: true };
+    if (dialogId) events.push({ kind: 'request.closed', requestId: dialogId, how: 'unknown' });
+    events.push({ kind: 'notice', level: 'warning', text: goesOn ? FOUND : NOT_FOUND });
+  });
+}
+
+/** The one that the status line was last run for. */
+async function lastConversation({ paths }: Ledger): Promise<string | undefined> {
+  return z.guid().safeParse((await readJson(statusLineSchema, paths.usage))?.session_id).data;
+}
+
+/** Settles how a session that mirrored a local conversation goes on with it. */
+async function takeOverLocal(ledger: Ledger): Promise<void> {
+  const { local } = ledger.state;
+  if (!local) return;
+  const exists = (await readUntrusted(local.transcript, 0)) !== undefined;
+  const forks = exists && (await isOpen(local.id, ledger.context.env));
+  const at = await machineTime(ledger.context.dir);
+  ledger.change(({ state, events }) => {
+    state.local = undefined;
+    if (forks) state.forkOf = { id: local.id, at };
+    else state.conversation = { ...conversationOf(local), prompted: true };
+    if (exists) events.push(takeoverNotice(forks ? 'forked' : 'resumed'));
+  });
+}

@@ -1,12 +1,12 @@
 // No hook fires when a prompt leaves Claude Code's queue. Only the transcript shows that, about 100 ms later.
 
+import { createHash } from 'node:crypto';
 import { setTimeout as delay } from 'node:timers/promises';
 import { z } from 'zod';
 import { parseJson } from '../../domain/json.js';
 import { readLines } from '../../host/files/untrusted-file.js';
 import type { Change, Checkpoint } from './checkpoint.js';
-import type { Hook, HookName } from './hooks.js';
-import { promptDigest, unwrapPastes } from './prose.js';
+import type { Hook, HookName } from './inbox.js';
 
 /** How long a hook waits for the transcript to show which prompts left the queue before it. */
 const TRANSCRIPT_LAG_MS = 1000;
@@ -124,4 +124,14 @@ type QueuedPrompt = Checkpoint['queue'][number];
 
 function isAbout(dequeue: Dequeue, prompt: QueuedPrompt): boolean {
   return dequeue.digest === prompt.digest && dequeue.at >= prompt.at;
+}
+
+/** Recognises a prompt again after the composer has changed white space, dropped blanks and escaped tags. */
+export function promptDigest(text: string): string {
+  const core = text.normalize('NFC').replace(/[\s\\\u2800\ufffc\p{C}\p{Default_Ignorable_Code_Point}]/gu, '');
+  return createHash('sha256').update(core).digest('base64url');
+}
+
+export function unwrapPastes(prompt: string): string {
+  return prompt.replace(/<\/?pasted_content(?: id="[^"]{0,40}")?>\n?/g, '').trim();
 }

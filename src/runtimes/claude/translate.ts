@@ -1,13 +1,29 @@
+import stripAnsi from 'strip-ansi';
 import { type Change, type Checkpoint, changeOf } from './checkpoint.js';
-import { explainFailure } from './failures.js';
-import { followConversation } from './gaps.js';
-import type { Arrival, HookOf } from './hooks.js';
-import type { Dequeue } from './prompt-queue.js';
-import { followsDequeue, noteDequeuesBefore, takeOpeners } from './prompt-queue.js';
-import { promptDigest, unwrapPastes } from './prose.js';
-import { closeRequests, dropToolsOf, endTool, openRequest, startTool } from './tools.js';
-import { addPiece, endOf, endTurn, endWithoutStop, enterTurn, stopTurn } from './turns.js';
-import { setModel } from './usage.js';
+import type { Arrival, HookOf } from './inbox.js';
+import {
+  type Dequeue,
+  followsDequeue,
+  noteDequeuesBefore,
+  promptDigest,
+  takeOpeners,
+  unwrapPastes,
+} from './prompt-queue.js';
+import { setModel } from './transcript.js';
+import {
+  addPiece,
+  closeRequests,
+  dropToolsOf,
+  endOf,
+  endTool,
+  endTurn,
+  endWithoutStop,
+  enterTurn,
+  followConversation,
+  openRequest,
+  startTool,
+  stopTurn,
+} from './turns.js';
 
 /** Claude Code submits these itself, when background work ends or another agent writes. */
 const MACHINE_PROMPT = /^\s*<(task-notification|teammate-message|cross-session-message|channel)[\s>]/;
@@ -150,4 +166,58 @@ function failTurn(change: Change, arrival: Arrival<HookOf<'StopFailure'>>): void
   if (change.state.turn?.stop) endTurn(change, { outcome: 'done' });
   enterTurn(change, arrival);
   endTurn(change, { outcome: 'failed', error });
+}
+
+// A hook's file is removed once its events are stored. A database that was restored from a backup, or that lost its
+// last moments, therefore finds hooks missing. Claude Code's status file and transcript then say where it stands.
+
+export function noteMissingHook({ state }: Change, claudePid: number): void {
+  state.hasGap = true;
+  if (state.turn) state.turn.hasGap = true;
+  // It may have been the SessionStart.
+  state.pid = claudePid;
+  if (state.phase === 'launched') state.phase = 'started';
+}
+
+/** Hooks that an earlier release installed leave an empty file on a full disk. */
+export function noteUnreadableHook({ state, events }: Change): void {
+  state.hasGap = true;
+  if (!state.turn || state.turn.hasGap) return;
+  state.turn.hasGap = true;
+  const text = 'Part of this turn was not recorded, most likely on a full disk. `!screen` shows it.';
+  events.push({ kind: 'notice', level: 'warning', text });
+}
+
+const SAID_LENGTH = 500;
+
+const LOGIN =
+  "Claude Code's login has expired, or its API key was refused. On Hero's machine, run `claude` and `/login`, or fix the key. Then `!stop` this session and send your message again.";
+const USAGE_LIMIT =
+  "The account's usage limit is reached. Send your message again when it resets, or try another model with `!model`.";
+const BILLING = 'The account is out of credit. Add some, then send your message again.';
+const RATE_LIMIT = "The model's rate limit was hit. Wait a minute, then send your message again.";
+const OVERLOAD =
+  'The model is overloaded, or cannot be reached. Send your message again in a moment, or try another model with `!model`.';
+const TOO_LONG =
+  'The conversation is too long for the model. Use `!compact` or `!clear`, then send your message again.';
+const NO_MODEL = 'That model does not exist, or this account cannot use it. Choose another with `!model`.';
+const OTHER =
+  'The request to the model failed. Send your message again; if it keeps failing, `!clear` starts afresh.';
+
+/** What went wrong and the way out, then Claude Code's own words, which may say when a limit resets. */
+export function explainFailure(code: string | undefined, said: string): string {
+  const words = stripAnsi(said).trim().slice(0, SAID_LENGTH);
+  return words ? `${adviceFor(code, words)}\nClaude Code said: ${words}` : adviceFor(code, words);
+}
+
+function adviceFor(code: string | undefined, words: string): string {
+  if (code === 'authentication_failed' || code === 'oauth_org_not_allowed') return LOGIN;
+  if (code === 'billing_error') return BILLING;
+  // A subscription's limit has the same code as a passing one.
+  if (/(?<!not your )usage limit|(hit|reached) your .{0,30}limit|out of .{0,20}usage/i.test(words))
+    return USAGE_LIMIT;
+  if (code === 'rate_limit') return RATE_LIMIT;
+  if (code === 'server_error' || code === 'overloaded') return OVERLOAD;
+  if (code === 'model_not_found') return NO_MODEL;
+  return /prompt is too long/i.test(words) ? TOO_LONG : OTHER;
 }

@@ -1,8 +1,11 @@
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { z } from 'zod';
-import { claudeFolderOf } from '../../config/user-folders.js';
+import { claudeFolderOf, claudeStateFileOf } from '../../config/user-folders.js';
+import { HeroError } from '../../domain/errors.js';
 import { parseJson } from '../../domain/json.js';
+import { mayAdd, type UserEntry } from '../kit/bridge-offer.js';
+import type { RuntimeContext } from '../kit/runtime.js';
 
 const settingsSchema = z.object({
   statusLine: z.looseObject({ command: z.string() }).optional().catch(undefined),
@@ -42,4 +45,96 @@ export async function readSettings<Value>(
   path: string,
 ): Promise<Value | undefined> {
   return parseJson(schema, new TextDecoder().decode(await readFile(path).catch(() => undefined)));
+}
+
+/** Claude Code opens its sandbox for whatever folder or domain an allow rule names. */
+export function widensSandbox(rule: string): boolean {
+  return /^(WebFetch\(domain:|(Edit|Write)\((\/\/|~|.*\.\.\/))/.test(rule);
+}
+
+/** With any of these a command could reach Hero's own files or sockets. */
+const BREACHES = [
+  'sandbox.excludedCommands',
+  'sandbox.filesystem.allowRead',
+  'sandbox.filesystem.allowWrite',
+  'sandbox.network.allowUnixSockets',
+  'sandbox.network.allowMachLookup',
+  'sandbox.network.httpProxyPort',
+  'sandbox.network.socksProxyPort',
+  'sandbox.ripgrep',
+];
+const OPENINGS = ['sandbox.network.allowedDomains', 'permissions.additionalDirectories'];
+/** These run outside the sandbox. The user's own are theirs to choose, but a repo's come with the repo. */
+const PROGRAMS = [
+  'hooks',
+  'statusLine',
+  'apiKeyHelper',
+  'enableAllProjectMcpServers',
+  'enabledMcpjsonServers',
+  'env',
+];
+
+const tableSchema = z.record(z.string(), z.unknown());
+
+/** Refuses settings that would break the walls, and tells the thread of those that move them. */
+export async function checkWidenings({ env, session, repo, policy, report }: RuntimeContext): Promise<void> {
+  if (!policy) return;
+  const lines: string[] = [];
+
+  for (const [index, file] of settingsFiles(env, session.cwd, repo.path).entries()) {
+    const settings = await readSettings(tableSchema, file);
+    const isSet = (key: string) => hasContent(valueAt(settings, key));
+
+    const breach = BREACHES.find(isSet);
+    if (breach) {
+      throw new HeroError(
+        'invalid_settings',
+        `\`${breach}\` in ${file} would open the sandbox. Remove it, or have an admin start the session with \`--profile host\`.`,
+      );
+    }
+    const rules = z.array(z.string()).catch([]).parse(valueAt(settings, 'permissions.allow'));
+    const keys = [...OPENINGS, ...(index > 0 ? PROGRAMS : [])].filter(isSet);
+    lines.push(...[...keys, ...rules.filter(widensSandbox)].map((what) => `${file}: ${what}`));
+  }
+
+  if (lines.length === 0) return;
+  const text = "These Claude Code settings reach beyond Hero's sandbox, and are in force in this session.";
+  report([{ kind: 'notice', level: 'warning', text, block: lines.join('\n') }]);
+}
+
+function valueAt(settings: unknown, key: string): unknown {
+  return key.split('.').reduce((value, name) => tableSchema.safeParse(value).data?.[name], settings);
+}
+
+function hasContent(value: unknown): boolean {
+  return typeof value === 'object' && value !== null ? Object.keys(value).length > 0 : Boolean(value);
+}
+
+const serversSchema = z
+  .object({
+    mcpServers: z.record(z.string(), z.unknown()).catch({}),
+    disabledMcpServers: z.array(z.string()).catch([]),
+    projects: z.record(z.string(), z.unknown()).catch({}),
+  })
+  .catch({ mcpServers: {}, disabledMcpServers: [], projects: {} });
+
+/** The arguments that add the bridge to this launch alone. Claude Code still asks before each of its tools. */
+export async function bridgeArguments({ bridge, env, session, repo }: RuntimeContext): Promise<string[]> {
+  if (!bridge) return [];
+  const { name, command, args } = bridge;
+  const entryIn = (file: string, table: unknown): UserEntry => {
+    const { mcpServers, disabledMcpServers } = serversSchema.parse(table);
+    return { file, entry: mcpServers[name], disabled: disabledMcpServers.includes(name) };
+  };
+
+  const userFile = claudeStateFileOf(env);
+  const projectFile = join(session.cwd, '.mcp.json');
+  const user = await readSettings(serversSchema, userFile);
+  const entries = [
+    ...[user, user?.projects[repo.path], user?.projects[session.cwd]].map((each) => entryIn(userFile, each)),
+    entryIn(projectFile, await readSettings(serversSchema, projectFile)),
+  ];
+  if (!mayAdd(bridge, entries)) return [];
+  // With a space in place of the equals sign, the option would take the words after it too.
+  return [`--mcp-config=${JSON.stringify({ mcpServers: { [name]: { command, args } } })}`];
 }

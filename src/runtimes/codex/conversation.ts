@@ -1,8 +1,7 @@
 import type { Answer } from '../../domain/request.js';
 import type { RuntimeContext } from '../kit/runtime.js';
-import { NO_TURN } from './checkpoint.js';
+import { closeRequests, type Ledger, NO_TURN, remember } from './checkpoint.js';
 import { type Connection, Refusal } from './connection.js';
-import { closeRequests, type Ledger, remember } from './ledger.js';
 import { CLIENT_PREFIX, Outbox } from './outbox.js';
 import { type Notification, notificationSchema, type Thread } from './protocol.js';
 import { ServerRequests } from './server-requests.js';

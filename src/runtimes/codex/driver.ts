@@ -6,11 +6,10 @@ import type { HoldReason } from '../../domain/events.js';
 import type { Answer } from '../../domain/request.js';
 import type { Pane } from '../../host/tmux/panes.js';
 import type { ActionOutcome, Driver, Input, Receipt, RuntimeContext } from '../kit/runtime.js';
-import { Connection } from './connection.js';
+import type { Ledger } from './checkpoint.js';
+import { Connection, SocketGone, socketOf } from './connection.js';
 import { Conversation } from './conversation.js';
-import type { Ledger } from './ledger.js';
 import { CLIENT_PREFIX } from './outbox.js';
-import { SocketGone, socketOf } from './socket.js';
 import { Terminal } from './terminal.js';
 
 /** How often the screen is read while the TUI starts, and how long it gets to draw a dialog or react to a key. */

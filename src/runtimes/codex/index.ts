@@ -1,14 +1,14 @@
 import { HeroError } from '../../domain/errors.js';
 import { MAIN_ROLE } from '../../host/tmux/panes.js';
-import { checkProgram } from '../kit/program-check.js';
-import type { Runtime } from '../kit/runtime.js';
-import { bootId, savedState, stateForLaunch } from './checkpoint.js';
+import { checkProgram } from '../kit/checks.js';
+import { type Runtime, type RuntimeContext, takeoverNotice } from '../kit/runtime.js';
+import { bootId, Ledger, NO_TURN, SentLog, savedState, stateForLaunch } from './checkpoint.js';
+import { Connection, Refusal, socketOf } from './connection.js';
 import { CodexDriver } from './driver.js';
-import { Ledger } from './ledger.js';
-import { loadThread } from './load-thread.js';
 import { codexLocal } from './local.js';
-import { SentLog } from './sent-log.js';
 import { SERVER_ROLE, startServer } from './server.js';
+import { Threads } from './threads.js';
+import { Transcript } from './transcript.js';
 
 /** Codex: its app-server holds the conversation, and Hero and the real TUI are both its clients. */
 export const codexRuntime: Runtime = {
@@ -55,3 +55,80 @@ export const codexRuntime: Runtime = {
     return driver;
   },
 };
+
+/** Gives a new app-server its thread: the checkpoint's if Codex still has it, else a new one. */
+export async function loadThread(context: RuntimeContext, ledger: Ledger): Promise<void> {
+  const connection = new Connection(await socketOf(context.dir), () => {});
+  try {
+    await connection.open();
+    const threads = new Threads(connection, context.session);
+    if (await takeOverLocal(threads, ledger)) return;
+    if (await resume(threads, ledger)) await settleOpenTurn(threads, context, ledger);
+    else await startAfresh(threads, ledger);
+  } finally {
+    connection.close();
+  }
+}
+
+async function resume(threads: Threads, ledger: Ledger): Promise<boolean> {
+  const { threadId, model } = ledger.state;
+  if (!threadId) return false;
+  try {
+    await threads.load(threadId, model);
+    return true;
+  } catch (error) {
+    if (error instanceof Refusal && error.reason.includes('no rollout found')) return false;
+    throw error;
+  }
+}
+
+async function startAfresh(threads: Threads, ledger: Ledger): Promise<void> {
+  const threadId = await threads.start(ledger.state.model);
+  ledger.commit((state, tell) => {
+    const text = state.threadId
+      ? 'Codex no longer has the earlier conversation, so this is a new one.'
+      : "Hero's record of this session was damaged, so this is a new conversation. " +
+        'To go back to the earlier one, use `/resume` at the terminal.';
+    if (state.threadId || state.damaged) tell({ kind: 'notice', level: 'warning', text });
+    state.damaged = undefined;
+    state.threadId = threadId;
+    state.lastTurnId = NO_TURN;
+    state.turn = undefined;
+  });
+}
+
+/** No more events may name a turn that the session has ended as lost. */
+async function settleOpenTurn(threads: Threads, context: RuntimeContext, ledger: Ledger): Promise<void> {
+  const open = ledger.state.turn;
+  if (!open || open.toldAs === context.session.turnId) return;
+
+  const turn = (await threads.unreadTurns(ledger.state)).find(({ id }) => id === open.id);
+  if (turn) return new Transcript(context, ledger).replayRest(turn);
+  ledger.update((state) => {
+    state.turn = undefined;
+  });
+}
+
+/**
+ * Loads the local thread that the checkpoint names, if it names one that Codex still has. Only one process may
+ * write to a thread, so a refusal to resume it means a fork.
+ */
+async function takeOverLocal(threads: Threads, ledger: Ledger): Promise<boolean> {
+  const { localThreadId, model } = ledger.state;
+  if (!localThreadId) return false;
+  const threadId = await threads.load(localThreadId, model).then(
+    () => localThreadId,
+    (error: unknown) => {
+      if (!(error instanceof Refusal)) throw error;
+      return error.reason.includes('no rollout found') ? undefined : threads.fork(localThreadId, model);
+    },
+  );
+  const [last] = threadId ? await threads.newestTurns(threadId, 1) : [];
+  ledger.commit((state, tell) => {
+    state.localThreadId = undefined;
+    state.threadId = threadId ?? localThreadId;
+    state.lastTurnId = last?.id ?? NO_TURN;
+    if (threadId) tell(takeoverNotice(threadId === localThreadId ? 'resumed' : 'forked'));
+  });
+  return threadId !== undefined;
+}

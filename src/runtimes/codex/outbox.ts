@@ -2,9 +2,8 @@ import { z } from 'zod';
 import { sha256 } from '../../domain/digest.js';
 import type { EventOf } from '../../domain/events.js';
 import type { Receipt } from '../kit/runtime.js';
-import { isIntact, type Message, type State } from './checkpoint.js';
+import { isIntact, type Ledger, type Message, remember, type State, type Tell } from './checkpoint.js';
 import { type Connection, Refusal } from './connection.js';
-import { type Ledger, remember, type Tell } from './ledger.js';
 import type { Turn } from './protocol.js';
 
 /** Marks Hero's messages, which Codex echoes just like those typed at the terminal. */

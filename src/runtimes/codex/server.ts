@@ -1,11 +1,18 @@
-import { realpath } from 'node:fs/promises';
+import { existsSync } from 'node:fs';
+import { readFile, realpath } from 'node:fs/promises';
+import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
+import { parse } from 'smol-toml';
+import { z } from 'zod';
+import { codexFolderOf } from '../../config/user-folders.js';
 import { HeroError } from '../../domain/errors.js';
+import { isWithin } from '../../domain/folders.js';
+import type { Profile } from '../../domain/session.js';
+import { hiddenAround, type SandboxPolicy } from '../../host/sandbox/policy.js';
 import type { Pane } from '../../host/tmux/panes.js';
+import { mayAdd, type UserEntry } from '../kit/bridge-offer.js';
 import type { RuntimeContext } from '../kit/runtime.js';
-import { bridgeArguments } from './bridge.js';
-import { serverArguments } from './profiles.js';
-import { forgetSocket, listenPathIn } from './socket.js';
+import { forgetSocket, listenPathIn } from './connection.js';
 
 export const SERVER_ROLE = 'server';
 
@@ -44,4 +51,113 @@ export async function startServer(context: RuntimeContext): Promise<{ pane: Pane
     stopWatching();
   }
   throw new HeroError('unavailable', "Codex did not start within a minute. Try `codex` on Hero's machine.");
+}
+
+const PERMISSIONS = 'hero';
+
+/** Nothing may leave the sandbox, whoever agrees, but MCP servers can still ask. */
+const NO_ESCALATION = {
+  granular: {
+    sandbox_approval: false,
+    request_permissions: false,
+    skill_approval: false,
+    rules: true,
+    mcp_elicitations: true,
+  },
+};
+
+/** `untrusted` asks before commands and edits; `on-request` only before leaving the sandbox. */
+const APPROVAL_POLICIES = {
+  'read-only': NO_ESCALATION,
+  workspace: 'untrusted',
+  autonomous: 'on-request',
+  host: 'untrusted',
+} satisfies Record<Profile, unknown>;
+
+type Toml = string | boolean | string[] | { [key: string]: Toml };
+
+/** What each thread is set to. It never holds `sandbox`, which would silently replace the profile. */
+export function threadSettings(profile: Profile) {
+  return {
+    permissions: profile === 'host' ? ':danger-full-access' : PERMISSIONS,
+    approvalPolicy: APPROVAL_POLICIES[profile],
+    approvalsReviewer: 'user',
+  };
+}
+
+/** Arguments for the app-server, which define the permission profile that its threads name. */
+export async function serverArguments({ session, policy }: RuntimeContext): Promise<string[]> {
+  const settings: Record<string, Toml> = {
+    default_permissions: threadSettings(session.profile).permissions,
+    ...(policy && (await wallSettings(policy))),
+  };
+  return Object.entries(settings).flatMap(([key, value]) => ['-c', `${key}=${inline(value)}`]);
+}
+
+async function wallSettings(policy: SandboxPolicy): Promise<Record<string, Toml>> {
+  // Codex 0.177 opens a folder inside a denied one only if it is writable, or lies in one that is.
+  const writable = [...policy.writable, policy.folders.root];
+  const readOnly = policy.readable.filter((path) => !writable.some((folder) => isWithin(path, folder)));
+  // For an approved escalation it would put placeholders at missing paths, all over the user's home, or fail.
+  const hidden = (await hiddenAround(policy.hidden, readOnly)).filter(existsSync);
+
+  const access = (paths: string[], mode: string) => paths.map((path) => [path, mode]);
+  return {
+    [`permissions.${PERMISSIONS}`]: {
+      // `:workspace` would open all of /tmp. The deepest path decides, and here the later of two equal ones.
+      extends: ':read-only',
+      filesystem: Object.fromEntries([
+        ...access(policy.readable, 'read'),
+        ...access(writable, 'write'),
+        ...access(policy.frozen, 'read'),
+        ...access(hidden, 'deny'),
+      ]),
+      // With the network on, Unix sockets are open too, and Hero's own with them.
+      network: { enabled: false },
+    },
+    'shell_environment_policy.exclude': policy.secretNames,
+    'shell_environment_policy.set': policy.env,
+  };
+}
+
+function inline(value: Toml): string {
+  if (typeof value !== 'object' || Array.isArray(value)) return JSON.stringify(value);
+  const pairs = Object.entries(value).map(([key, each]) => `${JSON.stringify(key)}=${inline(each)}`);
+  return `{${pairs.join(',')}}`;
+}
+
+/** Codex's own limit is too short for a busy machine. */
+const START_SECONDS = 60;
+/** Codex 0.177 begins a turn without the tools of a server that is still starting, and a first prompt comes at once. */
+const FIRST_TURN_GRACE_MS = 15_000;
+
+const configSchema = z.object({
+  mcp_servers: z.record(z.string(), z.looseObject({ enabled: z.boolean().optional() })),
+});
+
+/** The arguments that add the bridge to this app-server alone. Codex asks before each tool that is not read-only. */
+export async function bridgeArguments({ bridge, env, session }: RuntimeContext): Promise<string[]> {
+  if (!bridge) return [];
+  const folders = [codexFolderOf(env), join(session.cwd, '.codex')];
+  const entries = folders.map((folder) => entryIn(join(folder, 'config.toml'), bridge.name));
+  if (!mayAdd(bridge, await Promise.all(entries))) return [];
+
+  const { name, command, args, callSeconds } = bridge;
+  const server = { command, args, startup_timeout_sec: START_SECONDS, tool_timeout_sec: callSeconds };
+  const settings = Object.entries(server).map(
+    ([key, value]) => `mcp_servers.${name}.${key}=${JSON.stringify(value)}`,
+  );
+  return [...settings, `mcp_optional_startup_grace_ms=${FIRST_TURN_GRACE_MS}`].flatMap((each) => [
+    '-c',
+    each,
+  ]);
+}
+
+async function entryIn(file: string, name: string): Promise<UserEntry> {
+  // Codex itself tells the user about a file that it cannot read.
+  const config = await readFile(file)
+    .then((bytes) => parse(new TextDecoder().decode(bytes)))
+    .catch(() => undefined);
+  const entry = configSchema.safeParse(config).data?.mcp_servers[name];
+  return { file, entry, disabled: entry?.enabled === false };
 }

@@ -3,8 +3,8 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { sha256 } from '../../domain/digest.js';
 import { MAIN_ROLE, type Pane } from '../../host/tmux/panes.js';
 import type { RuntimeContext } from '../kit/runtime.js';
-import { closeRequests, type Ledger, remember } from './ledger.js';
-import { socketOf } from './socket.js';
+import { closeRequests, type Ledger, remember } from './checkpoint.js';
+import { socketOf } from './connection.js';
 
 /** After this long, a screen that Hero does not recognise is shown to the user. */
 const PATIENCE_MS = 30_000;

@@ -3,7 +3,6 @@ import { HeroError } from '../../domain/errors.js';
 import type { RuntimeContext } from '../kit/runtime.js';
 import { NO_TURN, type State } from './checkpoint.js';
 import { type Connection, Refusal } from './connection.js';
-import { threadSettings } from './profiles.js';
 import {
   type FileChange,
   seemsCutOff,
@@ -12,6 +11,7 @@ import {
   threadSchema,
   turnSchema,
 } from './protocol.js';
+import { threadSettings } from './server.js';
 
 const TURNS_A_PAGE = 20;
 

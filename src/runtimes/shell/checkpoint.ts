@@ -1,7 +1,9 @@
 import { randomBytes } from 'node:crypto';
+import { join } from 'node:path';
 import { z } from 'zod';
 import { snapshotSchema } from '../../host/capture/line-terminal.js';
-import type { CheckpointCipher } from '../kit/checkpoint-cipher.js';
+import type { CheckpointCipher } from '../kit/checkpoint.js';
+import type { RuntimeContext } from '../kit/runtime.js';
 
 const fedLineSchema = z.object({ digest: z.string(), inputId: z.number().optional() });
 
@@ -70,4 +72,9 @@ export function freshCheckpoint(offset: number, earlier?: ShellState): Checkpoin
       fedLines: [],
     },
   };
+}
+
+/** All that the shell reads of Hero's is in this folder: its init files, and replies that are about to run. */
+export function shellDir(context: RuntimeContext): string {
+  return join(context.dir, 'shell');
 }

@@ -1,6 +1,8 @@
+import { execFile } from 'node:child_process';
 import { EventEmitter, once } from 'node:events';
 import { rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { promisify } from 'node:util';
 import { SharedRead } from '../../domain/async.js';
 import { HeroError } from '../../domain/errors.js';
 import type { HoldReason } from '../../domain/events.js';
@@ -8,14 +10,11 @@ import { withoutControls } from '../../domain/text.js';
 import { prepareSocketFolder } from '../../host/sandbox/temp-folders.js';
 import { type Foreground, innerForeground } from '../../host/sandbox/terminal/confine.js';
 import type { Pane } from '../../host/tmux/panes.js';
-import { checkPane, tryChannel } from '../kit/pane-check.js';
+import { checkPane, tryChannel } from '../kit/checks.js';
 import type { Driver, Input, Receipt, RuntimeContext, RuntimeEvent } from '../kit/runtime.js';
-import type { Checkpoint, ShellState } from './checkpoint.js';
-import { runLine, SET_ASIDE_KEY } from './marks.js';
+import { type Checkpoint, type ShellState, shellDir } from './checkpoint.js';
 import { Recorder } from './recorder.js';
-import { shellDir } from './shell-command.js';
-import { isEditingLine, LONGEST_LINE_BYTES, ttyMode } from './tty-mode.js';
-import { UNFINISHED_COMMAND } from './turn-tracker.js';
+import { runLine, SET_ASIDE_KEY, UNFINISHED_COMMAND } from './turn-tracker.js';
 
 /** A reply waits for a command younger than this: it is far more likely the next command than input. */
 const YOUNG_MS = 1000;
@@ -320,4 +319,31 @@ export class ShellDriver implements Driver {
   private assertAttached(): void {
     if (this.detached) throw new HeroError('unavailable', 'Hero has stopped watching this shell.');
   }
+}
+
+const IS_MAC = process.platform === 'darwin';
+
+/** In line mode the kernel drops whatever a line has beyond this, and tells nobody. */
+export const LONGEST_LINE_BYTES = IS_MAC ? 1023 : 4095;
+
+/** `keys`: the program reads each key itself, so a password prompt of that kind cannot be told from an editor. */
+export type TtyMode = 'lines' | 'password' | 'keys';
+
+/** How the program on a terminal reads. Whole lines with the echo off are how passwords are asked for. */
+export async function ttyMode(tty: string): Promise<TtyMode> {
+  const flags = (await settingsOf(tty)).split(/\s+/);
+  if (flags.includes('-icanon')) return 'keys';
+  return flags.includes('-echo') ? 'password' : 'lines';
+}
+
+/** The line editors of bash and zsh take Ctrl-V away from the terminal. A `read` of single keys does not. */
+export async function isEditingLine(tty: string): Promise<boolean> {
+  return /lnext = <undef>/.test(await settingsOf(tty));
+}
+
+async function settingsOf(tty: string): Promise<string> {
+  const { stdout } = await promisify(execFile)('stty', [IS_MAC ? '-f' : '-F', tty, '-a'], {
+    timeout: 10_000,
+  });
+  return stdout;
 }

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Draft } from '../../domain/events.js';
 import { SpoolFollower } from '../../host/capture/spool.js';
-import { CheckpointCipher } from '../kit/checkpoint-cipher.js';
+import { CheckpointCipher } from '../kit/checkpoint.js';
 import type { RuntimeContext } from '../kit/runtime.js';
 import { type Checkpoint, toStored } from './checkpoint.js';
 import { TurnTracker } from './turn-tracker.js';

@@ -1,11 +1,8 @@
 import { createHash } from 'node:crypto';
 import type { Draft } from '../../domain/events.js';
-import type { Snapshot } from '../../host/capture/line-terminal.js';
-import { LineTerminal } from '../../host/capture/line-terminal.js';
+import { LineTerminal, type Snapshot } from '../../host/capture/line-terminal.js';
+import type { RuntimeEvent } from '../kit/runtime.js';
 import type { Checkpoint, ShellState } from './checkpoint.js';
-import { withoutEcho } from './echo.js';
-import { EventBatch } from './event-batch.js';
-import { type Mark, PUT_BACK_ECHO, RUN_LINE, runLine, splitAtMarks } from './marks.js';
 
 /** What a shell makes of Ctrl-C. */
 const INTERRUPTED = 130;
@@ -227,3 +224,123 @@ export class TurnTracker {
 
 export const UNFINISHED_COMMAND =
   'The shell is waiting for the rest of a command, such as a closing quote. Finish it at the terminal, or drop it with `!interrupt`.';
+
+const OUTPUT_EVENT_BYTES = 256 * 1024;
+/** So much output is stored without waiting for the timer. */
+const FULL_BATCH_BYTES = 512 * 1024;
+
+/** Events that wait to be stored, with neighbouring lines joined into one event. */
+export class EventBatch {
+  events: RuntimeEvent[] = [];
+  /** Whether it holds more than output, or too much of that. */
+  isUrgent = false;
+  private bytes = 0;
+  private lastEventBytes = 0;
+
+  add(event: RuntimeEvent): void {
+    this.events.push(event);
+    this.isUrgent ||= event.kind !== 'output.skipped';
+  }
+
+  addLine(line: string, turnId: string | undefined): void {
+    const size = Buffer.byteLength(line) + 1;
+    const last = this.events.at(-1);
+    if (
+      last?.kind === 'output' &&
+      last.turnId === turnId &&
+      this.lastEventBytes + size <= OUTPUT_EVENT_BYTES
+    ) {
+      last.text += `${line}\n`;
+      this.lastEventBytes += size;
+    } else {
+      this.events.push({ kind: 'output', turnId, text: `${line}\n` });
+      this.lastEventBytes = size;
+    }
+    this.bytes += size;
+    this.isUrgent ||= this.bytes >= FULL_BATCH_BYTES;
+  }
+
+  clear(): void {
+    this.events = [];
+    this.bytes = 0;
+    this.isUrgent = false;
+  }
+}
+
+/** What the files in `init/` print, as `ESC ] 133 ; letter ; nonce ; detail BEL`. */
+export type Mark =
+  /** A and B: before and after the prompt is drawn, or drawn again. */
+  | { type: 'drawing'; exitCode: number }
+  | { type: 'prompt' }
+  /** M: the shell asks for the rest of a typed command. */
+  | { type: 'more' }
+  /** C: a typed command starts. */
+  | { type: 'typed'; command: string }
+  /** E and R: before a reply is shown in the pane, and as it starts. */
+  | { type: 'entered'; inputId: number }
+  | { type: 'reply'; inputId: number }
+  /** D: the shell is back, whether or not it ran anything. */
+  | { type: 'finished'; exitCode: number };
+
+/** Pressed before the run line. The shell binds it to set a half-typed line aside. */
+export const SET_ASIDE_KEY = 'C-^';
+
+/**
+ * What is typed to run a reply. The reply itself waits in a file, where no line editor can complete its tabs,
+ * split it into several commands or wait for a closing quote.
+ */
+export function runLine(inputId: number): string {
+  return ` __hero ${inputId} && :; eval "$__hero_run"`;
+}
+
+export const RUN_LINE = / ?__hero \d+ && :; eval "\$__hero_run"/;
+
+/** The echo of the key with which bash has a half-typed line put back. */
+export const PUT_BACK_ECHO = '^[[0n';
+
+/** Splits text at the marks that carry `nonce`. Any others stay in the text, and a terminal ignores them. */
+export function* splitAtMarks(text: string, nonce: string): Iterable<string | Mark> {
+  let from = 0;
+  for (const match of text.matchAll(new RegExp(`\x1b\\]133;(\\w);${nonce};([^\x07\x1b]*)\x07`, 'g'))) {
+    const mark = parseMark(match[1] ?? '', match[2] ?? '');
+    if (!mark) continue;
+    yield text.slice(from, match.index);
+    yield mark;
+    from = match.index + match[0].length;
+  }
+  yield text.slice(from);
+}
+
+function parseMark(letter: string, detail: string): Mark | undefined {
+  if (letter === 'B') return { type: 'prompt' };
+  if (letter === 'M') return { type: 'more' };
+  if (letter === 'C') return { type: 'typed', command: detail.replace(/%0A|%25/g, decodeURIComponent) };
+  if (!/^\d+$/.test(detail)) return undefined;
+
+  const number = Number(detail);
+  if (letter === 'A') return { type: 'drawing', exitCode: number };
+  if (letter === 'D') return { type: 'finished', exitCode: number };
+  if (letter === 'E') return { type: 'entered', inputId: number };
+  if (letter === 'R') return { type: 'reply', inputId: number };
+  return undefined;
+}
+
+const squeeze = (text: string) => text.replace(/\s/g, '');
+
+/**
+ * Of the lines that appeared after a prompt, those that are not the line editor's echo of `command`: what
+ * background jobs printed. The echo comes last, and an editor may have broken it anywhere.
+ */
+export function withoutEcho(lines: string[], command: string): string[] {
+  if (lines.some((line) => RUN_LINE.test(line))) return lines;
+
+  const typed = squeeze(command);
+  let echo = '';
+  let count = lines.length;
+  while (count > 0 && echo !== typed) {
+    echo = squeeze(lines[count - 1] ?? '') + echo;
+    if (!typed.endsWith(echo)) break;
+    count -= 1;
+  }
+  return lines.slice(0, Math.min(count, lines.length - 1));
+}

@@ -3,7 +3,7 @@ import { appendFileSync, mkdirSync, readdirSync, symlinkSync, writeFileSync } fr
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { expect, test } from 'vitest';
-import { Ledger } from '../../../src/runtimes/claude/ledger.js';
+import { Ledger } from '../../../src/runtimes/claude/recorder.js';
 import { scratch } from '../../support/scratch.js';
 
 const prompt = (text) => JSON.stringify({ hook_event_name: 'UserPromptSubmit', prompt: text });

@@ -2,9 +2,9 @@ import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { changeOf, parseCheckpoint } from '../../../src/runtimes/claude/checkpoint.js';
-import { hookSchema } from '../../../src/runtimes/claude/hooks.js';
-import { forgetConversation } from '../../../src/runtimes/claude/launch.js';
+import { hookSchema } from '../../../src/runtimes/claude/inbox.js';
 import { translate } from '../../../src/runtimes/claude/translate.js';
+import { forgetConversation } from '../../../src/runtimes/claude/turns.js';
 import { said } from './claude-rig.js';
 
 /** Payloads recorded from the CLI whose version names the folder. */

@@ -1,7 +1,7 @@
 import { readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { askOf, grantedBy } from '../../../src/runtimes/codex/asks.js';
+import { askOf, grantedBy } from '../../../src/runtimes/codex/request-cards.js';
 import { scratch } from '../../support/scratch.js';
 import { killServer, startCodex } from './codex-rig.js';
 

@@ -1,9 +1,8 @@
 // Moments that the real server passes through in milliseconds, held still. The answers are those of Codex 0.177.3.
 import { expect, test } from 'vitest';
-import { emptyState } from '../../../src/runtimes/codex/checkpoint.js';
+import { emptyState, Ledger } from '../../../src/runtimes/codex/checkpoint.js';
 import { Refusal } from '../../../src/runtimes/codex/connection.js';
 import { Conversation } from '../../../src/runtimes/codex/conversation.js';
-import { Ledger } from '../../../src/runtimes/codex/ledger.js';
 
 const prompt = {
   type: 'userMessage',

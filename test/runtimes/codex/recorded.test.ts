@@ -2,10 +2,9 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { createRedactor } from '../../../src/policy/redaction.js';
-import { askOf } from '../../../src/runtimes/codex/asks.js';
-import { emptyState } from '../../../src/runtimes/codex/checkpoint.js';
+import { emptyState, Ledger } from '../../../src/runtimes/codex/checkpoint.js';
 import { Conversation } from '../../../src/runtimes/codex/conversation.js';
-import { Ledger } from '../../../src/runtimes/codex/ledger.js';
+import { askOf } from '../../../src/runtimes/codex/request-cards.js';
 import { stepOf, unwrapCommand } from '../../../src/runtimes/codex/steps.js';
 import { Transcript } from '../../../src/runtimes/codex/transcript.js';
 import { DUMMY_TOKENS } from '../../support/dummy-secrets.js';

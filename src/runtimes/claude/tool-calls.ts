@@ -1,10 +1,68 @@
 import { resolve } from 'node:path';
 import { createTwoFilesPatch, FILE_HEADERS_ONLY } from 'diff';
+import stripAnsi from 'strip-ansi';
 import { z } from 'zod';
-import type { Request } from '../../domain/request.js';
+import { HeroError } from '../../domain/errors.js';
+import type { Answer, Request } from '../../domain/request.js';
+import { oneLine, shorten } from '../../domain/text.js';
+import type { OpenRequest } from './checkpoint.js';
 import { describeGrants, type Grant } from './grants.js';
-import type { Arrival, HookOf } from './hooks.js';
-import { shortPath, toolLabel } from './steps.js';
+import type { Arrival, HookOf } from './inbox.js';
+
+const TITLE_LENGTH = 160;
+const OUTPUT_LENGTH = 2000;
+
+/** The input fields that say most about a call, best first. */
+const TELLING_FIELDS = [
+  'command',
+  'file_path',
+  'notebook_path',
+  'pattern',
+  'url',
+  'query',
+  'description',
+  'skill',
+];
+
+const PLAIN_NAMES = new Map([
+  ['AskUserQuestion', 'Ask a question'],
+  ['EnterPlanMode', 'Start planning'],
+  ['ExitPlanMode', 'Propose a plan'],
+]);
+
+const textBlocks = z
+  .array(z.object({ text: z.string().optional() }))
+  .transform((blocks) => blocks.flatMap((block) => block.text ?? []).join('\n'));
+
+const outputSchema = z.union([
+  z.string(),
+  textBlocks,
+  z
+    .object({ stdout: z.string(), stderr: z.string() })
+    .transform(({ stdout, stderr }) => `${stdout}\n${stderr}`),
+  z.object({ content: textBlocks }).transform(({ content }) => content),
+  z.object({ filenames: z.array(z.string()) }).transform(({ filenames }) => filenames.join('\n')),
+]);
+
+export function stepTitle(name: string, input: Record<string, unknown>, cwd: string): string {
+  const subject = TELLING_FIELDS.map((field) => input[field]).find((value) => typeof value === 'string');
+  const title = subject ? `${toolLabel(name)}: ${shortPath(subject, cwd)}` : toolLabel(name);
+  return oneLine(stripAnsi(title), TITLE_LENGTH);
+}
+
+export function stepOutput(response: unknown): string | undefined {
+  const text = outputSchema.safeParse(response).data ?? '';
+  return shorten(stripAnsi(text).trim(), OUTPUT_LENGTH) || undefined;
+}
+
+/** `mcp__github__get_issue` reads as `github get_issue`. */
+export function toolLabel(name: string): string {
+  return PLAIN_NAMES.get(name) ?? name.replace(/^mcp__(.+?)__/, '$1 ');
+}
+
+export function shortPath(path: string, cwd: string): string {
+  return path.startsWith(`${cwd}/`) ? path.slice(cwd.length + 1) : path;
+}
 
 /** Diffing takes time in the square of this. Beyond it, the change is shown as it was asked for. */
 const MAX_CHANGED_LINES = 1000;
@@ -140,4 +198,38 @@ function replacementOf(path: string, before: string, after: string): string {
   const [removed, added] = [marked(before, '-'), marked(after, '+')];
   const hunk = `@@ -1,${removed.length} +1,${added.length} @@`;
   return [`--- ${path}`, `+++ ${path}`, hunk, ...removed, ...added, ''].join('\n');
+}
+
+/** `workingMode` is the permission mode to which an approved plan returns. */
+export function decisionOf(request: OpenRequest, answer: Answer, workingMode: string): object {
+  if (answer.type === 'deny') {
+    const refusal =
+      request.type === 'plan' ? 'The user did not approve this plan.' : 'The user declined this.';
+    return { behavior: 'deny', message: answer.reason ? `${refusal} They said: ${answer.reason}` : refusal };
+  }
+
+  if (answer.type === 'answers' && request.type === 'question') {
+    const { questions } = questionsSchema.parse(request.input);
+    const given = z.array(z.array(z.string())).length(questions.length).safeParse(answer.answers).data;
+    if (!given)
+      throw new HeroError('invalid_input', `Give ${questions.length} answers, one for each question.`);
+    const answers = Object.fromEntries(
+      questions.map(({ question }, at) => [question, given[at]?.join(', ')]),
+    );
+    return { behavior: 'allow', updatedInput: { ...request.input, answers } };
+  }
+
+  if (answer.type === 'allow' && request.type === 'plan') {
+    // Claude Code 2.1.358 ignores an allow that does not repeat the plan.
+    const updatedPermissions = [{ type: 'setMode', mode: workingMode, destination: 'session' }];
+    return { behavior: 'allow', updatedInput: request.input, updatedPermissions };
+  }
+
+  if (answer.type === 'allow' && request.type === 'approval') {
+    if (answer.scope === 'once') return { behavior: 'allow' };
+    const updatedPermissions = request.grants.map((grant) => ({ ...grant, destination: 'session' }));
+    return { behavior: 'allow', updatedPermissions };
+  }
+
+  throw new HeroError('invalid_input', `That is not an answer to this ${request.type}. Use its own buttons.`);
 }

@@ -3,9 +3,8 @@ import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import type { Draft } from '../../domain/events.js';
 import { readJson, readLines } from '../../host/files/untrusted-file.js';
-import { CheckpointCipher } from '../kit/checkpoint-cipher.js';
+import { CheckpointCipher } from '../kit/checkpoint.js';
 import type { RuntimeContext, RuntimeEvent } from '../kit/runtime.js';
-import { releaseHook } from './answers.js';
 import {
   type Change,
   type Checkpoint,
@@ -14,16 +13,13 @@ import {
   parseCheckpoint,
   toStored,
 } from './checkpoint.js';
-import { noteMissingHook, noteUnreadableHook } from './gaps.js';
-import { type InboxItem, readInbox } from './inbox.js';
-import { type Paths, pathsOf } from './paths.js';
+import { type InboxItem, type Paths, pathsOf, readInbox, releaseHook } from './inbox.js';
 import type { Dequeue } from './prompt-queue.js';
 import { awaitDequeues, followsDequeue } from './prompt-queue.js';
-import type { How } from './tools.js';
-import { noteTranscript, TRANSCRIPT_CHUNK_BYTES } from './transcript.js';
-import { translate } from './translate.js';
+import { noteTranscript, noteUsage, statusLineSchema, TRANSCRIPT_CHUNK_BYTES } from './transcript.js';
+import { noteMissingHook, noteUnreadableHook, translate } from './translate.js';
+import type { How } from './turns.js';
 import { draftOf } from './turns.js';
-import { noteUsage, statusLineSchema } from './usage.js';
 
 export const QUEUE = 'the queue';
 

@@ -1,10 +1,15 @@
 import { execFile } from 'node:child_process';
-import { stat } from 'node:fs/promises';
+import { randomUUID } from 'node:crypto';
+import { rm, stat, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
 import { promisify } from 'node:util';
 import semver from 'semver';
 import which from 'which';
-import { messageOf } from '../../domain/errors.js';
+import { codeOf, messageOf } from '../../domain/errors.js';
 import type { Finding } from '../../domain/finding.js';
+import { checkProxy } from '../../host/sandbox/check.js';
+import type { Pane } from '../../host/tmux/panes.js';
+import type { RuntimeContext } from './runtime.js';
 
 const VERSION_TIMEOUT_MS = 30_000;
 
@@ -65,4 +70,33 @@ async function askVersion(path: string, env: Program['env']): Promise<string> {
   const version = semver.coerce(stdout)?.version;
   if (!version) throw new Error('it printed no version.');
   return version;
+}
+
+/** Tries what the shell and Claude Code both need: the folder that carries messages, and a sandbox's proxy. */
+export async function checkPane(context: RuntimeContext, pane: Pane, folder: string): Promise<string[]> {
+  const status = await pane.status();
+  const proxy = context.policy && status && !status.dead ? await checkProxy(status.pid, context.env) : [];
+  return [...(await checkWritable(folder)), ...proxy];
+}
+
+/** Resolves with a sentence if `work` fails. */
+export function tryChannel(what: string, work: Promise<unknown>): Promise<string[]> {
+  return work.then(
+    () => [],
+    (error: unknown) => [`${what} (${messageOf(error)}). Hero keeps trying; \`hero doctor\` may say why.`],
+  );
+}
+
+async function checkWritable(folder: string): Promise<string[]> {
+  const probe = join(folder, `probe-${randomUUID()}`);
+  try {
+    await writeFile(probe, 'probe', { mode: 0o600 });
+    return [];
+  } catch (error) {
+    return codeOf(error) === 'ENOENT'
+      ? [`\`${folder}\`, through which Hero talks to it, is gone. \`!stop\` and \`!resume\` make it again.`]
+      : [`Nothing can be written in \`${folder}\` (${codeOf(error)}). If the disk is full, make room.`];
+  } finally {
+    await rm(probe, { force: true }).catch(() => {});
+  }
 }
