@@ -8,12 +8,12 @@ import { watchSettings } from './config/watch.js';
 import { HERO } from './domain/actor.js';
 import { HeroError } from './domain/errors.js';
 import type { Finding } from './domain/finding.js';
-import type { SessionId } from './domain/session.js';
-import { identifyBridge } from './engine/bridge/identity.js';
-import { COMMANDS } from './engine/commands/catalogue.js';
+import { VERBS } from './engine/commands/catalogue.js';
 import type { Services } from './engine/commands/command.js';
 import { Dispatcher } from './engine/commands/dispatcher.js';
-import { keepHeadFile } from './engine/journal/rollback.js';
+import { localEngine } from './engine/engine.js';
+import { watchJournal } from './engine/journal/rollback.js';
+import { Indexer } from './engine/journal/search.js';
 import { LocalSync } from './engine/mirrors/local-sync.js';
 import { SessionManager } from './engine/sessions/manager.js';
 import { redactOldCheckpoints } from './engine/sessions/record.js';
@@ -27,7 +27,8 @@ import { serveControl } from './front-ends/control/server.js';
 import { startDashboard } from './front-ends/dashboard/index.js';
 import { launchEntry } from './front-ends/mcp/entry.js';
 import { startPersonal } from './front-ends/personal/index.js';
-import { type SlackFrontEnd, startSlack } from './front-ends/slack/index.js';
+import { checkUsers } from './front-ends/slack/credentials.js';
+import { type SlackFrontEnd, slackThreads, startSlack } from './front-ends/slack/index.js';
 import { checkTmux, TmuxServer } from './host/tmux/server.js';
 import { createRedactor, secretValues } from './policy/redaction.js';
 import { RUNTIMES } from './runtimes/registry.js';
@@ -37,8 +38,6 @@ interface FrontEnd {
   stop(): Promise<void>;
   findings?(): Promise<Finding[]>;
   settingsChanged?(): void;
-  /** One line on what it has yet to show of a session. */
-  backlog?(sessionId: SessionId): string | undefined;
 }
 
 export interface Daemon {
@@ -68,13 +67,15 @@ export async function startDaemon(source: Omit<LoadOptions, 'runtimes'>): Promis
   const redact = createRedactor(secretValues(initial));
   const log = await createLog(initial.logLevel, redact);
   const store = new Store(paths.database, redact);
+  const { db } = store;
   const stopping = new AbortController();
-  const damage = checkAtStart(store, stopping.signal);
+  const damage = checkAtStart(db, stopping.signal);
   const tmux = new TmuxServer({ socketPath: paths.tmuxSocket, env: initial.environment });
   await recoverFromRollback({ store, tmux, sessionsDir: paths.sessions });
-  keepHeadFile(store);
+  const stopWatching = watchJournal(store);
   redactOldCheckpoints(store);
-  const note = (what: string): void => store.disk.audit(undefined, { kind: 'daemon', what }, { actor: HERO });
+  const note = (what: string): void =>
+    store.journal.audit(undefined, { kind: 'daemon', what }, { actor: HERO });
   note('started');
 
   const frontEnds: FrontEnd[] = [];
@@ -102,6 +103,8 @@ export async function startDaemon(source: Omit<LoadOptions, 'runtimes'>): Promis
 
   const bridge = (tokenFile: string) => launchEntry(paths.controlSocket, tokenFile);
   const sessions = new SessionManager(store, { settings, runtimes: RUNTIMES, tmux, bridge, log });
+  let slack: SlackFrontEnd | undefined;
+  const threads = slackThreads(db, settings, (id) => slack?.backlog(id));
   const heartbeat = new Heartbeat(store, sessions, tmux, log);
   const supervisor = new Supervisor(
     {
@@ -109,12 +112,14 @@ export async function startDaemon(source: Omit<LoadOptions, 'runtimes'>): Promis
       tmux,
       sessionsDir: paths.sessions,
       workDir: paths.work,
+      threads,
       limits: initial,
       daemon: { sessions, heartbeat },
     },
     log,
   );
-  const sync = new LocalSync({ store, sessions, runtimes: RUNTIMES, settings, log });
+  const sync = new LocalSync({ store, sessions, runtimes: RUNTIMES, settings, threads, log });
+  const indexer = new Indexer(store, log);
 
   const services: Services = {
     store,
@@ -122,11 +127,11 @@ export async function startDaemon(source: Omit<LoadOptions, 'runtimes'>): Promis
     supervisor,
     settings,
     runtimes: RUNTIMES,
-    backlog: (id) => frontEnds.map((frontEnd) => frontEnd.backlog?.(id)).find(Boolean),
-    signInLink: () => dashboard.signInLink(),
+    threads,
     async findings() {
       const lists = await Promise.all([
         checkMachine(settings(), RUNTIMES.values()),
+        [checkUsers(settings())],
         checkFullDisk(store),
         checkRollback(store, tmux),
         ...frontEnds.map((frontEnd) => frontEnd.findings?.() ?? []),
@@ -138,36 +143,30 @@ export async function startDaemon(source: Omit<LoadOptions, 'runtimes'>): Promis
       ];
     },
   };
-  const gateway = new Dispatcher(COMMANDS, services, log);
-
+  const dispatcher = new Dispatcher(VERBS, services, log);
+  const engine = localEngine({ services, dispatcher, tmux, heartbeatAt: () => heartbeat.lastAt, log });
   supervisor.start();
   watchForFullDisk(store, log, () => void heartbeat.beat());
   await heartbeat.start(initial.heartbeatSeconds);
-  let slack: SlackFrontEnd | undefined;
-  const personal = startPersonal({ settings, store, gateway, runtimes: RUNTIMES, log });
-  frontEnds.push(personal);
+  indexer.start();
+
+  const given = { engine, db, settings, redact, log };
+  const modelVariables = [...RUNTIMES.values()].flatMap(({ providerEnv }) => providerEnv ?? []);
+  const personal = await startPersonal({ ...given, modelVariables });
   const dashboard = await startDashboard({
-    store,
-    gateway,
-    tmux,
-    runtimes: RUNTIMES,
-    log,
-    settings,
-    heartbeatAt: () => heartbeat.lastAt,
+    ...given,
     slackHealth: () => slack?.health(),
-    personalHealth: personal.health,
+    personalOverview: personal.overview,
   });
-  const control = await serveControl(paths.controlSocket, gateway, (proof) =>
-    identifyBridge(proof, { sessionsDir: paths.sessions, tmux, log }),
-  );
-  frontEnds.push(dashboard, control);
+  dispatcher.add([...dashboard.verbs, ...personal.verbs]);
+  frontEnds.push(personal, dashboard, await serveControl(paths.controlSocket, engine));
   // Before Slack, so that a reply which waited there comes after the local turns that it answers.
   await sync.refresh();
   const alerts = await checkRollback(store, tmux);
   for (const finding of [...alerts, ...(await checkRepos(initial.repos))])
     if (finding.level !== 'ok') log.warn(`${finding.detail} ${finding.fix}`);
   if (initial.slack) {
-    slack = startSlack({ settings, store, gateway, runtimes: RUNTIMES, log, alerts });
+    slack = await startSlack({ ...given, alerts, isTakenElsewhere: personal.hasTaken });
     frontEnds.push(slack);
   }
 
@@ -183,12 +182,14 @@ export async function startDaemon(source: Omit<LoadOptions, 'runtimes'>): Promis
     async stop() {
       stopping.abort();
       watcher.close();
+      indexer.stop();
       await sync.stop();
       await supervisor.stop();
       await heartbeat.stop();
       await Promise.allSettled(frontEnds.map((frontEnd) => frontEnd.stop()));
       await sessions.release();
       note('stopped');
+      stopWatching();
       store.close();
       unlock();
     },

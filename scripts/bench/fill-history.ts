@@ -14,16 +14,17 @@ export function fillHistory(path: string, cwd: string, rows: number): void {
   const start = Date.now() - rows * ENTRY_GAP_MS;
   const common = {
     runtime: 'claude',
-    reads: 'prose',
+    inputKind: 'prose',
     repo: 'app',
     cwd,
     profile: 'workspace',
     owner: 'local',
+    phase: 'stopped',
     state: 'closed',
     createdAt: start,
   };
 
-  store.sql.pragma('cache_size = -500000');
+  store.db.pragma('cache_size = -500000');
   store.transaction(() => {
     for (let n = 0; n < PAST_SESSIONS; n++)
       store.sessions.insert({ ...common, id: pastId(n), activeAt: start + n });

@@ -10,15 +10,15 @@ const READERS = ['slack-delivery', 'search'];
  */
 export function growJournal(path: string, rows: number): void {
   const store = new Store(path);
-  const { sql, journal, cursors } = store;
+  const { db, journal } = store;
   const known = journal.lastSeq();
-  const turn = sql.all<JournalRow>(
+  const turn = db.all<JournalRow>(
     `SELECT * FROM journal WHERE trail = (SELECT trail FROM journal WHERE kind = 'turn.ended' ORDER BY seq DESC LIMIT 1)`,
   );
   if (turn.length === 0) throw new Error('The journal has no turn to repeat.');
 
-  sql.pragma('journal_mode = MEMORY');
-  sql.pragma('cache_size = -262144');
+  db.pragma('journal_mode = MEMORY');
+  db.pragma('cache_size = -262144');
   store.transaction(() => {
     const append = chainWriter(store);
     for (let seq = known; seq < rows; seq += turn.length) {
@@ -30,12 +30,12 @@ export function growJournal(path: string, rows: number): void {
       }
     }
     // In one statement, since the index writes a segment for each. The migration explains the rowid.
-    sql.run(
+    db.run(
       `INSERT INTO search (rowid, text) SELECT seq * 64, body ->> 'text' FROM journal
        WHERE +kind IN ('input.queued', 'output') AND seq > ?`,
       known,
     );
-    for (const reader of READERS) cursors.set(reader, journal.lastSeq());
+    for (const reader of READERS) db.cursors.set(reader, journal.lastSeq());
   });
   store.close();
 }

@@ -84,6 +84,7 @@ export class Incidents {
   private async allAtWork(): Promise<void> {
     const { hero, connected } = this.daemon;
     await connected;
+    await until('the daemon to answer', () => hero.ask('sessions').catch(() => undefined), NOTICE_MS);
     for (const user of this.users) {
       const { state } = await hero.session(user.thread.id);
       if (state === 'closed' || state === 'error') user.send();

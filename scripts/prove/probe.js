@@ -4,7 +4,7 @@ import fs from 'node:fs';
 import { open } from 'node:fs/promises';
 import { Socket } from 'node:net';
 import { join } from 'node:path';
-import { Statements } from '../../dist/store/database.js';
+import { Database } from '../../dist/store/database.js';
 import { logPosition } from './wal.js';
 
 const home = process.env.HERO_HOME;
@@ -45,11 +45,11 @@ function step(kind) {
   process.kill(process.pid, 'SIGKILL');
 }
 
-const { write } = Statements.prototype;
+const { write } = Database.prototype;
 let changes = 0;
-Statements.prototype.write = function (work) {
+Database.prototype.write = function (work) {
   const result = write.call(this, work);
-  if (stepsLeft === 0 || this.db.inTransaction) return result;
+  if (stepsLeft === 0 || this.connection.inTransaction) return result;
   const before = changes;
   changes = this.get('SELECT total_changes() AS count').count;
   if (changes !== before) step('commit');

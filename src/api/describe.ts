@@ -1,9 +1,9 @@
 import ms from 'ms';
+import type { AuditEntry } from '../domain/events.js';
 import type { Finding } from '../domain/finding.js';
 import type { Request } from '../domain/request.js';
-import { isMirror, type Session } from '../domain/session.js';
+import type { SessionStatus } from '../domain/session.js';
 import { count, oneLine, shorten, withoutControls } from '../domain/text.js';
-import type { AuditEntry } from '../engine/journal/journal.js';
 
 const MAX_CHARACTERS = 160;
 
@@ -12,9 +12,9 @@ export function ago(time: number): string {
 }
 
 /** The state, and for `closed` which kind. */
-export function stateInWords(session: Session): string {
+export function stateInWords(session: SessionStatus): string {
   const { state, endedAt, turnId } = session;
-  if (isMirror(session)) return turnId ? 'local (working)' : 'local';
+  if (session.phase === 'mirrored') return turnId ? 'local (working)' : 'local';
   if (state !== 'closed') return state;
   return endedAt ? 'closed (ended)' : 'closed (stopped)';
 }
@@ -40,12 +40,6 @@ export function columns(rows: string[][]): string {
         .trimEnd(),
     )
     .join('\n');
-}
-
-/** A session as programs see it: without the manager's own bookkeeping. */
-export function sessionData(session: Session): Partial<Session> {
-  const { trail, launchedAt, inKey, suspended, faults, retryAt, ...shown } = session;
-  return shown;
 }
 
 export function findingsInWords(findings: Finding[]): string {

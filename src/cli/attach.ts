@@ -46,7 +46,7 @@ export async function attach(name: string): Promise<void> {
       }
       await delay(50);
     }
-    store.disk.audit(id, { kind: 'command', verb: 'attach', input: {} }, { actor: TERMINAL });
+    store.journal.audit(id, { kind: 'command', verb: 'attach', input: {} }, { actor: TERMINAL });
     return id;
   });
 

@@ -4,8 +4,8 @@ import { z } from 'zod';
 import { entryInWords } from '../api/describe.js';
 import { actorIdOf } from '../domain/actor.js';
 import { HeroError } from '../domain/errors.js';
+import type { AuditEntry, JournalQuery } from '../domain/events.js';
 import { EVENT_KINDS, kindsNamed } from '../domain/events.js';
-import type { AuditEntry, JournalQuery } from '../engine/journal/journal.js';
 import { verifyChain } from '../engine/journal/verify.js';
 import type { Store } from '../engine/store.js';
 import { storedSession, withStore } from './stored.js';
@@ -43,12 +43,16 @@ export function registerAudit(program: Command): void {
     .action(({ head }: { head?: string }) => withStore((store) => verify(store, head, audit.opts().json)));
 }
 
-async function list(store: Store, { session, user, kind, limit, json, ...rest }: Filters): Promise<void> {
+async function list(
+  store: Store,
+  { session, user, kind, trail, limit, json, ...rest }: Filters,
+): Promise<void> {
   const query: JournalQuery = {
     ...rest,
     sessionId: session && storedSession(store, session).id,
     actor: user && actorIdOf(user),
     kinds: kind,
+    traceId: trail,
   };
   const entries = limit
     ? store.journal.readAudit({ ...query, limit, newestFirst: true }).reverse()
@@ -61,19 +65,26 @@ async function list(store: Store, { session, user, kind, limit, json, ...rest }:
   if (json) console.log(count === 0 ? '[]' : '\n]');
 }
 
-function flat({ at, sessionId, event, ...rest }: AuditEntry): object {
-  return { ...rest, time: new Date(at).toISOString(), session: sessionId, kind: event.kind, event };
+function flat({ at, sessionId, traceId, event, ...rest }: AuditEntry): object {
+  return {
+    ...rest,
+    trail: traceId,
+    time: new Date(at).toISOString(),
+    session: sessionId,
+    kind: event.kind,
+    event,
+  };
 }
 
 function line(entry: AuditEntry): string {
-  const { seq, at, sessionId = '-', actor, event, trail } = entry;
+  const { seq, at, sessionId = '-', actor, event, traceId } = entry;
   const cells = [
     `${seq}`.padStart(6),
     new Date(at).toISOString(),
     sessionId.padEnd(6),
     `${actor.via}:${actor.id}`.padEnd(18),
   ];
-  return [...cells, event.kind.padEnd(16), entryInWords(entry), trail ? `[${trail}]` : '']
+  return [...cells, event.kind.padEnd(16), entryInWords(entry), traceId ? `[${traceId}]` : '']
     .join('  ')
     .trimEnd();
 }

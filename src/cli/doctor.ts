@@ -52,7 +52,7 @@ async function checkWithoutDaemon(): Promise<Finding[]> {
   const { prepareHome } = await import('../config/paths.js');
   const { RUNTIMES } = await import('../runtimes/registry.js');
   const { checkMachine } = await import('../engine/supervisor/checks.js');
-  const { checkCredentials } = await import('../front-ends/slack/credentials.js');
+  const { checkCredentials, checkUsers } = await import('../front-ends/slack/credentials.js');
   try {
     const settings = await loadSettings({
       env: process.env,
@@ -61,7 +61,7 @@ async function checkWithoutDaemon(): Promise<Finding[]> {
     });
     await prepareHome(settings.paths);
     const slack = settings.slack ? await checkCredentials(settings.slack, settings.slackApiUrl) : [];
-    return [...(await checkMachine(settings, RUNTIMES.values())), ...slack];
+    return [...(await checkMachine(settings, RUNTIMES.values())), checkUsers(settings), ...slack];
   } catch (error) {
     if (!(error instanceof HeroError)) throw error;
     return [
@@ -81,7 +81,7 @@ async function checkDatabase(): Promise<Finding[]> {
   const fix = 'See "The database" in RUNBOOK.md.';
   try {
     const result = await withStore(
-      ({ sql }) => sql.get<{ quick_check: string }>('PRAGMA quick_check(1)')?.quick_check,
+      ({ db }) => db.get<{ quick_check: string }>('PRAGMA quick_check(1)')?.quick_check,
     );
     return [
       result === 'ok'

@@ -1,4 +1,5 @@
 import type { Command } from 'commander';
+import { BRIDGE_TOOLS } from '../engine/bridge/tools.js';
 
 export function registerMcp(program: Command): void {
   program
@@ -11,6 +12,6 @@ export function registerMcp(program: Command): void {
     )
     .action(async ({ socket, tokenFile }: { socket: string; tokenFile?: string }) => {
       const { serveBridge } = await import('../front-ends/mcp/server.js');
-      await serveBridge({ socket, tokenFile, version: program.version() ?? '' });
+      await serveBridge({ socket, tokenFile, version: program.version() ?? '', tools: BRIDGE_TOOLS });
     });
 }

@@ -1,16 +1,21 @@
 import { existsSync } from 'node:fs';
 import { heroPaths } from '../config/paths.js';
+import type { Paths } from '../config/settings.js';
 import { LOCAL_USER } from '../domain/actor.js';
 import { HeroError } from '../domain/errors.js';
 import type { Session } from '../domain/session.js';
 import { findSession } from '../engine/commands/dispatcher.js';
 import { Store } from '../engine/store.js';
-import { storageError } from '../store/database.js';
+import { needsMigration, storageError } from '../store/database.js';
+import { tryLock } from '../store/lock.js';
 
-const LOCAL_CALLER = { actor: { via: 'cli', id: LOCAL_USER }, trail: '' } as const;
+const LOCAL_CALLER = { actor: { via: 'cli', id: LOCAL_USER }, traceId: '' } as const;
 
 /** Opens the database itself, for the commands that have to work while the daemon is down. */
-export async function withStore<Result>(work: (store: Store) => Result | Promise<Result>): Promise<Result> {
+export async function withStore<Result>(
+  work: (store: Store) => Result | Promise<Result>,
+  { holdsLock = false } = {},
+): Promise<Result> {
   const { database } = heroPaths(process.env);
   if (!existsSync(database)) {
     throw new HeroError(
@@ -18,6 +23,7 @@ export async function withStore<Result>(work: (store: Store) => Result | Promise
       `There is no ${database}. Start Hero once, or set HERO_HOME to its folder.`,
     );
   }
+  if (!holdsLock) assertNoOlderDaemon(heroPaths(process.env));
   const store = new Store(database);
   try {
     return await work(store);
@@ -26,6 +32,17 @@ export async function withStore<Result>(work: (store: Store) => Result | Promise
   } finally {
     store.close();
   }
+}
+
+/** Opening the database would migrate it under that daemon. */
+function assertNoOlderDaemon(paths: Paths): void {
+  if (!needsMigration(paths.database)) return;
+  const unlock = tryLock(paths.lock);
+  unlock?.();
+  if (unlock) return;
+  const text =
+    'An older Hero is running, and this one would have to upgrade its database. Restart Hero first: its sessions keep running.';
+  throw new HeroError('unavailable', text);
 }
 
 export function storedSession(store: Store, name: string): Session {

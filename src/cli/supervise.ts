@@ -8,6 +8,7 @@ import { withoutControls } from '../domain/text.js';
 import { withoutDaemon } from '../engine/supervisor/locks.js';
 import { type PassReport, passReport, reportInWords } from '../engine/supervisor/pass.js';
 import { askDaemon, NoDaemon } from '../front-ends/control/client.js';
+import { threadUpkeep } from '../front-ends/slack/tables.js';
 import { withStore } from './stored.js';
 
 /** A daemon that holds its lock and is silent for this long is hung, and not just starting or busy. */
@@ -67,11 +68,20 @@ async function passAlone(paths: Paths): Promise<PassReport> {
   const { TmuxServer } = await import('../host/tmux/server.js');
   const tmux = new TmuxServer({ socketPath: paths.tmuxSocket, env: process.env });
   const { recoverFromRollback } = await import('../engine/supervisor/rollback.js');
-  return withStore(async (store) => {
-    const context = { store, tmux, sessionsDir: paths.sessions, workDir: paths.work };
-    await recoverFromRollback(context);
-    return runPass({ ...context, limits: storedLimits(store) });
-  });
+  return withStore(
+    async (store) => {
+      const context = {
+        store,
+        tmux,
+        sessionsDir: paths.sessions,
+        workDir: paths.work,
+        threads: threadUpkeep(store.db),
+      };
+      await recoverFromRollback(context);
+      return runPass({ ...context, limits: storedLimits(store) });
+    },
+    { holdsLock: true },
+  );
 }
 
 async function revive(paths: Paths, daemon: 'down' | 'hung'): Promise<{ restarted: boolean; text: string }> {

@@ -5,6 +5,7 @@ import { transcriptOf } from '../api/transcript.js';
 import { heroPaths } from '../config/paths.js';
 import { TERMINAL } from '../domain/actor.js';
 import { withoutControls } from '../domain/text.js';
+import { JournalFeed } from '../engine/journal/feed.js';
 import { readSpool } from '../host/capture/spool.js';
 import { spoolDirOf } from '../host/tmux/session-panes.js';
 import { storedSession, withStore } from './stored.js';
@@ -19,7 +20,7 @@ export function registerTranscript(program: Command): void {
       withStore(async (store) => {
         const { id } = storedSession(store, name);
         if (!raw) {
-          for await (const text of transcriptOf(store.journal, id))
+          for await (const text of transcriptOf(new JournalFeed(store), id))
             process.stdout.write(withoutControls(text));
           return;
         }

@@ -1,24 +1,28 @@
 import { type Command, Option } from 'commander';
 import { z } from 'zod';
-import { fieldOf } from '../api/words.js';
+import type { VerbTraits } from '../api/verbs.js';
+import { fieldOf } from '../api/verbs.js';
+import { heroPaths } from '../config/paths.js';
 import { HeroError } from '../domain/errors.js';
-import { COMMANDS } from '../engine/commands/catalogue.js';
-import { isOffered, type Command as Verb } from '../engine/commands/command.js';
+import { VERBS } from '../engine/commands/catalogue.js';
+import { isOffered } from '../engine/commands/command.js';
+import { connectEngine } from '../front-ends/control/client.js';
+import { DASHBOARD_VERB } from '../front-ends/dashboard/verbs.js';
 import { ask, printReply } from './ask.js';
 import { attach } from './attach.js';
-import { follow, queuedInput } from './follow.js';
+import { queuedInput, waitFor } from './wait.js';
 
 const startedSession = z.object({ id: z.string() });
 
 /** Offers the daemon's verbs as commands, apart from those that the CLI has already defined in its own way. */
 export function registerVerbs(program: Command): void {
   const taken = new Set(program.commands.map((command) => command.name()));
-  for (const verb of COMMANDS) {
+  for (const verb of [...VERBS, { ...DASHBOARD_VERB, onSession: false }]) {
     if (!verb.hidden && isOffered(verb, 'cli') && !taken.has(verb.name)) register(program, verb);
   }
 }
 
-function register(program: Command, verb: Verb): void {
+function register(program: Command, verb: VerbTraits & { onSession: boolean }): void {
   const command = program.command(verb.name).description(verb.summary).option('--json', 'print JSON');
   const words = [...(verb.onSession ? ['<session>'] : []), ...(verb.words ?? [])];
   for (const word of words) command.argument(word);
@@ -44,7 +48,12 @@ function register(program: Command, verb: Verb): void {
       ...Object.fromEntries(flags),
       ...(verb.name === 'start' && { folder: process.cwd(), attach: attaches }),
     });
-    if (wait) process.exitCode = await follow(queuedInput.parse(reply.data), json);
+    if (wait)
+      process.exitCode = await waitFor(
+        connectEngine(heroPaths(process.env).controlSocket),
+        queuedInput.parse(reply.data),
+        json,
+      );
     else printReply(reply, json);
     if (attaches) await attach(startedSession.parse(reply.data).id);
   });

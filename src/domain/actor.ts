@@ -18,9 +18,9 @@ export interface Cause {
   actor: Actor;
   /**
    * Names one outside event, such as `slack:C123:1700000000.000100`. All that follows from it carries the
-   * same trail in the journal, and a command sent twice with one trail takes effect once.
+   * same trace id in the journal, and a command sent twice with one trace id takes effect once.
    */
-  trail?: string;
+  traceId?: string;
 }
 
 /** An actor's id as the journal has it, from one that a person typed, such as `@u012ab`. */

@@ -16,16 +16,34 @@ export const ERROR_CODES = [
 
 export type ErrorCode = (typeof ERROR_CODES)[number];
 
+/** A `HeroError` as plain data. */
+export interface ErrorData {
+  code: ErrorCode;
+  message: string;
+  /** For `ambiguous`: the sessions that could be meant, the most recently used first. */
+  choices?: { id: string; label: string }[];
+}
+
 /** A failure whose message is written for the user, and says what to do next. */
 export class HeroError extends Error {
   override readonly name = 'HeroError';
+  readonly choices: ErrorData['choices'];
 
   constructor(
     readonly code: ErrorCode,
     message: string,
-    options?: ErrorOptions,
+    options?: ErrorOptions & Pick<ErrorData, 'choices'>,
   ) {
     super(message, options);
+    this.choices = options?.choices;
+  }
+
+  static from({ code, message, choices }: ErrorData): HeroError {
+    return new HeroError(code, message, { choices });
+  }
+
+  get data(): ErrorData {
+    return { code: this.code, message: this.message, choices: this.choices };
   }
 }
 

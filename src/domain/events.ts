@@ -2,13 +2,7 @@ import type { Actor } from './actor.js';
 import type { ErrorCode } from './errors.js';
 import type { ResponseMode, Scope, Settled } from './personal.js';
 import type { Answer, Request } from './request.js';
-import type { Session, SessionFacts, SessionId, State } from './session.js';
-
-/** A Slack message. */
-export interface MessageRef {
-  channel: string;
-  ts: string;
-}
+import type { Opaque, SessionData, SessionFacts, SessionId, State } from './session.js';
 
 export type HoldReason = 'starting' | 'paused' | 'request' | 'busy';
 
@@ -18,7 +12,8 @@ export type HoldReason = 'starting' | 'paused' | 'request' | 'busy';
  * background jobs print outside any turn.
  */
 export type SpeechEvent =
-  | { kind: 'turn.started'; turnId: string }
+  /** `inputs` are the ids of those that it answers. Entries that an older Hero wrote lack them. */
+  | { kind: 'turn.started'; turnId: string; inputs?: number[] }
   | {
       kind: 'turn.ended';
       turnId: string;
@@ -49,25 +44,30 @@ export type SpeechEvent =
     }
   /** Follows the turns that changed files. `summary` is one line, in which `backticks` mark code. */
   | { kind: 'files.changed'; summary: string }
-  /** A file for the thread. `snapshot` names a private, redacted copy, which is kept until Slack has it. */
+  /** A file for the thread. `snapshot` names a private, redacted copy, which is kept until the thread has it. */
   | { kind: 'file'; name: string; title: string; snapshot: string; bytes: number }
   /** Hero's own words to the thread. Plain text in which `backticks` mark code; `block` is shown verbatim. */
   | { kind: 'notice'; level: 'info' | 'warning' | 'error'; text: string; block?: string };
 
 export type SessionEvent =
-  | { kind: 'session.created'; session: Session }
+  | { kind: 'session.created'; session: SessionData }
   | { kind: 'session.state'; from: State; to: State; reason?: string }
   | { kind: 'session.changed'; facts: SessionFacts }
   /** Closed for good. `chainHead` is the journal's hash just before this entry. */
   | { kind: 'session.ended'; chainHead: string };
 
-/** An input is queued, perhaps held, dispatched, and then ends as accepted, refused or uncertain. */
+/**
+ * An input is queued, perhaps held, dispatched, and then ends as accepted, refused or uncertain. `source` names
+ * the message that brought it.
+ */
 export type InputEvent =
-  | { kind: 'input.queued'; inputId: number; text: string; source?: MessageRef }
-  | { kind: 'input.held'; inputId: number; why: HoldReason; source?: MessageRef }
+  | { kind: 'input.queued'; inputId: number; text: string; source?: Opaque }
+  | { kind: 'input.held'; inputId: number; why: HoldReason; source?: Opaque }
   | { kind: 'input.dispatched'; inputId: number }
+  /** The running turn has taken it in, and answers it too. */
+  | { kind: 'input.joined'; inputId: number; turnId: string }
   /** `program` names the long-running program that got it in place of the shell. */
-  | { kind: 'input.accepted'; inputId: number; program?: string; source?: MessageRef }
+  | { kind: 'input.accepted'; inputId: number; program?: string; source?: Opaque }
   /** `action` is set for what was no text to deliver, such as `!clear`. `secret`: it was meant for a password prompt. */
   | {
       kind: 'input.refused';
@@ -75,9 +75,9 @@ export type InputEvent =
       why: string;
       action?: string;
       secret?: boolean;
-      source?: MessageRef;
+      source?: Opaque;
     }
-  | { kind: 'input.uncertain'; inputId: number; why: string; action?: string; source?: MessageRef };
+  | { kind: 'input.uncertain'; inputId: number; why: string; action?: string; source?: Opaque };
 
 export type RequestEvent =
   /** `requestId` is never used twice in one session. */
@@ -139,6 +139,7 @@ const KINDS: Record<HeroEvent['kind'], true> = {
   'input.queued': true,
   'input.held': true,
   'input.dispatched': true,
+  'input.joined': true,
   'input.accepted': true,
   'input.refused': true,
   'input.uncertain': true,
@@ -166,7 +167,7 @@ export interface Entry<Event extends HeroEvent = HeroEvent> {
   at: number;
   sessionId?: SessionId;
   actor: Actor;
-  trail?: string;
+  traceId?: string;
   event: Event;
 }
 
@@ -183,3 +184,50 @@ export type Draft =
 export function kindsNamed(word: string): string[] {
   return EVENT_KINDS.filter((kind) => kind === word || kind.startsWith(`${word}.`));
 }
+
+export interface JournalQuery {
+  sessionId?: SessionId;
+  actor?: string;
+  traceId?: string;
+  kinds?: string[];
+  /** Entries with a higher `seq`. */
+  after?: number;
+  /** Entries with a lower `seq`. */
+  before?: number;
+  /** Times in milliseconds, both inclusive. */
+  since?: number;
+  until?: number;
+  /** 200 by default. An `output` entry can hold 256 KB, so read in pages. */
+  limit?: number;
+  newestFirst?: boolean;
+}
+
+/** What is left of an event after retention. `gist` is its verb or answer, if it had one. */
+export interface PrunedEvent {
+  kind: string;
+  pruned: true;
+  gist?: string;
+}
+
+export type AuditEntry = Omit<Entry, 'event'> & { event: HeroEvent | PrunedEvent };
+
+/** The kinds that hold what people, agents and programs wrote. Retention removes their text. */
+export const TEXT_KINDS: HeroEvent['kind'][] = [
+  ...([
+    'prompt.typed',
+    'output',
+    'message',
+    'step',
+    'files.changed',
+    'file',
+    'notice',
+    'input.queued',
+  ] as const),
+  ...(['request.opened', 'request.answered', 'slack.received', 'command', 'command.refused'] as const),
+];
+
+/** The kinds that hold an input's text. */
+export const INPUT_TEXT_KINDS: HeroEvent['kind'][] = ['slack.received', 'command', 'input.queued'];
+
+/** The kinds that only the audit trail shows. */
+export const AUDIT_ONLY_KINDS = EVENT_KINDS.filter((kind) => /^(slack|personal)\.|^daemon$/.test(kind));

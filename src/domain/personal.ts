@@ -1,3 +1,5 @@
+import type { Finding } from './finding.js';
+import type { Request } from './request.js';
 import type { SessionId } from './session.js';
 
 /** From the one that says least in the user's name to the one that says most. */
@@ -21,7 +23,7 @@ export interface ThreadAddress {
 /** A message that came through the user's own account, and what became of it. */
 export interface Delivery extends ThreadAddress {
   /** The one that the bot would give the same message. */
-  trail: string;
+  traceId: string;
   ts: string;
   channelName?: string;
   sender: string;
@@ -35,6 +37,8 @@ export interface Delivery extends ThreadAddress {
   why?: string;
   receivedAt: number;
   sessionId?: SessionId;
+  /** How far the journal's reader has seen its input get. */
+  seen?: 'queued' | 'accepted';
   answer?: string;
   /** Names it while it is `asking`. */
   code?: string;
@@ -64,4 +68,15 @@ export function tsAt(milliseconds: number): string {
 
 export function timeOf(ts: string): number {
   return Math.floor(Number(ts) * 1000);
+}
+
+/** What the personal channel has for its owner to see. */
+export interface PersonalOverview {
+  /** Missing while the channel is off. */
+  health?: Finding;
+  /** Replies that wait for the owner. */
+  asking: Delivery[];
+  /** Those of the sessions that answer other people. */
+  requests: { session: string; id: string; request: Request }[];
+  recent: Delivery[];
 }

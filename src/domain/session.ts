@@ -88,11 +88,12 @@ export interface SessionFacts {
   guests?: string[];
 }
 
-export interface Session extends SessionFacts {
+/** What a session was started as. */
+export interface SessionSpec {
   id: SessionId;
   runtime: string;
   /** `commands` for a shell, where typed text is code; `prose` for an agent. */
-  reads: 'commands' | 'prose';
+  inputKind: 'commands' | 'prose';
   repo: string;
   /** The real path of the folder that it works in. */
   cwd: string;
@@ -106,49 +107,84 @@ export interface Session extends SessionFacts {
   owner: string;
   /** The session that started it as a worker. */
   parentId?: SessionId;
-  state: State;
-  /** Why it is in that state, where that is worth saying. */
-  reason?: string;
-  /** The Slack channel of its thread. Without one, the session is not shown in Slack. */
-  channel?: string;
-  /** The thread's root. Missing until Slack has confirmed the card. */
-  threadTs?: string;
-  /** Its thread was a conversation between people first, and they may go on with it. */
-  sharedThread?: boolean;
   /** For a worker with no parent: the id of the outside bridge that started it. */
   startedBy?: string;
   /** It gets nothing from the MCP bridge, because someone other than its owner wrote what started it. */
   bridgeWithheld?: boolean;
-  /**
-   * Set while it only shows a conversation that the user holds outside Hero. Hero has no process for it, so it is
-   * `closed`, and reviving it takes the conversation over. `retired`: Hero ended it, and no person did.
-   */
-  mirror?: 'following' | 'retired';
-  /** The turn in progress. */
-  turnId?: string;
-  /** The trail of the input that it is working on. */
-  trail?: string;
-  /** When its program was last started. Missing while a start is still to be made. */
-  launchedAt?: number;
-  /** Whether its output so far ends in the middle of a private key. */
-  inKey?: boolean;
-  /** Whether its processes may be suspended. */
-  suspended?: boolean;
-  /** Faults since it last ran well, and when the next recovery is due. */
-  faults?: number;
-  retryAt?: number;
+  /** Where its thread is. Without one, it has no thread. */
+  origin?: Origin;
   createdAt: number;
+}
+
+/** Fields that only the front end that set them understands. */
+export type Opaque = Record<string, string | boolean | undefined>;
+
+/** Where a front end shows a session. The engine compares places, and never looks inside. */
+export interface Origin {
+  /** Holds many threads. A worker gets its parent's. */
+  place: Opaque;
+  /** Missing until the front end has begun the thread. */
+  thread?: Opaque;
+}
+
+type StatusField = 'reason' | 'turnId' | 'mirror' | 'endedAt' | 'archivedAt';
+/** Forbids the fields of the other cases, so that all can be read without narrowing and none set by mistake. */
+type Case<Fields> = Fields & { [Field in Exclude<StatusField, keyof Fields>]?: never };
+
+/** `reason` says why it is in that state, where that is worth saying. `turnId` names the turn in progress. */
+export type SessionStatus =
+  | Case<{ phase: 'active'; state: Exclude<State, 'closed' | 'archived'>; reason?: string; turnId?: string }>
+  /** A reply revives it. */
+  | Case<{ phase: 'stopped'; state: 'closed' }>
+  /** It only shows a conversation that the user holds outside Hero. Reviving it takes that conversation over. */
+  | Case<{ phase: 'mirrored'; state: 'closed'; mirror: 'following'; turnId?: string }>
+  | Case<Ended & { state: 'closing' | 'closed'; reason?: string; turnId?: string }>
+  | Case<Ended & { state: 'archived'; archivedAt: number }>;
+
+/** Closed for good. */
+interface Ended {
+  phase: 'ended';
+  endedAt: number;
+  /** Set if it was a mirror. `retired`: Hero ended it, and no person did. */
+  mirror?: 'following' | 'retired';
+}
+
+export interface SessionTimes {
   /** When it last had input or output. */
   activeAt: number;
-  /** Set once it is closed for good. A `closed` session without it is only stopped. */
-  endedAt?: number;
-  archivedAt?: number;
   /** Retention has removed the text of its journal entries up to this one. */
   prunedThrough?: number;
 }
 
-export function isMirror({ mirror, endedAt }: Session): boolean {
-  return mirror === 'following' && !endedAt;
+export type Session = SessionSpec & SessionFacts & SessionTimes & SessionStatus;
+
+/** The status after a step of the lifecycle. Throws if the table above does not list that step. */
+export function statusAfter(
+  status: SessionStatus,
+  to: State,
+  reason?: string,
+  now = Date.now(),
+): SessionStatus {
+  assertMove(status.state, to);
+  if (status.phase === 'ended') {
+    const { phase, endedAt, mirror } = status;
+    if (to === 'archived') return { phase, state: to, endedAt, mirror, archivedAt: now };
+    if (to === 'closed') return { phase, state: to, endedAt, mirror };
+    throw new HeroError('wrong_state', 'This session has ended. Start a new one with `/hero start`.');
+  }
+  if (to === 'archived') throw new HeroError('wrong_state', 'Only a session that has ended can be archived.');
+  if (to === 'closed') return { phase: 'stopped', state: to };
+  return { phase: 'active', state: to, reason, turnId: status.turnId };
+}
+
+/** A session in `--json` output and in the journal, under the names that were released. */
+export type SessionData = Omit<SessionSpec, 'inputKind' | 'origin'> &
+  SessionFacts &
+  SessionTimes &
+  SessionStatus & { reads: SessionSpec['inputKind'] };
+
+export function sessionData({ inputKind, origin, ...session }: Session): SessionData {
+  return { ...origin?.place, ...origin?.thread, ...session, reads: inputKind };
 }
 
 export interface SessionLookup {

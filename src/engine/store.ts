@@ -1,74 +1,321 @@
+import { randomInt } from 'node:crypto';
 import { dirname, join } from 'node:path';
-import { Cursors } from '../store/cursors.js';
-import { corruptDatabase, type Database, openDatabase, Statements } from '../store/database.js';
-import { Disk } from '../store/disk.js';
-import type { Redact } from '../store/redact-strings.js';
+import type { Cause } from '../domain/actor.js';
+import type { HoldReason } from '../domain/events.js';
+import type { Answer, Request } from '../domain/request.js';
+import type {
+  Opaque,
+  Session,
+  SessionFacts,
+  SessionId,
+  SessionSpec,
+  SessionStatus,
+  SessionTimes,
+  State,
+} from '../domain/session.js';
+import type { Redactor } from '../policy/redaction.js';
+import { redactedJson } from '../policy/redaction.js';
+import { Database, DocumentTable } from '../store/database.js';
+import type { Disk } from '../store/disk.js';
 import { Drafts } from './journal/drafts.js';
 import { Journal } from './journal/journal.js';
-import { InputTable } from './sessions/inputs.js';
-import { SessionTable } from './sessions/record.js';
-import { RequestTable } from './sessions/requests.js';
 import { Snapshots } from './sessions/snapshots.js';
 
-/** Hero's database. A front end with tables of its own builds their classes, in this folder, on `sql`. */
+/** What only the engine needs to know of a session. No journal entry tells of its changes. */
+export interface Bookkeeping {
+  /** When its program was last started. Missing while a start is still to be made. */
+  launchedAt?: number;
+  /** Whether its processes may be suspended. */
+  suspended?: boolean;
+  /** Faults since it last ran well, and when the next recovery is due. */
+  faults?: number;
+  retryAt?: number;
+  /** That of the input which its program is working on. */
+  traceId?: string;
+  /** The inputs that its program has read, for a turn that has yet to start. */
+  nextTurnInputs?: number[];
+  /** Whether its output so far ends in the middle of a private key. */
+  insidePrivateKey?: boolean;
+  /** The sandbox's denials that the thread has been told of. */
+  explainedDenials?: string[];
+  /** The inode of each path that its sandbox protected when it was built. */
+  protectedPaths?: Record<string, number>;
+  /** What the thread was last told about a missing bridge. */
+  bridgeNotice?: string;
+}
+
+/** What the runtime is asked to do in place of reading text. It waits its turn like any input. */
+export type Action =
+  { type: 'clear' } | { type: 'compact' } | { type: 'model'; model: string } | { type: 'plan'; on: boolean };
+
+export interface NewInput {
+  text: string;
+  cause: Cause;
+  source?: Opaque;
+  action?: Action;
+  /** The id of the action just ahead of it, without which it must not be sent. */
+  needs?: number;
+  /** Why a person must confirm it first. Removed once they have. */
+  caution?: string;
+}
+
+export interface WaitingInput extends NewInput {
+  id: number;
+  /** Names it to the runtime and on buttons. Unlike `id`, it is not given out again after a restore. */
+  key: number;
+  /** `dispatched`: it may have reached the runtime. */
+  status: 'queued' | 'dispatched';
+  /** The last reason for holding it that the user was told. */
+  held?: HoldReason;
+  /** It was called back while on its way. Why it is refused, should the runtime not have taken it. */
+  recalled?: string;
+}
+
+/** The owner of a request that a session's program waits on. */
+export const RUNTIME = 'runtime';
+
+export interface StoredRequest {
+  id: string;
+  /** `RUNTIME`, or the name of the feature that asks. The owner gets the answer. */
+  owner: string;
+  /** What the feature needs in order to act on the answer. It is removed when the request closes. */
+  data?: unknown;
+  /** Whether a feature's request holds up the session's input, as a runtime's does. */
+  holdsInput?: boolean;
+  /** `answered`: the answer is stored, and its owner may not have it yet. */
+  status: 'open' | 'answered' | 'closed';
+  /** Redacted. */
+  request: Request;
+  /** That of the input which led to it. */
+  traceId?: string;
+  /** Who last pressed keys through Hero while it was open, and when. */
+  pressed?: Cause & { at: number };
+  /** It was open where the database lost its newest entries, so its answer may be among them. */
+  answerMayBeLost?: boolean;
+  answer?: Answer;
+  answeredBy?: Cause;
+}
+
+/** The engine's tables. A feature with a table of its own builds it on `db`. */
 export class Store {
-  readonly sql: Statements;
+  readonly db: Database;
+  readonly disk: Disk;
   readonly journal: Journal;
   readonly sessions: SessionTable;
   readonly inputs: InputTable;
   readonly requests: RequestTable;
-  readonly cursors: Cursors;
+  /** By session, how far its runtime has read. */
+  readonly checkpoints: DocumentTable<Record<SessionId, unknown>>;
+  /** The agents' conversations that Hero's sessions have been in. They outlast the sessions, as their transcripts do. */
+  readonly ownConversations: DocumentTable<Record<string, true>>;
   readonly drafts: Drafts;
   readonly snapshots: Snapshots;
-  readonly disk: Disk;
-  private readonly db: Database;
 
   constructor(
     readonly path: string,
-    readonly redact: Redact = (text) => text,
+    readonly redact: Redactor = (text) => text,
   ) {
-    this.db = openDatabase(path);
-    this.sql = new Statements(this.db, (error) => this.disk.noteWriteError(error));
-    this.journal = new Journal(this.sql, redact);
-    this.disk = new Disk(path, this.journal);
-    this.sessions = new SessionTable(this.sql);
-    this.inputs = new InputTable(this.sql);
-    this.requests = new RequestTable(this.sql, redact);
-    this.cursors = new Cursors(this.sql);
-    this.drafts = new Drafts(redact);
+    this.db = new Database(path);
+    this.disk = this.db.disk;
+    this.journal = new Journal(this.db, redact);
+    this.sessions = new SessionTable(this.db);
+    this.inputs = new InputTable(this.db);
+    this.requests = new RequestTable(this.db, redact);
+    this.checkpoints = new DocumentTable(this.db, 'checkpoints');
+    this.ownConversations = new DocumentTable(this.db, 'own_conversations');
+    this.drafts = new Drafts(redact, () => this.journal.wakeReaders());
     this.snapshots = new Snapshots(join(dirname(path), 'sessions'));
   }
 
   transaction<Result>(work: () => Result): Result {
-    return this.sql.transaction(work);
-  }
-
-  /** Reads the whole file. Table by table, since one check of all would also parse all searchable text again. */
-  assertSound(): void {
-    const tables = this.sql.all<{ name: string }>(
-      `SELECT name FROM pragma_table_list WHERE schema = 'main' AND type IN ('table', 'shadow')`,
-    );
-    for (const { name } of tables) {
-      if (this.sql.pragma(`quick_check("${name}")`) !== 'ok') throw corruptDatabase(this.path);
-    }
-  }
-
-  /** Folds the write-ahead log into the file. With a reader in the way, or no room, a later checkpoint does it. */
-  emptyLog(): void {
-    if (!this.db.open) return;
-    const patience = this.sql.pragma('busy_timeout');
-    try {
-      this.sql.pragma('busy_timeout = 0');
-      this.sql.pragma('wal_checkpoint(TRUNCATE)');
-    } catch (error) {
-      this.disk.noteWriteError(error);
-    } finally {
-      this.sql.pragma(`busy_timeout = ${patience}`);
-    }
+    return this.db.transaction(work);
   }
 
   close(): void {
-    this.disk.close();
     this.db.close();
+  }
+}
+
+class SessionTable {
+  constructor(private readonly db: Database) {}
+
+  insert(session: Session, traceId?: string): void {
+    this.db.run(
+      'INSERT INTO sessions (id, doc, trail) VALUES (?, ?, ?)',
+      session.id,
+      JSON.stringify(session),
+      traceId,
+    );
+  }
+
+  /** A field given as `undefined` is removed. */
+  update(id: SessionId, changes: Partial<SessionSpec & SessionFacts & SessionTimes>): void {
+    this.db.run(
+      'UPDATE sessions SET doc = ? WHERE id = ?',
+      JSON.stringify({ ...this.get(id), ...changes }),
+      id,
+    );
+  }
+
+  /** Replaces the whole status, so that no field of another case is left. */
+  setStatus(
+    id: SessionId,
+    { phase, state, reason, turnId, mirror, endedAt, archivedAt }: SessionStatus,
+  ): void {
+    const doc = { ...this.get(id), phase, state, reason, turnId, mirror, endedAt, archivedAt };
+    this.db.run('UPDATE sessions SET doc = ? WHERE id = ?', JSON.stringify(doc), id);
+  }
+
+  bookkeeping(id: SessionId): Bookkeeping {
+    const row = this.db.get<{ doc: string }>('SELECT bookkeeping AS doc FROM sessions WHERE id = ?', id);
+    return JSON.parse(row?.doc ?? '{}');
+  }
+
+  updateBookkeeping(id: SessionId, changes: Bookkeeping): void {
+    const doc = JSON.stringify({ ...this.bookkeeping(id), ...changes });
+    this.db.run('UPDATE sessions SET bookkeeping = ? WHERE id = ?', doc, id);
+  }
+
+  get(id: SessionId): Session | undefined {
+    return this.select('id = ?', id)[0];
+  }
+
+  byTraceId(traceId: string): Session | undefined {
+    return this.select('trail = ?', traceId)[0];
+  }
+
+  /** Every session that is not archived, oldest first. */
+  current(): Session[] {
+    return this.select(`state < 'archived' OR state > 'archived'`);
+  }
+
+  inState(state: State): Session[] {
+    return this.select('state = ?', state);
+  }
+
+  /** Those with an input or a request that is not settled. */
+  withWorkWaiting(): SessionId[] {
+    const sql = `SELECT session_id AS id FROM inputs WHERE doc IS NOT NULL
+      UNION SELECT session_id FROM requests WHERE status <> 'closed'`;
+    return this.db.all<{ id: SessionId }>(sql).map(({ id }) => id);
+  }
+
+  private select(condition: string, ...values: unknown[]): Session[] {
+    return this.db
+      .all<{ doc: string }>(`SELECT doc FROM sessions WHERE ${condition} ORDER BY +rowid`, ...values)
+      .map((row) => JSON.parse(row.doc));
+  }
+}
+
+class InputTable {
+  constructor(private readonly db: Database) {}
+
+  insert(sessionId: SessionId, input: NewInput): number {
+    const { lastInsertRowid } = this.db.run(
+      `INSERT INTO inputs (session_id, trail, key, status, doc) VALUES (?, ?, ?, 'queued', ?)`,
+      sessionId,
+      input.cause.traceId,
+      randomInt(2 ** 47, 2 ** 48 - 1),
+      JSON.stringify(input),
+    );
+    return Number(lastInsertRowid);
+  }
+
+  idByTraceId(traceId: string): number | undefined {
+    return this.db.get<{ id: number }>('SELECT id FROM inputs WHERE trail = ?', traceId)?.id;
+  }
+
+  /** Oldest first. */
+  waiting(sessionId: SessionId, limit = -1): WaitingInput[] {
+    return this.db
+      .all<Pick<WaitingInput, 'id' | 'key' | 'status'> & { doc: string }>(
+        'SELECT id, key, status, doc FROM inputs WHERE session_id = ? AND doc IS NOT NULL ORDER BY id LIMIT +?',
+        sessionId,
+        limit,
+      )
+      .map(({ doc, ...row }) => ({ ...JSON.parse(doc), ...row }));
+  }
+
+  countWaiting(sessionId: SessionId): number {
+    const sql = 'SELECT count(*) AS n FROM inputs WHERE session_id = ? AND doc IS NOT NULL';
+    return this.db.get<{ n: number }>(sql, sessionId)?.n ?? 0;
+  }
+
+  /** Does nothing to an input that is settled. */
+  save({ id, key, status, ...input }: WaitingInput): void {
+    const sql = 'UPDATE inputs SET status = ?, doc = ? WHERE id = ? AND doc IS NOT NULL';
+    this.db.run(sql, status, JSON.stringify(input), id);
+  }
+
+  /** Notes that the runtime has begun to work on an input. Nothing if that was noted before. */
+  markRead(sessionId: SessionId, key: number): { id: number; traceId: string | null } | undefined {
+    const sql = `UPDATE inputs SET was_read = 1 WHERE key = ? AND session_id = ? AND NOT was_read
+      RETURNING id, trail AS traceId`;
+    return this.db.get(sql, key, sessionId);
+  }
+
+  /** False if it was settled already. */
+  settle(id: number, status: 'accepted' | 'refused' | 'uncertain'): boolean {
+    const sql = 'UPDATE inputs SET status = ?, doc = NULL WHERE id = ? AND doc IS NOT NULL';
+    return this.db.run(sql, status, id).changes > 0;
+  }
+}
+
+class RequestTable {
+  constructor(
+    private readonly db: Database,
+    private readonly redact: Redactor,
+  ) {}
+
+  save(sessionId: SessionId, { id, status, request, ...rest }: StoredRequest): void {
+    this.db.run(
+      `INSERT INTO requests (session_id, id, status, doc) VALUES (?, ?, ?, ?)
+       ON CONFLICT DO UPDATE SET status = excluded.status, doc = excluded.doc`,
+      sessionId,
+      id,
+      status,
+      JSON.stringify({ ...rest, request: JSON.parse(redactedJson(request, this.redact)) }),
+    );
+  }
+
+  get(sessionId: SessionId, id: string): StoredRequest | undefined {
+    return this.select('session_id = ? AND id = ?', sessionId, id)[0];
+  }
+
+  /** Those that are open or answered, oldest first. */
+  pending(sessionId: SessionId): StoredRequest[] {
+    return this.select(`session_id = ? AND status <> 'closed'`, sessionId);
+  }
+
+  /** The pending ones that hold up the session's input. */
+  blocking(sessionId: SessionId): StoredRequest[] {
+    return this.pending(sessionId).filter(({ owner, holdsInput }) => owner === RUNTIME || holdsInput);
+  }
+
+  /** Those that wait for a person, oldest first. */
+  open(sessionId: SessionId): StoredRequest[] {
+    return this.pending(sessionId).filter(({ status }) => status === 'open');
+  }
+
+  /** The session of each request that has this status. */
+  sessionsWith(status: 'open' | 'answered'): SessionId[] {
+    const sql = `SELECT session_id AS id FROM requests WHERE status <> 'closed' AND status = ?`;
+    return this.db.all<{ id: SessionId }>(sql, status).map(({ id }) => id);
+  }
+
+  lastPlan(sessionId: SessionId): string | undefined {
+    const request = this.select(`session_id = ? AND doc ->> '$.request.type' = 'plan'`, sessionId).at(
+      -1,
+    )?.request;
+    return request?.type === 'plan' ? request.markdown : undefined;
+  }
+
+  private select(condition: string, ...values: unknown[]): StoredRequest[] {
+    return this.db
+      .all<{ id: string; status: StoredRequest['status']; doc: string }>(
+        `SELECT id, status, doc FROM requests WHERE ${condition} ORDER BY rowid`,
+        ...values,
+      )
+      .map(({ id, status, doc }) => ({ ...JSON.parse(doc), id, status }));
   }
 }

@@ -22,6 +22,9 @@ export const MAX_WORKER_DEPTH = 2;
 /** Live at once, in all generations under one session or outside bridge. */
 export const MAX_WORKERS = 8;
 
+/** The longest that a call may wait for output. */
+export const MAX_WAIT_SECONDS = 300;
+
 type Rules = Pick<Settings, 'repos' | 'allowedUsers' | 'adminUsers'>;
 
 /** Why this session gets nothing from the bridge, if that is so. */

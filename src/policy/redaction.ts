@@ -123,3 +123,7 @@ function overlap(first: string, second: string, least: number): number {
   }
   return 0;
 }
+/** `value` as JSON, with every string in it redacted. */
+export function redactedJson(value: unknown, redact: Redactor): string {
+  return JSON.stringify(value, (_key, item: unknown) => (typeof item === 'string' ? redact(item) : item));
+}

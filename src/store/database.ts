@@ -2,13 +2,12 @@ import { closeSync, existsSync, openSync, readdirSync, readFileSync } from 'node
 import { createRequire } from 'node:module';
 import type Sqlite from 'better-sqlite3';
 import { codeOf, HeroError, messageOf } from '../domain/errors.js';
-
-export type Database = Sqlite.Database;
+import { Disk, isDiskFull } from './disk.js';
 
 const MIGRATIONS = new URL('./migrations/', import.meta.url);
 
 /** better-sqlite3 13 crashes on Node 20, and 12 aborts on late builds of Node 24. */
-export function connect(path: string, options?: Sqlite.Options): Database {
+export function connect(path: string, options?: Sqlite.Options): Sqlite.Database {
   const name = process.versions.node.startsWith('20.') ? 'better-sqlite3-node20' : 'better-sqlite3';
   const Driver: typeof Sqlite = createRequire(import.meta.url)(name);
   // SQLite gives its side files the mode of this one. Closing a file drops its locks, so an old one is not opened.
@@ -17,7 +16,7 @@ export function connect(path: string, options?: Sqlite.Options): Database {
 }
 
 /** Opens the database, creating it or bringing it up to date. */
-export function openDatabase(path: string): Database {
+function open(path: string): Sqlite.Database {
   try {
     const db = connect(path);
     db.pragma('journal_mode = WAL');
@@ -26,9 +25,9 @@ export function openDatabase(path: string): Database {
     db.pragma('journal_size_limit = 16777216');
     db.pragma('cache_size = -4096');
     db.pragma('foreign_keys = ON');
+    migrate(db);
     // Clears removed text from pages that are written anyway.
     db.pragma('secure_delete = FAST');
-    migrate(db);
     return db;
   } catch (error) {
     throw storageError(error, path) ?? error;
@@ -36,17 +35,31 @@ export function openDatabase(path: string): Database {
 }
 
 /** `user_version` is the number of the last `NNN-name.sql` that was applied. */
-function migrate(db: Database): void {
-  const files = readdirSync(MIGRATIONS).sort();
-  const newest = Number.parseInt(files.at(-1) ?? '0', 10);
-  const version = (): number => Number(db.pragma('user_version', { simple: true }));
-  if (version() > newest) {
+const versionOf = (db: Sqlite.Database): number => Number(db.pragma('user_version', { simple: true }));
+const migrations = (): string[] => readdirSync(MIGRATIONS).sort();
+const newestVersion = (): number => Number.parseInt(migrations().at(-1) ?? '0', 10);
+
+export function needsMigration(path: string): boolean {
+  const db = connect(path);
+  try {
+    return versionOf(db) < newestVersion();
+  } finally {
+    db.close();
+  }
+}
+
+/** One transaction, so a process that is killed half way leaves the database as it was. */
+function migrate(db: Sqlite.Database): void {
+  const newest = newestVersion();
+  if (versionOf(db) > newest) {
     throw new HeroError('storage', `${db.name} was written by a newer Hero. Upgrade Hero to open it.`);
   }
-  if (version() === newest) return;
+  if (versionOf(db) === newest) return;
 
+  // A table that is dropped may hold text that was never redacted.
+  db.pragma('secure_delete = ON');
   db.transaction(() => {
-    for (const file of files.filter((name) => Number.parseInt(name, 10) > version())) {
+    for (const file of migrations().filter((name) => Number.parseInt(name, 10) > versionOf(db))) {
       db.exec(readFileSync(new URL(file, MIGRATIONS), 'utf8'));
     }
     db.pragma(`user_version = ${newest}`);
@@ -56,11 +69,6 @@ function migrate(db: Database): void {
 export function corruptDatabase(path: string, cause?: unknown): HeroError {
   const text = `The database ${path} is corrupt. Restore it from a backup; RUNBOOK.md says how.`;
   return new HeroError('storage', text, { cause });
-}
-
-/** Whether a write failed for want of room. SQLite reports a quota or a limit on a file's size as an I/O error. */
-export function isDiskFull(error: unknown): boolean {
-  return /^(SQLITE_FULL|SQLITE_IOERR_(WRITE|SHMSIZE)|ENOSPC|EDQUOT|EFBIG)$/.test(codeOf(error) ?? '');
 }
 
 /** Words for the user, if `error` means that the disk or the database file is at fault. */
@@ -82,20 +90,29 @@ export function storageError(error: unknown, path: string): HeroError | undefine
 }
 
 /**
- * Runs SQL, preparing each text once. Values only ever travel as parameters.
- * SQLite prepares a statement with `LIMIT ?` again at each run, so those on the way of a reply say `LIMIT +?`.
+ * Hero's SQLite file. The engine and each front end keep their own tables in it.
+ *
+ * Each statement is prepared once, and values only ever travel as parameters. SQLite prepares a statement with
+ * `LIMIT ?` again at each run, so those on the way of a reply say `LIMIT +?`.
  */
-export class Statements {
+export class Database {
+  readonly disk: Disk;
+  /** How far each reader has come, by its name. Set one in the transaction that stores the reader's results. */
+  readonly cursors = {
+    get: (name: string): number | undefined =>
+      this.get<{ position: number }>('SELECT position FROM cursors WHERE name = ?', name)?.position,
+    set: (name: string, position: number): void =>
+      void this.run('REPLACE INTO cursors (name, position) VALUES (?, ?)', name, position),
+  };
+  private readonly connection: Sqlite.Database;
   private readonly prepared = new Map<string, Sqlite.Statement<unknown[], unknown>>();
   /** Made once, since making one costs more than a small transaction does. */
   private readonly atomically: Sqlite.Transaction<(work: () => unknown) => unknown>;
 
-  /** `onWriteError` hears of each error of a write, which is then thrown as well. */
-  constructor(
-    private readonly db: Database,
-    private readonly onWriteError: (error: unknown) => void = () => {},
-  ) {
-    this.atomically = db.transaction((work) => work());
+  constructor(readonly path: string) {
+    this.connection = open(path);
+    this.atomically = this.connection.transaction((work) => work());
+    this.disk = new Disk(path);
   }
 
   run(sql: string, ...values: unknown[]): Sqlite.RunResult {
@@ -112,7 +129,7 @@ export class Statements {
 
   /** Not kept, since a pragma takes effect when it is prepared. */
   pragma(text: string): unknown {
-    return this.db.pragma(text, { simple: true });
+    return this.connection.pragma(text, { simple: true });
   }
 
   /** All of `work` is stored, or none. Calls may nest. */
@@ -120,18 +137,86 @@ export class Statements {
     return this.write(() => this.atomically.immediate(work) as Result);
   }
 
+  /** A transaction that overwrites what it removes, which would otherwise stay readable in the file's free pages. */
+  erasing<Result>(work: () => Result): Result {
+    this.pragma('secure_delete = ON');
+    try {
+      return this.transaction(work);
+    } finally {
+      this.pragma('secure_delete = FAST');
+    }
+  }
+
+  /** Reads the whole file. Table by table, since one check of all would also parse all searchable text again. */
+  assertSound(): void {
+    const tables = this.all<{ name: string }>(
+      `SELECT name FROM pragma_table_list WHERE schema = 'main' AND type IN ('table', 'shadow')`,
+    );
+    for (const { name } of tables) {
+      if (this.pragma(`quick_check("${name}")`) !== 'ok') throw corruptDatabase(this.path);
+    }
+  }
+
+  /** Folds the write-ahead log into the file. With a reader in the way, or no room, a later checkpoint does it. */
+  emptyLog(): void {
+    if (!this.connection.open) return;
+    const patience = this.pragma('busy_timeout');
+    try {
+      this.pragma('busy_timeout = 0');
+      this.pragma('wal_checkpoint(TRUNCATE)');
+    } catch (error) {
+      this.disk.noteWriteError(error);
+    } finally {
+      this.pragma(`busy_timeout = ${patience}`);
+    }
+  }
+
+  close(): void {
+    this.disk.close();
+    this.connection.close();
+  }
+
   private write<Result>(work: () => Result): Result {
     try {
       return work();
     } catch (error) {
-      this.onWriteError(error);
+      this.disk.noteWriteError(error);
       throw error;
     }
   }
 
   private prepare(sql: string): Sqlite.Statement<unknown[], unknown> {
-    const statement = this.prepared.get(sql) ?? this.db.prepare(sql);
+    const statement = this.prepared.get(sql) ?? this.connection.prepare(sql);
     this.prepared.set(sql, statement);
     return statement;
+  }
+}
+
+/** A table of JSON documents, with the columns `key` and `doc`. `Docs` gives the type of each key's document. */
+export class DocumentTable<Docs> {
+  constructor(
+    private readonly db: Database,
+    private readonly name: string,
+  ) {}
+
+  get<Key extends keyof Docs>(key: Key): Docs[Key] | undefined {
+    const text = this.text(key);
+    return text === undefined ? undefined : JSON.parse(text);
+  }
+
+  text(key: keyof Docs): string | undefined {
+    return this.db.get<{ doc: string }>(`SELECT doc FROM ${this.name} WHERE key = ?`, key)?.doc;
+  }
+
+  keys(): string[] {
+    return this.db.all<{ key: string }>(`SELECT key FROM ${this.name}`).map(({ key }) => key);
+  }
+
+  set<Key extends keyof Docs>(key: Key, doc: Docs[Key]): void {
+    this.db.run(`REPLACE INTO ${this.name} (key, doc) VALUES (?, ?)`, key, JSON.stringify(doc));
+  }
+
+  delete(key: keyof Docs): void {
+    this.db.run(`DELETE FROM ${this.name} WHERE key = ?`, key);
   }
 }

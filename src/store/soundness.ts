@@ -2,8 +2,7 @@ import { execFile } from 'node:child_process';
 import { existsSync, rmSync, statSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import type { HeroError } from '../domain/errors.js';
-import type { Store } from '../engine/store.js';
-import { corruptDatabase } from './database.js';
+import { corruptDatabase, type Database } from './database.js';
 
 /** A check reads the whole file. Up to this size it takes about a tenth of a second. */
 const CHECKED_FIRST_BYTES = 32 * 1024 * 1024;
@@ -15,10 +14,10 @@ export const suspectFile = (database: string): string => `${database}-suspect`;
  * Throws if a small database is corrupt. A large one would hold up the start, so another process checks it, and
  * the promise resolves only if it is corrupt.
  */
-export function checkAtStart(store: Store, signal: AbortSignal): Promise<HeroError> {
-  const { path } = store;
+export function checkAtStart(db: Database, signal: AbortSignal): Promise<HeroError> {
+  const { path } = db;
   if (statSync(path).size <= CHECKED_FIRST_BYTES || existsSync(suspectFile(path))) {
-    store.assertSound();
+    db.assertSound();
     rmSync(suspectFile(path), { force: true });
     return new Promise(() => {});
   }

@@ -2,8 +2,8 @@ import { execFile } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { promisify } from 'node:util';
 import { expect, test } from 'vitest';
-import { usageOf } from '../../src/api/words.js';
-import { COMMANDS } from '../../src/engine/commands/catalogue.js';
+import { usageOf } from '../../src/api/verbs.js';
+import { VERBS } from '../../src/engine/commands/catalogue.js';
 import { isOffered } from '../../src/engine/commands/command.js';
 import { HERO_BIN } from '../support/hero.js';
 
@@ -18,7 +18,7 @@ const rows = readFileSync(new URL('../../docs/commands.md', import.meta.url), 'u
       .slice(1),
   }));
 const verbRows = rows.filter(({ cells }) => !cells[0].startsWith('hero '));
-const typedVerbs = COMMANDS.filter(
+const typedVerbs = VERBS.filter(
   (verb) => !verb.hidden && (isOffered(verb, 'slack') || isOffered(verb, 'personal')),
 );
 

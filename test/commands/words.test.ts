@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { firstWord, parseWords } from '../../src/api/words.js';
+import { firstWord, parseWords } from '../../src/api/verbs.js';
 import { send } from '../../src/engine/commands/send.js';
 import { start } from '../../src/engine/commands/start.js';
 

@@ -18,9 +18,9 @@ beforeEach(() => {
 });
 
 const newIndexer = () => new Indexer(store, pino({ enabled: false }));
-const append = (event, trail?) => store.journal.append('s1', event, { actor: HERO, trail });
+const append = (event, traceId?) => store.journal.append('s1', event, { actor: HERO, traceId });
 const print = (text) => append({ kind: 'output', text });
-const find = (query, limit = 10, before?) => new SearchIndex(store.sql).find(query, limit, before);
+const find = (query, limit = 10, before?) => new SearchIndex(store.db).find(query, limit, before);
 const seqsOf = (query) => find(query).map(({ seq }) => seq);
 const numbered = (lines) => Array.from({ length: lines }, (_, line) => `row${line}\n`).join('');
 
@@ -64,7 +64,7 @@ it('indexes all of a long entry once, also after a crash in the middle of it', (
 it('keeps one line of a flood', () => {
   print('y\n'.repeat(100_000));
   catchUp();
-  expect(store.sql.all('SELECT text FROM search')).toEqual([{ text: 'y' }]);
+  expect(store.db.all('SELECT text FROM search')).toEqual([{ text: 'y' }]);
 });
 
 it('forgets pruned text at once, and then takes its words out of the file', () => {
@@ -75,8 +75,8 @@ it('forgets pruned text at once, and then takes its words out of the file', () =
   pruneBatch(store, 's1', seq, { actor: HERO });
   expect(seqsOf('zanzibar')).toEqual([]);
   catchUp();
-  expect(store.sql.pragma('integrity_check')).toBe('ok');
-  store.sql.pragma('wal_checkpoint(TRUNCATE)');
+  expect(store.db.pragma('integrity_check')).toBe('ok');
+  store.db.pragma('wal_checkpoint(TRUNCATE)');
   expect(readFileSync(store.path).includes('anzibar')).toBe(false);
 });
 
@@ -90,5 +90,5 @@ it('indexes an input only once it is accepted, so never a password', () => {
 
   eraseInput(store, 's1', 'first');
   catchUp();
-  expect(store.sql.all('SELECT text FROM search')).toEqual([]);
+  expect(store.db.all('SELECT text FROM search')).toEqual([]);
 });

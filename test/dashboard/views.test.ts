@@ -7,6 +7,7 @@ import { csvLine } from '../../src/front-ends/dashboard/downloads.js';
 import { inOrder } from '../../src/front-ends/dashboard/session-views.js';
 import { transcriptPage } from '../../src/front-ends/dashboard/transcript-page.js';
 import { itemsOf } from '../../src/front-ends/dashboard/web/session/items.js';
+import { engineOn } from '../support/engine.js';
 import { scratch } from '../support/scratch.js';
 
 function newStore() {
@@ -24,7 +25,7 @@ it('writes no CSV cell that a spreadsheet would run', () => {
 
 it('lets links and cookies expire', () => {
   let now = 0;
-  const signIns = new SignIns(newStore().sql, () => now);
+  const signIns = new SignIns(newStore().db, () => now);
   const [early, late] = [signIns.newLink(), signIns.newLink()];
   const pass = signIns.redeem(early);
   now = LINK_LIFE_MS;
@@ -51,19 +52,20 @@ it('lists first those that need a person, with workers under their parent', () =
   ]);
 });
 
-it('pages a long transcript without a gap, and shows an input where it took effect', () => {
-  const { journal } = newStore();
-  const append = (event) => journal.append('s1', event, { actor: HERO, trail: 't' });
+it('pages a long transcript without a gap, and shows an input where it took effect', async () => {
+  const store = newStore();
+  const engine = engineOn(store);
+  const append = (event) => store.journal.append('s1', event, { actor: HERO, traceId: 't' });
   append({ kind: 'input.queued', inputId: 1, text: 'queued long before' });
   const texts = Array.from({ length: 10 }, (_, index) => `${index}`.repeat(100_000));
   for (const text of texts) append({ kind: 'output', text });
   append({ kind: 'input.dispatched', inputId: 1 });
 
-  let page = transcriptPage(journal, 's1', {});
+  let page = await transcriptPage(engine, 's1', {});
   expect(itemsOf(page.entries).items.map(({ type }) => type)).toEqual(['output', 'input']);
   const pages = [page];
   while (page.earlier) {
-    page = transcriptPage(journal, 's1', { before: page.earlier });
+    page = await transcriptPage(engine, 's1', { before: page.earlier });
     pages.unshift(page);
   }
   expect(pages).toHaveLength(4);

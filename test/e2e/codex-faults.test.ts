@@ -33,9 +33,7 @@ test('a damaged checkpoint is told, and the conversation goes on', async () => {
   await thread.chat('remember the walrus');
   await hero.kill();
   const database = connect(hero.paths.database);
-  database
-    .prepare("UPDATE cursors SET value = json_set(value, '$.outbox', 7) WHERE name = ?")
-    .run(`runtime:${thread.id}`);
+  database.prepare("UPDATE checkpoints SET doc = json_set(doc, '$.outbox', 7) WHERE key = ?").run(thread.id);
   database.close();
   await hero.restart();
 

@@ -44,11 +44,10 @@ test("a secret on a shell's screen is not in its checkpoint, nor in one that an 
 
   const store = new Store(hero.paths.database);
   onTestFinished(() => store.close());
-  const name = `runtime:${thread.id}`;
-  store.cursors.set(name, { ...store.cursors.get(name), old: secret });
-  store.cursors.remove('checkpoints-redacted');
+  store.checkpoints.set(thread.id, { ...store.checkpoints.get(thread.id), old: secret });
+  store.db.run(`DELETE FROM engine_state WHERE key = 'checkpointsRedacted'`);
   await hero.start();
-  expect(JSON.stringify(store.cursors.get(name))).not.toContain(secret);
+  expect(JSON.stringify(store.checkpoints.get(thread.id))).not.toContain(secret);
 });
 
 test('a link that signs in is printed at a terminal, and never in a log', async () => {

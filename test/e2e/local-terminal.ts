@@ -5,7 +5,7 @@ import { promisify } from 'node:util';
 import { until } from '../support/until.js';
 
 /** How a person starts each CLI. Without `--no-daemon`, Codex would leave a server running after the test. */
-const COMMANDS = {
+const VERBS = {
   claude: {
     start: ['claude', '--permission-mode', 'manual'],
     resume: ['claude', '--continue'],
@@ -32,20 +32,7 @@ export function localTerminals(hero) {
     /** Resolves once the CLI shows `shown`, which by default is the answer to its first prompt. */
     async run(agent, cwd, prompt, { how = 'start', shown = `You said: ${prompt}` } = {}) {
       const name = randomUUID();
-      await tmux(
-        'new',
-        '-d',
-        '-s',
-        name,
-        '-x',
-        '160',
-        '-y',
-        '60',
-        '-c',
-        cwd,
-        ...COMMANDS[agent][how],
-        prompt,
-      );
+      await tmux('new', '-d', '-s', name, '-x', '160', '-y', '60', '-c', cwd, ...VERBS[agent][how], prompt);
       let screen = '';
       const shows = (text) =>
         until(

@@ -26,7 +26,7 @@ async function rig(options = {}) {
 /** Folds the write-ahead log into the file, and overwrites all but the file's first pages. */
 function damage(path) {
   const store = new Store(path);
-  store.sql.pragma('wal_checkpoint(TRUNCATE)');
+  store.db.pragma('wal_checkpoint(TRUNCATE)');
   store.close();
   const file = openSync(path, 'r+');
   writeSync(file, Buffer.alloc(statSync(path).size - 4096, 'x'), 0, undefined, 4096);
@@ -155,7 +155,7 @@ test('a large database is checked behind the start; if it is corrupt the daemon 
   const hero = await rig({ slack: false });
   await hero.kill('SIGTERM');
   const store = new Store(hero.paths.database);
-  store.sql.run('CREATE TABLE ballast AS SELECT zeroblob(40000000)');
+  store.db.run('CREATE TABLE ballast AS SELECT zeroblob(40000000)');
   store.close();
   const sound = readFileSync(hero.paths.database);
   writeFileSync(hero.paths.database, Buffer.from(sound).fill('x', 20_000_000, 20_100_000));

@@ -77,7 +77,7 @@ describe.each([...RUNTIMES.values()])('the $name runtime', (runtime) => {
     const cwd = join(root, 'repo');
     mkdirSync(cwd);
     model = await startModel();
-    speaker = SPEAKERS[runtime.reads]({ cwd, model });
+    speaker = SPEAKERS[runtime.inputKind]({ cwd, model });
     rig = await startRig(runtime, {
       cwd,
       env: agentHome({ dir: join(root, 'home'), model, trust: [cwd] }),

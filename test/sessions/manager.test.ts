@@ -38,7 +38,7 @@ async function startSession({ profile = 'host', owner = 'local', env: extra = {}
   const log = pino({ level: process.env.HERO_TEST_LOG ?? 'silent' });
   const runtimes = new Map([['shell', shellRuntime]]);
   const host = { settings: () => settings, runtimes, tmux, log, bridge: () => ({}) };
-  let trails = 0;
+  let traceIds = 0;
 
   const rig = {
     cwd,
@@ -56,7 +56,7 @@ async function startSession({ profile = 'host', owner = 'local', env: extra = {}
     of: (kind) => store.journal.read({ sessionId: rig.id, kinds: [kind] }).map(({ event }) => event),
     output: () => rig.of('output').reduce((all, { text }) => all + text, ''),
     send: (text, more) =>
-      rig.sessions.send(rig.id, { text, cause: { ...CAUSE, trail: `t${++trails}` }, ...more }),
+      rig.sessions.send(rig.id, { text, cause: { ...CAUSE, traceId: `t${++traceIds}` }, ...more }),
     reaches: (state) =>
       until(
         () => `${state}, not ${rig.session().state} (${rig.session().reason})`,
@@ -73,7 +73,7 @@ async function startSession({ profile = 'host', owner = 'local', env: extra = {}
   });
 
   await rig.restart();
-  const shell = { runtime: 'shell', reads: 'commands', repo: 'app', cwd, streaming: 'live' };
+  const shell = { runtime: 'shell', inputKind: 'commands', repo: 'app', cwd, streaming: 'live' };
   rig.id = rig.sessions.create({ ...shell, owner, profile, confined: profile !== 'host' }, CAUSE).id;
   await rig.reaches('ready');
   return rig;
@@ -125,7 +125,7 @@ test('a pause that a crash cut short is finished, and a death in it delivers not
   const { pid } = await (await rig.pane()).status();
   await rig.restart();
   rig.worker().record.move('paused');
-  rig.worker().record.update({ suspended: true });
+  rig.worker().record.updateBookkeeping({ suspended: true });
   await rig.worker().wake();
   const states = ps('-Ao', 'ppid=,stat=');
   expect(states).toMatch(new RegExp(`^ *${pid} +T`, 'm'));
@@ -219,7 +219,7 @@ test('a session is not idle while it waits for an answer or holds input', async 
   expect(await stopped()).toEqual([]);
   store.requests.save(id, { ...asked, status: 'closed' });
 
-  const input = store.inputs.insert(id, { text: 'true', cause: { ...CAUSE, trail: 'held' } });
+  const input = store.inputs.insert(id, { text: 'true', cause: { ...CAUSE, traceId: 'held' } });
   rig.worker().program.driver.hold = () => 'busy';
   expect(await stopped()).toEqual([]);
   store.inputs.settle(input, 'refused');

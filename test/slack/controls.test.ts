@@ -14,39 +14,42 @@ function click(request, label, fields = {}) {
   );
   const values = Object.fromEntries(Object.entries(fields).map(([id, state]) => [id, { [id]: state }]));
   const button = buttons.find(({ text }) => text.text.startsWith(label));
-  return commandOf({ actions: [button], state: { values } }, () => request);
+  return commandOf(
+    { actions: [button], state: { values } },
+    { read: async () => [{ requests: [{ id: to.request, request }] }] },
+  );
 }
 
 const answering = (answer) => ({ verb: 'answer', input: { ...to, answer } });
 
-test('a button gives back its command, and other actions give nothing', () => {
+test('a button gives back its command, and other actions give nothing', async () => {
   const button = commandButton('Pause', 'pause', { session: 's1' });
-  const read = (action) => commandOf({ actions: [action] }, () => undefined);
-  expect(read(button)).toEqual({ verb: 'pause', input: { session: 's1' } });
-  expect(read({ ...button, value: '{' })).toHaveProperty('problem');
-  expect(read({ action_id: 'choice-0-0' })).toBeUndefined();
+  const read = (action) => commandOf({ actions: [action] });
+  expect(await read(button)).toEqual({ verb: 'pause', input: { session: 's1' } });
+  expect(await read({ ...button, value: '{' })).toHaveProperty('problem');
+  expect(await read({ action_id: 'choice-0-0' })).toBeUndefined();
 });
 
-test('one click answers a lone question with the whole label', () => {
-  expect(click({ type: 'question', questions: [one] }, 'a label')).toEqual(
+test('one click answers a lone question with the whole label', async () => {
+  expect(await click({ type: 'question', questions: [one] }, 'a label')).toEqual(
     answering({ type: 'answers', answers: [[long]] }),
   );
 });
 
-test('a form gathers choices and free text, and names what is unanswered', () => {
+test('a form gathers choices and free text, and names what is unanswered', async () => {
   const request = { type: 'question', questions: [one, several] };
   const first = { 'choice-0-0': { selected_option: { value: '0' } }, 'text-0': { value: null } };
   const second = { 'choice-1-0': { selected_options: [{ value: '1' }] }, 'text-1': { value: ' C ' } };
-  expect(click(request, 'Submit', first).problem).toContain('Which ones?');
-  expect(click(request, 'Submit', { ...first, ...second })).toEqual(
+  expect((await click(request, 'Submit', first)).problem).toContain('Which ones?');
+  expect(await click(request, 'Submit', { ...first, ...second })).toEqual(
     answering({ type: 'answers', answers: [['Red'], ['B', 'C']] }),
   );
 });
 
-test('feedback on a plan denies it with the reason, and must not be empty', () => {
+test('feedback on a plan denies it with the reason, and must not be empty', async () => {
   const plan = { type: 'plan', markdown: 'Do it' };
-  expect(click(plan, 'Send feedback')).toHaveProperty('problem');
-  expect(click(plan, 'Send feedback', { feedback: { value: 'Test first' } })).toEqual(
+  expect(await click(plan, 'Send feedback')).toHaveProperty('problem');
+  expect(await click(plan, 'Send feedback', { feedback: { value: 'Test first' } })).toEqual(
     answering({ type: 'deny', reason: 'Test first' }),
   );
 });

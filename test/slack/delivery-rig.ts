@@ -5,6 +5,7 @@ import { HERO } from '../../src/domain/actor.js';
 import { Store } from '../../src/engine/store.js';
 import { SlackApi } from '../../src/front-ends/slack/api.js';
 import { SlackDelivery } from '../../src/front-ends/slack/delivery.js';
+import { slackContextOn } from '../support/engine.js';
 import { scratch } from '../support/scratch.js';
 import { startSlack } from '../support/slack/index.js';
 import { until } from '../support/until.js';
@@ -22,7 +23,7 @@ export async function deliveryRig({ rateScale = 200, timeoutMs = undefined, ...o
       rateScale,
       timeoutMs,
     });
-    const delivery = new SlackDelivery({ store, api, log });
+    const delivery = new SlackDelivery({ ...slackContextOn(store, { log }), api });
     delivery.start();
     return delivery;
   };
@@ -40,15 +41,22 @@ export async function deliveryRig({ rateScale = 200, timeoutMs = undefined, ...o
     callsOf: (method) => slack.calls.filter((call) => call.method === method),
 
     /** A new session, without waiting for its card. */
-    create(facts = {}) {
+    create({ channel = slack.channel, ...facts } = {}) {
       const id = `s${++sessions}`;
       const session = {
-        ...{ id, runtime: 'shell', reads: 'commands', repo: 'api', branch: 'main', cwd: '/src/api' },
-        ...{ profile: 'workspace', confined: true, streaming: 'live', owner: 'UOWNER', state: 'idle' },
-        ...{ channel: slack.channel, createdAt: Date.now(), activeAt: Date.now(), ...facts },
+        ...{ id, runtime: 'shell', inputKind: 'commands', repo: 'api', branch: 'main', cwd: '/src/api' },
+        ...{
+          profile: 'workspace',
+          confined: true,
+          streaming: 'live',
+          owner: 'UOWNER',
+          phase: 'active',
+          state: 'idle',
+        },
+        ...{ origin: { place: { channel } }, createdAt: Date.now(), activeAt: Date.now(), ...facts },
       };
       store.sessions.insert(session);
-      const handle = sessionHandle(rig, session);
+      const handle = sessionHandle(rig, id, channel);
       handle.tell({ kind: 'session.created', session });
       return handle;
     },
@@ -57,7 +65,7 @@ export async function deliveryRig({ rateScale = 200, timeoutMs = undefined, ...o
       await session.settled();
       return session;
     },
-    agent: (facts = {}) => rig.shell({ runtime: 'claude', reads: 'prose', model: 'opus', ...facts }),
+    agent: (facts = {}) => rig.shell({ runtime: 'claude', inputKind: 'prose', model: 'opus', ...facts }),
   };
 
   onTestFinished(async () => {
@@ -70,13 +78,13 @@ export async function deliveryRig({ rateScale = 200, timeoutMs = undefined, ...o
   return rig;
 }
 
-function sessionHandle(rig, { id, channel }) {
+function sessionHandle(rig, id, channel) {
   const { store, slack } = rig;
   let turns = 0;
   const session = {
     id,
     turnId: undefined,
-    ts: () => store.sessions.get(id).threadTs,
+    ts: () => store.sessions.get(id).origin.thread?.threadTs,
     card: () => slack.thread(channel, session.ts())[0],
     replies: () =>
       slack
@@ -85,7 +93,14 @@ function sessionHandle(rig, { id, channel }) {
         .filter((message) => message.bot_id),
     texts: () => session.replies().map((message) => slack.textOf(message)),
     render: () => slack.render(channel, session.ts()),
-    tell: (event, cause = { actor: HERO }) => store.journal.append(id, event, cause),
+    tell: (event, cause = { actor: HERO }) => {
+      const { kind, requestId, request, answer } = event;
+      const stored = { ...store.requests.get(id, requestId ?? ''), id: requestId };
+      if (kind === 'request.opened') store.requests.save(id, { ...stored, request, status: 'open' });
+      if (kind === 'request.answered') store.requests.save(id, { ...stored, answer, answeredBy: cause });
+      if (kind === 'output') store.drafts.touch(id);
+      return store.journal.append(id, event, cause);
+    },
     draft: (draft) => store.drafts.set(id, { turnId: session.turnId, ...draft }),
     inTurn: (event) => session.tell({ turnId: session.turnId, ...event }),
     print: (text) => session.inTurn({ kind: 'output', text }),
@@ -116,8 +131,9 @@ function sessionHandle(rig, { id, channel }) {
       until(
         () => `delivery to settle: ${JSON.stringify(rig.delivery.backlog(id))}`,
         () =>
-          store.cursors.get('slack-delivery') === store.journal.lastSeq() &&
-          rig.delivery.backlog(id).count === 0,
+          store.journal
+            .read({ after: store.db.cursors.get('slack-delivery') })
+            .every(({ event }) => event.kind === 'slack.sent') && rig.delivery.backlog(id).count === 0,
       ),
   };
   return session;

@@ -41,13 +41,13 @@ test.each([
   ],
 ])('verifying names %s', async (_what, statements, seq, fault) => {
   const store = storeWith(10);
-  for (const statement of statements) store.sql.run(statement);
+  for (const statement of statements) store.db.run(statement);
   expect(await verifyChain(store)).toMatchObject({ intact: false, seq, fault });
 });
 
 test('a removed end is still found after more is written', async () => {
   const store = storeWith(10);
-  store.sql.run('DELETE FROM journal WHERE seq = 10');
+  store.db.run('DELETE FROM journal WHERE seq = 10');
   store.journal.append(undefined, { kind: 'daemon', what: 'started' }, { actor: HERO });
   expect(await verifyChain(store)).toMatchObject({ seq: 10, fault: 'removed' });
 });
@@ -93,7 +93,7 @@ test('a transaction that fails leaves no entry and no gap', async () => {
 test('the database is private, and one from a newer Hero is refused', () => {
   const store = storeWith(1);
   for (const file of [store.path, `${store.path}-wal`]) expect(statSync(file).mode & 0o777).toBe(0o600);
-  store.sql.run('PRAGMA user_version = 999');
+  store.db.run('PRAGMA user_version = 999');
   expect(() => new Store(store.path)).toThrow('written by a newer Hero');
 });
 

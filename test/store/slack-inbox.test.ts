@@ -10,7 +10,7 @@ const message = (n) => ({ ...thread, ts: `1700000000.00000${n}`, user: 'U1', tex
 function open() {
   const store = new Store(join(scratch(), 'hero.db'));
   onTestFinished(() => store.close());
-  return { store, inbox: new SlackInbox(store.sql) };
+  return { store, inbox: new SlackInbox(store.db) };
 }
 
 it('gives messages in the order they were written, not the order they came', () => {
@@ -26,7 +26,7 @@ it('still refuses a repeat after its row is pruned, and prunes nothing that wait
   inbox.finish(message(1));
   inbox.prune(Date.now() + 1);
 
-  expect(store.sql.all('SELECT ts FROM slack_inbox')).toEqual([{ ts: message(2).ts }]);
+  expect(store.db.all('SELECT ts FROM slack_inbox')).toEqual([{ ts: message(2).ts }]);
   expect(inbox.add(message(1))).toBe(false);
   expect(inbox.add(message(3))).toBe(true);
 });

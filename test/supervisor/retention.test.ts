@@ -7,6 +7,7 @@ import { verifyChain } from '../../src/engine/journal/verify.js';
 import { Store } from '../../src/engine/store.js';
 import { DAY_MS } from '../../src/engine/supervisor/pass.js';
 import { runPass, Supervisor } from '../../src/engine/supervisor/supervisor.js';
+import { threadUpkeep } from '../../src/front-ends/slack/tables.js';
 import { TmuxServer } from '../../src/host/tmux/server.js';
 import { scratch } from '../support/scratch.js';
 
@@ -24,12 +25,13 @@ function rig() {
   for (const id of ['ended', 'kept']) {
     store.sessions.insert({
       id,
+      phase: id === 'ended' ? 'ended' : 'stopped',
       state: 'closed',
       activeAt: start,
       endedAt: id === 'ended' ? start : undefined,
     });
     mkdirSync(join(sessionsDir, id), { recursive: true });
-    store.cursors.set(`runtime:${id}`, `secret of ${id}`);
+    store.checkpoints.set(id, `secret of ${id}`);
     store.requests.save(id, {
       id: 'r1',
       status: 'closed',
@@ -45,7 +47,10 @@ function rig() {
   const tmux = new TmuxServer({ socketPath: join(dir, 'tmux.sock'), env: process.env });
   const limits = { idleStopHours: 24, archiveAfterHours: 24, retentionDays: 30 };
   const passAfter = (days) =>
-    runPass({ store, tmux, sessionsDir, workDir, limits }, { now: start + days * DAY_MS });
+    runPass(
+      { store, tmux, sessionsDir, workDir, limits, threads: threadUpkeep(store.db) },
+      { now: start + days * DAY_MS },
+    );
   return { store, tmux, limits, sessionsDir, workDir, say, passAfter };
 }
 
@@ -60,7 +65,7 @@ test('an ended session is archived and then emptied, each in its time and once',
   expect(store.journal.lastSeq()).toBe(last);
 
   expect(['ended', 'kept'].map((id) => existsSync(join(sessionsDir, id)))).toEqual([false, true]);
-  store.sql.pragma('wal_checkpoint(TRUNCATE)');
+  store.db.pragma('wal_checkpoint(TRUNCATE)');
   const file = readFileSync(store.path, 'latin1');
   expect([file.includes('secret of ended'), file.includes('secret of kept')]).toEqual([false, true]);
   expect(store.journal.readAudit({ sessionId: 'ended' })[0]).toMatchObject({
@@ -124,14 +129,14 @@ test.each([
   const { store, passAfter } = rig();
   await passAfter(1);
   await passAfter(31);
-  store.sql.run(change);
+  store.db.run(change);
   expect(await verifyChain(store)).toMatchObject({ intact: false, seq, fault });
 });
 
 test('entries without a session are due by their number too', () => {
   const { store } = rig();
   const before = store.journal.lastSeq();
-  store.sql.run(
+  store.db.run(
     `WITH RECURSIVE count (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM count WHERE n < ?)
      INSERT INTO journal (at, kind, via, actor, body_hash, hash) SELECT 1, 'command', 'cli', 'local', '', '' FROM count`,
     KEPT_LOOSE_ENTRIES + 7,

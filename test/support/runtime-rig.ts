@@ -67,7 +67,7 @@ class Rig {
     this.session = {
       id: 'rig1',
       runtime: runtime.name,
-      reads: runtime.reads,
+      inputKind: runtime.inputKind,
       repo: 'playground',
       cwd: this.cwd,
       profile: 'host',

@@ -1,6 +1,6 @@
 // Each function of the daemon that works on outside text, with the longest text that reaches it.
 
-import { commandLineIn, parseWords } from '../../../src/api/words.js';
+import { commandLineIn, parseWords } from '../../../src/api/verbs.js';
 import { HeroError } from '../../../src/domain/errors.js';
 import { LONGEST_MARKDOWN, markdownTokens } from '../../../src/domain/markdown.js';
 import { oneLine, withoutControls } from '../../../src/domain/text.js';
@@ -23,17 +23,16 @@ import { asBareText, asPlainBlocks } from '../../../src/front-ends/slack/render/
 import { attachmentOf, renderOpenRequest } from '../../../src/front-ends/slack/render/request.js';
 import { onAnswer, onAnswerDraft } from '../../../src/front-ends/slack/thread/answers.js';
 import { breakOutput, onOutput, onTerminalDraft } from '../../../src/front-ends/slack/thread/output.js';
-import { newThreadState, Thread } from '../../../src/front-ends/slack/thread/thread.js';
+import { Thread } from '../../../src/front-ends/slack/thread/thread.js';
 import { LineTerminal } from '../../../src/host/capture/line-terminal.js';
 import { wholePrefixLength } from '../../../src/host/capture/spool.js';
 import { redactFile } from '../../../src/host/files/redact-file.js';
 import { denialsIn } from '../../../src/host/sandbox/denials.js';
 import { harmOf } from '../../../src/policy/destructive.js';
 import { endsInsideKey, hideRestOfKey } from '../../../src/policy/private-keys.js';
-import { createRedactor } from '../../../src/policy/redaction.js';
+import { createRedactor, redactedJson } from '../../../src/policy/redaction.js';
 import { straighten } from '../../../src/policy/straighten.js';
 import { fenceUntrusted } from '../../../src/policy/untrusted.js';
-import { redactedJson } from '../../../src/store/redact-strings.js';
 import { DUMMY_TOKENS } from '../../../test/support/dummy-secrets.js';
 import { FRAGMENTS, OWN_SECRET } from '../../../test/support/hostile-text.js';
 
@@ -68,8 +67,8 @@ function subject(name: string, fragments: string[], lengths: number[], call: (te
 /** A thread in a turn. Its messages are serialised, as storing them does, and go nowhere. */
 function newThread() {
   const turn = { id: 't', runningSteps: {}, streaming: {}, finishedMessages: [] };
-  const parts = { wish: (_id, _key, wish) => JSON.stringify(wish), remove() {}, get() {}, mayBeShown() {} };
-  return new Thread({ id: 's', streaming: 'live' }, { ...newThreadState(), turn }, parts);
+  const parts = { put: (_id, _key, part) => JSON.stringify(part), remove() {}, get() {}, mayBeShown() {} };
+  return new Thread({ id: 's', streaming: 'live' }, { serial: 0, conversation: {}, turn }, parts);
 }
 
 function showRequest(request) {
@@ -149,7 +148,7 @@ export const SUBJECTS: Subject[] = [
   subject('Control characters', output, [INPUT], withoutControls),
 
   subject('Incoming mrkdwn', slack, [INPUT], (text) =>
-    typedText({ text }, { reads: 'commands', botUserId: 'U1' }),
+    typedText({ text }, { inputKind: 'commands', botUserId: 'U1' }),
   ),
   {
     name: 'Incoming rich text',
@@ -157,7 +156,7 @@ export const SUBJECTS: Subject[] = [
     lengths: [SLACK_MESSAGE / 5, SLACK_MESSAGE],
     run(text, timed) {
       const message = composed(text);
-      timed(() => typedText(message, { reads: 'prose' }));
+      timed(() => typedText(message, { inputKind: 'prose' }));
     },
   },
   subject('The repo that a message names', slack, [INPUT], (text) => repoNamedIn(text, [{ name: 'a' }])),

@@ -5,11 +5,10 @@ import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Logger } from 'pino';
 import writeFileAtomic from 'write-file-atomic';
-import type { Caller } from '../../api/engine.js';
+import type { BridgeProof, Caller } from '../../api/engine.js';
 import type { Settings } from '../../config/settings.js';
 import { sha256 } from '../../domain/digest.js';
 import type { SessionId } from '../../domain/session.js';
-import type { BridgeProof } from '../../front-ends/control/protocol.js';
 import type { TmuxServer } from '../../host/tmux/server.js';
 import { OUTSIDER_PREFIX, UNIDENTIFIED, whyWithheld } from '../../policy/bridge.js';
 import type { BridgeOffer, McpServer } from '../../runtimes/kit/bridge-offer.js';
@@ -51,10 +50,10 @@ export async function offerBridge(
     ...server(tokenFileOf(settings.paths.sessions, id)),
     decline(why) {
       const text = `This session has no Hero bridge: ${why}`;
-      if (store.cursors.get(`bridge:${id}`) === text) return;
+      if (record.bookkeeping.bridgeNotice === text) return;
       store.transaction(() => {
-        store.cursors.set(`bridge:${id}`, text);
-        record.tell('info', text);
+        record.updateBookkeeping({ bridgeNotice: text });
+        record.notify('info', text);
       });
     },
   };
@@ -67,7 +66,7 @@ interface Machine {
 }
 
 /** Who a bridge is, in the daemon's eyes. Whatever is in doubt is `UNIDENTIFIED`, which may do nothing. */
-export async function identifyBridge(proof: BridgeProof, machine: Machine): Promise<Omit<Caller, 'trail'>> {
+export async function identifyBridge(proof: BridgeProof, machine: Machine): Promise<Omit<Caller, 'traceId'>> {
   const callerOf = (id: string, sessionId?: SessionId) => ({
     actor: { via: 'bridge', id } as const,
     sessionId,

@@ -5,7 +5,7 @@ import { HeroError } from '../../domain/errors.js';
 import { SAFE_KEYS, safeKey } from '../../domain/keys.js';
 import type { Session } from '../../domain/session.js';
 import { isLive } from '../../domain/session.js';
-import { type Context, sessionCommand } from '../commands/command.js';
+import { type Context, sessionVerb } from '../commands/command.js';
 import { interrupt } from '../commands/lifecycle.js';
 import { send } from '../commands/send.js';
 import { key, MAX_KEYS } from '../commands/terminal.js';
@@ -17,7 +17,7 @@ const INTERRUPTS = ['C-c', 'Escape'];
 
 type OnSession = Context & { session: Session };
 
-export const sendKeys = sessionCommand({
+export const sendKeys = sessionVerb({
   name: 'tmux_send_keys',
   summary:
     'Send a worker text or keys. Text is submitted whole, with Enter: to a shell as a command or as input to its running program, to an agent as a prompt. An agent takes no key but C-c or Escape, which interrupt it. Nothing is sent while the worker waits for a person.',
@@ -69,11 +69,11 @@ function submit(context: OnSession, text: string, keys: string[]): Reply | Promi
 }
 
 function press(context: OnSession, keys: string[]): Reply | Promise<Reply> {
-  const { reads, turnId } = context.session;
+  const { inputKind, turnId } = context.session;
   const meant = keys.map((name) => safeKey(name) ?? name);
   if (meant.length === 0) throw new HeroError('invalid_input', 'Give `text` or `keys`.');
 
-  if (reads === 'prose') {
+  if (inputKind === 'prose') {
     if (meant.every((name) => INTERRUPTS.includes(name))) return interrupt.run(context, {});
     throw new HeroError(
       'not_allowed',

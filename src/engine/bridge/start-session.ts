@@ -8,7 +8,7 @@ import { PROFILES, type Session } from '../../domain/session.js';
 import { shellWord } from '../../host/tmux/quoting.js';
 import { assertAdmitted, assertRoomForWorker, workerProfile } from '../../policy/bridge.js';
 import type { Runtime } from '../../runtimes/kit/runtime.js';
-import { type Context, globalCommand } from '../commands/command.js';
+import { type Context, globalVerb } from '../commands/command.js';
 import { newInput } from '../commands/send.js';
 import { findRepo, placementOf, planSession, runtimeNamed } from '../commands/start.js';
 import type { NewSession } from '../sessions/manager.js';
@@ -36,7 +36,7 @@ const input = z.strictObject({
   repo: z.string().optional().describe('Only outside a Hero session: a repo from workspace_status'),
 });
 
-export const startSession = globalCommand({
+export const startSession = globalVerb({
   name: 'tmux_start_session',
   summary:
     'Start a worker in a pane of its own: a shell that runs `command`, or an `agent` with a `prompt`. It shares your workspace, and runs on after this call. Follow it with wait_for_output.',
@@ -52,7 +52,7 @@ export const startSession = globalCommand({
     const repo = await findRepo(settings().repos, given.repo ?? parent?.repo, given.cwd);
     const profile = workerProfile(repo, parent, given.profile);
     const cwd = parent?.cwd ?? repo.path;
-    const first = await firstInput(cwd, given.cwd, runtime.reads, text);
+    const first = await firstInput(cwd, given.cwd, runtime.inputKind, text);
     const plan = await planSession(context, { runtime, repo, profile, cwd });
 
     // Nothing is awaited from here on, so neither a second call nor the parent's end can come in between.
@@ -62,10 +62,10 @@ export const startSession = globalCommand({
     const worker = sessions.create(
       { ...plan, ...placeOf(context, repo, parent) },
       caller,
-      newInput(caller, runtime.reads, first, false),
+      newInput(caller, runtime.inputKind, first, false),
     );
     if (parent) {
-      const where = worker.channel ? ' It has its own thread in this channel.' : '';
+      const where = worker.origin ? ' It has its own thread beside this one.' : '';
       const said = `Started worker \`${worker.id}\` (${runtime.name}).${where}`;
       store.journal.append(parent.id, { kind: 'notice', level: 'info', text: said }, caller);
     }
@@ -77,9 +77,9 @@ function jobOf(
   context: Context,
   { command, agent, prompt }: z.output<typeof input>,
 ): { runtime: Runtime; text: string } {
-  const shell = [...context.runtimes.values()].find(({ reads }) => reads === 'commands');
+  const shell = [...context.runtimes.values()].find(({ inputKind }) => inputKind === 'commands');
   const runtime = agent === undefined ? shell : runtimeNamed(context, agent);
-  const [text, other] = runtime?.reads === 'commands' ? [command, prompt] : [prompt, command];
+  const [text, other] = runtime?.inputKind === 'commands' ? [command, prompt] : [prompt, command];
   if (runtime && text !== undefined && other === undefined) return { runtime, text };
   throw new HeroError('invalid_input', 'Give either `command`, or `agent` and `prompt`.');
 }
@@ -89,26 +89,31 @@ function placeOf(
   context: Context,
   repo: RepoSettings,
   parent: Session | undefined,
-): Pick<NewSession, 'owner' | 'channel' | 'parentId' | 'startedBy'> {
-  if (parent) return { owner: parent.owner, channel: parent.channel, parentId: parent.id };
+): Pick<NewSession, 'owner' | 'origin' | 'parentId' | 'startedBy'> {
+  if (parent)
+    return {
+      owner: parent.owner,
+      origin: parent.origin && { place: parent.origin.place },
+      parentId: parent.id,
+    };
   const { caller } = context;
   const local = { ...caller, actor: { ...caller.actor, id: LOCAL_USER } };
   return { ...placementOf({ ...context, caller: local }, repo, true), startedBy: caller.actor.id };
 }
 
 /**
- * A worker's first input, which takes it to its folder. It is launched in the workspace itself: walls drawn
+ * A worker's first input, which takes it to its folder. It is launched in the workspace itself: a sandbox drawn
  * around a folder such as `.git/hooks` would open it, and an agent would load settings that its parent wrote there.
  */
 export async function firstInput(
   workspace: string,
   folder: string | undefined,
-  reads: Session['reads'],
+  inputKind: Session['inputKind'],
   text: string,
 ): Promise<string> {
   const inner = folder === undefined ? '' : await innerPath(workspace, folder);
   if (inner === '') return text;
-  if (reads === 'prose') return `Work in the folder ${JSON.stringify(inner)}.\n\n${text}`;
+  if (inputKind === 'prose') return `Work in the folder ${JSON.stringify(inner)}.\n\n${text}`;
   return `cd ${shellWord(`./${inner}`)} && ${/[;&|#\n]/.test(text) ? `{\n${text}\n}` : text}`;
 }
 

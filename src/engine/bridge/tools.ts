@@ -3,7 +3,7 @@ import { HeroError } from '../../domain/errors.js';
 import { descendantsOf } from '../../domain/session.js';
 import { currentBranch } from '../../host/git/git.js';
 import { MAX_WORKER_DEPTH, MAX_WORKERS, widestProfile } from '../../policy/bridge.js';
-import { type Command, globalCommand, sessionCommand } from '../commands/command.js';
+import { globalVerb, sessionVerb, type Verb } from '../commands/command.js';
 import { sendFile, workspaceFile } from '../commands/files-out.js';
 import { redactedScreen } from '../commands/terminal.js';
 import { assertNotOwn, ownSession, reachableSessions, sessionField, summaryOf } from './reach.js';
@@ -16,7 +16,7 @@ import { waitForOutput } from './wait-for-output.js';
 const MARGIN_LINES = 120;
 const MAX_NOTE_BYTES = 2500;
 
-export const workspaceStatus = globalCommand({
+export const workspaceStatus = globalVerb({
   name: 'workspace_status',
   summary: 'Show your own Hero session, where you may start workers, and the workers that you have.',
   access: 'member',
@@ -47,7 +47,7 @@ export const workspaceStatus = globalCommand({
   },
 });
 
-export const listSessions = globalCommand({
+export const listSessions = globalVerb({
   name: 'tmux_list_sessions',
   summary: 'List your own session and your workers, with their states.',
   access: 'member',
@@ -67,7 +67,7 @@ const LINES = { least: 1, usual: 80, most: 500 };
 
 const range = `must be a whole number from ${LINES.least} to ${LINES.most}`;
 
-export const capturePane = sessionCommand({
+export const capturePane = sessionVerb({
   name: 'tmux_capture_pane',
   summary: "Read the last lines of a session's pane, with secrets redacted. Do this before you type into it.",
   access: 'owner',
@@ -84,7 +84,7 @@ export const capturePane = sessionCommand({
   },
 });
 
-export const stopSession = sessionCommand({
+export const stopSession = sessionVerb({
   name: 'stop_session',
   summary: 'Stop a worker and its own workers, ending all their processes.',
   access: 'owner',
@@ -101,9 +101,9 @@ export const stopSession = sessionCommand({
   },
 });
 
-export const notify = globalCommand({
+export const notify = globalVerb({
   name: 'notify',
-  summary: "Post a short note, a file from the workspace, or both to your own session's Slack thread.",
+  summary: "Post a short note, a file from the workspace, or both to your own session's thread.",
   access: 'member',
   via: ['bridge'],
   queuesText: true,
@@ -120,11 +120,8 @@ export const notify = globalCommand({
     const { store, caller } = context;
     const session = ownSession(context);
     if (!text && !file) throw new HeroError('invalid_input', 'Give `text`, `file` or both.');
-    if (!session?.channel) {
-      throw new HeroError(
-        'wrong_state',
-        'You have no Slack thread to post to. Say it in your answer instead.',
-      );
+    if (!session?.origin) {
+      throw new HeroError('wrong_state', 'You have no thread to post to. Say it in your answer instead.');
     }
 
     if (file) await sendFile({ ...context, session }, await workspaceFile({ ...context, session }, file));
@@ -138,7 +135,7 @@ export const notify = globalCommand({
 });
 
 /** The only verbs that the bridge reaches. Each is the MCP tool of its name, and answers with `data`. */
-export const BRIDGE_TOOLS: readonly Command[] = [
+export const BRIDGE_TOOLS: readonly Verb[] = [
   workspaceStatus,
   listSessions,
   capturePane,

@@ -1,16 +1,19 @@
 import { z } from 'zod';
+import type { ConversationEvent, TurnEnding } from '../../api/conversation.js';
+import { saidIn } from '../../api/conversation.js';
+import { conversationAfter } from '../../api/journal-reader.js';
 import { HeroError } from '../../domain/errors.js';
-import type { EventOf, HeroEvent } from '../../domain/events.js';
 import { isLive, type Session, type SessionId } from '../../domain/session.js';
-import { sessionCommand } from '../commands/command.js';
+import { MAX_WAIT_SECONDS } from '../../policy/bridge.js';
+import { sessionVerb } from '../commands/command.js';
+import { JournalFeed } from '../journal/feed.js';
 import type { Store } from '../store.js';
 import { assertNotOwn, sessionField, summaryOf } from './reach.js';
 
-export const MAX_WAIT_SECONDS = 300;
 const USUAL_WAIT_SECONDS = 30;
 const MAX_TEXT_CHARACTERS = 1000;
-/** Unfinished lines stay out of the journal, so they are looked at this often. */
-const DRAFT_MS = 200;
+/** For what changes with no entry, such as the number of waiting inputs. */
+const RECHECK_MS = 200;
 const KEPT_CHARACTERS = 4000;
 
 const GOALS = ['text', 'exit', 'turn_end'] as const;
@@ -19,7 +22,7 @@ type Outcome = Goal | 'stopped' | 'undelivered' | 'timeout';
 
 const seconds = `must be from 0 to ${MAX_WAIT_SECONDS}`;
 
-export const waitForOutput = sessionCommand({
+export const waitForOutput = sessionVerb({
   name: 'wait_for_output',
   summary:
     "Wait until a worker prints a text, its command exits, or its turn ends. All since the worker's newest input counts, also what came before this call. `outcome` says what happened; after a timeout you may wait again.",
@@ -59,14 +62,15 @@ export const waitForOutput = sessionCommand({
 
     const deadline = performance.now() + timeout_seconds * 1000;
     const watch = new OutputWatch(text);
+    const journal = new JournalFeed(store);
     let cursor = after ?? newestInputAt(store, id);
     for (;;) {
       // Read before the events, so that all which led to this state is among them.
       const session = store.sessions.get(id) ?? context.session;
       const isSettled = !session.turnId && store.inputs.countWaiting(id) === 0;
-      for await (const { seq, event } of store.journal.scan({ sessionId: id, after: cursor })) {
+      for await (const { entry, event } of conversationAfter(journal, { sessionId: id, after: cursor })) {
         watch.take(event);
-        cursor = seq;
+        cursor = entry.seq;
         if (watch.found) break;
       }
 
@@ -79,7 +83,7 @@ export const waitForOutput = sessionCommand({
         const result = { outcome, exit_code: ended?.exitCode, error: undelivered ?? ended?.error, output };
         return { text: '', data: { ...summaryOf(store, session), ...result, cursor } };
       }
-      await store.journal.changed(DRAFT_MS);
+      await store.journal.changed(Math.min(RECHECK_MS, deadline - performance.now()));
     }
   },
 });
@@ -96,7 +100,7 @@ function outcomeOf(
   if (undelivered) return 'undelivered';
   if (!ended || !isSettled) return undefined;
 
-  if (session.reads === 'prose') return goal === 'exit' ? undefined : 'turn_end';
+  if (session.inputKind === 'prose') return goal === 'exit' ? undefined : 'turn_end';
   // A command that succeeded may have left a background job, which can still print the text.
   if (goal === 'text') return ended.exitCode === 0 ? undefined : 'exit';
   return goal;
@@ -112,21 +116,16 @@ export class OutputWatch {
   /** The end of the output; once the text is found, the part around it. */
   output = '';
   found = false;
-  ended?: EventOf<'turn.ended'>;
+  ended?: TurnEnding;
   /** Why the newest input did not arrive, or may not have. */
   undelivered?: string;
 
   /** `wanted` is at most half of what is kept, so it is found across the border of two events too. */
   constructor(private readonly wanted?: string) {}
 
-  take(event: HeroEvent): void {
+  take(event: ConversationEvent): void {
+    this.add(saidIn(event));
     switch (event.kind) {
-      case 'output':
-        this.add(event.text);
-        break;
-      case 'message':
-        this.add(`${event.markdown}\n`);
-        break;
       case 'input.queued':
       case 'input.dispatched':
       case 'turn.started':

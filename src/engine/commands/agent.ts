@@ -1,9 +1,10 @@
 import { z } from 'zod';
+import { inputText } from '../../api/verbs.js';
 import { HeroError } from '../../domain/errors.js';
-import { sessionCommand } from './command.js';
-import { inputText, modelName, queueAction } from './send.js';
+import { sessionVerb } from './command.js';
+import { modelName, queueAction } from './send.js';
 
-export const model = sessionCommand({
+export const model = sessionVerb({
   name: 'model',
   summary: 'Show the model, or switch it for this session',
   access: 'owner',
@@ -21,7 +22,7 @@ export const model = sessionCommand({
   },
 });
 
-export const clear = sessionCommand({
+export const clear = sessionVerb({
   name: 'clear',
   summary: 'Give the agent a fresh context',
   access: 'owner',
@@ -30,7 +31,7 @@ export const clear = sessionCommand({
   run: (context) => queueAction(context, { type: 'clear' }, '!clear'),
 });
 
-export const compact = sessionCommand({
+export const compact = sessionVerb({
   name: 'compact',
   summary: 'Have the agent summarise its context',
   access: 'owner',
@@ -39,7 +40,7 @@ export const compact = sessionCommand({
   run: (context) => queueAction(context, { type: 'compact' }, '!compact'),
 });
 
-export const plan = sessionCommand({
+export const plan = sessionVerb({
   name: 'plan',
   summary: 'Have the agent plan before it changes anything; `off` ends that',
   access: 'owner',
@@ -53,7 +54,7 @@ export const plan = sessionCommand({
   },
 });
 
-export const execute = sessionCommand({
+export const execute = sessionVerb({
   name: 'execute',
   summary: 'Run the last plan in a fresh context',
   access: 'owner',
@@ -73,7 +74,7 @@ export const execute = sessionCommand({
   },
 });
 
-export const verbose = sessionCommand({
+export const verbose = sessionVerb({
   name: 'verbose',
   summary: 'List each tool step, or stop listing them',
   access: 'owner',

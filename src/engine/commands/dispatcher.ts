@@ -1,62 +1,70 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Logger } from 'pino';
 import { z } from 'zod';
-import { AmbiguousSession, type Caller, type Gateway, type Reply } from '../../api/engine.js';
-import { commandLineIn, firstWord, parseWords, unquote, usageOf } from '../../api/words.js';
+import { stateInWords } from '../../api/describe.js';
+import type { Command } from '../../api/engine.js';
+import { type Caller, MAY_HAVE_RUN, type Reply } from '../../api/engine.js';
+import type { FrontEndVerb } from '../../api/verbs.js';
+import { commandLineIn, firstWord, parseWords, unquote, usageOf } from '../../api/verbs.js';
 import { HeroError, messageOf } from '../../domain/errors.js';
-import { isLive, isMirror, type Session, type SessionId } from '../../domain/session.js';
+import { isLive, type Session } from '../../domain/session.js';
+import { listed } from '../../domain/text.js';
 import { assertAdmitted, reaches } from '../../policy/bridge.js';
 import { RateLimit } from '../../policy/rate-limit.js';
 import { type Access, type Role, refusalFor, roleOf } from '../../policy/roles.js';
 import { storageError } from '../../store/database.js';
-import { lastRollback, MAY_HAVE_RUN } from '../journal/rollback.js';
+import { lastRollback } from '../journal/rollback.js';
 import type { Store } from '../store.js';
-import { type Command, isOffered, type Services, suits } from './command.js';
+import { isOffered, type Services, suits, type Verb } from './command.js';
 import { isStale } from './send.js';
 
 const namesSession = z.object({ session: z.string().optional() });
 
 /** The one way in for every front end: it finds the verb and the session, authorises, validates and audits. */
-export class Dispatcher implements Gateway {
-  private readonly guards: Guards;
+export class Dispatcher {
+  private readonly verbs: Verb[];
+  private readonly inputRate = new RateLimit();
 
   constructor(
-    private readonly commands: readonly Command[],
+    verbs: readonly Verb[],
     private readonly services: Services,
     private readonly log: Logger,
   ) {
-    this.guards = new Guards(services);
+    this.verbs = [...verbs];
   }
 
-  run(verb: string, input: unknown, caller: Caller): Promise<Reply> {
-    return this.dispatch(verb, caller, () => input);
+  add(verbs: FrontEndVerb[]): void {
+    for (const verb of verbs)
+      this.verbs.push({ ...verb, onSession: false, run: ({ caller }, input) => verb.run(input, caller) });
   }
 
-  runLine(line: string, caller: Caller): Promise<Reply> {
-    const [verb, rest] = firstWord(line);
-    return this.dispatch(verb.toLowerCase() || 'help', caller, (command) =>
-      this.readWords(command, rest, caller),
-    );
-  }
-
-  say(text: string, caller: Caller & { sessionId: SessionId }): Promise<Reply> {
-    if (caller.attachments && text.trim() === '') return this.run('send-files', {}, caller);
+  run(command: Command): Promise<Reply> {
+    const { caller } = command;
+    if ('verb' in command) return this.dispatch(command.verb, caller, () => command.input);
+    if ('line' in command) {
+      const [name, rest] = firstWord(command.line);
+      return this.dispatch(name.toLowerCase() || 'help', caller, (verb) =>
+        this.readWords(verb, rest, caller),
+      );
+    }
+    const { reply: text } = command;
+    if (caller.attachments && text.trim() === '') return this.run({ caller, verb: 'send-files' });
     const line = commandLineIn(text);
-    return line ? this.runLine(line, caller) : this.run('send', { text, straighten: true }, caller);
+    return this.run(line ? { caller, line } : { caller, verb: 'send', input: { text, straighten: true } });
   }
 
-  worksOnFullDisk(line: string): boolean {
-    const verb = firstWord(line)[0].toLowerCase();
-    return this.commands.some((command) => command.name === verb && needsNoRoom(command));
+  get fullDiskVerbs(): string[] {
+    return this.verbs.filter(needsNoRoom).map(({ name }) => name);
   }
 
-  private async dispatch(verb: string, from: Caller, read: (command: Command) => unknown): Promise<Reply> {
+  private async dispatch(verb: string, from: Caller, read: (command: Verb) => unknown): Promise<Reply> {
     const { store } = this.services;
     let caller = from;
     let session = caller.sessionId ? store.sessions.get(caller.sessionId) : undefined;
     try {
       if (from.sentAt && from.sentAt <= (lastRollback(store)?.until ?? 0))
         caller = { ...from, doubt: from.doubt ?? MAY_HAVE_RUN };
-      const command = this.commands.find(({ name }) => name === verb);
+      const command = this.verbs.find(({ name }) => name === verb);
       // Whoever may do nothing at all learns nothing, not even which verbs and sessions there are.
       this.authorise(caller, 'reader', session);
       if (!command || !isOffered(command, caller.actor.via)) throw unknownVerb(verb, caller);
@@ -65,15 +73,12 @@ export class Dispatcher implements Gateway {
       if (command.onSession) session = findSession(store, validate(namesSession, given).session, caller);
       const role = this.authorise(caller, command.access, session);
       if (!suits(command, session)) throw notForShells(command);
-      if (command.needsProgram && session && isMirror(session)) throw notForMirrors(command);
+      if (command.needsProgram && session && session.phase === 'mirrored') throw notForMirrors(command);
       const input = validate(command.input, given, usageHint(command, caller));
-      this.guards.refuseCredentials(input, caller);
-      if (command.queuesText) this.guards.countInput(caller);
+      this.refuseCredentials(input, caller);
+      if (command.queuesText) this.countInput(caller);
       this.admit(command, input, caller, session);
-      const reply = await command.run(
-        { ...this.services, caller, role, session, commands: this.commands },
-        input,
-      );
+      const reply = await command.run({ ...this.services, caller, role, session, verbs: this.verbs }, input);
       // What was acknowledged must outlast a power cut. If that fails, the command has still taken effect.
       if (!command.readOnly)
         await store.disk.sync().catch((err) => this.log.error({ err }, 'Could not sync'));
@@ -83,7 +88,7 @@ export class Dispatcher implements Gateway {
     }
   }
 
-  private readWords(command: Command, line: string, caller: Caller): unknown {
+  private readWords(command: Verb, line: string, caller: Caller): unknown {
     const [first, rest] = firstWord(line);
     // In a thread, every word belongs to the verb: `!send k3x9fd` sends those letters.
     const startsWithSession = command.words
@@ -110,11 +115,37 @@ export class Dispatcher implements Gateway {
     return role;
   }
 
+  private refuseCredentials(given: unknown, caller: Caller): void {
+    if (!caller.heldCredential && !this.holdsCredential(given)) return;
+    throw new HeroError(
+      'invalid_input',
+      'That looks like it holds a credential, so Hero neither delivered nor stored it. Rotate the credential and delete the message. To give a session a secret, name its variable in `HERO_PASS_ENV`.',
+    );
+  }
+
+  private countInput({ actor }: Caller): void {
+    const limit = this.services.settings().maxInputsPerMinute;
+    if (this.inputRate.admits(actor.id, limit)) return;
+    throw new HeroError(
+      'limit_reached',
+      `You have sent ${limit} inputs in a minute, so this one was not taken. Wait a little, or raise \`HERO_MAX_INPUTS_PER_MINUTE\`.`,
+    );
+  }
+
+  private holdsCredential(value: unknown): boolean {
+    if (typeof value === 'string') return this.services.store.redact(value) !== value;
+    return (
+      typeof value === 'object' &&
+      value !== null &&
+      Object.values(value).some((item) => this.holdsCredential(item))
+    );
+  }
+
   /** Writes the audit entry, unless the command is too old to run or has been run before. */
-  private admit(command: Command, input: unknown, caller: Caller, session: Session | undefined): void {
-    const { journal, disk } = this.services.store;
+  private admit(command: Verb, input: unknown, caller: Caller, session: Session | undefined): void {
+    const { journal } = this.services.store;
     if (command.readOnly && (caller.actor.via === 'cli' || caller.actor.via === 'dashboard')) return;
-    const seen = journal.read({ trail: caller.trail, kinds: ['command'], limit: 1 }).length > 0;
+    const seen = journal.read({ traceId: caller.traceId, kinds: ['command'], limit: 1 }).length > 0;
     if (seen && command.once) {
       throw new HeroError(
         'unavailable',
@@ -133,7 +164,7 @@ export class Dispatcher implements Gateway {
     }
     if (seen) return;
     const event = { kind: 'command', verb: command.name, input } as const;
-    if (needsNoRoom(command)) disk.audit(session?.id, event, caller);
+    if (needsNoRoom(command)) journal.audit(session?.id, event, caller);
     else journal.append(session?.id, event, caller);
   }
 
@@ -150,9 +181,9 @@ export class Dispatcher implements Gateway {
     const event = { kind: 'command.refused', verb, code: told.code, why: told.message } as const;
     try {
       // A front end tries a command again for as long as it cannot store it, or cannot pass on the refusal.
-      const earlier = store.journal.read({ trail: caller.trail, kinds: ['command.refused'], limit: 1 });
+      const earlier = store.journal.read({ traceId: caller.traceId, kinds: ['command.refused'], limit: 1 });
       if (earlier.length === 0 && !(told.code === 'storage' && store.disk.isFull))
-        store.disk.audit(session?.id, event, caller);
+        store.journal.audit(session?.id, event, caller);
     } catch (failure) {
       return storageError(failure, store.path) ?? told;
     }
@@ -160,7 +191,7 @@ export class Dispatcher implements Gateway {
   }
 }
 
-function needsNoRoom({ readOnly = false, worksOnFullDisk = false }: Command): boolean {
+function needsNoRoom({ readOnly = false, worksOnFullDisk = false }: Verb): boolean {
   return readOnly || worksOnFullDisk;
 }
 
@@ -175,7 +206,7 @@ function validate<Output>(schema: z.ZodType<Output>, given: unknown, usage = '')
   throw new HeroError('invalid_input', [...problems, usage].join(' ').trim());
 }
 
-function usageHint(command: Command, { sessionId, actor }: Caller): string {
+function usageHint(command: Verb, { sessionId, actor }: Caller): string {
   const elsewhere = actor.via === 'cli' ? 'hero ' : '/hero ';
   const prefix = sessionId ? '!' : elsewhere;
   const session = command.onSession && !sessionId ? ' <session>' : '';
@@ -184,14 +215,14 @@ function usageHint(command: Command, { sessionId, actor }: Caller): string {
     : `Usage: \`${`${prefix}${command.name}${session} ${usageOf(command)}`.trim()}\``;
 }
 
-function notForShells({ name }: Command): HeroError {
+function notForShells({ name }: Verb): HeroError {
   return new HeroError(
     'unsupported',
     `\`!${name}\` is for agents, and this is a shell. \`!help\` lists what works here.`,
   );
 }
 
-function notForMirrors({ name }: Command): HeroError {
+function notForMirrors({ name }: Verb): HeroError {
   return new HeroError(
     'wrong_state',
     `This session mirrors a local one, so \`${name}\` cannot reach it: use its own terminal. A reply continues the conversation under Hero, and \`end\` stops the mirroring.`,
@@ -208,44 +239,11 @@ function unknownVerb(verb: string, caller: Caller): HeroError {
   );
 }
 
-/** The checks on what an authorised caller sends, whichever verb carries it. */
-export class Guards {
-  private readonly inputs = new RateLimit();
-
-  constructor(private readonly services: Pick<Services, 'store' | 'settings'>) {}
-
-  refuseCredentials(given: unknown, caller: Caller): void {
-    if (!caller.heldCredential && !this.holdsCredential(given)) return;
-    throw new HeroError(
-      'invalid_input',
-      'That looks like it holds a credential, so Hero neither delivered nor stored it. Rotate the credential and delete the message. To give a session a secret, name its variable in `HERO_PASS_ENV`.',
-    );
-  }
-
-  countInput({ actor }: Caller): void {
-    const limit = this.services.settings().maxInputsPerMinute;
-    if (this.inputs.admits(actor.id, limit)) return;
-    throw new HeroError(
-      'limit_reached',
-      `You have sent ${limit} inputs in a minute, so this one was not taken. Wait a little, or raise \`HERO_MAX_INPUTS_PER_MINUTE\`.`,
-    );
-  }
-
-  private holdsCredential(value: unknown): boolean {
-    if (typeof value === 'string') return this.services.store.redact(value) !== value;
-    return (
-      typeof value === 'object' &&
-      value !== null &&
-      Object.values(value).some((item) => this.holdsCredential(item))
-    );
-  }
-}
-
 export function sessionNamed(store: Store, name: string): Session | undefined {
   return store.sessions.get(unquote(name.trim()).toLowerCase());
 }
 
-/** The named session; else the one whose thread the caller is in; else their only one in that channel. */
+/** The named session; else the one whose thread the caller is in; else their only one in that place. */
 export function findSession(store: Store, name: string | undefined, caller: Caller): Session {
   const id = name ?? caller.sessionId;
   if (caller.actor.via === 'bridge') return reachedSession(store, id, caller);
@@ -257,14 +255,28 @@ export function findSession(store: Store, name: string | undefined, caller: Call
   }
 
   const own = store.sessions.current().filter(({ owner, endedAt }) => owner === caller.actor.id && !endedAt);
-  const here = own.filter(({ channel, mirror }) => channel === caller.channel && !mirror);
+  const here = own.filter(
+    ({ origin, mirror }) => !mirror && isDeepStrictEqual(origin?.place, caller.origin?.place),
+  );
   if (here.length === 1 && here[0]) return here[0];
 
   const choices = (here.length > 0 ? here : own).sort(
     (a, b) => Number(isLive(b.state)) - Number(isLive(a.state)) || b.activeAt - a.activeAt,
   );
-  if (choices.length > 0) throw new AmbiguousSession(choices);
+  if (choices.length > 0) throw ambiguous(choices);
   throw new HeroError('not_found', 'You have no session. Start one with `/hero start <runtime> <repo>`.');
+}
+
+function ambiguous(sessions: Session[]): HeroError {
+  const choices = sessions
+    .toSorted((a, b) => b.activeAt - a.activeAt)
+    .map((each) => ({
+      id: each.id,
+      label: [each.id, each.runtime, each.repo, stateInWords(each)].join(' · '),
+    }));
+  return new HeroError('ambiguous', `Name the session: ${listed(sessions.map(({ id }) => id))}.`, {
+    choices,
+  });
 }
 
 /** To a bridge, a session that is out of its reach does not exist. */

@@ -1,45 +1,31 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
+import { assertFilesFit, filesRefused } from '../../api/verbs.js';
 import { workFolders } from '../../config/paths.js';
-import { HeroError } from '../../domain/errors.js';
 import type { SessionId } from '../../domain/session.js';
-import { type AttachedFile, safeName, saveAttachments } from '../../host/files/attachments.js';
+import { safeName, saveAttachments } from '../../host/files/attachments.js';
 import type { Context } from './command.js';
-
-/** For one message. */
-const MOST_FILES = 10;
-const MOST_MEGABYTES = 25;
+import { fetched } from './command.js';
 
 /** Redaction blocks the event loop, so a file is searched in slices. They overlap by more than a token's length. */
 const SLICE_BYTES = 128 * 1024;
 const OVERLAP_BYTES = 8 * 1024;
 
-/** Fetches what the caller attached, saves all of it or none for the session, and gives the paths. */
+/** Saves all that the caller attached, or none of it, for the session, and gives the paths. */
 export async function takeFiles({ caller, store, settings }: Context, id: SessionId): Promise<string[]> {
-  const { attachments = [] } = caller;
-  if (attachments.length > MOST_FILES) {
-    throw refusal(`One message may have ${MOST_FILES} files. Send them in several.`);
-  }
-  let room = MOST_MEGABYTES * 1e6;
-  const tooLarge = refusal(`The files of one message may have ${MOST_MEGABYTES} MB together. Send less.`);
-  if (attachments.reduce((sum, { size = 0 }) => sum + size, 0) > room) throw tooLarge;
-
-  const files: AttachedFile[] = [];
-  for (const attachment of attachments) {
-    const chunks: Uint8Array[] = [];
-    for await (const chunk of attachment.read()) {
-      room -= chunk.length;
-      if (room < 0) throw tooLarge;
-      chunks.push(chunk);
-    }
-    const file = { name: store.redact(attachment.name), bytes: Buffer.concat(chunks) };
+  const attachments = fetched(caller.attachments);
+  assertFilesFit(attachments.map(({ base64 }) => Buffer.byteLength(base64, 'base64')));
+  const files = attachments.map(({ name, base64 }) => ({
+    name: store.redact(name),
+    bytes: Buffer.from(base64, 'base64'),
+  }));
+  for (const file of files) {
     if (await holdsCredential(file.bytes, store.redact)) {
-      throw refusal(
-        `\`${safeName(file.name)}\` looks like it holds a credential. Rotate the credential, delete the file from Slack, and send it again without.`,
+      throw filesRefused(
+        `\`${safeName(file.name)}\` looks like it holds a credential. Rotate the credential, delete the file where you sent it, and send it again without.`,
       );
     }
-    files.push(file);
   }
-  return saveAttachments(workFolders(settings().paths, id).attachments, caller.trail, files);
+  return saveAttachments(workFolders(settings().paths, id).attachments, caller.traceId, files);
 }
 
 /** For an agent. The backticks keep Claude Code from turning an image's path into a placeholder. */
@@ -51,10 +37,6 @@ export function withFiles(prompt: string | undefined, paths: string[]): string {
 /** For a shell's thread, since whatever is added to a command would run. */
 export function filesNotice(paths: string[]): { text: string; block: string } {
   return { text: 'Saved where this shell can read:', block: paths.join('\n') };
-}
-
-function refusal(why: string): HeroError {
-  return new HeroError('invalid_input', `That message was not delivered, and no file was saved. ${why}`);
 }
 
 async function holdsCredential(bytes: Buffer, redact: (text: string) => string): Promise<boolean> {

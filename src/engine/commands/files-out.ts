@@ -6,16 +6,16 @@ import { readWorkspaceFile } from '../../host/files/read-file.js';
 import { redactFile, redactLongText } from '../../host/files/redact-file.js';
 import { changeList, changesInWords } from '../../host/git/change-tracker.js';
 import type { Redactor } from '../../policy/redaction.js';
-import { type Context, sessionCommand } from './command.js';
+import { type Context, sessionVerb } from './command.js';
 
 /** About a screenful. A longer patch is a file. */
 const INLINE_BYTES = 3500;
 
-export const get = sessionCommand({
+export const get = sessionVerb({
   name: 'get',
   summary: 'Send a file from the workspace',
   access: 'owner',
-  via: ['slack', 'cli'],
+  except: ['dashboard', 'personal'],
   words: ['<path...>'],
   input: z.object({ path: z.string().trim().min(1, 'is missing').max(4096, 'is too long') }),
   async run(context, { path }) {
@@ -34,7 +34,7 @@ export async function workspaceFile(
   return { name, title: redacted ? `${path} (redacted)` : path, content };
 }
 
-export const diff = sessionCommand({
+export const diff = sessionVerb({
   name: 'diff',
   summary: 'Show what has changed since the session began',
   access: 'owner',
@@ -54,7 +54,7 @@ export const diff = sessionCommand({
     const text = store.redact(`${what} ${since}.${cut}`);
     const content = await redactPatch(patch.content, store.redact);
     const file = { name: 'changes.diff', title: `Changes in ${session.repo}`, content };
-    if (caller.actor.via !== 'slack') {
+    if (!caller.origin) {
       const files = changes.map(({ path, lines }) => ({ path: store.redact(path), ...lines }));
       return { ...(await replyWithFile(context, file)), text, data: { files, patch: content.toString() } };
     }
@@ -62,8 +62,8 @@ export const diff = sessionCommand({
     // Straight into the thread: the answer to a button would be private, and would come after the file.
     const isShort = content.length <= INLINE_BYTES;
     const block = isShort ? content.toString() : changeList(changes);
-    if (!session.channel) return { text, block: store.redact(block) };
-    if (store.journal.read({ trail: caller.trail, kinds: ['notice'], limit: 1 }).length === 0)
+    if (!session.origin) return { text, block: store.redact(block) };
+    if (store.journal.read({ traceId: caller.traceId, kinds: ['notice'], limit: 1 }).length === 0)
       store.journal.append(session.id, { kind: 'notice', level: 'info', text, block }, caller);
     if (!isShort) return replyWithFile(context, file);
     return { text: caller.sessionId ? '' : `The diff is in the thread of \`${session.id}\`.` };
@@ -83,28 +83,28 @@ export interface OutgoingFile {
   content: Buffer;
 }
 
-/** Once this resolves, the file reaches the session's thread once, even across restarts. A known trail sends nothing. */
+/** Once this resolves, the file reaches the session's thread once, even across restarts. A known trace id sends nothing. */
 export async function sendFile(
   { store, caller, session }: Pick<Context, 'store' | 'caller'> & { session: Session },
   { name, title, content }: OutgoingFile,
 ): Promise<void> {
-  if (!session.channel || session.state === 'archived') {
-    throw new HeroError('wrong_state', 'This session has no open Slack thread to send a file to.');
+  if (!session.origin || session.state === 'archived') {
+    throw new HeroError('wrong_state', 'This session has no open thread to send a file to.');
   }
   if (content.length === 0) throw new HeroError('invalid_input', `\`${name}\` is empty.`);
-  if (store.journal.read({ trail: caller.trail, kinds: ['file'], limit: 1 }).length > 0) return;
+  if (store.journal.read({ traceId: caller.traceId, kinds: ['file'], limit: 1 }).length > 0) return;
 
   const snapshot = await store.snapshots.save(session.id, content);
   store.journal.append(session.id, { kind: 'file', name, title, snapshot, bytes: content.length }, caller);
 }
 
-/** Answers with a file: in the thread for a caller in Slack, and in the reply itself for any other. */
+/** Answers with a file: in the thread for a caller whose front end has threads, else in the reply itself. */
 export async function replyWithFile(
   context: Context & { session: Session },
   file: OutgoingFile,
 ): Promise<Reply> {
   const { caller, session } = context;
-  if (caller.actor.via !== 'slack') {
+  if (!caller.origin) {
     return { text: '', file: { name: file.name, base64: file.content.toString('base64') } };
   }
   await sendFile(context, file);

@@ -1,11 +1,11 @@
 import { z } from 'zod';
 import { HeroError } from '../../domain/errors.js';
 import { listed } from '../../domain/text.js';
-import { sessionCommand } from './command.js';
+import { sessionVerb } from './command.js';
 
 const MAX_GUESTS = 50;
 
-/** Mentions as Slack sends them or as they read, or bare member ids. */
+/** Mentions as they are sent or as they read, or bare member ids. */
 const people = z
   .string()
   .transform((text) =>
@@ -22,14 +22,14 @@ const people = z
       .max(MAX_GUESTS),
   );
 
-export const invite = sessionCommand({
+export const invite = sessionVerb({
   name: 'invite',
   summary: 'Let people send prompts to this agent',
   access: 'owner',
   words: ['<people...>'],
   input: z.object({ people }),
   run({ sessions, session, caller, role, settings }, input) {
-    if (session.reads === 'commands') {
+    if (session.inputKind === 'commands') {
       throw new HeroError('unsupported', 'A shell takes no guests, since all that they typed would run.');
     }
     const outsider = input.people.find((user) => !settings().allowedUsers.includes(user));
@@ -50,7 +50,7 @@ export const invite = sessionCommand({
   },
 });
 
-export const kick = sessionCommand({
+export const kick = sessionVerb({
   name: 'kick',
   summary: 'Take an invitation back',
   access: 'owner',

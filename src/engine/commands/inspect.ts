@@ -1,27 +1,28 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { z } from 'zod';
-import { ago, columns, entryInWords, requestInWords, sessionData, stateInWords } from '../../api/describe.js';
+import { ago, columns, entryInWords, requestInWords, stateInWords } from '../../api/describe.js';
 import { acceptsConnections } from '../../config/sockets.js';
 import { messageOf } from '../../domain/errors.js';
 import type { Entry } from '../../domain/events.js';
+import { AUDIT_ONLY_KINDS } from '../../domain/events.js';
 import type { Session } from '../../domain/session.js';
-import { isStarting, takesInput } from '../../domain/session.js';
+import { isStarting, sessionData, takesInput } from '../../domain/session.js';
 import type { Pane, PaneDetails } from '../../host/tmux/panes.js';
 import type { Driver } from '../../runtimes/kit/runtime.js';
-import type { StoredRequest } from '../sessions/requests.js';
-import { sessionCommand } from './command.js';
+import type { StoredRequest } from '../store.js';
+import { sessionVerb } from './command.js';
 
 const RECENT_ENTRIES = 8;
 const CHECK_MS = 10_000;
-const ROUTINE = ['slack.received', 'slack.sent', 'command', 'session.changed', 'input.accepted'];
+const ROUTINE = [...AUDIT_ONLY_KINDS, 'command', 'session.changed', 'input.accepted'];
 
-export const inspect = sessionCommand({
+export const inspect = sessionVerb({
   name: 'inspect',
   summary: 'Say what it is doing, or why it is stuck',
   access: 'owner',
   readOnly: true,
   input: z.object({}),
-  async run({ store, sessions, session, backlog, settings }) {
+  async run({ store, sessions, session, threads, settings }) {
     const { id } = session;
     const driver = takesInput(session.state) ? sessions.worker(id).program.driver : undefined;
     const [found, ofDriver, ofControl] = await Promise.all([
@@ -36,7 +37,7 @@ export const inspect = sessionCommand({
     const entries = store.journal.read({ sessionId: id, newestFirst: true, limit: 40 });
     const delivered = entries.flatMap(({ event }) => (event.kind === 'input.accepted' ? event.inputId : []));
     const recent = entries.filter(isTelling);
-    const delivery = backlog(id);
+    const delivery = threads.backlog(id);
     const diagnosis = [...broken, diagnose(session, found, requests, broken.length > 0)].join(' ').trim();
 
     const facts = [
@@ -49,7 +50,7 @@ export const inspect = sessionCommand({
         waiting[0] ? `${waiting.length} waiting (${waiting[0].held ?? waiting[0].status})` : 'none waiting',
       ],
       ['channels', broken.length > 0 ? `${broken.length} broken` : 'none broken'],
-      ['slack', session.channel ? (delivery ?? 'up to date') : 'no thread'],
+      [threads.name.toLowerCase(), session.origin ? (delivery ?? 'up to date') : 'no thread'],
       ['attach', `hero attach ${id}`],
     ];
     const history = recent

@@ -1,9 +1,9 @@
 import { z } from 'zod';
 import { stateInWords } from '../../api/describe.js';
 import { isLive } from '../../domain/session.js';
-import { assertNotPaused, confirmation, sessionCommand } from './command.js';
+import { assertNotPaused, confirmation, sessionVerb } from './command.js';
 
-export const pause = sessionCommand({
+export const pause = sessionVerb({
   name: 'pause',
   summary: 'Suspend its processes and hold its input',
   access: 'owner',
@@ -17,7 +17,7 @@ export const pause = sessionCommand({
   },
 });
 
-export const resume = sessionCommand({
+export const resume = sessionVerb({
   name: 'resume',
   summary: 'Continue a paused session, or revive a stopped one',
   access: 'owner',
@@ -32,7 +32,7 @@ export const resume = sessionCommand({
   },
 });
 
-export const stop = sessionCommand({
+export const stop = sessionVerb({
   name: 'stop',
   summary: 'End its processes and keep the conversation',
   access: 'owner',
@@ -49,7 +49,7 @@ export const stop = sessionCommand({
   },
 });
 
-export const end = sessionCommand({
+export const end = sessionVerb({
   name: 'end',
   summary: 'Close it for good',
   access: 'owner',
@@ -62,7 +62,7 @@ export const end = sessionCommand({
   },
 });
 
-export const interrupt = sessionCommand({
+export const interrupt = sessionVerb({
   name: 'interrupt',
   summary: 'Interrupt the running turn or command',
   access: 'owner',

@@ -1,31 +1,22 @@
 import ms from 'ms';
 import { z } from 'zod';
 import type { Caller, Reply } from '../../api/engine.js';
+import { inputText } from '../../api/verbs.js';
 import { HeroError } from '../../domain/errors.js';
 import { answerSchema } from '../../domain/request.js';
 import { MODEL_NAME, type Session } from '../../domain/session.js';
 import { harmOf } from '../../policy/destructive.js';
 import { straighten } from '../../policy/straighten.js';
-import type { Action, NewInput } from '../sessions/inputs.js';
-import { assertNotPaused, type Context, confirmation, sessionCommand } from './command.js';
+import type { Action, NewInput } from '../store.js';
+import { assertNotPaused, type Context, confirmation, sessionVerb } from './command.js';
 import { filesNotice, takeFiles, withFiles } from './files-in.js';
 
-/** More than twice the 40,000 characters that one Slack message can hold. */
-const MAX_INPUT_CHARACTERS = 100_000;
 /** After this long, the sender may have moved on, or done the thing another way. */
 const STALE_AFTER_MS = 10 * 60_000;
 
-export const inputText = z
-  .string()
-  .max(
-    MAX_INPUT_CHARACTERS,
-    `is longer than ${MAX_INPUT_CHARACTERS} characters. Put it in a file, and name the file`,
-  )
-  .refine((text) => text.trim() !== '', 'is empty');
-
 export const modelName = z.string().regex(MODEL_NAME, 'is not the name of a model');
 
-export const send = sessionCommand({
+export const send = sessionVerb({
   name: 'send',
   summary: 'Send text exactly as typed, even if it starts with !',
   access: 'guest',
@@ -35,11 +26,11 @@ export const send = sessionCommand({
   run: (context, { text, straighten }) => deliver(context, text, straighten),
 });
 
-export const sendFiles = sessionCommand({
+export const sendFiles = sessionVerb({
   name: 'send-files',
   summary: 'Send the files of a message that has no text',
   access: 'guest',
-  via: ['slack'],
+  except: ['cli', 'dashboard', 'personal'],
   hidden: true,
   queuesText: true,
   input: z.object({}),
@@ -52,27 +43,31 @@ async function deliver(
   straighten = false,
 ): Promise<Reply> {
   const { store, sessions, session, caller, role } = context;
-  const { id, reads } = session;
-  if (role === 'guest' && reads === 'commands') {
+  const { id, inputKind } = session;
+  if (role === 'guest' && inputKind === 'commands') {
     throw new HeroError('not_allowed', 'Guests may not type into a shell.');
   }
-  const takesFiles = caller.attachments && !session.endedAt && !store.inputs.idOfTrail(caller.trail);
+  const takesFiles = caller.attachments && !session.endedAt && !store.inputs.idByTraceId(caller.traceId);
   const paths = takesFiles ? await takeFiles(context, id) : [];
-  const notice = reads === 'commands' && paths.length > 0 ? filesNotice(paths) : undefined;
+  const notice = inputKind === 'commands' && paths.length > 0 ? filesNotice(paths) : undefined;
   if (notice && !typed) return notice;
   if (!typed && !caller.attachments) throw new HeroError('invalid_input', 'Attach a file to the message.');
 
-  const text = reads === 'prose' ? withFiles(typed, paths) : typed;
+  const text = inputKind === 'prose' ? withFiles(typed, paths) : typed;
   if (caller.doubt) {
-    sessions.askToRepeat(id, newInput(caller, reads, text, straighten));
+    sessions.askToRepeat(id, newInput(caller, inputKind, text, straighten));
     return { text: '' };
   }
   const shown = store.drafts.get(id)?.text;
-  const input = sessions.send(id, newInput(caller, reads, text, straighten));
-  return { ...confirmation(context, `Queued for \`${id}\`.`, { session: id, input, shown }), ...notice };
+  const cursor = store.journal.lastSeq();
+  const input = sessions.send(id, newInput(caller, inputKind, text, straighten));
+  return {
+    ...confirmation(context, `Queued for \`${id}\`.`, { session: id, input, shown, cursor }),
+    ...notice,
+  };
 }
 
-export const answer = sessionCommand({
+export const answer = sessionVerb({
   name: 'answer',
   summary: 'Answer an approval, a question or a plan',
   access: 'owner',
@@ -81,18 +76,26 @@ export const answer = sessionCommand({
   input: z.object({ request: z.string(), answer: answerSchema }),
   run({ sessions, session, caller }, input) {
     assertNotPaused(session);
-    sessions.answer(session.id, input.request, input.answer, { actor: caller.actor, trail: caller.trail });
+    sessions.answer(session.id, input.request, input.answer, {
+      actor: caller.actor,
+      traceId: caller.traceId,
+    });
     return { text: '' };
   },
 });
 
 /** Text on its way to a runtime. `typed` text may have been through a phone's keyboard. */
-export function newInput(caller: Caller, reads: Session['reads'], text: string, typed: boolean): NewInput {
-  const meant = typed && reads === 'commands' ? straighten(text) : text;
-  const harm = reads === 'commands' && harmOf(meant);
+export function newInput(
+  caller: Caller,
+  inputKind: Session['inputKind'],
+  text: string,
+  typed: boolean,
+): NewInput {
+  const meant = typed && inputKind === 'commands' ? straighten(text) : text;
+  const harm = inputKind === 'commands' && harmOf(meant);
   return {
     text: meant,
-    cause: { actor: caller.actor, trail: caller.trail },
+    cause: { actor: caller.actor, traceId: caller.traceId },
     source: caller.source,
     caution:
       [harm && `This would ${harm}.`, caller.doubt ?? staleCaution(caller)].filter(Boolean).join(' ') ||
@@ -115,8 +118,8 @@ export function queueAction(
   const input = store.transaction(() => {
     const id = sessions.send(session.id, { ...queued, action });
     if (prompt === undefined) return id;
-    // A trail names one input, so that a command that is run again queues nothing twice.
-    const cause = { ...queued.cause, trail: `${caller.trail}:prompt` };
+    // A trace id names one input, so that a command that is run again queues nothing twice.
+    const cause = { ...queued.cause, traceId: `${caller.traceId}:prompt` };
     return sessions.send(session.id, { ...queued, text: prompt, cause, needs: id });
   });
   return confirmation(context, `Queued \`${text}\` for \`${session.id}\`.`, { session: session.id, input });

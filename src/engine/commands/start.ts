@@ -1,17 +1,16 @@
 import { realpath, rm } from 'node:fs/promises';
 import { isAbsolute, resolve } from 'node:path';
 import { z } from 'zod';
-import { sessionData } from '../../api/describe.js';
 import type { Reply } from '../../api/engine.js';
+import { inputText } from '../../api/verbs.js';
 import { workFolders } from '../../config/paths.js';
 import { checkRepos } from '../../config/repos.js';
 import type { RepoSettings } from '../../config/settings.js';
 import { HERO, LOCAL_USER } from '../../domain/actor.js';
 import { HeroError } from '../../domain/errors.js';
 import { innermost } from '../../domain/folders.js';
-import { PROFILES, type Profile, type Session } from '../../domain/session.js';
+import { PROFILES, type Profile, type Session, sessionData } from '../../domain/session.js';
 import { listed } from '../../domain/text.js';
-import { channelOfRepo, directChannelOf, repoOfChannel } from '../../front-ends/slack/tables.js';
 import { currentBranch } from '../../host/git/git.js';
 import { planWorktree } from '../../host/git/worktree.js';
 import { assertSandbox } from '../../host/sandbox/check.js';
@@ -21,15 +20,14 @@ import { fenceUntrusted } from '../../policy/untrusted.js';
 import type { Runtime } from '../../runtimes/kit/runtime.js';
 import type { NewSession } from '../sessions/manager.js';
 import { assertInstalled } from '../sessions/program.js';
-import { type Context, globalCommand } from './command.js';
+import { type Context, fetched, globalVerb } from './command.js';
 import { filesNotice, takeFiles, withFiles } from './files-in.js';
-import { inputText, modelName, newInput } from './send.js';
+import { modelName, newInput } from './send.js';
 
 const SHARED_CHECKOUT = '\nAnother live session works in the same checkout. `--worktree` gives each its own.';
-const BARE_MENTION =
-  'I called you into this Slack thread. Say withDeadline how you could help, and wait for my answer.';
+const BARE_MENTION = 'I called you into this thread. Say briefly how you could help, and wait for my answer.';
 
-export const start = globalCommand({
+export const start = globalVerb({
   name: 'start',
   summary: 'Start a session',
   access: 'member',
@@ -58,16 +56,12 @@ export const start = globalCommand({
   }),
   async run(context, input) {
     const { store, caller } = context;
-    const earlier = store.sessions.byTrail(caller.trail);
+    const earlier = store.sessions.byTraceId(caller.traceId);
     if (earlier) return started(context, earlier);
 
     if (input.runtime) runtimeNamed(context, input.runtime);
     const { repos } = context.settings();
-    const repo = await findRepo(
-      repos,
-      input.repo ?? repoOfChannel(store, repos, caller.channel)?.name,
-      input.folder,
-    );
+    const repo = await findRepo(repos, input.repo ?? caller.repo, input.folder);
     const runtime = runtimeNamed(context, input.runtime ?? repo.runtime);
     const profile = input.profile ?? repo.profile;
     if (!mayUseProfile(context.role, profile, repo.profile)) {
@@ -76,7 +70,7 @@ export const start = globalCommand({
         `Only an admin may use the \`${profile}\` profile in \`${repo.name}\`.`,
       );
     }
-    if (input.model && runtime.reads === 'commands') {
+    if (input.model && runtime.inputKind === 'commands') {
       throw new HeroError('invalid_input', `A ${runtime.name} has no model. Leave out \`--model\`.`);
     }
     const plan = await planSession(context, { runtime, repo, profile, cwd: repo.path, model: input.model });
@@ -94,78 +88,99 @@ export const start = globalCommand({
   },
 });
 
-function started({ store, caller }: Context, session: Session): Reply {
-  const { id, runtime, repo, channel } = session;
-  const next = channel
-    ? `Reply in its ${caller.channel ? '' : 'Slack '}thread.`
+/** The caller is the owner. The sender has no role here, and appears only in the audit entry and inside the fence. */
+export const draftReply = globalVerb({
+  name: 'draft-reply',
+  summary: "Have a read-only agent write a reply to someone else's message, the last of `caller.earlier`",
+  access: 'admin',
+  via: ['personal'],
+  hidden: true,
+  input: z.object({ sender: z.string(), task: z.string(), repo: z.string(), session: z.string().optional() }),
+  async run(context, input) {
+    const { store, sessions, caller, runtimes, settings } = context;
+    const prompt = newInput(caller, 'prose', `${input.task}\n\n${earlierMessages(context)}`, false);
+    // After a crash in here, the trace id finds what was done.
+    let id = store.sessions.byTraceId(caller.traceId)?.id ?? input.session;
+    if (!id) {
+      const repo = await findRepo(settings().repos, input.repo);
+      const runtime = [runtimes.get(repo.runtime), ...runtimes.values()].find(
+        (each) => each?.inputKind === 'prose',
+      );
+      if (!runtime)
+        throw new HeroError('unsupported', 'Only an agent answers other people, and Hero has none.');
+      const plan = await planSession(context, { runtime, repo, profile: 'read-only', cwd: repo.path });
+      ({ id } = sessions.create({ ...plan, owner: caller.actor.id, bridgeWithheld: true }, caller, prompt));
+    }
+    sessions.send(id, prompt);
+    return { text: '', data: { session: id } };
+  },
+});
+
+function started({ store, caller, threads }: Context, session: Session): Reply {
+  const { id, runtime, repo, origin } = session;
+  const next = origin
+    ? `Reply in its ${caller.origin ? '' : `${threads.name} `}thread.`
     : `Next: \`hero send ${id} <text> --wait\`, or \`hero attach ${id}\`.`;
   const branch = session.worktree ? `, on its own branch \`${session.branch}\`` : '';
   // A thread has this warning on its card.
-  const shared = session.sharesCheckout && !caller.channel ? SHARED_CHECKOUT : '';
+  const shared = session.sharesCheckout && !caller.origin ? SHARED_CHECKOUT : '';
   return {
     text: `Started \`${id}\`: ${runtime} in ${repo}${branch}. ${next}${shared}`,
-    data: { ...sessionData(session), input: store.inputs.idOfTrail(caller.trail) },
+    data: { ...sessionData(session), input: store.inputs.idByTraceId(caller.traceId) },
   };
 }
 
 /** Creates a session with its first input: the prompt and, for an agent, the caller's files and thread. */
 export async function openSession(context: Context, wanted: NewSession, prompt?: string): Promise<Session> {
   const { store, sessions, caller, settings } = context;
-  const { reads, id = sessions.freshId() } = wanted;
-  const earlier = reads === 'prose' ? await earlierMessages(context) : '';
+  const { inputKind, id = sessions.freshId() } = wanted;
+  const earlier = inputKind === 'prose' ? earlierMessages(context) : '';
   const paths = await takeFiles(context, id);
   const text =
-    reads === 'prose'
+    inputKind === 'prose'
       ? [withFiles(prompt ?? (earlier && BARE_MENTION), paths), earlier].filter(Boolean).join('\n\n')
       : prompt;
 
   let session: Session;
   try {
-    const first = text ? newInput(caller, reads, text, caller.actor.via !== 'cli') : undefined;
+    const first = text ? newInput(caller, inputKind, text, caller.actor.via !== 'cli') : undefined;
     session = sessions.create({ ...wanted, id }, caller, first);
   } catch (error) {
     if (paths.length > 0) await rm(workFolders(settings().paths, id).attachments, { recursive: true });
     throw error;
   }
-  if (reads === 'commands' && paths.length > 0) {
+  if (inputKind === 'commands' && paths.length > 0) {
     const notice = { kind: 'notice', level: 'info', ...filesNotice(paths) } as const;
-    store.journal.append(id, notice, { actor: HERO, trail: caller.trail });
+    store.journal.append(id, notice, { actor: HERO, traceId: caller.traceId });
   }
   return session;
 }
 
-async function earlierMessages({ caller, store }: Context): Promise<string> {
-  const messages = (await caller.readEarlier?.()) ?? [];
+function earlierMessages({ caller, store }: Context): string {
   return fenceUntrusted(
-    messages.map(({ author, text }) => ({ author: store.redact(author), text: store.redact(text) })),
+    fetched(caller.earlier).map(({ author, text }) => ({
+      author: store.redact(author),
+      text: store.redact(text),
+    })),
   );
 }
 
-type Placement = Pick<Session, 'owner' | 'channel' | 'threadTs' | 'sharedThread'>;
-
 /**
- * Whose a new session is, and where Slack shows it: where it was asked for, else in the repo's channel, else,
- * if it `needsThread`, in its owner's direct messages. The first admin stands for the local user there, so that
- * an approval has someone to mention.
+ * Whose a new session is, and where it is shown: where it was asked for, else in the repo's place, else, if it
+ * `needsThread`, in its owner's private one. The first admin stands for the local user there, so that an approval
+ * has someone to mention.
  */
 export function placementOf(
-  { caller, store, settings }: Pick<Context, 'caller' | 'store' | 'settings'>,
+  { caller: { actor, origin }, threads, settings }: Context,
   repo: RepoSettings,
   needsThread = false,
-): Placement {
-  const { actor, channel, threadTs, source } = caller;
-  // The personal channel shows its sessions itself.
-  if (actor.via === 'personal') return { owner: actor.id };
-  if (channel) {
-    const sharedThread = threadTs !== undefined && source !== undefined && source.ts !== threadTs;
-    return { owner: actor.id, channel, threadTs, sharedThread: sharedThread || undefined };
-  }
-
-  const { slack, adminUsers } = settings();
-  const owner = actor.id === LOCAL_USER ? adminUsers[0] : actor.id;
-  if (!slack || !owner) return { owner: actor.id };
-  const shownIn = channelOfRepo(store, repo) ?? (needsThread ? directChannelOf(store, owner) : undefined);
-  return shownIn ? { owner, channel: shownIn } : { owner: actor.id };
+): Pick<Session, 'owner' | 'origin'> {
+  // The personal front end shows its sessions itself.
+  if (origin || actor.via === 'personal') return { owner: actor.id, origin };
+  const owner = actor.id === LOCAL_USER ? settings().adminUsers[0] : actor.id;
+  if (!owner) return { owner: actor.id };
+  const place = threads.placeOf(repo) ?? (needsThread ? threads.privatePlaceOf(owner) : undefined);
+  return place ? { owner, origin: { place } } : { owner: actor.id };
 }
 
 interface Choices {
@@ -187,11 +202,11 @@ export async function planSession(
   const usualModel = runtime.name === repo.runtime ? repo.model : undefined;
   return {
     runtime: runtime.name,
-    reads: runtime.reads,
+    inputKind: runtime.inputKind,
     repo: repo.name,
     cwd,
     branch: await currentBranch(cwd),
-    model: runtime.reads === 'prose' ? (model ?? usualModel) : undefined,
+    model: runtime.inputKind === 'prose' ? (model ?? usualModel) : undefined,
     profile,
     confined: profile !== 'host',
     streaming: repo.streamingMode,

@@ -1,18 +1,12 @@
 import { z } from 'zod';
-import {
-  ago,
-  columns,
-  findingsInWords,
-  requestInWords,
-  sessionData,
-  stateInWords,
-} from '../../api/describe.js';
-import { usageOf } from '../../api/words.js';
+import { ago, columns, findingsInWords, requestInWords, stateInWords } from '../../api/describe.js';
+import { usageOf } from '../../api/verbs.js';
 import type { Usage } from '../../domain/session.js';
+import { sessionData } from '../../domain/session.js';
 import { reportInWords } from '../supervisor/pass.js';
-import { type Command, globalCommand, isOffered, sessionCommand, suits } from './command.js';
+import { globalVerb, isOffered, sessionVerb, suits, type Verb } from './command.js';
 
-export const sessions = globalCommand({
+export const sessions = globalVerb({
   name: 'sessions',
   summary: 'List the sessions',
   access: 'member',
@@ -37,7 +31,7 @@ export const sessions = globalCommand({
   },
 });
 
-export const status = sessionCommand({
+export const status = sessionVerb({
   name: 'status',
   summary: 'Show its state, model and usage',
   access: 'reader',
@@ -78,18 +72,18 @@ function usageInWords({ inputTokens, outputTokens = 0, contextPercent, costUsd }
     .join(' · ');
 }
 
-export const help = globalCommand({
+export const help = globalVerb({
   name: 'help',
   summary: 'List the commands',
   access: 'reader',
-  via: ['slack', 'dashboard', 'personal'],
+  except: ['cli'],
   readOnly: true,
   words: ['[topic...]'],
   input: z.object({}),
-  run({ commands, caller, runtimes, settings, store }) {
+  run({ verbs, caller, runtimes, settings, store }) {
     const session = caller.sessionId ? store.sessions.get(caller.sessionId) : undefined;
-    const offered = commands.filter((command) => !command.hidden && isOffered(command, caller.actor.via));
-    const line = (prefix: string) => (command: Command) =>
+    const offered = verbs.filter((command) => !command.hidden && isOffered(command, caller.actor.via));
+    const line = (prefix: string) => (command: Verb) =>
       `\`${`${prefix}${command.name} ${command.name === 'help' ? '' : usageOf(command)}`.trim()}\` ${command.summary}`;
     const inThread = [
       "In a session's thread, a reply goes to the session, and these are commands:",
@@ -107,7 +101,7 @@ export const help = globalCommand({
   },
 });
 
-export const doctor = globalCommand({
+export const doctor = globalVerb({
   name: 'doctor',
   summary: 'Check the set-up, and name each problem with its fix',
   access: 'member',
@@ -119,7 +113,7 @@ export const doctor = globalCommand({
   },
 });
 
-export const supervise = globalCommand({
+export const supervise = globalVerb({
   name: 'supervise',
   summary: 'Run one supervisor pass',
   access: 'member',

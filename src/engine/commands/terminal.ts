@@ -1,15 +1,15 @@
 import { z } from 'zod';
-import { unquote } from '../../api/words.js';
+import { unquote } from '../../api/verbs.js';
 import { HeroError } from '../../domain/errors.js';
 import { SAFE_KEYS, safeKey } from '../../domain/keys.js';
 import { isStarting, type Session } from '../../domain/session.js';
 import { straighten } from '../../policy/straighten.js';
 import { runtimeRequests } from '../sessions/requests.js';
-import { assertNotPaused, type Context, sessionCommand } from './command.js';
+import { assertNotPaused, type Context, sessionVerb } from './command.js';
 
 export const MAX_KEYS = 20;
 
-export const screen = sessionCommand({
+export const screen = sessionVerb({
   name: 'screen',
   summary: 'Show the pane',
   access: 'guest',
@@ -32,7 +32,7 @@ export async function redactedScreen(
   return store.redact(text.replace(/ +$/gm, ''));
 }
 
-export const key = sessionCommand({
+export const key = sessionVerb({
   name: 'key',
   summary: 'Press keys, such as Enter, Escape, Up, C-c, y or 1',
   access: 'owner',
@@ -65,7 +65,7 @@ export const key = sessionCommand({
     }
 
     await sessions.press(session.id, keys, caller);
-    const quiet = input.request !== undefined && caller.actor.via === 'slack';
+    const quiet = input.request !== undefined && caller.origin !== undefined;
     return { text: quiet ? '' : `Pressed ${keys.map((name) => `\`${name}\``).join(' ')}.` };
   },
 });
@@ -77,9 +77,9 @@ function refuse(name: string): never {
   );
 }
 
-// The two unredacted views. The dashboard opens one only after its verb has passed, and so has been audited.
+// The two unredacted views. The engine opens the stream only after its verb has passed, and so has been audited.
 
-export const terminal = sessionCommand({
+export const terminal = sessionVerb({
   name: 'terminal',
   summary: "Watch a session's terminal, or type in it",
   access: 'admin',
@@ -94,7 +94,7 @@ export const terminal = sessionCommand({
   },
 });
 
-export const download = sessionCommand({
+export const download = sessionVerb({
   name: 'download',
   summary: "Download a session's raw transcript",
   access: 'admin',

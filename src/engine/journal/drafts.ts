@@ -1,9 +1,11 @@
 import type { Draft } from '../../domain/events.js';
 import type { SessionId } from '../../domain/session.js';
-import type { Redact } from '../../store/redact-strings.js';
+import type { Redactor } from '../../policy/redaction.js';
 
 /** The end of a draft that is redacted again as it grows. More text can change no secret that lies before it. */
 const OPEN_CHARS = 8192;
+/** Readers hear of one session's draft at most this often. */
+const ANNOUNCE_MS = 200;
 
 /** The latest form of a draft, and what is known of its redaction. */
 interface Held {
@@ -23,9 +25,16 @@ const UNREAD = { read: '', shown: '', settled: { read: 0, shown: 0 } };
  */
 export class Drafts {
   private readonly drafts = new Map<SessionId, Held>();
-  private readonly listeners = new Set<(sessionId: SessionId) => void>();
+  /** Counts announcements. It starts from the clock, so that it is higher than that of any earlier daemon. */
+  version = Date.now();
+  private readonly versions = new Map<SessionId, number>();
+  /** The sessions that were announced a moment ago, and whether they have changed since. */
+  private readonly resting = new Map<SessionId, boolean>();
 
-  constructor(private readonly redact: Redact) {}
+  constructor(
+    private readonly redact: Redactor,
+    private readonly onAnnounce: () => void = () => {},
+  ) {}
 
   /** Redacted. */
   get(sessionId: SessionId): Draft | undefined {
@@ -38,15 +47,28 @@ export class Drafts {
   set(sessionId: SessionId, draft: Draft | undefined): void {
     if (draft) this.drafts.set(sessionId, { ...(this.drafts.get(sessionId) ?? UNREAD), draft });
     else if (!this.drafts.delete(sessionId)) return;
-    setImmediate(() => {
-      for (const listener of this.listeners) listener(sessionId);
-    });
+    if (this.resting.has(sessionId)) this.resting.set(sessionId, true);
+    else this.announceAndRest(sessionId);
   }
 
-  /** Calls back soon after a draft changes. The listener must not throw. */
-  subscribe(listener: (sessionId: SessionId) => void): () => void {
-    this.listeners.add(listener);
-    return () => this.listeners.delete(listener);
+  /** Announces a draft at once. New output takes it off a thread, and what is left of it must come right back. */
+  touch(sessionId: SessionId): void {
+    this.versions.set(sessionId, ++this.version);
+    this.onAnnounce();
+  }
+
+  changedAfter(version: number): SessionId[] {
+    if (version >= this.version) return [];
+    return [...this.versions].filter(([, at]) => at > version).map(([sessionId]) => sessionId);
+  }
+
+  private announceAndRest(sessionId: SessionId): void {
+    this.touch(sessionId);
+    this.resting.set(sessionId, false);
+    setTimeout(() => {
+      if (this.resting.get(sessionId)) this.announceAndRest(sessionId);
+      else this.resting.delete(sessionId);
+    }, ANNOUNCE_MS).unref();
   }
 
   private redactRest(held: Held): void {

@@ -1,54 +1,31 @@
 import type { Actor, Cause } from '../../domain/actor.js';
+import { HERO } from '../../domain/actor.js';
 import { sha256 } from '../../domain/digest.js';
-import type { Entry, HeroEvent } from '../../domain/events.js';
+import type { AuditEntry, Entry, HeroEvent, JournalQuery } from '../../domain/events.js';
 import type { SessionId } from '../../domain/session.js';
-import type { Statements } from '../../store/database.js';
-import { type Redact, redactedJson } from '../../store/redact-strings.js';
+import type { Redactor } from '../../policy/redaction.js';
+import { redactedJson } from '../../policy/redaction.js';
+import type { Database } from '../../store/database.js';
+import { isDiskFull } from '../../store/disk.js';
 
 const DEFAULT_PAGE = 200;
-
-export interface JournalQuery {
-  sessionId?: SessionId;
-  actor?: string;
-  trail?: string;
-  kinds?: string[];
-  /** Entries with a higher `seq`. */
-  after?: number;
-  /** Entries with a lower `seq`. */
-  before?: number;
-  /** Times in milliseconds, both inclusive. */
-  since?: number;
-  until?: number;
-  /** 200 by default. An `output` entry can hold 256 KB, so read in pages. */
-  limit?: number;
-  newestFirst?: boolean;
-}
-
-/** What is left of an event after retention. `gist` is its verb or answer, if it had one. */
-export interface PrunedEvent {
-  kind: string;
-  pruned: true;
-  gist?: string;
-}
-
-export type AuditEntry = Omit<Entry, 'event'> & { event: HeroEvent | PrunedEvent };
-
-type ScanQuery = Omit<JournalQuery, 'limit' | 'newestFirst'>;
+const MAX_DEFERRED_ENTRIES = 1000;
 
 /** The one append-only, redacted, hash-chained log. */
 export class Journal {
   private readonly listeners = new Set<() => void>();
+  private readonly deferred: Parameters<Journal['append']>[] = [];
   private waking = false;
 
   constructor(
-    private readonly sql: Statements,
-    private readonly redact: Redact,
+    private readonly db: Database,
+    private readonly redact: Redactor,
   ) {}
 
   /** Returns the entry's `seq`. Call it inside the transaction that makes the change it tells of. */
   append(sessionId: SessionId | undefined, event: HeroEvent, cause: Cause): number {
     const body = redactedJson(event, this.redact);
-    return this.sql.transaction(() => {
+    return this.db.transaction(() => {
       const row = {
         seq: this.lastSeq() + 1,
         at: Date.now(),
@@ -56,10 +33,10 @@ export class Journal {
         kind: event.kind,
         via: cause.actor.via,
         actor: cause.actor.id,
-        trail: cause.trail ?? null,
+        trail: cause.traceId ?? null,
         body_hash: sha256(body),
       };
-      this.sql.run(
+      this.db.run(
         `INSERT INTO journal (seq, at, session_id, kind, via, actor, trail, body_hash, hash, body)
          VALUES (:seq, :at, :session_id, :kind, :via, :actor, :trail, :body_hash, :hash, :body)`,
         { ...row, hash: chainHash(this.head(), row), body },
@@ -69,9 +46,28 @@ export class Journal {
     });
   }
 
+  /** Appends an audit entry. On a full disk it waits in memory, so that what needs no room can still be done. */
+  audit(...entry: Parameters<Journal['append']>): void {
+    try {
+      this.append(...entry);
+    } catch (error) {
+      if (!isDiskFull(error) || this.deferred.length >= MAX_DEFERRED_ENTRIES) throw error;
+      this.deferred.push(entry);
+    }
+  }
+
+  /** For when the disk has room again. */
+  appendDeferred(): void {
+    for (let [entry] = this.deferred; entry; [entry] = this.deferred) {
+      this.append(...entry);
+      this.deferred.shift();
+    }
+    this.append(undefined, { kind: 'daemon', what: 'found room on a disk that was full' }, { actor: HERO });
+  }
+
   /** The highest number ever given out, even if someone has removed that entry since. */
   lastSeq(): number {
-    return this.sql.get<{ seq: number }>(`SELECT seq FROM sqlite_sequence WHERE name = 'journal'`)?.seq ?? 0;
+    return this.db.get<{ seq: number }>(`SELECT seq FROM sqlite_sequence WHERE name = 'journal'`)?.seq ?? 0;
   }
 
   head(): string {
@@ -80,16 +76,27 @@ export class Journal {
 
   last(): { seq: number; hash: string } {
     return (
-      this.sql.get('SELECT seq, hash FROM journal ORDER BY seq DESC LIMIT 1') ?? { seq: 0, hash: CHAIN_START }
+      this.db.get('SELECT seq, hash FROM journal ORDER BY seq DESC LIMIT 1') ?? { seq: 0, hash: CHAIN_START }
     );
   }
 
   hashAt(seq: number): string | undefined {
-    return this.sql.get<{ hash: string }>('SELECT hash FROM journal WHERE seq = ?', seq)?.hash;
+    return this.db.get<{ hash: string }>('SELECT hash FROM journal WHERE seq = ?', seq)?.hash;
+  }
+
+  sessionsAfter(seq: number): SessionId[] {
+    const sql = 'SELECT DISTINCT session_id AS id FROM journal NOT INDEXED WHERE seq > ? AND id IS NOT NULL';
+    return this.db.all<{ id: SessionId }>(sql, seq).map(({ id }) => id);
+  }
+
+  /** The first entry at or after `time`, or else the number that the next entry will get. */
+  seqAt(time: number): number {
+    const sql = 'SELECT seq FROM journal WHERE at >= ? ORDER BY at, seq LIMIT 1';
+    return this.db.get<{ seq: number }>(sql, time)?.seq ?? this.lastSeq() + 1;
   }
 
   hasHash(hash: string): boolean {
-    return this.sql.get('SELECT 1 FROM journal WHERE hash = ?', hash) !== undefined;
+    return this.db.get('SELECT 1 FROM journal WHERE hash = ?', hash) !== undefined;
   }
 
   /** One page of entries. Those whose text was pruned are left out. */
@@ -111,14 +118,14 @@ export class Journal {
     if (!/^(command|request)/.test(kind)) return undefined;
     const sql = `SELECT body -> 'gists' ->> :key AS gist FROM journal INDEXED BY journal_by_kind
       WHERE kind = 'journal.pruned' AND seq > :seq AND session_id IS :session_id AND gist IS NOT NULL LIMIT 1`;
-    return this.sql.get<{ gist: string }>(sql, { key: `$."${seq}"`, seq, session_id })?.gist;
+    return this.db.get<{ gist: string }>(sql, { key: `$."${seq}"`, seq, session_id })?.gist;
   }
 
   private select<Row>(query: JournalQuery, condition: string): Row[] {
     const filters: [string, unknown][] = [
       ['session_id = ?', query.sessionId],
       ['actor = ?', query.actor],
-      ['trail = ?', query.trail],
+      ['trail = ?', query.traceId],
       ['seq > ?', query.after],
       ['seq < ?', query.before],
       ['at >= ?', query.since],
@@ -127,11 +134,11 @@ export class Journal {
     const used = filters.filter(([, value]) => value !== undefined);
     const conditions = [condition, ...used.map(([filter]) => filter)];
     if (query.kinds) {
-      // The plus keeps SQLite on the narrower index of a session or a trail.
-      const column = query.sessionId || query.trail ? '+kind' : 'kind';
+      // The plus keeps SQLite on the narrower index of a session or a trace id, or with most kinds on none.
+      const column = query.sessionId || query.traceId || query.kinds.length > 10 ? '+kind' : 'kind';
       conditions.push(`${column} IN (${query.kinds.map(() => '?').join()})`);
     }
-    return this.sql.all<Row>(
+    return this.db.all<Row>(
       `SELECT * FROM journal WHERE ${conditions.join(' AND ')} ORDER BY seq ${query.newestFirst ? 'DESC' : ''} LIMIT +?`,
       ...used.map(([, value]) => value),
       ...(query.kinds ?? []),
@@ -140,34 +147,37 @@ export class Journal {
   }
 
   /** Every matching entry, oldest first, giving way to the event loop between pages. */
-  scan(query: ScanQuery = {}): AsyncGenerator<Entry> {
-    return inPages(query, (page) => this.read(page));
+  async *scanAudit(query: Omit<JournalQuery, 'limit' | 'newestFirst'> = {}): AsyncGenerator<AuditEntry> {
+    for (let { after } = query; ; await new Promise(setImmediate)) {
+      const page = this.readAudit({ ...query, after, limit: 50 });
+      if (page.length === 0) return;
+      yield* page;
+      after = page.at(-1)?.seq;
+    }
   }
 
-  scanAudit(query: ScanQuery = {}): AsyncGenerator<AuditEntry> {
-    return inPages(query, (page) => this.readAudit(page));
-  }
-
-  /** Calls back soon after new entries are committed. The listener reads them itself, and must not throw. */
+  /** Calls back soon after new entries are committed, or a draft changes. The listener reads them itself, and must not throw. */
   subscribe(listener: () => void): () => void {
     this.listeners.add(listener);
     return () => this.listeners.delete(listener);
   }
 
-  /** Resolves at the next commit, or after `timeoutMs`. */
-  changed(timeoutMs: number): Promise<void> {
+  /** Resolves at the next such call, after `timeoutMs`, or when `signal` aborts. */
+  changed(timeoutMs: number, signal?: AbortSignal): Promise<void> {
     return new Promise((resolve) => {
       const finish = (): void => {
         clearTimeout(timer);
         unsubscribe();
+        signal?.removeEventListener('abort', finish);
         resolve();
       };
       const timer = setTimeout(finish, timeoutMs).unref();
       const unsubscribe = this.subscribe(finish);
+      signal?.addEventListener('abort', finish);
     });
   }
 
-  private wakeReaders(): void {
+  wakeReaders(): void {
     if (this.waking) return;
     this.waking = true;
     setImmediate(() => {
@@ -183,22 +193,8 @@ function headOf(row: JournalRow): Omit<Entry, 'event'> {
     at: row.at,
     sessionId: row.session_id ?? undefined,
     actor: { via: row.via, id: row.actor },
-    trail: row.trail ?? undefined,
+    traceId: row.trail ?? undefined,
   };
-}
-
-async function* inPages<Item extends { seq: number }>(
-  query: ScanQuery,
-  read: (query: JournalQuery) => Item[],
-): AsyncGenerator<Item> {
-  let after = query.after;
-  for (;;) {
-    const page = read({ ...query, after, limit: 50 });
-    if (page.length === 0) return;
-    yield* page;
-    after = page.at(-1)?.seq;
-    await new Promise(setImmediate);
-  }
 }
 
 export interface JournalRow {

@@ -1,27 +1,12 @@
 // Removes old text from the database. Journal rows stay, so the chain stays whole.
+
 import { type Cause, HERO } from '../../domain/actor.js';
 import type { HeroEvent } from '../../domain/events.js';
+import { INPUT_TEXT_KINDS, TEXT_KINDS } from '../../domain/events.js';
 import type { SessionId } from '../../domain/session.js';
 import { countLines } from '../../domain/text.js';
 import type { Store } from '../store.js';
 import type { JournalRow } from './journal.js';
-
-/** The kinds that hold what people, agents and programs wrote. The others stay as they are. */
-const TEXT_KINDS: HeroEvent['kind'][] = [
-  'prompt.typed',
-  'output',
-  'message',
-  'step',
-  'files.changed',
-  'file',
-  'notice',
-  'input.queued',
-  'request.opened',
-  'request.answered',
-  'slack.received',
-  'command',
-  'command.refused',
-];
 
 /** One batch is one transaction, during which the daemon does nothing else. */
 const BATCH_ROWS = 500;
@@ -35,44 +20,39 @@ export const KEPT_OUTPUT_BYTES = 16 * 1024 * 1024;
 /** Pruning goes a little further than it must, so that it is seldom needed. */
 const PRUNE_TO_BYTES = 12 * 1024 * 1024;
 
-/**
- * Sessions archived by `cutoff` that have text left, which a late reply can add at any time. One whose thread
- * still waits for something queued after `staleAt` is left until Slack has it.
- */
-export function expiredSessions(store: Store, cutoff: number, staleAt: number): SessionId[] {
-  const rows = store.sql.all<{ id: SessionId }>(
+/** Sessions archived by `cutoff` that have text left, which a late reply can add at any time. */
+export function expiredSessions(store: Store, cutoff: number): SessionId[] {
+  const rows = store.db.all<{ id: SessionId }>(
     `SELECT id FROM sessions WHERE state = 'archived' AND doc ->> 'archivedAt' <= ?
        AND (doc ->> 'prunedThrough' IS NULL OR EXISTS (
          SELECT 1 FROM journal WHERE session_id = sessions.id AND seq > sessions.doc ->> 'prunedThrough'
-           AND +kind IN (SELECT value FROM json_each(?))))
-       AND NOT EXISTS (
-         SELECT 1 FROM slack_outbox WHERE session_id = sessions.id AND lane IS NOT NULL AND since > ?)`,
+           AND +kind IN (SELECT value FROM json_each(?))))`,
     cutoff,
     JSON.stringify(TEXT_KINDS),
-    staleAt,
   );
   return rows.map(({ id }) => id);
 }
 
 /** The `seq` up to which entries without a session are too old or too many. */
-export function looseEntriesDue({ sql }: Store, cutoff: number): number {
-  const old = sql.get<{ seq: number }>(
+export function looseEntriesDue({ db }: Store, cutoff: number): number {
+  const old = db.get<{ seq: number }>(
     'SELECT seq FROM journal WHERE at <= ? ORDER BY at DESC, seq DESC LIMIT 1',
     cutoff,
   );
-  const surplus = sql.get<{ seq: number }>(
+  const surplus = db.get<{ seq: number }>(
     'SELECT seq FROM journal WHERE session_id IS NULL ORDER BY seq DESC LIMIT 1 OFFSET ?',
     KEPT_LOOSE_ENTRIES,
   );
   return Math.max(old?.seq ?? 0, surplus?.seq ?? 0);
 }
 
-/** Removes a session's requests, inputs, Slack parts, and every cursor named `<reader>:<session>`. */
-export function dropSessionRows(store: Store, id: SessionId): void {
-  erasing(store, () => {
-    for (const table of ['requests', 'inputs', 'slack_outbox'])
-      store.sql.run(`DELETE FROM ${table} WHERE session_id = ?`, id);
-    store.sql.run(`DELETE FROM cursors WHERE name GLOB '*:' || ?`, id);
+/** Removes what the engine keeps of a session, apart from its own row and its journal entries. */
+export function dropSessionRows({ db }: Store, id: SessionId): void {
+  db.erasing(() => {
+    for (const table of ['requests', 'inputs']) db.run(`DELETE FROM ${table} WHERE session_id = ?`, id);
+    for (const table of ['checkpoints', 'workspace_baselines'])
+      db.run(`DELETE FROM ${table} WHERE key = ?`, id);
+    db.run(`UPDATE sessions SET bookkeeping = '{}' WHERE id = ?`, id);
   });
 }
 
@@ -86,9 +66,9 @@ export function pruneBatch(
   lastSeq: number,
   cause: Cause,
 ): number | undefined {
-  return erasing(store, () => {
-    const after = id ? store.sessions.get(id)?.prunedThrough : store.cursors.get(LOOSE_CURSOR);
-    const rows = store.sql.all<{ seq: number; kind: HeroEvent['kind']; bytes: number | null }>(
+  return store.db.erasing(() => {
+    const after = id ? store.sessions.get(id)?.prunedThrough : store.db.cursors.get(LOOSE_CURSOR);
+    const rows = store.db.all<{ seq: number; kind: HeroEvent['kind']; bytes: number | null }>(
       `SELECT seq, kind, octet_length(body) AS bytes FROM journal
        WHERE session_id IS ? AND seq > ? AND seq <= ? ORDER BY seq LIMIT ?`,
       id,
@@ -108,14 +88,14 @@ export function pruneBatch(
       if (bytes === null || !TEXT_KINDS.includes(kind)) continue;
       const gist = gistOf(store, seq);
       if (gist) gists[seq] = gist;
-      store.sql.run('UPDATE journal SET body = NULL WHERE seq = ?', seq);
+      store.db.run('UPDATE journal SET body = NULL WHERE seq = ?', seq);
       kinds.add(kind);
       gone.bytes += bytes;
       count++;
     }
 
     if (id) store.sessions.update(id, { prunedThrough: gone.throughSeq });
-    else store.cursors.set(LOOSE_CURSOR, gone.throughSeq);
+    else store.db.cursors.set(LOOSE_CURSOR, gone.throughSeq);
     if (count > 0)
       store.journal.append(id, { kind: 'journal.pruned', kinds: [...kinds], ...gone, gists }, cause);
     return count;
@@ -123,8 +103,8 @@ export function pruneBatch(
 }
 
 /** The one word that tells what was done: a verb, or an answer such as `allow`. */
-function gistOf({ sql }: Store, seq: number): string | undefined {
-  const row = sql.get<{ gist: string | null }>(
+function gistOf({ db }: Store, seq: number): string | undefined {
+  const row = db.get<{ gist: string | null }>(
     `SELECT coalesce(body ->> 'verb', body ->> '$.answer.type', body ->> '$.request.type') AS gist FROM journal
      WHERE seq = ? AND kind IN ('command', 'command.refused', 'request.answered', 'request.opened')`,
     seq,
@@ -132,59 +112,50 @@ function gistOf({ sql }: Store, seq: number): string | undefined {
   return row?.gist?.slice(0, 40);
 }
 
-/** A transaction that overwrites what it removes, which would otherwise stay readable in the file's free pages. */
-function erasing<Result>(store: Store, work: () => Result): Result {
-  store.sql.pragma('secure_delete = ON');
-  try {
-    return store.transaction(work);
-  } finally {
-    store.sql.pragma('secure_delete = FAST');
-  }
-}
-
 /** Counts new output, and removes the session's oldest once it has too much. Call it in a transaction. */
 export function boundOutput(store: Store, sessionId: SessionId, addedBytes: number): void {
   const count =
     'UPDATE sessions SET output_bytes = output_bytes + ? WHERE id = ? RETURNING output_bytes AS kept';
-  const kept = store.sql.get<{ kept: number }>(count, addedBytes, sessionId)?.kept ?? 0;
+  const kept = store.db.get<{ kept: number }>(count, addedBytes, sessionId)?.kept ?? 0;
   if (kept <= KEPT_OUTPUT_BYTES) return;
 
   const gone = { throughSeq: 0, bytes: 0, lines: 0 };
   while (kept - gone.bytes > PRUNE_TO_BYTES) {
-    const oldest = store.sql.get<{ seq: number; text: string }>(
+    const oldest = store.db.get<{ seq: number; text: string }>(
       `SELECT seq, body ->> 'text' AS text FROM journal INDEXED BY journal_kept_output
        WHERE session_id = ? AND kind = 'output' AND body IS NOT NULL ORDER BY seq LIMIT 1`,
       sessionId,
     );
     if (!oldest) break;
-    store.sql.run('UPDATE journal SET body = NULL WHERE seq = ?', oldest.seq);
+    store.db.run('UPDATE journal SET body = NULL WHERE seq = ?', oldest.seq);
     gone.throughSeq = oldest.seq;
     gone.bytes += Buffer.byteLength(oldest.text);
     gone.lines += countLines(oldest.text);
   }
-  store.sql.get(count, -gone.bytes, sessionId);
+  store.db.get(count, -gone.bytes, sessionId);
   store.journal.append(sessionId, { kind: 'journal.pruned', kinds: ['output'], ...gone }, { actor: HERO });
 }
 
 /** Removes an input's text from the journal, for when it turns out to be a password. */
-export function eraseInput(store: Store, sessionId: SessionId, trail: string): void {
-  const erased = store.sql.all<{ seq: number }>(
+export function eraseInput(store: Store, sessionId: SessionId, traceId: string): void {
+  const erased = store.db.all<{ seq: number }>(
     `UPDATE journal SET body = NULL
-     WHERE trail = ? AND +kind IN ('slack.received', 'command', 'input.queued') RETURNING seq`,
-    trail,
+     WHERE trail = ? AND +kind IN (SELECT value FROM json_each(?)) RETURNING seq`,
+    traceId,
+    JSON.stringify(INPUT_TEXT_KINDS),
   );
   store.journal.append(
     sessionId,
     { kind: 'journal.erased', seqs: erased.map(({ seq }) => seq) },
-    { actor: HERO, trail },
+    { actor: HERO, traceId },
   );
   // The write-ahead log holds the pages as they were. This runs once the caller's transaction has ended.
-  setImmediate(() => store.emptyLog());
+  setImmediate(() => store.db.emptyLog());
 }
 
 /** Whether a `journal.erased` entry, itself part of the chain, accounts for a row's missing text. */
 export function wasErased(store: Store, { trail, seq }: JournalRow): boolean {
   const sql = `SELECT 1 FROM journal, json_each(body, '$.seqs') AS erased
                WHERE trail = ? AND +kind = 'journal.erased' AND json_valid(body) AND erased.value = ?`;
-  return store.sql.get(sql, trail, seq) !== undefined;
+  return store.db.get(sql, trail, seq) !== undefined;
 }

@@ -1,8 +1,8 @@
 import type { Logger } from 'pino';
+import type { Match } from '../../api/engine.js';
 import type { Entry } from '../../domain/events.js';
 import type { Request } from '../../domain/request.js';
-import type { SessionId } from '../../domain/session.js';
-import type { Statements } from '../../store/database.js';
+import type { Database } from '../../store/database.js';
 import type { Store } from '../store.js';
 
 /** The migration's trigger knows this number too. */
@@ -28,17 +28,6 @@ export interface Piece {
   seq: number;
   number: number;
   text: string;
-}
-
-export interface Match {
-  /** Give the last one as `before` to get the next page. */
-  position: number;
-  seq: number;
-  at: number;
-  sessionId: SessionId;
-  kind: string;
-  /** An excerpt. The parts at odd places are the words that matched. */
-  parts: string[];
 }
 
 /** An entry's distinct lines, which makes a flood of one line cost no more than that line. */
@@ -82,7 +71,7 @@ function distinctLines(text: string): string[] {
 
 /** The full-text index of transcripts. It holds only what the journal holds, and so only redacted text. */
 export class SearchIndex {
-  constructor(private readonly sql: Statements) {}
+  constructor(private readonly db: Database) {}
 
   /** Does nothing if the piece is there already, or if its entry has lost its text meanwhile. */
   add({ seq, number, text }: Piece): void {
@@ -90,8 +79,7 @@ export class SearchIndex {
     const wanted = `SELECT 1 FROM journal WHERE seq = ? AND body IS NOT NULL
                     AND NOT EXISTS (SELECT 1 FROM search_content WHERE id = ?)`;
     // Asked apart, because FTS5 writes a whole new segment for each `INSERT ... SELECT`.
-    if (this.sql.get(wanted, seq, id))
-      this.sql.run('INSERT INTO search (rowid, text) VALUES (?, ?)', id, text);
+    if (this.db.get(wanted, seq, id)) this.db.run('INSERT INTO search (rowid, text) VALUES (?, ?)', id, text);
   }
 
   /** The first entry in `(after, through]` that is of one of these kinds and still has its text. */
@@ -99,20 +87,20 @@ export class SearchIndex {
     const sql = `SELECT seq FROM journal NOT INDEXED
                  WHERE seq > ? AND seq <= ? AND kind IN (${kinds.map(() => '?').join()}) AND body IS NOT NULL
                  ORDER BY seq LIMIT 1`;
-    return this.sql.get<{ seq: number }>(sql, after, through, ...kinds)?.seq;
+    return this.db.get<{ seq: number }>(sql, after, through, ...kinds)?.seq;
   }
 
   /** Removes one piece of an entry that lost its text. False when none is left. */
   removeNext(): boolean {
-    const seq = this.sql.get<{ seq: number }>('SELECT seq FROM search_removals LIMIT 1')?.seq;
+    const seq = this.db.get<{ seq: number }>('SELECT seq FROM search_removals LIMIT 1')?.seq;
     if (seq === undefined) return false;
-    const piece = this.sql.get<{ id: number }>(
+    const piece = this.db.get<{ id: number }>(
       'SELECT id FROM search_content WHERE id >= ? AND id < ? LIMIT 1',
       seq * PIECES_PER_ENTRY,
       (seq + 1) * PIECES_PER_ENTRY,
     );
-    if (piece) this.sql.run('DELETE FROM search WHERE rowid = ?', BigInt(piece.id));
-    else this.sql.run('DELETE FROM search_removals WHERE seq = ?', seq);
+    if (piece) this.db.run('DELETE FROM search WHERE rowid = ?', BigInt(piece.id));
+    else this.db.run('DELETE FROM search_removals WHERE seq = ?', seq);
     return true;
   }
 
@@ -121,7 +109,7 @@ export class SearchIndex {
     const query = queryOf(typed);
     if (query === '') return [];
     // FTS5 takes a bound on the rowid only as an integer, and a JavaScript number is bound as a real.
-    return this.sql
+    return this.db
       .all<Omit<Match, 'parts'> & { excerpt: string }>(
         `SELECT search.rowid AS position, seq, at, session_id AS sessionId, kind,
                 snippet(search, 0, char(1), char(1), '…', 28) AS excerpt
@@ -148,7 +136,7 @@ const KINDS = ['output', 'prompt.typed', 'notice', 'message', 'step', 'request.o
 
 /** The last journal entry that the search index has read. */
 export function indexedThrough(store: Store): number {
-  return Number(store.cursors.get(CURSOR) ?? 0);
+  return store.db.cursors.get(CURSOR) ?? 0;
 }
 
 /** The journal's reader that keeps the search index up to date. */
@@ -164,7 +152,7 @@ export class Indexer {
     private readonly store: Store,
     private readonly log: Logger,
   ) {
-    this.index = new SearchIndex(store.sql);
+    this.index = new SearchIndex(store.db);
     this.seq = indexedThrough(store);
   }
 
@@ -180,20 +168,15 @@ export class Indexer {
 
   /** Works for a few milliseconds. Returns whether more is left. */
   slice(): boolean {
-    const { sql, cursors } = this.store;
+    const { db } = this.store;
     const deadline = performance.now() + SLICE_MS;
     // A merge frees pages that hold words, which would stay readable after their text is removed.
-    sql.pragma('secure_delete = ON');
-    try {
-      return sql.transaction(() => {
-        let more = true;
-        while (more && performance.now() < deadline) more = this.index.removeNext() || this.addNext();
-        cursors.set(CURSOR, this.pieces.length > 0 ? this.seq - 1 : this.seq);
-        return more;
-      });
-    } finally {
-      sql.pragma('secure_delete = FAST');
-    }
+    return db.erasing(() => {
+      let more = true;
+      while (more && performance.now() < deadline) more = this.index.removeNext() || this.addNext();
+      db.cursors.set(CURSOR, this.pieces.length > 0 ? this.seq - 1 : this.seq);
+      return more;
+    });
   }
 
   private schedule(delayMs: number): void {
@@ -227,7 +210,7 @@ export class Indexer {
     return true;
   }
 
-  private piecesIn({ seq, trail, event }: Entry): Piece[] {
+  private piecesIn({ seq, traceId, event }: Entry): Piece[] {
     switch (event.kind) {
       case 'output':
       case 'prompt.typed':
@@ -241,7 +224,9 @@ export class Indexer {
         return piecesOf(seq, textOf(event.request));
       case 'input.accepted': {
         // Not when it is queued: until it is delivered, it may yet turn out to be a password and be erased.
-        const [queued] = trail ? this.store.journal.read({ trail, kinds: ['input.queued'], limit: 1 }) : [];
+        const [queued] = traceId
+          ? this.store.journal.read({ traceId, kinds: ['input.queued'], limit: 1 })
+          : [];
         return queued?.event.kind === 'input.queued' ? piecesOf(queued.seq, queued.event.text) : [];
       }
       default:

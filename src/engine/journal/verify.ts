@@ -1,3 +1,4 @@
+import type { Verdict } from '../../api/engine.js';
 import { sha256 } from '../../domain/digest.js';
 import type { Store } from '../store.js';
 import { CHAIN_START, chainHash, type JournalRow } from './journal.js';
@@ -5,15 +6,11 @@ import { wasErased } from './retention.js';
 
 const PAGE_ROWS = 200;
 
-export type Verdict =
-  | { intact: true; entries: number; pruned: number; head: string }
-  | { intact: false; seq: number; fault: 'altered' | 'removed' | 'reordered'; detail: string };
-
 /** Walks the whole journal, and names the first entry that is not as it was written. */
 export async function verifyChain(store: Store): Promise<Verdict> {
   const last = store.journal.lastSeq();
   const page = (after: number): JournalRow[] =>
-    store.sql.all('SELECT * FROM journal WHERE seq > ? ORDER BY seq LIMIT ?', after, PAGE_ROWS);
+    store.db.all('SELECT * FROM journal WHERE seq > ? ORDER BY seq LIMIT ?', after, PAGE_ROWS);
   const wasPruned = pruningRecords(store);
   let previous = { seq: 0, hash: CHAIN_START };
   let pruned = 0;
@@ -48,7 +45,7 @@ export async function verifyChain(store: Store): Promise<Verdict> {
 /** `found` stands where entry `seq` should, and does not fit. */
 async function explain(store: Store, previousHash: string, seq: number, found: JournalRow): Promise<Verdict> {
   for (let after = seq; ; ) {
-    const rows = store.sql.all<JournalRow>(
+    const rows = store.db.all<JournalRow>(
       `SELECT seq, at, session_id, kind, via, actor, trail, body_hash, hash FROM journal WHERE seq > ? ORDER BY seq LIMIT 1000`,
       after,
     );
@@ -72,7 +69,7 @@ function pruningRecords(store: Store): (row: JournalRow) => boolean {
     const key = `${session_id} ${kind}`;
     if (seq <= (through.get(key) ?? 0)) return true;
     // Read as late as this, since a running daemon may prune during the walk.
-    const records = store.sql.all<{ seq: number; session_id: string | null; kind: string; through: number }>(
+    const records = store.db.all<{ seq: number; session_id: string | null; kind: string; through: number }>(
       `SELECT seq, session_id, kinds.value AS kind, body ->> 'throughSeq' AS through
        FROM journal, json_each(body, '$.kinds') AS kinds
        WHERE journal.kind = 'journal.pruned' AND seq > ? AND json_valid(body) ORDER BY seq`,

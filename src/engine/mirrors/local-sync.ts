@@ -1,17 +1,16 @@
 import { lstat } from 'node:fs/promises';
 import type { Logger } from 'pino';
+import type { Threads } from '../../api/engine.js';
 import type { Settings } from '../../config/settings.js';
 import { HERO } from '../../domain/actor.js';
 import { SerialJob } from '../../domain/async.js';
-import { isMirror } from '../../domain/session.js';
 import { sessionEnvironment } from '../../policy/environment.js';
 import type { Runtime } from '../../runtimes/kit/runtime.js';
 import type { SessionManager } from '../sessions/manager.js';
 import { SessionRecord } from '../sessions/record.js';
 import { beginEnd } from '../sessions/transitions.js';
 import type { Store } from '../store.js';
-import { Mirrors, type Source } from './mirrors.js';
-import { type SyncedRepo, syncedRepos } from './synced-repos.js';
+import { Mirrors, type Source, type SyncedRepo, syncedRepos } from './mirrors.js';
 import { TranscriptFolders } from './transcript-folders.js';
 
 /** File events do the work. These two are the safety net: for transcripts in use, and for all the others. */
@@ -28,6 +27,7 @@ export interface SyncOptions {
   sessions: SessionManager;
   runtimes: ReadonlyMap<string, Runtime>;
   settings(): Settings;
+  threads: Threads;
   log: Logger;
 }
 
@@ -47,7 +47,7 @@ export class LocalSync {
 
   constructor(private readonly options: SyncOptions) {
     const { store, sessions, runtimes, settings, log } = options;
-    this.mirrors = new Mirrors(store, sessions, settings);
+    this.mirrors = new Mirrors(store, sessions, settings, options.threads);
     this.programs = [...runtimes.values()].flatMap((runtime) => this.programOf(runtime) ?? []);
     this.job = new SerialJob(
       () => this.work(),
@@ -92,7 +92,7 @@ export class LocalSync {
     if (signal.aborted) return;
     this.timer ??= setInterval(() => this.tick(), TICK_MS);
 
-    const repos = syncedRepos(store, settings());
+    const repos = syncedRepos(store, settings(), this.options.threads);
     const sweeps = Date.now() >= this.sweepAt;
     if (repos.length === 0) {
       retireMirrors(store, repos);
@@ -151,15 +151,17 @@ export class LocalSync {
 
 /** Ends the mirrors that have long been quiet, and those of repos that no longer sync. */
 export function retireMirrors(store: Store, synced: SyncedRepo[], now = Date.now()): void {
-  for (const { id, repo, activeAt } of store.sessions.inState('closed').filter(isMirror)) {
+  for (const { id, repo, activeAt } of store.sessions
+    .inState('closed')
+    .filter(({ phase }) => phase === 'mirrored')) {
     const syncs = synced.some(({ name }) => name === repo);
     if (syncs && now - activeAt < QUIET_MS) continue;
 
     const record = new SessionRecord(store, id);
     store.transaction(() => {
-      if (!syncs) record.tell('info', 'Local sessions no longer sync in this repo. Yours goes on by itself.');
-      record.update({ mirror: 'retired' });
-      beginEnd(record, { actor: HERO });
+      if (!syncs)
+        record.notify('info', 'Local sessions no longer sync in this repo. Yours goes on by itself.');
+      beginEnd(record, { actor: HERO }, 'retired');
     });
   }
 }

@@ -1,12 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import { realpath } from 'node:fs/promises';
 import { join } from 'node:path';
-import { z } from 'zod';
-import type { Settings } from '../../config/settings.js';
+import { isDeepStrictEqual } from 'node:util';
+import type { Threads } from '../../api/engine.js';
+import type { RepoSettings, Settings } from '../../config/settings.js';
 import { TERMINAL } from '../../domain/actor.js';
 import { innermost } from '../../domain/folders.js';
-import { isMirror, type Session, type SessionId } from '../../domain/session.js';
-import { channelOfRepo } from '../../front-ends/slack/tables.js';
+import type { Session, SessionId } from '../../domain/session.js';
 import { currentBranch } from '../../host/git/git.js';
 import type {
   LocalConversation,
@@ -16,12 +16,12 @@ import type {
   Runtime,
   RuntimeEvent,
 } from '../../runtimes/kit/runtime.js';
+import { DocumentTable } from '../../store/database.js';
 import type { SessionManager } from '../sessions/manager.js';
 import { SessionRecord } from '../sessions/record.js';
 import { recordReport } from '../sessions/runtime-events.js';
 import type { Store } from '../store.js';
 import { jsonLines } from './json-lines.js';
-import { type SyncedRepo, syncedRepos } from './synced-repos.js';
 
 export interface Source extends LocalConversation {
   runtime: Runtime;
@@ -32,24 +32,29 @@ export interface Source extends LocalConversation {
 type Prompt = Extract<LocalEvent, { type: 'prompt' }>;
 
 /** Where a prompt is to be shown. */
-interface Place {
+interface Workspace {
   repo: SyncedRepo;
   cwd: string;
 }
 
 /** Turns what transcripts have gained into sessions and journal entries. One call at a time. */
 export class Mirrors {
+  private readonly positions: DocumentTable<Record<string, Position>>;
+
   constructor(
     private readonly store: Store,
     private readonly sessions: SessionManager,
     private readonly settings: () => Settings,
-  ) {}
+    private readonly threads: Threads,
+  ) {
+    this.positions = new DocumentTable(store.db, 'mirrored_transcripts');
+  }
 
   /** Reads on to the end of a transcript that has `size` bytes. False if it has to wait, and be asked again. */
   async catchUp(source: Source, size: number, signal: AbortSignal): Promise<boolean> {
     const { store } = this;
-    if (isOwnConversation(store, source.id)) return true;
-    const position = positionIn(store, source.transcript);
+    if (store.ownConversations.get(source.id)) return true;
+    const position = this.positionIn(source.transcript);
     if (size === position.offset) return true;
     if (size < position.offset) Object.assign(position, { offset: 0, floor: position.shownAt });
     const oldest = Math.min(...this.synced().map(({ since }) => since));
@@ -64,30 +69,30 @@ export class Mirrors {
       if (reading.at < oldest) position.showing = false;
       else if (!(await this.show(source, reading, position))) return false;
     }
-    savePosition(store, source.transcript, position);
+    this.positions.set(source.transcript, position);
     return true;
   }
 
   /** Whether a mirrored turn is under way in it. */
   isWorking({ transcript }: Source): boolean {
-    return this.mirrorOf(positionIn(this.store, transcript))?.session.turnId !== undefined;
+    return this.mirrorOf(this.positionIn(transcript))?.session.turnId !== undefined;
   }
 
   /** For a turn whose process went away without ending it. */
   loseTurn({ transcript }: Source): void {
-    const position = positionIn(this.store, transcript);
+    const position = this.positionIn(transcript);
     this.store.transaction(() => {
       const record = this.mirrorOf(position);
       if (record) mirrorEvent(record, { type: 'end', outcome: 'lost' }, position);
-      savePosition(this.store, transcript, position);
+      this.positions.set(transcript, position);
     });
   }
 
-  /** False if the repo's channel is not there yet. */
+  /** False if the repo has no place for threads yet. */
   private async show(source: Source, { at, events }: Reading, position: Position): Promise<boolean> {
     const prompt = events.find((event) => event.type === 'prompt');
     const place = prompt && (await this.placeOf(source, prompt, at, position));
-    if (place && !channelOfRepo(this.store, place.repo)) return false;
+    if (place && !this.threads.placeOf(place.repo)) return false;
     if (prompt) position.showing = place !== undefined;
     if (!position.showing) return true;
     if (prompt && place) prompt.branch ??= await currentBranch(place.cwd);
@@ -101,7 +106,7 @@ export class Mirrors {
         Object.assign(position, { sessionId: record.id, shownAt: at });
         for (const event of events) mirrorEvent(record, event, position);
       } else position.showing = false;
-      savePosition(this.store, source.transcript, position);
+      this.positions.set(source.transcript, position);
     });
     if (position.showing && position.sessionId) this.followFiles(position.sessionId, events);
     return true;
@@ -110,7 +115,7 @@ export class Mirrors {
   private followFiles(id: SessionId, events: LocalEvent[]): void {
     const changes = this.sessions.changesOf(id);
     if (events.some(({ type }) => type === 'prompt')) void changes.begin();
-    if (events.some(({ type }) => type === 'end')) changes.tellSoon();
+    if (events.some(({ type }) => type === 'end')) changes.reportSoon();
   }
 
   private async placeOf(
@@ -118,7 +123,7 @@ export class Mirrors {
     prompt: Prompt,
     at: number,
     position: Position,
-  ): Promise<Place | undefined> {
+  ): Promise<Workspace | undefined> {
     const cwd = await realpath(prompt.cwd).catch(() => undefined);
     const name = cwd && innermost(this.settings().repos, cwd)?.name;
     if (!cwd || !name) return undefined;
@@ -139,18 +144,23 @@ export class Mirrors {
       if (await local.hasEntered?.(join(paths.sessions, session.id), id)) return true;
     }
     // Asked last, because a session's folder lets go of what has been stored.
-    return isOwnConversation(this.store, id);
+    return this.store.ownConversations.get(id) === true;
   }
 
-  private open(source: Source, { repo, cwd }: Place, branch: string | undefined): SessionRecord | undefined {
+  private open(
+    source: Source,
+    { repo, cwd }: Workspace,
+    branch: string | undefined,
+  ): SessionRecord | undefined {
     const { runtime, local, id, transcript } = source;
     const [owner] = this.settings().adminUsers;
-    if (!owner || !this.synced().some(({ name }) => name === repo.name)) return undefined;
+    const place = this.threads.placeOf(repo);
+    if (!owner || !place || !this.synced().some(({ name }) => name === repo.name)) return undefined;
 
     const session = this.sessions.create(
       {
         runtime: runtime.name,
-        reads: runtime.reads,
+        inputKind: runtime.inputKind,
         repo: repo.name,
         cwd,
         branch,
@@ -158,8 +168,8 @@ export class Mirrors {
         confined: false,
         streaming: repo.streamingMode,
         owner,
-        channel: channelOfRepo(this.store, repo),
-        mirror: 'following',
+        origin: { place },
+        mirrored: true,
       },
       { actor: TERMINAL },
     );
@@ -168,9 +178,13 @@ export class Mirrors {
     return record;
   }
 
+  private positionIn(transcript: string): Position {
+    return this.positions.get(transcript) ?? { offset: 0, shownAt: 0, floor: 0, showing: false, steps: {} };
+  }
+
   private mirrorOf(position: Position): SessionRecord | undefined {
     const session = this.sessionOf(position);
-    return session && isMirror(session) ? new SessionRecord(this.store, session.id) : undefined;
+    return session && session.phase === 'mirrored' ? new SessionRecord(this.store, session.id) : undefined;
   }
 
   private sessionOf({ sessionId }: Position): Session | undefined {
@@ -178,28 +192,28 @@ export class Mirrors {
   }
 
   private synced(): SyncedRepo[] {
-    return syncedRepos(this.store, this.settings());
+    return syncedRepos(this.store, this.settings(), this.threads);
   }
 }
 
-/** Journals a local event as a runtime of Hero's own would tell it, and keeps `position.steps` in line. */
+/** Journals a local event as a runtime of Hero's own would report it, and keeps `position.steps` in line. */
 export function mirrorEvent(record: SessionRecord, event: LocalEvent, position: Position): void {
-  const tell = (told: RuntimeEvent): void => recordReport(record, [told], undefined);
+  const emit = (emitted: RuntimeEvent): void => recordReport(record, [emitted], undefined);
   const inTurn = (): string => {
     const turnId = record.session.turnId ?? randomUUID();
-    tell({ kind: 'turn.started', turnId });
+    emit({ kind: 'turn.started', turnId });
     return turnId;
   };
 
   switch (event.type) {
     case 'prompt':
-      tell({ kind: 'session.changed', facts: { branch: event.branch } });
-      tell({ kind: 'prompt.typed', text: event.text });
+      emit({ kind: 'session.changed', facts: { branch: event.branch } });
+      emit({ kind: 'prompt.typed', text: event.text });
       inTurn();
       return;
 
     case 'message':
-      tell({ kind: 'message', turnId: inTurn(), messageId: event.id, markdown: event.markdown });
+      emit({ kind: 'message', turnId: inTurn(), messageId: event.id, markdown: event.markdown });
       return;
 
     case 'step': {
@@ -207,7 +221,7 @@ export function mirrorEvent(record: SessionRecord, event: LocalEvent, position: 
       if (title === undefined) return;
       if (status === 'running') position.steps[id] = record.store.redact(title);
       else delete position.steps[id];
-      tell({ kind: 'step', turnId: inTurn(), stepId: id, title, status, output });
+      emit({ kind: 'step', turnId: inTurn(), stepId: id, title, status, output });
       return;
     }
 
@@ -217,49 +231,48 @@ export function mirrorEvent(record: SessionRecord, event: LocalEvent, position: 
       position.steps = {};
       if (!turnId) return;
       for (const [stepId, title] of unfinished)
-        tell({ kind: 'step', turnId, stepId, title, status: 'failed' });
-      tell({ kind: 'turn.ended', turnId, outcome: event.outcome, error: event.error });
+        emit({ kind: 'step', turnId, stepId, title, status: 'failed' });
+      emit({ kind: 'turn.ended', turnId, outcome: event.outcome, error: event.error });
     }
   }
 }
 
-const positionSchema = z.object({
-  offset: z.number().default(0),
-  /** The runtime's, from one line to the next. */
-  memory: z.unknown().optional(),
-  /** When the newest line that was shown was written. */
-  shownAt: z.number().default(0),
-  /** Lines up to this time are passed over. Set when a file is rewritten, and so read again from its start. */
-  floor: z.number().default(0),
-  /** The session that last mirrored it. */
-  sessionId: z.string().optional(),
-  /** Whether the newest prompt was shown. What follows one that was not is not shown either. */
-  showing: z.boolean().default(false),
-  /** The redacted titles of unfinished steps, by id. */
-  steps: z.record(z.string(), z.string()).default({}),
-});
-
 /** How far a transcript has been read. It is stored in the transaction that journals what was read. */
-export type Position = z.output<typeof positionSchema>;
-
-export function positionIn({ cursors }: Store, transcript: string): Position {
-  return positionSchema.parse(cursors.get(`transcript:${transcript}`) ?? {});
+export interface Position {
+  offset: number;
+  /** The runtime's, from one line to the next. */
+  memory?: unknown;
+  /** When the newest line that was shown was written. */
+  shownAt: number;
+  /** Lines up to this time are passed over. Set when a file is rewritten, and so read again from its start. */
+  floor: number;
+  /** The session that last mirrored it. */
+  sessionId?: SessionId;
+  /** Whether the newest prompt was shown. What follows one that was not is not shown either. */
+  showing: boolean;
+  /** The redacted titles of unfinished steps, by id. */
+  steps: Record<string, string>;
 }
 
-export function savePosition({ cursors }: Store, transcript: string, position: Position): void {
-  cursors.set(`transcript:${transcript}`, position);
+export interface SyncedRepo extends RepoSettings {
+  /** When sync was switched on. Nothing older is shown. */
+  since: number;
 }
 
-// The agents' conversations that Hero's sessions have been in. They outlast the sessions, as their transcripts do.
-
-export function noteOwnConversation({ cursors }: Store, id: string): void {
-  if (!cursors.get(nameOf(id))) cursors.set(nameOf(id), true);
-}
-
-export function isOwnConversation({ cursors }: Store, id: string): boolean {
-  return cursors.get(nameOf(id)) === true;
-}
-
-function nameOf(id: string): string {
-  return `own-conversation:${id}`;
+/** The repos that sync now. One that stops is forgotten, so what is said while it is off never shows. */
+export function syncedRepos({ db }: Store, { adminUsers, repos }: Settings, threads: Threads): SyncedRepo[] {
+  const state = new DocumentTable<{ syncedRepos: Pick<SyncedRepo, 'name' | 'path' | 'since'>[] }>(
+    db,
+    'engine_state',
+  );
+  const known = state.get('syncedRepos') ?? [];
+  const synced = repos
+    .filter((repo) => adminUsers.length > 0 && threads.wantsPlace(repo) && repo.syncLocalSessions)
+    .map((repo) => {
+      const start = known.find(({ name, path }) => name === repo.name && path === repo.path);
+      return { ...repo, since: start?.since ?? Date.now() };
+    });
+  const starts = synced.map(({ name, path, since }) => ({ name, path, since }));
+  if (!isDeepStrictEqual(starts, known)) state.set('syncedRepos', starts);
+  return synced;
 }

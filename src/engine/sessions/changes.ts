@@ -2,14 +2,14 @@ import { lstat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import pLimit from 'p-limit';
 import type { Logger } from 'pino';
-import { z } from 'zod';
 import type { Settings } from '../../config/settings.js';
 import { HERO } from '../../domain/actor.js';
-import { isMirror } from '../../domain/session.js';
+import type { SessionId } from '../../domain/session.js';
 import { ChangeTracker, changesInWords, type FileChange } from '../../host/git/change-tracker.js';
 import { commitOf, findRepository, type Repository, requireRepository } from '../../host/git/git.js';
 import { ShadowRepo } from '../../host/git/shadow-repo.js';
 import { privatePaths } from '../../host/sandbox/private-paths.js';
+import { DocumentTable } from '../../store/database.js';
 import type { SessionRecord } from './record.js';
 
 /** Commands come in bursts, and one look covers all that follow each other within this time. */
@@ -19,23 +19,15 @@ const TYPED_LAG_MS = 2000;
 /** File times come from a coarser clock than the journal's. */
 const CLOCK_TICK_MS = 10;
 
-const memorySchema = z.object({
-  repository: z.object({
-    top: z.string(),
-    gitDir: z.string(),
-    commonDir: z.string(),
-    objectFormat: z.string(),
-    config: z.record(z.string(), z.string()),
-  }),
+interface Baseline {
+  repository: Repository;
   /** The tree that diffs start from. */
-  base: z.string(),
+  base: string;
   /** Set if the files could not be recorded at the start, so that `base` is the last commit instead. */
-  late: z.boolean(),
-  /** The tree, and the place in the journal, up to which the thread has been told of changes. */
-  told: z.object({ tree: z.string(), seq: z.number() }),
-});
-
-type Memory = z.output<typeof memorySchema>;
+  late: boolean;
+  /** The tree, and the place in the journal, up to which changes have been reported. */
+  reported: { tree: string; seq: number };
+}
 
 export interface Diff {
   changes: FileChange[];
@@ -59,31 +51,32 @@ export class Changes {
   /** Before a launch, and when a mirror is prompted. It never rejects. */
   async begin(): Promise<void> {
     await this.inTurn(async () => {
-      const repository = this.memory ? undefined : await findRepository(this.record.session.cwd);
+      const repository = this.baseline ? undefined : await findRepository(this.record.session.cwd);
       // A local agent does not wait for Hero, and may have changed files already.
-      if (repository) await this.start(repository, isMirror(this.record.session));
+      if (repository) await this.start(repository, this.record.session.phase === 'mirrored');
     }).catch((error: unknown) => this.warn(error));
   }
 
   /** Soon, tells the thread what the turns that have ended changed, if anything. */
-  tellSoon(): void {
+  reportSoon(): void {
     clearTimeout(this.timer);
-    const tell = (): void => void this.inTurn(() => this.tell()).catch((error: unknown) => this.warn(error));
-    this.timer = setTimeout(tell, QUIET_MS).unref();
+    const report = (): void =>
+      void this.inTurn(() => this.report()).catch((error: unknown) => this.warn(error));
+    this.timer = setTimeout(report, QUIET_MS).unref();
   }
 
   diff(): Promise<Diff> {
     return this.inTurn(async () => {
       const advice = 'Run `git init` there, or ask for single files with `!get`.';
       const { repository, base, late } =
-        this.memory ?? (await this.start(await requireRepository(this.record.session.cwd, advice), true));
+        this.baseline ?? (await this.start(await requireRepository(this.record.session.cwd, advice), true));
       const tracker = await this.trackerOf(repository);
       const tree = await tracker.record();
       return { changes: await tracker.compare(base, tree), patch: await tracker.patch(base, tree), late };
     });
   }
 
-  private async start(repository: Repository, late: boolean): Promise<Memory> {
+  private async start(repository: Repository, late: boolean): Promise<Baseline> {
     const shadow = this.shadowOf(repository);
     await shadow.create();
     const empty = late ? (await shadow.git(['write-tree'])).toString().trim() : undefined;
@@ -92,34 +85,34 @@ export class Changes {
     const tree = await (await this.trackerOf(repository)).record();
 
     const base = empty ? ((await commitOf(repository)) ?? empty) : tree;
-    const seq = isMirror(this.record.session) ? 0 : this.record.store.journal.lastSeq();
-    const memory = { repository, base, late, told: { tree, seq } };
-    this.memory = memory;
-    return memory;
+    const seq = this.record.session.phase === 'mirrored' ? 0 : this.record.store.journal.lastSeq();
+    const baseline = { repository, base, late, reported: { tree, seq } };
+    this.baselines.set(this.record.id, baseline);
+    return baseline;
   }
 
-  private async tell(): Promise<void> {
-    const { record, memory } = this;
+  private async report(): Promise<void> {
+    const { record, baseline } = this;
     const { store, id: sessionId } = record;
-    const { cwd, channel, turnId } = record.session;
-    if (!memory || !channel || turnId) return;
+    const { cwd, origin, turnId } = record.session;
+    if (!baseline || !origin || turnId) return;
 
-    const untold = { sessionId, after: memory.told.seq, limit: 1 };
-    const [first] = store.journal.read({ ...untold, kinds: ['input.dispatched', 'turn.started'] });
-    const [last] = store.journal.read({ ...untold, kinds: ['turn.ended'], newestFirst: true });
+    const unreported = { sessionId, after: baseline.reported.seq, limit: 1 };
+    const [first] = store.journal.read({ ...unreported, kinds: ['input.dispatched', 'turn.started'] });
+    const [last] = store.journal.read({ ...unreported, kinds: ['turn.ended'], newestFirst: true });
     if (!first || !last) return;
 
-    const tracker = await this.trackerOf(memory.repository);
+    const tracker = await this.trackerOf(baseline.repository);
     const tree = await tracker.record();
     const began = first.at - (first.event.kind === 'turn.started' ? TYPED_LAG_MS : CLOCK_TICK_MS);
-    const changes = await touchedSince(began, cwd, await tracker.compare(memory.told.tree, tree));
+    const changes = await touchedSince(began, cwd, await tracker.compare(baseline.reported.tree, tree));
     store.transaction(() => {
-      this.memory = { ...memory, told: { tree, seq: last.seq } };
+      this.baselines.set(sessionId, { ...baseline, reported: { tree, seq: last.seq } });
       if (changes.length === 0) return;
-      const cause = { actor: HERO, trail: last.trail };
+      const cause = { actor: HERO, traceId: last.traceId };
       record.append({ kind: 'files.changed', summary: changesInWords(changes) }, cause);
     });
-    await tracker.tidy([memory.base, tree]);
+    await tracker.tidy([baseline.base, tree]);
   }
 
   private async trackerOf(repository: Repository): Promise<ChangeTracker> {
@@ -133,12 +126,12 @@ export class Changes {
     return new ShadowRepo(join(this.dir, 'changes.git'), repository);
   }
 
-  private get memory(): Memory | undefined {
-    return memorySchema.safeParse(this.record.store.cursors.get(`changes:${this.record.id}`)).data;
+  private get baseline(): Baseline | undefined {
+    return this.baselines.get(this.record.id);
   }
 
-  private set memory(memory: Memory) {
-    this.record.store.cursors.set(`changes:${this.record.id}`, memory);
+  private get baselines(): DocumentTable<Record<SessionId, Baseline>> {
+    return new DocumentTable(this.record.store.db, 'workspace_baselines');
   }
 
   private warn(error: unknown): void {

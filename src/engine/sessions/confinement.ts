@@ -1,6 +1,5 @@
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { z } from 'zod';
 import { workFolders } from '../../config/paths.js';
 import type { Settings } from '../../config/settings.js';
 import { isWithin } from '../../domain/folders.js';
@@ -22,7 +21,7 @@ import { beginStop } from './transitions.js';
 /** A session that does nothing is measured only once in this many heartbeats. */
 const QUIET_BEATS = 60;
 
-/** Looks after one session's walls, from the launch to the tidying up, and its share of the disk. */
+/** Looks after one session's sandbox, from the launch to the tidying up, and its share of the disk. */
 export class Confinement {
   private policy?: SandboxPolicy;
   private measuring = false;
@@ -37,7 +36,7 @@ export class Confinement {
   ) {}
 
   /** Before a launch. Throws if the machine cannot confine it. */
-  async raise(policy: SandboxPolicy | undefined, env: Record<string, string>): Promise<void> {
+  async prepare(policy: SandboxPolicy | undefined, env: Record<string, string>): Promise<void> {
     this.policy = policy;
     this.measuredActivity = this.record.session.activeAt;
     if (!policy) return;
@@ -45,8 +44,8 @@ export class Confinement {
     await createMountPoints(policy);
 
     // An agent gets a new sandbox for each command. A shell keeps one.
-    const lasts = process.platform === 'linux' && this.record.session.reads === 'commands';
-    rememberOfWalls(this.record, { shields: lasts ? await inodesOfProtected(policy) : {} });
+    const lasts = process.platform === 'linux' && this.record.session.inputKind === 'commands';
+    this.record.updateBookkeeping({ protectedPaths: lasts ? await inodesOfProtected(policy) : {} });
   }
 
   adopt(policy: SandboxPolicy | undefined): void {
@@ -59,15 +58,21 @@ export class Confinement {
     if (!confined) return;
     const { files, paths, limits } = this.settings();
 
-    const isShared = this.record.store.sessions
+    const { sessions } = this.record.store;
+    const isShared = sessions
       .current()
-      .filter((other) => other.id !== id && other.confined && (isLive(other.state) || other.launchedAt))
+      .filter(
+        (other) =>
+          other.id !== id &&
+          other.confined &&
+          (isLive(other.state) || sessions.bookkeeping(other.id).launchedAt),
+      )
       .some((other) => isWithin(other.cwd, cwd) || isWithin(cwd, other.cwd));
     if (!isShared) removeMountPoints(cwd, [...files.env, ...files.toml]);
 
     const folders = workFolders(paths, id);
     await removeTempFiles(folders);
-    if (this.record.session.launchedAt && (await this.isOver(limits.diskMb))) {
+    if (this.record.bookkeeping.launchedAt && (await this.isOver(limits.diskMb))) {
       await rm(folders.scratch, { recursive: true, force: true });
     }
   }
@@ -90,12 +95,12 @@ export class Confinement {
   }
 
   private async warnOfUncovered(): Promise<void> {
-    const { shields } = wallsMemoryOf(this.record);
-    const paths = await uncovered(shields);
+    const { protectedPaths = {} } = this.record.bookkeeping;
+    const paths = await uncovered(protectedPaths);
     if (paths.length === 0) return;
-    const kept = Object.entries(shields).filter(([path]) => !paths.includes(path));
-    rememberOfWalls(this.record, { shields: Object.fromEntries(kept) });
-    this.record.tell(
+    const kept = Object.entries(protectedPaths).filter(([path]) => !paths.includes(path));
+    this.record.updateBookkeeping({ protectedPaths: Object.fromEntries(kept) });
+    this.record.notify(
       'warning',
       'These were created or replaced after this shell started, so its sandbox does not cover them. `!stop` and `!resume` mend that.',
       { block: paths.join('\n') },
@@ -106,7 +111,7 @@ export class Confinement {
     const { diskMb } = this.settings().limits;
     if (!(await this.isOver(diskMb)) || !takesInput(this.record.session.state)) return;
     this.record.store.transaction(() => {
-      this.record.tell(
+      this.record.notify(
         'warning',
         `This session's temporary files passed ${diskMb} MB, so Hero stops it and empties \`$TMPDIR\`. The workspace is untouched. \`HERO_DISK_LIMIT_MB\` sets the limit.`,
       );
@@ -123,7 +128,7 @@ export class Confinement {
   }
 }
 
-/** Explains, once each, the walls that these stored events ran into. `dir` is the session's private folder. */
+/** Explains, once each, the denials that these stored events show. `dir` is the session's private folder. */
 export async function explainDenials(
   record: SessionRecord,
   policy: SandboxPolicy,
@@ -137,34 +142,19 @@ export async function explainDenials(
   // The proxy names the host, which says more than any error text.
   const hosts = (await refusedHosts(dir)).map((host) => hostDenial(host, session));
   const others = denials.filter(({ key }) => key !== 'network' || hosts.length === 0);
-  for (const denial of [...hosts, ...others]) tellOnce(record, denial);
+  for (const denial of [...hosts, ...others]) explainOnce(record, denial);
 }
 
-function tellOnce(record: SessionRecord, { key, text }: Denial): void {
-  const { explained } = wallsMemoryOf(record);
-  if (explained.includes(key)) return;
+function explainOnce(record: SessionRecord, { key, text }: Denial): void {
+  const { explainedDenials = [] } = record.bookkeeping;
+  if (explainedDenials.includes(key)) return;
   record.store.transaction(() => {
-    rememberOfWalls(record, { explained: [...explained, key] });
-    record.tell('info', text);
+    record.updateBookkeeping({ explainedDenials: [...explainedDenials, key] });
+    record.notify('info', text);
   });
 }
 
 function complaintIn(event: RuntimeEvent): string {
   if (event.kind === 'output') return event.text;
   return event.kind === 'step' && event.status === 'failed' ? (event.output ?? '') : '';
-}
-
-const memorySchema = z
-  .object({ explained: z.array(z.string()), shields: z.record(z.string(), z.number()) })
-  .catch(() => ({ explained: [], shields: {} }));
-
-/** The denials that the thread has been told of, and what the session's sandbox covered when it was built. */
-type WallsMemory = z.output<typeof memorySchema>;
-
-export function wallsMemoryOf({ store, id }: SessionRecord): WallsMemory {
-  return memorySchema.parse(store.cursors.get(`walls:${id}`));
-}
-
-export function rememberOfWalls(record: SessionRecord, changes: Partial<WallsMemory>): void {
-  record.store.cursors.set(`walls:${record.id}`, { ...wallsMemoryOf(record), ...changes });
 }

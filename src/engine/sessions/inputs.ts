@@ -1,90 +1,17 @@
-import { randomBytes, randomInt } from 'node:crypto';
-import type { Cause } from '../../domain/actor.js';
+import { randomBytes } from 'node:crypto';
 import { HeroError } from '../../domain/errors.js';
-import type { HoldReason, MessageRef } from '../../domain/events.js';
+import type { HoldReason } from '../../domain/events.js';
 import type { Request } from '../../domain/request.js';
-import { type SessionId, takesInput } from '../../domain/session.js';
+import { takesInput } from '../../domain/session.js';
 import type { ActionOutcome, Driver, Receipt } from '../../runtimes/kit/runtime.js';
-import type { Statements } from '../../store/database.js';
 import { eraseInput } from '../journal/retention.js';
+import type { Action, NewInput, StoredRequest, WaitingInput } from '../store.js';
 import type { SessionRecord } from './record.js';
-import { closeRequest, openRequest, runtimeRequests, type StoredRequest } from './requests.js';
+import type { RequestOwner } from './requests.js';
+import { closeRequest, openRequest, runtimeRequests } from './requests.js';
 
 /** Far above a burst of pasted messages. It stops a script that has run away. */
 const MAX_WAITING_INPUTS = 500;
-
-/** What the runtime is asked to do in place of reading text. It waits its turn like any input. */
-export type Action =
-  { type: 'clear' } | { type: 'compact' } | { type: 'model'; model: string } | { type: 'plan'; on: boolean };
-
-export interface NewInput {
-  text: string;
-  cause: Cause;
-  source?: MessageRef;
-  action?: Action;
-  /** The id of the action just ahead of it, without which it must not be sent. */
-  needs?: number;
-  /** Why a person must confirm it first. Removed once they have. */
-  caution?: string;
-}
-
-export interface WaitingInput extends NewInput {
-  id: number;
-  /** Names it to the runtime and on buttons. Unlike `id`, it is not given out again after a restore. */
-  key: number;
-  /** `dispatched`: it may have reached the runtime. */
-  status: 'queued' | 'dispatched';
-  /** The last reason for holding it that the user was told. */
-  held?: HoldReason;
-  /** It was called back while on its way. Why it is refused, should the runtime not have taken it. */
-  recalled?: string;
-}
-
-export class InputTable {
-  constructor(private readonly sql: Statements) {}
-
-  insert(sessionId: SessionId, input: NewInput): number {
-    const { lastInsertRowid } = this.sql.run(
-      `INSERT INTO inputs (session_id, trail, status, doc) VALUES (?, ?, 'queued', ?)`,
-      sessionId,
-      input.cause.trail,
-      JSON.stringify({ ...input, key: randomInt(2 ** 47, 2 ** 48 - 1) }),
-    );
-    return Number(lastInsertRowid);
-  }
-
-  idOfTrail(trail: string): number | undefined {
-    return this.sql.get<{ id: number }>('SELECT id FROM inputs WHERE trail = ?', trail)?.id;
-  }
-
-  /** Oldest first. */
-  waiting(sessionId: SessionId, limit = -1): WaitingInput[] {
-    return this.sql
-      .all<{ id: number; status: WaitingInput['status']; doc: string }>(
-        'SELECT id, status, doc FROM inputs WHERE session_id = ? AND doc IS NOT NULL ORDER BY id LIMIT +?',
-        sessionId,
-        limit,
-      )
-      .map(({ id, status, doc }) => ({ key: id, ...JSON.parse(doc), id, status }));
-  }
-
-  countWaiting(sessionId: SessionId): number {
-    const sql = 'SELECT count(*) AS n FROM inputs WHERE session_id = ? AND doc IS NOT NULL';
-    return this.sql.get<{ n: number }>(sql, sessionId)?.n ?? 0;
-  }
-
-  /** Does nothing to an input that is settled. */
-  save({ id, status, ...input }: WaitingInput): void {
-    const sql = 'UPDATE inputs SET status = ?, doc = ? WHERE id = ? AND doc IS NOT NULL';
-    this.sql.run(sql, status, JSON.stringify(input), id);
-  }
-
-  /** False if it was settled already. */
-  settle(id: number, status: 'accepted' | 'refused' | 'uncertain'): boolean {
-    const sql = 'UPDATE inputs SET status = ?, doc = NULL WHERE id = ? AND doc IS NOT NULL';
-    return this.sql.run(sql, status, id).changes > 0;
-  }
-}
 
 /** Returns the input's id. */
 export function storeInput(record: SessionRecord, input: NewInput): number {
@@ -121,7 +48,6 @@ export function takeBack(record: SessionRecord, inputId: number, why: HoldReason
 export function markDispatched(record: SessionRecord, input: WaitingInput): void {
   record.store.transaction(() => {
     record.store.inputs.save({ ...input, status: 'dispatched' });
-    record.update({ trail: input.cause.trail });
     record.append({ kind: 'input.dispatched', inputId: input.id }, input.cause);
   });
 }
@@ -134,8 +60,8 @@ export function settleInput(
   record.store.transaction(() => {
     if (!record.store.inputs.settle(inputId, receipt.status)) return;
     closeRequest(record, confirmationId(key), 'withdrawn');
-    if (receipt.status === 'refused' && receipt.secret && cause.trail)
-      eraseInput(record.store, record.id, cause.trail);
+    if (receipt.status === 'refused' && receipt.secret && cause.traceId)
+      eraseInput(record.store, record.id, cause.traceId);
     if (receipt.status === 'accepted') {
       record.append({ kind: 'input.accepted', inputId, source, program: receipt.program }, cause);
     } else {
@@ -179,32 +105,39 @@ export function giveUpOnDispatched(record: SessionRecord): void {
 }
 
 /** Asks about the input at the head of the queue, which holds up the others meanwhile. */
-export function askToConfirm(record: SessionRecord, input: WaitingInput): void {
+function askToConfirm(record: SessionRecord, input: WaitingInput): void {
   const request = confirmationOf(record, input);
-  openRequest(record, { id: confirmationId(input.key), request, inputId: input.id }, input.cause);
+  const asked = { id: confirmationId(input.key), owner: 'confirmation', request, data: input.id };
+  openRequest(record, { ...asked, holdsInput: true }, input.cause);
 }
 
-/** Acts on the answer to `askToConfirm`. */
-export function confirmInput(
-  record: SessionRecord,
-  { id, inputId }: StoredRequest,
-  confirmed: boolean,
-): void {
-  closeRequest(record, id, 'answered');
-  const [input] = record.store.inputs.waiting(record.id, 1);
-  if (!input || input.id !== inputId) return;
-  if (confirmed) record.store.inputs.save({ ...input, caution: undefined });
-  else settleInput(record, input, { status: 'refused', why: 'It was denied.' });
-}
+/** The owner of those requests. */
+export const confirmInput: RequestOwner = (record, { id, data: inputId, answer }) =>
+  record.store.transaction(() => {
+    closeRequest(record, id, 'answered');
+    const [input] = record.store.inputs.waiting(record.id, 1);
+    if (!input || input.id !== inputId) return;
+    if (answer?.type === 'allow') record.store.inputs.save({ ...input, caution: undefined });
+    else settleInput(record, input, { status: 'refused', why: 'It was denied.' });
+  });
 
 /** Asks about an input that may have run already. It stays out of the queue, so newer input does not wait for it. */
 export function askToRepeat(record: SessionRecord, input: NewInput): void {
   const id = `repeat-${randomBytes(6).toString('hex')}`;
-  openRequest(record, { id, request: confirmationOf(record, input), input }, input.cause);
+  openRequest(
+    record,
+    { id, owner: 'repeat', request: confirmationOf(record, input), data: input },
+    input.cause,
+  );
+}
+
+/** The input that such a request asks about. */
+export function inputToRepeat({ owner, data }: StoredRequest): NewInput | undefined {
+  return owner === 'repeat' ? (data as NewInput) : undefined;
 }
 
 function confirmationOf(record: SessionRecord, { text, caution }: NewInput): Request {
-  const isCommand = record.session.reads === 'commands';
+  const isCommand = record.session.inputKind === 'commands';
   return {
     type: 'approval',
     title: isCommand ? 'Run this command' : 'Send this reply',
@@ -282,7 +215,7 @@ export async function perform(record: SessionRecord, driver: Driver, action: Act
     throw error;
   }
   if (action.type === 'model') record.change({ model: action.model });
-  record.tell('info', outcomeOf(action));
+  record.notify('info', outcomeOf(action));
   return { status: 'accepted' };
 }
 

@@ -2,57 +2,68 @@ import { randomInt } from 'node:crypto';
 import type { Cause } from '../../domain/actor.js';
 import { HeroError } from '../../domain/errors.js';
 import type { Answer } from '../../domain/request.js';
-import type { Session, SessionFacts, SessionId } from '../../domain/session.js';
-import { descendantsOf, isLive } from '../../domain/session.js';
+import type { Session, SessionFacts, SessionId, SessionSpec, SessionStatus } from '../../domain/session.js';
+import { descendantsOf, isLive, sessionData } from '../../domain/session.js';
 import type { Pane } from '../../host/tmux/panes.js';
 import { MAIN_ROLE } from '../../host/tmux/panes.js';
-import type { Store } from '../store.js';
+import type { NewInput, Store } from '../store.js';
 import type { Changes } from './changes.js';
-import type { NewInput } from './inputs.js';
-import { askToRepeat, confirmInput, refuseQueued, storeInput } from './inputs.js';
+import { askToRepeat, confirmInput, inputToRepeat, refuseQueued, storeInput } from './inputs.js';
 import type { Host } from './program.js';
 import { withCheckout } from './program.js';
 import { SessionRecord } from './record.js';
-import { closeRequest, storeAnswer } from './requests.js';
+import type { RequestOwner } from './requests.js';
+import { storeAnswer } from './requests.js';
 import { beginEnd, pause, revive, stopMirroring, unpause } from './transitions.js';
 import { SessionWorker } from './worker.js';
 
-export type NewSession = Omit<Session, 'id' | 'state' | 'createdAt' | 'activeAt'> & { id?: SessionId };
+/** With `mirrored`, it only shows a conversation that the user holds outside Hero. */
+export type NewSession = Omit<SessionSpec, 'id' | 'createdAt'> &
+  SessionFacts & { id?: SessionId; mirrored?: true };
 
 /** What can be done to sessions. Callers have been authorised. Each change is stored before its effects begin. */
 export class SessionManager {
   private readonly workers = new Map<SessionId, SessionWorker>();
 
+  private readonly requestOwners = new Map<string, RequestOwner>();
+
   constructor(
     private readonly store: Store,
     private readonly host: Host,
-  ) {}
+  ) {
+    this.addRequestOwner('confirmation', confirmInput);
+    this.addRequestOwner('repeat', (record, request) => {
+      const input = request.answer?.type === 'allow' && inputToRepeat(request);
+      if (input) this.send(record.id, { ...input, caution: undefined });
+    });
+  }
 
-  create(wanted: NewSession, cause: Cause, firstInput?: NewInput): Session {
-    this.assertThreadFree(wanted);
-    if (!wanted.mirror) this.assertRoom(wanted.owner);
+  /** Lets a feature ask with `openRequest`, under this name. */
+  addRequestOwner(name: string, owner: RequestOwner): void {
+    this.requestOwners.set(name, owner);
+  }
+
+  create({ mirrored, ...wanted }: NewSession, cause: Cause, firstInput?: NewInput): Session {
+    if (!mirrored) this.assertRoom(wanted.owner);
     const now = Date.now();
-    const fresh: Session = {
-      state: wanted.mirror ? 'closed' : 'creating',
-      ...wanted,
-      id: wanted.id ?? this.freshId(),
-      createdAt: now,
-      activeAt: now,
-    };
+    const status: SessionStatus = mirrored
+      ? { phase: 'mirrored', state: 'closed', mirror: 'following' }
+      : { phase: 'active', state: 'creating' };
+    const fresh = { ...wanted, ...status, id: wanted.id ?? this.freshId(), createdAt: now, activeAt: now };
     const session = withCheckout(fresh, this.store, this.host.settings().paths);
     const record = new SessionRecord(this.store, session.id);
     this.store.transaction(() => {
-      this.store.sessions.insert(session, cause.trail);
-      record.append({ kind: 'session.created', session }, cause);
+      this.store.sessions.insert(session, cause.traceId);
+      record.append({ kind: 'session.created', session: sessionData(session) }, cause);
       if (firstInput) storeInput(record, firstInput);
     });
     void this.worker(session.id).wake();
     return session;
   }
 
-  /** Queues input, reviving a stopped session. Returns the input's id. A known trail queues nothing. */
+  /** Queues input, reviving a stopped session. Returns the input's id. A known trace id queues nothing. */
   send(id: SessionId, input: NewInput): number {
-    const known = input.cause.trail && this.store.inputs.idOfTrail(input.cause.trail);
+    const known = input.cause.traceId && this.store.inputs.idByTraceId(input.cause.traceId);
     if (known) return known;
     let inputId = 0;
     void this.worker(id).apply((record) => {
@@ -63,24 +74,15 @@ export class SessionManager {
   }
 
   answer(id: SessionId, requestId: string, answer: Answer, cause: Cause): void {
-    void this.worker(id).apply((record) => {
-      const answered = storeAnswer(record, requestId, answer, cause);
-      const allowed = answer.type === 'allow';
-      if (answered.inputId !== undefined) confirmInput(record, answered, allowed);
-      if (!answered.input) return;
-      closeRequest(record, requestId, 'answered');
-      if (!allowed) return;
-      this.reviveIfDown(record, cause);
-      storeInput(record, { ...answered.input, caution: undefined });
-    });
+    void this.worker(id).apply((record) => storeAnswer(record, requestId, answer, cause));
   }
 
-  /** For an input that may have run before: a card asks, and only `Allow` queues it. A known trail asks nothing. */
+  /** For an input that may have run before: a card asks, and only `Allow` queues it. A known trace id asks nothing. */
   askToRepeat(id: SessionId, input: NewInput): void {
     const { record } = this.worker(id);
-    const { trail } = input.cause;
+    const { traceId } = input.cause;
     assertNotEnded(record.session);
-    if (trail && this.store.journal.read({ trail, kinds: ['input.queued', 'request.opened'] }).length > 0)
+    if (traceId && this.store.journal.read({ traceId, kinds: ['input.queued', 'request.opened'] }).length > 0)
       return;
     askToRepeat(record, input);
   }
@@ -152,7 +154,9 @@ export class SessionManager {
 
   /** For the supervisor, which looks after the processes themselves. */
   worker(id: SessionId): SessionWorker {
-    const worker = this.workers.get(id) ?? new SessionWorker(new SessionRecord(this.store, id), this.host);
+    const worker =
+      this.workers.get(id) ??
+      new SessionWorker(new SessionRecord(this.store, id), this.host, this.requestOwners);
     this.workers.set(id, worker);
     return worker;
   }
@@ -172,15 +176,8 @@ export class SessionManager {
     assertNotEnded(record.session);
     if (isLive(record.session.state)) return;
     this.assertRoom(record.session.owner);
-    if (record.session.mirror) stopMirroring(record, this.host.settings().repos);
+    if (record.session.phase === 'mirrored') stopMirroring(record, this.host.settings().repos);
     revive(record, cause);
-  }
-
-  private assertThreadFree({ channel, threadTs }: NewSession): void {
-    const holder = channel && threadTs ? this.store.sessions.byThread(channel, threadTs) : undefined;
-    if (!holder || holder.endedAt) return;
-    const text = `This thread belongs to session \`${holder.id}\`. Start another in a new message, or \`!end\` that one.`;
-    throw new HeroError('wrong_state', text);
   }
 
   private assertRoom(owner: string): void {

@@ -5,7 +5,7 @@ import { workFolders } from '../../config/paths.js';
 import type { Paths, RepoSettings, Settings } from '../../config/settings.js';
 import { HeroError, messageOf } from '../../domain/errors.js';
 import { isWithin } from '../../domain/folders.js';
-import { founderOf, isLive, isMirror, lineageOf, type Session } from '../../domain/session.js';
+import { founderOf, isLive, lineageOf, type Session } from '../../domain/session.js';
 import { createWorktree, worktreeBranch } from '../../host/git/worktree.js';
 import { sandboxPolicyOf } from '../../host/sandbox/policy.js';
 import { MAIN_ROLE, type Pane, type PaneHost, type SessionPanes } from '../../host/tmux/panes.js';
@@ -13,7 +13,6 @@ import { sessionEnvironment } from '../../policy/environment.js';
 import { mayUseProfile, roleOf } from '../../policy/roles.js';
 import type { Driver, Runtime, RuntimeContext } from '../../runtimes/kit/runtime.js';
 import { type BridgeServer, offerBridge } from '../bridge/identity.js';
-import { noteOwnConversation } from '../mirrors/mirrors.js';
 import type { Store } from '../store.js';
 import { Changes } from './changes.js';
 import { Confinement, explainDenials } from './confinement.js';
@@ -61,19 +60,19 @@ export class Program {
     await assertInstalled(this.runtime, context.env);
     await mkdir(this.dir, { recursive: true, mode: 0o700 });
     await this.changes.begin();
-    await this.confinement.raise(context.policy, context.env);
+    await this.confinement.prepare(context.policy, context.env);
     const bridge = await offerBridge(this.record, this.host.settings(), this.host.bridge);
     this.driver = await this.runtime.launch({ ...context, bridge });
-    this.record.update({ launchedAt: Date.now() });
+    this.record.updateBookkeeping({ launchedAt: Date.now() });
   }
 
   async adopt(): Promise<void> {
-    this.changes.tellSoon();
+    this.changes.reportSoon();
     const context = await this.context();
     this.confinement.adopt(context.policy);
     this.driver = await this.runtime.adopt(context);
     // A daemon may have been killed after the program was ready, and before its launch was noted.
-    if (!this.record.session.launchedAt) this.record.update({ launchedAt: Date.now() });
+    if (!this.record.bookkeeping.launchedAt) this.record.updateBookkeeping({ launchedAt: Date.now() });
   }
 
   /** Leaves the program running. */
@@ -87,7 +86,7 @@ export class Program {
     await this.release();
     await this.panes.close();
     await this.confinement.tidy().catch((err) => this.host.log.warn({ err }, 'Could not tidy up a sandbox'));
-    this.record.update({ launchedAt: undefined, suspended: undefined });
+    this.record.updateBookkeeping({ launchedAt: undefined, suspended: undefined });
   }
 
   /** After `end`, for a turn that it cut short. */
@@ -158,14 +157,15 @@ export class Program {
       checkpoint: record.checkpoint,
       report: (events, checkpoint) => {
         const conversation = this.runtime.local?.idIn(checkpoint);
-        if (conversation) noteOwnConversation(record.store, conversation);
+        if (conversation && !record.store.ownConversations.get(conversation))
+          record.store.ownConversations.set(conversation, true);
         recordReport(record, events, checkpoint);
         if (policy) {
           explainDenials(record, policy, this.dir, events).catch((err) =>
             host.log.warn({ err }, 'Could not explain a denial'),
           );
         }
-        if (events.some(({ kind }) => kind === 'turn.ended')) this.changes.tellSoon();
+        if (events.some(({ kind }) => kind === 'turn.ended')) this.changes.reportSoon();
         if (events.length > 0) this.onChange();
       },
       draft: (draft) => recordDraft(record, draft),
@@ -201,7 +201,8 @@ export async function prepareCheckout(record: SessionRecord): Promise<void> {
 /** A worker shares its parent's folder on purpose. */
 function isShared(session: Session, store: Store): boolean {
   const familyOf = (each: Session) => founderOf(each, store.sessions);
-  const isAtWork = (each: Session) => isLive(each.state) || (isMirror(each) && each.turnId !== undefined);
+  const isAtWork = (each: Session) =>
+    isLive(each.state) || (each.phase === 'mirrored' && each.turnId !== undefined);
   // One that began as a local session may work in a subfolder.
   const overlaps = ({ cwd, repo }: Session) =>
     cwd === session.cwd ||

@@ -3,16 +3,17 @@ import { type Cause, HERO } from '../../domain/actor.js';
 import { HeroError } from '../../domain/errors.js';
 import type { EventOf, HeroEvent } from '../../domain/events.js';
 import { parseJson } from '../../domain/json.js';
+import type { SessionSpec, SessionStatus, SessionTimes } from '../../domain/session.js';
 import {
-  assertMove,
   type Session,
   type SessionFacts,
   type SessionId,
   type State,
+  statusAfter,
 } from '../../domain/session.js';
-import type { Statements } from '../../store/database.js';
-import { redactedJson } from '../../store/redact-strings.js';
-import type { Store } from '../store.js';
+import { redactedJson } from '../../policy/redaction.js';
+import { DocumentTable } from '../../store/database.js';
+import type { Bookkeeping, Store } from '../store.js';
 
 const BY_HERO: Cause = { actor: HERO };
 
@@ -29,14 +30,33 @@ export class SessionRecord {
     return session;
   }
 
-  /** The only way that a state changes. Refuses what the lifecycle table does not list. */
-  move(to: State, { cause = BY_HERO, reason }: { cause?: Cause; reason?: string } = {}): void {
+  get bookkeeping(): Bookkeeping {
+    return this.store.sessions.bookkeeping(this.id);
+  }
+
+  /** Takes one step of the lifecycle. Refuses what its table does not list. */
+  move(
+    to: State,
+    { cause = BY_HERO, reason, now }: { cause?: Cause; reason?: string; now?: number } = {},
+  ): void {
+    this.setStatus(statusAfter(this.session, to, reason && this.store.redact(reason), now), cause);
+  }
+
+  /** The only way that a status changes. A new state is journalled. */
+  setStatus(status: SessionStatus, cause: Cause = BY_HERO): void {
+    const { state: to, reason } = status;
     this.store.transaction(() => {
       const from = this.session.state;
-      assertMove(from, to);
-      this.update({ state: to, reason: reason && this.store.redact(reason) });
-      this.append({ kind: 'session.state', from, to, reason }, cause);
+      this.store.sessions.setStatus(this.id, status);
+      if (from !== to) this.append({ kind: 'session.state', from, to, reason }, cause);
     });
+  }
+
+  /** A stopped or archived session has no turn. */
+  setTurn(turnId: string | undefined): void {
+    const { session } = this;
+    if (session.phase !== 'stopped' && session.state !== 'archived')
+      this.store.sessions.setStatus(this.id, { ...session, turnId });
   }
 
   /** Stores and tells those of `facts` that are new. */
@@ -52,12 +72,20 @@ export class SessionRecord {
     });
   }
 
-  /** Bookkeeping that no reader of the journal needs. */
-  update(changes: Partial<Session>): void {
+  /** For changes that are not worth a journal entry. */
+  update(changes: Partial<SessionSpec & SessionTimes>): void {
     this.store.sessions.update(this.id, changes);
   }
 
-  tell(level: EventOf<'notice'>['level'], text: string, extra: { block?: string; cause?: Cause } = {}): void {
+  updateBookkeeping(changes: Bookkeeping): void {
+    this.store.sessions.updateBookkeeping(this.id, changes);
+  }
+
+  notify(
+    level: EventOf<'notice'>['level'],
+    text: string,
+    extra: { block?: string; cause?: Cause } = {},
+  ): void {
     this.append({ kind: 'notice', level, text, block: extra.block }, extra.cause);
   }
 
@@ -67,78 +95,25 @@ export class SessionRecord {
 
   /** One that is not JSON is given as its text, from which the runtime may salvage something. */
   get checkpoint(): unknown {
-    const text = this.store.cursors.text(`runtime:${this.id}`);
+    const text = this.store.checkpoints.text(this.id);
     return parseJson(z.unknown(), text) ?? text;
   }
 
   set checkpoint(value: unknown) {
-    this.store.cursors.set(`runtime:${this.id}`, JSON.parse(redactedJson(value, this.store.redact)));
+    this.store.checkpoints.set(this.id, JSON.parse(redactedJson(value, this.store.redact)));
   }
 }
 
-/** Hero's first release stored checkpoints as they came. */
+/** Format 5 stored checkpoints as they came. SQL cannot redact, so the daemon does it at its first start. */
 export function redactOldCheckpoints(store: Store): void {
-  if (store.cursors.get('checkpoints-redacted')) return;
+  const state = new DocumentTable<{ checkpointsRedacted: true }>(store.db, 'engine_state');
+  if (state.get('checkpointsRedacted')) return;
   store.transaction(() => {
-    for (const { id } of [...store.sessions.current(), ...store.sessions.inState('archived')]) {
+    for (const id of store.checkpoints.keys()) {
       const record = new SessionRecord(store, id);
       const { checkpoint } = record;
-      if (checkpoint !== undefined) record.checkpoint = checkpoint;
+      record.checkpoint = checkpoint;
     }
-    store.cursors.set('checkpoints-redacted', true);
+    state.set('checkpointsRedacted', true);
   });
-}
-
-export class SessionTable {
-  constructor(private readonly sql: Statements) {}
-
-  insert(session: Session, trail?: string): void {
-    this.sql.run(
-      'INSERT INTO sessions (id, doc, trail) VALUES (?, ?, ?)',
-      session.id,
-      JSON.stringify(session),
-      trail,
-    );
-  }
-
-  /** A field given as `undefined` is removed. Only the session manager changes `state`. */
-  update(id: SessionId, changes: Partial<Session>): void {
-    const doc = JSON.stringify({ ...this.get(id), ...changes });
-    this.sql.run('UPDATE sessions SET doc = ? WHERE id = ?', doc, id);
-  }
-
-  get(id: SessionId): Session | undefined {
-    return this.select('id = ?', id)[0];
-  }
-
-  byTrail(trail: string): Session | undefined {
-    return this.select('trail = ?', trail)[0];
-  }
-
-  /** The newest session of a Slack thread. */
-  byThread(channel: string, threadTs: string): Session | undefined {
-    return this.select('channel = ? AND thread_ts = ?', channel, threadTs).at(-1);
-  }
-
-  /** Every session that is not archived, oldest first. */
-  current(): Session[] {
-    return this.select(`state < 'archived' OR state > 'archived'`);
-  }
-
-  inState(state: State): Session[] {
-    return this.select('state = ?', state);
-  }
-
-  /** Those with an input or a request that is not settled. */
-  withWorkWaiting(): SessionId[] {
-    const sql = `SELECT session_id AS id FROM inputs WHERE doc IS NOT NULL
-      UNION SELECT session_id FROM requests WHERE status <> 'closed'`;
-    return this.sql.all<{ id: SessionId }>(sql).map(({ id }) => id);
-  }
-
-  private select(condition: string, ...values: unknown[]): Session[] {
-    return this.sql
-      .all<{ doc: string }>(`SELECT doc FROM sessions WHERE ${condition} ORDER BY +rowid`, ...values)
-      .map((row) => JSON.parse(row.doc));
-  }
 }

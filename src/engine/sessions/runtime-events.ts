@@ -4,54 +4,77 @@ import { isStarting, shouldRun } from '../../domain/session.js';
 import { endsInsideKey, hideRestOfKey } from '../../policy/private-keys.js';
 import type { RuntimeEvent } from '../../runtimes/kit/runtime.js';
 import { boundOutput } from '../journal/retention.js';
+import { RUNTIME } from '../store.js';
 import type { SessionRecord } from './record.js';
 import { closeRequest, openRequest } from './requests.js';
-import { becomeReady, beginStop, degrade, fail } from './transitions.js';
+import { abandonTurn, becomeReady, beginStop, degrade, endTurn, fail } from './transitions.js';
 
 /** Stores what a runtime reports, and the checkpoint that says how far it has read, as one transaction. */
 export function recordReport(record: SessionRecord, events: RuntimeEvent[], checkpoint: unknown): void {
   record.store.transaction(() => {
     // Every adoption tells `ready`, and a restart of the daemon is no activity of the session's.
     if (events.some(({ kind }) => kind !== 'ready')) record.update({ activeAt: Date.now() });
-    for (const event of events) apply(record, event);
+    for (const [index, event] of events.entries()) {
+      if (event.kind !== 'input.read') apply(record, event);
+      else
+        noteInputRead(
+          record,
+          event.id,
+          events.slice(index).find(({ kind }) => kind !== 'input.read'),
+        );
+    }
     if (checkpoint !== undefined) record.checkpoint = checkpoint;
   });
 }
 
-function apply(record: SessionRecord, event: RuntimeEvent): void {
-  const { runtime, trail } = record.session;
-  const cause: Cause = { actor: { via: 'runtime', id: runtime }, trail };
+/** From here on, what the program does is credited to this input. `next` is the event that follows. */
+function noteInputRead(record: SessionRecord, key: number, next?: RuntimeEvent): void {
+  const input = record.store.inputs.markRead(record.id, key);
+  if (!input) return;
+  const { turnId } = record.session;
+  if (next?.kind === 'turn.started' && next.turnId !== turnId) abandonTurn(record, 'done');
+  record.updateBookkeeping({ traceId: input.traceId ?? undefined });
+  if (turnId && record.session.turnId) {
+    record.append({ kind: 'input.joined', inputId: input.id, turnId }, causeOf(record));
+  } else
+    record.updateBookkeeping({ nextTurnInputs: [...(record.bookkeeping.nextTurnInputs ?? []), input.id] });
+}
+
+function causeOf({ session, bookkeeping }: SessionRecord): Cause {
+  return { actor: { via: 'runtime', id: session.runtime }, traceId: bookkeeping.traceId };
+}
+
+function apply(record: SessionRecord, event: Exclude<RuntimeEvent, { kind: 'input.read' }>): void {
+  const cause = causeOf(record);
   switch (event.kind) {
     case 'ready':
       becomeReady(record);
-      break;
-    case 'input.read':
       break;
     case 'exited':
       noteExit(record, event);
       break;
     case 'turn.started':
-      startTurn(record, event.turnId, cause);
+      startTurn(record, event.turnId);
       break;
     case 'turn.ended':
       endTurn(record, event, cause);
       break;
     case 'request.opened':
-      openRequest(record, { id: event.requestId, request: event.request }, cause);
+      openRequest(record, { id: event.requestId, owner: RUNTIME, request: event.request }, cause);
       break;
     case 'request.closed':
       closeRequest(
         record,
         event.requestId,
         event.how,
-        event.how === 'terminal' ? { actor: TERMINAL, trail } : cause,
+        event.how === 'terminal' ? { ...cause, actor: TERMINAL } : cause,
       );
       break;
     case 'session.changed':
       record.change(event.facts, cause);
       break;
     case 'prompt.typed':
-      record.update({ trail: undefined });
+      record.updateBookkeeping({ traceId: undefined });
       record.append(event, { actor: TERMINAL });
       break;
     case 'output':
@@ -64,16 +87,21 @@ function apply(record: SessionRecord, event: RuntimeEvent): void {
 
 /** The journal redacts each entry by itself, and a private key may span several. */
 function recordOutput(record: SessionRecord, event: EventOf<'output'>, cause: Cause): void {
-  const { inKey = false } = record.session;
-  const text = inKey ? hideRestOfKey(event.text) : event.text;
-  if (endsInsideKey(event.text, inKey) !== inKey) record.update({ inKey: !inKey });
+  const { insidePrivateKey = false } = record.bookkeeping;
+  const text = insidePrivateKey ? hideRestOfKey(event.text) : event.text;
+  if (endsInsideKey(event.text, insidePrivateKey) !== insidePrivateKey)
+    record.updateBookkeeping({ insidePrivateKey: !insidePrivateKey });
   record.append({ ...event, text }, cause);
+  record.store.drafts.touch(record.id);
   boundOutput(record.store, record.id, Buffer.byteLength(text));
 }
 
 export function recordDraft(record: SessionRecord, draft: Draft | undefined): void {
-  const inKey = draft?.type === 'tail' && record.session.inKey;
-  record.store.drafts.set(record.id, inKey ? { ...draft, text: hideRestOfKey(draft.text) } : draft);
+  const insidePrivateKey = draft?.type === 'tail' && record.bookkeeping.insidePrivateKey;
+  record.store.drafts.set(
+    record.id,
+    insidePrivateKey ? { ...draft, text: hideRestOfKey(draft.text) } : draft,
+  );
 }
 
 function noteExit(
@@ -89,24 +117,15 @@ function noteExit(
   else beginStop(record, `\`${runtime}\` exited${code === 0 ? '' : ` with code ${code}`}.`);
 }
 
-export function startTurn(record: SessionRecord, turnId: string, cause: Cause): void {
+function startTurn(record: SessionRecord, turnId: string): void {
   if (record.session.turnId === turnId) return;
   abandonTurn(record, 'done');
-  record.update({ turnId });
-  record.append({ kind: 'turn.started', turnId }, cause);
+  const { nextTurnInputs: inputs = [], traceId } = record.bookkeeping;
+  // A turn that answers no input, such as one that the agent scheduled, is nobody's doing.
+  record.updateBookkeeping({ nextTurnInputs: undefined, traceId: inputs.length > 0 ? traceId : undefined });
+  const cause = causeOf(record);
+  record.setTurn(turnId);
+  record.append({ kind: 'turn.started', turnId, inputs }, cause);
   const { state } = record.session;
   if (state === 'ready' || state === 'idle') record.move('running', { cause });
-}
-
-export function endTurn(record: SessionRecord, event: EventOf<'turn.ended'>, cause?: Cause): void {
-  if (record.session.turnId !== event.turnId) return;
-  record.update({ turnId: undefined });
-  record.append(event, cause);
-  if (record.session.state === 'running') record.move('idle', { cause });
-}
-
-/** Ends the open turn, if there is one, when its runtime will not. */
-export function abandonTurn(record: SessionRecord, outcome: EventOf<'turn.ended'>['outcome']): void {
-  const { turnId } = record.session;
-  if (turnId) endTurn(record, { kind: 'turn.ended', turnId, outcome });
 }

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { mkdir, readdir, readFile, rm, stat, writeFile } from 'node:fs/promises';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import pLimit from 'p-limit';
 import { codeOf, HeroError } from '../../domain/errors.js';
 import type { SessionId } from '../../domain/session.js';
@@ -12,7 +12,7 @@ const MOST_BYTES = 100_000_000;
 /** A snapshot this old has no thread to go to, and gives way to new ones. */
 const STALE_MS = 7 * 24 * 3_600_000;
 
-/** Private copies of the files on their way to a thread. Each lies in its session's folder until Slack has it. */
+/** Private copies of the files on their way to a thread. Each lies in its session's folder until the thread has it. */
 export class Snapshots {
   private readonly inTurn = pLimit(1);
 
@@ -24,14 +24,14 @@ export class Snapshots {
   }
 
   read(sessionId: SessionId, id: string): Promise<Buffer | undefined> {
-    return readFile(join(this.folder(sessionId), id)).catch((error: unknown) =>
+    return readFile(join(this.folder(sessionId), basename(id))).catch((error: unknown) =>
       codeOf(error) === 'ENOENT' ? undefined : Promise.reject(error),
     );
   }
 
   /** Never fails: what stays behind goes with the session's folder. */
   async discard(sessionId: SessionId, id: string): Promise<void> {
-    await rm(join(this.folder(sessionId), id)).catch(() => {});
+    await rm(join(this.folder(sessionId), basename(id))).catch(() => {});
   }
 
   private async write(sessionId: SessionId, content: Buffer): Promise<string> {
@@ -47,7 +47,7 @@ export class Snapshots {
     if (sizes.length > MOST_FILES || sizes.reduce((sum, size) => sum + size) > MOST_BYTES) {
       throw new HeroError(
         'limit_reached',
-        'Too many files are still waiting for Slack. Try again once they are in the thread; `hero doctor` says what holds them up.',
+        'Too many files are still on their way to the thread. Try again once they are there; `hero doctor` says what holds them up.',
       );
     }
 

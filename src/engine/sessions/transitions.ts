@@ -1,13 +1,15 @@
-// What each step of the lifecycle stores and tells. The effects on processes follow in session-worker.ts.
+// What each step of the lifecycle stores and tells. The effects on processes follow in worker.ts.
 
 import type { RepoSettings } from '../../config/settings.js';
 import type { Cause } from '../../domain/actor.js';
+import { HERO } from '../../domain/actor.js';
 import { HeroError } from '../../domain/errors.js';
+import type { EventOf } from '../../domain/events.js';
 import { isLive, isStarting, takesInput } from '../../domain/session.js';
+import { RUNTIME } from '../store.js';
 import { giveUpOnDispatched, refuseQueued } from './inputs.js';
 import type { SessionRecord } from './record.js';
 import { closeRequest, withdrawRequests } from './requests.js';
-import { abandonTurn } from './runtime-events.js';
 
 /** The wait before each attempt to recover. When they are used up, the session is in `error`. */
 export const BACKOFF_MS = [0, 1000, 2000, 4000];
@@ -24,12 +26,12 @@ export function pause(record: SessionRecord, cause: Cause): void {
   if (!takesInput(state))
     throw new HeroError('wrong_state', `The session is ${state}, so it cannot be paused now.`);
   record.move('paused', { cause });
-  record.tell('info', 'Paused. Replies wait until `!resume`.', { cause });
+  record.notify('info', 'Paused. Replies wait until `!resume`.', { cause });
 }
 
 export function unpause(record: SessionRecord, cause: Cause): void {
   record.move(record.session.turnId ? 'running' : 'idle', { cause });
-  record.tell('info', 'Resumed.', { cause });
+  record.notify('info', 'Resumed.', { cause });
 }
 
 /** `reason` is a sentence for the thread. */
@@ -44,28 +46,29 @@ export function requestStop(record: SessionRecord, reason: string, cause?: Cause
   if (isLive(state) ? state !== 'closing' : state === 'error') beginStop(record, reason, cause);
 }
 
-export function beginEnd(record: SessionRecord, cause: Cause): void {
+export function beginEnd(record: SessionRecord, cause: Cause, mirror = record.session.mirror): void {
   refuseQueued(record, 'The session was ended first.');
-  for (const { id, input } of record.store.requests.pending(record.id))
-    if (input) closeRequest(record, id, 'withdrawn');
-  record.update({ endedAt: Date.now() });
-  const { state } = record.session;
+  for (const { id, owner } of record.store.requests.pending(record.id))
+    if (owner !== RUNTIME) closeRequest(record, id, 'withdrawn');
+  const { state, turnId } = record.session;
+  const ended = { phase: 'ended', endedAt: Date.now(), mirror, turnId } as const;
+  record.setStatus({ ...ended, state: state === 'closed' ? state : 'closing' }, cause);
   if (state === 'closed') sealEnd(record, cause);
-  else if (state !== 'closing') record.move('closing', { cause });
 }
 
 export function finishClosing(record: SessionRecord): void {
-  const { reason, endedAt, reads } = record.session;
+  const { reason, endedAt, inputKind } = record.session;
   clearAway(record);
   abandonTurn(record, 'interrupted');
   record.move('closed');
-  const way = reads === 'prose' ? 'Reply to continue the conversation.' : 'Reply to start a fresh shell.';
+  const way = inputKind === 'prose' ? 'Reply to continue the conversation.' : 'Reply to start a fresh shell.';
   if (endedAt) sealEnd(record);
-  else record.tell('info', `${reason ?? 'Stopped.'} ${way}`);
+  else record.notify('info', `${reason ?? 'Stopped.'} ${way}`);
 }
 
 export function revive(record: SessionRecord, cause?: Cause): void {
-  record.update({ faults: undefined, activeAt: Date.now() });
+  record.update({ activeAt: Date.now() });
+  record.updateBookkeeping({ faults: undefined });
   beginRecovery(record, cause);
 }
 
@@ -73,24 +76,26 @@ export function revive(record: SessionRecord, cause?: Cause): void {
 export function stopMirroring(record: SessionRecord, repos: RepoSettings[]): void {
   const { profile } = repos.find(({ name }) => name === record.session.repo) ?? record.session;
   abandonTurn(record, 'interrupted');
-  record.update({ mirror: undefined, profile, confined: profile !== 'host' });
+  record.setStatus({ phase: 'stopped', state: 'closed' });
+  record.update({ profile, confined: profile !== 'host' });
 }
 
 export function beginRecovery(record: SessionRecord, cause?: Cause): void {
-  record.update({ launchedAt: undefined, retryAt: undefined });
+  record.updateBookkeeping({ launchedAt: undefined, retryAt: undefined });
   record.move('recovering', { cause });
 }
 
 /** The program, or what carries it, died. `what` is a sentence for the thread. */
 export function degrade(record: SessionRecord, what: string): void {
-  const { state, faults = 0, turnId, reads } = record.session;
+  const { state, turnId, inputKind } = record.session;
+  const { faults = 0 } = record.bookkeeping;
   clearAway(record);
   record.move('degraded', { reason: what });
   // Starting it again would end the pause, and deliver what was held.
   if (state === 'paused') {
     abandonTurn(record, 'lost');
     record.move('error', { reason: what });
-    record.tell('error', `${what} It was paused, so it stays down until a reply, Retry or \`!resume\`.`);
+    record.notify('error', `${what} It was paused, so it stays down until a reply, Retry or \`!resume\`.`);
     return;
   }
 
@@ -100,13 +105,13 @@ export function degrade(record: SessionRecord, what: string): void {
     return;
   }
 
-  record.update({ faults: faults + 1, retryAt: Date.now() + wait });
+  record.updateBookkeeping({ faults: faults + 1, retryAt: Date.now() + wait });
   if (isStarting(state)) return;
   const plan =
-    reads === 'prose'
+    inputKind === 'prose'
       ? `Resuming the conversation.${turnId ? ' The unfinished answer is lost: say "continue" to go on.' : ''}`
       : `Starting a fresh shell. ${turnId ? 'The running command, variables' : 'Variables'} and the current folder are lost.`;
-  record.tell('warning', `${what} ${plan}`);
+  record.notify('warning', `${what} ${plan}`);
 }
 
 /** Its panes were gone when Hero came back. Only a session with unfinished work starts again by itself. */
@@ -123,7 +128,7 @@ export function fail(record: SessionRecord, what: string, block?: string): void 
   if (takesInput(record.session.state)) record.move('degraded', { reason: what });
   abandonTurn(record, 'lost');
   record.move('error', { reason: what });
-  record.tell('error', `${what} Once that is fixed, press Retry or send \`!resume\`.`, { block });
+  record.notify('error', `${what} Once that is fixed, press Retry or send \`!resume\`.`, { block });
 }
 
 /** The program ran on while its output went nowhere, and the spool writer is back. */
@@ -133,16 +138,34 @@ export function noteCaptureGap(record: SessionRecord): void {
   record.move(record.session.turnId ? 'running' : 'idle');
   const text =
     'Output capture stopped and was restarted. Lines printed meanwhile are missing; `!screen` shows the pane.';
-  record.tell('warning', text);
+  record.notify('warning', text);
 }
 
 function clearAway(record: SessionRecord): void {
   giveUpOnDispatched(record);
   withdrawRequests(record);
+  record.updateBookkeeping({ nextTurnInputs: undefined });
   record.store.drafts.set(record.id, undefined);
 }
 
 function sealEnd(record: SessionRecord, cause?: Cause): void {
   abandonTurn(record, 'interrupted');
   record.append({ kind: 'session.ended', chainHead: record.store.journal.head() }, cause);
+}
+export function endTurn(record: SessionRecord, event: EventOf<'turn.ended'>, cause?: Cause): void {
+  if (record.session.turnId !== event.turnId) return;
+  record.setTurn(undefined);
+  record.append(event, cause);
+  if (record.session.state === 'running') record.move('idle', { cause });
+}
+
+/** Ends the open turn, if there is one, when its runtime will not. */
+export function abandonTurn(record: SessionRecord, outcome: EventOf<'turn.ended'>['outcome']): void {
+  const { turnId } = record.session;
+  if (turnId)
+    endTurn(
+      record,
+      { kind: 'turn.ended', turnId, outcome },
+      { actor: HERO, traceId: record.bookkeeping.traceId },
+    );
 }

@@ -3,13 +3,15 @@ import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Logger } from 'pino';
 import type { Cause } from '../../domain/actor.js';
+import { HERO } from '../../domain/actor.js';
 import { msUntil, SerialJob } from '../../domain/async.js';
 import { HeroError, messageOf } from '../../domain/errors.js';
 import { isStarting, takesInput } from '../../domain/session.js';
-import { isDiskFull } from '../../store/database.js';
+import { isDiskFull } from '../../store/disk.js';
 import { offerInputs } from './inputs.js';
 import { type Host, Program } from './program.js';
 import type { SessionRecord } from './record.js';
+import type { RequestOwner } from './requests.js';
 import { closeRequest, noteKeysPressed, runtimeRequests } from './requests.js';
 import {
   BACKOFF_MS,
@@ -35,6 +37,7 @@ export class SessionWorker {
   private readonly log: Logger;
   private readonly lifecycle: SerialJob;
   private readonly answers: SerialJob;
+  private readonly features: SerialJob;
   private readonly inputs: SerialJob;
   /** When adoption failed, at most once a heartbeat. */
   private failedAdoptions: number[] = [];
@@ -48,6 +51,7 @@ export class SessionWorker {
   constructor(
     readonly record: SessionRecord,
     private readonly host: Host,
+    private readonly requestOwners: ReadonlyMap<string, RequestOwner>,
   ) {
     this.log = host.log.child({ session: record.id });
     this.program = new Program(record, host, () => void this.wake());
@@ -55,6 +59,7 @@ export class SessionWorker {
     if (existsSync(this.stopFile)) this.unstoredStop = { reason: 'Stopped.' };
     this.lifecycle = this.job('bring its processes in line', () => this.converge());
     this.answers = this.job('pass on an answer', () => this.passAnswers());
+    this.features = this.job('act on an answer', () => this.actOnAnswers());
     this.inputs = this.job('deliver input', () => offerInputs(record, () => this.program.driver));
   }
 
@@ -122,12 +127,15 @@ export class SessionWorker {
   async release(): Promise<void> {
     this.released = true;
     clearTimeout(this.retryTimer);
-    await withDeadline(Promise.all([this.lifecycle.idle(), this.answers.idle(), this.inputs.idle()]));
+    await withDeadline(
+      Promise.all([this.lifecycle, this.answers, this.features, this.inputs].map((job) => job.idle())),
+    );
     await this.program.release();
   }
 
   private feed(): void {
     void this.answers.request();
+    void this.features.request();
     void this.inputs.request();
   }
 
@@ -141,12 +149,13 @@ export class SessionWorker {
 
   private async converge(): Promise<void> {
     this.storeStop();
-    const { state, launchedAt, suspended, retryAt = 0 } = this.record.session;
+    const { state } = this.record.session;
+    const { launchedAt, suspended, retryAt = 0 } = this.record.bookkeeping;
     if (state === 'paused') return this.suspend();
     this.hasSuspended = false;
     if (suspended) {
       await this.program.panes.resume();
-      this.record.update({ suspended: undefined });
+      this.record.updateBookkeeping({ suspended: undefined });
       return void this.wake();
     }
 
@@ -209,7 +218,7 @@ export class SessionWorker {
     if (this.hasSuspended) return;
     await withDeadline(this.inputs.idle());
     // Noted first, so that a daemon killed in between still wakes the processes later.
-    this.record.update({ suspended: true });
+    this.record.updateBookkeeping({ suspended: true });
     await this.program.panes.suspend();
     this.hasSuspended = true;
   }
@@ -245,6 +254,25 @@ export class SessionWorker {
       await record.store.disk.sync();
       const outcome = await driver.answer(id, answer);
       closeRequest(record, id, outcome === 'applied' ? 'answered' : 'terminal');
+      void this.inputs.request();
+    }
+  }
+
+  private async actOnAnswers(): Promise<void> {
+    const { record } = this;
+    for (const { id, owner, answer } of record.store.requests.pending(record.id)) {
+      const act = this.requestOwners.get(owner);
+      if (!answer || !act) continue;
+      await record.store.disk.sync();
+      const request = record.store.requests.get(record.id, id);
+      if (request?.status !== 'answered') continue;
+      try {
+        await act(record, request);
+      } catch (error) {
+        if (!(error instanceof HeroError)) throw error;
+        record.notify('warning', error.message, { cause: { actor: HERO, traceId: request.traceId } });
+      }
+      closeRequest(record, id, 'answered');
       void this.inputs.request();
     }
   }

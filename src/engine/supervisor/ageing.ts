@@ -67,7 +67,7 @@ export async function endStopped(pass: Pass, days: number): Promise<void> {
       // Its end would be that of its workers too.
       const workers = descendantsOf(id, store.sessions.current()).filter(({ endedAt }) => !endedAt);
       if (![store.sessions.get(id), ...workers].every(isDue)) return;
-      new SessionRecord(store, id).tell('info', text, { cause: BY_SUPERVISOR });
+      new SessionRecord(store, id).notify('info', text, { cause: BY_SUPERVISOR });
       await daemon.sessions.end(id, BY_SUPERVISOR);
       pass.report.ended.push(id);
     },
@@ -82,11 +82,7 @@ export type ArchiveStep = (record: SessionRecord, pass: Pass) => void | Promise<
 
 const dropWorker: ArchiveStep = (record, { daemon }) => daemon?.sessions.forget(record.id);
 
-const markArchived: ArchiveStep = (record, { now }) =>
-  record.store.transaction(() => {
-    record.update({ archivedAt: now });
-    record.move('archived', { cause: BY_SUPERVISOR });
-  });
+const markArchived: ArchiveStep = (record, { now }) => record.move('archived', { cause: BY_SUPERVISOR, now });
 
 /** `markArchived` stays last. */
 const ARCHIVE_STEPS: readonly ArchiveStep[] = [dropWorker, retireWorktree, markArchived];
@@ -121,7 +117,7 @@ export async function retireWorktree(record: SessionRecord, { report }: Pass): P
   const text = `The worktree \`${cwd}\` was kept, because ${reason}. Hero will not touch it again: \`git worktree remove\` removes it.`;
   record.store.transaction(() => {
     record.update({ worktree: { ...worktree, kept: true } });
-    record.tell('warning', text, { cause: BY_SUPERVISOR });
+    record.notify('warning', text, { cause: BY_SUPERVISOR });
   });
   report.keptWorktrees.push(cwd);
 }
@@ -129,15 +125,17 @@ export async function retireWorktree(record: SessionRecord, { report }: Pass): P
 export async function applyRetention(pass: Pass, days: number): Promise<void> {
   const { store, now } = pass;
   const cutoff = now - days * DAY_MS;
-  await attemptEach(pass, 'apply retention to', expiredSessions(store, cutoff, now - DAY_MS), async (id) => {
+  const due = expiredSessions(store, cutoff).filter((id) => !pass.threads?.isSending(id, now - DAY_MS));
+  await attemptEach(pass, 'apply retention to', due, async (id) => {
     // Files go first: on a full disk, that makes room for the rest.
     await removeFolder(pass, id);
+    pass.threads?.forget(id);
     dropSessionRows(store, id);
     await pruneThrough(pass, id, store.journal.lastSeq());
     pass.report.purged.push(id);
   });
 
-  // A command that Slack sends again is known by its entry, so these are kept for a day at least.
+  // A command that a front end gives again is known by its entry, so these are kept for a day at least.
   const safeCutoff = Math.min(cutoff, now - DAY_MS);
   await attempt(pass, 'remove old folders', () => removeUnknownFolders(pass, safeCutoff));
   await pruneThrough(pass, undefined, looseEntriesDue(store, safeCutoff));

@@ -10,7 +10,6 @@ import { checkTmux } from '../../host/tmux/server.js';
 import { sessionEnvironment } from '../../policy/environment.js';
 import { checkProgram } from '../../runtimes/kit/checks.js';
 import type { Runtime } from '../../runtimes/kit/runtime.js';
-import { sessionsAtWork } from '../journal/figures.js';
 import { SessionRecord } from '../sessions/record.js';
 import type { Store } from '../store.js';
 
@@ -27,7 +26,6 @@ export async function checkMachine(settings: Settings, runtimes: Iterable<Runtim
     checkGit(settings),
     checkConfinement(settings),
     checkDisk(settings.paths.home),
-    checkUsers(settings),
     { level: 'ok', subject: 'repos', detail: settings.repos.map(({ name }) => name).join(', ') } as const,
     checkRepos(settings.repos),
   ]);
@@ -76,21 +74,6 @@ async function checkDisk(home: string): Promise<Finding> {
   };
 }
 
-function checkUsers({ slack, allowedUsers }: Settings): Finding {
-  if (!slack) {
-    return {
-      level: 'warning',
-      subject: 'Slack',
-      detail: 'No app is connected.',
-      fix: 'Run `npm run setup` or `hero setup`.',
-    };
-  }
-  if (allowedUsers.length > 0)
-    return { level: 'ok', subject: 'users', detail: `${allowedUsers.length} allowed` };
-  const fix = 'Add your Slack member id to `HERO_ALLOWED_USERS`, and restart Hero.';
-  return { level: 'problem', subject: 'users', detail: 'Nobody is allowed to use Hero from Slack.', fix };
-}
-
 /** What in the running daemon is stuck, or waits for a person. */
 export function checkSessions(
   store: Store,
@@ -136,7 +119,10 @@ export function watchForFullDisk(store: Store, log: Logger, onRoom: () => void):
     if (store.disk.isFull) {
       if (!atWork)
         log.error(`The disk that holds ${store.path} is full. Free some space; Hero then goes on.`);
-      atWork = new Set([...(atWork ?? []), ...sessionsAtWork(store).map(({ id }) => id)]);
+      const busy = store.sessions
+        .current()
+        .filter(({ id, turnId }) => turnId || store.inputs.countWaiting(id) > 0);
+      atWork = new Set([...(atWork ?? []), ...busy.map(({ id }) => id)]);
       return;
     }
     log.info('The disk has room again');
@@ -144,7 +130,7 @@ export function watchForFullDisk(store: Store, log: Logger, onRoom: () => void):
       'The disk has room again. What was printed while it was full may be missing here; `!screen` shows the terminal.';
     try {
       store.transaction(() => {
-        for (const id of atWork ?? []) new SessionRecord(store, id).tell('info', text);
+        for (const id of atWork ?? []) new SessionRecord(store, id).notify('info', text);
       });
       atWork = undefined;
     } catch (error) {

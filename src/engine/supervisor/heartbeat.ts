@@ -7,7 +7,7 @@ import { MAIN_ROLE, type PaneHost, type PaneStatus } from '../../host/tmux/panes
 import type { SessionManager } from '../sessions/manager.js';
 import { degrade, noteCaptureGap, noteLossWhileDown } from '../sessions/transitions.js';
 import type { SessionWorker } from '../sessions/worker.js';
-import type { Store } from '../store.js';
+import type { Bookkeeping, Store } from '../store.js';
 
 /** A program that has run this long since its last start has recovered, and its faults are forgotten. */
 const HEALTHY_AFTER_MS = 60_000;
@@ -15,6 +15,8 @@ const HEALTHY_AFTER_MS = 60_000;
 const SLOW_START_MS = 45_000;
 /** A look into a resting session only finds a missed file event, so beyond this many they take turns. */
 const RESTING_LOOKS_PER_BEAT = 10;
+
+type Watched = Session & Bookkeeping;
 
 /** One look at tmux for all sessions. It finds what died, and retries whatever failed or was missed. */
 export class Heartbeat {
@@ -55,9 +57,13 @@ export class Heartbeat {
   }
 
   private async checkAll(): Promise<void> {
-    const watched = this.store.sessions
+    const { sessions, requests } = this.store;
+    const watched = sessions
       .current()
+      .map((session) => ({ ...session, ...sessions.bookkeeping(session.id) }))
       .filter(({ state, launchedAt }) => isLive(state) || launchedAt);
+    // A feature may have an answer to act on in a session that does not run.
+    for (const id of requests.sessionsWith('answered')) void this.sessions.worker(id).wake();
     const panes = watched.length > 0 ? await this.tmux.survey() : [];
     const since = this.lastAt;
     this.lastAt = Date.now();
@@ -75,7 +81,7 @@ export class Heartbeat {
   }
 
   /** The sessions that are sound, have nothing to do, and whose turn it is not. */
-  private passedOver(sessions: Session[], panes: PaneStatus[], since = 0): Set<Session> {
+  private passedOver(sessions: Watched[], panes: PaneStatus[], since = 0): Set<Session> {
     const idsOf = (some: PaneStatus[]) => new Set(some.map(({ sessionId }) => sessionId));
     const captured = idsOf(panes.filter(({ role, piped }) => role === MAIN_ROLE && piped));
     const dying = idsOf(panes.filter(({ dead }) => dead));
@@ -92,12 +98,13 @@ export class Heartbeat {
   }
 
   /** `before` is the session as it was before tmux was asked; `since` is the time of the beat before. */
-  private async check(before: Session, panes: PaneStatus[], since: number | undefined): Promise<void> {
+  private async check(before: Watched, panes: PaneStatus[], since: number | undefined): Promise<void> {
     const worker = this.sessions.worker(before.id);
     if (before.state !== 'paused') await worker.catchUp();
 
-    const session = worker.record.session;
-    const { state, launchedAt } = session;
+    const { session, bookkeeping } = worker.record;
+    const { state } = session;
+    const { launchedAt, faults } = bookkeeping;
     // tmux's answer says nothing of a program that was started after the question.
     if (!shouldRun(state) || !launchedAt || launchedAt !== before.launchedAt) return void worker.wake();
 
@@ -109,8 +116,8 @@ export class Heartbeat {
 
     this.inspectSandbox(session);
 
-    if (session.faults && Date.now() - launchedAt > HEALTHY_AFTER_MS)
-      worker.record.update({ faults: undefined });
+    if (faults && Date.now() - launchedAt > HEALTHY_AFTER_MS)
+      worker.record.updateBookkeeping({ faults: undefined });
     if (since && session.activeAt >= since)
       worker.record.change({ branch: await this.branchIn(session.cwd) });
     void worker.wake();
@@ -136,7 +143,10 @@ export class Heartbeat {
 
     void worker.apply((record) => {
       const session = record.session;
-      if (session.launchedAt !== launchedAt || ['closing', 'degraded', 'error'].includes(session.state))
+      if (
+        record.bookkeeping.launchedAt !== launchedAt ||
+        ['closing', 'degraded', 'error'].includes(session.state)
+      )
         return;
       const what = panes.length === 0 ? 'Its tmux session is gone.' : 'Its pane died.';
       if (atStart) noteLossWhileDown(record, what);
@@ -150,9 +160,13 @@ export class Heartbeat {
     const justDue = since < due && due <= (this.lastAt ?? 0);
     if (!justDue || this.store.requests.blocking(worker.record.id).length > 0) return;
     const block = await this.sessions.screen(worker.record.id);
-    worker.record.tell('warning', 'It is slow to start. If its screen asks something, answer with `!key`.', {
-      block,
-    });
+    worker.record.notify(
+      'warning',
+      'It is slow to start. If its screen asks something, answer with `!key`.',
+      {
+        block,
+      },
+    );
   }
 
   private async restartCapture(worker: SessionWorker): Promise<void> {

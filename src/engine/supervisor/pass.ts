@@ -1,16 +1,22 @@
 import { z } from 'zod';
+import type { ThreadUpkeep } from '../../api/engine.js';
+import type { Settings } from '../../config/settings.js';
 import { messageOf } from '../../domain/errors.js';
 import type { SessionId } from '../../domain/session.js';
 import type { PaneHost } from '../../host/tmux/panes.js';
 import { storageError } from '../../store/database.js';
 import type { SessionManager } from '../sessions/manager.js';
 import type { Store } from '../store.js';
-import type { Limits } from './supervisor.js';
 
 export const BY_SUPERVISOR = { actor: { via: 'hero', id: 'supervisor' } } as const;
 
 export const HOUR_MS = 3_600_000;
 export const DAY_MS = 24 * HOUR_MS;
+
+export type Limits = Pick<
+  Settings,
+  'idleStopHours' | 'endStoppedDays' | 'archiveAfterHours' | 'retentionDays'
+>;
 
 export interface PassContext {
   store: Store;
@@ -19,6 +25,7 @@ export interface PassContext {
   sessionsDir: string;
   /** Holds the sessions' scratch folders and attachments. */
   workDir?: string;
+  threads?: ThreadUpkeep;
   /** Without them, nothing is done on account of its age. */
   limits?: Limits;
   /** Missing when the pass runs with the daemon down. */

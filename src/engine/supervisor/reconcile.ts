@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import type { Session, SessionId } from '../../domain/session.js';
+import type { SessionId } from '../../domain/session.js';
 import { isLive, shouldRun } from '../../domain/session.js';
 import { SessionRecord } from '../sessions/record.js';
 import { finishClosing, noteLossWhileDown } from '../sessions/transitions.js';
@@ -10,7 +10,9 @@ import { orphansIn } from './rollback.js';
 export async function reconcile(pass: Pass): Promise<void> {
   const { store, tmux, report } = pass;
   // Read first: tmux's answer says nothing of a program that was started after the question.
-  const expected = store.sessions.current().filter(shouldHavePanes);
+  const expected = store.sessions
+    .current()
+    .filter(({ id, state }) => shouldRun(state) && store.sessions.bookkeeping(id).launchedAt);
   const panes = await tmux.survey();
   const withPanes = new Set(panes.map(({ sessionId }) => sessionId));
   const orphans = orphansIn(store, panes);
@@ -40,17 +42,13 @@ export async function reconcile(pass: Pass): Promise<void> {
   });
 }
 
-function shouldHavePanes({ state, launchedAt }: Session): boolean {
-  return launchedAt !== undefined && shouldRun(state);
-}
-
 /** With the daemon down nothing is launched: a session with unfinished work waits in `degraded` for the next. */
 function recordLoss({ store }: Pass, id: SessionId): void {
   const record = new SessionRecord(store, id);
   store.transaction(() => {
     noteLossWhileDown(record, 'Its tmux session is gone.', BY_SUPERVISOR);
     if (record.session.state !== 'closing') return;
-    record.update({ launchedAt: undefined, suspended: undefined });
+    record.updateBookkeeping({ launchedAt: undefined, suspended: undefined });
     finishClosing(record);
   });
 }

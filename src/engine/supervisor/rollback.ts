@@ -1,18 +1,18 @@
 import ms from 'ms';
+import type { Rollback } from '../../api/engine.js';
+import { MAY_HAVE_RUN } from '../../api/engine.js';
 import type { Finding } from '../../domain/finding.js';
 import type { SessionId } from '../../domain/session.js';
 import { isLive, shouldRun } from '../../domain/session.js';
 import { listed } from '../../domain/text.js';
-import { SignIns } from '../../front-ends/dashboard/access.js';
-import { dropOutstanding, personalTables } from '../../front-ends/personal/tables.js';
 import type { PaneHost, PaneStatus } from '../../host/tmux/panes.js';
-import type { Rollback } from '../journal/rollback.js';
-import { detectRollback, lastRollback, MAY_HAVE_RUN, recordRollback } from '../journal/rollback.js';
-import { askToRepeat, settleInput } from '../sessions/inputs.js';
+import { detectRollback, lastRollback, recordRollback } from '../journal/rollback.js';
+import { askToRepeat, inputToRepeat, settleInput } from '../sessions/inputs.js';
 import { SessionRecord } from '../sessions/record.js';
 import { closeRequest } from '../sessions/requests.js';
 import { degrade } from '../sessions/transitions.js';
 import type { Store } from '../store.js';
+import { RUNTIME } from '../store.js';
 import type { PassContext } from './pass.js';
 import { BY_SUPERVISOR, DAY_MS } from './pass.js';
 
@@ -35,9 +35,6 @@ export async function recoverFromRollback({
   store.transaction(() => {
     recordRollback(store, rollback);
     store.journal.append(undefined, { kind: 'daemon', what: rollbackInWords(rollback) }, BY_SUPERVISOR);
-    // A link that was used since, or a browser that was signed out, would be good again.
-    new SignIns(store.sql).revokeAll();
-    dropOutstanding(personalTables(store), MAY_HAVE_RUN);
     for (const { id, endedAt, mirror } of store.sessions.current()) {
       const own = panes.filter(({ sessionId }) => sessionId === id);
       if (!endedAt && !mirror) recoverSession(new SessionRecord(store, id), own, rollback);
@@ -48,33 +45,34 @@ export async function recoverFromRollback({
 
 function recoverSession(record: SessionRecord, panes: PaneStatus[], rollback: Rollback): void {
   const { store, id } = record;
-  const { state, launchedAt } = record.session;
+  const { state } = record.session;
   const waiting = store.inputs.waiting(id);
   if (isLive(state) || waiting.length > 0) {
     const text = `${rollbackInWords(rollback)} Output from that time may be missing, or shown again. Replies from that time ask before they run.`;
-    record.tell('warning', text);
+    record.notify('warning', text);
   } else if (panes.length > 0) {
     const text = `${rollbackInWords(rollback)} This session was revived in that time, and Hero cannot follow its program. \`hero attach ${id}\` reaches that for a day. A reply ends it, and starts the session again.`;
-    record.tell('warning', text);
+    record.notify('warning', text);
   }
 
   for (const request of store.requests.pending(id)) {
     store.requests.save(id, { ...request, answerMayBeLost: true });
-    // Its card may have lost its buttons since, so Hero's own questions are asked anew.
-    if (request.input || request.inputId !== undefined) closeRequest(record, request.id, 'unknown');
-    if (request.input) askToRepeat(record, request.input);
+    // Its card may have lost its buttons since, and a feature may have acted on a lost answer.
+    if (request.owner !== RUNTIME) closeRequest(record, request.id, 'unknown');
+    const input = inputToRepeat(request);
+    if (input) askToRepeat(record, input);
   }
   for (const input of waiting) {
     settleInput(record, input, { status: 'uncertain', why: MAY_HAVE_RUN });
     if (input.action || input.needs) continue;
     const { text, source, cause, caution = '' } = input;
-    const again = { ...cause, trail: cause.trail && `${cause.trail}:again` };
+    const again = { ...cause, traceId: cause.traceId && `${cause.traceId}:again` };
     askToRepeat(record, { text, source, cause: again, caution: `${MAY_HAVE_RUN} ${caution}`.trim() });
   }
 
-  if (!launchedAt || !shouldRun(state)) return;
+  if (!record.bookkeeping.launchedAt || !shouldRun(state)) return;
   // It may have been paused since.
-  record.update({ suspended: true });
+  record.updateBookkeeping({ suspended: true });
   if (panes.some(({ openedAt = 0 }) => openedAt > (rollback.since ?? 0)))
     degrade(record, 'Its program was started again in that time, so Hero cannot follow it.');
 }

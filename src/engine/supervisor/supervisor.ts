@@ -1,15 +1,15 @@
 import pLimit from 'p-limit';
 import type { Logger } from 'pino';
-import { z } from 'zod';
+import { DocumentTable } from '../../store/database.js';
 import type { Store } from '../store.js';
 import { applyRetention, archiveEnded, endStopped, stopIdle } from './ageing.js';
+import type { Limits } from './pass.js';
 import { attempt, deedsInWords, type Pass, type PassContext, type PassReport } from './pass.js';
 import { reconcile } from './reconcile.js';
 
 const PASS_INTERVAL_MS = 10 * 60_000;
 /** Replies sent while the daemon was down are read back first, so that their sessions are not taken for idle. */
 const FIRST_PASS_MS = 60_000;
-const NAME = 'supervisor-limits';
 
 /** The daemon's passes: on a slow timer and on request, one at a time. */
 export class Supervisor {
@@ -82,20 +82,16 @@ export async function runPass(
   return pass.report;
 }
 
-const limitsSchema = z.object({
-  idleStopHours: z.number(),
-  endStoppedDays: z.number().default(0),
-  archiveAfterHours: z.number(),
-  retentionDays: z.number(),
-});
-
-export type Limits = z.output<typeof limitsSchema>;
+const limitsOf = ({ db }: Store) => new DocumentTable<{ limits: Limits }>(db, 'engine_state');
 
 /** `hero supervise` reads no settings file, so the daemon leaves its limits where a later pass finds them. */
-export function storeLimits(store: Store, limits: Limits): void {
-  store.cursors.set(NAME, limitsSchema.parse(limits));
+export function storeLimits(
+  store: Store,
+  { idleStopHours, endStoppedDays, archiveAfterHours, retentionDays }: Limits,
+): void {
+  limitsOf(store).set('limits', { idleStopHours, endStoppedDays, archiveAfterHours, retentionDays });
 }
 
 export function storedLimits(store: Store): Limits | undefined {
-  return limitsSchema.safeParse(store.cursors.get(NAME)).data;
+  return limitsOf(store).get('limits');
 }

@@ -1,8 +1,9 @@
 import { type IncomingMessage, request } from 'node:http';
 import { json } from 'node:stream/consumers';
-import type { Reply } from '../../api/engine.js';
+import type { Batch, Engine, Reply } from '../../api/engine.js';
+import type { ErrorData } from '../../domain/errors.js';
 import { codeOf, HeroError, messageOf } from '../../domain/errors.js';
-import { type BridgeCall, response } from './protocol.js';
+import type { BridgeCall } from './protocol.js';
 
 export const TIMEOUT_MS = 60_000;
 
@@ -46,11 +47,46 @@ export function askAsBridge(
   return post({ socketPath, path: `/bridge/${verb}`, signal }, call, BRIDGE_DENIED);
 }
 
-async function post(
+/** The engine of the daemon that listens at `socketPath`. */
+export function connectEngine(socketPath: string): Engine {
+  function call<Result>(method: string, args: unknown[], waitMs = 0, stop?: AbortSignal): Promise<Result> {
+    const signal = AbortSignal.any([AbortSignal.timeout(TIMEOUT_MS + waitMs), ...(stop ? [stop] : [])]);
+    return post({ socketPath, path: `/engine/${method}`, signal }, args, CLI_DENIED);
+  }
+  return {
+    run: (command) => call('run', [command]),
+    follow: (cursor, signal) =>
+      call<Batch>('follow', [cursor], cursor.waitMs, signal).catch((error: unknown) => {
+        if (!signal?.aborted) throw error;
+        return { entries: [], drafts: {}, sessions: [], next: cursor, more: false };
+      }),
+    read: (...args) => call('read', args),
+    report: (report) => call('report', [report]),
+    open: (stream) =>
+      new Promise((resolve, reject) => {
+        const path = `/engine/open?${encodeURIComponent(JSON.stringify(stream))}`;
+        request({
+          socketPath,
+          path,
+          agent: false,
+          headers: { connection: 'Upgrade', upgrade: 'hero-stream' },
+        })
+          .on('upgrade', (_response, socket, head) => {
+            socket.unshift(head);
+            resolve(socket);
+          })
+          .on('response', (response) => json(response).then(resultIn).catch(reject))
+          .on('error', (error) => reject(noDaemon(socketPath, error, CLI_DENIED)))
+          .end();
+      }),
+  };
+}
+
+async function post<Result>(
   target: { socketPath: string; path: string; signal: AbortSignal },
   input: unknown,
   ifDenied: string,
-): Promise<Reply> {
+): Promise<Result> {
   const body = await new Promise<IncomingMessage>((resolve, reject) => {
     request({ ...target, method: 'POST', agent: false }, resolve)
       .on('error', reject)
@@ -60,10 +96,14 @@ async function post(
     .catch((error: unknown) => {
       throw noDaemon(target.socketPath, error, ifDenied);
     });
+  return resultIn(body);
+}
 
-  const answer = response.parse(body);
-  if ('error' in answer) throw new HeroError(answer.error.code, answer.error.message);
-  return answer.reply;
+/** The other end is Hero itself, so its answers are taken to have their types. */
+function resultIn<Result>(body: unknown): Result {
+  const { reply, error } = body as { reply: Result; error?: ErrorData };
+  if (error) throw HeroError.from(error);
+  return reply;
 }
 
 function noDaemon(socketPath: string, error: unknown, ifDenied: string): NoDaemon {

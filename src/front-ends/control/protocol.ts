@@ -1,32 +1,26 @@
-// The CLI talks to the daemon by HTTP over a Unix socket that only its user can open:
-// POST /commands/<verb>, with the verb's input as JSON. The MCP bridge posts a `bridgeCall` to /bridge/<verb>.
-import { z } from 'zod';
-import { ERROR_CODES } from '../../domain/errors.js';
+// HTTP over a Unix socket that only the daemon's user can open. Whoever reaches it is an admin.
+//
+//   POST /commands/<verb>    the verb's input, run as the local user
+//   POST /bridge/<verb>      a `BridgeCall`, run with the rights of that bridge
+//   POST /engine/<method>    the arguments of an `Engine` method, as an array
+//   GET  /engine/open?<Stream as JSON>, with `Upgrade`: the connection becomes the stream
+//
+// Bodies are JSON. A failure has status 400 and the body `{ error }`.
 
-/** What the daemon tells a bridge's identity from. */
-const bridgeProof = z.object({
-  token: z.string().optional(),
-  /** Random, and known to that one process. Outside a session, its identity comes from this. */
-  key: z.string().min(32),
-  pid: z.int(),
-  parentPid: z.int(),
-  /** Whether its environment has `HERO_SESSION`. That can take rights away, and never gives any. */
-  hasSessionVariable: z.boolean(),
+import { z } from 'zod';
+
+/** Room for a message's files, in base64. */
+export const MAX_ENGINE_BODY_BYTES = 48 * 1024 * 1024;
+
+export const bridgeCall = z.object({
+  proof: z.object({
+    token: z.string().optional(),
+    key: z.string().min(32),
+    pid: z.int(),
+    parentPid: z.int(),
+    hasSessionVariable: z.boolean(),
+  }),
+  input: z.unknown().optional(),
 });
 
-export const bridgeCall = z.object({ proof: bridgeProof, input: z.unknown().optional() });
-
-export type BridgeProof = z.output<typeof bridgeProof>;
 export type BridgeCall = z.output<typeof bridgeCall>;
-
-export const response = z.union([
-  z.object({
-    reply: z.object({
-      text: z.string(),
-      block: z.string().optional(),
-      data: z.unknown().optional(),
-      file: z.object({ name: z.string(), base64: z.string() }).optional(),
-    }),
-  }),
-  z.object({ error: z.object({ code: z.enum(ERROR_CODES), message: z.string() }) }),
-]);

@@ -3,42 +3,31 @@ import { once } from 'node:events';
 import { chmod, unlink } from 'node:fs/promises';
 import { createServer } from 'node:http';
 import { dirname } from 'node:path';
+import { type Duplex, pipeline } from 'node:stream';
 import { getRequestListener } from '@hono/node-server';
 import { Hono } from 'hono';
 import { bodyLimit } from 'hono/body-limit';
-import type { Caller, Gateway } from '../../api/engine.js';
+import { z } from 'zod';
+import type { Engine } from '../../api/engine.js';
 import { MAX_BODY_BYTES } from '../../api/engine.js';
 import { createSocketFolder, socketExists } from '../../config/sockets.js';
 import { LOCAL_USER } from '../../domain/actor.js';
 import { SerialJob } from '../../domain/async.js';
+import type { ErrorData } from '../../domain/errors.js';
 import { codeOf, HeroError, messageOf } from '../../domain/errors.js';
-import { type BridgeProof, bridgeCall } from './protocol.js';
+import { bridgeCall, MAX_ENGINE_BODY_BYTES } from './protocol.js';
 
 const UPKEEP_MS = 1000;
 
 /** Serves the CLI and the bridge. The caller holds the daemon's lock, so a socket that is already there is a dead daemon's. */
-export async function serveControl(
-  socketPath: string,
-  gateway: Gateway,
-  identify: (proof: BridgeProof) => Promise<Omit<Caller, 'trail'>>,
-): Promise<{ stop(): Promise<void> }> {
-  const app = new Hono();
-  app.use(bodyLimit({ maxSize: MAX_BODY_BYTES }));
-  app.post('/commands/:verb', async (http) => {
-    const caller = { actor: { via: 'cli', id: LOCAL_USER }, trail: `cli:${randomUUID()}` } as const;
-    return http.json({ reply: await gateway.run(http.req.param('verb'), await http.req.json(), caller) });
+export async function serveControl(socketPath: string, engine: Engine): Promise<{ stop(): Promise<void> }> {
+  const server = createServer(getRequestListener(routesOf(engine).fetch, { overrideGlobalObjects: false }));
+  const streams = new Set<Duplex>();
+  server.on('upgrade', (request, socket) => {
+    streams.add(socket);
+    socket.on('error', () => socket.destroy()).on('close', () => streams.delete(socket));
+    void serveStream(engine, request.url ?? '', socket);
   });
-  app.post('/bridge/:verb', async (http) => {
-    const { proof, input } = bridgeCall.parse(await http.req.json());
-    const caller = { ...(await identify(proof)), trail: `bridge:${randomUUID()}` };
-    return http.json({ reply: await gateway.run(http.req.param('verb'), input, caller) });
-  });
-  app.onError((error, http) => {
-    const code = error instanceof HeroError ? error.code : 'invalid_input';
-    return http.json({ error: { code, message: messageOf(error) } }, 400);
-  });
-
-  const server = createServer(getRequestListener(app.fetch, { overrideGlobalObjects: false }));
   const listen = async (): Promise<void> => {
     await createSocketFolder(dirname(socketPath));
     await removeSocket(socketPath);
@@ -64,8 +53,50 @@ export async function serveControl(
       clearInterval(timer);
       await upkeep.idle();
       server.close().closeAllConnections();
+      for (const stream of streams) stream.destroy();
       await removeSocket(socketPath);
     },
+  };
+}
+
+function routesOf(engine: Engine): Hono {
+  const app = new Hono();
+  const limit = bodyLimit({ maxSize: MAX_BODY_BYTES });
+  app.post('/commands/:verb', limit, async (http) => {
+    const caller = { actor: { via: 'cli', id: LOCAL_USER }, traceId: `cli:${randomUUID()}` } as const;
+    const input = await http.req.json();
+    return http.json({ reply: await engine.run({ caller, verb: http.req.param('verb'), input }) });
+  });
+  app.post('/bridge/:verb', limit, async (http) => {
+    const { proof, input } = bridgeCall.parse(await http.req.json());
+    const caller = { ...(await engine.read('bridgeCaller', proof)), traceId: `bridge:${randomUUID()}` };
+    return http.json({ reply: await engine.run({ caller, verb: http.req.param('verb'), input }) });
+  });
+  app.post('/engine/:method', bodyLimit({ maxSize: MAX_ENGINE_BODY_BYTES }), async (http) => {
+    const method = z.enum(['run', 'follow', 'read', 'report']).parse(http.req.param('method'));
+    const args = z.array(z.unknown()).parse(await http.req.json());
+    if (method === 'follow') args[1] = http.req.raw.signal;
+    return http.json({ reply: await Reflect.apply(engine[method], engine, args) });
+  });
+  app.onError((error, http) => http.json(failureOf(error), 400));
+  return app;
+}
+
+async function serveStream(engine: Engine, url: string, socket: Duplex): Promise<void> {
+  try {
+    const stream = await engine.open(JSON.parse(decodeURIComponent(url.slice(url.indexOf('?') + 1))));
+    socket.write('HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: hero-stream\r\n\r\n');
+    // The server keeps a socket half open, and a client that hangs up has finished with the stream.
+    socket.on('end', () => socket.destroy());
+    pipeline(socket, stream, socket, () => stream.destroy());
+  } catch (error) {
+    socket.end(`HTTP/1.1 400 Bad Request\r\nConnection: close\r\n\r\n${JSON.stringify(failureOf(error))}`);
+  }
+}
+
+function failureOf(error: unknown): { error: ErrorData } {
+  return {
+    error: error instanceof HeroError ? error.data : { code: 'invalid_input', message: messageOf(error) },
   };
 }
 

@@ -2,8 +2,9 @@ import { randomBytes } from 'node:crypto';
 import type { Hono } from 'hono';
 import { deleteCookie, setCookie } from 'hono/cookie';
 import { parse } from 'hono/utils/cookie';
+import { audit } from '../../api/engine.js';
 import { sha256 } from '../../domain/digest.js';
-import type { Statements } from '../../store/database.js';
+import type { Database } from '../../store/database.js';
 import { type DashboardContext, operator } from './context.js';
 
 export const LINK_LIFE_MS = 15 * 60_000;
@@ -20,7 +21,7 @@ export interface Pass {
 /** The dashboard's secrets. Each is given out once, and only its hash is kept. */
 export class SignIns {
   constructor(
-    private readonly sql: Statements,
+    private readonly db: Database,
     private readonly now: () => number = Date.now,
   ) {}
 
@@ -30,7 +31,7 @@ export class SignIns {
 
   /** Uses up a link's secret. */
   redeem(link: string, { withKey = false } = {}): Pass {
-    return this.sql.transaction(() => {
+    return this.db.transaction(() => {
       if (!this.holds('link', link)) return {};
       this.revoke(link);
       if (!withKey) return { cookie: this.issue('cookie', COOKIE_LIFE_MS) };
@@ -48,22 +49,22 @@ export class SignIns {
   }
 
   revoke(secret: string): void {
-    this.sql.run('DELETE FROM sign_ins WHERE hash = ?', sha256(secret));
+    this.db.run('DELETE FROM sign_ins WHERE hash = ?', sha256(secret));
   }
 
   revokeAll(): void {
-    this.sql.run('DELETE FROM sign_ins');
+    this.db.run('DELETE FROM sign_ins');
   }
 
   private holds(kind: string, secret: string): boolean {
     const sql = 'SELECT 1 FROM sign_ins WHERE hash = ? AND kind = ? AND expires_at > ?';
-    return this.sql.get(sql, sha256(secret), kind, this.now()) !== undefined;
+    return this.db.get(sql, sha256(secret), kind, this.now()) !== undefined;
   }
 
   private issue(kind: string, lifeMs: number): string {
     const secret = randomBytes(24).toString('hex');
-    this.sql.run('DELETE FROM sign_ins WHERE expires_at <= ?', this.now());
-    this.sql.run('INSERT INTO sign_ins VALUES (?, ?, ?)', sha256(secret), kind, this.now() + lifeMs);
+    this.db.run('DELETE FROM sign_ins WHERE expires_at <= ?', this.now());
+    this.db.run('INSERT INTO sign_ins VALUES (?, ?, ?)', sha256(secret), kind, this.now() + lifeMs);
     return secret;
   }
 }
@@ -84,7 +85,7 @@ export class Access {
   private readonly cookieName: string;
 
   constructor(private readonly context: DashboardContext) {
-    this.signIns = new SignIns(context.store.sql);
+    this.signIns = new SignIns(context.db);
     this.cookieName = `hero_${sha256(context.settings().paths.home).slice(0, 10)}`;
   }
 
@@ -145,6 +146,6 @@ export class Access {
   }
 
   private note(what: string): void {
-    this.context.store.journal.append(undefined, { kind: 'daemon', what }, operator());
+    audit(this.context, undefined, { kind: 'daemon', what }, operator());
   }
 }

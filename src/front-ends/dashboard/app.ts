@@ -8,7 +8,7 @@ import { MAX_BODY_BYTES } from '../../api/engine.js';
 import { type ErrorCode, HeroError } from '../../domain/errors.js';
 import type { Access } from './access.js';
 import type { DashboardContext, Routes } from './context.js';
-import { audit } from './routes/audit.js';
+import { auditRoutes } from './routes/audit.js';
 import { monitoring } from './routes/monitoring.js';
 import { overview } from './routes/overview.js';
 import { personal } from './routes/personal.js';
@@ -96,4 +96,13 @@ async function send(http: Context, name: string): Promise<Response> {
 }
 
 /** `files` comes last, because it answers every path that is left. */
-export const ROUTES: Routes[] = [overview, session, commands, audit, search, monitoring, personal, files];
+export const ROUTES: Routes[] = [
+  overview,
+  session,
+  commands,
+  auditRoutes,
+  search,
+  monitoring,
+  personal,
+  files,
+];

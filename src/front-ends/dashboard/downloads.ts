@@ -26,6 +26,7 @@ export function attachment(
       }
       stream.enqueue(Buffer.concat(chunk));
     },
+    cancel: async () => void (await pieces.return?.()),
   });
   return http.body(body, 200, {
     'Content-Type': type,

@@ -1,20 +1,23 @@
 import { once } from 'node:events';
 import { createServer, type Server } from 'node:http';
 import { getRequestListener } from '@hono/node-server';
+import { z } from 'zod';
+import { afterRollback } from '../../api/journal-reader.js';
+import type { FrontEndVerb } from '../../api/verbs.js';
+import { frontEndVerb } from '../../api/verbs.js';
 import { codeOf, HeroError, messageOf } from '../../domain/errors.js';
 import type { Finding } from '../../domain/finding.js';
-import { Indexer } from '../../engine/journal/search.js';
+import { DocumentTable } from '../../store/database.js';
 import { Access, LINK_LIFE_MS } from './access.js';
 import { createApp } from './app.js';
 import type { DashboardContext } from './context.js';
 import { acceptSockets } from './sockets.js';
+import { DASHBOARD_VERB } from './verbs.js';
 
 const HOST = '127.0.0.1';
-const PORT_CURSOR = 'dashboard-port';
 
 export interface Dashboard {
-  /** A new link, good for one use. */
-  signInLink(): string;
+  verbs: FrontEndVerb[];
   findings(): Promise<Finding[]>;
   stop(): Promise<void>;
 }
@@ -25,8 +28,10 @@ export async function startDashboard(context: DashboardContext): Promise<Dashboa
   const app = createApp(context, access);
   const server = createServer(getRequestListener(app.fetch, { overrideGlobalObjects: false }));
   const closeSockets = acceptSockets(server, context, access);
-  const indexer = new Indexer(context.store, context.log);
-  indexer.start();
+  // A link that was used since, or a browser that was signed out, would be good again.
+  afterRollback(context.db, 'dashboard-rollback', await context.engine.read('about'), () =>
+    access.signIns.revokeAll(),
+  );
 
   const subject = 'dashboard';
   let address = '';
@@ -58,11 +63,19 @@ export async function startDashboard(context: DashboardContext): Promise<Dashboa
     context.log.info(`Dashboard: ${address} (\`hero dashboard\` prints a link that signs you in)`);
   }
 
+  const verb = frontEndVerb({
+    ...DASHBOARD_VERB,
+    input: z.object({ revoke: z.boolean().optional() }),
+    run({ revoke }) {
+      if (revoke) access.signIns.revokeAll();
+      const url = signInLink();
+      return { text: url, data: { url, expiresAt: Date.now() + LINK_LIFE_MS } };
+    },
+  });
   return {
-    signInLink,
+    verbs: [verb],
     findings: async () => [finding],
     async stop() {
-      indexer.stop();
       closeSockets();
       server.close().closeAllConnections();
     },
@@ -70,15 +83,16 @@ export async function startDashboard(context: DashboardContext): Promise<Dashboa
 }
 
 /** When any port will do, the last one is tried first, so that open pages find the daemon again. */
-async function listen(server: Server, { store, settings }: DashboardContext): Promise<number> {
+async function listen(server: Server, { db, settings }: DashboardContext): Promise<number> {
   const bind = (port: number): Promise<unknown> => once(server.listen(port, HOST), 'listening');
   const wanted = settings().dashboardPort;
-  const last = store.cursors.get(PORT_CURSOR);
-  if (wanted === 0 && typeof last === 'number') await bind(last).catch(() => bind(0));
+  const state = new DocumentTable<{ port: number }>(db, 'dashboard_state');
+  const last = state.get('port');
+  if (wanted === 0 && last) await bind(last).catch(() => bind(0));
   else await bind(wanted);
 
   const address = server.address();
   const port = typeof address === 'object' && address ? address.port : wanted;
-  if (wanted === 0) store.cursors.set(PORT_CURSOR, port);
+  if (wanted === 0) state.set('port', port);
   return port;
 }

@@ -1,31 +1,35 @@
 import { requestInWords } from '../../api/describe.js';
+import type { SessionInfo } from '../../api/engine.js';
 import { HeroError } from '../../domain/errors.js';
-import type { Session, SessionId } from '../../domain/session.js';
-import { isLive } from '../../domain/session.js';
-import { askingSessions } from '../../engine/journal/figures.js';
+import type { SessionId } from '../../domain/session.js';
+import { isLive, sessionData } from '../../domain/session.js';
 import type { DashboardContext } from './context.js';
 import type { OverviewView, SessionView } from './views.js';
 
-export function sessionOf({ store }: DashboardContext, id: string): Session {
-  const session = store.sessions.get(id.trim().toLowerCase());
+export async function sessionOf({ engine }: DashboardContext, id: string): Promise<SessionInfo> {
+  const [session] = await engine.read('sessions', { id: id.trim().toLowerCase() });
   if (session) return session;
   throw new HeroError('not_found', `There is no session \`${id.slice(0, 40)}\`.`);
 }
 
-export function viewsOf({ store, heartbeatAt }: DashboardContext, sessions: Session[]): SessionView[] {
-  const asking = new Set(askingSessions(store));
+export function viewOf(
+  { requests: [open], waitingInputs, ...session }: SessionInfo,
+  heartbeatAt?: number,
+): SessionView {
+  const failure = session.state === 'error' ? (session.reason ?? 'It failed.') : undefined;
+  return {
+    ...sessionData(session),
+    needs: open ? `Waits for ${requestInWords(open.request)}` : failure,
+    heartbeatAt: isLive(session.state) ? heartbeatAt : undefined,
+  };
+}
 
-  function needs({ id, state, reason }: Session): string | undefined {
-    const open = asking.has(id) && store.requests.open(id)[0];
-    if (open) return `Waits for ${requestInWords(open.request)}`;
-    return state === 'error' ? (reason ?? 'It failed.') : undefined;
-  }
-
-  return sessions.map((session) => ({
-    ...session,
-    needs: needs(session),
-    heartbeatAt: isLive(session.state) ? heartbeatAt() : undefined,
-  }));
+export async function viewsOf(
+  { engine }: DashboardContext,
+  filter: { archived?: boolean },
+): Promise<SessionView[]> {
+  const { heartbeatAt } = await engine.read('figures');
+  return (await engine.read('sessions', filter)).map((session) => viewOf(session, heartbeatAt));
 }
 
 /** Those that need a person, then the live ones, then the rest. A family stands where its first member would. */

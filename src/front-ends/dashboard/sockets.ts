@@ -1,11 +1,11 @@
 import type { IncomingMessage, Server } from 'node:http';
 import type { Duplex } from 'node:stream';
+import { setTimeout as delay } from 'node:timers/promises';
 import type { WebSocket, WebSocketServer } from 'ws';
+import type { Engine } from '../../api/engine.js';
+import { batchesAfter } from '../../api/journal-reader.js';
 import { HeroError, messageOf } from '../../domain/errors.js';
 import type { SessionId } from '../../domain/session.js';
-import { sessionsChangedAfter } from '../../engine/journal/figures.js';
-import type { Store } from '../../engine/store.js';
-import { PANE_SIZE } from '../../host/tmux/panes.js';
 import type { Access } from './access.js';
 import { type DashboardContext, operator } from './context.js';
 import type { Update } from './views.js';
@@ -18,7 +18,7 @@ const RECHECK_MS = 1000;
 const GATHER_MS = 60;
 /** The heartbeat and Slack's health change without a journal entry. */
 const TICK_MS = 5000;
-/** Past this much unsent output, tmux is made to wait. It then skips ahead, and the session never does wait. */
+/** Past this much unsent output, the terminal is not read. */
 const MAX_UNSENT_BYTES = 256 * 1024;
 /** A close with this code has words for the user as its reason. After any other, the page connects again. */
 const FINISHED = 4000;
@@ -64,81 +64,47 @@ export function acceptSockets(server: Server, context: DashboardContext, access:
 }
 
 function serverOf(path: string, context: DashboardContext): ((socket: WebSocket) => void) | undefined {
-  if (path === '/api/updates') return (socket) => pushUpdates(socket, context.store);
+  if (path === '/api/updates')
+    return (socket) => void pushUpdates(socket, context.engine).catch(() => socket.terminate());
   const [, id, mode] = /^\/api\/sessions\/([\w-]+)\/terminal\/(view|control)$/.exec(path) ?? [];
-  if (id && mode) return (socket) => void showTerminal(socket, context, id.toLowerCase(), mode === 'control');
+  if (id && mode)
+    return (socket) =>
+      void showTerminal(socket, context.engine, id.toLowerCase(), mode === 'control' ? mode : 'view');
   return undefined;
 }
 
 /** Tells a browser which sessions changed. It holds nothing worth resuming: each page keeps its own cursor. */
-export function pushUpdates(socket: WebSocket, store: Store): void {
-  const drafted = new Set<SessionId>();
-  let seq = store.journal.lastSeq();
-  let timer: NodeJS.Timeout | undefined;
-
-  function push(): void {
-    timer = undefined;
+async function pushUpdates(socket: WebSocket, engine: Engine): Promise<void> {
+  const closed = new AbortController();
+  socket.on('close', () => closed.abort());
+  const { lastSeq: after } = await engine.read('figures');
+  const start = { after, draftsAfter: 0, sessionsOnly: true, waitMs: TICK_MS };
+  for await (const { sessions } of batchesAfter(engine, start, closed.signal)) {
+    const update: Update = { sessions: sessions.map(({ id }) => id) };
     // A browser that has stopped reading gets it all at once when it is back.
-    if (socket.readyState !== socket.OPEN || socket.bufferedAmount > 0) return;
-    const update: Update = { sessions: [...new Set([...drafted, ...sessionsChangedAfter(store, seq)])] };
-    seq = store.journal.lastSeq();
-    drafted.clear();
-    socket.send(JSON.stringify(update));
+    await new Promise((sent) => socket.send(JSON.stringify(update), sent));
+    await delay(GATHER_MS);
+    if (closed.signal.aborted) return;
   }
-
-  function wake(): void {
-    timer ??= setTimeout(push, GATHER_MS);
-  }
-
-  const ticks = setInterval(wake, TICK_MS);
-  const subscriptions = [
-    store.journal.subscribe(wake),
-    store.drafts.subscribe((id) => {
-      drafted.add(id);
-      wake();
-    }),
-  ];
-  socket.on('close', () => {
-    clearInterval(ticks);
-    clearTimeout(timer);
-    for (const unsubscribe of subscriptions) unsubscribe();
-  });
 }
 
-/** Joins a socket to `tmux attach`. The terminal has the pane's own size, so neither mode resizes it. */
-export async function showTerminal(
+async function showTerminal(
   socket: WebSocket,
-  context: DashboardContext,
-  id: SessionId,
-  control: boolean,
+  engine: Engine,
+  sessionId: SessionId,
+  mode: 'view' | 'control',
 ): Promise<void> {
   try {
-    await context.gateway.run('terminal', { session: id, mode: control ? 'control' : 'view' }, operator());
-    const { spawn } = await import('node-pty');
-    if (socket.readyState !== socket.OPEN) return;
-
-    const [program = 'tmux', ...args] = context.tmux.attachCommand(id, { viewer: !control });
-    const { PATH, LANG } = context.settings().environment;
-    const terminal = spawn(program, args, {
-      name: 'xterm-256color',
-      cols: PANE_SIZE.columns,
-      // One more for tmux's status line.
-      rows: PANE_SIZE.rows + 1,
-      cwd: '/',
-      env: { PATH, ...(LANG && { LANG }) },
-    });
-    let exited = false;
-
-    terminal.onData((text) => {
+    const terminal = await engine.open({ name: 'terminal', sessionId, mode, caller: operator() });
+    if (socket.readyState !== socket.OPEN) return void terminal.destroy();
+    terminal.setEncoding('utf8').on('data', (text: string) => {
       socket.send(text, () => terminal.resume());
       if (socket.bufferedAmount > MAX_UNSENT_BYTES) terminal.pause();
     });
-    terminal.onExit(() => {
-      exited = true;
-      socket.close(FINISHED, 'The terminal was closed.');
-    });
-    if (control) socket.on('message', (keys) => exited || terminal.write(keys.toString()));
-    socket.on('close', () => exited || terminal.kill());
+    terminal
+      .on('end', () => socket.close(FINISHED, 'The terminal was closed.'))
+      .on('error', () => socket.close());
+    socket.on('message', (keys) => terminal.write(keys.toString())).on('close', () => terminal.destroy());
   } catch (error) {
     if (error instanceof HeroError && error.code === 'unavailable') return socket.close();
     socket.close(

@@ -1,6 +1,7 @@
-import type { Entry, HeroEvent } from '../../domain/events.js';
+import type { LinkedEntry } from '../../api/conversation.js';
+import type { Engine } from '../../api/engine.js';
+import type { HeroEvent } from '../../domain/events.js';
 import type { SessionId } from '../../domain/session.js';
-import type { Journal } from '../../engine/journal/journal.js';
 import type { TranscriptPage } from './views.js';
 
 const SHOWN: HeroEvent['kind'][] = [
@@ -16,46 +17,51 @@ const PAGE_CHARACTERS = 300_000;
 const READ_ENTRIES = 8;
 
 /** The newest entries between `after` and `before` that fit in a page. */
-export function transcriptPage(
-  journal: Journal,
+export async function transcriptPage(
+  engine: Engine,
   sessionId: SessionId,
   { after, before }: { after?: number; before?: number },
-): TranscriptPage {
-  const entries: Entry[] = [];
+): Promise<TranscriptPage> {
+  const entries: TranscriptPage['entries'] = [];
   let characters = 0;
   let earlier: number | undefined;
 
-  for (const entry of newestFirst(journal, sessionId, after, before)) {
+  for await (const entry of newestFirst(engine, sessionId, after, before)) {
     if (entries.length >= PAGE_ENTRIES || characters >= PAGE_CHARACTERS) {
       earlier = entries.at(-1)?.seq;
       break;
     }
-    entries.push(entry);
-    characters += JSON.stringify(entry.event).length;
+    entries.push({ ...entry, trail: entry.traceId });
+    characters += JSON.stringify(entry).length;
   }
-  return { entries: [...queuedEarlier(journal, entries), ...entries.reverse()], earlier };
+  return { entries: entries.reverse(), earlier };
 }
 
 /** The `before` of a page that shows entry `seq` and a little of what followed it. */
-export function justPast(journal: Journal, sessionId: SessionId, seq: number): number {
+export async function justPast(engine: Engine, sessionId: SessionId, seq: number): Promise<number> {
   let characters = 0;
   let last = seq;
-  for (const entry of journal.read({ sessionId, kinds: SHOWN, after: seq, limit: 2 * READ_ENTRIES })) {
-    characters += JSON.stringify(entry.event).length;
+  for (const entry of await engine.read('entries', {
+    sessionId,
+    kinds: SHOWN,
+    after: seq,
+    limit: 2 * READ_ENTRIES,
+  })) {
+    characters += JSON.stringify(entry).length;
     if (characters > PAGE_CHARACTERS / 2) break;
     last = entry.seq;
   }
   return last + 1;
 }
 
-function* newestFirst(
-  journal: Journal,
+async function* newestFirst(
+  engine: Engine,
   sessionId: SessionId,
   after?: number,
   start?: number,
-): Generator<Entry> {
+): AsyncGenerator<LinkedEntry> {
   for (let before = start; ; ) {
-    const some = journal.read({
+    const some = await engine.read('entries', {
       sessionId,
       kinds: SHOWN,
       after,
@@ -67,16 +73,4 @@ function* newestFirst(
     if (some.length < READ_ENTRIES) return;
     before = some.at(-1)?.seq;
   }
-}
-
-/** An input is shown where it took effect, and its text may have been queued before the page begins. */
-function queuedEarlier(journal: Journal, newest: Entry[]): Entry[] {
-  const before = newest.at(-1)?.seq;
-  return newest
-    .flatMap(({ event, trail }) =>
-      event.kind === 'input.dispatched' && trail
-        ? journal.read({ trail, kinds: ['input.queued'], before })
-        : [],
-    )
-    .reverse();
 }

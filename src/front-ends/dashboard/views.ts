@@ -1,17 +1,20 @@
 // What the server sends to the browser. Both sides import this file, so it holds types only.
-import type { Actor } from '../../domain/actor.js';
-import type { Draft, Entry } from '../../domain/events.js';
-import type { Finding } from '../../domain/finding.js';
-import type { Delivery } from '../../domain/personal.js';
-import type { Request } from '../../domain/request.js';
-import type { Profile, Session, SessionId, State } from '../../domain/session.js';
 
-export interface SessionView extends Session {
+import type { LinkedEntry } from '../../api/conversation.js';
+import type { Actor } from '../../domain/actor.js';
+import type { Draft } from '../../domain/events.js';
+import type { Finding } from '../../domain/finding.js';
+import type { PersonalOverview } from '../../domain/personal.js';
+import type { Request } from '../../domain/request.js';
+import type { Profile, Session, SessionData, SessionId, State } from '../../domain/session.js';
+
+export type SessionView = SessionData & {
+  launchedAt?: number;
   /** Why it needs a person, if it does. */
   needs?: string;
   /** When the heartbeat last looked at it. Only a live session has one. */
   heartbeatAt?: number;
-}
+};
 
 export interface SlackHealth {
   connection?: Finding;
@@ -32,13 +35,13 @@ export interface OverviewView {
 }
 
 export interface StartChoices {
-  runtimes: { name: string; reads: Session['reads'] }[];
+  runtimes: { name: string; reads: Session['inputKind'] }[];
   repos: { name: string; runtime: string; profile: Profile; worktree: boolean }[];
 }
 
 export interface TranscriptPage {
   /** Oldest first. */
-  entries: Entry[];
+  entries: (LinkedEntry & { trail?: string })[];
   /** Set when older entries were left out: give it as `before` to get them. */
   earlier?: number;
 }
@@ -104,13 +107,7 @@ export interface Update {
 /** The keys of `[personal]` as a form shows them. One that is empty has no value. */
 export type PersonalValues = Record<string, string | number | boolean | string[]>;
 
-export interface PersonalView {
-  /** Missing while the channel is off. */
-  health?: Finding;
+export interface PersonalView extends PersonalOverview {
   values: PersonalValues;
   repos: string[];
-  /** Replies that wait for the owner. */
-  asking: Delivery[];
-  requests: { session: string; id: string; request: Request }[];
-  recent: Delivery[];
 }

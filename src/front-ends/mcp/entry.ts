@@ -1,6 +1,5 @@
 import { HERO_COMMAND } from '../../config/installation.js';
-import { MAX_WAIT_SECONDS } from '../../engine/bridge/wait-for-output.js';
-import type { McpServer } from '../../runtimes/kit/bridge-offer.js';
+import { MAX_WAIT_SECONDS } from '../../policy/bridge.js';
 import { TIMEOUT_MS } from '../control/client.js';
 
 export const SERVER_NAME = 'hero';
@@ -12,7 +11,10 @@ export function bridgeEntry(socketPath: string): { command: string; args: string
 }
 
 /** The bridge for one launch of one session. Its arguments name the token's file, and never hold the token. */
-export function launchEntry(socketPath: string, tokenFile: string): McpServer {
+export function launchEntry(
+  socketPath: string,
+  tokenFile: string,
+): { name: string; command: string; args: string[]; callSeconds: number } {
   const { command, args } = bridgeEntry(socketPath);
   return {
     name: SERVER_NAME,

@@ -13,10 +13,9 @@ import {
   ToolSchema,
 } from '@modelcontextprotocol/sdk/types.js';
 import { z } from 'zod';
+import type { VerbTraits } from '../../api/verbs.js';
 import { HeroError, messageOf } from '../../domain/errors.js';
-import { BRIDGE_TOOLS } from '../../engine/bridge/tools.js';
-import { MAX_WAIT_SECONDS } from '../../engine/bridge/wait-for-output.js';
-import type { Command } from '../../engine/commands/command.js';
+import { MAX_WAIT_SECONDS } from '../../policy/bridge.js';
 import { askAsBridge, TIMEOUT_MS } from '../control/client.js';
 import { SERVER_NAME } from './entry.js';
 import { soundMessages } from './message-gate.js';
@@ -24,17 +23,20 @@ import { soundMessages } from './message-gate.js';
 /** How long calls may still be answered after stdin has closed. */
 const LAST_ANSWERS_MS = 10_000;
 
+type ToolVerb = VerbTraits & { input: z.ZodType };
+
 export interface BridgeOptions {
   socket: string;
   tokenFile?: string;
   version: string;
+  tools: readonly ToolVerb[];
 }
 
 const waitSchema = z.number().min(0).max(MAX_WAIT_SECONDS).catch(0);
 const resultSchema = z.record(z.string(), z.unknown());
 
 /** Serves MCP on stdin and stdout. It decides nothing: each call goes to the one daemon, with proof of who calls. */
-export async function serveBridge({ socket, tokenFile, version }: BridgeOptions): Promise<void> {
+export async function serveBridge({ socket, tokenFile, version, tools }: BridgeOptions): Promise<void> {
   const self = {
     key: randomBytes(32).toString('hex'),
     pid: process.pid,
@@ -46,9 +48,9 @@ export async function serveBridge({ socket, tokenFile, version }: BridgeOptions)
     { capabilities: { tools: {} }, instructions: BRIDGE_INSTRUCTIONS },
   );
 
-  server.setRequestHandler(ListToolsRequestSchema, () => ({ tools: BRIDGE_TOOLS.map(toolOf) }));
+  server.setRequestHandler(ListToolsRequestSchema, () => ({ tools: tools.map(toolOf) }));
   server.setRequestHandler(CallToolRequestSchema, async ({ params }, { signal }) => {
-    if (!BRIDGE_TOOLS.some(({ name }) => name === params.name)) {
+    if (!tools.some(({ name }) => name === params.name)) {
       throw new McpError(ErrorCode.InvalidParams, `There is no tool "${params.name.slice(0, 60)}".`);
     }
     try {
@@ -74,7 +76,7 @@ export async function serveBridge({ socket, tokenFile, version }: BridgeOptions)
 }
 
 /** Harnesses decide by these hints whether to ask a person first, so none of them understates. */
-function toolOf({ name, summary, input, readOnly = false }: Command): Tool {
+function toolOf({ name, summary, input, readOnly = false }: ToolVerb): Tool {
   return ToolSchema.parse({
     name,
     description: summary,

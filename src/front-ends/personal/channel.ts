@@ -1,3 +1,4 @@
+import type { JournalReader } from '../../api/journal-reader.js';
 import type { PersonalSettings } from '../../config/personal.js';
 import { messageOf } from '../../domain/errors.js';
 import type { Finding } from '../../domain/finding.js';
@@ -5,9 +6,8 @@ import { tsAt } from '../../domain/personal.js';
 import { BackendClient, BackendDown, ToolFailed } from './client.js';
 import { obeyOwner } from './command-line.js';
 import type { PersonalContext, PersonalOptions } from './context.js';
-import { readJournal } from './journal-reader.js';
 import { launchOf } from './launch.js';
-import { selfDmOf } from './notes.js';
+import { readerOf } from './outcomes.js';
 import { postAll } from './poster.js';
 import { applyModes, sendIsDue } from './replies.js';
 import { Sweeper } from './sweeper.js';
@@ -27,6 +27,7 @@ const REMEMBERED_MS = 30 * DAY_MS;
 export class PersonalChannel {
   private readonly context: PersonalContext;
   private readonly sweeper: Sweeper;
+  private reader?: JournalReader;
   private backend: BackendClient;
   private running: Promise<void> = Promise.resolve();
   private timer?: NodeJS.Timeout;
@@ -44,7 +45,7 @@ export class PersonalChannel {
   ) {
     this.context = {
       ...options,
-      ...personalTables(options.store),
+      ...personalTables(options),
       personal: () => this.personal,
       backend: () => this.backend,
     };
@@ -85,7 +86,7 @@ export class PersonalChannel {
     if (Math.min(maxSessions, maxSessionsPerUser) < 2) {
       return warning('The one session that is allowed is kept for you.', 'Raise `HERO_MAX_SESSIONS`.');
     }
-    if (!selfDmOf(this.context)) {
+    if (!this.context.state.get('selfDm')) {
       return warning(
         'The backend has not named your DM with yourself, so notes to you wait.',
         'Write `!help` there.',
@@ -95,9 +96,8 @@ export class PersonalChannel {
   }
 
   private newBackend(): BackendClient {
-    const { runtimes, settings } = this.context;
-    const modelKeys = [...runtimes.values()].flatMap(({ providerEnv }) => providerEnv ?? []);
-    return new BackendClient(launchOf(this.personal.mcpCommand, settings(), modelKeys));
+    const { modelVariables, settings } = this.context;
+    return new BackendClient(launchOf(this.personal.mcpCommand, settings(), modelVariables));
   }
 
   private schedule(waitMs: number): void {
@@ -111,9 +111,10 @@ export class PersonalChannel {
     const { context } = this;
     const withBackend = (step: () => Promise<void>) => () => (this.backend.available ? step() : undefined);
     const steps = [
+      () => this.openReader(),
       withBackend(() => this.poll()),
       () => obeyOwner(context),
-      () => readJournal(context),
+      () => this.reader?.read(),
       () => applyModes(context, this.sweptAt),
       withBackend(() => postAll(context)),
       () => retireSessions(context),
@@ -130,6 +131,10 @@ export class PersonalChannel {
     }
   }
 
+  private async openReader(): Promise<void> {
+    this.reader ??= await readerOf(this.context);
+  }
+
   private async poll(): Promise<void> {
     const now = Date.now();
     const isEarlyLook = this.polledAt === this.sweptAt && sendIsDue(this.context);
@@ -142,11 +147,11 @@ export class PersonalChannel {
   }
 
   private report(error: unknown): void {
-    const { store, log } = this.context;
+    const { redact, log } = this.context;
     if (this.stopped) return;
     // The client's back-off sets the pace of the next try.
     if (error instanceof BackendDown) this.polledAt = 0;
-    const trouble = store.redact(messageOf(error)).slice(0, 500);
+    const trouble = redact(messageOf(error)).slice(0, 500);
     if (trouble === this.trouble) return;
     this.trouble = trouble;
     if (error instanceof BackendDown || error instanceof ToolFailed) log.warn(`Personal channel: ${trouble}`);

@@ -1,19 +1,13 @@
-import type { Logger } from 'pino';
-import type { Caller, Gateway } from '../../api/engine.js';
+import type { Caller, FrontEndContext, SessionInfo } from '../../api/engine.js';
 import type { PersonalSettings } from '../../config/personal.js';
-import type { Settings } from '../../config/settings.js';
 import { LOCAL_USER } from '../../domain/actor.js';
-import type { Store } from '../../engine/store.js';
-import type { Runtime } from '../../runtimes/kit/runtime.js';
+import type { ThreadAddress } from '../../domain/personal.js';
 import type { BackendClient } from './client.js';
 import type { PersonalTables } from './tables.js';
 
-export interface PersonalOptions {
-  store: Store;
-  gateway: Gateway;
-  runtimes: ReadonlyMap<string, Runtime>;
-  log: Logger;
-  settings(): Settings;
+export interface PersonalOptions extends FrontEndContext {
+  /** The names of the variables that hold the models' keys, which a backend does not get. */
+  modelVariables: RegExp[];
 }
 
 /** What the steps of the channel share. */
@@ -23,6 +17,16 @@ export interface PersonalContext extends PersonalOptions, PersonalTables {
 }
 
 /** The account is that of whoever runs the daemon, and Hero acts for nobody else here. */
-export function owner(trail: string): Caller {
-  return { actor: { via: 'personal', id: LOCAL_USER }, trail };
+export function owner(traceId: string): Caller {
+  return { actor: { via: 'personal', id: LOCAL_USER }, traceId };
+}
+
+/** The thread's newest session, unless it has ended. */
+export async function sessionIn(
+  { engine, threads }: PersonalContext,
+  thread: ThreadAddress,
+): Promise<SessionInfo | undefined> {
+  const id = threads.sessionIdOf(thread);
+  const [session] = id ? await engine.read('sessions', { id }) : [];
+  return session?.endedAt ? undefined : session;
 }

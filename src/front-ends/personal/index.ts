@@ -1,18 +1,35 @@
 import pLimit from 'p-limit';
+import { MAY_HAVE_RUN } from '../../api/engine.js';
+import { afterRollback } from '../../api/journal-reader.js';
+import type { FrontEndVerb } from '../../api/verbs.js';
 import type { Finding } from '../../domain/finding.js';
+import type { PersonalOverview } from '../../domain/personal.js';
 import type { PersonalChannel } from './channel.js';
 import type { PersonalOptions } from './context.js';
+import { dropOutstanding, personalTables } from './tables.js';
+import { personalVerbs } from './verbs.js';
+
+const RECENT_MESSAGES = 100;
 
 export interface PersonalFrontEnd {
-  /** Nothing while hero.toml has no `[personal]`. */
-  health(): Finding | undefined;
+  verbs: FrontEndVerb[];
+  overview(): Promise<PersonalOverview>;
+  /** Whether it saw the message with this trace id first, and answers it. */
+  hasTaken(traceId: string): boolean;
   findings(): Promise<Finding[]>;
   settingsChanged(): void;
   stop(): Promise<void>;
 }
 
 /** Runs the channel for as long as hero.toml has `[personal]`. Until then, none of its code is loaded. */
-export function startPersonal(options: PersonalOptions): PersonalFrontEnd {
+export async function startPersonal(options: PersonalOptions): Promise<PersonalFrontEnd> {
+  const { engine, db } = options;
+  const tables = personalTables(options);
+  const { deliveries, threads } = tables;
+  afterRollback(db, 'personal-rollback', await engine.read('about'), () =>
+    dropOutstanding(tables, MAY_HAVE_RUN),
+  );
+
   let channel: PersonalChannel | undefined;
   let stopped = false;
   const inTurn = pLimit(1);
@@ -37,7 +54,19 @@ export function startPersonal(options: PersonalOptions): PersonalFrontEnd {
 
   void settingsChanged();
   return {
-    health: () => channel?.health(),
+    verbs: personalVerbs({ ...options, ...tables }),
+    overview: async () => ({
+      health: channel?.health(),
+      asking: deliveries.inStatus('asking'),
+      requests: threads
+        .forOthers(await engine.read('sessions', {}))
+        .flatMap(({ id: session, requests }) => requests.map((request) => ({ session, ...request }))),
+      recent: deliveries.recent(RECENT_MESSAGES),
+    }),
+    hasTaken(traceId) {
+      const delivery = deliveries.get(traceId);
+      return delivery !== undefined && delivery.mode !== 'observe';
+    },
     findings: async () => (channel ? [channel.health()] : []),
     settingsChanged,
     stop() {

@@ -10,20 +10,9 @@ export const NOTE_CHARS = 10_000;
 /** Room for a whole reply that waits to be confirmed, even once its backticks are parted. */
 const LONGEST_NOTE = 2 * REPLY_CHARS;
 
-const SELF_DM_CURSOR = 'personal-self-dm';
-
-export function selfDmOf({ store }: PersonalContext): string | undefined {
-  const channel = store.cursors.get(SELF_DM_CURSOR);
-  return typeof channel === 'string' ? channel : undefined;
-}
-
-export function learnSelfDm(context: PersonalContext, channel: string): void {
-  if (selfDmOf(context) !== channel) context.store.cursors.set(SELF_DM_CURSOR, channel);
-}
-
 /** Queues words for the user alone: in a thread of the self-DM, or at its top level. */
-export function note({ store, outbox }: PersonalContext, text: string, thread?: ThreadAddress): void {
-  const redacted = store.redact(text);
+export function note({ redact, outbox }: PersonalContext, text: string, thread?: ThreadAddress): void {
+  const redacted = redact(text);
   for (const piece of notePieces(inert(redacted.length > LONGEST_NOTE ? excerpt(redacted) : redacted))) {
     outbox.add({ as: 'message', channel: thread?.channel, threadTs: thread?.threadTs, text: piece });
   }

@@ -1,5 +1,6 @@
 // Hands the outbox to the backend. A post whose result was lost is looked for before it goes again.
 
+import { audit } from '../../api/engine.js';
 import { HERO } from '../../domain/actor.js';
 import { messageOf } from '../../domain/errors.js';
 import { type Delivery, isAfter, tsAt } from '../../domain/personal.js';
@@ -15,7 +16,6 @@ import {
   type ThreadMessage,
   threadResult,
 } from './contract.js';
-import { selfDmOf } from './notes.js';
 import type { Post } from './tables.js';
 import { isCopyOf } from './wording.js';
 
@@ -71,7 +71,7 @@ export function recogniseEcho(
 }
 
 function placed(context: PersonalContext): Placed[] {
-  const selfDm = selfDmOf(context);
+  const selfDm = context.state.get('selfDm');
   return context.outbox
     .all()
     .flatMap(({ channel = selfDm, ...post }) => (channel ? [{ ...post, channel }] : []));
@@ -95,7 +95,7 @@ async function attempt(context: PersonalContext, post: Placed): Promise<void> {
     finish(context, post, sent?.ts);
   } catch (error) {
     if (!handedOver && !(error instanceof ToolFailed)) throw error;
-    audit(context, post, { error: messageOf(error) });
+    recordSent(context, post, { error: messageOf(error) });
     outbox.update(id, { failures: failures + 1, retryAt: retryAt() });
     if (!(error instanceof ToolFailed)) throw error;
     if (failures >= MOST_FAILURES - 1) giveUp(context, post, error.message);
@@ -127,11 +127,11 @@ async function stillWanted(context: PersonalContext, post: Placed): Promise<bool
 }
 
 function finish(context: PersonalContext, post: Placed, ts?: string): void {
-  const { store, outbox, messages, deliveries } = context;
-  store.transaction(() => {
+  const { db, outbox, messages, deliveries } = context;
+  db.transaction(() => {
     outbox.remove(post.id);
     if (ts) messages.record(post.channel, ts, post.threadTs ?? ts, 'hero');
-    audit(context, post, { ts });
+    recordSent(context, post, { ts });
     if (!post.answers || outbox.all().some(({ answers }) => answers === post.answers)) return;
     deliveries.settle(
       post.answers,
@@ -150,18 +150,18 @@ function giveUp(context: PersonalContext, post: Placed, why: string): void {
 
 function withdraw(
   context: PersonalContext,
-  { trail }: Delivery,
+  { traceId }: Delivery,
   status: 'yielded' | 'ignored' | 'failed',
   why: string,
 ): void {
-  context.store.transaction(() => {
-    context.outbox.removeAnswersTo(trail);
-    context.deliveries.settle(trail, status, why);
+  context.db.transaction(() => {
+    context.outbox.removeAnswersTo(traceId);
+    context.deliveries.settle(traceId, status, why);
   });
 }
 
-function audit({ store }: PersonalContext, post: Placed, result: { ts?: string; error?: string }): void {
+function recordSent(context: PersonalContext, post: Placed, result: { ts?: string; error?: string }): void {
   const method = post.as === 'draft' ? DRAFT : SEND;
   const event = { kind: 'slack.sent', method, channel: post.channel, ...result } as const;
-  store.journal.append(undefined, event, { actor: HERO, trail: post.answers });
+  audit(context, undefined, event, { actor: HERO, traceId: post.answers });
 }

@@ -19,26 +19,26 @@ export function sendIsDue(context: PersonalContext): boolean {
 
 export function applyModes(context: PersonalContext, sweptAt: number): void {
   for (const delivery of context.deliveries.inStatus('answered')) {
-    context.store.transaction(() => applyMode(context, delivery, sweptAt));
+    context.db.transaction(() => applyMode(context, delivery, sweptAt));
   }
 }
 
 function applyMode(context: PersonalContext, delivery: Delivery, sweptAt: number): void {
   const { deliveries, messages, codes, personal } = context;
-  const { trail } = delivery;
+  const { traceId } = delivery;
   const mode = modeNow(delivery, personal());
   if (delivery.confirmed) send(context, delivery);
-  else if (mode === 'observe') deliveries.settle(trail, 'observed');
+  else if (mode === 'observe') deliveries.settle(traceId, 'observed');
   else if (mode === 'draft') draft(context, delivery);
   else if (mode === 'ask-to-send') {
-    const code = codes.issue({ type: 'send', trail });
-    deliveries.update(trail, { status: 'asking', code });
+    const code = codes.issue({ type: 'send', traceId });
+    deliveries.update(traceId, { status: 'asking', code });
     note(context, confirmationNote(delivery, code));
-  } else if (messages.userAnswered(delivery)) deliveries.settle(trail, 'yielded', 'You answered first.');
+  } else if (messages.userAnswered(delivery)) deliveries.settle(traceId, 'yielded', 'You answered first.');
   else if (graceIsOver(context, delivery, sweptAt)) {
     const why = `${MOST_AUTOMATIC_SENDS} automatic replies have gone to this person since you last wrote there.`;
     if (automaticSends(context, delivery) < MOST_AUTOMATIC_SENDS) send(context, delivery);
-    else if (mode === 'acknowledge') deliveries.settle(trail, 'ignored', why);
+    else if (mode === 'acknowledge') deliveries.settle(traceId, 'ignored', why);
     else draft(context, delivery, why);
   }
 }
@@ -58,19 +58,19 @@ function automaticSends({ deliveries, messages }: PersonalContext, { sender, cha
     .filter((each) => each.automatic && each.channel === channel && isAfter(each.ts, lastOfUser)).length;
 }
 
-function send({ store, deliveries, outbox, personal }: PersonalContext, delivery: Delivery): void {
-  const { trail, channel, threadTs, answer = '', confirmed } = delivery;
-  deliveries.update(trail, { status: 'sending', automatic: !confirmed });
-  for (const text of replyPieces(store.redact(answer), personal().disclosure)) {
-    outbox.add({ as: 'message', channel, threadTs, text, answers: trail });
+function send({ redact, deliveries, outbox, personal }: PersonalContext, delivery: Delivery): void {
+  const { traceId, channel, threadTs, answer = '', confirmed } = delivery;
+  deliveries.update(traceId, { status: 'sending', automatic: !confirmed });
+  for (const text of replyPieces(redact(answer), personal().disclosure)) {
+    outbox.add({ as: 'message', channel, threadTs, text, answers: traceId });
   }
 }
 
 function draft(
   { deliveries, outbox }: PersonalContext,
-  { trail, channel, threadTs, answer = '' }: Delivery,
+  { traceId, channel, threadTs, answer = '' }: Delivery,
   why?: string,
 ): void {
-  deliveries.update(trail, { status: 'sending', why });
-  outbox.add({ as: 'draft', channel, threadTs, text: inert(sendable(answer)), answers: trail });
+  deliveries.update(traceId, { status: 'sending', why });
+  outbox.add({ as: 'draft', channel, threadTs, text: inert(sendable(answer)), answers: traceId });
 }

@@ -1,10 +1,11 @@
 import type { PersonalSettings } from '../../config/personal.js';
 import { type Delivery, isAfter, sortable, timeOf, tsAt } from '../../domain/personal.js';
 import { modeFor } from '../../policy/response-modes.js';
+import { SlackInbox } from '../slack/receive/inbox.js';
 import { fromMrkdwn } from '../slack/receive/typed-text.js';
+import { SlackTables } from '../slack/tables.js';
 import type { PersonalContext } from './context.js';
 import { SWEEP, type SweptMessage, sweepResult } from './contract.js';
-import { learnSelfDm } from './notes.js';
 import { recogniseEcho } from './poster.js';
 import { scopeOf } from './scope.js';
 import { ACKNOWLEDGEMENT, isNote } from './wording.js';
@@ -31,7 +32,7 @@ export class Sweeper {
   }
 
   async sweep(): Promise<void> {
-    const { store, personal } = this.context;
+    const { db, personal } = this.context;
     const backend = this.context.backend();
     const listed = personal().trigger === 'all' ? personal().channels : [];
     this.listedAt = new Map(listed.map((name) => [name, this.listedAt.get(name) ?? this.askedAt]));
@@ -45,13 +46,13 @@ export class Sweeper {
       ...((await backend.takes(SWEEP, 'channels')) && { channels: listed }),
     };
     const { messages, self_dm: selfDm } = await backend.call(SWEEP, args, sweepResult);
-    if (selfDm) learnSelfDm(this.context, selfDm);
+    if (selfDm) this.learnSelfDm(selfDm);
 
     const floor = since || this.cursor;
     const fresh = messages
       .filter(({ ts }) => isAfter(ts, floor))
       .sort((a, b) => sortable(a.ts).localeCompare(sortable(b.ts)));
-    store.transaction(() => {
+    db.transaction(() => {
       for (const message of fresh) this.take(message);
     });
     const newest = fresh.at(-1)?.ts;
@@ -59,24 +60,24 @@ export class Sweeper {
   }
 
   private take(message: SweptMessage): void {
-    const { store, messages, deliveries, personal } = this.context;
+    const { redact, messages, deliveries, personal } = this.context;
     const { workspace, channel, ts, user: sender, thread_ts: threadTs = ts } = message;
-    if (message.is_self && message.is_self_dm) learnSelfDm(this.context, channel);
+    if (message.is_self && message.is_self_dm) this.learnSelfDm(channel);
     if (messages.authorOf(channel, ts) || recogniseEcho(this.context, channel, threadTs, message)) return;
 
     // A backend may write notes of its own, as the shipped one does for drafts, so not every ts is on record.
     const isOwnNote = message.is_self_dm && isNote(message.text);
     messages.record(channel, ts, threadTs, message.is_self ? (isOwnNote ? 'hero' : 'user') : 'other');
     const scope = isOwnNote ? undefined : scopeOf(message, this.settingsAt(ts));
-    const trail = `slack:${channel}:${ts}`;
-    if (!scope || isForBot(this.context, { trail, channel, threadTs })) return;
+    const traceId = `slack:${channel}:${ts}`;
+    if (!scope || isForBot(this.context, { channel, ts, threadTs })) return;
 
     const typed = fromMrkdwn(message.text).replaceAll('\u00a0', ' ');
-    const text = store.redact(typed);
+    const text = redact(typed);
     const place = { workspace, channel, channelName: message.channel_name, threadTs, scope };
     const delivery: Delivery = {
       ...place,
-      trail,
+      traceId,
       ts,
       sender,
       text,
@@ -89,6 +90,11 @@ export class Sweeper {
     if (scope !== 'self') this.triage(delivery);
   }
 
+  private learnSelfDm(channel: string): void {
+    const { state } = this.context;
+    if (state.get('selfDm') !== channel) state.set('selfDm', channel);
+  }
+
   private settingsAt(ts: string): PersonalSettings {
     const settings = this.context.personal();
     const channels = settings.channels.filter((name) => isAfter(ts, this.listedAt.get(name) ?? this.askedAt));
@@ -96,31 +102,31 @@ export class Sweeper {
   }
 
   /** Leaves it waiting only if it is to have an agent's turn. */
-  private triage({ trail, mode, sender, heldCredential }: Delivery): void {
+  private triage({ traceId, mode, sender, heldCredential }: Delivery): void {
     const { deliveries } = this.context;
     const turns = (): number =>
       deliveries
         .from(sender, Date.now() - HOUR_MS)
         .filter((each) => each.sessionId || each.status === 'waiting').length;
 
-    if (mode === 'observe') deliveries.settle(trail, 'observed');
+    if (mode === 'observe') deliveries.settle(traceId, 'observed');
     else if (mode === 'acknowledge')
-      deliveries.update(trail, { status: 'answered', answer: ACKNOWLEDGEMENT });
+      deliveries.update(traceId, { status: 'answered', answer: ACKNOWLEDGEMENT });
     else if (heldCredential)
-      deliveries.settle(trail, 'ignored', 'It seems to hold a credential, which was not stored.');
+      deliveries.settle(traceId, 'ignored', 'It seems to hold a credential, which was not stored.');
     else if (turns() > TURNS_PER_HOUR) {
-      deliveries.settle(trail, 'ignored', `This sender has had ${TURNS_PER_HOUR} agent turns in an hour.`);
+      deliveries.settle(traceId, 'ignored', `This sender has had ${TURNS_PER_HOUR} agent turns in an hour.`);
     }
   }
 }
 
 /** The bot has taken this message, or the thread is that of one of its sessions. */
 export function isForBot(
-  { store }: PersonalContext,
-  message: Pick<Delivery, 'trail' | 'channel' | 'threadTs'>,
+  { db }: PersonalContext,
+  message: Pick<Delivery, 'channel' | 'ts' | 'threadTs'>,
 ): boolean {
-  if (store.sessions.byThread(message.channel, message.threadTs)) return true;
-  return store.journal
-    .read({ trail: message.trail, kinds: ['slack.received'] })
-    .some(({ event }) => event.kind === 'slack.received' && event.text !== undefined);
+  return (
+    !!new SlackTables(db).sessions.inThread(message.channel, message.threadTs) ||
+    new SlackInbox(db).hasTaken(message)
+  );
 }

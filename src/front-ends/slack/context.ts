@@ -1,40 +1,38 @@
 import { setTimeout as delay } from 'node:timers/promises';
-import type { Logger } from 'pino';
 import { z } from 'zod';
-import type { Gateway } from '../../api/engine.js';
+import type { About, Caller, FrontEndContext } from '../../api/engine.js';
+import { audit } from '../../api/engine.js';
 import type { Settings } from '../../config/settings.js';
 import type { Cause } from '../../domain/actor.js';
+import type { ErrorData } from '../../domain/errors.js';
 import { HeroError, messageOf } from '../../domain/errors.js';
 import type { EventOf } from '../../domain/events.js';
-import type { Store } from '../../engine/store.js';
+import type { Session } from '../../domain/session.js';
 import { roleOf } from '../../policy/roles.js';
-import type { Runtime } from '../../runtimes/kit/runtime.js';
 import { storageError } from '../../store/database.js';
 import { type SlackApi, slackErrorOf } from './api.js';
+import type { SlackTables } from './tables.js';
 
 /** Slack waits 3 s for an acknowledgement, the way there and back included. */
 const QUICK_MS = 1500;
 
-/** What each part of the receiving side works with. */
-export interface SlackContext {
-  settings(): Settings;
-  store: Store;
-  gateway: Gateway;
-  runtimes: ReadonlyMap<string, Pick<Runtime, 'reads'>>;
+/** What each part of the Slack front end works with. */
+export interface SlackContext extends FrontEndContext {
+  about: About;
+  tables: SlackTables;
   api: SlackApi;
-  log: Logger;
   /** Aborts when the front end stops. */
   signal: AbortSignal;
 }
 
-/** For the few things that are done before the gateway is asked, and so cannot rely on its refusal. */
+/** For the few things that are done before the engine is asked, and so cannot rely on its refusal. */
 export function isListed(user: string, settings: Settings): boolean {
   return roleOf(user, settings) !== 'stranger';
 }
 
 /** Any failure, in words for the user. */
-export function explained(error: unknown, { store, log }: SlackContext): HeroError {
-  const known = error instanceof HeroError ? error : storageError(error, store.path);
+export function explained(error: unknown, { db, log }: SlackContext): HeroError {
+  const known = error instanceof HeroError ? error : storageError(error, db.path);
   if (known) return known;
   log.error({ err: error }, 'Failed to handle something from Slack');
   return new HeroError('internal', `Hero failed: ${messageOf(error)}. Try again, or run \`/hero doctor\`.`);
@@ -45,18 +43,40 @@ export function ifQuick<Result>(work: Promise<Result>): Promise<Result | undefin
   return Promise.race([work, delay(QUICK_MS, undefined, { ref: false })]);
 }
 
-/** Audits a call that was made. It never throws: the call may have been the news that the disk is full. */
+/** Audits a call that was made. */
 export function recordSent(
   call: Omit<EventOf<'slack.sent'>, 'kind'>,
   cause: Cause,
-  { store, api, log, signal }: SlackContext,
+  context: SlackContext,
 ): void {
-  if (api.repeatsFailure(`${call.method} ${call.channel} ${cause.trail}`, call.error)) return;
-  try {
-    store.disk.audit(undefined, { kind: 'slack.sent', ...call }, cause);
-  } catch (error) {
-    if (!signal.aborted) log.error(`Could not audit ${call.method}: ${messageOf(error)}`);
-  }
+  if (context.api.repeatsFailure(`${call.method} ${call.channel} ${cause.traceId}`, call.error)) return;
+  if (!context.signal.aborted) audit(context, undefined, { kind: 'slack.sent', ...call }, cause);
+}
+
+/** Someone who gives a command in `channel`. */
+export function callerIn(
+  channel: string,
+  user: string,
+  traceId: string,
+  { tables, settings }: SlackContext,
+): Caller {
+  const repo = tables.repoOf(channel, settings().repos)?.name;
+  return { actor: { via: 'slack', id: user }, traceId, origin: { place: { channel } }, repo };
+}
+
+/** The session that a command started, if it started one. The journal's reader may not have come to it yet. */
+export async function sessionStartedIn(
+  traceId: string,
+  { engine, tables }: SlackContext,
+): Promise<Session | undefined> {
+  const [session] = await engine.read('sessions', { startedIn: traceId });
+  if (session) tables.sessions.save(session);
+  return session;
+}
+
+/** For `Fetched`: the result of `work`, or why it failed. */
+export function orFailure<Result>(work: Promise<Result>): Promise<Result | ErrorData> {
+  return work.catch((error: unknown) => (error instanceof HeroError ? error.data : Promise.reject(error)));
 }
 
 /** Makes a call that changes something in Slack, and audits it whether or not it works. */

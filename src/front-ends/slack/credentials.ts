@@ -1,6 +1,6 @@
 import { type Logger, LogLevel, WebClient } from '@slack/web-api';
 import { z } from 'zod';
-import type { SlackSettings } from '../../config/settings.js';
+import type { Settings, SlackSettings } from '../../config/settings.js';
 import { messageOf } from '../../domain/errors.js';
 import type { Finding } from '../../domain/finding.js';
 import { requiredScopes } from './app-manifest.js';
@@ -108,4 +108,19 @@ function failure(subject: string, error: unknown, apiUrl: string, tokenFix: stri
     detail: `It could not be checked at ${new URL(apiUrl).host}: ${code ?? messageOf(error)}`,
     fix: 'Check the network, and SLACK_API_URL if it is set, then try again.',
   };
+}
+
+export function checkUsers({ slack, allowedUsers }: Settings): Finding {
+  if (!slack) {
+    return {
+      level: 'warning',
+      subject: 'Slack',
+      detail: 'No app is connected.',
+      fix: 'Run `npm run setup` or `hero setup`.',
+    };
+  }
+  if (allowedUsers.length > 0)
+    return { level: 'ok', subject: 'users', detail: `${allowedUsers.length} allowed` };
+  const fix = 'Add your Slack member id to `HERO_ALLOWED_USERS`, and restart Hero.';
+  return { level: 'problem', subject: 'users', detail: 'Nobody is allowed to use Hero from Slack.', fix };
 }

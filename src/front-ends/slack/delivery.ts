@@ -1,15 +1,15 @@
 import { setTimeout as delay } from 'node:timers/promises';
-import type { Logger } from 'pino';
+import { JournalReader } from '../../api/journal-reader.js';
 import type { Finding } from '../../domain/finding.js';
 import type { SessionId } from '../../domain/session.js';
 import { count } from '../../domain/text.js';
-import type { Store } from '../../engine/store.js';
-import { type Failure, fixFor, type SlackApi } from './api.js';
+import { type Failure, fixFor } from './api.js';
+import type { SlackContext } from './context.js';
 import { duration } from './render/notice.js';
 import { CARD, Outbox, URGENCY } from './send/outbox.js';
 import { Sender } from './send/sender.js';
-import { marksOf } from './send/thread-client.js';
-import { JournalReader } from './thread/journal-reader.js';
+import type { SlackSession } from './tables.js';
+import { threadWriter } from './thread/apply.js';
 
 const DRAIN_MS = 2000;
 const SUBJECT = 'Slack delivery';
@@ -17,34 +17,38 @@ const LATE_MS = 60_000;
 
 /** Keeps each session's Slack thread in step with the journal. It is started once. */
 export class SlackDelivery {
-  private readonly store: Store;
   private readonly outbox: Outbox;
   private readonly reader: JournalReader;
   private readonly sender: Sender;
-  private readonly stopping = new AbortController();
+  private readonly stopReading = new AbortController();
+  private readonly stopSending = new AbortController();
+  private reading?: Promise<void>;
 
-  constructor({ store, api, log }: { store: Store; api: SlackApi; log: Logger }) {
-    this.store = store;
-    this.outbox = new Outbox(store.sql, (sessionId) => this.sender.wake(sessionId));
-    this.reader = new JournalReader(store, this.outbox, log);
-    this.sender = new Sender({ store, api, outbox: this.outbox, signal: this.stopping.signal }, log);
+  constructor(private readonly options: Omit<SlackContext, 'signal'>) {
+    this.outbox = new Outbox(options.db, (sessionId) => this.sender.wake(sessionId));
+    this.reader = new JournalReader(options.engine, options.db, threadWriter(options, this.outbox));
+    this.sender = new Sender({ ...options, outbox: this.outbox, signal: this.stopSending.signal });
   }
 
   start(): void {
-    this.reader.start();
+    const onError = (err: unknown): void =>
+      this.options.log.error({ err }, 'Cannot store what Slack should show');
+    this.reading = this.reader.run(this.stopReading.signal, onError);
     for (const sessionId of this.outbox.sessionsWaiting()) this.sender.wake(sessionId);
   }
 
   /** Gives answers and requests a moment to go out. The rest is stored, and goes after the next start. */
   async stop(drainMs = DRAIN_MS): Promise<void> {
-    if (this.stopping.signal.aborted) return;
-    const deadline = Date.now() + drainMs;
+    if (this.stopReading.signal.aborted) return;
+    this.stopReading.abort();
+    const deadline = AbortSignal.timeout(drainMs);
     try {
-      this.reader.read();
-      while (Date.now() < deadline && this.outbox.backlog(URGENCY.final).count > 0) await delay(20);
+      if (drainMs === 0) return;
+      await this.reading;
+      await this.reader.read(0, deadline);
+      while (!deadline.aborted && this.outbox.backlog(URGENCY.final).count > 0) await delay(20);
     } finally {
-      this.reader.stop();
-      this.stopping.abort();
+      this.stopSending.abort();
     }
   }
 
@@ -52,23 +56,20 @@ export class SlackDelivery {
     const { count, since } = this.outbox.backlog(URGENCY.decoration, sessionId);
     const failures = this.sender.failures();
     const failure = sessionId ? failures.get(sessionId) : [...failures.values()].at(-1);
-    const deleted = sessionId !== undefined && marksOf(this.store, sessionId).deleted;
+    const deleted = sessionId !== undefined && this.options.tables.sessions.get(sessionId)?.deleted;
     const lastError = deleted ? 'the thread was deleted' : failure?.error;
     return { count, oldestAgeMs: since === null ? 0 : Date.now() - since, lastError };
   }
 
   /** Whether a card may be in `channel` already while its session does not know its thread yet. */
   awaitsRoot(channel: string): boolean {
-    return this.store.sessions
-      .current()
-      .some(
-        (session) =>
-          session.channel === channel && !session.threadTs && this.outbox.mayBeShown(session.id, CARD),
-      );
+    return this.options.tables.sessions
+      .withoutThread(channel)
+      .some(({ id }) => this.outbox.mayBeShown(id, CARD));
   }
 
   findings(): Finding[] {
-    return deliveryFindings(this.store, this.backlog(), this.sender.failures());
+    return deliveryFindings(this.options.tables.sessions.open(), this.backlog(), this.sender.failures());
   }
 }
 
@@ -80,11 +81,11 @@ export interface Backlog {
 }
 
 export function deliveryFindings(
-  store: Store,
+  sessions: SlackSession[],
   backlog: Backlog,
   failures: Map<SessionId, Failure>,
 ): Finding[] {
-  const findings = [...deletedThreads(store), ...failingThreads(failures)];
+  const findings = [...deletedThreads(sessions), ...failingThreads(failures)];
   if (findings.length > 0) return findings;
 
   const detail = backlog.count === 0 ? 'Every thread is up to date.' : `${waitingInWords(backlog)}.`;
@@ -104,10 +105,9 @@ function waitingInWords(backlog: Backlog): string {
   return `${count(backlog.count, 'update')} waiting, the oldest for ${duration(backlog.oldestAgeMs)}`;
 }
 
-function deletedThreads(store: Store): Finding[] {
-  return store.sessions
-    .current()
-    .filter(({ id, endedAt }) => !endedAt && marksOf(store, id).deleted)
+function deletedThreads(sessions: SlackSession[]): Finding[] {
+  return sessions
+    .filter(({ deleted }) => deleted)
     .map(({ id }) => ({
       level: 'problem',
       subject: SUBJECT,

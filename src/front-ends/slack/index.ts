@@ -1,28 +1,25 @@
 import type { Logger } from 'pino';
-import type { Gateway } from '../../api/engine.js';
+import type { FrontEndContext, Threads } from '../../api/engine.js';
 import type { Settings } from '../../config/settings.js';
 import { HeroError, messageOf } from '../../domain/errors.js';
 import type { Finding } from '../../domain/finding.js';
-import type { SessionId } from '../../domain/session.js';
-import type { Store } from '../../engine/store.js';
+import type { Opaque, SessionId } from '../../domain/session.js';
+import type { Database } from '../../store/database.js';
 import { SlackApi } from './api.js';
-import type { SlackContext } from './context.js';
 import { checkBotToken, checkCredentials } from './credentials.js';
 import { backlogInWords, SlackDelivery } from './delivery.js';
 import { listen } from './receive/listener.js';
+import { SlackTables, threadUpkeep } from './tables.js';
 
 /** Someone is waiting for `doctor`, and most of all when Slack is not answering. */
 const CHECK_TIMEOUT_MS = 4000;
 
-export interface SlackOptions {
-  /** The tokens and the API's address are read once, at the start. */
-  settings(): Settings;
-  store: Store;
-  gateway: Gateway;
-  runtimes: SlackContext['runtimes'];
-  log: Logger;
+/** The tokens and the API's address are read once, at the start. */
+export interface SlackOptions extends FrontEndContext {
   /** What the admins should hear of at once. */
   alerts: Finding[];
+  /** Whether another front end has taken the message with this trace id, and answers it. */
+  isTakenElsewhere(traceId: string): boolean;
 }
 
 export interface SlackFrontEnd {
@@ -35,18 +32,18 @@ export interface SlackFrontEnd {
   backlog(sessionId?: SessionId): string | undefined;
 }
 
-/** Returns at once, and connects in the background for as long as it takes. Slack's tokens must be set. */
-export function startSlack(options: SlackOptions): SlackFrontEnd {
-  const { store, log } = options;
+/** Connects in the background for as long as it takes. Slack's tokens must be set. */
+export async function startSlack(options: SlackOptions): Promise<SlackFrontEnd> {
+  const { engine, db, log } = options;
   const { slack, slackApiUrl: apiUrl, slackRateScale: rateScale } = options.settings();
   if (!slack) throw new HeroError('invalid_settings', 'Slack has no tokens. Run `hero setup`.');
 
   const api = new SlackApi({ botToken: slack.botToken, apiUrl, rateScale });
-  const delivery = new SlackDelivery({ store, api, log });
+  const context = { ...options, api, tables: new SlackTables(db), about: await engine.read('about') };
+  const delivery = new SlackDelivery(context);
   delivery.start();
   const listener = listen({
-    ...options,
-    api,
+    ...context,
     appToken: slack.appToken,
     awaitsRoot: (channel) => delivery.awaitsRoot(channel),
   });
@@ -70,6 +67,21 @@ export function startSlack(options: SlackOptions): SlackFrontEnd {
     },
     settingsChanged: listener.settingsChanged,
     backlog: (sessionId) => backlogInWords(delivery.backlog(sessionId)),
+  };
+}
+
+/** What the engine asks of Slack. It gives no places while Slack has no tokens. */
+export function slackThreads(db: Database, settings: () => Settings, backlog: Threads['backlog']): Threads {
+  const tables = new SlackTables(db);
+  const placeOf = (channel?: string): Opaque | undefined =>
+    settings().slack && channel ? { channel } : undefined;
+  return {
+    ...threadUpkeep(db),
+    name: 'Slack',
+    wantsPlace: (repo) => Boolean(settings().slack && repo.channel),
+    placeOf: (repo) => placeOf(tables.channelOf(repo)?.id),
+    privatePlaceOf: (user) => placeOf(tables.directChannels.get(user)),
+    backlog,
   };
 }
 

@@ -36,9 +36,11 @@ export function metadataOf(payload: Payload): object {
   return { event_type: METADATA_TYPE, event_payload: payload };
 }
 
-/** The value of `answers` for a post that follows from these trails. */
-export function answersFor(trails: (string | undefined)[]): string | undefined {
-  const stamps = trails.flatMap((trail) => /^slack:\w+:(\d+\.\d{6})(?::|$)/.exec(trail ?? '')?.[1] ?? []);
+/** The value of `answers` for a post that follows from these trace ids. */
+export function answersFor(traceIds: (string | undefined)[]): string | undefined {
+  const stamps = traceIds.flatMap(
+    (traceId) => /^slack:\w+:(\d+\.\d{6})(?::|$)/.exec(traceId ?? '')?.[1] ?? [],
+  );
   return [...new Set(stamps)].join() || undefined;
 }
 

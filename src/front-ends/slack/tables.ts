@@ -1,7 +1,24 @@
-import { z } from 'zod';
-import type { Store } from '../../engine/store.js';
+import { EventEmitter } from 'node:events';
+import type { ThreadUpkeep } from '../../api/engine.js';
+import type { Session, SessionId } from '../../domain/session.js';
+import { type Database, DocumentTable } from '../../store/database.js';
 
-const bindingSchema = z.object({ name: z.string(), id: z.string(), since: z.number().default(0) });
+/** A session with the place where Slack shows it. */
+export type SlackSession = Session & {
+  channel: string;
+  /** The thread's root. Missing until Slack has confirmed the card. */
+  threadTs?: string;
+  /** Its thread was a conversation between people first, and they may go on with it. */
+  sharedThread: boolean;
+  /** Hero's newest post in the thread. */
+  lastTs?: string;
+  deleted: boolean;
+};
+
+export interface MessageRef {
+  channel: string;
+  ts: string;
+}
 
 interface Repo {
   name: string;
@@ -9,43 +26,137 @@ interface Repo {
   channel?: string;
 }
 
-/** The id of the repo's Slack channel, once Hero is in it. */
-export function channelOfRepo(store: Store, repo: Repo): string | undefined {
-  return bindingOf(store, repo)?.id;
+/** What Slack keeps of a session's `Origin`. */
+export function addressOf({ origin }: Session): { channel?: string; threadTs?: string } {
+  const text = (value: unknown): string | undefined => (typeof value === 'string' ? value : undefined);
+  return { channel: text(origin?.place.channel), threadTs: text(origin?.thread?.threadTs) };
 }
 
-export function repoOfChannel<Found extends Repo>(
-  store: Store,
-  repos: Found[],
-  id?: string,
-): Found | undefined {
-  return id ? repos.find((repo) => channelOfRepo(store, repo) === id) : undefined;
-}
+/** Slack's tables, apart from its inbox and its outbox. */
+export class SlackTables {
+  readonly sessions: SlackSessions;
+  /** By channel name: who has been invited to a channel that Hero made. */
+  readonly invitations: DocumentTable<Record<string, string[]>>;
+  /** By member: the id of Hero's direct messages with them, once they are open. */
+  readonly directChannels: DocumentTable<Record<string, string>>;
+  /** Slack keeps showing a Home tab for good, so whoever has one is remembered. */
+  readonly homeViewers: DocumentTable<Record<string, true>>;
+  /** When each admin was last told of each finding. */
+  readonly alerts: DocumentTable<Record<string, number>>;
+  /** By repo. What was written there before `since` was not meant for Hero. */
+  private readonly repoChannels: DocumentTable<Record<string, { name?: string; id: string; since: number }>>;
 
-/** When the repo got its channel. What was written there earlier was not meant for Hero. */
-export function boundSince(store: Store, repo: Repo): number {
-  return bindingOf(store, repo)?.since ?? 0;
-}
+  constructor(db: Database) {
+    this.sessions = new SlackSessions(db);
+    this.invitations = new DocumentTable(db, 'slack_invitations');
+    this.directChannels = new DocumentTable(db, 'slack_direct_channels');
+    this.homeViewers = new DocumentTable(db, 'slack_home_viewers');
+    this.alerts = new DocumentTable(db, 'slack_alerts');
+    this.repoChannels = new DocumentTable(db, 'slack_repo_channels');
+  }
 
-/** With no `id`, the repo has no channel that can be used. */
-export function setChannelOfRepo(store: Store, repo: Repo, id: string | undefined): void {
-  if (!id) store.cursors.remove(`channel:${repo.name}`);
-  else if (id !== channelOfRepo(store, repo)) {
-    store.cursors.set(`channel:${repo.name}`, { name: repo.channel, id, since: Date.now() });
+  /** The repo's channel, once Hero is in it. */
+  channelOf(repo: Repo): { id: string; since: number } | undefined {
+    const channel = repo.channel ? this.repoChannels.get(repo.name) : undefined;
+    return channel?.name === repo.channel ? channel : undefined;
+  }
+
+  repoOf<Found extends Repo>(channel: string, repos: Found[]): Found | undefined {
+    return repos.find((repo) => this.channelOf(repo)?.id === channel);
+  }
+
+  /** With no `id`, the repo has no channel that can be used. */
+  setChannelOf(repo: Repo, id: string | undefined): void {
+    if (!id) this.repoChannels.delete(repo.name);
+    else if (id !== this.channelOf(repo)?.id)
+      this.repoChannels.set(repo.name, { name: repo.channel, id, since: Date.now() });
   }
 }
 
-/** The id of Hero's direct messages with a Slack member, once they are open. */
-export function directChannelOf({ cursors }: Store, user: string): string | undefined {
-  return z.string().safeParse(cursors.get(`direct-channel:${user}`)).data;
+/** A copy of each session that has a thread, so that a message can be sorted and stored before it is acknowledged. */
+class SlackSessions extends EventEmitter<{ change: [] }> {
+  constructor(private readonly db: Database) {
+    super();
+  }
+
+  /** Takes the engine's latest word on any session. */
+  save(session: Session): void {
+    const { channel, threadTs } = addressOf(session);
+    this.emit('change');
+    if (!channel) return;
+    this.db.run(
+      `INSERT INTO slack_sessions (session_id, channel, thread_ts, doc) VALUES (?, ?, ?, ?)
+       ON CONFLICT DO UPDATE SET doc = excluded.doc`,
+      ...[session.id, channel, threadTs, JSON.stringify(session)],
+    );
+  }
+
+  /** The first post is the thread's root. */
+  notePost({ id, threadTs }: SlackSession, ts: string): void {
+    this.db.run(
+      `UPDATE slack_sessions SET ${threadTs ? 'last_ts' : 'thread_ts'} = ? WHERE session_id = ?`,
+      ts,
+      id,
+    );
+    if (!threadTs) this.emit('change');
+  }
+
+  noteDeleted(id: SessionId): void {
+    this.db.run('UPDATE slack_sessions SET deleted = 1 WHERE session_id = ?', id);
+  }
+
+  get(id: SessionId): SlackSession | undefined {
+    return this.select('session_id = ?', id)[0];
+  }
+
+  /** The newest session of a thread. */
+  inThread(channel: string, threadTs: string): SlackSession | undefined {
+    return this.select('channel = ? AND thread_ts = ?', channel, threadTs).at(-1);
+  }
+
+  withoutThread(channel: string): SlackSession[] {
+    return this.select('channel = ? AND thread_ts IS NULL', channel);
+  }
+
+  /** Those that have not ended. */
+  open(): SlackSession[] {
+    return this.select(`doc ->> 'phase' <> 'ended'`);
+  }
+
+  private select(condition: string, ...values: unknown[]): SlackSession[] {
+    type Row = {
+      channel: string;
+      thread_ts: string | null;
+      last_ts: string | null;
+      deleted: number;
+      doc: string;
+    };
+    return this.db
+      .all<Row>(`SELECT * FROM slack_sessions WHERE ${condition} ORDER BY +rowid`, ...values)
+      .map((row) => {
+        const session: Session = JSON.parse(row.doc);
+        return {
+          ...session,
+          channel: row.channel,
+          threadTs: row.thread_ts ?? undefined,
+          sharedThread: session.origin?.thread?.sharedThread === true,
+          lastTs: row.last_ts ?? undefined,
+          deleted: row.deleted === 1,
+        };
+      });
+  }
 }
 
-export function setDirectChannelOf({ cursors }: Store, user: string, id: string): void {
-  cursors.set(`direct-channel:${user}`, id);
-}
-
-function bindingOf({ cursors }: Store, repo: Repo): z.output<typeof bindingSchema> | undefined {
-  if (!repo.channel) return undefined;
-  const binding = bindingSchema.safeParse(cursors.get(`channel:${repo.name}`)).data;
-  return binding?.name === repo.channel ? binding : undefined;
+export function threadUpkeep(db: Database): ThreadUpkeep {
+  return {
+    isSending(sessionId, time) {
+      const sql = 'SELECT 1 FROM slack_outbox WHERE session_id = ? AND lane IS NOT NULL AND since > ?';
+      return db.get(sql, sessionId, time) !== undefined;
+    },
+    forget: (sessionId) =>
+      db.erasing(() => {
+        db.run('DELETE FROM slack_outbox WHERE session_id = ?', sessionId);
+        db.run('DELETE FROM slack_thread_states WHERE key = ?', sessionId);
+      }),
+  };
 }

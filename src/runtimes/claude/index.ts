@@ -21,7 +21,7 @@ const MINIMUM_VERSION = '2.1.358';
 
 export const claudeRuntime: Runtime = {
   name: 'claude',
-  reads: 'prose',
+  inputKind: 'prose',
   // Left out are the variables by which a Claude Code that started Hero marks its own children.
   providerEnv:
     /^(ANTHROPIC_|DISABLE_(AUTOUPDATER|TELEMETRY|ERROR_REPORTING)$|CLAUDE_CONFIG_DIR$|CLAUDE_CODE_(?!ENTRYPOINT|(CHILD_)?SESSION|MESSAGING_))/,

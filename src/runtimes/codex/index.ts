@@ -13,7 +13,7 @@ import { Transcript } from './transcript.js';
 /** Codex: its app-server holds the conversation, and Hero and the real TUI are both its clients. */
 export const codexRuntime: Runtime = {
   name: 'codex',
-  reads: 'prose',
+  inputKind: 'prose',
   providerEnv: /^(OPENAI_|AZURE_OPENAI_|CODEX_)/,
   local: codexLocal,
 

@@ -113,7 +113,7 @@ export interface Driver {
 export interface Runtime {
   /** As users type it. */
   name: string;
-  reads: Session['reads'];
+  inputKind: Session['inputKind'];
   /** Names of the variables that its provider needs, which its sessions always inherit. */
   providerEnv?: RegExp;
   /** Present if its conversations outside Hero can be mirrored and taken over. */

@@ -20,7 +20,7 @@ const SHELL_REPLACED = `${DAMAGED} A fresh shell starts. The last one's variable
 
 export const shellRuntime: Runtime = {
   name: 'shell',
-  reads: 'commands',
+  inputKind: 'commands',
 
   async check(env) {
     const shell = await findShell(env);

@@ -2,9 +2,8 @@ import { execFileSync } from 'node:child_process';
 import { appendFileSync, existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, afterEach, beforeEach, expect, test } from 'vitest';
-import { createRedactor } from '../../../src/policy/redaction.js';
+import { createRedactor, redactedJson } from '../../../src/policy/redaction.js';
 import { claudeRuntime } from '../../../src/runtimes/claude/index.js';
-import { redactedJson } from '../../../src/store/redact-strings.js';
 import { gate } from '../../support/model/index.js';
 import { said, startClaude } from './claude-rig.js';
 

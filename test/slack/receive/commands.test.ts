@@ -1,5 +1,4 @@
 import { describe, expect, it } from 'vitest';
-import { AmbiguousSession } from '../../../src/api/engine.js';
 import { HeroError } from '../../../src/domain/errors.js';
 import { isSlackAddress } from '../../../src/front-ends/slack/receive/private-replies.js';
 import { buttonRow, commandButton } from '../../../src/front-ends/slack/render/controls.js';
@@ -31,11 +30,12 @@ describe('/hero', () => {
   });
 
   it('offers a choice of sessions, and runs the same line on the chosen one', async () => {
-    const { slack, store, script, calls, connect, addSession, told } = await rig();
+    const { slack, script, calls, connect, addSession, told } = await rig();
     addSession();
     addSession();
+    const choices = ['s2', 's1'].map((id) => ({ id, label: `${id} · shell · api · idle` }));
     script.answer = ({ caller }) => {
-      if (!caller.sessionId) throw new AmbiguousSession(store.sessions.current());
+      if (!caller.sessionId) throw new HeroError('ambiguous', 'Name the session.', { choices });
       return { text: '' };
     };
     await connect();
@@ -101,5 +101,5 @@ it('runs each click under a trail of its own, and tells a failure privately', as
   await expect.poll(told).toEqual(['Not you.']);
   expect(slack.ephemerals[0]).toMatchObject({ user: 'USTRANGER', thread_ts: thread.ts });
   expect(calls[0]).toMatchObject({ verb: 'pause', input: { session: thread.id } });
-  expect(calls[0].caller.trail).not.toBe(calls[1].caller.trail);
+  expect(calls[0].caller.traceId).not.toBe(calls[1].caller.traceId);
 });

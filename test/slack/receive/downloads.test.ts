@@ -1,9 +1,8 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
-import { text } from 'node:stream/consumers';
 import { expect, it, onTestFinished } from 'vitest';
 import { SlackApi } from '../../../src/front-ends/slack/api.js';
-import { attachmentsOf } from '../../../src/front-ends/slack/receive/downloads.js';
+import { downloadAll } from '../../../src/front-ends/slack/receive/downloads.js';
 
 /** Redirects to the address in `to`, or else answers with the token that it was sent. */
 async function host() {
@@ -20,20 +19,18 @@ async function host() {
   return { url, asked };
 }
 
-it("asks only Slack's host, redirects included, and only once a file is read", async () => {
+it("asks only Slack's host, redirects included", async () => {
   const [slack, other] = [await host(), await host()];
   const receiving = {
     api: new SlackApi({ botToken: 'dummy', apiUrl: slack.url }),
     settings: () => ({ slackApiUrl: slack.url }),
     signal: new AbortController().signal,
   };
-  const file = (url) => attachmentsOf([{ name: 'a.txt', url }], receiving)[0];
+  const fetched = (url) => downloadAll([{ name: 'a.txt', url }], receiving);
 
-  const redirected = file(`${slack.url}?to=/file`);
-  expect(slack.asked).toEqual([]);
-  expect(await text(redirected.read())).toBe('Bearer dummy');
-  await expect(text(file(other.url).read())).rejects.toThrow('outside Slack');
-  await expect(text(file(`${slack.url}?to=${other.url}`).read())).rejects.toThrow('outside Slack');
-  await expect(text(file(`${slack.url}loop`).read())).rejects.toThrow('too often');
+  expect(await fetched(`${slack.url}?to=/file`)).toEqual([{ name: 'a.txt', base64: btoa('Bearer dummy') }]);
+  expect((await fetched(other.url)).message).toContain('outside Slack');
+  expect((await fetched(`${slack.url}?to=${other.url}`)).message).toContain('outside Slack');
+  expect((await fetched(`${slack.url}loop`)).message).toContain('too often');
   expect(other.asked).toEqual([]);
 });

@@ -14,7 +14,7 @@ it('takes a message, its mention and their retries as one input, and keeps no te
   await expect.poll(said).toEqual(['cat setup.py', 'last']);
   expect(calls[0].caller).toEqual({
     actor: { via: 'slack', id: 'UOWNER' },
-    trail: `slack:${slack.channel}:${message.ts}`,
+    traceId: `slack:${slack.channel}:${message.ts}`,
     channel: slack.channel,
     sessionId: thread.id,
     source: { channel: slack.channel, ts: message.ts },
@@ -22,7 +22,7 @@ it('takes a message, its mention and their retries as one input, and keeps no te
   });
   expect(events('slack.received')).toHaveLength(2);
   await expect
-    .poll(() => store.sql.all('SELECT doc FROM slack_inbox'))
+    .poll(() => store.db.all('SELECT doc FROM slack_inbox'))
     .toEqual([{ doc: null }, { doc: null }]);
   await expect.poll(() => slack.unacked.map(({ payload }) => payload.event.text)).toEqual(['card']);
 });
@@ -52,18 +52,18 @@ it('stores no chatter, and takes a mention or a direct message for a start', asy
   slack.say({ channel: slack.dm(), text: 'hello' });
 
   await expect.poll(() => calls).toMatchObject(Array(2).fill({ verb: 'start', input: { prompt: 'hello' } }));
-  expect(store.sql.all('SELECT ts FROM slack_inbox')).toHaveLength(2);
+  expect(store.db.all('SELECT ts FROM slack_inbox')).toHaveLength(2);
   expect(slack.violations).toEqual([]);
 });
 
 it('keeps a reply that arrives before its root is confirmed', async () => {
-  const { slack, store, script, connect, addSession, said } = await rig();
+  const { slack, store, tables, script, connect, addSession, said } = await rig();
   script.awaitsRoot = true;
-  const thread = addSession({ threadTs: undefined });
+  const thread = addSession({ hasThread: false });
   await connect();
   slack.say({ thread, text: 'early' });
-  await until('the row', () => store.sql.get('SELECT 1 FROM slack_inbox'));
-  store.sessions.update(thread.id, { threadTs: thread.ts });
+  await until('the row', () => store.db.get('SELECT 1 FROM slack_inbox'));
+  tables.sessions.notePost(thread, thread.ts);
   await expect.poll(said).toEqual(['early']);
 });
 
@@ -111,17 +111,17 @@ it('acknowledges nothing that it cannot store, says so, and recovers it in order
   const thread = addSession();
   await connect();
   await until('the first read-back', () => reads().length);
-  store.sql.run('PRAGMA query_only = ON');
+  store.db.run('PRAGMA query_only = ON');
   slack.say({ thread, text: 'one' });
   await expect.poll(told).toEqual([expect.stringContaining('Cannot write')]);
   expect(slack.unacked.map(({ payload }) => payload.event.text)).toContain('one');
 
-  store.sql.run('PRAGMA query_only = OFF');
+  store.db.run('PRAGMA query_only = OFF');
   slack.say({ thread, text: 'two' });
   await expect.poll(said).toEqual(['one', 'two']);
 });
 
-it('keeps a message that the gateway could not store, across a restart', async () => {
+it('keeps a message that the engine could not store, across a restart', async () => {
   const { slack, script, calls, connect, addSession, store, events } = await rig();
   const thread = addSession();
   script.answer = () => {
@@ -135,8 +135,8 @@ it('keeps a message that the gateway could not store, across a restart', async (
   script.answer = () => ({ text: 'taken' });
   await connect();
   await expect.poll(() => events('notice')).toMatchObject([{ text: 'taken' }]);
-  expect(new Set(calls.map((call) => call.caller.trail)).size).toBe(1);
-  expect(store.sql.all('SELECT doc FROM slack_inbox')).toEqual([{ doc: null }]);
+  expect(new Set(calls.map((call) => call.caller.traceId)).size).toBe(1);
+  expect(store.db.all('SELECT doc FROM slack_inbox')).toEqual([{ doc: null }]);
 });
 
 it('does not repeat a top-level command that had reached a session before a crash', async () => {

@@ -4,11 +4,12 @@ import { onTestFinished } from 'vitest';
 import { Store } from '../../../src/engine/store.js';
 import { SlackApi } from '../../../src/front-ends/slack/api.js';
 import { listen } from '../../../src/front-ends/slack/receive/listener.js';
+import { slackContextOn } from '../../support/engine.js';
 import { scratch } from '../../support/scratch.js';
 import { startSlack } from '../../support/slack/index.js';
 import { until } from '../../support/until.js';
 
-/** The receiving side on real Bolt and SQLite, in front of a gateway that records and answers as told. */
+/** The receiving side on real Bolt and SQLite, in front of an engine that records and answers as told. */
 export async function rig(options = {}, budgetScale = 100) {
   const slack = await startSlack({ rateScale: 100, ...options });
   const store = new Store(join(scratch(), 'hero.db'));
@@ -22,24 +23,21 @@ export async function rig(options = {}, budgetScale = 100) {
   const calls = [];
   const logged = [];
   const script = { answer: (_call) => ({ text: '' }), awaitsRoot: false };
-  const record = async (call) => {
-    calls.push(call);
-    return script.answer(call);
-  };
-  const gateway = {
-    say: (text, caller) => record({ text, caller }),
-    runLine: (line, caller) => record({ line, caller }),
-    run: (verb, input, caller) => record({ verb, input, caller }),
-  };
+  const context = slackContextOn(store, {
+    async run(command) {
+      const call = { ...command, text: command.reply };
+      calls.push(call);
+      return script.answer(call);
+    },
+    log: pino({}, { write: (line) => logged.push(JSON.parse(line).msg) }),
+    settings: { slackApiUrl: slack.url, allowedUsers: ['UOWNER'], adminUsers: [], repos: [] },
+  });
 
   function start() {
     const listener = listen({
-      settings: () => ({ slackApiUrl: slack.url, allowedUsers: ['UOWNER'], adminUsers: [], repos: [] }),
-      runtimes: new Map(),
-      store,
-      gateway,
+      ...context,
+      isTakenElsewhere: () => false,
       api: new SlackApi({ botToken: slack.botToken, apiUrl: slack.url, rateScale: budgetScale }),
-      log: pino({}, { write: (line) => logged.push(JSON.parse(line).msg) }),
       appToken: slack.appToken,
       awaitsRoot: () => script.awaitsRoot,
     });
@@ -57,17 +55,30 @@ export async function rig(options = {}, budgetScale = 100) {
 
   let count = 0;
   /** Gives the root message, with the session's `id`. */
-  function addSession(fields = {}) {
+  function addSession({ hasThread = true, ...fields } = {}) {
     const root = slack.botSays({ text: 'card', self: true });
     const id = `s${++count}`;
-    const basics = { runtime: 'shell', reads: 'commands', repo: 'api', state: 'idle', activeAt: count };
-    store.sessions.insert({ id, ...basics, channel: root.channel, threadTs: root.ts, ...fields });
+    const basics = {
+      runtime: 'shell',
+      inputKind: 'commands',
+      repo: 'api',
+      phase: 'active',
+      state: 'idle',
+      activeAt: count,
+    };
+    const origin = {
+      place: { channel: root.channel },
+      thread: hasThread ? { threadTs: root.ts } : undefined,
+    };
+    store.sessions.insert({ id, ...basics, origin, ...fields });
+    context.tables.sessions.save(store.sessions.get(id));
     return { ...root, id };
   }
 
   return {
     slack,
     store,
+    tables: context.tables,
     calls,
     logged,
     script,

@@ -4,8 +4,8 @@ import { fromRichText, typedText } from '../../../src/front-ends/slack/receive/t
 import { compose, escapeText } from '../../support/slack/composer.js';
 
 const SEEDED = { seed: 7, numRuns: 500 };
-const asProse = (message) => typedText(message, { reads: 'prose', botUserId: 'UBOT' });
-const asCommand = (message) => typedText(message, { reads: 'commands', botUserId: 'UBOT' });
+const asProse = (message) => typedText(message, { inputKind: 'prose', botUserId: 'UBOT' });
+const asCommand = (message) => typedText(message, { inputKind: 'commands', botUserId: 'UBOT' });
 const rich = (...elements) => ({ text: 'fallback', blocks: [{ type: 'rich_text', elements }] });
 const section = (...elements) => ({ type: 'rich_text_section', elements });
 const leaf = (text, style?) => ({ type: 'text', text, style });
@@ -141,5 +141,5 @@ it('a message of thousands of styled words is read from its text', () => {
   const text = '*a* '.repeat(5000);
   const blocks = [{ type: 'rich_text', elements }];
   expect(fromRichText(blocks, new Map())).toBeUndefined();
-  expect(typedText({ text, blocks }, { reads: 'prose' })).toBe(text);
+  expect(typedText({ text, blocks }, { inputKind: 'prose' })).toBe(text);
 });

@@ -44,7 +44,7 @@ test('a quick command is a reaction and one post, audited under the trail of its
   const { slack, store, shell, callsOf } = await deliveryRig();
   const session = await shell();
   const said = slack.say({ thread: session.ts(), text: 'echo hi' });
-  const cause = { actor: owner, trail: 'slack:1' };
+  const cause = { actor: owner, traceId: 'slack:1' };
   const input = { inputId: 1, source: { channel: slack.channel, ts: said.ts } };
   session.tell({ kind: 'input.queued', text: 'echo hi', ...input }, cause);
   session.tell({ kind: 'input.dispatched', inputId: 1 }, cause);
@@ -55,7 +55,7 @@ test('a quick command is a reaction and one post, audited under the trail of its
   expect(session.texts()).toEqual(['```\nhi\n```']);
   expect(slack.reactionsOf(said)).toEqual(['eyes']);
   expect(callsOf('chat.update')).toEqual([]);
-  const sent = store.journal.read({ trail: 'slack:1', kinds: ['slack.sent'] });
+  const sent = store.journal.read({ traceId: 'slack:1', kinds: ['slack.sent'] });
   expect(sent.map(({ event }) => event.method).sort()).toEqual(['chat.postMessage', 'reactions.add']);
 });
 
@@ -108,7 +108,7 @@ test('the thread and the file say how much output was skipped or pruned', async 
   session.inTurn({ kind: 'output.skipped', bytes: 5_000_000 });
   session.print('last\n');
   await session.shows('5.0 MB skipped');
-  store.sql.run('UPDATE journal SET body = NULL WHERE seq = ?', throughSeq);
+  store.db.run('UPDATE journal SET body = NULL WHERE seq = ?', throughSeq);
   session.tell({ kind: 'journal.pruned', kinds: ['output'], throughSeq, bytes: 100_000, lines: 50_000 });
   session.end();
   await session.settled();
@@ -154,10 +154,10 @@ test('held input is explained once, and input from elsewhere is quoted', async (
   session.tell({ kind: 'input.uncertain', inputId: 2, why: 'Hero restarted.' });
   session.tell(
     { kind: 'input.queued', inputId: 3, text: 'ls <!here>' },
-    { actor: { via: 'cli', id: 'local' } },
+    { traceId: 'cli:3', actor: { via: 'cli', id: 'local' } },
   );
   session.tell({ kind: 'input.dispatched', inputId: 3 });
-  session.tell({ kind: 'input.accepted', inputId: 3 });
+  session.tell({ kind: 'input.accepted', inputId: 3 }, { actor: owner, traceId: 'cli:3' });
   session.tell({ kind: 'prompt.typed', text: 'pwd' });
   await session.settled();
   expect(session.render().match(/is held/g)).toHaveLength(1);
@@ -189,7 +189,7 @@ test('a long notice is a file, and an ended session leaves its chain head and no
   await session.shows('ab'.repeat(32));
   expect(slack.files[0].content).toBe(numberedLines(2000));
   session.move('archived');
-  await until('an empty outbox', () => store.sql.all('SELECT key FROM slack_outbox').length === 0);
+  await until('an empty outbox', () => store.db.all('SELECT key FROM slack_outbox').length === 0);
   expect(slack.buttonsOf(session.card())).toEqual([]);
 });
 

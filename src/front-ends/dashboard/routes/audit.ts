@@ -1,20 +1,17 @@
 import { z } from 'zod';
 import { entryInWords } from '../../../api/describe.js';
+import type { Engine } from '../../../api/engine.js';
 import { actorIdOf } from '../../../domain/actor.js';
 import { messageOf } from '../../../domain/errors.js';
+import type { AuditEntry, JournalQuery } from '../../../domain/events.js';
 import { EVENT_KINDS, kindsNamed } from '../../../domain/events.js';
 import { shorten } from '../../../domain/text.js';
-import { seqAt } from '../../../engine/journal/figures.js';
-import type { AuditEntry, JournalQuery } from '../../../engine/journal/journal.js';
-import { verifyChain } from '../../../engine/journal/verify.js';
-import type { Store } from '../../../engine/store.js';
 import type { Routes } from '../context.js';
 import { attachment, csvLine } from '../downloads.js';
 import type { AuditPage, AuditRow, ChainStatus } from '../views.js';
 
 const PAGE_ROWS = 50;
 const DETAIL_CHARACTERS = 4000;
-const STRIDE_ENTRIES = 20_000;
 
 const text = z.string().trim().max(300);
 const whole = z.coerce.number().int().nonnegative().optional();
@@ -32,16 +29,16 @@ const filters = z.object({
   before: whole,
 });
 
-export const audit: Routes = (app, { store }) => {
+export const auditRoutes: Routes = (app, { engine }) => {
   app.get('/api/audit', async (http) => {
-    const query = queryOf(store, http.req.query());
-    const entries = await newest(store, query, PAGE_ROWS + 1);
+    const query = queryOf(http.req.query());
+    const entries = await engine.read('audit', { ...query, newestFirst: true, limit: PAGE_ROWS + 1 });
     const rows = entries.slice(0, PAGE_ROWS).map(rowOf);
     return http.json<AuditPage>({ rows, older: entries.length > PAGE_ROWS ? rows.at(-1)?.seq : undefined });
   });
 
   app.get('/api/audit.csv', (http) => {
-    const entries = store.journal.scanAudit(queryOf(store, http.req.query()));
+    const entries = allOf(engine, queryOf(http.req.query()));
     return attachment(http, 'hero-audit.csv', 'text/csv; charset=utf-8', csvOf(entries));
   });
 
@@ -51,7 +48,7 @@ export const audit: Routes = (app, { store }) => {
   app.on(['GET', 'POST'], '/api/audit/chain', async (http) => {
     if (!status || (http.req.method === 'POST' && !walking)) {
       walking = true;
-      status = chainStatus(store).finally(() => {
+      status = chainStatus(engine).finally(() => {
         walking = false;
       });
     }
@@ -59,57 +56,41 @@ export const audit: Routes = (app, { store }) => {
   });
 };
 
-/** Times become bounds on `seq`, which every index of the journal can use. */
-function queryOf(store: Store, given: unknown): JournalQuery {
-  const { session, user, kind, trail, since, until, before = Number.MAX_SAFE_INTEGER } = filters.parse(given);
-  return {
-    sessionId: session,
-    actor: user,
-    kinds: kind,
-    trail,
-    after: since === undefined ? undefined : seqAt(store, since) - 1,
-    before: Math.min(before, until === undefined ? store.journal.lastSeq() + 1 : seqAt(store, until + 1)),
-  };
+function queryOf(given: unknown): JournalQuery {
+  const { session, user, kind, trail, ...range } = filters.parse(given);
+  return { ...range, sessionId: session, actor: user, kinds: kind, traceId: trail };
 }
 
-/** A stretch at a time: two filters that seldom meet can lead through the whole journal. */
-async function newest({ journal }: Store, query: JournalQuery, limit: number): Promise<AuditEntry[]> {
-  const entries: AuditEntry[] = [];
-  const floor = query.after ?? 0;
-  for (
-    let before = query.before ?? 0;
-    before > floor + 1 && entries.length < limit;
-    before -= STRIDE_ENTRIES
-  ) {
-    const after = Math.max(floor, before - STRIDE_ENTRIES - 1);
-    entries.push(
-      ...journal.readAudit({ ...query, after, before, newestFirst: true, limit: limit - entries.length }),
-    );
-    await new Promise(setImmediate);
+/** Oldest first, up to the entry that was the newest at the start. */
+async function* allOf(engine: Engine, query: JournalQuery): AsyncGenerator<AuditEntry> {
+  const before = query.before ?? (await engine.read('figures')).lastSeq + 1;
+  for (let after: number | undefined = 0; after !== undefined; ) {
+    const page: AuditEntry[] = await engine.read('audit', { ...query, after, before });
+    yield* page;
+    after = page.at(-1)?.seq;
   }
-  return entries;
 }
 
 function rowOf(entry: AuditEntry): AuditRow {
-  const { event, ...head } = entry;
+  const { event, traceId, ...head } = entry;
   const detail = shorten(JSON.stringify(event, null, 2), DETAIL_CHARACTERS);
-  return { ...head, kind: event.kind, words: entryInWords(entry), detail };
+  return { ...head, trail: traceId, kind: event.kind, words: entryInWords(entry), detail };
 }
 
 async function* csvOf(entries: AsyncIterable<AuditEntry>): AsyncGenerator<string> {
   // Excel reads a file as UTF-8 only after a byte order mark.
   yield `\ufeff${csvLine(['seq', 'time', 'session', 'via', 'actor', 'kind', 'trail', 'summary', 'event'])}`;
   for await (const entry of entries) {
-    const { seq, at, sessionId = '', actor, trail = '', event } = entry;
+    const { seq, at, sessionId = '', actor, traceId = '', event } = entry;
     const head = [`${seq}`, new Date(at).toISOString(), sessionId, actor.via, actor.id];
-    yield csvLine([...head, event.kind, trail, entryInWords(entry), JSON.stringify(event)]);
+    yield csvLine([...head, event.kind, traceId, entryInWords(entry), JSON.stringify(event)]);
   }
 }
 
-async function chainStatus(store: Store): Promise<ChainStatus> {
+async function chainStatus(engine: Engine): Promise<ChainStatus> {
   const said = (intact: boolean, words: string): ChainStatus => ({ intact, words, checkedAt: Date.now() });
   try {
-    const verdict = await verifyChain(store);
+    const verdict = await engine.read('chain');
     return verdict.intact
       ? said(true, `The chain is intact through entry ${verdict.entries.toLocaleString('en-US')}.`)
       : said(false, `Entry ${verdict.seq} was ${verdict.fault}. ${verdict.detail}`);

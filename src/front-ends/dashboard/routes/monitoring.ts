@@ -1,44 +1,42 @@
 // These need no cookie, so they give counts and times only.
-import { TRANSITIONS } from '../../../domain/session.js';
-import { askingSessions, sessionsByState, waitingInputs } from '../../../engine/journal/figures.js';
-import { indexedThrough } from '../../../engine/journal/search.js';
-import type { DashboardContext, Routes } from '../context.js';
+
+import type { Figures } from '../../../api/engine.js';
+import type { Routes } from '../context.js';
+import type { SlackHealth } from '../views.js';
 
 /** A heartbeat that has missed three beats, and has had this long for a slow tmux, is stuck. */
 const GRACE_SECONDS = 20;
 
 export const monitoring: Routes = (app, context) => {
-  app.get('/healthz', (http) => {
-    const age = heartbeatAge(context);
+  app.get('/healthz', async (http) => {
+    const age = heartbeatAge(await context.engine.read('figures'));
     const healthy = age <= 3 * context.settings().heartbeatSeconds + GRACE_SECONDS;
     return http.json({ status: healthy ? 'ok' : 'stalled', heartbeatAgeSeconds: age }, healthy ? 200 : 503);
   });
 
-  app.get('/metrics', (http) =>
-    http.body(metricsOf(context), 200, { 'Content-Type': 'text/plain; version=0.0.4; charset=utf-8' }),
+  app.get('/metrics', async (http) =>
+    http.body(metricsOf(await context.engine.read('figures'), context.slackHealth()), 200, {
+      'Content-Type': 'text/plain; version=0.0.4; charset=utf-8',
+    }),
   );
 };
 
-function heartbeatAge({ heartbeatAt }: DashboardContext): number {
-  return Math.round(Date.now() - (heartbeatAt() ?? performance.timeOrigin)) / 1000;
+function heartbeatAge({ heartbeatAt }: Figures): number {
+  return Math.round(Date.now() - (heartbeatAt ?? performance.timeOrigin)) / 1000;
 }
 
-function metricsOf(context: DashboardContext): string {
-  const { store } = context;
-  const states = sessionsByState(store);
-  const slack = context.slackHealth();
-  const entries = store.journal.lastSeq();
+function metricsOf(figures: Figures, slack?: SlackHealth): string {
   const { user, system } = process.cpuUsage();
   const single: [name: string, help: string, value: number | undefined][] = [
-    ['hero_requests_open', 'Approvals and questions that wait for a person.', askingSessions(store).length],
-    ['hero_inputs_waiting', 'Inputs that no runtime has accepted yet.', waitingInputs(store)],
-    ['hero_journal_entries_total', 'Entries written to the journal.', entries],
+    ['hero_requests_open', 'Approvals and questions that wait for a person.', figures.openRequests],
+    ['hero_inputs_waiting', 'Inputs that no runtime has accepted yet.', figures.waitingInputs],
+    ['hero_journal_entries_total', 'Entries written to the journal.', figures.lastSeq],
     [
       'hero_search_unread_entries',
       'Entries that the search index has yet to read.',
-      entries - indexedThrough(store),
+      figures.lastSeq - figures.indexedSeq,
     ],
-    ['hero_heartbeat_age_seconds', 'Time since tmux last answered the heartbeat.', heartbeatAge(context)],
+    ['hero_heartbeat_age_seconds', 'Time since tmux last answered the heartbeat.', heartbeatAge(figures)],
     [
       'hero_slack_connected',
       'Whether Slack is connected.',
@@ -56,7 +54,7 @@ function metricsOf(context: DashboardContext): string {
   ];
   const lines = [
     ...heading('hero_sessions', 'Sessions in each state.'),
-    ...Object.keys(TRANSITIONS).map((state) => `hero_sessions{state="${state}"} ${states.get(state) ?? 0}`),
+    ...Object.entries(figures.sessions).map(([state, count]) => `hero_sessions{state="${state}"} ${count}`),
     ...single.flatMap(([name, help, value]) =>
       value === undefined ? [] : [...heading(name, help), `${name} ${value}`],
     ),

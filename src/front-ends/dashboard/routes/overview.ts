@@ -1,8 +1,7 @@
 import { z } from 'zod';
 import { stateInWords } from '../../../api/describe.js';
+import type { Engine } from '../../../api/engine.js';
 import { isLive } from '../../../domain/session.js';
-import { firstInput, sessionsByState, turnsBetween, waitingInputs } from '../../../engine/journal/figures.js';
-import type { Store } from '../../../engine/store.js';
 import type { Routes } from '../context.js';
 import { inOrder, viewsOf } from '../session-views.js';
 import type { OverviewView, SessionView, StartChoices } from '../views.js';
@@ -16,36 +15,40 @@ const listing = z.object({
 });
 
 export const overview: Routes = (app, context) => {
-  const { store } = context;
+  const { engine } = context;
 
-  app.get('/api/sessions', (http) => http.json(viewsOf(context, store.sessions.current())));
+  app.get('/api/sessions', async (http) => http.json(await viewsOf(context, {})));
 
-  app.get('/api/overview', (http) => {
+  app.get('/api/overview', async (http) => {
     const { filter, archived, limit } = listing.parse(http.req.query());
-    const current = viewsOf(context, store.sessions.current());
-    const listed = archived ? viewsOf(context, store.sessions.inState('archived')) : current;
+    const current = await viewsOf(context, {});
+    const listed = archived ? await viewsOf(context, { archived }) : current;
     const words = filter.toLowerCase().split(/\s+/);
     const matching = listed.filter((session) => words.every((word) => labelOf(session).includes(word)));
+    const rows = inOrder(matching).slice(0, limit);
+    const topics = await engine.read('topics', { ids: rows.map(({ id }) => id) });
+    const figures = await engine.read('figures');
     return http.json<OverviewView>({
-      sessions: inOrder(matching)
-        .slice(0, limit)
-        .map((row) => ({ ...row, topic: firstInput(store, row.id) })),
+      sessions: rows.map((row) => ({ ...row, topic: topics[row.id] })),
       matching: matching.length,
       counts: {
-        all: current.length + (sessionsByState(store).get('archived') ?? 0),
+        all: current.length + (figures.sessions.archived ?? 0),
         live: current.filter(({ state }) => isLive(state)).length,
         needy: current.filter(({ needs }) => needs).length,
         limit: context.settings().maxSessions,
       },
-      waitingInputs: waitingInputs(store),
+      waitingInputs: figures.waitingInputs,
       slack: context.slackHealth(),
-      activity: activityOf(store),
+      activity: await activityOf(engine),
     });
   });
 
-  app.get('/api/choices', (http) =>
+  app.get('/api/choices', async (http) =>
     http.json<StartChoices>({
-      runtimes: [...context.runtimes.values()].map(({ name, reads }) => ({ name, reads })),
+      runtimes: (await engine.read('about')).runtimes.map(({ runtime, inputKind }) => ({
+        name: runtime,
+        reads: inputKind,
+      })),
       repos: context
         .settings()
         .repos.map(({ name, runtime, profile, worktree }) => ({ name, runtime, profile, worktree })),
@@ -58,10 +61,12 @@ function labelOf(session: SessionView): string {
   return [id, repo, branch, runtime, owner, stateInWords(session)].join(' ').toLowerCase();
 }
 
-function activityOf(store: Store): OverviewView['activity'] {
-  const thisHour = new Date().setMinutes(0, 0, 0);
-  return Array.from({ length: 24 }, (_unused, index) => {
-    const at = thisHour - (23 - index) * HOUR_MS;
-    return { at, turns: turnsBetween(store, at, at + HOUR_MS) };
-  });
+async function activityOf(engine: Engine): Promise<OverviewView['activity']> {
+  const first = new Date().setMinutes(0, 0, 0) - 23 * HOUR_MS;
+  const hours = Array.from({ length: 24 }, (_unused, index) => first + index * HOUR_MS);
+  const turns = await engine.read(
+    'turns',
+    hours.map((since) => ({ since, until: since + HOUR_MS })),
+  );
+  return hours.map((at, index) => ({ at, turns: turns[index] ?? 0 }));
 }

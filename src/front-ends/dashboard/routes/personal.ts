@@ -1,25 +1,13 @@
 import { PERSONAL_TABLE, type PersonalSettings, personalSettings } from '../../../config/personal.js';
-import { personalTables } from '../../personal/tables.js';
 import type { Routes } from '../context.js';
 import type { PersonalValues, PersonalView } from '../views.js';
 
-const RECENT_MESSAGES = 100;
-
-export const personal: Routes = (app, { store, settings, personalHealth }) => {
-  const { deliveries, threads } = personalTables(store);
-
-  app.get('/api/personal', (http) =>
+export const personal: Routes = (app, { settings, redact, personalOverview }) => {
+  app.get('/api/personal', async (http) =>
     http.json<PersonalView>({
-      health: personalHealth(),
-      values: valuesOf(settings().personal ?? personalSettings(PERSONAL_TABLE.parse({})), store.redact),
+      ...(await personalOverview()),
+      values: valuesOf(settings().personal ?? personalSettings(PERSONAL_TABLE.parse({})), redact),
       repos: settings().repos.map(({ name }) => name),
-      asking: deliveries.inStatus('asking'),
-      requests: threads
-        .forOthers()
-        .flatMap(({ id: session }) =>
-          store.requests.open(session).map(({ id, request }) => ({ session, id, request })),
-        ),
-      recent: deliveries.recent(RECENT_MESSAGES),
     }),
   );
 };

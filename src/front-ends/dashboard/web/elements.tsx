@@ -3,7 +3,6 @@
 import type { ComponentChildren, VNode } from 'preact';
 import type { Actor } from '../../../domain/actor.js';
 import type { State } from '../../../domain/session.js';
-import { isMirror } from '../../../domain/session.js';
 import type { SessionView } from '../views.js';
 import { SharedValue, useShared } from './shared-value.js';
 
@@ -29,7 +28,7 @@ export function Badge({ tone, children }: { tone: Tone; children: ComponentChild
 
 export function StateBadge({ session }: { session: SessionView }): VNode {
   const { state, needs, endedAt, turnId } = session;
-  if (isMirror(session)) return <Badge tone={TONES[turnId ? 'running' : 'idle']}>local</Badge>;
+  if (session.phase === 'mirrored') return <Badge tone={TONES[turnId ? 'running' : 'idle']}>local</Badge>;
   if (needs && state !== 'error' && state !== 'paused') return <Badge tone="warn">needs you</Badge>;
   const closed = endedAt ? 'ended' : 'stopped';
   return <Badge tone={TONES[state]}>{state === 'closed' ? closed : state}</Badge>;

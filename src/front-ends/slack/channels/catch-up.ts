@@ -10,7 +10,6 @@ import { markedMessage, noteTaken } from '../metadata.js';
 import type { InboxMessage } from '../receive/inbox.js';
 import { parseMessage } from '../receive/message-event.js';
 import { repliesAfter, UNREADABLE } from '../receive/read-back.js';
-import { boundSince, repoOfChannel } from '../tables.js';
 
 /** The time up to which every message was heard, live or read back. */
 const CURSOR = 'slack-heard-through';
@@ -34,7 +33,7 @@ export const historyPage = z.object({
 interface Options extends SlackContext {
   botUser: BotUser;
   /** Messages of one thread. `taken`: the `ts` of each that Slack shows Hero to have taken. */
-  onReplies(messages: InboxMessage[], taken: Taken): void;
+  onReplies(messages: InboxMessage[], taken: Taken): Promise<void>;
 }
 
 /** After a gap, reads the channels and direct messages that the bot is in, for what would have begun a session. */
@@ -47,7 +46,7 @@ export class CatchUp {
   private lastHeardAt?: number;
 
   constructor(private readonly options: Options) {
-    const { cursors } = options.store;
+    const { cursors } = options.db;
     // What was written before Hero first ran was not meant for it.
     if (cursors.get(CURSOR) === undefined) cursors.set(CURSOR, Date.now());
   }
@@ -101,13 +100,13 @@ export class CatchUp {
   }
 
   private advance(time: number): void {
-    const { cursors } = this.options.store;
+    const { cursors } = this.options.db;
     cursors.set(CURSOR, Math.max(this.heardThrough, time - MARGIN_MS));
   }
 
   /** A time in the future was noted by a clock that has since been set back, and vouches for nothing recent. */
   private get heardThrough(): number {
-    const noted = Number(this.options.store.cursors.get(CURSOR));
+    const noted = this.options.db.cursors.get(CURSOR) ?? 0;
     return noted > Date.now() ? Date.now() - AFTER_CLOCK_CHANGE_MS : noted;
   }
 
@@ -146,13 +145,13 @@ export class CatchUp {
   }
 
   private async read(channel: string): Promise<void> {
-    const { store, settings, botUser, onReplies } = this.options;
+    const { tables, settings, botUser, onReplies } = this.options;
     const botUserId = await botUser.id();
-    const repo = repoOfChannel(store, settings().repos, channel);
+    const repo = tables.repoOf(channel, settings().repos);
     const since = Math.max(
       this.heardThrough,
       Date.now() - LONGEST_GAP_MS,
-      repo ? boundSince(store, repo) : 0,
+      (repo && tables.channelOf(repo)?.since) ?? 0,
     );
     const oldest = (since / 1000).toFixed(6);
 
@@ -170,8 +169,8 @@ export class CatchUp {
 
     for (const root of roots.reverse()) {
       const message = root.ts > oldest ? parseMessage(root, channel) : undefined;
-      if (message) onReplies([message], noteTaken(new Map(), root, botUserId));
-      const session = store.sessions.byThread(channel, root.ts);
+      if (message) await onReplies([message], noteTaken(new Map(), root, botUserId));
+      const session = tables.sessions.inThread(channel, root.ts);
       const readAsSession = session && !session.endedAt;
       if (readAsSession || (root.latest_reply ?? '') <= oldest) continue;
       await this.readReplies(channel, root.ts, oldest).catch(unlessUnreadable);
@@ -180,7 +179,7 @@ export class CatchUp {
 
   private async readReplies(channel: string, root: string, oldest: string): Promise<void> {
     const { replies, taken } = await repliesAfter(oldest, { channel, threadTs: root }, this.options);
-    this.options.onReplies(replies, taken);
+    await this.options.onReplies(replies, taken);
   }
 }
 

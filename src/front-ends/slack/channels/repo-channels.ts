@@ -6,7 +6,6 @@ import { messageOf } from '../../../domain/errors.js';
 import type { Finding } from '../../../domain/finding.js';
 import { pagesOf, slackErrorOf } from '../api.js';
 import { callAudited, type SlackContext } from '../context.js';
-import { channelOfRepo, setChannelOfRepo, setDirectChannelOf } from '../tables.js';
 
 /** Whoever mends a channel in Slack need not touch Hero. */
 const RETRY_MS = 60_000;
@@ -21,7 +20,6 @@ const channelSchema = z.object({
 });
 const oneChannel = z.object({ channel: channelSchema });
 const channelsPage = z.object({ channels: z.array(channelSchema) });
-const invitedSchema = z.array(z.string()).optional();
 
 type Channel = z.output<typeof channelSchema>;
 
@@ -50,7 +48,7 @@ export class RepoChannels {
   }
 
   private async pass(): Promise<void> {
-    const { store, settings, signal } = this.context;
+    const { tables, settings, signal } = this.context;
     clearTimeout(this.retry);
     signal.throwIfAborted();
     const [admin] = settings().adminUsers;
@@ -60,7 +58,7 @@ export class RepoChannels {
     for (const repo of settings().repos) {
       signal.throwIfAborted();
       if (repo.channel) await this.bindOne(repo, repo.channel, () => (listing ??= this.list()));
-      else setChannelOfRepo(store, repo, undefined);
+      else tables.setChannelOf(repo, undefined);
     }
 
     const sound = this.directIsOpen && this.findings().every(({ level }) => level === 'ok');
@@ -70,18 +68,18 @@ export class RepoChannels {
   }
 
   private async bindOne(repo: RepoSettings, name: string, list: () => Promise<Channel[]>): Promise<void> {
-    const { store, log, signal } = this.context;
+    const { tables, log, signal } = this.context;
     let failure: unknown;
     try {
       const found = (await this.known(repo)) ?? (await list()).find((channel) => channel.name === name);
       if (found?.is_archived) throw new Unusable('is_archived');
       if (found && !found.is_member) await this.change('conversations.join', { channel: found.id });
       const id = found?.id ?? (await this.create(name));
-      setChannelOfRepo(store, repo, id);
+      tables.setChannelOf(repo, id);
       await this.invite(name, id);
     } catch (error) {
       signal.throwIfAborted();
-      if (isUnusable(error)) setChannelOfRepo(store, repo, undefined);
+      if (isUnusable(error)) tables.setChannelOf(repo, undefined);
       failure = error;
     }
 
@@ -94,8 +92,8 @@ export class RepoChannels {
 
   /** By its id, so that renaming it in Slack changes nothing. */
   private async known(repo: RepoSettings): Promise<Channel | undefined> {
-    const { store, api, signal } = this.context;
-    const channel = channelOfRepo(store, repo);
+    const { tables, api, signal } = this.context;
+    const channel = tables.channelOf(repo)?.id;
     try {
       return channel
         ? oneChannel.parse(await api.call('conversations.info', { channel }, signal)).channel
@@ -116,22 +114,22 @@ export class RepoChannels {
   }
 
   private async create(name: string): Promise<string> {
-    const { cursors } = this.context.store;
+    const { invitations } = this.context.tables;
     // Noted first: if the answer is lost, the next pass finds a channel that nobody else can see yet.
-    cursors.set(invitedName(name), []);
+    invitations.set(name, []);
     try {
       return oneChannel.parse(await this.change('conversations.create', { name, is_private: true })).channel
         .id;
     } catch (error) {
-      if (isUnusable(error)) cursors.remove(invitedName(name));
+      if (isUnusable(error)) invitations.delete(name);
       throw error;
     }
   }
 
   /** Only into a channel that Hero made, and each person once, so that they can leave it. */
   private async invite(name: string, channel: string): Promise<void> {
-    const { store, settings } = this.context;
-    const invited = invitedSchema.parse(store.cursors.get(invitedName(name)));
+    const { tables, settings } = this.context;
+    const invited = tables.invitations.get(name);
     if (!invited) return;
     const { allowedUsers, adminUsers } = settings();
     for (const user of new Set([...adminUsers, ...allowedUsers])) {
@@ -143,17 +141,13 @@ export class RepoChannels {
           this.context.log.warn(`Could not invite ${user} to #${name}: ${refusal}`);
       });
       invited.push(user);
-      store.cursors.set(invitedName(name), invited);
+      tables.invitations.set(name, invited);
     }
   }
 
   private change(method: string, args: Record<string, unknown>): Promise<unknown> {
     return callAudited(method, args, { actor: HERO }, this.context);
   }
-}
-
-function invitedName(channelName: string): string {
-  return `channel-invited:${channelName}`;
 }
 
 /** Slack's refusals after which a channel cannot be used, each with what it means and its fix. */
@@ -217,9 +211,9 @@ function explanationOf(error: unknown): (typeof UNUSABLE)[number] | undefined {
 const opened = z.object({ channel: z.object({ id: z.string() }) });
 
 /** Gives and stores the id of the bot's direct messages with `user`, who sees nothing of it. */
-export async function openDirect(user: string, { api, store, signal }: SlackContext): Promise<string> {
+export async function openDirect(user: string, { api, tables, signal }: SlackContext): Promise<string> {
   const { id } = opened.parse(await api.call('conversations.open', { users: user }, signal)).channel;
   signal.throwIfAborted();
-  setDirectChannelOf(store, user, id);
+  tables.directChannels.set(user, id);
   return id;
 }

@@ -1,11 +1,11 @@
 import type { App } from '@slack/bolt';
 import { z } from 'zod';
 import type { Caller } from '../../../api/engine.js';
+import { audit } from '../../../api/engine.js';
 import { openDirect } from '../channels/repo-channels.js';
 import type { BotUser } from '../context.js';
-import { explained, ifQuick, isListed, type SlackContext } from '../context.js';
+import { callerIn, explained, ifQuick, isListed, type SlackContext } from '../context.js';
 import { commandOf } from '../receive/clicks.js';
-import { channelOfRepo, directChannelOf } from '../tables.js';
 import { HomePublisher } from './publisher.js';
 import { readStartForm, renderStartForm, START_FORM } from './start-form.js';
 import { NEW_SESSION } from './view.js';
@@ -44,38 +44,45 @@ export class Home {
   async click(body: unknown): Promise<void> {
     const click = clickSchema.safeParse(body).data;
     if (!click) return;
-    const { store, gateway } = this.options;
+    const { engine } = this.options;
     const caller = callerOf(click.user.id, click.trigger_id);
     const failure = await this.failureOf(async () => {
-      store.disk.audit(undefined, { kind: 'slack.received', type: 'click' }, caller);
+      audit(this.options, undefined, { kind: 'slack.received', type: 'click' }, caller);
       if (click.actions[0].action_id === NEW_SESSION) return this.openForm(click.user.id, click.trigger_id);
-      const command = commandOf(body, () => undefined);
-      if (command && 'verb' in command) await gateway.run(command.verb, command.input, caller);
+      const command = await commandOf(body, engine);
+      if (command && 'verb' in command) await engine.run({ caller, ...command });
     });
     this.publisher.show(click.user.id, failure);
   }
 
   private async openForm(user: string, trigger: string): Promise<void> {
-    const { api, settings, runtimes, signal } = this.options;
+    const { api, settings, about, signal } = this.options;
     if (!isListed(user, settings())) return;
     const repos = settings().repos.map(({ name }) => name);
-    const view = renderStartForm(repos, [...runtimes.keys()]);
+    const view = renderStartForm(
+      repos,
+      about.runtimes.map(({ runtime }) => runtime),
+    );
     await api.call('views.open', { trigger_id: trigger, view }, signal);
   }
 
   /** The thread opens in the repo's channel, or else in the user's direct messages. */
   private submit(body: unknown): Promise<string | undefined> {
-    const { store, gateway, settings } = this.options;
+    const { tables, engine, settings } = this.options;
     return this.failureOf(async () => {
       const { user, trigger, input } = readStartForm(body);
       const caller = callerOf(user, trigger);
-      store.journal.append(undefined, { kind: 'slack.received', type: 'view_submission' }, caller);
+      audit(this.options, undefined, { kind: 'slack.received', type: 'view_submission' }, caller);
       const repo = settings().repos.find(({ name }) => name === input.repo);
       const channel =
-        (repo && channelOfRepo(store, repo)) ??
-        directChannelOf(store, user) ??
+        (repo && tables.channelOf(repo)?.id) ??
+        tables.directChannels.get(user) ??
         (await openDirect(user, this.options));
-      await gateway.run('start', input, { ...caller, channel });
+      await engine.run({
+        caller: callerIn(channel, user, caller.traceId, this.options),
+        verb: 'start',
+        input,
+      });
     });
   }
 
@@ -88,5 +95,5 @@ export class Home {
 }
 
 function callerOf(user: string, trigger: string): Caller {
-  return { actor: { via: 'slack', id: user }, trail: `slack:home:${trigger}` };
+  return { actor: { via: 'slack', id: user }, traceId: `slack:home:${trigger}` };
 }

@@ -1,5 +1,4 @@
 import type { types } from '@slack/bolt';
-import { z } from 'zod';
 import { HERO, LOCAL_USER } from '../../../domain/actor.js';
 import { messageOf } from '../../../domain/errors.js';
 import { refusalFor, roleOf } from '../../../policy/roles.js';
@@ -8,8 +7,6 @@ import type { BotUser } from '../context.js';
 import { isListed, recordSent, type SlackContext } from '../context.js';
 import { renderHome, renderNoAccess } from './view.js';
 
-/** Slack keeps showing a Home tab for good, so whoever has one is remembered across restarts. */
-const VIEWERS = 'slack-home-viewers';
 const REFRESH_MS = 1000;
 const RETRY_MS = 10_000;
 
@@ -27,12 +24,9 @@ export class HomePublisher {
   constructor(private readonly options: SlackContext & { botUser: BotUser }) {}
 
   start(): void {
-    const { store, signal } = this.options;
-    const unsubscribe = store.journal.subscribe(() => this.refreshIn(REFRESH_MS));
-    signal.addEventListener('abort', () => {
-      unsubscribe();
-      clearTimeout(this.timer);
-    });
+    const { tables, signal } = this.options;
+    tables.sessions.on('change', () => this.refreshIn(REFRESH_MS));
+    signal.addEventListener('abort', () => clearTimeout(this.timer));
     this.refreshIn(REFRESH_MS);
   }
 
@@ -53,13 +47,13 @@ export class HomePublisher {
   }
 
   private async refresh(): Promise<void> {
-    const { log, signal } = this.options;
+    const { tables, log, signal } = this.options;
     this.timer = undefined;
     this.publishing = true;
     this.changed = false;
     let pause = REFRESH_MS;
     try {
-      for (const user of new Set([...this.asking, ...this.viewers()])) await this.publish(user);
+      for (const user of new Set([...this.asking, ...tables.homeViewers.keys()])) await this.publish(user);
     } catch (error) {
       if (!signal.aborted) log.warn(`Could not refresh the Home tab: ${messageOf(error)}`);
       this.changed = true;
@@ -70,10 +64,10 @@ export class HomePublisher {
   }
 
   private async publish(user: string): Promise<void> {
-    const { api, settings, log, signal } = this.options;
+    const { api, tables, settings, log, signal } = this.options;
     this.asking.delete(user);
     const listed = isListed(user, settings());
-    if (listed) this.remember(user, true);
+    if (listed && !tables.homeViewers.get(user)) tables.homeViewers.set(user, true);
     const view = await this.viewOf(user);
     const json = JSON.stringify(view);
     if (this.shown.get(user) === json) return;
@@ -88,36 +82,19 @@ export class HomePublisher {
     if (error) log.warn(`Slack refused the Home tab of ${user}: ${error}`);
     // A view that was refused is not offered again until it changes.
     if (listed) this.shown.set(user, json);
-    else if (!error) this.remember(user, false);
+    else if (!error) tables.homeViewers.delete(user);
   }
 
   private async viewOf(user: string): Promise<types.HomeView> {
-    const { store, settings, botUser } = this.options;
+    const { engine, settings, botUser } = this.options;
     const role = roleOf(user, settings());
     const refusal = refusalFor(role, 'member', user);
     if (refusal) return renderNoAccess(refusal);
 
     const workspaceUrl = await botUser.workspaceUrl();
-    const sessions = store.sessions
-      .current()
-      .filter(
-        ({ owner, endedAt }) => !endedAt && (owner === user || (owner === LOCAL_USER && role === 'admin')),
-      )
-      .map((session) => ({
-        session,
-        waitsOn: store.requests.open(session.id)[0]?.request,
-      }));
+    const sessions = (await engine.read('sessions', {})).filter(
+      ({ owner, endedAt }) => !endedAt && (owner === user || (owner === LOCAL_USER && role === 'admin')),
+    );
     return renderHome(sessions, workspaceUrl, this.notices.get(user));
-  }
-
-  private viewers(): string[] {
-    return z.array(z.string()).parse(this.options.store.cursors.get(VIEWERS) ?? []);
-  }
-
-  private remember(user: string, isViewer: boolean): void {
-    const viewers = this.viewers();
-    if (viewers.includes(user) === isViewer) return;
-    const next = isViewer ? [...viewers, user] : viewers.filter((viewer) => viewer !== user);
-    this.options.store.cursors.set(VIEWERS, next);
   }
 }

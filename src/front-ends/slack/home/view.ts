@@ -1,36 +1,31 @@
 import type { types } from '@slack/bolt';
 import { requestInWords } from '../../../api/describe.js';
-import type { Request } from '../../../domain/request.js';
-import { isLive, isMirror, type Session } from '../../../domain/session.js';
+import type { SessionInfo } from '../../../api/engine.js';
+import { isLive } from '../../../domain/session.js';
 import { count, oneLine } from '../../../domain/text.js';
 import { aside, type Block, escapeText, plain, section, words } from '../render/blocks.js';
 import { buttonsOf, headlineOf } from '../render/card.js';
 import { buttonRow } from '../render/controls.js';
+import { addressOf } from '../tables.js';
 
 export const NEW_SESSION = 'home:new-session';
 
 /** A session takes two blocks, and a view holds 100. */
 const MOST_SESSIONS = 45;
 
-export interface Listed {
-  session: Session;
-  /** Its oldest open request. */
-  waitsOn?: Request;
-}
-
-const GROUPS: [title: string, holds: (listed: Listed) => boolean][] = [
-  ['Needs you', ({ session, waitsOn }) => waitsOn !== undefined || session.state === 'error'],
-  ['Live', ({ session }) => isLive(session.state)],
-  ['Local', ({ session }) => isMirror(session)],
+const GROUPS: [title: string, holds: (session: SessionInfo) => boolean][] = [
+  ['Needs you', ({ requests, state }) => requests.length > 0 || state === 'error'],
+  ['Live', (session) => isLive(session.state)],
+  ['Local', (session) => session.phase === 'mirrored'],
   ['Stopped', () => true],
 ];
 
 /** `workspaceUrl` ends in a slash. `notice` answers the viewer's last click. */
-export function renderHome(sessions: Listed[], workspaceUrl: string, notice?: string): types.HomeView {
-  const groupOf = (listed: Listed): number => GROUPS.findIndex(([, holds]) => holds(listed));
+export function renderHome(sessions: SessionInfo[], workspaceUrl: string, notice?: string): types.HomeView {
+  const groupOf = (session: SessionInfo): number => GROUPS.findIndex(([, holds]) => holds(session));
   // Not by activity, which would move a button from under the finger.
   const shown = sessions
-    .toSorted((a, b) => groupOf(a) - groupOf(b) || b.session.createdAt - a.session.createdAt)
+    .toSorted((a, b) => groupOf(a) - groupOf(b) || b.createdAt - a.createdAt)
     .slice(0, MOST_SESSIONS);
 
   const blocks = [
@@ -38,11 +33,11 @@ export function renderHome(sessions: Listed[], workspaceUrl: string, notice?: st
   ];
   if (notice) blocks.push(words(`⚠️ ${notice}`));
   GROUPS.forEach(([title], index) => {
-    const group = shown.filter((listed) => groupOf(listed) === index);
+    const group = shown.filter((session) => groupOf(session) === index);
     if (group.length === 0) return;
     blocks.push(
       { type: 'header', text: plain(title) },
-      ...group.flatMap((listed) => rowOf(listed, workspaceUrl)),
+      ...group.flatMap((session) => rowOf(session, workspaceUrl)),
     );
   });
 
@@ -61,8 +56,10 @@ export function renderNoAccess(refusal: string): types.HomeView {
   return { type: 'home', blocks: [words(refusal)] };
 }
 
-function rowOf({ session, waitsOn }: Listed, workspaceUrl: string): Block[] {
-  const { id, channel, threadTs, state, reason } = session;
+function rowOf(session: SessionInfo, workspaceUrl: string): Block[] {
+  const { id, state, reason } = session;
+  const { channel, threadTs } = addressOf(session);
+  const waitsOn = session.requests[0]?.request;
   const way =
     channel && threadTs
       ? `<${workspaceUrl}archives/${channel}/p${threadTs.replace('.', '')}|Open the thread>`

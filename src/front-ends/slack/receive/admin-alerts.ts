@@ -12,21 +12,21 @@ const RETRY_MS = 10_000;
 
 /** Tells each admin of a finding in their direct messages, at most once a day. It keeps trying, and never rejects. */
 export async function alertAdmins(finding: Finding, context: SlackContext): Promise<void> {
-  const { store, settings, log, signal } = context;
+  const { tables, settings, log, signal } = context;
   if (finding.level === 'ok') return;
   const message = renderNotice({ text: `⚠️ ${finding.detail} ${finding.fix}` });
 
   for (const admin of settings().adminUsers) {
-    const name = `slack-alert:${admin} ${finding.detail}`;
+    const name = `${admin} ${finding.detail}`;
     while (!signal.aborted) {
       try {
-        if (Math.abs(Date.now() - Number(store.cursors.get(name) ?? 0)) < QUIET_MS) break;
+        if (Math.abs(Date.now() - (tables.alerts.get(name) ?? 0)) < QUIET_MS) break;
         const channel = await openDirect(admin, context);
         // Noted first, since a post whose answer is lost may have arrived.
-        store.cursors.set(name, Date.now());
+        tables.alerts.set(name, Date.now());
         await callAudited('chat.postMessage', { channel, ...message }, { actor: HERO }, context).catch(
           (error: unknown) => {
-            if (!mayHaveWorked(failureOf(error))) store.cursors.remove(name);
+            if (!mayHaveWorked(failureOf(error))) tables.alerts.delete(name);
             throw error;
           },
         );

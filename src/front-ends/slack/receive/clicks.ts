@@ -1,10 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import { z } from 'zod';
-import type { Caller, Reply } from '../../../api/engine.js';
+import type { Caller, Engine, Reply } from '../../../api/engine.js';
+import { audit } from '../../../api/engine.js';
 import { parseJson } from '../../../domain/json.js';
-import type { Question, Request } from '../../../domain/request.js';
+import type { Question } from '../../../domain/request.js';
 import { oneLine } from '../../../domain/text.js';
-import { explained, type SlackContext } from '../context.js';
+import { callerIn, explained, type SlackContext } from '../context.js';
 import { ACTION_PREFIX, controlSchema, FEEDBACK } from '../render/controls.js';
 import { renderNotice } from '../render/notice.js';
 import type { PrivateReplies } from './private-replies.js';
@@ -30,53 +31,43 @@ export class Clicks {
   async handle(body: unknown): Promise<void> {
     const click = clickSchema.safeParse(body).data;
     if (!click) return;
-    const { store } = this.context;
+    const { tables } = this.context;
     const { message, response_url } = click;
     const [user, channel] = [click.user.id, click.channel.id];
-    const trail = `slack:${channel}:${click.trigger_id}`;
+    const traceId = `slack:${channel}:${click.trigger_id}`;
 
     const choice = choiceOf(body);
     const sessionId =
-      choice?.sessionId ?? (message && store.sessions.byThread(channel, message.thread_ts ?? message.ts)?.id);
-    const caller: Caller & { channel: string } = {
-      actor: { via: 'slack', id: user },
-      trail,
-      channel,
-      sessionId,
-    };
-    const reply = await this.run(body, caller, message?.ts).catch(
+      choice?.sessionId ??
+      (message && tables.sessions.inThread(channel, message.thread_ts ?? message.ts)?.id);
+    const caller = { ...callerIn(channel, user, traceId, this.context), sessionId };
+    const reply = await this.run(body, caller, channel, message?.ts).catch(
       (error: unknown): Reply => ({ text: explained(error, this.context).message }),
     );
 
     const spoken = Boolean(reply.text || reply.block);
     if (choice) {
       const answer = renderNotice(spoken ? reply : { text: `Ran \`${choice.line}\` on \`${sessionId}\`.` });
-      await this.privately.respond({ user, channel, trail }, response_url, answer, true);
+      await this.privately.respond({ user, channel, traceId }, response_url, answer, true);
     } else if (spoken) {
       // The card is clicked from the channel, where an answer inside its thread would go unseen.
       const threadTs = message?.thread_ts === message?.ts ? undefined : message?.thread_ts;
-      await this.privately.post({ user, channel, threadTs, trail }, renderNotice(reply));
+      await this.privately.post({ user, channel, threadTs, traceId }, renderNotice(reply));
     }
   }
 
-  private async run(body: unknown, caller: Caller & { channel: string }, ts?: string): Promise<Reply> {
-    const { store, gateway } = this.context;
-    const wanted =
-      repoChoiceOf(body) ??
-      choiceOf(body) ??
-      commandOf(body, (session, request) => store.requests.get(session, request)?.request);
+  private async run(body: unknown, caller: Caller, channel: string, ts?: string): Promise<Reply> {
+    const { engine } = this.context;
+    const wanted = repoChoiceOf(body) ?? choiceOf(body) ?? (await commandOf(body, engine));
     if (!wanted) return { text: '' };
 
-    const { sessionId, channel } = caller;
-    store.disk.audit(sessionId, { kind: 'slack.received', type: 'click', channel, ts }, caller);
+    audit(this.context, caller.sessionId, { kind: 'slack.received', type: 'click', channel, ts }, caller);
     if ('repo' in wanted) {
-      this.questions.click(wanted, caller, ts);
+      this.questions.click({ ...wanted, channel }, caller, ts);
       return { text: '' };
     }
     if ('problem' in wanted) return { text: wanted.problem };
-    return 'line' in wanted
-      ? gateway.runLine(wanted.line, caller)
-      : gateway.run(wanted.verb, wanted.input, caller);
+    return 'line' in wanted ? engine.run({ caller, line: wanted.line }) : engine.run({ caller, ...wanted });
   }
 }
 
@@ -84,8 +75,6 @@ interface ClickedCommand {
   verb: string;
   input: unknown;
 }
-
-export type RequestLookup = (session: string, request: string) => Request | undefined;
 
 const optionSchema = z.object({ value: z.string() });
 
@@ -107,10 +96,10 @@ type Fields = Map<string, z.output<typeof fieldSchema>>;
  * The command that a `block_actions` payload asks for, or what to tell the user. Undefined for whatever is
  * not a click on one of Hero's buttons, such as ticking a box.
  */
-export function commandOf(
+export async function commandOf(
   body: unknown,
-  lookUp: RequestLookup,
-): ClickedCommand | { problem: string } | undefined {
+  engine: Pick<Engine, 'read'>,
+): Promise<ClickedCommand | { problem: string } | undefined> {
   const click = actionsSchema.safeParse(body).data;
   const action = click?.actions[0];
   if (!action?.action_id.startsWith(ACTION_PREFIX)) return undefined;
@@ -134,7 +123,8 @@ export function commandOf(
       : { problem: 'Write what to change, then press Send feedback.' };
   }
 
-  const asked = lookUp(session, request);
+  const [found] = await engine.read('sessions', { id: session });
+  const asked = found?.requests.find(({ id }) => id === request)?.request;
   if (asked?.type !== 'question') return { problem: 'That question is no longer open.' };
   const answers = asked.questions.map((question, index) =>
     control.form === 'choice' ? labelsOf(question, [control.option]) : filledIn(question, index, fields),

@@ -1,38 +1,68 @@
-import type { Attachment } from '../../../api/engine.js';
+import type { Caller } from '../../../api/engine.js';
+import { assertFilesFit } from '../../../api/verbs.js';
 import { HeroError, messageOf } from '../../../domain/errors.js';
-import { safeName } from '../../../host/files/attachments.js';
+import { oneLine } from '../../../domain/text.js';
 import type { SlackContext } from '../context.js';
+import { orFailure } from '../context.js';
 import type { SharedFile } from './inbox.js';
 import { isSlackAddress } from './private-replies.js';
 
 const TIMEOUT_MS = 120_000;
 const MOST_REDIRECTS = 5;
 
-/** Nothing is downloaded until a verb reads them, which is after the sender is authorised. */
-export function attachmentsOf(files: SharedFile[], context: SlackContext): Attachment[] | undefined {
+/** Call it only for a sender who may send the files. */
+export async function downloadAll(
+  files: SharedFile[],
+  context: SlackContext,
+): Promise<Caller['attachments']> {
   if (files.length === 0) return undefined;
-  return files.map((file) => ({ name: file.name, size: file.size, read: () => download(file, context) }));
+  // A file's size is Slack's word until its bytes have come.
+  const sizes = files.map(({ size = 0 }) => size);
+  const all = async (): Promise<{ name: string; base64: string }[]> => {
+    assertFilesFit(sizes);
+    const fetched = [];
+    for (const [index, file] of files.entries()) {
+      const bytes = await download(file, context, (size) => assertFilesFit(sizes.with(index, size)));
+      sizes[index] = bytes.length;
+      fetched.push({ name: file.name, base64: bytes.toString('base64') });
+    }
+    return fetched;
+  };
+  return orFailure(all());
 }
 
-async function* download(file: SharedFile, context: SlackContext): AsyncIterable<Uint8Array> {
+async function download(
+  file: SharedFile,
+  context: SlackContext,
+  checkSize: (size: number) => void,
+): Promise<Buffer> {
   try {
     const response = await fetchFromSlack(file.url, context);
+    const chunks: Uint8Array[] = [];
     let size = 0;
     for await (const chunk of response.body ?? []) {
       size += chunk.length;
-      yield chunk;
+      checkSize(size);
+      chunks.push(chunk);
     }
     // Slack refuses with status 200 and a sign-in page. Only its size tells that from an attached page.
     if (response.headers.get('content-type')?.startsWith('text/html') && size !== file.size) {
       throw new Error('Slack sent its sign-in page, as it does when the app lacks the scope `files:read`');
     }
+    return Buffer.concat(chunks);
   } catch (cause) {
+    if (cause instanceof HeroError) throw cause;
     throw new HeroError(
       'unavailable',
-      `That message was not delivered, because \`${safeName(file.name)}\` could not be downloaded: ${messageOf(cause)}. Upload it again, or run \`/hero doctor\`.`,
+      `That message was not delivered, because \`${oneLine(file.name.replaceAll('`', "'"), 100)}\` could not be downloaded: ${messageOf(cause)}. Upload it again, or run \`/hero doctor\`.`,
       { cause },
     );
   }
+}
+
+/** Of the commands, only these two read a message's files. */
+export function takesFiles(line: string | undefined): boolean {
+  return line === undefined || /^(send|start)(\s|$)/i.test(line);
 }
 
 /** Follows redirects itself, so that each address is checked before it is sent the token. */

@@ -1,8 +1,7 @@
 import type { Reply } from '../../../api/engine.js';
-import { commandLineIn, firstWord } from '../../../api/words.js';
+import { commandLineIn, firstWord } from '../../../api/verbs.js';
 import { HERO } from '../../../domain/actor.js';
-import type { Session, SessionId } from '../../../domain/session.js';
-import { sessionsAtWork } from '../../../engine/journal/figures.js';
+import type { SessionId } from '../../../domain/session.js';
 import { failureOf } from '../api.js';
 import type { BotUser, SlackContext } from '../context.js';
 import { callAudited, explained } from '../context.js';
@@ -10,9 +9,10 @@ import { metadataOf } from '../metadata.js';
 import type { Rendered } from '../render/blocks.js';
 import { calling } from '../render/blocks.js';
 import { renderNotice } from '../render/notice.js';
+import type { SlackSession } from '../tables.js';
 import type { InboxMessage } from './inbox.js';
-import type { Purpose } from './intake.js';
-import { callerOf } from './intake.js';
+import { callerOf, traceOf } from './inbox.js';
+import type { Purpose } from './message-event.js';
 import type { PrivateReplies } from './private-replies.js';
 import { typedText } from './typed-text.js';
 
@@ -29,10 +29,10 @@ interface Options extends SlackContext {
 
 /** While nothing can be stored, says so in the threads, and runs the commands that need no room. */
 export class FullDisk {
-  /** By trail. These are read back once there is room, and must not run again then. */
+  /** By trace id. These are read back once there is room, and must not run again then. */
   private readonly commands = new Map<string, Promise<void>>();
   private readonly warned = new Set<SessionId>();
-  /** The trails of the messages whose senders know that they wait. */
+  /** The trace ids of the messages whose senders know that they wait. */
   private readonly waiting = new Set<string>();
   /** By session, the `ts` of a `!stop` that overtook the replies before it. */
   private readonly stops = new Map<SessionId, string>();
@@ -40,56 +40,63 @@ export class FullDisk {
   constructor(private readonly options: Options) {}
 
   /** Called for as long as the disk is full, and once after. */
-  onDiskChange(): void {
-    const { store } = this.options;
-    if (store.disk.isFull) for (const session of sessionsAtWork(store)) void this.warn(session);
-    else for (const told of [this.warned, this.waiting]) told.clear();
+  async onDiskChange(): Promise<void> {
+    const { db, engine, tables } = this.options;
+    if (!db.disk.isFull) {
+      for (const told of [this.warned, this.waiting]) told.clear();
+      return;
+    }
+    for (const { id, turnId, waitingInputs } of await engine.read('sessions', {})) {
+      const session = (turnId || waitingInputs > 0) && tables.sessions.get(id);
+      if (session) void this.warn(session);
+    }
   }
 
   take(message: InboxMessage, purpose: Purpose): void {
-    const { gateway, privately, botUser } = this.options;
-    const { trail } = callerOf(message);
-    if (purpose.type === 'chatter' || this.commands.has(trail)) return;
+    const { about, privately, botUser } = this.options;
+    const traceId = traceOf(message);
+    if (purpose.type === 'chatter' || this.commands.has(traceId)) return;
 
     const session = purpose.type === 'reply' ? purpose.session : undefined;
     const line =
-      session && commandLineIn(typedText(message, { reads: session.reads, botUserId: botUser.known }));
-    if (!session || !line || !gateway.worksOnFullDisk(line)) {
-      if (!this.waiting.has(trail)) privately.tellSparingly(message, REPLY_WAITS);
-      this.waiting.add(trail);
+      session &&
+      commandLineIn(typedText(message, { inputKind: session.inputKind, botUserId: botUser.known }));
+    if (!session || !line || !about.fullDiskVerbs.includes(firstWord(line)[0].toLowerCase())) {
+      if (!this.waiting.has(traceId)) privately.tellSparingly(message, REPLY_WAITS);
+      this.waiting.add(traceId);
       return;
     }
     const [oldest = ''] = this.commands.keys();
     if (this.commands.size >= REMEMBERED_MESSAGES) this.commands.delete(oldest);
-    this.commands.set(trail, this.run(line, message, session));
+    this.commands.set(traceId, this.run(line, message, session));
   }
 
   hasTaken(message: InboxMessage): boolean {
-    return this.commands.has(callerOf(message).trail);
+    return this.commands.has(traceOf(message));
   }
 
   /** Whether the message was carried out while the disk was full. */
   async hasRun(message: InboxMessage): Promise<boolean> {
-    const { trail } = callerOf(message);
-    await this.commands.get(trail);
-    return this.commands.has(trail);
+    const traceId = traceOf(message);
+    await this.commands.get(traceId);
+    return this.commands.has(traceId);
   }
 
-  doubtOf({ ts }: InboxMessage, { id }: Session): string | undefined {
+  doubtOf({ ts }: InboxMessage, { id }: SlackSession): string | undefined {
     return ts < (this.stops.get(id) ?? '') ? BEFORE_STOP : undefined;
   }
 
-  private async run(line: string, message: InboxMessage, session: Session): Promise<void> {
-    const { gateway, privately } = this.options;
-    const caller = { ...callerOf(message), sessionId: session.id };
+  private async run(line: string, message: InboxMessage, session: SlackSession): Promise<void> {
+    const { engine, privately } = this.options;
+    const caller = { ...callerOf(message, this.options), sessionId: session.id };
     const verb = firstWord(line)[0].toLowerCase();
     let reply: Reply;
     try {
-      reply = await gateway.runLine(line, caller);
+      reply = await engine.run({ caller, line });
       if (verb === 'stop') this.stops.set(session.id, message.ts);
     } catch (error) {
       const { code, message: why } = explained(error, this.options);
-      if (code === 'storage') this.commands.delete(caller.trail);
+      if (code === 'storage') this.commands.delete(caller.traceId);
       if (code === 'storage' || code === 'not_allowed')
         return privately.tellSparingly(message, code === 'storage' ? REPLY_WAITS : why);
       reply = { text: `⚠️ ${why}` };
@@ -97,10 +104,10 @@ export class FullDisk {
     // A daemon that starts later must not press keys again. Showing the screen again does no harm.
     const answers = /^(stop|interrupt|key)$/.test(verb) ? message.ts : undefined;
     if (reply.text || reply.block)
-      await this.post(session, renderNotice(reply), caller.trail, answers).catch(() => {});
+      await this.post(session, renderNotice(reply), caller.traceId, answers).catch(() => {});
   }
 
-  private async warn(session: Session): Promise<void> {
+  private async warn(session: SlackSession): Promise<void> {
     if (!session.threadTs || this.warned.has(session.id)) return;
     this.warned.add(session.id);
     await this.post(session, calling(session.owner, renderNotice({ text: TURN_IS_CUT_OFF }))).catch(
@@ -111,12 +118,12 @@ export class FullDisk {
   }
 
   private post(
-    { id, channel, threadTs }: Session,
+    { id, channel, threadTs }: SlackSession,
     message: Rendered,
-    trail?: string,
+    traceId?: string,
     answers?: string,
   ): Promise<object> {
     const args = { channel, thread_ts: threadTs, ...message, metadata: metadataOf({ session: id, answers }) };
-    return callAudited('chat.postMessage', args, { actor: HERO, trail }, this.options);
+    return callAudited('chat.postMessage', args, { actor: HERO, traceId }, this.options);
   }
 }

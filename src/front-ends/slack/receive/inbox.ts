@@ -1,5 +1,8 @@
-import type { MessageRef } from '../../../domain/events.js';
-import type { Statements } from '../../../store/database.js';
+import type { Caller } from '../../../api/engine.js';
+import type { Database } from '../../../store/database.js';
+import type { SlackContext } from '../context.js';
+import { callerIn } from '../context.js';
+import type { MessageRef } from '../tables.js';
 
 /** Keeps each call of `prune` short. */
 const PRUNE_BATCH = 2000;
@@ -43,22 +46,39 @@ export interface InboxMessage extends MessageRef, ThreadRef {
   chosen?: { repo: string; at: number };
 }
 
+export function traceOf({ channel, ts }: MessageRef): string {
+  return `slack:${channel}:${ts}`;
+}
+
+export function callerOf(message: InboxMessage, context: SlackContext): Caller {
+  const { user, channel, ts, heldCredential, doubt, chosen } = message;
+  const sentAt = chosen?.at ?? Math.floor(Number(ts) * 1000);
+  return {
+    ...callerIn(channel, user, traceOf(message), context),
+    source: { channel, ts },
+    heldCredential,
+    doubt,
+    sentAt,
+  };
+}
+
 /** Slack messages that wait to be processed, and the memory of those that were. */
 export class SlackInbox {
-  constructor(private readonly sql: Statements) {}
+  constructor(private readonly db: Database) {}
 
   /** False if the message was seen before. */
-  add(message: InboxMessage): boolean {
+  add(message: InboxMessage, undecided = false): boolean {
     const { channel, ts, threadTs } = message;
-    if (ts <= this.marks(message).pruned_through) return false;
-    const { changes } = this.sql.run(
-      `INSERT INTO slack_inbox (channel, ts, thread_ts, received_at, edited, doc) VALUES (?, ?, ?, ?, ?, ?)
+    if (ts <= this.progressIn(message).pruned_through) return false;
+    const { changes } = this.db.run(
+      `INSERT INTO slack_inbox (channel, ts, thread_ts, received_at, edited, undecided, doc) VALUES (?, ?, ?, ?, ?, ?, ?)
        ON CONFLICT DO NOTHING`,
       channel,
       ts,
       threadTs,
       Date.now(),
       Number(message.edited),
+      Number(undecided),
       JSON.stringify(message),
     );
     return changes > 0;
@@ -66,7 +86,7 @@ export class SlackInbox {
 
   /** The thread's earliest message that is neither processed nor parked. */
   next({ channel, threadTs }: ThreadRef): InboxMessage | undefined {
-    const row = this.sql.get<{ doc: string }>(
+    const row = this.db.get<{ doc: string }>(
       `SELECT doc FROM slack_inbox
        WHERE channel = ? AND thread_ts = ? AND doc IS NOT NULL AND doc ->> 'parked' IS NULL ORDER BY ts LIMIT 1`,
       channel,
@@ -78,53 +98,62 @@ export class SlackInbox {
   /** The message, unless it is processed. */
   get({ channel, ts }: MessageRef): InboxMessage | undefined {
     const sql = 'SELECT doc FROM slack_inbox WHERE channel = ? AND ts = ? AND doc IS NOT NULL';
-    const row = this.sql.get<{ doc: string }>(sql, channel, ts);
+    const row = this.db.get<{ doc: string }>(sql, channel, ts);
     return row && JSON.parse(row.doc);
+  }
+
+  /** Whether the bot has taken the message, as against having stored it in case. */
+  hasTaken({ channel, ts }: MessageRef): boolean {
+    return !!this.db.get(
+      'SELECT 1 FROM slack_inbox WHERE channel = ? AND ts = ? AND NOT undecided',
+      channel,
+      ts,
+    );
   }
 
   isProcessed(message: InboxMessage): boolean {
     const sql = 'SELECT 1 FROM slack_inbox WHERE channel = ? AND ts = ? AND doc IS NULL';
     return (
-      message.ts <= this.marks(message).pruned_through || !!this.sql.get(sql, message.channel, message.ts)
+      message.ts <= this.progressIn(message).pruned_through || !!this.db.get(sql, message.channel, message.ts)
     );
   }
 
   /** Does nothing to a message that is processed. */
   replace(message: InboxMessage): void {
     const sql = 'UPDATE slack_inbox SET doc = ? WHERE channel = ? AND ts = ? AND doc IS NOT NULL';
-    this.sql.run(sql, JSON.stringify(message), message.channel, message.ts);
+    this.db.run(sql, JSON.stringify(message), message.channel, message.ts);
   }
 
   /** One person's parked messages in a thread, oldest first. */
   parked({ channel, threadTs, user }: ThreadRef & { user: string }): InboxMessage[] {
     const sql = `SELECT doc FROM slack_inbox WHERE channel = ? AND thread_ts = ? AND doc IS NOT NULL
                  AND doc ->> 'parked' AND doc ->> 'user' = ? ORDER BY ts`;
-    return this.sql.all<{ doc: string }>(sql, channel, threadTs, user).map((row) => JSON.parse(row.doc));
+    return this.db.all<{ doc: string }>(sql, channel, threadTs, user).map((row) => JSON.parse(row.doc));
   }
 
   waitingThreads(): ThreadRef[] {
-    return this.sql.all(
+    return this.db.all(
       'SELECT DISTINCT channel, thread_ts AS threadTs FROM slack_inbox WHERE doc IS NOT NULL',
     );
   }
 
   finish({ channel, ts }: MessageRef): void {
-    this.sql.run('UPDATE slack_inbox SET doc = NULL WHERE channel = ? AND ts = ?', channel, ts);
+    this.db.run('UPDATE slack_inbox SET doc = NULL WHERE channel = ? AND ts = ?', channel, ts);
   }
 
   /** True only for the first edit of a stored message. */
   noteEdit({ channel, ts }: MessageRef): boolean {
     const sql = 'UPDATE slack_inbox SET edited = 1 WHERE channel = ? AND ts = ? AND NOT edited';
-    return this.sql.run(sql, channel, ts).changes > 0;
+    return this.db.run(sql, channel, ts).changes > 0;
   }
 
   /** The `ts` after which the thread may hold messages that were never seen. */
   readThrough(thread: ThreadRef): string {
-    return this.marks(thread).read_through || thread.threadTs;
+    return this.progressIn(thread).read_through || thread.threadTs;
   }
 
   setReadThrough({ channel, threadTs }: ThreadRef, ts: string): void {
-    this.sql.run(
+    this.db.run(
       `INSERT INTO slack_threads (channel, thread_ts, read_through) VALUES (?, ?, ?)
        ON CONFLICT DO UPDATE SET read_through = max(read_through, excluded.read_through)`,
       channel,
@@ -135,12 +164,12 @@ export class SlackInbox {
 
   /** Removes a batch of processed or parked rows that came before `time`. Their messages still count as seen. */
   prune(time: number): void {
-    this.sql.transaction(() => {
-      this.sql.run(
+    this.db.transaction(() => {
+      this.db.run(
         `UPDATE slack_inbox SET doc = NULL WHERE doc IS NOT NULL AND doc ->> 'parked' AND received_at < ?`,
         time,
       );
-      const removed = this.sql.all<{ channel: string; thread_ts: string; ts: string }>(
+      const removed = this.db.all<{ channel: string; thread_ts: string; ts: string }>(
         `DELETE FROM slack_inbox
          WHERE rowid IN (SELECT rowid FROM slack_inbox WHERE doc IS NULL AND received_at < ? LIMIT ?)
          RETURNING channel, thread_ts, ts`,
@@ -148,7 +177,7 @@ export class SlackInbox {
         PRUNE_BATCH,
       );
       for (const row of removed) {
-        this.sql.run(
+        this.db.run(
           `INSERT INTO slack_threads (channel, thread_ts, pruned_through) VALUES (:channel, :thread_ts, :ts)
            ON CONFLICT DO UPDATE SET pruned_through = max(pruned_through, excluded.pruned_through)`,
           row,
@@ -157,8 +186,8 @@ export class SlackInbox {
     });
   }
 
-  private marks({ channel, threadTs }: ThreadRef): { read_through: string; pruned_through: string } {
+  private progressIn({ channel, threadTs }: ThreadRef): { read_through: string; pruned_through: string } {
     const sql = 'SELECT read_through, pruned_through FROM slack_threads WHERE channel = ? AND thread_ts = ?';
-    return this.sql.get(sql, channel, threadTs) ?? { read_through: '', pruned_through: '' };
+    return this.db.get(sql, channel, threadTs) ?? { read_through: '', pruned_through: '' };
   }
 }

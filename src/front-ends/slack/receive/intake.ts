@@ -1,22 +1,17 @@
 import { z } from 'zod';
-import type { Caller } from '../../../api/engine.js';
-import { commandLineIn } from '../../../api/words.js';
-import type { Settings } from '../../../config/settings.js';
-import { HERO } from '../../../domain/actor.js';
-import type { Session } from '../../../domain/session.js';
+import { audit, MAY_HAVE_RUN } from '../../../api/engine.js';
 import { count } from '../../../domain/text.js';
-import { MAY_HAVE_RUN } from '../../../engine/journal/rollback.js';
-import type { Store } from '../../../engine/store.js';
-import { type BotUser, explained, isListed, type SlackContext } from '../context.js';
+import { type BotUser, explained } from '../context.js';
 import type { Taken } from '../metadata.js';
-import { repoOfChannel } from '../tables.js';
 import type { FullDisk } from './full-disk.js';
-import type { InboxMessage, SlackInbox, ThreadRef } from './inbox.js';
+import type { InboxMessage, ThreadRef } from './inbox.js';
+import { callerOf, traceOf } from './inbox.js';
 import type { LostThreads } from './lost-threads.js';
-import { isDirect, parseEvent } from './message-event.js';
+import type { KnownThreads } from './message-event.js';
+import { parseEvent, purposeOf } from './message-event.js';
 import type { PrivateReplies } from './private-replies.js';
+import { EDIT_NOT_RUN } from './private-replies.js';
 
-export const EDIT_NOT_RUN = 'Hero does not run an edited message. Send it again as a new message.';
 /** Of a thread's replies that Hero took in a time that it has no record of, only the newest are worth a card each. */
 const MOST_DOUBTED = 5;
 
@@ -24,9 +19,8 @@ const eventCallback = z.object({ event: z.unknown() });
 
 type Arrival = 'message' | 'read_back';
 
-interface Options extends SlackContext {
-  inbox: SlackInbox;
-  known: KnownThreads;
+interface Options extends KnownThreads {
+  isTakenElsewhere(traceId: string): boolean;
   botUser: BotUser;
   privately: PrivateReplies;
   fullDisk: FullDisk;
@@ -34,18 +28,6 @@ interface Options extends SlackContext {
   onStored(message: InboxMessage, type: Arrival): void;
   /** A message of this thread could not be stored. */
   onMissed(thread: ThreadRef): void;
-}
-
-export function callerOf({ user, channel, ts, heldCredential, doubt, chosen }: InboxMessage): Caller {
-  return {
-    actor: { via: 'slack', id: user },
-    trail: `slack:${channel}:${ts}`,
-    channel,
-    source: { channel, ts },
-    heldCredential,
-    doubt,
-    sentAt: chosen?.at ?? Math.floor(Number(ts) * 1000),
-  };
 }
 
 /** The one way into the inbox, for live events and for messages that are read back. */
@@ -56,18 +38,18 @@ export class Intake {
   takeEnvelope(body: unknown): void {
     const message = parseEvent(eventCallback.safeParse(body).data?.event);
     if (!message) return;
-    const { store, known, fullDisk, onMissed } = this.options;
+    const { db, fullDisk, onMissed } = this.options;
     try {
       if (message.edited) this.takeEdit(message);
       else this.take(message, 'message');
     } catch (error) {
       const failure = explained(error, this.options);
-      if (!store.disk.isFull) this.options.privately.tellSparingly(message, failure.message);
+      if (!db.disk.isFull) this.options.privately.tellSparingly(message, failure.message);
       onMissed(message);
       throw failure;
     } finally {
-      if (store.disk.isFull && !message.edited)
-        fullDisk.take(message, purposeOf(this.withMention(message), known));
+      if (db.disk.isFull && !message.edited)
+        fullDisk.take(message, purposeOf(this.withMention(message), this.options));
     }
   }
 
@@ -75,20 +57,24 @@ export class Intake {
    * Takes the messages of one thread that were read back. One that Slack shows as taken, and that the database
    * knows nothing of, has probably run, and so have those before it.
    */
-  takeHistory(messages: InboxMessage[], taken: Taken): void {
-    const { store, inbox, known } = this.options;
-    const fresh = messages.filter((message) => !inbox.isProcessed(message));
+  async takeHistory(messages: InboxMessage[], taken: Taken): Promise<void> {
+    const { db, engine, inbox, fullDisk } = this.options;
+    const isFresh = (message: InboxMessage): boolean => !inbox.isProcessed(message);
+    const onRecord = new Set<string>();
+    for (const message of messages.some((each) => taken.has(each.ts) && isFresh(each)) ? messages : []) {
+      const query = { traceId: traceOf(message), kinds: ['command', 'command.refused'], limit: 1 };
+      if ((await engine.read('entries', query)).length > 0) onRecord.add(message.ts);
+    }
     const isOnRecord = (message: InboxMessage): boolean =>
-      this.options.fullDisk.hasTaken(message) ||
-      store.journal.read({ trail: callerOf(message).trail, kinds: ['command', 'command.refused'], limit: 1 })
-        .length > 0;
+      onRecord.has(message.ts) || fullDisk.hasTaken(message);
+    const fresh = messages.filter(isFresh);
     const doubted = fresh.slice(
       0,
       fresh.findLastIndex((each) => taken.has(each.ts) && !isOnRecord(each)) + 1,
     );
     const passedOver = doubted.slice(0, -MOST_DOUBTED).filter(({ ts }) => taken.has(ts));
 
-    store.transaction(() => {
+    db.transaction(() => {
       for (const [index, message] of fresh.entries()) {
         if (taken.get(message.ts) === 'secret' && !isOnRecord(message)) {
           inbox.add({ ...message, text: '', blocks: undefined });
@@ -101,29 +87,38 @@ export class Intake {
         if (stored && !isOnRecord(stored)) inbox.replace({ ...stored, doubt: MAY_HAVE_RUN });
       }
       for (const message of passedOver) inbox.finish(message);
-      const purpose = passedOver[0] && purposeOf(passedOver[0], known);
-      if (purpose?.type !== 'reply') return;
-      const text = `Hero has no record of ${count(passedOver.length, 'older message')} here that it had answered, and does not run them again.`;
-      store.journal.append(purpose.session.id, { kind: 'notice', level: 'info', text }, { actor: HERO });
+    });
+    const purpose = passedOver[0] && purposeOf(passedOver[0], this.options);
+    if (purpose?.type !== 'reply') return;
+    const text = `Hero has no record of ${count(passedOver.length, 'older message')} here that it had answered, and does not run them again.`;
+    await engine.report({
+      type: 'notices',
+      sessionId: purpose.session.id,
+      notices: [{ kind: 'notice', level: 'info', text }],
     });
   }
 
   private take(given: InboxMessage, type: Arrival): void {
-    const { store, inbox, known, lostThreads, onStored } = this.options;
+    const { db, inbox, lostThreads, onStored } = this.options;
     const message = this.withMention(given);
-    const purpose = purposeOf(message, known);
+    const purpose = purposeOf(message, this.options);
     if (purpose.type === 'chatter') lostThreads.checkSoon(message);
-    if (purpose.type === 'chatter' || this.isTakenPersonally(message)) return;
+    if (purpose.type === 'chatter' || this.options.isTakenElsewhere(traceOf(message))) return;
 
-    store.transaction(() => {
-      const redacted = store.redact(message.text);
+    db.transaction(() => {
+      const redacted = this.options.redact(message.text);
       const tombstone = { ...message, text: redacted, blocks: undefined, files: [], heldCredential: true };
-      if (!inbox.add(redacted === message.text ? message : tombstone)) return;
+      if (!inbox.add(redacted === message.text ? message : tombstone, purpose.type === 'undecided')) return;
       const { channel, ts } = message;
       const sessionId = purpose.type === 'reply' ? purpose.session.id : undefined;
       // The journal keeps text for good, and an undecided message may turn out to be chatter.
       const text = purpose.type === 'undecided' ? undefined : message.text;
-      store.journal.append(sessionId, { kind: 'slack.received', type, channel, ts, text }, callerOf(message));
+      audit(
+        this.options,
+        sessionId,
+        { kind: 'slack.received', type, channel, ts, text },
+        callerOf(message, this.options),
+      );
       onStored(message, type);
     });
   }
@@ -133,63 +128,18 @@ export class Intake {
     return { ...message, addressed: message.addressed || this.options.botUser.isMentionedIn(message.text) };
   }
 
-  /** The personal channel saw it first, and answers it. */
-  private isTakenPersonally(message: InboxMessage): boolean {
-    return this.options.store.journal
-      .read({ trail: callerOf(message).trail, kinds: ['personal.received'] })
-      .some(({ event }) => event.kind === 'personal.received' && event.mode !== 'observe');
-  }
-
   private takeEdit(message: InboxMessage): void {
-    const { store, inbox, known, privately } = this.options;
-    const purpose = purposeOf(message, known);
+    const { db, inbox, privately } = this.options;
+    const purpose = purposeOf(message, this.options);
     if (purpose.type !== 'reply') return;
 
-    const first = store.transaction(() => {
+    const first = db.transaction(() => {
       if (!inbox.noteEdit(message)) return false;
       const { channel, ts, text } = message;
       const event = { kind: 'slack.received', type: 'message_changed', channel, ts, text } as const;
-      store.journal.append(purpose.session.id, event, callerOf(message));
+      audit(this.options, purpose.session.id, event, callerOf(message, this.options));
       return true;
     });
     if (first) void privately.tell(message, EDIT_NOT_RUN);
   }
-}
-
-export type Purpose =
-  | { type: 'reply'; session: Session }
-  /** Its thread may be a session's whose root Slack has not confirmed yet. */
-  | { type: 'undecided' }
-  /** It speaks to Hero outside any session. */
-  | { type: 'opening' }
-  | { type: 'chatter' };
-
-export interface KnownThreads {
-  store: Store;
-  inbox: SlackInbox;
-  settings(): Settings;
-  awaitsRoot(channel: string): boolean;
-}
-
-/** What a message is for. Asked when it arrives, and again when its turn comes. */
-export function purposeOf(message: InboxMessage, known: KnownThreads): Purpose {
-  const { store, inbox, settings } = known;
-  const { channel, threadTs, user, addressed } = message;
-  if (threadTs === message.ts) {
-    const inRepoChannel = repoOfChannel(store, settings().repos, channel) !== undefined;
-    return { type: addressed || (inRepoChannel && isListed(user, settings())) ? 'opening' : 'chatter' };
-  }
-
-  const session = store.sessions.byThread(channel, threadTs);
-  const callsAnew = session?.endedAt && addressed && !isDirect(channel);
-  if (session && !callsAnew && speaksTo(session, message)) return { type: 'reply', session };
-  if (!session && known.awaitsRoot(channel)) return { type: 'undecided' };
-  return { type: addressed || inbox.parked(message).length > 0 ? 'opening' : 'chatter' };
-}
-
-/** In a thread that people had first, they go on talking to each other. */
-function speaksTo(session: Session, { user, text, addressed }: InboxMessage): boolean {
-  if (!session.sharedThread || addressed || commandLineIn(text)) return true;
-  const drives = user === session.owner || session.guests?.includes(user) === true;
-  return drives && !session.endedAt && !/^\s*<[@!]/.test(text);
 }

@@ -16,8 +16,8 @@ import { type InboxMessage, SlackInbox } from './inbox.js';
 import { Intake } from './intake.js';
 import { LostThreads } from './lost-threads.js';
 import { MessageHandler, ThreadQueues } from './messages.js';
-import { Openings, ThreadPosts } from './openings.js';
-import { PrivateReplies } from './private-replies.js';
+import { Openings } from './openings.js';
+import { PrivateReplies, ThreadPosts } from './private-replies.js';
 import { ReadBack } from './read-back.js';
 import { RepoQuestions } from './repo-choice.js';
 import { SharedApp } from './shared-app.js';
@@ -32,6 +32,7 @@ const DRAIN_MS = 3000;
 export interface ListenerOptions extends Omit<SlackContext, 'signal'> {
   appToken: string;
   awaitsRoot(channel: string): boolean;
+  isTakenElsewhere(traceId: string): boolean;
   /** What the admins should hear of at once. */
   alerts?: Finding[];
 }
@@ -43,12 +44,12 @@ export interface Listener {
 }
 
 /** Wires the receiving side and starts it. It connects in the background. */
-export function listen({ appToken, awaitsRoot, alerts = [], ...options }: ListenerOptions): Listener {
+export function listen({ appToken, alerts = [], ...options }: ListenerOptions): Listener {
   const stopping = new AbortController();
   // Every thread that waits listens for the stop.
   setMaxListeners(0, stopping.signal);
-  const context: SlackContext = { ...options, signal: stopping.signal };
-  const { store, settings, api, log, signal } = context;
+  const context = { ...options, signal: stopping.signal };
+  const { db, tables, api, log, signal } = context;
   const guarded = (what: string, work: () => void) => (): void => {
     try {
       work();
@@ -57,7 +58,7 @@ export function listen({ appToken, awaitsRoot, alerts = [], ...options }: Listen
     }
   };
 
-  const inbox = new SlackInbox(store.sql);
+  const inbox = new SlackInbox(db);
   const privately = new PrivateReplies(context);
   const botUser = new BotUser(api, signal);
   const posts = new ThreadPosts(context);
@@ -70,9 +71,9 @@ export function listen({ appToken, awaitsRoot, alerts = [], ...options }: Listen
     privately,
     posts,
     botUser,
-    known: { store, inbox, settings, awaitsRoot },
   };
-  const onReplies = (messages: InboxMessage[], taken: Taken): void => intake.takeHistory(messages, taken);
+  const onReplies = (messages: InboxMessage[], taken: Taken): Promise<void> =>
+    intake.takeHistory(messages, taken);
   const readBack = new ReadBack({ ...parts, onReplies });
   const catchUp = new CatchUp({ ...parts, onReplies });
   const sharedApp: SharedApp = new SharedApp({
@@ -96,7 +97,7 @@ export function listen({ appToken, awaitsRoot, alerts = [], ...options }: Listen
       queues.wake(message);
     },
     onMissed({ channel, threadTs }) {
-      const session = store.sessions.byThread(channel, threadTs);
+      const session = tables.sessions.inThread(channel, threadTs);
       if (session) readBack.suspect(session.id);
       else catchUp.afterGap();
       void readBack.sweep();
@@ -135,11 +136,13 @@ export function listen({ appToken, awaitsRoot, alerts = [], ...options }: Listen
   const pruning = setInterval(prune, PRUNE_EVERY_MS);
   const noteHeard = guarded('note how far Slack was heard', () => catchUp.tick(receiver.connection.isUp));
   const noting = setInterval(noteHeard, HEARD_EVERY_MS);
-  const onDiskChange = guarded('tell the threads of the disk', () => {
-    fullDisk.onDiskChange();
-    if (!store.disk.isFull) readBack.retryNow();
-  });
-  signal.addEventListener('abort', store.disk.subscribe(onDiskChange));
+  const onDiskChange = (): void => {
+    fullDisk
+      .onDiskChange()
+      .catch((error: unknown) => log.error(`Could not tell the threads of the disk: ${messageOf(error)}`));
+    if (!db.disk.isFull) readBack.retryNow();
+  };
+  signal.addEventListener('abort', db.disk.subscribe(onDiskChange));
   for (const finding of alerts) void alertAdmins(finding, context);
   void receiver.app.start();
 

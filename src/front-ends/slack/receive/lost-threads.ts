@@ -3,7 +3,6 @@ import { z } from 'zod';
 import { HERO } from '../../../domain/actor.js';
 import { messageOf } from '../../../domain/errors.js';
 import { timeOf } from '../../../domain/personal.js';
-import { lastRollback } from '../../../engine/journal/rollback.js';
 import { pagesOf } from '../api.js';
 import { unlessUnreadable } from '../channels/catch-up.js';
 import type { BotUser, SlackContext } from '../context.js';
@@ -11,7 +10,7 @@ import { callAudited, isListed } from '../context.js';
 import { markedPage, metadataOf, payloadOf } from '../metadata.js';
 import { renderNotice } from '../render/notice.js';
 import type { InboxMessage } from './inbox.js';
-import { callerOf } from './intake.js';
+import { traceOf } from './inbox.js';
 
 const NOTICE_ID = 'lost-thread';
 const REMEMBERED_THREADS = 1000;
@@ -35,23 +34,23 @@ export class LostThreads {
 
   /** Whether a message that would start a session was meant for a lost one. A new mention does start one. */
   async stopsOpening(message: InboxMessage): Promise<boolean> {
-    const { store, botUser } = this.options;
-    const isOld = message.doubt !== undefined || timeOf(message.ts) <= (lastRollback(store)?.until ?? 0);
+    const { about, botUser } = this.options;
+    const isOld = message.doubt !== undefined || timeOf(message.ts) <= (about.rollback?.until ?? 0);
     const isReply = message.ts !== message.threadTs && !botUser.isMentionedIn(message.text);
     return (isOld || isReply) && (await this.check(message).catch(unlessUnreadable)) === true;
   }
 
   private async check(message: InboxMessage): Promise<boolean> {
-    const { store, settings, botUser } = this.options;
+    const { about, tables, settings, botUser } = this.options;
     const { channel, threadTs, user, parentUser, doubt } = message;
-    if (!isListed(user, settings()) || store.sessions.byThread(channel, threadTs)) return false;
+    if (!isListed(user, settings()) || tables.sessions.inThread(channel, threadTs)) return false;
     // Any other thread is not worth a call to Slack.
-    if (!doubt && !lastRollback(store) && parentUser !== (await botUser.id())) return false;
+    if (!doubt && !about.rollback && parentUser !== (await botUser.id())) return false;
     return this.inTurn(() => this.look(message));
   }
 
   private async look(message: InboxMessage): Promise<boolean> {
-    const { store, botUser } = this.options;
+    const { engine, botUser } = this.options;
     const { channel, threadTs, ts } = message;
     const key = `${channel}:${threadTs}`;
     const known = this.looked.get(key);
@@ -68,7 +67,7 @@ export class LostThreads {
         if (payload?.id === NOTICE_ID) noticeTs = each.ts;
       }
     }
-    const isLost = session !== undefined && !store.sessions.get(session);
+    const isLost = session !== undefined && (await engine.read('sessions', { id: session })).length === 0;
     if (isLost && noticeTs < ts) noticeTs = await this.post(message, session ?? '');
 
     const [oldest = ''] = this.looked.keys();
@@ -78,7 +77,7 @@ export class LostThreads {
   }
 
   private async post(message: InboxMessage, session: string): Promise<string> {
-    const cause = lastRollback(this.options.store)
+    const cause = this.options.about.rollback
       ? 'its database was restored or replaced'
       : 'its database was replaced, or another Hero shares this Slack app';
     const text = [
@@ -96,7 +95,7 @@ export class LostThreads {
     const posted = await callAudited(
       'chat.postMessage',
       args,
-      { actor: HERO, trail: callerOf(message).trail },
+      { actor: HERO, traceId: traceOf(message) },
       this.options,
     );
     return z.object({ ts: z.string() }).parse(posted).ts;

@@ -1,5 +1,9 @@
 import { z } from 'zod';
-import type { InboxMessage } from './inbox.js';
+import { commandLineIn } from '../../../api/verbs.js';
+import type { SlackContext } from '../context.js';
+import { isListed } from '../context.js';
+import type { SlackSession } from '../tables.js';
+import type { InboxMessage, SlackInbox } from './inbox.js';
 
 /** A message with any other subtype is Slack's own, a bot's, or hidden. */
 const TYPED_SUBTYPES = ['file_share', 'thread_broadcast', 'me_message'] as const;
@@ -71,4 +75,40 @@ export function parseEvent(event: unknown): InboxMessage | undefined {
   const message = parseMessage(changed.message, channel);
   const rewritten = message?.edited && message.text !== changed.previous_message?.text;
   return rewritten ? message : undefined;
+}
+
+export type Purpose =
+  | { type: 'reply'; session: SlackSession }
+  /** Its thread may be a session's whose root Slack has not confirmed yet. */
+  | { type: 'undecided' }
+  /** It speaks to Hero outside any session. */
+  | { type: 'opening' }
+  | { type: 'chatter' };
+
+export interface KnownThreads extends SlackContext {
+  inbox: SlackInbox;
+  awaitsRoot(channel: string): boolean;
+}
+
+/** What a message is for. Asked when it arrives, and again when its turn comes. */
+export function purposeOf(message: InboxMessage, known: KnownThreads): Purpose {
+  const { tables, inbox, settings } = known;
+  const { channel, threadTs, user, addressed } = message;
+  if (threadTs === message.ts) {
+    const inRepoChannel = tables.repoOf(channel, settings().repos) !== undefined;
+    return { type: addressed || (inRepoChannel && isListed(user, settings())) ? 'opening' : 'chatter' };
+  }
+
+  const session = tables.sessions.inThread(channel, threadTs);
+  const callsAnew = session?.endedAt && addressed && !isDirect(channel);
+  if (session && !callsAnew && speaksTo(session, message)) return { type: 'reply', session };
+  if (!session && known.awaitsRoot(channel)) return { type: 'undecided' };
+  return { type: addressed || inbox.parked(message).length > 0 ? 'opening' : 'chatter' };
+}
+
+/** In a thread that people had first, they go on talking to each other. */
+function speaksTo(session: SlackSession, { user, text, addressed }: InboxMessage): boolean {
+  if (!session.sharedThread || addressed || commandLineIn(text)) return true;
+  const drives = user === session.owner || session.guests?.includes(user) === true;
+  return drives && !session.endedAt && !/^\s*<[@!]/.test(text);
 }

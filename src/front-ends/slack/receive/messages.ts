@@ -1,18 +1,20 @@
 import { setTimeout as delay, setImmediate as nextTurn } from 'node:timers/promises';
 import type { Reply } from '../../../api/engine.js';
-import { commandLineIn } from '../../../api/words.js';
-import { HERO } from '../../../domain/actor.js';
+import { commandLineIn } from '../../../api/verbs.js';
 import { messageOf } from '../../../domain/errors.js';
 import type { EventOf } from '../../../domain/events.js';
-import type { Session } from '../../../domain/session.js';
-import { type BotUser, explained, type SlackContext } from '../context.js';
-import { attachmentsOf } from './downloads.js';
+import { refusalFor, roleOf } from '../../../policy/roles.js';
+import { type BotUser, explained, type SlackContext, sessionStartedIn } from '../context.js';
+import type { SlackSession } from '../tables.js';
+import { downloadAll, takesFiles } from './downloads.js';
 import type { FullDisk } from './full-disk.js';
 import type { InboxMessage, SlackInbox, ThreadRef } from './inbox.js';
-import { callerOf, EDIT_NOT_RUN, type KnownThreads, type Purpose, purposeOf } from './intake.js';
+import { callerOf, traceOf } from './inbox.js';
 import type { LostThreads } from './lost-threads.js';
+import { type KnownThreads, type Purpose, purposeOf } from './message-event.js';
 import type { Openings } from './openings.js';
 import type { PrivateReplies } from './private-replies.js';
+import { EDIT_NOT_RUN } from './private-replies.js';
 import type { ReadBack } from './read-back.js';
 import { typedText } from './typed-text.js';
 
@@ -22,9 +24,7 @@ const FRESH_MS = 30_000;
 const RETRY_MS = 2000;
 const NOTHING_TO_SEND = 'That message holds no text to pass on. `!help` lists the commands.';
 
-interface Options extends SlackContext {
-  inbox: SlackInbox;
-  known: KnownThreads;
+interface Options extends KnownThreads {
   readBack: ReadBack;
   handler: MessageHandler;
   fullDisk: FullDisk;
@@ -67,8 +67,8 @@ export class ThreadQueues {
 
   /** Handles the message, or waits for what holds it up. After a wait, an earlier one may be next. */
   private advance(message: InboxMessage): Promise<void> {
-    const { store, known, readBack, handler, fullDisk, signal } = this.options;
-    const purpose = purposeOf(message, known);
+    const { db, readBack, handler, fullDisk, signal } = this.options;
+    const purpose = purposeOf(message, this.options);
     if (purpose.type === 'undecided') {
       const isFresh = Date.now() - Number(message.ts) * 1000 < FRESH_MS;
       return delay(isFresh ? ROOT_POLL_MS : RETRY_MS, undefined, { signal });
@@ -78,13 +78,19 @@ export class ThreadQueues {
     }
     return handler.handle(message, purpose).catch((error: unknown) => {
       // It was stored just before the disk filled, so its sender has not heard of that.
-      if (store.disk.isFull) fullDisk.take(message, purpose);
+      if (db.disk.isFull) fullDisk.take(message, purpose);
       throw error;
     });
   }
 }
 
 type Notice = EventOf<'notice'>;
+
+const TAKES_NO_FILES: Notice = {
+  kind: 'notice',
+  level: 'warning',
+  text: 'A command takes no files. Attach them to a plain reply.',
+};
 
 interface HandlerOptions extends SlackContext {
   inbox: SlackInbox;
@@ -95,16 +101,17 @@ interface HandlerOptions extends SlackContext {
   lostThreads: LostThreads;
 }
 
-/** Takes one stored message to the gateway, and its answer to the thread. */
+/** Takes one stored message to the engine, and its answer to the thread. */
 export class MessageHandler {
   constructor(private readonly options: HandlerOptions) {}
 
-  /** If this throws, the message stays in the inbox. Handling it again is safe: its trail takes effect once. */
+  /** If this throws, the message stays in the inbox. Handling it again is safe: its trace id takes effect once. */
   async handle(message: InboxMessage, purpose: Exclude<Purpose, { type: 'undecided' }>): Promise<void> {
-    const { store, inbox, openings, fullDisk, lostThreads } = this.options;
-    const { trail } = callerOf(message);
+    const { engine, inbox, openings, fullDisk, lostThreads } = this.options;
+    const traceId = traceOf(message);
     // A message that started a session just before a crash now looks like a reply to it.
-    if (store.sessions.byTrail(trail) || (await fullDisk.hasRun(message))) return inbox.finish(message);
+    if ((await sessionStartedIn(traceId, this.options)) || (await fullDisk.hasRun(message)))
+      return inbox.finish(message);
     if (purpose.type === 'chatter') {
       lostThreads.checkSoon(message);
       return inbox.finish(message);
@@ -113,37 +120,36 @@ export class MessageHandler {
       return (await lostThreads.stopsOpening(message)) ? inbox.finish(message) : openings.handle(message);
 
     const notices = await this.say(message, purpose.session);
-    const cause = { actor: HERO, trail };
-    store.transaction(() => {
-      for (const notice of notices) store.journal.append(purpose.session.id, notice, cause);
-      inbox.finish(message);
-    });
+    if (notices.length > 0)
+      await engine.report({ type: 'notices', sessionId: purpose.session.id, notices, traceId });
+    inbox.finish(message);
   }
 
-  private async say(message: InboxMessage, session: Session): Promise<Notice[]> {
-    const { gateway, privately, botUser } = this.options;
+  private async say(message: InboxMessage, session: SlackSession): Promise<Notice[]> {
+    const { engine, settings, privately, botUser } = this.options;
     if (message.edited) {
       void privately.tell(message, EDIT_NOT_RUN);
       return [];
     }
 
     const botUserId = message.text.trimStart().startsWith('<@') ? await botUser.id() : undefined;
-    const text = typedText(message, { reads: session.reads, botUserId });
-    const attachments = attachmentsOf(message.files, this.options);
-    if (text.trim() === '' && !attachments) {
+    const text = typedText(message, { inputKind: session.inputKind, botUserId });
+    if (text.trim() === '' && message.files.length === 0) {
       privately.tellSparingly(message, NOTHING_TO_SEND);
       return [];
     }
 
     try {
       const doubt = this.options.fullDisk.doubtOf(message, session) ?? message.doubt;
-      const reply = await gateway.say(text, {
-        ...callerOf(message),
-        sessionId: session.id,
-        attachments,
-        doubt,
-      });
-      return [...replyNotice(reply), ...filesNotice(message, text)];
+      const line = commandLineIn(text);
+      const role = roleOf(message.user, settings(), session);
+      const maySend = !refusalFor(role, /^start/i.test(line ?? '') ? 'member' : 'guest', message.user);
+      const attachments =
+        maySend && takesFiles(line) ? await downloadAll(message.files, this.options) : undefined;
+      this.options.signal.throwIfAborted();
+      const caller = { ...callerOf(message, this.options), sessionId: session.id, attachments, doubt };
+      const notices = replyNotice(await engine.run({ caller, reply: text }));
+      return message.files.length === 0 || takesFiles(line) ? notices : [...notices, TAKES_NO_FILES];
     } catch (error) {
       const failure = explained(error, this.options);
       if (failure.code === 'storage' || this.options.signal.aborted) throw failure;
@@ -158,12 +164,4 @@ export class MessageHandler {
 
 function replyNotice({ text, block }: Reply): Notice[] {
   return text || block ? [{ kind: 'notice', level: 'info', text, block }] : [];
-}
-
-/** Of the commands, only these two read a message's files. */
-function filesNotice({ files }: InboxMessage, text: string): Notice[] {
-  const line = commandLineIn(text);
-  if (files.length === 0 || !line || /^(send|start)\s/i.test(line)) return [];
-  const words = 'A command takes no files. Attach them to a plain reply.';
-  return [{ kind: 'notice', level: 'warning', text: words }];
 }

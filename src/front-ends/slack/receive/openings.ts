@@ -1,19 +1,24 @@
 import { z } from 'zod';
-import { AmbiguousSession, type Caller } from '../../../api/engine.js';
-import { commandLineIn } from '../../../api/words.js';
+import type { Caller } from '../../../api/engine.js';
+import { commandLineIn } from '../../../api/verbs.js';
 import type { RepoSettings } from '../../../config/settings.js';
-import { HERO } from '../../../domain/actor.js';
 import { HeroError, messageOf } from '../../../domain/errors.js';
 import type { QuotedMessage } from '../../../policy/untrusted.js';
-import { failureOf, mayHaveWorked, pagesOf, slackErrorOf } from '../api.js';
-import { type BotUser, callAudited, explained, isListed, type SlackContext } from '../context.js';
-import type { Rendered } from '../render/blocks.js';
+import { pagesOf, slackErrorOf } from '../api.js';
+import {
+  type BotUser,
+  explained,
+  isListed,
+  orFailure,
+  type SlackContext,
+  sessionStartedIn,
+} from '../context.js';
 import { renderNotice } from '../render/notice.js';
-import { repoOfChannel } from '../tables.js';
-import { attachmentsOf } from './downloads.js';
+import { downloadAll } from './downloads.js';
 import type { InboxMessage, SlackInbox } from './inbox.js';
-import { callerOf, EDIT_NOT_RUN } from './intake.js';
+import { callerOf, traceOf } from './inbox.js';
 import type { PrivateReplies } from './private-replies.js';
+import { EDIT_NOT_RUN, type ThreadPosts } from './private-replies.js';
 import type { ReadBack } from './read-back.js';
 import { type RepoQuestions, repoNamedIn } from './repo-choice.js';
 import { renderChoice } from './session-choice.js';
@@ -34,17 +39,13 @@ export class Openings {
 
   /** Finishes the message or parks it. If this throws, it stays in the inbox, and is safe to handle again. */
   async handle(message: InboxMessage): Promise<void> {
-    const { store, inbox, botUser, privately, readBack } = this.options;
-    const botUserId = await botUser.id();
-    const text = typedText(message, { reads: 'prose', botUserId });
+    const { inbox, botUser, privately, readBack } = this.options;
+    const text = typedText(message, { inputKind: 'prose', botUserId: await botUser.id() });
     const line = /^\s*help\s*$/i.test(text) ? 'help' : commandLineIn(text);
-    const caller = this.callerOf(message, botUserId);
-
     if (message.edited) void privately.tell(message, EDIT_NOT_RUN);
-    else if (line) await this.attempt(message, () => this.command(message, line, caller));
-    else if ((await this.prompt(message, text, caller)) === 'parked') return;
-
-    const session = store.sessions.byTrail(caller.trail);
+    else if (line) await this.attempt(message, () => this.command(message, line));
+    else if ((await this.prompt(message, text)) === 'parked') return;
+    const session = await sessionStartedIn(traceOf(message), this.options);
     if (session) {
       // Replies that came before the session did were taken for chatter.
       readBack.suspect(session.id);
@@ -53,40 +54,55 @@ export class Openings {
     inbox.finish(message);
   }
 
-  private callerOf(message: InboxMessage, botUserId: string): Caller {
-    const { threadTs, ts, files } = message;
-    return {
-      ...callerOf(message),
-      threadTs,
-      attachments: attachmentsOf(files, this.options),
-      readEarlier: threadTs === ts ? undefined : () => earlierMessages(message, botUserId, this.options),
-    };
+  /** With the message's files and the thread before it, if it `starts` a session and its author may start one. */
+  private async callerOf(message: InboxMessage, starts: boolean): Promise<Caller> {
+    const { options } = this;
+    const { channel, threadTs, ts, user, files } = message;
+    const caller = callerOf(message, options);
+    if (!starts || !isListed(user, options.settings())) return caller;
+    const holder = options.tables.sessions.inThread(channel, threadTs);
+    if (holder && !holder.endedAt) {
+      const text = `This thread belongs to session \`${holder.id}\`. Start another in a new message, or \`!end\` that one.`;
+      throw new HeroError('wrong_state', text);
+    }
+    const isReply = threadTs !== ts;
+    const earlier = isReply
+      ? await orFailure(earlierMessages(message, await options.botUser.id(), options))
+      : [];
+    const attachments = await downloadAll(files, options);
+    options.signal.throwIfAborted();
+    const thread = { threadTs, sharedThread: isReply || undefined };
+    return { ...caller, origin: { place: { channel }, thread }, attachments, earlier };
   }
 
-  private async command(message: InboxMessage, line: string, caller: Caller): Promise<void> {
-    const { store, gateway, privately } = this.options;
+  private async command(message: InboxMessage, line: string): Promise<void> {
+    const { engine, privately } = this.options;
+    const traceId = traceOf(message);
     // It may name no session, and by now another could be meant.
-    const [earlier] = store.journal.read({ trail: caller.trail, kinds: ['command'], limit: 1 });
+    const [earlier] = await engine.read('entries', { traceId, kinds: ['command'], limit: 1 });
     if (earlier?.sessionId) {
       const text = `Hero restarted during that command. Check \`${earlier.sessionId}\` to see whether it took effect.`;
       return void privately.tell(message, text);
     }
     try {
-      const reply = await gateway.runLine(line, caller);
-      const cardAnswers = store.sessions.byTrail(caller.trail) !== undefined;
+      const caller = await this.callerOf(message, /^start(\s|$)/i.test(line));
+      if (/^send\s/i.test(line) && isListed(message.user, this.options.settings()))
+        caller.attachments = await downloadAll(message.files, this.options);
+      const reply = await engine.run({ caller, line });
+      const cardAnswers = await sessionStartedIn(traceId, this.options);
       if (!cardAnswers && (reply.text || reply.block)) void privately.show(message, renderNotice(reply));
     } catch (error) {
-      if (!(error instanceof AmbiguousSession)) throw error;
+      if (!(error instanceof HeroError && error.choices)) throw error;
       void privately.show(message, renderChoice(error, line));
     }
   }
 
-  private async prompt(message: InboxMessage, text: string, caller: Caller): Promise<'parked' | undefined> {
-    const { store, inbox, gateway, questions, posts, settings } = this.options;
+  private async prompt(message: InboxMessage, text: string): Promise<'parked' | undefined> {
+    const { tables, inbox, engine, questions, posts, settings } = this.options;
     const { repos } = settings();
-    const here = repoOfChannel(store, repos, message.channel);
+    const here = tables.repoOf(message.channel, repos);
     const named = here || message.chosen ? undefined : repoNamedIn(text, repos);
-    // The gateway refuses these whatever the repo, and a stranger must not learn which there are.
+    // The engine refuses these whatever the repo, and a stranger must not learn which there are.
     const refused = message.heldCredential || !isListed(message.user, settings());
 
     const [asked] = inbox.parked(message);
@@ -104,20 +120,27 @@ export class Openings {
     if (message.questionTs) await posts.remove(message, message.questionTs);
     const repo = repos.find((candidate) => candidate.name === name);
     const prompt = this.asRead(named?.prompt ?? text, repo);
-    await this.attempt(message, () => gateway.run('start', { repo: name, prompt }, caller));
+    await this.attempt(message, async () =>
+      engine.run({
+        caller: await this.callerOf(message, true),
+        verb: 'start',
+        input: { repo: name, prompt },
+      }),
+    );
     return undefined;
   }
 
   private asRead(text: string, repo?: RepoSettings): string | undefined {
     if (text.trim() === '') return undefined;
-    return repo && this.options.runtimes.get(repo.runtime)?.reads === 'commands' ? unwrapCode(text) : text;
+    const runtime = this.options.about.runtimes.find((each) => each.runtime === repo?.runtime);
+    return runtime?.inputKind === 'commands' ? unwrapCode(text) : text;
   }
 
   /** A failure is told under the message, where it stays for someone who has put the phone away. */
   private async attempt(message: InboxMessage, work: () => Promise<unknown>): Promise<void> {
-    const { store, inbox, privately, posts, signal } = this.options;
+    const { tables, inbox, privately, posts, signal } = this.options;
     // Whatever came before this message in its thread is no input for a session that it starts.
-    const holder = store.sessions.byThread(message.channel, message.threadTs);
+    const holder = tables.sessions.inThread(message.channel, message.threadTs);
     if (!holder || holder.endedAt) inbox.setReadThrough(message, message.ts);
     try {
       await work();
@@ -127,34 +150,6 @@ export class Openings {
       if (failure.code === 'not_allowed') privately.tellSparingly(message, failure.message);
       else await posts.post(message, renderNotice({ text: `⚠️ ${failure.message}` }));
     }
-  }
-}
-
-const posted = z.object({ ts: z.string() });
-
-/** Hero's words under a message that has no session yet, and so no delivery of its own. */
-export class ThreadPosts {
-  constructor(private readonly context: SlackContext) {}
-
-  /** Gives the post's `ts`, or nothing if Slack refuses it. Throws if it is worth trying again. */
-  async post(about: InboxMessage, message: Rendered): Promise<string | undefined> {
-    try {
-      return await this.call('chat.postMessage', about, { thread_ts: about.threadTs, ...message });
-    } catch (error) {
-      if (mayHaveWorked(failureOf(error)) || !slackErrorOf(error)) throw error;
-      return undefined;
-    }
-  }
-
-  /** A failure is only audited. */
-  async remove(about: InboxMessage, ts: string): Promise<void> {
-    await this.call('chat.delete', about, { ts }).catch(() => {});
-  }
-
-  private async call(method: string, about: InboxMessage, args: object): Promise<string> {
-    const cause = { actor: HERO, trail: callerOf(about).trail };
-    return posted.parse(await callAudited(method, { channel: about.channel, ...args }, cause, this.context))
-      .ts;
   }
 }
 

@@ -1,12 +1,13 @@
+import { z } from 'zod';
 import { HERO } from '../../../domain/actor.js';
 import { messageOf } from '../../../domain/errors.js';
-import { slackErrorOf } from '../api.js';
+import { failureOf, mayHaveWorked, slackErrorOf } from '../api.js';
 import type { SlackContext } from '../context.js';
-import { recordSent } from '../context.js';
+import { callAudited, recordSent } from '../context.js';
 import type { Rendered } from '../render/blocks.js';
 import { renderNotice } from '../render/notice.js';
 import type { InboxMessage } from './inbox.js';
-import { callerOf } from './intake.js';
+import { traceOf } from './inbox.js';
 
 const QUIET_MS = 60_000;
 const RESPONSE_TIMEOUT_MS = 10_000;
@@ -16,7 +17,7 @@ export interface Recipient {
   channel: string;
   /** Set if the answer belongs inside a thread. */
   threadTs?: string;
-  trail: string;
+  traceId: string;
 }
 
 /** Answers that only one person sees. They are sent once, and a failure is audited rather than thrown. */
@@ -32,8 +33,8 @@ export class PrivateReplies {
 
   show(about: InboxMessage, message: Rendered): Promise<boolean> {
     const { user, channel } = about;
-    const { trail } = callerOf(about);
-    return this.post({ user, channel, threadTs: threadOf(about), trail }, message);
+    const traceId = traceOf(about);
+    return this.post({ user, channel, threadTs: threadOf(about), traceId }, message);
   }
 
   /** Says the same thing at most once a minute to each person in each thread. */
@@ -49,12 +50,12 @@ export class PrivateReplies {
   }
 
   /** False if Slack did not take it. */
-  post({ user, channel, threadTs, trail }: Recipient, message: Rendered): Promise<boolean> {
+  post({ user, channel, threadTs, traceId }: Recipient, message: Rendered): Promise<boolean> {
     const { api, signal } = this.context;
     const args = { channel, user, thread_ts: threadTs, ...message };
     return this.audited(
       'chat.postEphemeral',
-      { channel, trail },
+      { channel, traceId },
       api.call('chat.postEphemeral', args, signal),
     );
   }
@@ -69,7 +70,7 @@ export class PrivateReplies {
 
   private async audited(
     method: string,
-    { channel, trail }: Pick<Recipient, 'channel' | 'trail'>,
+    { channel, traceId }: Pick<Recipient, 'channel' | 'traceId'>,
     call: Promise<unknown>,
   ): Promise<boolean> {
     const error = await call.then(
@@ -77,7 +78,7 @@ export class PrivateReplies {
       (failure: unknown) => slackErrorOf(failure) ?? messageOf(failure),
     );
     if (error) this.context.log.warn({ channel }, `Could not answer privately by ${method}: ${error}`);
-    recordSent({ method, channel, error }, { actor: HERO, trail }, this.context);
+    recordSent({ method, channel, error }, { actor: HERO, traceId }, this.context);
     return !error;
   }
 }
@@ -102,4 +103,34 @@ async function postJson(url: string, body: object): Promise<void> {
   });
   await response.text();
   if (!response.ok) throw new Error(`HTTP ${response.status}`);
+}
+
+export const EDIT_NOT_RUN = 'Hero does not run an edited message. Send it again as a new message.';
+
+const posted = z.object({ ts: z.string() });
+
+/** Hero's words under a message that has no session yet, and so no delivery of its own. */
+export class ThreadPosts {
+  constructor(private readonly context: SlackContext) {}
+
+  /** Gives the post's `ts`, or nothing if Slack refuses it. Throws if it is worth trying again. */
+  async post(about: InboxMessage, message: Rendered): Promise<string | undefined> {
+    try {
+      return await this.call('chat.postMessage', about, { thread_ts: about.threadTs, ...message });
+    } catch (error) {
+      if (mayHaveWorked(failureOf(error)) || !slackErrorOf(error)) throw error;
+      return undefined;
+    }
+  }
+
+  /** A failure is only audited. */
+  async remove(about: InboxMessage, ts: string): Promise<void> {
+    await this.call('chat.delete', about, { ts }).catch(() => {});
+  }
+
+  private async call(method: string, about: InboxMessage, args: object): Promise<string> {
+    const cause = { actor: HERO, traceId: traceOf(about) };
+    return posted.parse(await callAudited(method, { channel: about.channel, ...args }, cause, this.context))
+      .ts;
+  }
 }

@@ -6,6 +6,7 @@ import { pagesOf, slackErrorOf } from '../api.js';
 import type { BotUser, SlackContext } from '../context.js';
 import type { Taken } from '../metadata.js';
 import { markedPage, noteTaken } from '../metadata.js';
+import type { SlackSession } from '../tables.js';
 import type { InboxMessage, SlackInbox, ThreadRef } from './inbox.js';
 import { parseMessage } from './message-event.js';
 
@@ -33,7 +34,7 @@ interface Options extends SlackContext {
   inbox: SlackInbox;
   botUser: BotUser;
   /** `taken`: the `ts` of each message that the thread shows Hero to have taken. */
-  onReplies(replies: InboxMessage[], taken: Taken): void;
+  onReplies(replies: InboxMessage[], taken: Taken): Promise<void>;
 }
 
 /** Slack keeps no events for a socket that is away, so after each gap the threads themselves are read. */
@@ -46,9 +47,8 @@ export class ReadBack {
   /** Takes every open thread to be unread. */
   suspectAll(): void {
     const running = (session: Session): number => Number(session.state === 'running');
-    const sessions = this.options.store.sessions
-      .current()
-      .filter((session) => session.channel && !session.endedAt)
+    const sessions = this.options.tables.sessions
+      .open()
       .sort((a, b) => running(b) - running(a) || b.activeAt - a.activeAt);
     this.gaps.clear();
     for (const { id } of sessions) this.suspect(id);
@@ -88,14 +88,14 @@ export class ReadBack {
 
   /** Reads the unread threads one by one, in the background, until none is left. */
   async sweep(): Promise<void> {
-    const { api, store, log, signal } = this.options;
+    const { api, tables, log, signal } = this.options;
     if (this.sweeping) return;
     this.sweeping = true;
     while (this.gaps.size > 0 && !signal.aborted) {
       try {
         const wait = api.budgets.wait(METHOD, undefined, SPARE_CALLS);
         const isDue = ([id, gap]: [SessionId, Gap]): boolean =>
-          !gap.reading && gap.retryAt <= performance.now() && !awaitsThread(store.sessions.get(id));
+          !gap.reading && gap.retryAt <= performance.now() && !awaitsThread(tables.sessions.get(id));
         const due = wait === 0 ? [...this.gaps].find(isDue) : undefined;
         if (due) await this.read(...due);
         else await delay(wait || SWEEP_POLL_MS, undefined, { signal });
@@ -128,10 +128,10 @@ export class ReadBack {
   }
 
   private async tryToClose(sessionId: SessionId, gap: Gap): Promise<void> {
-    const { store, log, signal } = this.options;
+    const { tables, log, signal } = this.options;
     try {
-      const thread = threadOf(store.sessions.get(sessionId));
-      if (thread) await this.readPages(thread);
+      const session = tables.sessions.get(sessionId);
+      if (session?.threadTs) await this.readPages({ channel: session.channel, threadTs: session.threadTs });
     } catch (error) {
       if (signal.aborted) return;
       const refusal = slackErrorOf(error);
@@ -147,7 +147,7 @@ export class ReadBack {
   private async readPages(thread: ThreadRef): Promise<void> {
     const { inbox, onReplies } = this.options;
     const { replies, taken, newest } = await repliesAfter(inbox.readThrough(thread), thread, this.options);
-    onReplies(replies, taken);
+    await onReplies(replies, taken);
     inbox.setReadThrough(thread, newest);
   }
 }
@@ -175,12 +175,6 @@ export async function repliesAfter(
   return found;
 }
 
-function awaitsThread(session?: Session): boolean {
+function awaitsThread(session?: SlackSession): boolean {
   return session !== undefined && !session.threadTs && !session.endedAt;
-}
-
-function threadOf(session?: Session): ThreadRef | undefined {
-  return session?.channel && session.threadTs
-    ? { channel: session.channel, threadTs: session.threadTs }
-    : undefined;
 }

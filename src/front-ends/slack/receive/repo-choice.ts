@@ -1,14 +1,16 @@
 import type { types } from '@slack/bolt';
 import { z } from 'zod';
 import type { Caller } from '../../../api/engine.js';
+import { audit } from '../../../api/engine.js';
 import type { RepoSettings } from '../../../config/settings.js';
 import { HeroError } from '../../../domain/errors.js';
 import { pagesOf, slackErrorOf } from '../api.js';
 import type { SlackContext } from '../context.js';
 import { aside, nameOf, type Rendered, section } from '../render/blocks.js';
 import { buttonRow, labelOf, MOST_BUTTONS } from '../render/controls.js';
+import type { MessageRef } from '../tables.js';
 import type { InboxMessage, SlackInbox, ThreadRef } from './inbox.js';
-import type { ThreadPosts } from './openings.js';
+import type { ThreadPosts } from './private-replies.js';
 import { UNREADABLE } from './read-back.js';
 
 const ACTION_PREFIX = 'choose-repo:';
@@ -41,12 +43,8 @@ export class RepoQuestions {
   }
 
   /** A click on the question `questionTs`, which is about the message `ts`. */
-  click(
-    { ts, repo }: { ts: string; repo: string },
-    caller: Caller & { channel: string },
-    questionTs?: string,
-  ): void {
-    const message = this.options.inbox.get({ channel: caller.channel, ts });
+  click({ channel, ts, repo }: MessageRef & { repo: string }, caller: Caller, questionTs?: string): void {
+    const message = this.options.inbox.get({ channel, ts });
     if (!message) {
       throw new HeroError(
         'wrong_state',
@@ -56,7 +54,7 @@ export class RepoQuestions {
     if (message.user !== caller.actor.id) {
       const why = 'Only whoever wrote the message may choose its repo.';
       const refusal = { kind: 'command.refused', verb: 'start', code: 'not_allowed', why } as const;
-      this.options.store.journal.append(undefined, refusal, caller);
+      audit(this.options, undefined, refusal, caller);
       throw new HeroError('not_allowed', why);
     }
     if (!message.chosen) this.choose({ ...message, questionTs }, repo);
@@ -64,9 +62,9 @@ export class RepoQuestions {
 
   /** Returns the message to its queue, with whatever its author has added since. */
   choose(message: InboxMessage, repo: string): void {
-    const { store, inbox, onChosen } = this.options;
+    const { db, inbox, onChosen } = this.options;
     const chosen = { repo, at: Date.now() };
-    store.transaction(() => {
+    db.transaction(() => {
       for (const each of [...inbox.parked(message), message])
         inbox.replace({ ...each, parked: undefined, chosen });
     });

@@ -1,7 +1,6 @@
 import type { types } from '@slack/bolt';
 import { z } from 'zod';
-import { stateInWords } from '../../../api/describe.js';
-import type { AmbiguousSession } from '../../../api/engine.js';
+import type { HeroError } from '../../../domain/errors.js';
 import type { Rendered } from '../render/blocks.js';
 import { buttonRow, labelOf, MOST_BUTTONS, VALUE_CHARS } from '../render/controls.js';
 import { renderNotice } from '../render/notice.js';
@@ -13,21 +12,18 @@ const clickSchema = z.object({
 });
 
 /** Asks which session `line` is meant for, with a button for each of the most recently used. */
-export function renderChoice({ choices, message }: AmbiguousSession, line: string): Rendered {
+export function renderChoice({ choices = [], message }: HeroError, line: string): Rendered {
   const question = renderNotice({ text: message });
   if (choices.length === 0 || line.length > VALUE_CHARS) return question;
 
-  const buttons = choices
-    .toSorted((a, b) => b.activeAt - a.activeAt)
-    .slice(0, MOST_BUTTONS)
-    .map(
-      (session): types.Button => ({
-        type: 'button',
-        action_id: ACTION_PREFIX + session.id,
-        text: labelOf([session.id, session.runtime, session.repo, stateInWords(session)].join(' · ')),
-        value: line,
-      }),
-    );
+  const buttons = choices.slice(0, MOST_BUTTONS).map(
+    ({ id, label }): types.Button => ({
+      type: 'button',
+      action_id: ACTION_PREFIX + id,
+      text: labelOf(label),
+      value: line,
+    }),
+  );
   return { ...question, blocks: [...question.blocks, buttonRow(buttons)] };
 }
 

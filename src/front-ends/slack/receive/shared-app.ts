@@ -30,8 +30,8 @@ export class SharedApp {
 
   /** An earlier reply may have gone to the other connection, and must run first. */
   onEvent({ channel, threadTs }: InboxMessage): void {
-    const { store, readBack, connection } = this.options;
-    const session = connection().hasOthers ? store.sessions.byThread(channel, threadTs) : undefined;
+    const { tables, readBack, connection } = this.options;
+    const session = connection().hasOthers ? tables.sessions.inThread(channel, threadTs) : undefined;
     if (session) readBack.suspect(session.id);
   }
 
@@ -51,10 +51,10 @@ export class SharedApp {
 
   /** One call for a channel tells which of its threads have news. */
   private async sweep(): Promise<void> {
-    const { store, inbox, readBack } = this.options;
-    const open = store.sessions.current().filter(({ threadTs, endedAt }) => threadTs && !endedAt);
+    const { tables, inbox, readBack } = this.options;
+    const open = tables.sessions.open().filter(({ threadTs }) => threadTs);
 
-    for (const channel of new Set(open.flatMap((session) => session.channel ?? []))) {
+    for (const channel of new Set(open.map((session) => session.channel))) {
       const here = open.filter((session) => session.channel === channel);
       const roots = here.flatMap(({ threadTs }) => threadTs ?? []);
       const latest = await this.latestReplies(channel, roots).catch(() => undefined);

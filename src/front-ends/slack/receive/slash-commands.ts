@@ -1,10 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import { z } from 'zod';
-import { AmbiguousSession, type Caller } from '../../../api/engine.js';
+import { audit, type Caller } from '../../../api/engine.js';
 import type { Cause } from '../../../domain/actor.js';
 import { HeroError } from '../../../domain/errors.js';
 import { slackErrorOf } from '../api.js';
-import { callAudited, explained, ifQuick, isListed, type SlackContext } from '../context.js';
+import { callAudited, callerIn, explained, ifQuick, isListed, type SlackContext } from '../context.js';
 import type { Rendered } from '../render/blocks.js';
 import { renderNotice } from '../render/notice.js';
 import type { PrivateReplies } from './private-replies.js';
@@ -38,8 +38,8 @@ export class SlashCommands {
 
   async handle(body: unknown, ack: (answer?: Rendered) => Promise<void>): Promise<void> {
     const { text, user_id: user, channel_id: channel, trigger_id, response_url } = commandSchema.parse(body);
-    const trail = `slack:${channel}:${trigger_id}`;
-    const answering = this.run(text, { actor: { via: 'slack', id: user }, trail, channel });
+    const traceId = `slack:${channel}:${trigger_id}`;
+    const answering = this.run(text, channel, callerIn(channel, user, traceId, this.context));
 
     const quick = await ifQuick(answering);
     const acknowledged = await ack(quick).then(
@@ -48,23 +48,27 @@ export class SlashCommands {
     );
     const answer = await answering;
     if (answer && !(quick && acknowledged)) {
-      await this.privately.respond({ user, channel, trail }, response_url, answer);
+      await this.privately.respond({ user, channel, traceId }, response_url, answer);
     }
   }
 
-  private async run(text: string, caller: Caller & { channel: string }): Promise<Rendered | undefined> {
-    const { store, gateway, settings } = this.context;
-    const { channel, actor } = caller;
-    const line = typedText({ text }, { reads: 'commands' }).trim();
+  private async run(text: string, channel: string, caller: Caller): Promise<Rendered | undefined> {
+    const { engine, settings } = this.context;
+    const line = typedText({ text }, { inputKind: 'commands' }).trim();
     try {
-      store.disk.audit(undefined, { kind: 'slack.received', type: 'slash_command', channel, text }, caller);
-      if (/^!?start\s/i.test(`${line} `) && isListed(actor.id, settings())) {
+      audit(
+        this.context,
+        undefined,
+        { kind: 'slack.received', type: 'slash_command', channel, text },
+        caller,
+      );
+      if (/^!?start\s/i.test(`${line} `) && isListed(caller.actor.id, settings())) {
         await this.membership.ensure(channel, caller);
       }
-      const reply = await gateway.runLine(line, caller);
+      const reply = await engine.run({ caller, line });
       return reply.text || reply.block ? renderNotice(reply) : undefined;
     } catch (error) {
-      if (error instanceof AmbiguousSession) return renderChoice(error, line);
+      if (error instanceof HeroError && error.choices) return renderChoice(error, line);
       return renderNotice({ text: explained(error, this.context).message });
     }
   }

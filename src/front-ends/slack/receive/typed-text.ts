@@ -11,13 +11,16 @@ const NAME = /:([a-z0-9_+-]{1,60}):(?::skin-tone-([2-6]):)?/g;
 const LARGEST_BLOCKS = 250_000;
 
 interface Reader {
-  reads: Session['reads'];
+  inputKind: Session['inputKind'];
   /** A mention of this user at the start addresses the message, and is not part of it. */
   botUserId?: string;
 }
 
 /** Undoes Slack's rewriting of a message, to give what its author typed. */
-export function typedText(message: { text: string; blocks?: unknown }, { reads, botUserId }: Reader): string {
+export function typedText(
+  message: { text: string; blocks?: unknown },
+  { inputKind, botUserId }: Reader,
+): string {
   const labels = mentionLabels(message.text);
   let text = (fromRichText(message.blocks, labels) ?? fromMrkdwn(message.text))
     .replaceAll('\u00a0', ' ')
@@ -28,7 +31,7 @@ export function typedText(message: { text: string; blocks?: unknown }, { reads, 
     const rest = text.trimStart();
     if (rest.startsWith(mention)) text = rest.slice(mention.length).replace(/^[:,]?\s*/, '');
   }
-  return reads === 'commands' ? unwrapCode(text) : text;
+  return inputKind === 'commands' ? unwrapCode(text) : text;
 }
 
 /** For a shell, to which the backticks around a command would mean something else. */

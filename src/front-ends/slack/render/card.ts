@@ -1,5 +1,5 @@
 import type { types } from '@slack/bolt';
-import { isLive, isMirror, type Session, type State } from '../../../domain/session.js';
+import { isLive, type Session, type State } from '../../../domain/session.js';
 import { oneLine, shorten } from '../../../domain/text.js';
 import { aside, escapeText, nameOf, type Rendered, section, summary, words } from './blocks.js';
 import { buttonRow, commandButton } from './controls.js';
@@ -27,7 +27,8 @@ const literal = (text: string): string => `\`${escapeText(oneLine(text, 100)).re
 /** As mrkdwn. */
 export function headlineOf(session: Session): string {
   const { runtime, repo, branch } = session;
-  const [icon, state] = isMirror(session) ? ['💻', 'local'] : [ICONS[session.state], session.state];
+  const [icon, state] =
+    session.phase === 'mirrored' ? ['💻', 'local'] : [ICONS[session.state], session.state];
   const place = branch ? `${literal(repo)} on ${literal(branch)}` : literal(repo);
   return `${icon} *${escapeText(runtime)}* in ${place} · *${state}*`;
 }
@@ -45,7 +46,7 @@ export function renderCard(session: Session): Rendered {
   ];
   const buttons = buttonsOf(session);
   return {
-    text: summary(`${runtime} in ${repo}: ${isMirror(session) ? 'local' : state} (session ${id})`),
+    text: summary(`${runtime} in ${repo}: ${session.phase === 'mirrored' ? 'local' : state} (session ${id})`),
     blocks: [
       section(headlineOf(session)),
       ...(reason ? [words(shorten(reason, 1000))] : []),
@@ -56,11 +57,11 @@ export function renderCard(session: Session): Rendered {
   };
 }
 
-function hintOf({ id, state, endedAt, reads, mirror }: Session): string {
+function hintOf({ id, state, endedAt, inputKind, mirror }: Session): string {
   if (endedAt || state === 'archived') return 'This session has ended. `/hero start` opens a new one.';
   if (mirror) return 'This thread mirrors a local session. Reply to continue the conversation under Hero.';
   if (state === 'closed') return 'Stopped. A reply in this thread revives it.';
-  const reply = reads === 'commands' ? 'run a command' : 'send a prompt';
+  const reply = inputKind === 'commands' ? 'run a command' : 'send a prompt';
   return `Reply in this thread to ${reply}, or \`!help\`. At a terminal: ${literal(`hero attach ${id}`)}`;
 }
 

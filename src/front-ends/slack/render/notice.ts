@@ -1,6 +1,8 @@
+import type { Turn } from '../../../api/conversation.js';
+import { stepTitle } from '../../../api/conversation.js';
 import type { EventOf } from '../../../domain/events.js';
 import type { SessionId } from '../../../domain/session.js';
-import { count, oneLine, shorten } from '../../../domain/text.js';
+import { count, shorten } from '../../../domain/text.js';
 import {
   code,
   escapeText,
@@ -13,7 +15,6 @@ import {
 } from './blocks.js';
 import { commandButton } from './controls.js';
 
-const TITLE_CHARS = 200;
 const OUTPUT_CHARS = 600;
 
 /** With its words, a block of this size stays under what Slack takes in one message. */
@@ -49,10 +50,6 @@ export function duration(ms: number): string {
     : `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
 }
 
-export function stepTitle(title: string): string {
-  return oneLine(title, TITLE_CHARS);
-}
-
 export function renderStep({
   title,
   status,
@@ -62,15 +59,9 @@ export function renderStep({
   return { text, blocks: output?.trim() ? [...blocks, code(shorten(output, OUTPUT_CHARS))] : blocks };
 }
 
-export interface Progress {
-  steps: number;
-  failed: number;
-  latest: string;
-}
-
 /** `tookMs` and `unfinished` are given once the turn has ended. */
 export function renderProgress(
-  { steps, failed, latest }: Progress,
+  { steps, failed, latest }: NonNullable<Turn['progress']>,
   tookMs?: number,
   unfinished = 0,
 ): Rendered {

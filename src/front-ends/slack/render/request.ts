@@ -1,5 +1,4 @@
-import type { Actor } from '../../../domain/actor.js';
-import type { EventOf } from '../../../domain/events.js';
+import type { RequestOutcome } from '../../../api/conversation.js';
 import type { Answer, Question, Request } from '../../../domain/request.js';
 import { count, hasMoreInvisible, headOf, oneLine, shorten, visible } from '../../../domain/text.js';
 import {
@@ -35,12 +34,6 @@ const QUESTIONS_CHARS = 6000;
 const ONE_CLICK_OPTIONS = 10;
 /** Writing out more invisible characters than this would hold up every session. */
 const MOST_INVISIBLE = 20_000;
-
-export interface Outcome {
-  given?: { answer: Answer; by: Actor };
-  /** Missing while the answer is on its way to the runtime. */
-  how?: EventOf<'request.closed'>['how'];
-}
 
 /** Enough of a plan to fill its card, and to tell that there is more. */
 const PLAN_CHARS = 3 * MARKDOWN_CHARS;
@@ -109,7 +102,7 @@ export function renderOpenRequest(request: Request, to: RequestRef, call: string
   };
 }
 
-export function renderSettledRequest(request: Request, outcome: Outcome): Rendered {
+export function renderSettledRequest(request: Request, outcome: RequestOutcome): Rendered {
   // Each key press posts the screen anew, so the old ones shrink to a line.
   if (request.type === 'dialog') return quietLine(`Closed or changed: ${headingOf(request.screen)}`);
 
@@ -146,7 +139,7 @@ function titleOf(request: Request): string {
   }
 }
 
-function verdictOf(request: Request, { given, how }: Outcome): string {
+function verdictOf(request: Request, { given, how }: RequestOutcome): string {
   if (how === 'terminal') return '⌨️ Answered at the terminal.';
   if (how === 'expired') return '⌛ Expired: the agent stopped waiting, and went on without an answer.';
   if (how === 'unknown') return 'No longer open. Hero has lost the record of its answer.';

@@ -1,9 +1,9 @@
 import { msUntil } from '../../../domain/async.js';
 import { sha256 } from '../../../domain/digest.js';
-import type { MessageRef } from '../../../domain/events.js';
 import type { SessionId } from '../../../domain/session.js';
-import type { Statements } from '../../../store/database.js';
+import type { Database } from '../../../store/database.js';
 import type { Rendered } from '../render/blocks.js';
+import type { MessageRef } from '../tables.js';
 
 export const CARD = 'card';
 /** Each level of urgency is worth this much waiting, so the urgent goes first and nothing waits for ever. */
@@ -31,7 +31,7 @@ export type Content =
   /** A message that is no longer wanted. */
   | { type: 'removed' }
   /** A post was sent again, as `keep`. If the first try arrived after all, it has to go. */
-  | { type: 'twin'; tag: string; keep: string; after?: string };
+  | { type: 'duplicate'; tag: string; keep: string; after?: string };
 
 export interface DesiredPart {
   content: Content;
@@ -41,7 +41,7 @@ export interface DesiredPart {
   open?: boolean;
   /** How long it waits in case it changes again. */
   graceMs?: number;
-  trail?: string;
+  traceId?: string;
   /** It turns away a reply to a password prompt. */
   refusesSecret?: boolean;
 }
@@ -73,7 +73,7 @@ export interface Part extends Omit<DesiredPart, 'graceMs'> {
 /** The parts of each thread: what it should show, against what Slack is known to show. */
 export class Outbox {
   constructor(
-    private readonly sql: Statements,
+    private readonly db: Database,
     private readonly onWaiting: (sessionId: SessionId) => void,
   ) {}
 
@@ -92,7 +92,7 @@ export class Outbox {
       key,
       hash,
       open,
-      trail: desired.trail ?? old?.trail,
+      traceId: desired.traceId ?? old?.traceId,
       urgency: Math.min(desired.urgency, behind?.urgency ?? Infinity),
       since: behind?.since ?? now,
       dueAt: Math.min(now + graceMs, behind?.dueAt ?? Infinity),
@@ -127,7 +127,7 @@ export class Outbox {
 
   /** A new key goes to the end of its thread. A known one keeps its place. */
   private save(row: Part): void {
-    this.sql.run(
+    this.db.run(
       `INSERT INTO slack_outbox (session_id, key, lane, urgency, since, doc) VALUES (?, ?, ?, ?, ?, ?)
        ON CONFLICT DO UPDATE
        SET lane = excluded.lane, urgency = excluded.urgency, since = excluded.since, doc = excluded.doc`,
@@ -145,11 +145,11 @@ export class Outbox {
   }
 
   delete(sessionId: SessionId, key: string): void {
-    this.sql.run('DELETE FROM slack_outbox WHERE session_id = ? AND key = ?', sessionId, key);
+    this.db.run('DELETE FROM slack_outbox WHERE session_id = ? AND key = ?', sessionId, key);
   }
 
   deleteAll(sessionId: SessionId): void {
-    this.sql.run('DELETE FROM slack_outbox WHERE session_id = ?', sessionId);
+    this.db.run('DELETE FROM slack_outbox WHERE session_id = ?', sessionId);
   }
 
   /** Oldest first. */
@@ -159,11 +159,11 @@ export class Outbox {
 
   topUrgency(sessionId: SessionId, lane: Lane): number | undefined {
     const sql = 'SELECT urgency FROM slack_outbox WHERE session_id = ? AND lane = ? ORDER BY urgency LIMIT 1';
-    return this.sql.get<{ urgency: number }>(sql, sessionId, lane)?.urgency;
+    return this.db.get<{ urgency: number }>(sql, sessionId, lane)?.urgency;
   }
 
   sessionsWaiting(): SessionId[] {
-    return this.sql
+    return this.db
       .all<{ id: SessionId }>('SELECT DISTINCT session_id AS id FROM slack_outbox WHERE lane IS NOT NULL')
       .map(({ id }) => id);
   }
@@ -172,11 +172,11 @@ export class Outbox {
   backlog(urgency: number, sessionId?: SessionId): { count: number; since: number | null } {
     const sql = `SELECT count(*) AS count, min(since) AS since FROM slack_outbox
       WHERE lane IS NOT NULL AND urgency <= ? AND session_id = coalesce(?, session_id)`;
-    return this.sql.get(sql, urgency, sessionId) ?? { count: 0, since: null };
+    return this.db.get(sql, urgency, sessionId) ?? { count: 0, since: null };
   }
 
   private select(condition: string, ...values: unknown[]): Part[] {
-    return this.sql
+    return this.db
       .all<{ doc: string }>(`SELECT doc FROM slack_outbox WHERE ${condition}`, ...values)
       .map((row) => JSON.parse(row.doc));
   }
@@ -188,7 +188,7 @@ export class Outbox {
       this.delete(part.sessionId, part.key);
       return;
     }
-    const aside = part.content.type === 'reaction' || part.content.type === 'twin';
+    const aside = part.content.type === 'reaction' || part.content.type === 'duplicate';
     this.save({ ...part, lane: current ? undefined : aside ? 'aside' : part.ts ? 'edit' : 'post' });
     if (!current) this.onWaiting(part.sessionId);
   }

@@ -76,7 +76,7 @@ export class Poster {
     } catch (error) {
       client.signal.throwIfAborted();
       if (!client.session.threadTs || !isNoThread(failureOf(error))) throw error;
-      client.mark({ deleted: true });
+      client.noteDeleted();
     }
   }
 
@@ -97,9 +97,9 @@ export class Poster {
     const earlier = batch[0]?.attempt;
     const tag = earlier?.tag ?? randomUUID();
     const mayDuplicate = earlier !== undefined && !this.known.get(tag)?.ended;
-    const after = client.marks.lastTs;
+    const after = client.session.lastTs;
     this.known.delete(tag);
-    client.store.transaction(() => {
+    client.context.db.transaction(() => {
       for (const part of batch) {
         const hash = part.attempt && part.attempt.hash !== part.hash ? UNKNOWN_HASH : part.hash;
         client.outbox.amend(part, { attempt: { tag, at: Date.now(), hash } });
@@ -133,7 +133,7 @@ export class Poster {
 
     const stray = client.session.threadTs ? straySchema.safeParse(answer).data : undefined;
     if (stray && (await client.threadIsGone())) {
-      client.mark({ deleted: true });
+      client.noteDeleted();
       await client.change('chat.delete', { channel: client.channel, ts: stray.ts }, batch);
     }
   }
@@ -141,8 +141,8 @@ export class Poster {
   private async lookUp(client: ThreadClient, { tag, at }: Attempt): Promise<void> {
     const known = this.known.get(tag);
     const settled = known?.ended || known?.looked || Date.now() >= at + SETTLE_MS;
-    const after = client.marks.lastTs;
-    const [ts, twin] = await client.find(tag, {
+    const after = client.session.lastTs;
+    const [ts, duplicate] = await client.find(tag, {
       threadTs: client.session.threadTs,
       after,
       sentAt: at,
@@ -151,10 +151,10 @@ export class Poster {
     const type = batch[0]?.content.type;
     if (ts) {
       this.known.delete(tag);
-      client.store.transaction(() => {
+      client.context.db.transaction(() => {
         client.record(type === 'file' ? 'files.completeUploadExternal' : 'chat.postMessage', batch, { ts });
         this.arrived(client, batch, ts, (part) => part.attempt?.hash ?? part.hash);
-        if (twin) watchForDuplicate(client, { tag, keep: ts, after });
+        if (duplicate) watchForDuplicate(client, { tag, keep: ts, after });
       });
       for (const part of batch) discardSnapshot(client, part);
     } else if (settled && type === 'removed') {
@@ -168,14 +168,18 @@ export class Poster {
   private arrived(client: ThreadClient, batch: Part[], ts: string, shown: (part: Part) => string): void {
     for (const part of batch) client.outbox.delivered(part, shown(part), ts);
     attachWhatWasCut(client, batch);
-    if (client.session.threadTs) client.mark({ lastTs: ts });
-    else client.store.sessions.update(client.session.id, { threadTs: ts });
+    const { session } = client;
+    client.context.tables.sessions.notePost(session, ts);
+    if (!session.threadTs) client.report({ type: 'thread', sessionId: session.id, thread: { threadTs: ts } });
   }
 }
 
-function watchForDuplicate(client: ThreadClient, twin: { tag: string; keep: string; after?: string }): void {
+function watchForDuplicate(
+  client: ThreadClient,
+  duplicate: { tag: string; keep: string; after?: string },
+): void {
   for (const graceMs of DUPLICATE_CHECKS_MS) {
-    const content = { type: 'twin' as const, ...twin };
+    const content = { type: 'duplicate' as const, ...duplicate };
     client.outbox.put(client.session.id, randomUUID(), { content, graceMs, urgency: URGENCY.tidying });
   }
 }

@@ -1,4 +1,3 @@
-import type { Logger } from 'pino';
 import { msUntil } from '../../../domain/async.js';
 import type { SessionId } from '../../../domain/session.js';
 import { type Failure, failureOf } from '../api.js';
@@ -13,13 +12,13 @@ import {
   URGENCY,
 } from './outbox.js';
 import { Poster } from './poster.js';
+import type { SendContext } from './thread-client.js';
 import {
   attachWhatWasCut,
   type Job,
   onRejected,
   readMethod,
   ThreadClient,
-  type Wiring,
   wordingOf,
 } from './thread-client.js';
 
@@ -53,11 +52,8 @@ export class Sender {
   private timer?: NodeJS.Timeout;
   private waking = false;
 
-  constructor(
-    private readonly wiring: Wiring,
-    private readonly log: Logger,
-  ) {
-    wiring.signal.addEventListener('abort', () => clearTimeout(this.timer));
+  constructor(private readonly context: SendContext) {
+    context.signal.addEventListener('abort', () => clearTimeout(this.timer));
   }
 
   /** May be called inside a transaction: nothing is read until it has ended. */
@@ -82,13 +78,13 @@ export class Sender {
   }
 
   private tick(): void {
-    if (this.wiring.signal.aborted) return;
+    if (this.context.signal.aborted) return;
     clearTimeout(this.timer);
     let sleepMs = LONGEST_RETRY_MS;
     try {
       sleepMs = this.startJobs();
     } catch (error) {
-      this.log.error({ err: error }, 'Cannot read what waits for Slack');
+      this.context.log.error({ err: error }, 'Cannot read what waits for Slack');
     }
     if (sleepMs < Infinity) this.timer = setTimeout(() => this.tick(), sleepMs);
   }
@@ -112,13 +108,13 @@ export class Sender {
   }
 
   private jobsOf(sessionId: SessionId): { client: ThreadClient; lane: Lane; state: LaneState; job: Job }[] {
-    const session = this.wiring.store.sessions.get(sessionId);
-    const client = session?.channel ? new ThreadClient(this.wiring, session, session.channel) : undefined;
+    const session = this.context.tables.sessions.get(sessionId);
+    const client = session && new ThreadClient(this.context, session);
     const lanes = this.lanesOf(sessionId);
     const abandoned =
       session?.state === 'archived' && LANES.some((lane) => lanes[lane].failure?.kind === 'barred');
-    if (!client || client.marks.deleted || abandoned) {
-      this.wiring.outbox.deleteAll(sessionId);
+    if (!client || client.session.deleted || abandoned) {
+      this.context.outbox.deleteAll(sessionId);
       this.waiting.delete(sessionId);
       return [];
     }
@@ -166,7 +162,7 @@ export class Sender {
 
   private async onFailure(client: ThreadClient, state: LaneState, job: Job, failure: Failure): Promise<void> {
     if (state.failure?.error !== failure.error) {
-      this.log.warn(
+      this.context.log.warn(
         { sessionId: client.session.id, method: job.method, error: failure.error },
         'A Slack call failed',
       );
@@ -218,7 +214,7 @@ async function edit(client: ThreadClient, method: string, part: Part): Promise<v
 }
 
 async function postAgain(client: ThreadClient, part: Part): Promise<void> {
-  if (await client.threadIsGone()) client.mark({ deleted: true });
+  if (await client.threadIsGone()) client.noteDeleted();
   else client.outbox.amend(part, { ts: undefined, shown: undefined });
 }
 
@@ -229,7 +225,7 @@ export function nextAside(client: ThreadClient): Job | undefined {
   const { content, urgency, since, dueAt } = part;
   const run = async (): Promise<void> => {
     try {
-      if (content.type === 'twin') await deleteDuplicates(client, part, content);
+      if (content.type === 'duplicate') await deleteDuplicates(client, part, content);
       if (content.type === 'reaction') {
         const args = { channel: content.to.channel, timestamp: content.to.ts, name: content.name };
         await client.change('reactions.add', args, [part]);
@@ -241,14 +237,14 @@ export function nextAside(client: ThreadClient): Job | undefined {
     }
     client.outbox.delivered(part, part.hash);
   };
-  const method = content.type === 'twin' ? readMethod(client.session.threadTs) : 'reactions.add';
+  const method = content.type === 'duplicate' ? readMethod(client.session.threadTs) : 'reactions.add';
   return { method, urgency, since, dueAt, run };
 }
 
 async function deleteDuplicates(
   client: ThreadClient,
   part: Part,
-  { tag, keep, after }: Extract<Content, { type: 'twin' }>,
+  { tag, keep, after }: Extract<Content, { type: 'duplicate' }>,
 ): Promise<void> {
   const threadTs = client.session.threadTs === keep ? undefined : client.session.threadTs;
   for (const ts of await client.find(tag, { threadTs, after, sentAt: part.since })) {

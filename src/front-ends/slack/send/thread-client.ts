@@ -1,12 +1,14 @@
 import { randomUUID } from 'node:crypto';
 import { z } from 'zod';
+import type { Report } from '../../../api/engine.js';
+import { audit } from '../../../api/engine.js';
 import { HERO } from '../../../domain/actor.js';
-import type { Session, SessionId } from '../../../domain/session.js';
-import type { Store } from '../../../engine/store.js';
 import { type Failure, failureOf, isNoThread, pagesOf, type SlackApi } from '../api.js';
+import type { SlackContext } from '../context.js';
 import { answersFor, metadataOf } from '../metadata.js';
 import { merge, type Rendered } from '../render/blocks.js';
 import { asBareText, asPlainBlocks, textOf } from '../render/plain-text.js';
+import type { SlackSession } from '../tables.js';
 import { type Outbox, type Part, URGENCY } from './outbox.js';
 
 /** How far Slack's clock may be from this machine's. */
@@ -25,23 +27,8 @@ const pageSchema = z.object({
   ),
 });
 
-const marksSchema = z.object({ lastTs: z.string().optional(), deleted: z.boolean().optional() });
-
-/** What is known of a thread in Slack: Hero's newest post there, and whether someone deleted it. */
-export type Marks = z.output<typeof marksSchema>;
-
-export function marksOf(store: Store, sessionId: SessionId): Marks {
-  return marksSchema.parse(store.cursors.get(marksName(sessionId)) ?? {});
-}
-
-const marksName = (sessionId: SessionId): string => `slack-posted:${sessionId}`;
-
-export interface Wiring {
-  store: Store;
-  api: SlackApi;
+export interface SendContext extends SlackContext {
   outbox: Outbox;
-  /** Once it fires, the store may be closed. */
-  signal: AbortSignal;
 }
 
 /** The next thing to do in one lane of one thread. */
@@ -56,33 +43,35 @@ export interface Job {
 
 /** The way to one session's thread in Slack. */
 export class ThreadClient {
-  readonly store: Store;
   readonly api: SlackApi;
   readonly outbox: Outbox;
   readonly signal: AbortSignal;
+  readonly channel: string;
 
   constructor(
-    wiring: Wiring,
-    readonly session: Session,
-    readonly channel: string,
+    readonly context: SendContext,
+    readonly session: SlackSession,
   ) {
-    ({ store: this.store, api: this.api, outbox: this.outbox, signal: this.signal } = wiring);
+    ({ api: this.api, outbox: this.outbox, signal: this.signal } = context);
+    this.channel = session.channel;
   }
 
-  get marks(): Marks {
-    return marksOf(this.store, this.session.id);
+  noteDeleted(): void {
+    this.context.tables.sessions.noteDeleted(this.session.id);
   }
 
-  mark(changes: Marks): void {
-    this.store.cursors.set(marksName(this.session.id), { ...this.marks, ...changes });
+  /** The engine goes on without a report that fails. */
+  report(report: Report): void {
+    const { engine, log } = this.context;
+    engine.report(report).catch((err: unknown) => log.warn({ err }, 'Could not report to the engine'));
   }
 
   metadata(tag: string, parts: Part[]): object {
     return metadataOf({
       id: tag,
       session: this.session.id,
-      answers: answersFor(parts.map(({ trail }) => trail)),
-      secrets: answersFor(parts.filter(({ refusesSecret }) => refusesSecret).map(({ trail }) => trail)),
+      answers: answersFor(parts.map(({ traceId }) => traceId)),
+      secrets: answersFor(parts.filter(({ refusesSecret }) => refusesSecret).map(({ traceId }) => traceId)),
     });
   }
 
@@ -101,9 +90,9 @@ export class ThreadClient {
     });
     this.signal.throwIfAborted();
     const ts = 'ts' in result && typeof result.ts === 'string' ? result.ts : target;
-    this.store.transaction(() => {
-      this.record(method, behind, { ts });
+    this.context.db.transaction(() => {
       then?.(ts);
+      this.record(method, behind, { ts });
     });
     return result;
   }
@@ -119,13 +108,13 @@ export class ThreadClient {
     return gone;
   }
 
-  /** One entry for each trail, so that every input of a merged message leads to it. */
+  /** One entry for each trace id, so that every input of a merged message leads to it. */
   record(method: string, behind: Part[], outcome: { ts?: string; error?: string }): void {
     if (this.api.repeatsFailure(`${method} ${this.session.id}`, outcome.error)) return;
-    const trails = new Set(behind.flatMap(({ trail }) => trail ?? []));
-    for (const trail of trails.size > 0 ? trails : [undefined]) {
+    const traceIds = new Set(behind.flatMap(({ traceId }) => traceId ?? []));
+    for (const traceId of traceIds.size > 0 ? traceIds : [undefined]) {
       const event = { kind: 'slack.sent' as const, method, channel: this.channel, ...outcome };
-      this.store.journal.append(this.session.id, event, { actor: HERO, trail });
+      audit(this.context, this.session.id, event, { actor: HERO, traceId });
     }
   }
 
@@ -199,5 +188,9 @@ export function attachWhatWasCut(client: ThreadClient, parts: Part[]): void {
     title: 'The whole message',
     source: textOf(message.blocks),
   };
-  client.outbox.put(client.session.id, randomUUID(), { content, urgency: URGENCY.final, trail: first.trail });
+  client.outbox.put(client.session.id, randomUUID(), {
+    content,
+    urgency: URGENCY.final,
+    traceId: first.traceId,
+  });
 }

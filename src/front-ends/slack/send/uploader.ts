@@ -1,4 +1,7 @@
+import { buffer } from 'node:stream/consumers';
 import { z } from 'zod';
+import { conversationAfter } from '../../../api/journal-reader.js';
+import { codeOf } from '../../../domain/errors.js';
 import { failureOf, mayHaveWorked } from '../api.js';
 import { byteSize } from '../render/blocks.js';
 import { renderNotice } from '../render/notice.js';
@@ -44,9 +47,9 @@ export class Uploader {
 }
 
 /** For a part that Slack has, or will never take. */
-export function discardSnapshot({ store }: ThreadClient, { sessionId, content }: Part): void {
+export function discardSnapshot(client: ThreadClient, { sessionId, content }: Part): void {
   const snapshot = content.type === 'file' && snapshotOf(content);
-  if (snapshot) void store.snapshots.discard(sessionId, snapshot);
+  if (snapshot) client.report({ type: 'file', sessionId, snapshot });
 }
 
 function snapshotOf({ source }: File): string | undefined {
@@ -61,7 +64,9 @@ function sayInstead({ outbox }: ThreadClient, part: Part, warning: string): void
 async function contentOf(client: ThreadClient, { source }: File): Promise<Blob | undefined> {
   if (typeof source === 'string') return new Blob([source]);
   if (!('snapshot' in source)) return readOutput(client, source);
-  const content = await client.store.snapshots.read(client.session.id, source.snapshot);
+  const content = await client.context.engine
+    .open({ name: 'file', sessionId: client.session.id, snapshot: source.snapshot })
+    .then(buffer, (error: unknown) => (codeOf(error) === 'not_found' ? undefined : Promise.reject(error)));
   client.signal.throwIfAborted();
   return content && new Blob([new Uint8Array(content)]);
 }
@@ -87,19 +92,19 @@ async function send(client: ThreadClient, part: Part, { name, title }: File, con
 }
 
 async function readOutput(
-  { store, session, signal }: ThreadClient,
+  { context, session, signal }: ThreadClient,
   { fromSeq, toSeq, bytes }: OutputRange,
 ): Promise<Blob> {
   const query = {
     sessionId: session.id,
     kinds: ['output', 'output.skipped'],
     after: fromSeq - 1,
-    before: toSeq + 1,
   };
   const pieces: { blob: Blob; printed: number }[] = [];
   let kept = 0;
-  for await (const { event } of store.journal.scan(query)) {
+  for await (const { entry, event } of conversationAfter(context.engine, query)) {
     signal.throwIfAborted();
+    if (entry.seq > toSeq) break;
     if (event.kind === 'output.skipped') {
       pieces.push({ blob: new Blob([`[${byteSize(event.bytes)} skipped: it came too fast]\n`]), printed: 0 });
     } else if (event.kind === 'output') {

@@ -4,8 +4,8 @@ import { headOf, tailOf } from '../../../domain/text.js';
 import { code, PAGE_CHARS, plainAside, type Rendered, summary } from '../render/blocks.js';
 import { MARKDOWN_CHARS, markdownPages } from '../render/markdown.js';
 import { textOf } from '../render/plain-text.js';
-import { hideProgressIfUnsent } from './apply.js';
-import type { Thread, Turn } from './thread.js';
+import type { Thread, TurnView } from './thread.js';
+import { hideProgressIfUnsent } from './thread.js';
 
 /** A longer answer gets an excerpt and a file. */
 const INLINE_CHARS = 3 * MARKDOWN_CHARS;
@@ -24,7 +24,7 @@ function pagesOf(markdown: string): Rendered[] {
 
 export function onAnswerDraft(
   thread: Thread,
-  turn: Turn,
+  turn: TurnView,
   { messageId, text }: Extract<Draft, { type: 'message' }>,
 ): void {
   if (thread.session.streaming !== 'live' || turn.finishedMessages.includes(messageId)) return;
@@ -68,7 +68,7 @@ function excerptOf(pages: Rendered[]): Rendered[] {
 }
 
 /** An answer that was cut short stays as far as it got. */
-export function endAnswers(thread: Thread, turn: Turn): void {
+export function endAnswers(thread: Thread, turn: TurnView): void {
   for (const [messageId, pages] of Object.entries(turn.streaming)) {
     for (let page = 0; page < pages; page++) thread.seal(`${keyOf(messageId)}:${page}`);
   }

@@ -1,6 +1,13 @@
-import type { Draft, Entry, EventOf, HoldReason, InputEvent, RequestEvent } from '../../../domain/events.js';
+import type { ConversationEvent, Turn, TurnEnding } from '../../../api/conversation.js';
+import { fold } from '../../../api/conversation.js';
+import type { JournalHandler } from '../../../api/journal-reader.js';
+import { codeOf } from '../../../domain/errors.js';
+import type { Draft, Entry, EventOf, HoldReason, InputEvent } from '../../../domain/events.js';
+import { AUDIT_ONLY_KINDS, EVENT_KINDS } from '../../../domain/events.js';
+import type { Session, SessionId } from '../../../domain/session.js';
 import { headOf, oneLine } from '../../../domain/text.js';
-import type { Journal } from '../../../engine/journal/journal.js';
+import { DocumentTable } from '../../../store/database.js';
+import type { SlackContext } from '../context.js';
 import { ACCEPTED_REACTION } from '../metadata.js';
 import {
   calling,
@@ -21,13 +28,13 @@ import {
   renderNotice,
   renderProgress,
   renderStep,
-  stepTitle,
 } from '../render/notice.js';
 import { attachmentOf, renderOpenRequest, renderSettledRequest } from '../render/request.js';
-import { CARD, URGENCY } from '../send/outbox.js';
+import { CARD, type Outbox, URGENCY } from '../send/outbox.js';
 import { endAnswers, onAnswer, onAnswerDraft } from './answers.js';
 import { breakOutput, endOutput, onOutput, onPruned, onTerminalDraft, screenKey } from './output.js';
-import type { Thread, Turn } from './thread.js';
+import type { ThreadState, TurnView } from './thread.js';
+import { hideProgressIfUnsent, progressKey, Thread } from './thread.js';
 
 /** A quick turn is back to `idle` within this time, and then costs no edit of the card. */
 const CARD_GRACE_MS = 700;
@@ -40,26 +47,77 @@ const GRACE_MS = 700;
 
 const LEVEL_ICONS = { info: '', warning: '⚠️ ', error: '❌ ' };
 
-/** Brings what the thread should show up to date with one entry. */
-export function applyEntry(thread: Thread, entry: Entry, journal: Journal): void {
-  const { event } = entry;
-  const { turn } = thread.state;
+const SHOWN_KINDS = EVENT_KINDS.filter(
+  (kind) => !AUDIT_ONLY_KINDS.includes(kind) && kind !== 'command.refused',
+);
+
+/** Turns each session's conversation into the parts of its thread. */
+export function threadWriter(
+  { db, tables, log }: Omit<SlackContext, 'signal'>,
+  outbox: Outbox,
+): JournalHandler {
+  const states = new DocumentTable<Record<SessionId, ThreadState>>(db, 'slack_thread_states');
+  const saved = new WeakSet<Session>();
+
+  function change(session: Session, traceId: string | undefined, work: (thread: Thread) => void): void {
+    const stored = session.origin && states.get(session.id);
+    if (!session.origin || (!stored && session.state === 'archived')) return;
+    try {
+      db.transaction(() => {
+        const thread = new Thread(
+          session,
+          stored ?? { serial: 0, lastOutputSeq: 0, conversation: {} },
+          outbox,
+          traceId,
+        );
+        if (!stored) showCard(thread);
+        work(thread);
+        states.set(session.id, thread.state);
+      });
+    } catch (error) {
+      if (codeOf(error)?.startsWith('SQLITE_')) throw error;
+      // One entry that cannot be shown must not stop every thread for good.
+      log.error({ err: error, sessionId: session.id }, 'Cannot show an entry in Slack');
+    }
+  }
+
+  return {
+    name: 'slack-delivery',
+    kinds: SHOWN_KINDS,
+    onEntry(entry, session) {
+      const { event, traceId } = entry;
+      if (!saved.has(session)) tables.sessions.save(session);
+      saved.add(session);
+      if (event.kind === 'command' && event.verb !== 'key') return;
+      change(session, traceId, (thread) => {
+        for (const each of fold(thread.state.conversation, entry)) applyEvent(thread, entry, each);
+      });
+      if (event.kind !== 'session.state' || event.to !== 'archived') return;
+      outbox.seal(session.id, CARD);
+      states.delete(session.id);
+    },
+    onDraft: (draft, session) => change(session, undefined, (thread) => applyDraft(thread, draft)),
+  };
+}
+
+function applyEvent(thread: Thread, entry: Entry, event: ConversationEvent): void {
+  const { state, session } = thread;
   switch (event.kind) {
     case 'session.state':
-      if (event.to === 'closed') closeThread(thread, entry.at);
+      if (event.to === 'closed') breakOutput(thread);
       showCard(thread);
       break;
     case 'session.changed':
       showCard(thread);
       break;
     case 'session.ended':
-      closeThread(thread, entry.at);
+      breakOutput(thread);
       showCard(thread);
       thread.say(renderNotice({ text: `This session has ended. Audit chain head: \`${event.chainHead}\`` }));
       break;
     case 'turn.started':
-      onTurnStarted(thread, entry, event.turnId);
-      quoteDelivered(thread, journal);
+      breakOutput(thread);
+      state.turn = { id: event.turnId, attendedAt: entry.at, streaming: {}, finishedMessages: [] };
       break;
     case 'turn.ended':
       endTurn(thread, entry.at, event);
@@ -83,10 +141,10 @@ export function applyEntry(thread: Thread, entry: Entry, journal: Journal): void
       onAnswer(thread, event);
       break;
     case 'step':
-      if (turn) onStep(thread, turn, event);
+      onStep(thread, event);
       break;
     case 'files.changed':
-      thread.say(renderChanges(thread.session.id, event.summary));
+      thread.say(renderChanges(session.id, event.summary));
       break;
     case 'file':
       thread.attach(event.name, event.title, { snapshot: event.snapshot });
@@ -94,18 +152,20 @@ export function applyEntry(thread: Thread, entry: Entry, journal: Journal): void
     case 'notice':
       onNotice(thread, event);
       break;
-    case 'input.queued':
-    case 'input.held':
-    case 'input.dispatched':
-    case 'input.accepted':
-    case 'input.refused':
-    case 'input.uncertain':
-      onInput(thread, entry, event, journal);
+    case 'input.delivered': {
+      // Not when it is queued: what is sent to a shell may turn out to be the answer to a password prompt.
+      const { source, text } = event.queued.event;
+      if (!source && session.inputKind === 'commands') quoteInput(thread, originOf(event.queued), text);
       break;
+    }
     case 'request.opened':
-    case 'request.answered':
-    case 'request.closed':
-      onRequest(thread, entry, event, journal);
+      onRequestOpened(thread, entry, event);
+      break;
+    case 'request.settled':
+      onRequestSettled(thread, entry, event);
+      break;
+    default:
+      if ('inputId' in event) onInput(thread, entry, event);
   }
 }
 
@@ -125,11 +185,6 @@ export function showCard(thread: Thread): void {
   else thread.show(CARD, card, 0, URGENCY.final);
 }
 
-function closeThread(thread: Thread, at: number): void {
-  endTurn(thread, at, { outcome: 'interrupted' });
-  breakOutput(thread);
-}
-
 function onNotice(thread: Thread, { level, text, block = '' }: EventOf<'notice'>): void {
   const long = block.length > NOTICE_BLOCK_CHARS;
   const notice = renderNotice({ text: LEVEL_ICONS[level] + text, block: long ? '' : block });
@@ -138,40 +193,28 @@ function onNotice(thread: Thread, { level, text, block = '' }: EventOf<'notice'>
   if (long) thread.attach(block.startsWith('diff ') ? 'changes.diff' : 'details.txt', 'Details', block);
 }
 
-type Ending = Omit<EventOf<'turn.ended'>, 'kind' | 'turnId'>;
-
-export function onTurnStarted(thread: Thread, { at, trail }: Entry, turnId: string): void {
-  const { state } = thread;
-  endTurn(thread, at, { outcome: 'done' });
-  breakOutput(thread);
-  state.turn = {
-    id: turnId,
-    startedAt: at,
-    attendedAt: at,
-    trail: trail ?? state.nextTrail,
-    runningSteps: {},
-    streaming: {},
-    finishedMessages: [],
-  };
-  state.nextTrail = undefined;
-}
-
-export function endTurn(thread: Thread, at: number, ending: Ending): void {
-  const { turn } = thread.state;
-  const { owner, reads } = thread.session;
+function endTurn(thread: Thread, at: number, { turn, ...ending }: TurnEnding & { turn?: Turn }): void {
+  const { turn: view } = thread.state;
+  const { owner, inputKind } = thread.session;
   const remark = remarkOn(ending);
-  if (turn) {
-    thread.seal(screenKey(turn));
-    endAnswers(thread, turn);
-    endSteps(thread, turn, at - turn.startedAt);
-    if (reads === 'commands') endOutput(thread, turn, ending.outcome !== 'done', remark);
+  if (turn && view) {
+    thread.seal(screenKey(view));
+    endAnswers(thread, view);
+    endSteps(thread, turn, view, at - turn.startedAt);
+    if (inputKind === 'commands') endOutput(thread, view, ending.outcome !== 'done', remark);
     else if (remark && ending.outcome !== 'failed') thread.say(quietLine(remark));
   }
 
   if (ending.outcome === 'failed') {
     const text = ending.error ?? 'The turn failed. `!screen` shows the terminal; reply to try again.';
     thread.say(calling(owner, renderNotice({ text: `❌ ${text}` })));
-  } else if (turn && ending.outcome === 'done' && at - turn.attendedAt >= LONG_TURN_MS && callOf(owner)) {
+  } else if (
+    turn &&
+    view &&
+    ending.outcome === 'done' &&
+    at - view.attendedAt >= LONG_TURN_MS &&
+    callOf(owner)
+  ) {
     // Its own message, because a mention that an edit adds notifies nobody.
     const text = `${callOf(owner)}Finished after ${duration(at - turn.startedAt)}.`;
     thread.say({ text, blocks: [section(text)] });
@@ -179,7 +222,7 @@ export function endTurn(thread: Thread, at: number, ending: Ending): void {
   thread.state.turn = undefined;
 }
 
-function remarkOn({ outcome, exitCode }: Ending): string | undefined {
+function remarkOn({ outcome, exitCode }: TurnEnding): string | undefined {
   if (outcome === 'interrupted') return exitCode ? `Interrupted (exit code ${exitCode})` : 'Interrupted';
   if (outcome === 'lost') return 'Cut short: the program went away';
   if (exitCode) return `✗ exit code ${exitCode}`;
@@ -193,81 +236,54 @@ const HOLD_WORDS: Partial<Record<HoldReason, string>> = {
     'Your message is held until the open request is answered. A reply does not answer it: use its buttons.',
 };
 
-export function onInput(thread: Thread, entry: Entry, event: InputEvent, journal: Journal): void {
-  const { state } = thread;
-  const tell = (text: string): void =>
+function onInput(thread: Thread, entry: Entry, event: InputEvent): void {
+  const { state, session } = thread;
+  const say = (text: string): void =>
     thread.say(renderNotice({ text }), 'secret' in event ? event.secret : undefined);
-  if (event.kind !== 'input.held' && event.inputId === state.lastWaiting) state.lastWaiting = undefined;
+  const source = 'source' in event ? event.source : undefined;
+  // For an input that is never quoted, where it came from, so that the thread makes sense.
+  const isUnquoted =
+    !source && session.inputKind === 'commands' && state.conversation.lastDelivered !== event.inputId;
+  const from = isUnquoted ? ` (input from ${placeOf(entry.actor)})` : '';
   switch (event.kind) {
     case 'input.queued':
-      state.lastWaiting = event.inputId;
-      if (event.source) return;
-      // What is sent to a shell may turn out to be the answer to a password prompt.
-      if (thread.session.reads === 'commands')
-        state.unquoted = { ...state.unquoted, [event.inputId]: entry.seq };
-      else quoteInput(thread, originOf(entry), event.text);
-      return;
+      if (!source && session.inputKind === 'prose') quoteInput(thread, originOf(entry), event.text);
+      break;
     case 'input.held': {
-      if (state.dispatched === event.inputId) state.dispatched = undefined;
       const words = HOLD_WORDS[event.why];
       if (!words || state.held === event.why) return;
       state.held = event.why;
-      tell(words);
-      return;
+      say(words);
+      break;
     }
     case 'input.dispatched':
       state.held = undefined;
-      state.nextTrail = entry.trail;
-      state.dispatched = event.inputId;
       breakOutput(thread);
       if (state.turn) state.turn.attendedAt = entry.at;
-      return;
+      break;
     case 'input.accepted':
-      quoteDelivered(thread, journal);
-      if (event.source)
-        thread.add({ type: 'reaction', to: event.source, name: ACCEPTED_REACTION }, URGENCY.decoration);
-      if (event.program) tellOfProgram(thread, event.program, entry.trail);
-      return;
+      if (source) {
+        const to = { channel: `${source.channel}`, ts: `${source.ts}` };
+        thread.add({ type: 'reaction', to, name: ACCEPTED_REACTION }, URGENCY.decoration);
+      }
+      if (!event.program || state.turn?.toldOfProgram) return;
+      if (state.turn) state.turn.toldOfProgram = true;
+      thread.say(
+        quietLine(`Sent to ${oneLine(event.program, 100)}, which is still running. !interrupt stops it.`),
+      );
+      break;
     case 'input.refused':
       state.held = undefined;
-      tell(
-        `⚠️ ${event.action ? 'Not done' : 'Not delivered'}${unquotedOrigin(thread, entry, event)}. ${event.why}`,
-      );
-      return;
+      say(`⚠️ ${event.action ? 'Not done' : 'Not delivered'}${from}. ${event.why}`);
+      break;
     case 'input.uncertain':
-      tell(
-        `⚠️ Delivery is uncertain${unquotedOrigin(thread, entry, event)}, and Hero will not send it twice. ${event.why}`,
-      );
+      say(`⚠️ Delivery is uncertain${from}, and Hero will not send it twice. ${event.why}`);
+      break;
   }
-}
-
-/** Quotes the input that was dispatched last, if that was put off. Call it when the shell is known to have taken it. */
-export function quoteDelivered(thread: Thread, journal: Journal): void {
-  const { unquoted = {}, dispatched = 0 } = thread.state;
-  const seq = unquoted[dispatched];
-  if (seq === undefined) return;
-  delete unquoted[dispatched];
-  const [queued] = journal.read({ after: seq - 1, before: seq + 1 });
-  if (queued?.event.kind === 'input.queued') quoteInput(thread, originOf(queued), queued.event.text);
-}
-
-/** For an input that is never quoted, where it came from, so that the thread makes sense. */
-function unquotedOrigin({ state }: Thread, { actor }: Entry, { inputId }: InputEvent): string {
-  if (state.unquoted?.[inputId] === undefined) return '';
-  delete state.unquoted[inputId];
-  return ` (input from ${placeOf(actor)})`;
 }
 
 function originOf({ actor }: Entry): string {
   return actor.via === 'slack' ? 'Sent with a Slack command' : `Sent from ${placeOf(actor)}`;
-}
-
-function tellOfProgram(thread: Thread, program: string, trail?: string): void {
-  const { turn } = thread.state;
-  if (turn) turn.trail = trail ?? turn.trail;
-  if (turn?.toldOfProgram) return;
-  if (turn) turn.toldOfProgram = true;
-  thread.say(quietLine(`Sent to ${oneLine(program, 100)}, which is still running. !interrupt stops it.`));
 }
 
 /** Input that the thread would otherwise not show. */
@@ -278,79 +294,68 @@ export function quoteInput(thread: Thread, origin: string, text: string): void {
   if (long) thread.attach('input.txt', origin, text);
 }
 
-export function onRequest(thread: Thread, entry: Entry, event: RequestEvent, journal: Journal): void {
+function onRequestOpened(
+  thread: Thread,
+  { at }: Entry,
+  { request, requestId }: EventOf<'request.opened'>,
+): void {
   const { state, session } = thread;
-  const key = `request:${event.requestId}`;
-  if (event.kind === 'request.opened') {
-    const { request, requestId } = event;
-    state.requests[requestId] = { seq: entry.seq };
-    breakOutput(thread);
-    hideProgressIfUnsent(thread);
-    const file = attachmentOf(request);
-    if (file) thread.attach(file.name, file.name, file.text);
-    const continued = request.type === 'dialog' && entry.at - (state.dialogClosedAt ?? 0) < SAME_DIALOG_MS;
-    const to = { session: session.id, request: requestId };
-    thread.show(
-      key,
-      renderOpenRequest(request, to, continued ? '' : callOf(session.owner)),
-      0,
-      URGENCY.request,
-    );
-    return;
-  }
-
-  const open = state.requests[event.requestId];
-  const opened = open && journal.read({ after: open.seq - 1, before: open.seq + 1 })[0]?.event;
-  if (!open || opened?.kind !== 'request.opened') return;
-  if (state.turn) state.turn.attendedAt = entry.at;
-  if (event.kind === 'request.answered') {
-    open.given = { answer: event.answer, by: entry.actor };
-    thread.show(key, renderSettledRequest(opened.request, open), 0, URGENCY.request);
-    return;
-  }
-  thread.finish(key, renderSettledRequest(opened.request, { given: open.given, how: event.how }));
-  delete state.requests[event.requestId];
-  state.held = undefined;
-  if (opened.request.type === 'dialog') state.dialogClosedAt = entry.at;
+  breakOutput(thread);
+  hideProgressIfUnsent(thread);
+  const file = attachmentOf(request);
+  if (file) thread.attach(file.name, file.name, file.text);
+  const continued = request.type === 'dialog' && at - (state.dialogClosedAt ?? 0) < SAME_DIALOG_MS;
+  const card = renderOpenRequest(
+    request,
+    { session: session.id, request: requestId },
+    continued ? '' : callOf(session.owner),
+  );
+  thread.show(`request:${requestId}`, card, 0, URGENCY.request);
 }
 
-const progressKey = (turn: Turn): string => `progress:${turn.id}`;
+function onRequestSettled(
+  thread: Thread,
+  { at }: Entry,
+  event: Extract<ConversationEvent, { kind: 'request.settled' }>,
+): void {
+  const { state } = thread;
+  const key = `request:${event.requestId}`;
+  const card = renderSettledRequest(event.request, event);
+  if (state.turn) state.turn.attendedAt = at;
+  if (!event.how) {
+    thread.show(key, card, 0, URGENCY.request);
+    return;
+  }
+  thread.finish(key, card);
+  state.held = undefined;
+  if (event.request.type === 'dialog') state.dialogClosedAt = at;
+}
+
 const stepKey = (stepId: string): string => `step:${stepId}`;
 
-export function onStep(thread: Thread, turn: Turn, step: EventOf<'step'>): void {
+function onStep(thread: Thread, step: EventOf<'step'>): void {
   const { stepId, status } = step;
-  const known = Object.hasOwn(turn.runningSteps, stepId);
-  turn.progress = {
-    steps: (turn.progress?.steps ?? 0) + (known ? 0 : 1),
-    failed: (turn.progress?.failed ?? 0) + (status === 'failed' ? 1 : 0),
-    latest: stepTitle(step.title),
-  };
-  if (status === 'running') turn.runningSteps[stepId] = turn.progress.latest;
-  else delete turn.runningSteps[stepId];
-
+  const { turn, conversation } = thread.state;
+  const progress = conversation.turn?.progress;
+  if (!turn || !progress) return;
   const { verbose } = thread.session;
-  if (!verbose) thread.show(progressKey(turn), renderProgress(turn.progress), GRACE_MS);
+  if (!verbose) thread.show(progressKey(turn), renderProgress(progress), GRACE_MS);
   if (!verbose && !thread.isOpen(stepKey(stepId))) return;
   if (status === 'running') thread.show(stepKey(stepId), renderStep(step), GRACE_MS);
   else thread.finish(stepKey(stepId), renderStep(step));
   turn.spoke = true;
 }
 
-/** A progress line must not hold up what is worth more. The next step brings it back, below. */
-export function hideProgressIfUnsent(thread: Thread): void {
-  if (thread.state.turn) thread.dropIfUnsent(progressKey(thread.state.turn));
-}
-
-export function endSteps(thread: Thread, turn: Turn, tookMs: number): void {
+export function endSteps(thread: Thread, turn: Turn, view: TurnView, tookMs: number): void {
   for (const [stepId, title] of Object.entries(turn.runningSteps)) {
     if (thread.isOpen(stepKey(stepId)))
       thread.finish(stepKey(stepId), quietLine(`${title} (did not finish)`));
   }
   if (!turn.progress) return;
-  if (turn.spoke && !thread.mayBeShown(progressKey(turn))) hideProgressIfUnsent(thread);
+  if (view.spoke && !thread.mayBeShown(progressKey(view))) hideProgressIfUnsent(thread);
   else
     thread.finish(
-      progressKey(turn),
+      progressKey(view),
       renderProgress(turn.progress, tookMs, Object.keys(turn.runningSteps).length),
     );
 }

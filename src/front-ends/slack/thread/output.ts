@@ -10,7 +10,7 @@ import {
   summary,
 } from '../render/blocks.js';
 import { renderNotice } from '../render/notice.js';
-import type { OutputRun, Thread, Turn } from './thread.js';
+import type { OutputRun, Thread, TurnView } from './thread.js';
 
 const MOST_PAGES = 3;
 const EXCERPT_HEAD_LINES = 15;
@@ -22,7 +22,7 @@ const GRACE = { graceMs: 400 };
 /** A draft holds whatever has not scrolled off the terminal, so it can be a screenful. */
 const UNFINISHED_CHARS = 2 * PAGE_CHARS;
 
-export const screenKey = (turn: Turn): string => `screen:${turn.id}:${turn.screens ?? 0}`;
+export const screenKey = (turn: TurnView): string => `screen:${turn.id}:${turn.screens ?? 0}`;
 
 function runOf(thread: Thread): OutputRun {
   thread.state.run ??= {
@@ -71,12 +71,12 @@ export function onPruned(thread: Thread, { kinds, throughSeq, bytes }: EventOf<'
   if (run?.printed.head && (run.fromSeq ?? Infinity) <= throughSeq) {
     run.pruned += bytes;
     showRun(thread, run);
-  } else if (throughSeq > lastOutputSeq && thread.session.reads === 'commands') {
+  } else if (throughSeq > lastOutputSeq && thread.session.inputKind === 'commands') {
     thread.say(renderNotice({ text: `The oldest ${byteSize(bytes)} of output was dropped to save space.` }));
   }
 }
 
-export function onTerminalDraft(thread: Thread, turn: Turn, { type, text }: Draft): void {
+export function onTerminalDraft(thread: Thread, turn: TurnView, { type, text }: Draft): void {
   if (type === 'screen') {
     if (text.trim() === '') return;
     const screen = code(headOf(text.trimEnd(), 3 * PAGE_CHARS));
@@ -125,14 +125,14 @@ function withoutLines(text: string, lines: string[] = []): { fresh: string; awai
  * `ending` says how the command ended, where its output does not. One that was `cutShort` keeps its draft, since
  * the journal may never get those lines.
  */
-export function endOutput(thread: Thread, turn: Turn, cutShort: boolean, ending?: string): void {
+export function endOutput(thread: Thread, turn: TurnView, cutShort: boolean, ending?: string): void {
   const run = runOf(thread);
   if (!cutShort) run.unfinished = '';
   const silent = run.printed.text.trim() === '' && !run.printed.head;
   const earlier = run.pages === 0 && turn.spoke;
   const plainEnd = earlier ? '✓ Done' : '✓ Done, no output';
   // In a burst of commands, the last one speaks for those that had nothing to say.
-  const isLast = thread.state.lastWaiting === undefined;
+  const isLast = thread.state.conversation.lastWaiting === undefined;
   closeRun(thread, run, ending ?? (silent && isLast ? plainEnd : undefined));
 }
 

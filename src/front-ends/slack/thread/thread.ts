@@ -1,9 +1,7 @@
-import type { Actor } from '../../../domain/actor.js';
+import type { Conversation } from '../../../api/conversation.js';
 import type { HoldReason } from '../../../domain/events.js';
-import type { Answer } from '../../../domain/request.js';
 import type { Session } from '../../../domain/session.js';
 import type { Rendered } from '../render/blocks.js';
-import type { Progress } from '../render/notice.js';
 import { type Content, type Outbox, URGENCY } from '../send/outbox.js';
 import type { Printed } from './output.js';
 
@@ -19,12 +17,11 @@ export interface OutputRun {
   pruned: number;
 }
 
-export interface Turn {
+/** How the thread shows the turn in progress. */
+export interface TurnView {
   id: string;
-  startedAt: number;
   /** When a person last had a hand in it. */
   attendedAt: number;
-  trail?: string;
   /** Whether the thread shows any output or answer of it. */
   spoke?: boolean;
   toldOfProgram?: boolean;
@@ -32,9 +29,6 @@ export interface Turn {
   screens?: number;
   /** Lines of a draft that a reply left behind in the message above it. The journal has yet to tell them. */
   shownAbove?: string[];
-  progress?: Progress;
-  /** Titles by step id. */
-  runningSteps: Record<string, string>;
   /** Page counts by message id. */
   streaming: Record<string, number>;
   finishedMessages: string[];
@@ -44,25 +38,13 @@ export interface Turn {
 export interface ThreadState {
   /** Keeps the keys of parts apart. */
   serial: number;
-  turn?: Turn;
+  conversation: Conversation;
+  turn?: TurnView;
   run?: OutputRun;
   lastOutputSeq: number;
-  /** The id of the newest input, until it is dispatched or refused. */
-  lastWaiting?: number;
-  /** The id of the input that was last dispatched. */
-  dispatched?: number;
-  /** By input id, the entry that queued each input that is quoted only once it is delivered. */
-  unquoted?: Record<number, number>;
   /** Why the user was last told that input waits. */
   held?: HoldReason;
-  requests: Record<string, { seq: number; given?: { answer: Answer; by: Actor } }>;
   dialogClosedAt?: number;
-  /** The trail of the input that was last dispatched, until a turn takes it. */
-  nextTrail?: string;
-}
-
-export function newThreadState(): ThreadState {
-  return { serial: 0, lastOutputSeq: 0, requests: {} };
 }
 
 /** One session's thread, while one entry or draft is applied to it. */
@@ -71,7 +53,7 @@ export class Thread {
     readonly session: Session,
     readonly state: ThreadState,
     private readonly outbox: Outbox,
-    private readonly trail?: string,
+    private readonly traceId?: string,
   ) {}
 
   newKey(): string {
@@ -81,7 +63,7 @@ export class Thread {
 
   /** Adds something that will not change. */
   add(content: Content, urgency: number = URGENCY.final): void {
-    this.outbox.put(this.session.id, this.newKey(), { content, urgency, trail: this.cause });
+    this.outbox.put(this.session.id, this.newKey(), { content, urgency, traceId: this.cause });
   }
 
   say(message: Rendered, refusesSecret?: boolean): void {
@@ -89,7 +71,7 @@ export class Thread {
     this.outbox.put(this.session.id, this.newKey(), {
       content,
       urgency: URGENCY.final,
-      trail: this.cause,
+      traceId: this.cause,
       refusesSecret,
     });
   }
@@ -101,13 +83,13 @@ export class Thread {
   /** Shows a message that may change again. */
   show(key: string, message: Rendered, graceMs = 0, urgency: number = URGENCY.live): void {
     const content = { type: 'message' as const, ...message };
-    this.outbox.put(this.session.id, key, { content, urgency, graceMs, open: true, trail: this.cause });
+    this.outbox.put(this.session.id, key, { content, urgency, graceMs, open: true, traceId: this.cause });
   }
 
   /** Gives a message its last form. */
   finish(key: string, message: Rendered): void {
     const content = { type: 'message' as const, ...message };
-    this.outbox.put(this.session.id, key, { content, urgency: URGENCY.final, trail: this.cause });
+    this.outbox.put(this.session.id, key, { content, urgency: URGENCY.final, traceId: this.cause });
   }
 
   /** Shows `pages` in place of the `before` pages that had this key, and returns their number. */
@@ -138,6 +120,13 @@ export class Thread {
   }
 
   private get cause(): string | undefined {
-    return this.trail ?? this.state.turn?.trail;
+    return this.traceId ?? this.state.conversation.turn?.traceId;
   }
+}
+
+export const progressKey = ({ id }: TurnView): string => `progress:${id}`;
+
+/** A progress line must not hold up what is worth more. The next step brings it back, below. */
+export function hideProgressIfUnsent(thread: Thread): void {
+  if (thread.state.turn) thread.dropIfUnsent(progressKey(thread.state.turn));
 }

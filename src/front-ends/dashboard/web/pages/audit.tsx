@@ -112,7 +112,7 @@ function Filters({ given }: { given: PageProps['query'] }): VNode {
   );
 }
 
-/** In a trail, `start` is the time of its first entry. */
+/** In a trace id, `start` is the time of its first entry. */
 function Row({ row, start }: { row: AuditRow; start?: number }): VNode {
   const { seq, at, kind, sessionId, actor, words, detail, trail } = row;
   return (

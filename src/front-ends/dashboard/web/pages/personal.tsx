@@ -37,7 +37,7 @@ export function Personal(): VNode {
         </section>
       ))}
       {data?.asking.map((delivery) => (
-        <WaitingReply key={delivery.trail} delivery={delivery} />
+        <WaitingReply key={delivery.traceId} delivery={delivery} />
       ))}
       {data && <SettingsForm values={data.values} repos={data.repos} isOn={health !== undefined} />}
       {health && data.recent.length === 0 && (
@@ -46,7 +46,7 @@ export function Personal(): VNode {
       {data && data.recent.length > 0 && (
         <ul class="card deliveries" aria-label="Messages">
           {data.recent.map((delivery) => (
-            <MessageRow key={delivery.trail} delivery={delivery} />
+            <MessageRow key={delivery.traceId} delivery={delivery} />
           ))}
         </ul>
       )}

@@ -44,7 +44,11 @@ export function ItemView({ item, found }: { item: Item; found: boolean }): VNode
   }
 }
 
-function Input({ item: { actor, at, text, trail, remark, failed } }: { item: ItemOf<'input'> }): VNode {
+function Input({
+  item: { actor, at, text, traceId: trail, remark, failed },
+}: {
+  item: ItemOf<'input'>;
+}): VNode {
   return (
     <div class="input">
       <p class="byline">

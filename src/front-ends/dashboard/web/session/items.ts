@@ -1,4 +1,7 @@
-// Folds journal entries into the items of a conversation.
+// The items that the page shows of a conversation.
+
+import type { Conversation, LinkedEntry } from '../../../../api/conversation.js';
+import { fold } from '../../../../api/conversation.js';
 import type { Actor } from '../../../../domain/actor.js';
 import type { Entry, EventOf } from '../../../../domain/events.js';
 import type { Answer, Request } from '../../../../domain/request.js';
@@ -26,7 +29,7 @@ type Body =
       at: number;
       actor: Actor;
       text: string;
-      trail?: string;
+      traceId?: string;
       remark?: string;
       failed?: boolean;
     }
@@ -41,34 +44,44 @@ export type Item = Body & { seqs: number[] };
 export type ItemOf<Type extends Item['type']> = Extract<Item, { type: Type }>;
 
 /** `waiting` are the inputs that have not reached the runtime. The others stand where they did. */
-export function itemsOf(entries: Entry[]): { items: Item[]; waiting: Item[] } {
+export function itemsOf(entries: LinkedEntry[]): { items: Item[]; waiting: Item[] } {
   const items: Item[] = [];
   const inputs = new Map<number, ItemOf<'input'>>();
   const waiting = new Set<Item>();
   const requests = new Map<string, ItemOf<'request'>>();
   const stepGroups = new Map<string, ItemOf<'steps'>>();
 
-  for (const { seq, at, actor, trail, event } of entries) {
+  const conversation: Conversation = {};
+  const events = entries.flatMap((entry) => fold(conversation, entry).map((event) => ({ ...entry, event })));
+
+  function inputOf({ seq, at, actor, traceId, event }: Entry<EventOf<'input.queued'>>): ItemOf<'input'> {
+    const item = inputs.get(event.inputId) ?? {
+      type: 'input',
+      seqs: [seq],
+      at,
+      actor,
+      traceId,
+      text: event.text,
+    };
+    inputs.set(event.inputId, item);
+    return item;
+  }
+
+  for (const { event, ...entry } of events) {
+    const { seq, at, actor } = entry;
     const seqs = [seq];
     const last = items.at(-1);
     const notice = (level: ItemOf<'notice'>['level'], text: string, block?: string): number =>
       items.push({ type: 'notice', seqs, level, text, block });
 
     switch (event.kind) {
-      case 'input.queued': {
-        const item: ItemOf<'input'> = {
-          type: 'input',
-          seqs,
-          at,
-          actor,
-          trail,
-          text: event.text,
-          remark: 'Queued',
-        };
-        inputs.set(event.inputId, item);
-        waiting.add(item);
+      case 'input.queued':
+        waiting.add(Object.assign(inputOf({ ...entry, event }), { remark: 'Queued' }));
         break;
-      }
+      case 'input.sent':
+        waiting.delete(inputOf(event.queued));
+        items.push(inputOf(event.queued));
+        break;
       case 'input.held':
       case 'input.dispatched':
       case 'input.accepted':
@@ -78,7 +91,7 @@ export function itemsOf(entries: Entry[]): { items: Item[]; waiting: Item[] } {
         if (!item) break;
         item.failed = event.kind === 'input.refused' || event.kind === 'input.uncertain';
         item.remark = event.kind === 'input.held' ? HELD[event.why] : 'why' in event ? event.why : undefined;
-        if (event.kind !== 'input.held' && waiting.delete(item)) items.push(item);
+        if (item.failed && waiting.delete(item)) items.push(item);
         break;
       }
       case 'prompt.typed':
@@ -114,16 +127,13 @@ export function itemsOf(entries: Entry[]): { items: Item[]; waiting: Item[] } {
         items.push(item);
         break;
       }
-      case 'request.answered':
-        Object.assign(requests.get(event.requestId) ?? {}, { outcome: answerInWords(event.answer), actor });
-        break;
-      case 'request.closed': {
-        const item = requests.get(event.requestId);
-        if (item && (event.how !== 'answered' || !item.outcome))
-          Object.assign(item, {
-            outcome: CLOSED[event.how],
-            actor: event.how === 'answered' ? actor : undefined,
-          });
+      case 'request.settled': {
+        const { given, how = 'answered' } = event;
+        const outcome = how === 'answered' && given ? answerInWords(given.answer) : CLOSED[how];
+        Object.assign(requests.get(event.requestId) ?? {}, {
+          outcome,
+          actor: how === 'answered' ? actor : undefined,
+        });
         break;
       }
       case 'turn.ended':

@@ -1,6 +1,6 @@
 import { useEffect, useState } from 'preact/hooks';
+import type { LinkedEntry } from '../../../../api/conversation.js';
 import { messageOf } from '../../../../domain/errors.js';
-import type { Entry } from '../../../../domain/events.js';
 import type { SessionPage } from '../../views.js';
 import { api, Unreachable, withQuery } from '../api.js';
 import { follow } from '../updates.js';
@@ -64,11 +64,12 @@ export function useTranscript(id: string, at: number | undefined): Transcript {
 }
 
 /** In order, each once, and without those that were erased since. */
-function joined(older: Entry[], newer: Entry[]): Entry[] {
+function joined(older: LinkedEntry[], newer: LinkedEntry[]): LinkedEntry[] {
   if (newer.length === 0) return older;
   const all = new Map([...older, ...newer].map((entry) => [entry.seq, entry]));
   for (const { event } of newer) {
-    if (event.kind === 'journal.erased') for (const seq of event.seqs) all.delete(seq);
+    if (event.kind !== 'journal.erased') continue;
+    for (const { seq, queued } of all.values()) if (event.seqs.includes(queued?.seq ?? seq)) all.delete(seq);
   }
   return [...all.values()].sort((a, b) => a.seq - b.seq);
 }
