@@ -23,12 +23,13 @@ const RATE_SCALE = 30;
  *
  * Options: `env` (added to the daemon's), `slack` (the stand-in's options, or false), `toml` (text, or a function
  * of the repo's path), `trust: false` (agents do not trust the repo yet), `start: false`,
- * `home` (an empty folder for HERO_HOME), `nodeFlags` (for the daemon).
+ * `home` (an empty folder for HERO_HOME), `nodeFlags` (for the daemon), `bin` (another installation's bin/hero.js).
  */
 export async function startHero(options = {}) {
   const root = realpathSync(mkdtempSync(join(tmpdir(), 'hero-')));
   const [repo, cwd] = ['app', 'daemon'].map((name) => join(root, name));
   const home = options.home ?? join(root, 'state');
+  const bin = options.bin ?? HERO_BIN;
   const slackOptions = {
     rateScale: RATE_SCALE,
     ackTimeoutMs: 20_000,
@@ -58,6 +59,7 @@ export async function startHero(options = {}) {
   const paths = heroPaths(env);
 
   const hero = {
+    bin,
     root,
     repo,
     cwd,
@@ -72,7 +74,7 @@ export async function startHero(options = {}) {
 
     /** Starts the daemon, and waits until it answers and, unless `connected` is false, is connected to Slack. */
     async start({ connected = true } = {}) {
-      const daemon = spawn(process.execPath, [...(options.nodeFlags ?? []), HERO_BIN, 'serve'], {
+      const daemon = spawn(process.execPath, [...(options.nodeFlags ?? []), bin, 'serve'], {
         cwd,
         env,
         stdio: ['ignore', 'pipe', 'pipe'],
@@ -113,7 +115,7 @@ export async function startHero(options = {}) {
       return new Promise((resolve) => {
         execFile(
           process.execPath,
-          [HERO_BIN, ...args],
+          [bin, ...args],
           { cwd, env, maxBuffer: 2 ** 28 },
           (error, stdout, stderr) => resolve({ code: error ? error.code : 0, stdout, stderr }),
         );
