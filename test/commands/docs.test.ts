@@ -5,6 +5,7 @@ import { expect, test } from 'vitest';
 import { usageOf } from '../../src/api/verbs.js';
 import { VERBS } from '../../src/engine/commands/catalogue.js';
 import { isOffered } from '../../src/engine/commands/command.js';
+import { personalVerbs } from '../../src/front-ends/personal/verbs.js';
 import { HERO_BIN } from '../support/hero.js';
 
 const rows = readFileSync(new URL('../../docs/commands.md', import.meta.url), 'utf8')
@@ -18,7 +19,7 @@ const rows = readFileSync(new URL('../../docs/commands.md', import.meta.url), 'u
       .slice(1),
   }));
 const verbRows = rows.filter(({ cells }) => !cells[0].startsWith('hero '));
-const typedVerbs = VERBS.filter(
+const typedVerbs = [...VERBS, ...personalVerbs({})].filter(
   (verb) => !verb.hidden && (isOffered(verb, 'slack') || isOffered(verb, 'personal')),
 );
 

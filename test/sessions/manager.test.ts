@@ -214,7 +214,7 @@ test('a session is not idle while it waits for an answer or holds input', async 
   const context = { store, tmux, limits, sessionsDir: rig.settings.paths.sessions, daemon: rig };
   const stopped = async () => (await runPass(context, { now: Date.now() + DAY_MS })).stopped;
 
-  const asked = { id: 'r1', request: { type: 'plan', markdown: 'A plan' } };
+  const asked = { id: 'r1', owner: 'runtime', request: { type: 'plan', markdown: 'A plan' } };
   store.requests.save(id, { ...asked, status: 'open' });
   expect(await stopped()).toEqual([]);
   store.requests.save(id, { ...asked, status: 'closed' });

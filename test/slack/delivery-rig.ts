@@ -104,9 +104,9 @@ function sessionHandle(rig, id, channel) {
     draft: (draft) => store.drafts.set(id, { turnId: session.turnId, ...draft }),
     inTurn: (event) => session.tell({ turnId: session.turnId, ...event }),
     print: (text) => session.inTurn({ kind: 'output', text }),
-    begin() {
+    begin(cause = undefined) {
       session.turnId = `t${++turns}`;
-      session.inTurn({ kind: 'turn.started' });
+      session.tell({ kind: 'turn.started', turnId: session.turnId }, cause);
     },
     end(ending = {}) {
       session.inTurn({ kind: 'turn.ended', outcome: 'done', ...ending });

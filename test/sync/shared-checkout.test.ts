@@ -2,7 +2,7 @@ import { expect, it } from 'vitest';
 import { withCheckout } from '../../src/engine/sessions/program.js';
 
 const fresh = { id: 'new', repo: 'app', cwd: '/src/app', state: 'creating' };
-const mirror = { state: 'closed', mirror: 'following' };
+const mirror = { phase: 'mirrored', state: 'closed', mirror: 'following' };
 
 it.each([
   ['a live session in a subfolder', { cwd: '/src/app/web', state: 'idle' }, true],

@@ -14,7 +14,9 @@ describe('/hero', () => {
     expect(ack.blocks).toBeDefined();
     expect(told()).toEqual(['No sessions for <!channel>.']);
     expect(slack.pings(slack.ephemerals[0])).toEqual([]);
-    expect(calls).toMatchObject([{ line: 'sessions a&b', caller: { channel: slack.channel } }]);
+    expect(calls).toMatchObject([
+      { line: 'sessions a&b', caller: { origin: { place: { channel: slack.channel } } } },
+    ]);
     expect(events('slack.received')).toMatchObject([{ type: 'slash_command' }]);
   });
 

@@ -45,7 +45,7 @@ describe('reading back', () => {
     const last = addSession();
     const running = addSession({ state: 'running' });
     for (let n = 0; n < 200; n++) addSession();
-    const ended = addSession({ state: 'closed', endedAt: 1 });
+    const ended = addSession({ phase: 'ended', state: 'closed', endedAt: 1 });
     await connect();
     await until('the sweep to use up its share', () => reads().length >= 5);
     slack.say({ thread: last, text: 'now' });

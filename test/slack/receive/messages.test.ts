@@ -15,7 +15,7 @@ it('takes a message, its mention and their retries as one input, and keeps no te
   expect(calls[0].caller).toEqual({
     actor: { via: 'slack', id: 'UOWNER' },
     traceId: `slack:${slack.channel}:${message.ts}`,
-    channel: slack.channel,
+    origin: { place: { channel: slack.channel } },
     sessionId: thread.id,
     source: { channel: slack.channel, ts: message.ts },
     sentAt: Math.floor(Number(message.ts) * 1000),

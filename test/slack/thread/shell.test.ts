@@ -32,9 +32,12 @@ test('the card is the root, and its buttons follow the state', async () => {
 
 test('a session with a thread gets its card as a reply, and one with no channel gets nothing', async () => {
   const { slack, shell, create } = await deliveryRig();
-  create({ channel: undefined }).command('unseen\n');
+  create({ origin: undefined }).command('unseen\n');
   const root = slack.say({ text: 'start here' });
-  const session = await shell({ threadTs: root.ts, owner: 'local' });
+  const session = await shell({
+    origin: { place: { channel: slack.channel }, thread: { threadTs: root.ts } },
+    owner: 'local',
+  });
   expect(session.ts()).toBe(root.ts);
   expect(session.replies().map(slack.pings)).toEqual([[]]);
   expect(slack.messages()).toHaveLength(1);
@@ -49,7 +52,9 @@ test('a quick command is a reaction and one post, audited under the trail of its
   session.tell({ kind: 'input.queued', text: 'echo hi', ...input }, cause);
   session.tell({ kind: 'input.dispatched', inputId: 1 }, cause);
   session.tell({ kind: 'input.accepted', ...input }, cause);
-  session.command('hi\n');
+  session.begin(cause);
+  session.print('hi\n');
+  session.end();
   await session.settled();
 
   expect(session.texts()).toEqual(['```\nhi\n```']);
