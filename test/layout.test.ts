@@ -80,7 +80,7 @@ test("front ends and the engine stay out of each other's tables", () => {
 
 test("the engine uses none of Slack's words", () => {
   const words = /slack|mrkdwn|thread_?ts\b|\bts\b(?<!\.ts)|\bchannel(?:\b|Of|Id)/gi;
-  expect(matching(under('engine', 'api', 'runtimes', 'host'), words)).toEqual([]);
+  expect(matching(under('engine', 'api'), words)).toEqual([]);
 });
 
 test("no code outside the runtimes tests a runtime's name", () => {

@@ -1,6 +1,6 @@
 import ms from 'ms';
+import type { Finding } from '../domain/errors.js';
 import type { AuditEntry } from '../domain/events.js';
-import type { Finding } from '../domain/finding.js';
 import type { Request } from '../domain/request.js';
 import type { SessionStatus } from '../domain/session.js';
 import { count, oneLine, shorten, withoutControls } from '../domain/text.js';

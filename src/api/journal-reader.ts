@@ -2,8 +2,7 @@ import { setTimeout as delay, setImmediate as nextTurn } from 'node:timers/promi
 import type { Draft } from '../domain/events.js';
 import type { Session, SessionId } from '../domain/session.js';
 import type { Database } from '../store/database.js';
-import type { Conversation, ConversationEvent, LinkedEntry } from './conversation.js';
-import { fold } from './conversation.js';
+import { type Conversation, type ConversationEvent, fold, type LinkedEntry } from './conversation.js';
 import type { About, Batch, Cursor, Engine } from './engine.js';
 
 /** A batch of large entries gives way to the event loop after this long. */

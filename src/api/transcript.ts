@@ -1,6 +1,5 @@
 import type { SessionId } from '../domain/session.js';
-import type { ConversationEvent } from './conversation.js';
-import { saidIn } from './conversation.js';
+import { type ConversationEvent, saidIn } from './conversation.js';
 import { requestInWords } from './describe.js';
 import type { Engine } from './engine.js';
 import { conversationAfter } from './journal-reader.js';

@@ -1,14 +1,14 @@
 import { z } from 'zod';
 import type { FrontEnd } from '../domain/actor.js';
 import { HeroError } from '../domain/errors.js';
+import { straighten } from '../domain/text.js';
 import type { Access } from '../policy/roles.js';
-import { straighten } from '../policy/straighten.js';
 import type { Caller, Reply } from './engine.js';
 
 /** Room for the longest input, with words and flags before it. */
 const LONGEST_LINE = 110_000;
 
-/** How a verb is typed, in Slack and on the command line alike. */
+/** How a verb is typed, in a thread and on the command line alike. */
 export interface Syntax {
   /** The input fields that its words fill: `<needed>`, `[optional]`, and last `<rest...>` or `[rest...]`. */
   words?: string[];
@@ -50,7 +50,7 @@ export function frontEndVerb<Schema extends z.ZodType>(verb: FrontEndVerb<Schema
   return verb;
 }
 
-/** More than twice the 40,000 characters that one Slack message can hold. */
+/** More than twice the 40,000 characters that one chat message can hold. */
 const MAX_INPUT_CHARACTERS = 100_000;
 export const inputText = z
   .string()

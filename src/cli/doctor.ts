@@ -1,8 +1,7 @@
 import type { Command } from 'commander';
 import { z } from 'zod';
 import { findingsInWords } from '../api/describe.js';
-import { HeroError } from '../domain/errors.js';
-import { type Finding, findingSchema } from '../domain/finding.js';
+import { type Finding, findingSchema, HeroError } from '../domain/errors.js';
 import { NoDaemon } from '../front-ends/control/client.js';
 import { ask, printReply } from './ask.js';
 import { withStore } from './stored.js';

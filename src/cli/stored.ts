@@ -6,8 +6,7 @@ import { HeroError } from '../domain/errors.js';
 import type { Session } from '../domain/session.js';
 import { findSession } from '../engine/commands/dispatcher.js';
 import { Store } from '../engine/store.js';
-import { needsMigration, storageError } from '../store/database.js';
-import { tryLock } from '../store/lock.js';
+import { needsMigration, storageError, tryLock } from '../store/database.js';
 
 const LOCAL_CALLER = { actor: { via: 'cli', id: LOCAL_USER }, traceId: '' } as const;
 

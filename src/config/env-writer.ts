@@ -2,8 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import writeFileAtomic from 'write-file-atomic';
 import { HeroError, messageOf } from '../domain/errors.js';
 import { parseEnvFile } from './environment.js';
-import { type Problem, settingsError } from './problems.js';
-import { readTextFile } from './text-file.js';
+import { type Problem, readTextFile, settingsError } from './problems.js';
 
 const QUOTES = ["'", '"', '`'];
 const QUOTED = QUOTES.map((quote) => String.raw`${quote}(?:\\${quote}|[^${quote}])*${quote}`).join('|');

@@ -1,7 +1,6 @@
 import { dirname } from 'node:path';
 import { parse } from 'dotenv';
-import { likelyMeant, type Problem } from './problems.js';
-import { readTextFile } from './text-file.js';
+import { likelyMeant, type Problem, readTextFile } from './problems.js';
 import type { Environment } from './user-folders.js';
 import { unquote } from './values.js';
 import { VARIABLE_NAMES, VARIABLES, type VariableName, type Variables } from './variables.js';

@@ -2,13 +2,11 @@ import { join } from 'node:path';
 import { fileLayer, type MergedEnvironment, mergeLayers, processLayer } from './environment.js';
 import { heroPaths, prepareHome } from './paths.js';
 import { createPlayground, PLAYGROUND } from './playground.js';
-import { type Problem, settingsError } from './problems.js';
+import { type Problem, readTextFile, settingsError } from './problems.js';
 import { resolveRepos } from './repos.js';
 import type { Settings, SlackSettings } from './settings.js';
-import { readTextFile } from './text-file.js';
 import { parseTomlFile, type TomlFile } from './toml-file.js';
-import type { Environment } from './user-folders.js';
-import { expandPath } from './user-folders.js';
+import { type Environment, expandPath } from './user-folders.js';
 
 export interface LoadOptions {
   env: Environment;

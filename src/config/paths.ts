@@ -5,8 +5,7 @@ import { sha256 } from '../domain/digest.js';
 import { HeroError, messageOf } from '../domain/errors.js';
 import type { Paths } from './settings.js';
 import { requirePrivate } from './sockets.js';
-import type { Environment } from './user-folders.js';
-import { expandPath, homeOf } from './user-folders.js';
+import { type Environment, expandPath, homeOf } from './user-folders.js';
 
 /** macOS allows 103 bytes and Linux 107. */
 const SOCKET_PATH_BYTES = 103;

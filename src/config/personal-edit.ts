@@ -2,9 +2,8 @@ import { readFile } from 'node:fs/promises';
 import pLimit from 'p-limit';
 import writeFileAtomic from 'write-file-atomic';
 import { codeOf, HeroError, messageOf } from '../domain/errors.js';
-import { type Problem, settingsError } from './problems.js';
+import { type Problem, readTextFile, settingsError } from './problems.js';
 import type { Settings } from './settings.js';
-import { readTextFile } from './text-file.js';
 import { removeTomlValue, setTomlValue, type TomlValue } from './toml-edit.js';
 import { parseTomlFile } from './toml-file.js';
 

@@ -1,5 +1,6 @@
+import { readFile } from 'node:fs/promises';
 import { closest, distance } from 'fastest-levenshtein';
-import { HeroError } from '../domain/errors.js';
+import { codeOf, HeroError, messageOf } from '../domain/errors.js';
 
 /** A mistake in the settings. */
 export interface Problem {
@@ -27,4 +28,21 @@ export function likelyMeant(typed: string, names: readonly string[]): string | u
   if (names.length === 0) return undefined;
   const nearest = closest(typed, names);
   return distance(typed, nearest) <= 2 ? nearest : undefined;
+}
+
+/** A settings file's text, without a BOM. Undefined when it is absent, or unreadable, which adds a problem. */
+export async function readTextFile(path: string, problems: Problem[]): Promise<string | undefined> {
+  const notUtf8 = { source: path, message: 'This file is not UTF-8 text. Save it again as UTF-8.' };
+  try {
+    const text = new TextDecoder('utf-8', { fatal: true }).decode(await readFile(path));
+    if (!text.includes('\0')) return text;
+    problems.push(notUtf8);
+  } catch (error) {
+    const code = codeOf(error);
+    // Python's virtual environments are often folders named .env.
+    if (code === 'ENOENT' || code === 'ENOTDIR' || code === 'EISDIR') return undefined;
+    if (code === 'ERR_ENCODING_INVALID_ENCODED_DATA') problems.push(notUtf8);
+    else problems.push({ source: path, message: `Make this file readable: ${messageOf(error)}.` });
+  }
+  return undefined;
 }

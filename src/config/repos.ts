@@ -1,7 +1,6 @@
 import { realpath, stat } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { codeOf } from '../domain/errors.js';
-import type { Finding } from '../domain/finding.js';
+import { codeOf, type Finding } from '../domain/errors.js';
 import type { Profile } from '../domain/session.js';
 import type { MergedEnvironment } from './environment.js';
 import { realPathSoFar } from './paths.js';

@@ -1,3 +1,5 @@
+import { z } from 'zod';
+
 /** Stable codes. Scripts see them in JSON output, so add to them and never rename one. */
 export const ERROR_CODES = [
   'invalid_input',
@@ -55,3 +57,13 @@ export function messageOf(error: unknown): string {
 export function codeOf(error: unknown): string | undefined {
   return error instanceof Error && 'code' in error && typeof error.code === 'string' ? error.code : undefined;
 }
+
+const about = { subject: z.string(), detail: z.string() };
+
+export const findingSchema = z.union([
+  z.object({ level: z.literal('ok'), ...about }),
+  z.object({ level: z.enum(['warning', 'problem']), ...about, fix: z.string() }),
+]);
+
+/** One result of a health check. Whatever is not `ok` comes with its fix. */
+export type Finding = z.output<typeof findingSchema>;

@@ -1,4 +1,4 @@
-import type { Finding } from './finding.js';
+import type { Finding } from './errors.js';
 import type { Request } from './request.js';
 import type { SessionId } from './session.js';
 

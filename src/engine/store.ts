@@ -13,12 +13,10 @@ import type {
   SessionTimes,
   State,
 } from '../domain/session.js';
-import type { Redactor } from '../policy/redaction.js';
-import { redactedJson } from '../policy/redaction.js';
+import { type Redactor, redactedJson } from '../policy/redaction.js';
 import { Database, DocumentTable } from '../store/database.js';
 import type { Disk } from '../store/disk.js';
-import { Drafts } from './journal/drafts.js';
-import { Journal } from './journal/journal.js';
+import { Drafts, Journal } from './journal/journal.js';
 import { Snapshots } from './sessions/snapshots.js';
 
 /** What only the engine needs to know of a session. No journal entry tells of its changes. */

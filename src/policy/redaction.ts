@@ -1,6 +1,163 @@
 import type { Settings } from '../config/settings.js';
-import { BREAK, BREAK_BEGUN, LABELLED, LABELLED_BEGUN, TOKEN, TOKEN_BEGUN } from './credential-formats.js';
-import { hidePrivateKeys } from './private-keys.js';
+
+/** Where a program or a terminal broke a line: the line end, and the next line's indent or frame. */
+export const BREAK = String.raw`(?: {0,3}│?\r?\n[ │]{0,12})`;
+
+/** All or the start of a break, or nothing. */
+export const BREAK_BEGUN = String.raw` {0,3}│?\r?(?:\n[ │]{0,12})?`;
+
+/** A token starts no later than its word does, so `task-...` holds no `sk-...`. */
+const START = '(?<![A-Za-z0-9])';
+
+/** A token of a known length. It may be broken anywhere. */
+function fixed(prefix: string, alphabet: string, length: number): Format {
+  return { prefix, alphabet, body: `(?:${BREAK}?[${alphabet}]){${length}}(?![${alphabet}])` };
+}
+
+/**
+ * A token of at least some length, with a digit in it, which names and placeholders seldom have. After a line
+ * break it goes on only if the whole next word looks random too.
+ */
+function atLeast(prefix: string, alphabet: string, length: number): Format {
+  const run = `[${alphabet}]`;
+  const random = `(?=${run}{0,200}\\d)(?=${run}{0,200}[A-Za-z])${run}{8,}(?![^\\s"',;)])`;
+  // A second prefix counts as a digit. Searching past it would read a text of nothing but prefixes 30 times over.
+  const hasDigit = `(?=(?:${BREAK}?${run}){0,200}?(?:\\d|${BREAK}?${START}${prefix}))`;
+  return { prefix, alphabet, body: `${hasDigit}(?:${BREAK}?${run}){${length}}${run}*(?:${BREAK}${random})*` };
+}
+
+interface Format {
+  prefix: string;
+  alphabet: string;
+  body: string;
+}
+
+const PLAIN = 'A-Za-z0-9';
+const URL_SAFE = 'A-Za-z0-9_\\-';
+
+const TOKENS: Record<string, Format> = {
+  Slack: atLeast('(?:xox[abeoprs]|xapp)-(?=\\d)', URL_SAFE, 10),
+  'Slack webhook': atLeast('hooks\\.slack\\.com/services/', `${PLAIN}/`, 30),
+  Anthropic: atLeast('sk-ant-', URL_SAFE, 20),
+  'OpenAI project': atLeast('sk-(?:proj|svcacct|admin)-', URL_SAFE, 20),
+  OpenAI: atLeast('sk-', PLAIN, 32),
+  GitHub: atLeast('gh[pousr]_', PLAIN, 30),
+  'GitHub, without digits': fixed('gh[pousr]_', PLAIN, 36),
+  'GitHub fine-grained': atLeast('github_pat_', `${PLAIN}_`, 40),
+  GitLab: atLeast('glpat-', URL_SAFE, 20),
+  AWS: fixed('(?:AKIA|ASIA)', 'A-Z0-9', 16),
+  Google: fixed('AIza', URL_SAFE, 35),
+  Stripe: atLeast('[sr]k_(?:live|test)_', PLAIN, 16),
+  'Hero bridge': fixed('herobridge_', '0-9a-f', 64),
+  npm: fixed('npm_', PLAIN, 36),
+  PyPI: atLeast('pypi-AgE', URL_SAFE, 40),
+  'Hugging Face': fixed('hf_', PLAIN, 34),
+  SendGrid: atLeast('SG\\.(?=[\\w-]{22}\\.)', `${URL_SAFE}.`, 60),
+  JWT: atLeast('(?<![_-])eyJ(?=[\\w-]{10,2000}\\.eyJ)', `${URL_SAFE}.`, 40),
+};
+
+const formats = Object.values(TOKENS);
+
+export const TOKEN = new RegExp(
+  `${START}(?:${formats.map(({ prefix, body }) => prefix + body).join('|')})`,
+  'g',
+);
+
+const begun = formats.map(({ prefix, alphabet }) => `${prefix}(?:${BREAK}?[${alphabet}]){1,200}`);
+
+/** The beginning of a token, at the very end of a text, or before a line break that may be inside it. */
+export const TOKEN_BEGUN = new RegExp(
+  `${START}(?:${begun.join('|')}|eyJ[\\w.-]{1,2000}|SG\\.[\\w-]{1,22})${BREAK_BEGUN}$`,
+);
+
+/**
+ * Secrets known by what stands before them, which group 1 keeps. None of them can hold a shell's punctuation,
+ * so hiding one never hides a part of a command that awaits approval.
+ */
+export const LABELLED = [
+  /(:\/\/[\w.%+-]{0,64}:)(?=[\w.%+~=-]{0,200}\d)(?=[\w.%+~=-]{0,200}[A-Za-z])[\w.%+~=-]{8,200}(?=@)/g,
+  /(aws_secret_access_key["']? {0,3}[=:] {0,3}["']?)[A-Za-z0-9/+]{40}/gi,
+  /(authorization["']?: {0,3}["']?(?:bearer|basic|token) )(?=[\w.+/=-]{0,200}\d)[\w.+/=-]{20,}/gi,
+];
+
+/** The beginning of each of those, at the very end of a text. Digits alone after a host are its port. */
+export const LABELLED_BEGUN = [
+  /(:\/\/[\w.%+-]{0,64}:)(?=[\w.%+~=-]{0,200}[A-Za-z])[\w.%+~=-]{1,200}$/,
+  /(aws_secret_access_key["']? {0,3}[=:] {0,3}["']?)[A-Za-z0-9/+]{1,40}$/i,
+  /(authorization["']?: {0,3}["']?(?:bearer|basic|token) )[\w.+/=-]{1,200}$/i,
+];
+
+const LABEL = '[A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----';
+const BEGIN = `-----BEGIN ${LABEL}`;
+const END = `-----END ${LABEL}`;
+/** Between lines of a key: line ends as they are or as JSON escapes them, and a diff's or a listing's margin. */
+const GAP = String.raw`(?:\\[rn]|[\s│]|(?<=\n)[+-]|\d{1,6}(?=[\t→])→?)`;
+const HEADER = String.raw`(?:Proc-Type|DEK-Info|Version): [\w,. -]{1,80}`;
+/** Only base64 is hidden, so that nothing else can be smuggled past a reader between two such markers. */
+const LINES = `(?:${GAP}{0,60}(?:${HEADER}|[A-Za-z0-9+/=]{16,}))+`;
+/** A margin is never taken for a short line, or there would be thousands of ways to read the same text. */
+const SHORT_LINE = `${GAP}{1,60}(?!${GAP})[A-Za-z0-9+/=]{1,15}`;
+const CLOSE = `(?:(?:${SHORT_LINE}){0,2}${GAP}{0,60}${END})`;
+/** Where a text that is still being written stops: in a line of the key, or in its last marker. */
+const CUT_OFF = String.raw`(?:(?:${SHORT_LINE}){1,2}${GAP}{0,60}(?:\\|-[A-Z0-9 -]{0,60})?$)`;
+
+const UNFINISHED_KEY = new RegExp(`${BEGIN}(?:${LINES}(?:${CLOSE}|${CUT_OFF})?|${CUT_OFF})`, 'g');
+const KEY = new RegExp(`${BEGIN}${LINES}${CLOSE}?`, 'g');
+const REST_OF_KEY = new RegExp(`^(?:${LINES}${CLOSE}?|${CLOSE})`);
+const ENDS = new RegExp(END, 'g');
+const MARKER = new RegExp(`${BEGIN}|${END}`, 'g');
+const ONLY_LINES = new RegExp(`^(?:${LINES})?`);
+
+const HIDDEN_KEY = '[redacted private key]';
+
+export function hidePrivateKeys(text: string, unfinished: boolean): string {
+  if (!text.includes('PRIVATE KEY')) return text;
+  return hideHeadless(text.replace(unfinished ? UNFINISHED_KEY : KEY, HIDDEN_KEY));
+}
+
+/** For a text that goes on with a key which an earlier text began. */
+export function hideRestOfKey(text: string): string {
+  return `\n${text}`.replace(REST_OF_KEY, `\n${HIDDEN_KEY}`).slice(1);
+}
+
+/** Whether a key is unfinished at the end of `text`, given whether one was at its start. */
+export function endsInsideKey(text: string, startsInside: boolean): boolean {
+  const marker = [...text.matchAll(MARKER)].at(-1);
+  if (marker ? marker[0].includes('END') : !startsInside) return false;
+  const rest = marker ? text.slice(marker.index + marker[0].length) : text;
+  return rest.replace(ONLY_LINES, '').trim().length < 16;
+}
+
+/** A screen, or `tail`, can show a key's end without its beginning. */
+function hideHeadless(text: string): string {
+  let result = '';
+  let from = 0;
+  let lineEnd = 0;
+  for (const { index } of text.matchAll(ENDS)) {
+    if (index < lineEnd) continue;
+    lineEnd = text.indexOf('\n', index) + 1 || text.length;
+    const end = text.lastIndexOf('\n', index) + 1;
+    const { start, lines } = keyLinesBefore(text, end);
+    if (lines === 0) continue;
+    result += text.slice(from, start) + `${HIDDEN_KEY}\n`.repeat(lines);
+    from = end;
+  }
+  return result + text.slice(from);
+}
+
+/** The lines of base64 above the line that starts at `end`. Only the last of them may be short. */
+function keyLinesBefore(text: string, end: number): { start: number; lines: number } {
+  let start = end;
+  let lines = 0;
+  while (start > 1) {
+    const above = text.lastIndexOf('\n', start - 2) + 1;
+    const line = text.slice(above, start - 1);
+    if (!/^[\s│]*[A-Za-z0-9+/=]+\s*$/.test(line) || (lines > 0 && line.length < 40)) break;
+    start = above;
+    lines += 1;
+  }
+  return { start, lines };
+}
 
 const HIDDEN = '[redacted]';
 /** A shorter value would match ordinary words and numbers. No known format is shorter either. */

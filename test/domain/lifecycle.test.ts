@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { safeKey } from '../../src/domain/keys.js';
 import { assertMove, TRANSITIONS } from '../../src/domain/session.js';
+import { safeKey } from '../../src/domain/terminal.js';
 
 const model = readFileSync(new URL('../../STATE_MODEL.md', import.meta.url), 'utf8');
 const states = Object.keys(TRANSITIONS);

@@ -1,7 +1,6 @@
 import { afterEach, beforeEach, expect, test } from 'vitest';
-import { BackendClient, BackendDown, ToolFailed } from '../../src/front-ends/personal/client.js';
+import { BackendClient, BackendDown, launchOf, ToolFailed } from '../../src/front-ends/personal/client.js';
 import { SWEEP, sweepResult } from '../../src/front-ends/personal/contract.js';
-import { launchOf } from '../../src/front-ends/personal/launch.js';
 import { until } from '../support/until.js';
 import { fakeAccount } from './fake-account.js';
 

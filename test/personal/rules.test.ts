@@ -1,10 +1,10 @@
 import { describe, expect, test } from 'vitest';
 import { PERSONAL_TABLE, personalSettings, splitCommand } from '../../src/config/personal.js';
 import { isAfter } from '../../src/domain/personal.js';
+import { launchOf } from '../../src/front-ends/personal/client.js';
 import { sweepResult, sweptMessage } from '../../src/front-ends/personal/contract.js';
-import { launchOf } from '../../src/front-ends/personal/launch.js';
 import { requestNote } from '../../src/front-ends/personal/notes.js';
-import { scopeOf } from '../../src/front-ends/personal/scope.js';
+import { scopeOf } from '../../src/front-ends/personal/sweeper.js';
 import {
   bearsMarker,
   isCopyOf,

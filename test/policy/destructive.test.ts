@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
+import { RateLimit } from '../../src/engine/commands/dispatcher.js';
 import { harmOf } from '../../src/policy/destructive.js';
-import { RateLimit } from '../../src/policy/rate-limit.js';
 
 // These are only ever given to the classifier, never to a shell.
 test.each([

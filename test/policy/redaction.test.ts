@@ -1,7 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { endsInsideKey, hideRestOfKey } from '../../src/policy/private-keys.js';
-import { createRedactor, secretValues } from '../../src/policy/redaction.js';
+import { createRedactor, endsInsideKey, hideRestOfKey, secretValues } from '../../src/policy/redaction.js';
 import { DUMMY_TOKENS, dummyPrivateKey, noise } from '../support/dummy-secrets.js';
 
 const OWN = `own.${noise(40, 'own')}`;

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { straighten } from '../../src/policy/straighten.js';
+import { straighten } from '../../src/domain/text.js';
 
 test.each([
   ['git commit —amend -m “fix”', 'git commit --amend -m "fix"'],

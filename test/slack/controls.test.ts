@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { commandOf } from '../../src/front-ends/slack/receive/clicks.js';
-import { commandButton } from '../../src/front-ends/slack/render/controls.js';
+import { commandButton } from '../../src/front-ends/slack/render/blocks.js';
 import { renderOpenRequest } from '../../src/front-ends/slack/render/request.js';
 
 const to = { session: 's1', request: 'r1' };

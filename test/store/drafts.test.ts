@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { Drafts } from '../../src/engine/journal/drafts.js';
+import { Drafts } from '../../src/engine/journal/journal.js';
 import { createRedactor } from '../../src/policy/redaction.js';
 import { DUMMY_TOKENS, dummyPrivateKey, noise } from '../support/dummy-secrets.js';
 import { OWN_SECRET, repeated } from '../support/hostile-text.js';

@@ -5,7 +5,7 @@ import { HERO } from '../../src/domain/actor.js';
 import { boundOutput, KEPT_OUTPUT_BYTES } from '../../src/engine/journal/retention.js';
 import { verifyChain } from '../../src/engine/journal/verify.js';
 import { Store } from '../../src/engine/store.js';
-import { tryLock } from '../../src/store/lock.js';
+import { tryLock } from '../../src/store/database.js';
 import { scratch } from '../support/scratch.js';
 
 function storeWith(count, redact) {

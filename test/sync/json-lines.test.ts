@@ -2,7 +2,7 @@ import { appendFileSync, mkdtempSync, rmSync, statSync, writeFileSync } from 'no
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, expect, it } from 'vitest';
-import { jsonLines, MAX_LINE_BYTES } from '../../src/engine/mirrors/json-lines.js';
+import { jsonLines, MAX_LINE_BYTES } from '../../src/engine/mirrors/mirrors.js';
 
 const folder = mkdtempSync(join(tmpdir(), 'hero-'));
 const path = join(folder, 'lines.jsonl');

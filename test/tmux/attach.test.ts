@@ -1,6 +1,7 @@
 import { spawn } from 'node-pty';
 import { expect, onTestFinished, test } from 'vitest';
-import { PANE_SIZE, SIZE_OSC } from '../../src/host/tmux/panes.js';
+import { PANE_SIZE } from '../../src/domain/terminal.js';
+import { SIZE_OSC } from '../../src/host/tmux/panes.js';
 import { until } from '../support/until.js';
 import { fixture, shows } from './fixture.js';
 

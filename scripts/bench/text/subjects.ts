@@ -3,9 +3,9 @@
 import { commandLineIn, parseWords } from '../../../src/api/verbs.js';
 import { HeroError } from '../../../src/domain/errors.js';
 import { LONGEST_MARKDOWN, markdownTokens } from '../../../src/domain/markdown.js';
-import { oneLine, withoutControls } from '../../../src/domain/text.js';
-import { refuseCompletion } from '../../../src/engine/bridge/safe-text.js';
-import { Drafts } from '../../../src/engine/journal/drafts.js';
+import { oneLine, straighten, withoutControls } from '../../../src/domain/text.js';
+import { refuseCompletion } from '../../../src/engine/bridge/guards.js';
+import { Drafts } from '../../../src/engine/journal/journal.js';
 import { piecesOf } from '../../../src/engine/journal/search.js';
 import { confirmationNote, requestNote } from '../../../src/front-ends/personal/notes.js';
 import {
@@ -15,23 +15,26 @@ import {
   notePieces,
   replyPieces,
 } from '../../../src/front-ends/personal/wording.js';
-import { repoNamedIn } from '../../../src/front-ends/slack/receive/repo-choice.js';
+import { repoNamedIn } from '../../../src/front-ends/slack/receive/choices.js';
 import { typedText } from '../../../src/front-ends/slack/receive/typed-text.js';
 import { code, countThatMerge, splitText } from '../../../src/front-ends/slack/render/blocks.js';
 import { renderNotice } from '../../../src/front-ends/slack/render/notice.js';
 import { asBareText, asPlainBlocks } from '../../../src/front-ends/slack/render/plain-text.js';
 import { attachmentOf, renderOpenRequest } from '../../../src/front-ends/slack/render/request.js';
-import { onAnswer, onAnswerDraft } from '../../../src/front-ends/slack/thread/answers.js';
-import { breakOutput, onOutput, onTerminalDraft } from '../../../src/front-ends/slack/thread/output.js';
+import {
+  breakOutput,
+  onAnswer,
+  onAnswerDraft,
+  onOutput,
+  onTerminalDraft,
+} from '../../../src/front-ends/slack/thread/output.js';
 import { Thread } from '../../../src/front-ends/slack/thread/thread.js';
 import { LineTerminal } from '../../../src/host/capture/line-terminal.js';
 import { wholePrefixLength } from '../../../src/host/capture/spool.js';
 import { redactFile } from '../../../src/host/files/redact-file.js';
 import { denialsIn } from '../../../src/host/sandbox/denials.js';
 import { harmOf } from '../../../src/policy/destructive.js';
-import { endsInsideKey, hideRestOfKey } from '../../../src/policy/private-keys.js';
-import { createRedactor, redactedJson } from '../../../src/policy/redaction.js';
-import { straighten } from '../../../src/policy/straighten.js';
+import { createRedactor, endsInsideKey, hideRestOfKey, redactedJson } from '../../../src/policy/redaction.js';
 import { fenceUntrusted } from '../../../src/policy/untrusted.js';
 import { DUMMY_TOKENS } from '../../../test/support/dummy-secrets.js';
 import { FRAGMENTS, OWN_SECRET } from '../../../test/support/hostile-text.js';

@@ -2,15 +2,13 @@ import { z } from 'zod';
 import { requestInWords, stateInWords } from '../../api/describe.js';
 import type { Reply } from '../../api/engine.js';
 import { HeroError } from '../../domain/errors.js';
-import { SAFE_KEYS, safeKey } from '../../domain/keys.js';
-import type { Session } from '../../domain/session.js';
-import { isLive } from '../../domain/session.js';
+import { isLive, type Session } from '../../domain/session.js';
+import { SAFE_KEYS, safeKey } from '../../domain/terminal.js';
 import { type Context, sessionVerb } from '../commands/command.js';
 import { interrupt } from '../commands/lifecycle.js';
 import { send } from '../commands/send.js';
 import { key, MAX_KEYS } from '../commands/terminal.js';
-import { assertNotOwn, sessionField } from './reach.js';
-import { refuseCompletion, refuseHarm, textUpTo } from './safe-text.js';
+import { assertNotOwn, refuseCompletion, refuseHarm, sessionField, textUpTo } from './guards.js';
 
 const MAX_TEXT_BYTES = 12_000;
 const INTERRUPTS = ['C-c', 'Escape'];

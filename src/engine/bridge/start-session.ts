@@ -12,8 +12,7 @@ import { type Context, globalVerb } from '../commands/command.js';
 import { newInput } from '../commands/send.js';
 import { findRepo, placementOf, planSession, runtimeNamed } from '../commands/start.js';
 import type { NewSession } from '../sessions/manager.js';
-import { ownSession, summaryOf } from './reach.js';
-import { refuseHarm, textUpTo } from './safe-text.js';
+import { ownSession, refuseHarm, summaryOf, textUpTo } from './guards.js';
 
 const MAX_COMMAND_BYTES = 4000;
 const MAX_PROMPT_BYTES = 12_000;

@@ -6,8 +6,7 @@ import { MAX_WORKER_DEPTH, MAX_WORKERS, widestProfile } from '../../policy/bridg
 import { globalVerb, sessionVerb, type Verb } from '../commands/command.js';
 import { sendFile, workspaceFile } from '../commands/files-out.js';
 import { redactedScreen } from '../commands/terminal.js';
-import { assertNotOwn, ownSession, reachableSessions, sessionField, summaryOf } from './reach.js';
-import { textUpTo } from './safe-text.js';
+import { assertNotOwn, ownSession, reachableSessions, sessionField, summaryOf, textUpTo } from './guards.js';
 import { sendKeys } from './send-keys.js';
 import { startSession } from './start-session.js';
 import { waitForOutput } from './wait-for-output.js';

@@ -1,6 +1,5 @@
 import { z } from 'zod';
-import type { ConversationEvent, TurnEnding } from '../../api/conversation.js';
-import { saidIn } from '../../api/conversation.js';
+import { type ConversationEvent, saidIn, type TurnEnding } from '../../api/conversation.js';
 import { conversationAfter } from '../../api/journal-reader.js';
 import { HeroError } from '../../domain/errors.js';
 import { isLive, type Session, type SessionId } from '../../domain/session.js';
@@ -8,7 +7,7 @@ import { MAX_WAIT_SECONDS } from '../../policy/bridge.js';
 import { sessionVerb } from '../commands/command.js';
 import { JournalFeed } from '../journal/feed.js';
 import type { Store } from '../store.js';
-import { assertNotOwn, sessionField, summaryOf } from './reach.js';
+import { assertNotOwn, sessionField, summaryOf } from './guards.js';
 
 const USUAL_WAIT_SECONDS = 30;
 const MAX_TEXT_CHARACTERS = 1000;

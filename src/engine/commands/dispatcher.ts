@@ -2,15 +2,19 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Logger } from 'pino';
 import { z } from 'zod';
 import { stateInWords } from '../../api/describe.js';
-import type { Command } from '../../api/engine.js';
-import { type Caller, MAY_HAVE_RUN, type Reply } from '../../api/engine.js';
-import type { FrontEndVerb } from '../../api/verbs.js';
-import { commandLineIn, firstWord, parseWords, unquote, usageOf } from '../../api/verbs.js';
+import { type Caller, type Command, MAY_HAVE_RUN, type Reply } from '../../api/engine.js';
+import {
+  commandLineIn,
+  type FrontEndVerb,
+  firstWord,
+  parseWords,
+  unquote,
+  usageOf,
+} from '../../api/verbs.js';
 import { HeroError, messageOf } from '../../domain/errors.js';
 import { isLive, type Session } from '../../domain/session.js';
 import { listed } from '../../domain/text.js';
 import { assertAdmitted, reaches } from '../../policy/bridge.js';
-import { RateLimit } from '../../policy/rate-limit.js';
 import { type Access, type Role, refusalFor, roleOf } from '../../policy/roles.js';
 import { storageError } from '../../store/database.js';
 import { lastRollback } from '../journal/rollback.js';
@@ -287,4 +291,21 @@ function reachedSession(store: Store, name: string | undefined, { actor }: Calle
     'not_found',
     '`session` must name your own session or one of your workers. `tmux_list_sessions` lists them.',
   );
+}
+
+const WINDOW_MS = 60_000;
+
+/** Counts what each user did in the last minute. */
+export class RateLimit {
+  private readonly recent = new Map<string, number[]>();
+
+  /** Counts one more, unless the user has reached `perMinute`. */
+  admits(user: string, perMinute: number, now = performance.now()): boolean {
+    const times = this.recent.get(user) ?? [];
+    this.recent.set(user, times);
+    while (times[0] !== undefined && times[0] <= now - WINDOW_MS) times.shift();
+    if (times.length >= perMinute) return false;
+    times.push(now);
+    return true;
+  }
 }

@@ -21,8 +21,7 @@ import type { Runtime } from '../../runtimes/kit/runtime.js';
 import type { NewSession } from '../sessions/manager.js';
 import { assertInstalled } from '../sessions/program.js';
 import { type Context, fetched, globalVerb } from './command.js';
-import { filesNotice, takeFiles, withFiles } from './files-in.js';
-import { modelName, newInput } from './send.js';
+import { filesNotice, modelName, newInput, takeFiles, withFiles } from './send.js';
 
 const SHARED_CHECKOUT = '\nAnother live session works in the same checkout. `--worktree` gives each its own.';
 const BARE_MENTION = 'I called you into this thread. Say briefly how you could help, and wait for my answer.';

@@ -1,8 +1,7 @@
 import { z } from 'zod';
 import { ago, columns, findingsInWords, requestInWords, stateInWords } from '../../api/describe.js';
 import { usageOf } from '../../api/verbs.js';
-import type { Usage } from '../../domain/session.js';
-import { sessionData } from '../../domain/session.js';
+import { sessionData, type Usage } from '../../domain/session.js';
 import { reportInWords } from '../supervisor/pass.js';
 import { globalVerb, isOffered, sessionVerb, suits, type Verb } from './command.js';
 

@@ -1,9 +1,9 @@
 import { z } from 'zod';
 import { unquote } from '../../api/verbs.js';
 import { HeroError } from '../../domain/errors.js';
-import { SAFE_KEYS, safeKey } from '../../domain/keys.js';
 import { isStarting, type Session } from '../../domain/session.js';
-import { straighten } from '../../policy/straighten.js';
+import { SAFE_KEYS, safeKey } from '../../domain/terminal.js';
+import { straighten } from '../../domain/text.js';
 import { runtimeRequests } from '../sessions/requests.js';
 import { assertNotPaused, type Context, sessionVerb } from './command.js';
 

@@ -1,8 +1,7 @@
 // Removes old text from the database. Journal rows stay, so the chain stays whole.
 
 import { type Cause, HERO } from '../../domain/actor.js';
-import type { HeroEvent } from '../../domain/events.js';
-import { INPUT_TEXT_KINDS, TEXT_KINDS } from '../../domain/events.js';
+import { type HeroEvent, INPUT_TEXT_KINDS, TEXT_KINDS } from '../../domain/events.js';
 import type { SessionId } from '../../domain/session.js';
 import { countLines } from '../../domain/text.js';
 import type { Store } from '../store.js';

@@ -1,24 +1,25 @@
-import { lstat } from 'node:fs/promises';
+import { type FSWatcher, watch } from 'node:fs';
+import { lstat, readdir, stat } from 'node:fs/promises';
+import { basename, dirname, join } from 'node:path';
 import type { Logger } from 'pino';
 import type { Threads } from '../../api/engine.js';
 import type { Settings } from '../../config/settings.js';
 import { HERO } from '../../domain/actor.js';
 import { SerialJob } from '../../domain/async.js';
 import { sessionEnvironment } from '../../policy/environment.js';
-import type { Runtime } from '../../runtimes/kit/runtime.js';
+import type { LocalConversation, LocalConversations, Runtime } from '../../runtimes/kit/runtime.js';
 import type { SessionManager } from '../sessions/manager.js';
 import { SessionRecord } from '../sessions/record.js';
 import { beginEnd } from '../sessions/transitions.js';
 import type { Store } from '../store.js';
 import { Mirrors, type Source, type SyncedRepo, syncedRepos } from './mirrors.js';
-import { TranscriptFolders } from './transcript-folders.js';
 
 /** File events do the work. These two are the safety net: for transcripts in use, and for all the others. */
 const TICK_MS = 3000;
 const SWEEP_MS = 60_000;
 const IN_USE_MS = 60 * 60 * 1000;
 /** A file's time comes from a coarser clock than the times in it. */
-const CLOCK_SLACK_MS = 2000;
+const CLOCK_MARGIN_MS = 2000;
 /** Nobody ends the threads of local sessions, so they would fill every list. */
 const QUIET_MS = 14 * 24 * 60 * 60 * 1000;
 
@@ -100,7 +101,7 @@ export class LocalSync {
     }
     if (sweeps) await this.sweep(repos.map(({ path }) => path));
 
-    const oldest = Math.min(...repos.map(({ since }) => since)) - CLOCK_SLACK_MS;
+    const oldest = Math.min(...repos.map(({ since }) => since)) - CLOCK_MARGIN_MS;
     const batch = [...this.due.values()];
     this.due.clear();
     for (const source of batch) {
@@ -164,4 +165,83 @@ export function retireMirrors(store: Store, synced: SyncedRepo[], now = Date.now
       beginEnd(record, { actor: HERO }, 'retired');
     });
   }
+}
+
+export interface FolderListener {
+  onTranscript(conversation: LocalConversation): void;
+  /** A folder has come or gone, so it is time to `list` again. */
+  onFolder(): void;
+}
+
+/** Finds one program's transcripts, and watches their folders. A recursive watch would cost a handle a file on Linux. */
+export class TranscriptFolders {
+  private readonly watchers = new Map<string, FSWatcher>();
+
+  constructor(
+    private readonly local: LocalConversations,
+    private readonly root: string,
+    private readonly listener: FolderListener,
+    private readonly log: Logger,
+  ) {}
+
+  /** The transcripts that may belong to these repos. A folder is watched before it is read, so no change is missed. */
+  async list(repoPaths: string[]): Promise<LocalConversation[]> {
+    const stale = [...this.watchers.values()];
+    this.watchers.clear();
+    try {
+      await this.watchForRoot();
+      return await this.walk([], repoPaths);
+    } finally {
+      for (const watcher of stale) watcher.close();
+    }
+  }
+
+  close(): void {
+    for (const watcher of this.watchers.values()) watcher.close();
+    this.watchers.clear();
+  }
+
+  private async walk(names: string[], repoPaths: string[]): Promise<LocalConversation[]> {
+    const folder = join(this.root, ...names);
+    const leadsOn = (name: string): boolean => this.local.mayHold([...names, name], repoPaths);
+    if (!(await isFolder(folder))) return [];
+    this.watch(folder, (name) => {
+      const id = this.local.idOf(name);
+      if (id) this.listener.onTranscript({ id, transcript: join(folder, name) });
+      else if (leadsOn(name)) this.listener.onFolder();
+    });
+
+    let found: LocalConversation[] = [];
+    for (const name of await readdir(folder).catch(() => [])) {
+      const id = this.local.idOf(name);
+      if (id) found.push({ id, transcript: join(folder, name) });
+      else if (leadsOn(name)) found = found.concat(await this.walk([...names, name], repoPaths));
+    }
+    return found;
+  }
+
+  /** Watches the nearest folder above the root that exists. */
+  private async watchForRoot(): Promise<void> {
+    let awaited = this.root;
+    while (!(await isFolder(dirname(awaited)))) awaited = dirname(awaited);
+    this.watch(dirname(awaited), (name) => {
+      if (name === basename(awaited)) this.listener.onFolder();
+    });
+    if (awaited !== this.root && (await isFolder(awaited))) this.listener.onFolder();
+  }
+
+  private watch(folder: string, onChange: (name: string) => void): void {
+    const onError = (error: unknown): void =>
+      this.log.debug({ err: error, folder }, 'Cannot watch a folder, so its changes are found late');
+    try {
+      const watcher = watch(folder, { persistent: false }, (_type, name) => onChange(name ?? ''));
+      this.watchers.set(folder, watcher.on('error', onError));
+    } catch (error) {
+      onError(error);
+    }
+  }
+}
+
+async function isFolder(path: string): Promise<boolean> {
+  return (await stat(path).catch(() => undefined))?.isDirectory() ?? false;
 }

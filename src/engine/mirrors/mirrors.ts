@@ -1,11 +1,14 @@
 import { randomUUID } from 'node:crypto';
+import { createReadStream } from 'node:fs';
 import { realpath } from 'node:fs/promises';
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
+import { z } from 'zod';
 import type { Threads } from '../../api/engine.js';
 import type { RepoSettings, Settings } from '../../config/settings.js';
 import { TERMINAL } from '../../domain/actor.js';
 import { innermost } from '../../domain/folders.js';
+import { parseJson } from '../../domain/json.js';
 import type { Session, SessionId } from '../../domain/session.js';
 import { currentBranch } from '../../host/git/git.js';
 import type {
@@ -19,9 +22,8 @@ import type {
 import { DocumentTable } from '../../store/database.js';
 import type { SessionManager } from '../sessions/manager.js';
 import { SessionRecord } from '../sessions/record.js';
-import { recordReport } from '../sessions/runtime-events.js';
+import { recordReport } from '../sessions/transitions.js';
 import type { Store } from '../store.js';
-import { jsonLines } from './json-lines.js';
 
 export interface Source extends LocalConversation {
   runtime: Runtime;
@@ -275,4 +277,35 @@ export function syncedRepos({ db }: Store, { adminUsers, repos }: Settings, thre
   const starts = synced.map(({ name, path, since }) => ({ name, path, since }));
   if (!isDeepStrictEqual(starts, known)) state.set('syncedRepos', starts);
   return synced;
+}
+
+/** Room for a prompt with several pasted images. A longer line is passed over. */
+export const MAX_LINE_BYTES = 32 * 1024 * 1024;
+
+export interface JsonLine {
+  /** Nothing for a line that is too long, or is not JSON. */
+  value: unknown;
+  /** The offset of the next line. */
+  end: number;
+}
+
+/** The finished lines of a growing file, from `offset` on. */
+export async function* jsonLines(path: string, offset: number): AsyncGenerator<JsonLine> {
+  const chunks: AsyncIterable<Buffer> = createReadStream(path, { start: offset });
+  let pieces: Buffer[] = [];
+  let length = 0;
+  let end = offset;
+
+  for await (let rest of chunks) {
+    for (let stop = rest.indexOf('\n'); stop >= 0; stop = rest.indexOf('\n')) {
+      length += stop + 1;
+      end += length;
+      const line =
+        length > MAX_LINE_BYTES ? '' : Buffer.concat([...pieces, rest.subarray(0, stop)]).toString();
+      [pieces, length, rest] = [[], 0, rest.subarray(stop + 1)];
+      yield { value: parseJson(z.unknown(), line), end };
+    }
+    length += rest.length;
+    if (length <= MAX_LINE_BYTES) pieces.push(rest);
+  }
 }

@@ -7,8 +7,7 @@ import type { ActionOutcome, Driver, Receipt } from '../../runtimes/kit/runtime.
 import { eraseInput } from '../journal/retention.js';
 import type { Action, NewInput, StoredRequest, WaitingInput } from '../store.js';
 import type { SessionRecord } from './record.js';
-import type { RequestOwner } from './requests.js';
-import { closeRequest, openRequest, runtimeRequests } from './requests.js';
+import { closeRequest, openRequest, type RequestOwner, runtimeRequests } from './requests.js';
 
 /** Far above a burst of pasted messages. It stops a script that has run away. */
 const MAX_WAITING_INPUTS = 500;

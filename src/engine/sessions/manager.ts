@@ -2,18 +2,23 @@ import { randomInt } from 'node:crypto';
 import type { Cause } from '../../domain/actor.js';
 import { HeroError } from '../../domain/errors.js';
 import type { Answer } from '../../domain/request.js';
-import type { Session, SessionFacts, SessionId, SessionSpec, SessionStatus } from '../../domain/session.js';
-import { descendantsOf, isLive, sessionData } from '../../domain/session.js';
-import type { Pane } from '../../host/tmux/panes.js';
-import { MAIN_ROLE } from '../../host/tmux/panes.js';
+import {
+  descendantsOf,
+  isLive,
+  type Session,
+  type SessionFacts,
+  type SessionId,
+  type SessionSpec,
+  type SessionStatus,
+  sessionData,
+} from '../../domain/session.js';
+import { MAIN_ROLE, type Pane } from '../../host/tmux/panes.js';
 import type { NewInput, Store } from '../store.js';
 import type { Changes } from './changes.js';
 import { askToRepeat, confirmInput, inputToRepeat, refuseQueued, storeInput } from './inputs.js';
-import type { Host } from './program.js';
-import { withCheckout } from './program.js';
+import { type Host, withCheckout } from './program.js';
 import { SessionRecord } from './record.js';
-import type { RequestOwner } from './requests.js';
-import { storeAnswer } from './requests.js';
+import { type RequestOwner, storeAnswer } from './requests.js';
 import { beginEnd, pause, revive, stopMirroring, unpause } from './transitions.js';
 import { SessionWorker } from './worker.js';
 

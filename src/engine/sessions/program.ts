@@ -17,7 +17,7 @@ import type { Store } from '../store.js';
 import { Changes } from './changes.js';
 import { Confinement, explainDenials } from './confinement.js';
 import type { SessionRecord } from './record.js';
-import { recordDraft, recordReport } from './runtime-events.js';
+import { recordDraft, recordReport } from './transitions.js';
 
 /** What sessions need of the machine. */
 export interface Host {

@@ -3,11 +3,13 @@ import { type Cause, HERO } from '../../domain/actor.js';
 import { HeroError } from '../../domain/errors.js';
 import type { EventOf, HeroEvent } from '../../domain/events.js';
 import { parseJson } from '../../domain/json.js';
-import type { SessionSpec, SessionStatus, SessionTimes } from '../../domain/session.js';
 import {
   type Session,
   type SessionFacts,
   type SessionId,
+  type SessionSpec,
+  type SessionStatus,
+  type SessionTimes,
   type State,
   statusAfter,
 } from '../../domain/session.js';

@@ -1,10 +1,8 @@
-import type { Cause } from '../../domain/actor.js';
-import { HERO } from '../../domain/actor.js';
+import { type Cause, HERO } from '../../domain/actor.js';
 import { HeroError } from '../../domain/errors.js';
 import type { EventOf } from '../../domain/events.js';
 import type { Answer, Request } from '../../domain/request.js';
-import type { StoredRequest } from '../store.js';
-import { RUNTIME } from '../store.js';
+import { RUNTIME, type StoredRequest } from '../store.js';
 import type { SessionRecord } from './record.js';
 
 /** A request that closes within this time of a key press was closed by it. */

@@ -2,8 +2,7 @@ import { existsSync, rmSync } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Logger } from 'pino';
-import type { Cause } from '../../domain/actor.js';
-import { HERO } from '../../domain/actor.js';
+import { type Cause, HERO } from '../../domain/actor.js';
 import { msUntil, SerialJob } from '../../domain/async.js';
 import { HeroError, messageOf } from '../../domain/errors.js';
 import { isStarting, takesInput } from '../../domain/session.js';
@@ -11,8 +10,7 @@ import { isDiskFull } from '../../store/disk.js';
 import { offerInputs } from './inputs.js';
 import { type Host, Program } from './program.js';
 import type { SessionRecord } from './record.js';
-import type { RequestOwner } from './requests.js';
-import { closeRequest, noteKeysPressed, runtimeRequests } from './requests.js';
+import { closeRequest, noteKeysPressed, type RequestOwner, runtimeRequests } from './requests.js';
 import {
   BACKOFF_MS,
   beginRecovery,

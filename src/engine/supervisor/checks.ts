@@ -3,7 +3,7 @@ import ms from 'ms';
 import type { Logger } from 'pino';
 import { checkRepos } from '../../config/repos.js';
 import type { Settings } from '../../config/settings.js';
-import type { Finding } from '../../domain/finding.js';
+import type { Finding } from '../../domain/errors.js';
 import { isLive, type Session, type SessionId } from '../../domain/session.js';
 import { checkSandbox } from '../../host/sandbox/check.js';
 import { checkTmux } from '../../host/tmux/server.js';

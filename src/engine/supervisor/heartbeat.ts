@@ -1,7 +1,6 @@
 import type { Logger } from 'pino';
 import { SerialJob } from '../../domain/async.js';
-import type { Session } from '../../domain/session.js';
-import { isLive, isStarting, shouldRun, takesInput } from '../../domain/session.js';
+import { isLive, isStarting, type Session, shouldRun, takesInput } from '../../domain/session.js';
 import { currentBranch } from '../../host/git/git.js';
 import { MAIN_ROLE, type PaneHost, type PaneStatus } from '../../host/tmux/panes.js';
 import type { SessionManager } from '../sessions/manager.js';

@@ -4,7 +4,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Paths } from '../../config/settings.js';
 import { HeroError } from '../../domain/errors.js';
-import { tryLock } from '../../store/lock.js';
+import { tryLock } from '../../store/database.js';
 
 /** Long enough for another command's glance at the lock, and for a killed daemon to be gone. */
 const LOCK_WAIT_MS = 500;

@@ -1,9 +1,7 @@
 import ms from 'ms';
-import type { Rollback } from '../../api/engine.js';
-import { MAY_HAVE_RUN } from '../../api/engine.js';
-import type { Finding } from '../../domain/finding.js';
-import type { SessionId } from '../../domain/session.js';
-import { isLive, shouldRun } from '../../domain/session.js';
+import { MAY_HAVE_RUN, type Rollback } from '../../api/engine.js';
+import type { Finding } from '../../domain/errors.js';
+import { isLive, type SessionId, shouldRun } from '../../domain/session.js';
 import { listed } from '../../domain/text.js';
 import type { PaneHost, PaneStatus } from '../../host/tmux/panes.js';
 import { detectRollback, lastRollback, recordRollback } from '../journal/rollback.js';
@@ -11,10 +9,8 @@ import { askToRepeat, inputToRepeat, settleInput } from '../sessions/inputs.js';
 import { SessionRecord } from '../sessions/record.js';
 import { closeRequest } from '../sessions/requests.js';
 import { degrade } from '../sessions/transitions.js';
-import type { Store } from '../store.js';
-import { RUNTIME } from '../store.js';
-import type { PassContext } from './pass.js';
-import { BY_SUPERVISOR, DAY_MS } from './pass.js';
+import { RUNTIME, type Store } from '../store.js';
+import { BY_SUPERVISOR, DAY_MS, type PassContext } from './pass.js';
 
 /** How long `doctor` reports a rollback, and the terminals of the sessions that it lost are left running. */
 export const ROLLBACK_GRACE_MS = DAY_MS;

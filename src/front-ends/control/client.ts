@@ -1,8 +1,7 @@
 import { type IncomingMessage, request } from 'node:http';
 import { json } from 'node:stream/consumers';
 import type { Batch, Engine, Reply } from '../../api/engine.js';
-import type { ErrorData } from '../../domain/errors.js';
-import { codeOf, HeroError, messageOf } from '../../domain/errors.js';
+import { codeOf, type ErrorData, HeroError, messageOf } from '../../domain/errors.js';
 import type { BridgeCall } from './protocol.js';
 
 export const TIMEOUT_MS = 60_000;

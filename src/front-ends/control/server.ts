@@ -8,13 +8,11 @@ import { getRequestListener } from '@hono/node-server';
 import { Hono } from 'hono';
 import { bodyLimit } from 'hono/body-limit';
 import { z } from 'zod';
-import type { Engine } from '../../api/engine.js';
-import { MAX_BODY_BYTES } from '../../api/engine.js';
+import { type Engine, MAX_BODY_BYTES } from '../../api/engine.js';
 import { createSocketFolder, socketExists } from '../../config/sockets.js';
 import { LOCAL_USER } from '../../domain/actor.js';
 import { SerialJob } from '../../domain/async.js';
-import type { ErrorData } from '../../domain/errors.js';
-import { codeOf, HeroError, messageOf } from '../../domain/errors.js';
+import { codeOf, type ErrorData, HeroError, messageOf } from '../../domain/errors.js';
 import { bridgeCall, MAX_ENGINE_BODY_BYTES } from './protocol.js';
 
 const UPKEEP_MS = 1000;

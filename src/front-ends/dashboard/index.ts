@@ -1,16 +1,23 @@
 import { once } from 'node:events';
+import { readFile } from 'node:fs/promises';
 import { createServer, type Server } from 'node:http';
 import { getRequestListener } from '@hono/node-server';
-import { z } from 'zod';
+import { type Context, Hono } from 'hono';
+import { bodyLimit } from 'hono/body-limit';
+import type { ContentfulStatusCode } from 'hono/utils/http-status';
+import { getMimeType } from 'hono/utils/mime';
+import { ZodError, z } from 'zod';
+import { MAX_BODY_BYTES } from '../../api/engine.js';
 import { afterRollback } from '../../api/journal-reader.js';
-import type { FrontEndVerb } from '../../api/verbs.js';
-import { frontEndVerb } from '../../api/verbs.js';
-import { codeOf, HeroError, messageOf } from '../../domain/errors.js';
-import type { Finding } from '../../domain/finding.js';
+import { type FrontEndVerb, frontEndVerb } from '../../api/verbs.js';
+import { codeOf, type ErrorCode, type Finding, HeroError, messageOf } from '../../domain/errors.js';
 import { DocumentTable } from '../../store/database.js';
 import { Access, LINK_LIFE_MS } from './access.js';
-import { createApp } from './app.js';
-import type { DashboardContext } from './context.js';
+import type { DashboardContext, Routes } from './context.js';
+import { auditRoutes, search } from './routes/journal.js';
+import { monitoring } from './routes/monitoring.js';
+import { overview, personal } from './routes/overview.js';
+import { commands, session } from './routes/session.js';
 import { acceptSockets } from './sockets.js';
 import { DASHBOARD_VERB } from './verbs.js';
 
@@ -96,3 +103,95 @@ async function listen(server: Server, { db, settings }: DashboardContext): Promi
   if (wanted === 0) state.set('port', port);
   return port;
 }
+
+const STATUSES: Partial<Record<ErrorCode, ContentfulStatusCode>> = {
+  not_allowed: 403,
+  not_found: 404,
+  wrong_state: 409,
+  limit_reached: 429,
+  storage: 500,
+  internal: 500,
+  unavailable: 503,
+};
+
+const COMMON_POLICY = `default-src 'none'; script-src 'self'; img-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none'`;
+const PAGE_POLICY = `${COMMON_POLICY}; style-src 'self'; frame-src 'self'; frame-ancestors 'none'; require-trusted-types-for 'script'`;
+/** xterm.js writes style elements, so it lives in a frame of its own and the pages keep the stricter policy. */
+const TERMINAL_POLICY = `${COMMON_POLICY}; style-src 'self' 'unsafe-inline'; frame-ancestors 'self'`;
+
+export function createApp(context: DashboardContext, access: Access): Hono {
+  const app = new Hono();
+  app.use((http, next) => {
+    http.header(
+      'Content-Security-Policy',
+      http.req.path.startsWith('/terminal/') ? TERMINAL_POLICY : PAGE_POLICY,
+    );
+    http.header('X-Content-Type-Options', 'nosniff');
+    http.header('Referrer-Policy', 'same-origin');
+    http.header('Cross-Origin-Resource-Policy', 'same-origin');
+    http.header('Cross-Origin-Opener-Policy', 'same-origin');
+    http.header('Cache-Control', 'no-store');
+    return next();
+  });
+  access.guard(app);
+  app.use(
+    bodyLimit({
+      maxSize: MAX_BODY_BYTES,
+      onError() {
+        throw new HeroError(
+          'invalid_input',
+          'That is too long to send. Put it in a file, and name the file.',
+        );
+      },
+    }),
+  );
+  for (const addRoutes of ROUTES) addRoutes(app, context);
+
+  app.onError((cause, http) => {
+    const { code, message } = explain(cause, context);
+    return http.json({ error: { code, message } }, STATUSES[code] ?? 400);
+  });
+  return app;
+}
+
+function explain(cause: Error, { log }: DashboardContext): HeroError {
+  if (cause instanceof HeroError) return cause;
+  if (cause instanceof ZodError) return new HeroError('invalid_input', z.prettifyError(cause));
+  if (cause instanceof SyntaxError) return new HeroError('invalid_input', 'The body is not JSON.');
+  log.error({ err: cause }, 'A dashboard request failed');
+  return new HeroError('internal', "That failed. The daemon's log says why.");
+}
+
+// The bundled browser code. It holds no data, so it needs no cookie.
+
+const BUNDLE = new URL('web/', import.meta.url);
+
+export const files: Routes = (app) => {
+  app.all('/api/*', () => {
+    throw new HeroError('not_found', 'The API has no such route.');
+  });
+  app.get('/assets/:name{[a-z]+\\.[a-z]+}', (http) => send(http, http.req.param('name')));
+  app.get('/terminal/:id', (http) => send(http, 'terminal.html'));
+  // The browser picks the page from the path.
+  app.get('*', (http) =>
+    /^\/(assets|terminal)\//.test(http.req.path) ? http.notFound() : send(http, 'app.html'),
+  );
+};
+
+async function send(http: Context, name: string): Promise<Response> {
+  const text = await readFile(new URL(name, BUNDLE), 'utf8').catch(() => undefined);
+  if (text === undefined) return http.notFound();
+  return http.body(text, 200, { 'Content-Type': getMimeType(name) ?? 'text/plain' });
+}
+
+/** `files` comes last, because it answers every path that is left. */
+export const ROUTES: Routes[] = [
+  overview,
+  session,
+  commands,
+  auditRoutes,
+  search,
+  monitoring,
+  personal,
+  files,
+];

@@ -2,8 +2,8 @@
 
 import type { LinkedEntry } from '../../api/conversation.js';
 import type { Actor } from '../../domain/actor.js';
+import type { Finding } from '../../domain/errors.js';
 import type { Draft } from '../../domain/events.js';
-import type { Finding } from '../../domain/finding.js';
 import type { PersonalOverview } from '../../domain/personal.js';
 import type { Request } from '../../domain/request.js';
 import type { Profile, Session, SessionData, SessionId, State } from '../../domain/session.js';

@@ -2,7 +2,7 @@ import pLimit from 'p-limit';
 import { MAY_HAVE_RUN } from '../../api/engine.js';
 import { afterRollback } from '../../api/journal-reader.js';
 import type { FrontEndVerb } from '../../api/verbs.js';
-import type { Finding } from '../../domain/finding.js';
+import type { Finding } from '../../domain/errors.js';
 import type { PersonalOverview } from '../../domain/personal.js';
 import type { PersonalChannel } from './channel.js';
 import type { PersonalOptions } from './context.js';

@@ -1,10 +1,8 @@
 // Turns what this channel's sessions do into answers for other people, and notes for the user.
 
-import type { ConversationEvent, LinkedEntry, TurnEnding } from '../../api/conversation.js';
-import { fold } from '../../api/conversation.js';
+import { type ConversationEvent, fold, type LinkedEntry, type TurnEnding } from '../../api/conversation.js';
 import { JournalReader } from '../../api/journal-reader.js';
-import type { Entry, EventOf } from '../../domain/events.js';
-import { kindsNamed } from '../../domain/events.js';
+import { type Entry, type EventOf, kindsNamed } from '../../domain/events.js';
 import type { Session, SessionId } from '../../domain/session.js';
 import { tailOf } from '../../domain/text.js';
 import type { PersonalContext } from './context.js';

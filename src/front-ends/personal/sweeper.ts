@@ -1,5 +1,5 @@
 import type { PersonalSettings } from '../../config/personal.js';
-import { type Delivery, isAfter, sortable, timeOf, tsAt } from '../../domain/personal.js';
+import { type Delivery, isAfter, type Scope, sortable, timeOf, tsAt } from '../../domain/personal.js';
 import { modeFor } from '../../policy/response-modes.js';
 import { SlackInbox } from '../slack/receive/inbox.js';
 import { fromMrkdwn } from '../slack/receive/typed-text.js';
@@ -7,8 +7,7 @@ import { SlackTables } from '../slack/tables.js';
 import type { PersonalContext } from './context.js';
 import { SWEEP, type SweptMessage, sweepResult } from './contract.js';
 import { recogniseEcho } from './poster.js';
-import { scopeOf } from './scope.js';
-import { ACKNOWLEDGEMENT, isNote } from './wording.js';
+import { ACKNOWLEDGEMENT, bearsMarker, isNote } from './wording.js';
 
 /** How far behind the cursor a backend that searches may still turn up a message. */
 const LATE_MS = 15 * 60_000;
@@ -129,4 +128,16 @@ export function isForBot(
     !!new SlackTables(db).sessions.inThread(message.channel, message.threadTs) ||
     new SlackInbox(db).hasTaken(message)
   );
+}
+
+/** Where a message counts, if it does. Hero's own echoes have been dropped before this is asked. */
+export function scopeOf(message: SweptMessage, settings: PersonalSettings): Scope | undefined {
+  const { channel, channel_name: channelName, user, text } = message;
+  if (message.is_bot || user === 'USLACKBOT' || /^B[A-Z\d]{6,}$/.test(user)) return undefined;
+  if (text.trim() === '' || bearsMarker(text)) return undefined;
+  if (message.is_self || message.is_self_dm)
+    return message.is_self && message.is_self_dm ? 'self' : undefined;
+
+  const scope = message.is_dm ? 'dm' : 'channel';
+  return modeFor({ scope, channel, channelName }, settings) && scope;
 }

@@ -1,7 +1,6 @@
 import { randomInt } from 'node:crypto';
 import type { Conversation } from '../../api/conversation.js';
-import type { FrontEndContext, SessionInfo } from '../../api/engine.js';
-import { audit } from '../../api/engine.js';
+import { audit, type FrontEndContext, type SessionInfo } from '../../api/engine.js';
 import { HERO } from '../../domain/actor.js';
 import {
   type Delivery,
@@ -13,8 +12,7 @@ import {
   threadKey,
 } from '../../domain/personal.js';
 import type { SessionId } from '../../domain/session.js';
-import type { Database } from '../../store/database.js';
-import { DocumentTable } from '../../store/database.js';
+import { type Database, DocumentTable } from '../../store/database.js';
 
 /** No vowels, so a code spells no word, and no two that look alike. */
 const CHARACTERS = 'bcdfghjkmnpqrstvwxz23456789';

@@ -2,8 +2,7 @@
 
 import { z } from 'zod';
 import type { Caller, FrontEndContext, Reply } from '../../api/engine.js';
-import type { FrontEndVerb, VerbTraits } from '../../api/verbs.js';
-import { frontEndVerb, inputText } from '../../api/verbs.js';
+import { type FrontEndVerb, frontEndVerb, inputText, type VerbTraits } from '../../api/verbs.js';
 import { PERSONAL_TABLE } from '../../config/personal.js';
 import { HeroError } from '../../domain/errors.js';
 import type { Answer, Question, Request } from '../../domain/request.js';

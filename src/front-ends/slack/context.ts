@@ -1,11 +1,9 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { z } from 'zod';
-import type { About, Caller, FrontEndContext } from '../../api/engine.js';
-import { audit } from '../../api/engine.js';
+import { type About, audit, type Caller, type FrontEndContext } from '../../api/engine.js';
 import type { Settings } from '../../config/settings.js';
 import type { Cause } from '../../domain/actor.js';
-import type { ErrorData } from '../../domain/errors.js';
-import { HeroError, messageOf } from '../../domain/errors.js';
+import { type ErrorData, HeroError, messageOf } from '../../domain/errors.js';
 import type { EventOf } from '../../domain/events.js';
 import type { Session } from '../../domain/session.js';
 import { roleOf } from '../../policy/roles.js';

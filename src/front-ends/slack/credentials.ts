@@ -1,9 +1,8 @@
+import { readFile } from 'node:fs/promises';
 import { type Logger, LogLevel, WebClient } from '@slack/web-api';
 import { z } from 'zod';
 import type { Settings, SlackSettings } from '../../config/settings.js';
-import { messageOf } from '../../domain/errors.js';
-import type { Finding } from '../../domain/finding.js';
-import { requiredScopes } from './app-manifest.js';
+import { type Finding, messageOf } from '../../domain/errors.js';
 
 const TIMEOUT_MS = 10_000;
 const REFUSAL = z.object({ data: z.object({ error: z.string() }) });
@@ -123,4 +122,25 @@ export function checkUsers({ slack, allowedUsers }: Settings): Finding {
     return { level: 'ok', subject: 'users', detail: `${allowedUsers.length} allowed` };
   const fix = 'Add your Slack member id to `HERO_ALLOWED_USERS`, and restart Hero.';
   return { level: 'problem', subject: 'users', detail: 'Nobody is allowed to use Hero from Slack.', fix };
+}
+
+const MANIFEST_FILE = new URL('../../../slack-manifest.json', import.meta.url);
+const MANIFEST = z.object({ oauth_config: z.object({ scopes: z.object({ bot: z.array(z.string()) }) }) });
+
+async function readManifest(): Promise<unknown> {
+  return JSON.parse(await readFile(MANIFEST_FILE, 'utf8'));
+}
+
+export async function requiredScopes(): Promise<string[]> {
+  return MANIFEST.parse(await readManifest()).oauth_config.scopes.bot;
+}
+
+/** Opens Slack's "Create an app" page with Hero's manifest filled in. */
+export async function createAppLink(): Promise<string> {
+  // Terminals end a link at these characters, which encodeURIComponent leaves as they are.
+  const manifest = encodeURIComponent(JSON.stringify(await readManifest())).replace(
+    /[!'()*]/g,
+    (character) => `%${character.charCodeAt(0).toString(16)}`,
+  );
+  return `https://api.slack.com/apps?new_app=1&manifest_json=${manifest}`;
 }

@@ -1,6 +1,6 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { JournalReader } from '../../api/journal-reader.js';
-import type { Finding } from '../../domain/finding.js';
+import type { Finding } from '../../domain/errors.js';
 import type { SessionId } from '../../domain/session.js';
 import { count } from '../../domain/text.js';
 import { type Failure, fixFor } from './api.js';

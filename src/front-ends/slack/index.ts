@@ -1,8 +1,7 @@
 import type { Logger } from 'pino';
 import type { FrontEndContext, Threads } from '../../api/engine.js';
 import type { Settings } from '../../config/settings.js';
-import { HeroError, messageOf } from '../../domain/errors.js';
-import type { Finding } from '../../domain/finding.js';
+import { type Finding, HeroError, messageOf } from '../../domain/errors.js';
 import type { Opaque, SessionId } from '../../domain/session.js';
 import type { Database } from '../../store/database.js';
 import { SlackApi } from './api.js';

@@ -1,7 +1,8 @@
 import type { IBuffer, Terminal } from '@xterm/headless';
 import { z } from 'zod';
+import { PANE_SIZE } from '../../domain/terminal.js';
 import { tailOf } from '../../domain/text.js';
-import { PANE_SIZE, SIZE_OSC } from '../tmux/panes.js';
+import { SIZE_OSC } from '../tmux/panes.js';
 import { DrawingBudget } from './drawing-budget.js';
 import {
   createXterm,

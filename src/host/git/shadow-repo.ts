@@ -3,8 +3,7 @@ import { join, relative } from 'node:path';
 import { readExactly } from '../files/untrusted-file.js';
 import { PLACEHOLDERS } from '../sandbox/mount-points.js';
 import { AGENT_SETTINGS } from '../sandbox/policy.js';
-import type { Repository } from './git.js';
-import { entriesOf, type GitOptions, runGit } from './git.js';
+import { entriesOf, type GitOptions, type Repository, runGit } from './git.js';
 
 const MOST_INDEX_BYTES = 256 * 1024 * 1024;
 const MOST_EXCLUDE_BYTES = 1024 * 1024;

@@ -4,8 +4,7 @@ import { dirname } from 'node:path';
 import { promisify } from 'node:util';
 import which from 'which';
 import { acceptsConnections } from '../../config/sockets.js';
-import { HeroError, messageOf } from '../../domain/errors.js';
-import type { Finding } from '../../domain/finding.js';
+import { type Finding, HeroError, messageOf } from '../../domain/errors.js';
 import { runProgram } from '../tmux/client.js';
 
 const WAY_ROUND = 'An admin can do without one, with `--profile host`.';

@@ -3,9 +3,6 @@ import type { SessionId } from '../../domain/session.js';
 /** The pane that a person sees when they attach. Every session has one. */
 export const MAIN_ROLE = 'main';
 
-/** The size of a pane that nobody has resized. */
-export const PANE_SIZE = { columns: 120, rows: 40 };
-
 /** When a spooled pane changes size, its output gets `ESC ] 7777 ; size ; columns ; rows BEL`. */
 export const SIZE_OSC = 7777;
 

@@ -1,8 +1,7 @@
 import pLimit, { type LimitFunction } from 'p-limit';
 import semver from 'semver';
 import type { Environment } from '../../config/user-folders.js';
-import { codeOf, messageOf } from '../../domain/errors.js';
-import type { Finding } from '../../domain/finding.js';
+import { codeOf, type Finding, messageOf } from '../../domain/errors.js';
 import type { SessionId } from '../../domain/session.js';
 import { INSTALL_TMUX, NoServerError, runProgram, TmuxClient } from './client.js';
 import { listPanes, sessionName } from './pane.js';

@@ -5,6 +5,7 @@ import { setTimeout as delay } from 'node:timers/promises';
 import writeFileAtomic from 'write-file-atomic';
 import { HeroError } from '../../domain/errors.js';
 import type { SessionId } from '../../domain/session.js';
+import { PANE_SIZE } from '../../domain/terminal.js';
 import { isServerGone, shipped, type TmuxClient } from './client.js';
 import {
   exitFile,
@@ -15,14 +16,7 @@ import {
   sessionName,
   TmuxPane,
 } from './pane.js';
-import {
-  MAIN_ROLE,
-  PANE_SIZE,
-  type Pane,
-  type PaneSpec,
-  type PaneStatus,
-  type SessionPanes,
-} from './panes.js';
+import { MAIN_ROLE, type Pane, type PaneSpec, type PaneStatus, type SessionPanes } from './panes.js';
 import { killSuspended, PaneProcesses, recordSuspended } from './processes.js';
 import { chain, command, shellWord, when } from './quoting.js';
 

@@ -1,7 +1,12 @@
 import { join, resolve } from 'node:path';
 import { z } from 'zod';
-import type { Environment } from '../../config/user-folders.js';
-import { claudeStateFileOf, codexFolderOf, configHomeOf, homeOf } from '../../config/user-folders.js';
+import {
+  claudeStateFileOf,
+  codexFolderOf,
+  configHomeOf,
+  type Environment,
+  homeOf,
+} from '../../config/user-folders.js';
 import { type Fields, type Format, JSON_FORMAT, JSONC_FORMAT, TOML_FORMAT } from './formats.js';
 
 export interface Launch {

@@ -1,7 +1,6 @@
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
-import type { Environment } from '../../config/user-folders.js';
-import { homeOf } from '../../config/user-folders.js';
+import { type Environment, homeOf } from '../../config/user-folders.js';
 import { type Definition, homeTag, PASS_MINUTES } from './definition.js';
 import { control, type Manager, succeeds } from './manager.js';
 

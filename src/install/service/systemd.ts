@@ -1,6 +1,5 @@
 import { join, resolve } from 'node:path';
-import type { Environment } from '../../config/user-folders.js';
-import { configHomeOf, homeOf } from '../../config/user-folders.js';
+import { configHomeOf, type Environment, homeOf } from '../../config/user-folders.js';
 import { type Definition, homeTag, PASS_MINUTES } from './definition.js';
 import { control, type Manager, succeeds } from './manager.js';
 

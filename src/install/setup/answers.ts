@@ -1,8 +1,7 @@
 import { checkVariable } from '../../config/environment.js';
 import { hideTokens } from '../../config/problems.js';
 import { realFolder } from '../../config/repos.js';
-import type { Environment } from '../../config/user-folders.js';
-import { expandPath } from '../../config/user-folders.js';
+import { type Environment, expandPath } from '../../config/user-folders.js';
 import { unquote } from '../../config/values.js';
 import { VARIABLES } from '../../config/variables.js';
 
@@ -50,4 +49,15 @@ async function readRepos(list: string, { env, cwd }: Whereabouts) {
     entries.push(`${repo.name}=${path}`);
   }
   return faults.length > 0 ? { fault: hideTokens(faults.join(' ')) } : { value: entries.join(',') };
+}
+
+/** What is known before any question is asked. */
+export interface Start extends Whereabouts {
+  /** From the flags, checked. */
+  given: Answers;
+  /** From the environment and the `.env` files, where valid. */
+  current: Answers;
+  slack: boolean;
+  /** Where to check the tokens. Without it, they are not checked. */
+  apiUrl?: string;
 }

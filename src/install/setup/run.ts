@@ -7,9 +7,8 @@ import { type Problem, settingsError } from '../../config/problems.js';
 import type { Environment } from '../../config/user-folders.js';
 import { unquote } from '../../config/values.js';
 import { HeroError } from '../../domain/errors.js';
-import { createAppLink } from '../../front-ends/slack/app-manifest.js';
-import { type Answers, QUESTIONS, readAnswer, type Whereabouts } from './answers.js';
-import { acceptUnattended } from './unattended.js';
+import { checkCredentials, createAppLink } from '../../front-ends/slack/credentials.js';
+import { type Answers, QUESTIONS, readAnswer, type Start, type Whereabouts } from './answers.js';
 import { askForTheRest, finishWizard } from './wizard.js';
 
 export interface SetupFlags {
@@ -23,17 +22,6 @@ export interface SetupFlags {
   slack: boolean;
   link?: boolean;
   yes?: boolean;
-}
-
-/** What is known before any question is asked. */
-export interface Start extends Whereabouts {
-  /** From the flags, checked. */
-  given: Answers;
-  /** From the environment and the `.env` files, where valid. */
-  current: Answers;
-  slack: boolean;
-  /** Where to check the tokens. Without it, they are not checked. */
-  apiUrl?: string;
 }
 
 export async function runSetup(flags: SetupFlags, env: Environment, cwd: string): Promise<void> {
@@ -108,4 +96,35 @@ async function readFlags(flags: SetupFlags, where: Whereabouts): Promise<Answers
   }
   if (faults.length > 0) throw new HeroError('invalid_input', ['Nothing was saved.', ...faults].join('\n'));
   return given;
+}
+
+/** Setup with no questions: the answers to save, or an error that says what is lacking. */
+export async function acceptUnattended({ given, current, slack, apiUrl }: Start): Promise<Answers> {
+  if (!slack) return given;
+
+  const known = { ...current, ...given };
+  const { SLACK_BOT_TOKEN: botToken, SLACK_APP_TOKEN: appToken } = known;
+  const lacking = QUESTIONS.filter(({ name, slackNeeds }) => slackNeeds && !known[name]).map(
+    ({ flag }) => flag,
+  );
+  if (!botToken || !appToken || lacking.length > 0) {
+    throw new HeroError(
+      'invalid_input',
+      `Setup cannot ask questions here, and lacks ${lacking.join(', ')}. Give those, or run it in a terminal without --yes.\n` +
+        '"hero setup --link" prints the link that creates the Slack app.',
+    );
+  }
+  if (!apiUrl) return given;
+
+  const problems: string[] = [];
+  for (const finding of await checkCredentials({ botToken, appToken }, apiUrl)) {
+    const line = `${finding.subject}: ${finding.detail}${finding.level === 'ok' ? '' : ` ${finding.fix}`}`;
+    if (finding.level === 'problem') problems.push(`  - ${line}`);
+    else console.log(line);
+  }
+  if (problems.length === 0) return given;
+  throw new HeroError(
+    'invalid_input',
+    ['Nothing was saved. Fix this, or add --no-check to save it all the same.', ...problems].join('\n'),
+  );
 }

@@ -1,9 +1,7 @@
 import { intro, log, outro, password, select, text } from '@clack/prompts';
 import { HeroError } from '../../domain/errors.js';
-import { createAppLink } from '../../front-ends/slack/app-manifest.js';
-import { checkAppToken, checkBotToken } from '../../front-ends/slack/credentials.js';
-import { type AnswerName, type Answers, readAnswer } from './answers.js';
-import type { Start } from './run.js';
+import { checkAppToken, checkBotToken, createAppLink } from '../../front-ends/slack/credentials.js';
+import { type AnswerName, type Answers, readAnswer, type Start } from './answers.js';
 
 const TOKENS = [
   {

@@ -14,12 +14,10 @@ import {
   toStored,
 } from './checkpoint.js';
 import { type InboxItem, type Paths, pathsOf, readInbox, releaseHook } from './inbox.js';
-import type { Dequeue } from './prompt-queue.js';
-import { awaitDequeues, followsDequeue } from './prompt-queue.js';
+import { awaitDequeues, type Dequeue, followsDequeue } from './prompt-queue.js';
 import { noteTranscript, noteUsage, statusLineSchema, TRANSCRIPT_CHUNK_BYTES } from './transcript.js';
 import { noteMissingHook, noteUnreadableHook, translate } from './translate.js';
-import type { How } from './turns.js';
-import { draftOf } from './turns.js';
+import { draftOf, type How } from './turns.js';
 
 export const QUEUE = 'the queue';
 

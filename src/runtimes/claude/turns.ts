@@ -1,9 +1,9 @@
 import { createHash } from 'node:crypto';
 import type { Draft, EventOf } from '../../domain/events.js';
-import type { Conversation } from './checkpoint.js';
 import {
   type Change,
   type Checkpoint,
+  type Conversation,
   conversationOf,
   type Message,
   type OpenRequest,

@@ -1,7 +1,7 @@
 import type { Logger } from 'pino';
 import type { RepoSettings } from '../../config/settings.js';
+import type { Finding } from '../../domain/errors.js';
 import type { Draft, EventOf, HoldReason, SpeechEvent } from '../../domain/events.js';
-import type { Finding } from '../../domain/finding.js';
 import type { Answer } from '../../domain/request.js';
 import type { Session } from '../../domain/session.js';
 import type { SandboxPolicy } from '../../host/sandbox/policy.js';

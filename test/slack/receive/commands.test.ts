@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { HeroError } from '../../../src/domain/errors.js';
 import { isSlackAddress } from '../../../src/front-ends/slack/receive/private-replies.js';
-import { buttonRow, commandButton } from '../../../src/front-ends/slack/render/controls.js';
+import { buttonRow, commandButton } from '../../../src/front-ends/slack/render/blocks.js';
 import { rig } from './rig.js';
 
 describe('/hero', () => {

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { Budgets } from '../../../src/front-ends/slack/budget.js';
+import { Budgets } from '../../../src/front-ends/slack/api.js';
 
 test('no minute holds more edits than Slack allows', () => {
   let now = 0;

@@ -1,10 +1,10 @@
 import { z } from 'zod';
 import { stateInWords } from '../../../api/describe.js';
 import type { Engine } from '../../../api/engine.js';
+import { PERSONAL_TABLE, type PersonalSettings, personalSettings } from '../../../config/personal.js';
 import { isLive } from '../../../domain/session.js';
-import type { Routes } from '../context.js';
-import { inOrder, viewsOf } from '../session-views.js';
-import type { OverviewView, SessionView, StartChoices } from '../views.js';
+import { inOrder, type Routes, viewsOf } from '../context.js';
+import type { OverviewView, PersonalValues, PersonalView, SessionView, StartChoices } from '../views.js';
 
 const HOUR_MS = 3_600_000;
 
@@ -69,4 +69,29 @@ async function activityOf(engine: Engine): Promise<OverviewView['activity']> {
     hours.map((since) => ({ since, until: since + HOUR_MS })),
   );
   return hours.map((at, index) => ({ at, turns: turns[index] ?? 0 }));
+}
+
+export const personal: Routes = (app, { settings, redact, personalOverview }) => {
+  app.get('/api/personal', async (http) =>
+    http.json<PersonalView>({
+      ...(await personalOverview()),
+      values: valuesOf(settings().personal ?? personalSettings(PERSONAL_TABLE.parse({})), redact),
+      repos: settings().repos.map(({ name }) => name),
+    }),
+  );
+};
+
+function valuesOf(personal: PersonalSettings, redact: (text: string) => string): PersonalValues {
+  return {
+    mcp_command: redact(personal.mcpCommand),
+    repo: personal.repo ?? '',
+    trigger: personal.trigger,
+    channels: personal.channels,
+    response_mode: personal.responseMode,
+    dm_response_mode: personal.dmResponseMode ?? '',
+    channel_response_mode: personal.channelResponseMode ?? '',
+    disclosure: personal.disclosure,
+    poll_interval_secs: personal.pollIntervalSecs,
+    grace_secs: personal.graceSecs,
+  };
 }

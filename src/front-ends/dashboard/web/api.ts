@@ -1,4 +1,3 @@
-import { pageKey } from './page-key.js';
 import { SharedValue } from './shared-value.js';
 
 export interface Reply<Data = unknown> {
@@ -54,4 +53,17 @@ export function apiUrl(path: string): string {
 
 export function openSocket(path: string): WebSocket {
   return new WebSocket(`ws://${location.host}${apiUrl(path)}`);
+}
+
+// The other half of the cookie. Storage belongs to one origin, port included, so no other local server gets it.
+const NAME = 'hero-key';
+
+const given = /^#key=(\w+)$/.exec(location.hash)?.[1];
+if (given) {
+  localStorage.setItem(NAME, given);
+  history.replaceState(null, '', location.pathname);
+}
+
+export function pageKey(): string {
+  return localStorage.getItem(NAME) ?? '';
 }

@@ -2,7 +2,7 @@
 import { Terminal } from '@xterm/xterm';
 import { render, type VNode } from 'preact';
 import { useEffect, useRef, useState } from 'preact/hooks';
-import { PANE_SIZE } from '../../../host/tmux/panes.js';
+import { PANE_SIZE } from '../../../domain/terminal.js';
 import { openSocket } from './api.js';
 
 const RECONNECT_MS = 1500;

@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import type { SlackApi } from '../../slack/api.js';
-import { pagesOf } from '../../slack/api.js';
-import type { ThreadMessage } from '../contract.js';
+import { isAfter, sortable, timeOf } from '../../../domain/personal.js';
+import { pagesOf, type SlackApi, slackErrorOf } from '../../slack/api.js';
+import type { SweptMessage, ThreadMessage } from '../contract.js';
 import { isCopyOf, notePieces } from '../wording.js';
 
 export interface Identity {
@@ -86,4 +86,96 @@ export class Account {
       if (!isThere) await this.send(selfDm, undefined, piece);
     }
   }
+}
+
+/** `after:` counts whole days in the user's time zone, and leaves out the day that it names. */
+const DATE_MARGIN_MS = 2 * 24 * 3_600_000;
+/** Keeps a sweep within its time. The messages that are left over come with the next one. */
+const LOOK_UPS_PER_SWEEP = 20;
+
+const searchPage = z.object({
+  messages: z.object({
+    matches: z.array(
+      z.object({
+        ts: z.string(),
+        type: z.string().optional(),
+        permalink: z.string().default(''),
+        channel: z.object({ id: z.string(), name: z.string().optional(), is_im: z.boolean().optional() }),
+      }),
+    ),
+    paging: z.object({ pages: z.number() }),
+  }),
+});
+type Match = z.output<typeof searchPage>['messages']['matches'][number];
+
+const TYPED_SUBTYPES = [undefined, 'file_share', 'thread_broadcast', 'me_message'];
+const GONE = ['thread_not_found', 'message_not_found', 'channel_not_found'];
+
+/** Sweeps by Slack's search, the one call that finds new replies in old threads. */
+export class Search {
+  /** What the last sweep's messages turned out to be. `undefined`: deleted. */
+  private known = new Map<string, SweptMessage | undefined>();
+
+  constructor(private readonly account: Account) {}
+
+  /** Direct messages, and `channels`. With no list, everything that the user can see. Oldest first. */
+  async sweep(since: string, channels?: string[]): Promise<SweptMessage[]> {
+    const places = channels ? ['is:dm', ...channels.map(inChannel)] : [''];
+    const matches = new Map<string, Match>();
+    for (const place of places) {
+      for await (const match of this.matches(place, since))
+        matches.set(`${sortable(match.ts)} ${match.channel.id}`, match);
+    }
+
+    const keys = [...matches.keys()].sort();
+    for (const key of keys.filter((each) => !this.known.has(each)).slice(0, LOOK_UPS_PER_SWEEP)) {
+      const match = matches.get(key);
+      if (match) this.known.set(key, await this.lookUp(match));
+    }
+    this.known = new Map([...this.known].filter(([key]) => matches.has(key)));
+    return keys.flatMap((key) => this.known.get(key) ?? []);
+  }
+
+  private async *matches(place: string, since: string): AsyncGenerator<Match> {
+    const day = new Date(Math.max(0, timeOf(since) - DATE_MARGIN_MS)).toISOString().slice(0, 10);
+    const args = { query: `${place} after:${day}`.trim(), sort: 'timestamp', sort_dir: 'desc', count: 100 };
+    for (let page = 1; ; page++) {
+      const { matches, paging } = searchPage.parse(
+        await this.account.api.call('search.messages', { ...args, page }),
+      ).messages;
+      const newer = matches.filter(({ ts }) => isAfter(ts, since));
+      yield* newer;
+      if (newer.length < matches.length || page >= paging.pages) return;
+    }
+  }
+
+  /** A match does not say whether an app wrote it, and only its permalink tells of its thread. */
+  private async lookUp({ ts, type, permalink, channel }: Match): Promise<SweptMessage | undefined> {
+    const { workspace, user: me, selfDm } = await this.account.whoAmI();
+    const threadTs = /[?&]thread_ts=([\d.]+)/.exec(permalink)?.[1];
+    const message = await this.account.message(channel.id, threadTs ?? ts, ts).catch((error: unknown) => {
+      if (GONE.includes(slackErrorOf(error) ?? '')) return undefined;
+      throw error;
+    });
+    if (!message) return undefined;
+    // Slack's reference promises only the type.
+    const isDm = type === 'im' || channel.is_im === true;
+    return {
+      workspace,
+      channel: channel.id,
+      channel_name: isDm ? undefined : channel.name,
+      ts,
+      thread_ts: message.thread_ts,
+      user: message.user ?? message.bot_id ?? 'unknown',
+      text: message.text,
+      is_dm: isDm,
+      is_self: message.user === me,
+      is_self_dm: channel.id === selfDm,
+      is_bot: Boolean(message.bot_id) || !TYPED_SUBTYPES.includes(message.subtype),
+    };
+  }
+}
+
+function inChannel(name: string): string {
+  return /^[CG][A-Z\d]+$/.test(name) ? `in:<#${name}>` : `in:#${name.toLowerCase()}`;
 }

@@ -8,8 +8,7 @@ import type { Environment } from '../../../config/user-folders.js';
 import { HeroError } from '../../../domain/errors.js';
 import { SlackApi } from '../../slack/api.js';
 import { DRAFT, READ_THREAD, SEND, SWEEP, timestamp } from '../contract.js';
-import { Account } from './account.js';
-import { Search } from './search.js';
+import { Account, Search } from './account.js';
 
 const json = (value: object): CallToolResult => ({
   content: [{ type: 'text', text: JSON.stringify(value) }],

@@ -1,14 +1,10 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { z } from 'zod';
-import { messageOf } from '../../../domain/errors.js';
-import type { Finding } from '../../../domain/finding.js';
+import { type Finding, messageOf } from '../../../domain/errors.js';
 import { pagesOf, slackErrorOf } from '../api.js';
-import type { BotUser } from '../context.js';
-import { isListed, type SlackContext } from '../context.js';
-import type { Taken } from '../metadata.js';
-import { markedMessage, noteTaken } from '../metadata.js';
-import type { InboxMessage } from '../receive/inbox.js';
-import { parseMessage } from '../receive/message-event.js';
+import { type BotUser, isListed, type SlackContext } from '../context.js';
+import { markedMessage, noteTaken, type Taken } from '../metadata.js';
+import { type InboxMessage, parseMessage } from '../receive/inbox.js';
 import { repliesAfter, UNREADABLE } from '../receive/read-back.js';
 
 /** The time up to which every message was heard, live or read back. */

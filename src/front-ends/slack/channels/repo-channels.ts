@@ -2,8 +2,7 @@ import pLimit from 'p-limit';
 import { z } from 'zod';
 import type { RepoSettings } from '../../../config/settings.js';
 import { HERO } from '../../../domain/actor.js';
-import { messageOf } from '../../../domain/errors.js';
-import type { Finding } from '../../../domain/finding.js';
+import { type Finding, messageOf } from '../../../domain/errors.js';
 import { pagesOf, slackErrorOf } from '../api.js';
 import { callAudited, type SlackContext } from '../context.js';
 

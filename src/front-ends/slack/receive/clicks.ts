@@ -1,16 +1,14 @@
 import { randomUUID } from 'node:crypto';
 import { z } from 'zod';
-import type { Caller, Engine, Reply } from '../../../api/engine.js';
-import { audit } from '../../../api/engine.js';
+import { audit, type Caller, type Engine, type Reply } from '../../../api/engine.js';
 import { parseJson } from '../../../domain/json.js';
 import type { Question } from '../../../domain/request.js';
 import { oneLine } from '../../../domain/text.js';
 import { callerIn, explained, type SlackContext } from '../context.js';
-import { ACTION_PREFIX, controlSchema, FEEDBACK } from '../render/controls.js';
+import { ACTION_PREFIX, controlSchema, FEEDBACK } from '../render/blocks.js';
 import { renderNotice } from '../render/notice.js';
+import { choiceOf, type RepoQuestions, repoChoiceOf } from './choices.js';
 import type { PrivateReplies } from './private-replies.js';
-import { type RepoQuestions, repoChoiceOf } from './repo-choice.js';
-import { choiceOf } from './session-choice.js';
 
 const clickSchema = z.object({
   user: z.object({ id: z.string() }),

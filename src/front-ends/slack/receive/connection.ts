@@ -4,8 +4,7 @@ import { SocketModeClient } from '@slack/socket-mode';
 import { LogLevel, type Logger as SdkLogger, WebAPIRateLimitedError } from '@slack/web-api';
 import type { Logger } from 'pino';
 import { z } from 'zod';
-import { messageOf } from '../../../domain/errors.js';
-import type { Finding } from '../../../domain/finding.js';
+import { type Finding, messageOf } from '../../../domain/errors.js';
 import { parseJson } from '../../../domain/json.js';
 import type { SlackContext } from '../context.js';
 

@@ -2,8 +2,7 @@ import type { Caller } from '../../../api/engine.js';
 import { assertFilesFit } from '../../../api/verbs.js';
 import { HeroError, messageOf } from '../../../domain/errors.js';
 import { oneLine } from '../../../domain/text.js';
-import type { SlackContext } from '../context.js';
-import { orFailure } from '../context.js';
+import { orFailure, type SlackContext } from '../context.js';
 import type { SharedFile } from './inbox.js';
 import { isSlackAddress } from './private-replies.js';
 
@@ -58,11 +57,6 @@ async function download(
       { cause },
     );
   }
-}
-
-/** Of the commands, only these two read a message's files. */
-export function takesFiles(line: string | undefined): boolean {
-  return line === undefined || /^(send|start)(\s|$)/i.test(line);
 }
 
 /** Follows redirects itself, so that each address is checked before it is sent the token. */

@@ -5,12 +5,10 @@ import { messageOf } from '../../../domain/errors.js';
 import { timeOf } from '../../../domain/personal.js';
 import { pagesOf } from '../api.js';
 import { unlessUnreadable } from '../channels/catch-up.js';
-import type { BotUser, SlackContext } from '../context.js';
-import { callAudited, isListed } from '../context.js';
+import { type BotUser, callAudited, isListed, type SlackContext } from '../context.js';
 import { markedPage, metadataOf, payloadOf } from '../metadata.js';
 import { renderNotice } from '../render/notice.js';
-import type { InboxMessage } from './inbox.js';
-import { traceOf } from './inbox.js';
+import { type InboxMessage, traceOf } from './inbox.js';
 
 const NOTICE_ID = 'lost-thread';
 const REMEMBERED_THREADS = 1000;

@@ -14,14 +14,11 @@ import {
   sessionStartedIn,
 } from '../context.js';
 import { renderNotice } from '../render/notice.js';
+import { type RepoQuestions, renderChoice, repoNamedIn } from './choices.js';
 import { downloadAll } from './downloads.js';
-import type { InboxMessage, SlackInbox } from './inbox.js';
-import { callerOf, traceOf } from './inbox.js';
-import type { PrivateReplies } from './private-replies.js';
-import { EDIT_NOT_RUN, type ThreadPosts } from './private-replies.js';
+import { callerOf, type InboxMessage, type SlackInbox, traceOf } from './inbox.js';
+import { EDIT_NOT_RUN, type PrivateReplies, type ThreadPosts } from './private-replies.js';
 import type { ReadBack } from './read-back.js';
-import { type RepoQuestions, repoNamedIn } from './repo-choice.js';
-import { renderChoice } from './session-choice.js';
 import { fromMrkdwn, typedText, unwrapCode } from './typed-text.js';
 
 interface Options extends SlackContext {

@@ -2,12 +2,10 @@ import { z } from 'zod';
 import { HERO } from '../../../domain/actor.js';
 import { messageOf } from '../../../domain/errors.js';
 import { failureOf, mayHaveWorked, slackErrorOf } from '../api.js';
-import type { SlackContext } from '../context.js';
-import { callAudited, recordSent } from '../context.js';
+import { callAudited, recordSent, type SlackContext } from '../context.js';
 import type { Rendered } from '../render/blocks.js';
 import { renderNotice } from '../render/notice.js';
-import type { InboxMessage } from './inbox.js';
-import { traceOf } from './inbox.js';
+import { type InboxMessage, traceOf } from './inbox.js';
 
 const QUIET_MS = 60_000;
 const RESPONSE_TIMEOUT_MS = 10_000;

@@ -1,14 +1,11 @@
 import { setTimeout as delay } from 'node:timers/promises';
-import { messageOf } from '../../../domain/errors.js';
-import type { Finding } from '../../../domain/finding.js';
+import { type Finding, messageOf } from '../../../domain/errors.js';
 import type { Session, SessionId } from '../../../domain/session.js';
 import { pagesOf, slackErrorOf } from '../api.js';
 import type { BotUser, SlackContext } from '../context.js';
-import type { Taken } from '../metadata.js';
-import { markedPage, noteTaken } from '../metadata.js';
+import { markedPage, noteTaken, type Taken } from '../metadata.js';
 import type { SlackSession } from '../tables.js';
-import type { InboxMessage, SlackInbox, ThreadRef } from './inbox.js';
-import { parseMessage } from './message-event.js';
+import { type InboxMessage, parseMessage, type SlackInbox, type ThreadRef } from './inbox.js';
 
 const METHOD = 'conversations.replies';
 /** The sweep leaves this many calls in the budget, for threads in which someone is waiting. */

@@ -7,8 +7,8 @@ import { slackErrorOf } from '../api.js';
 import { callAudited, callerIn, explained, ifQuick, isListed, type SlackContext } from '../context.js';
 import type { Rendered } from '../render/blocks.js';
 import { renderNotice } from '../render/notice.js';
+import { renderChoice } from './choices.js';
 import type { PrivateReplies } from './private-replies.js';
-import { renderChoice } from './session-choice.js';
 import { typedText } from './typed-text.js';
 
 /** A burst of starts in one channel shares one look-up. */

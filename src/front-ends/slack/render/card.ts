@@ -1,8 +1,17 @@
 import type { types } from '@slack/bolt';
 import { isLive, type Session, type State } from '../../../domain/session.js';
 import { oneLine, shorten } from '../../../domain/text.js';
-import { aside, escapeText, nameOf, type Rendered, section, summary, words } from './blocks.js';
-import { buttonRow, commandButton } from './controls.js';
+import {
+  aside,
+  buttonRow,
+  commandButton,
+  escapeText,
+  nameOf,
+  type Rendered,
+  section,
+  summary,
+  words,
+} from './blocks.js';
 
 const ICONS: Record<State, string> = {
   creating: '⏳',

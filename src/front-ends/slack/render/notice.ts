@@ -1,10 +1,10 @@
-import type { Turn } from '../../../api/conversation.js';
-import { stepTitle } from '../../../api/conversation.js';
+import { stepTitle, type Turn } from '../../../api/conversation.js';
 import type { EventOf } from '../../../domain/events.js';
 import type { SessionId } from '../../../domain/session.js';
 import { count, shorten } from '../../../domain/text.js';
 import {
   code,
+  commandButton,
   escapeText,
   PAGE_CHARS,
   plainAside,
@@ -13,7 +13,6 @@ import {
   summary,
   words,
 } from './blocks.js';
-import { commandButton } from './controls.js';
 
 const OUTPUT_CHARS = 600;
 

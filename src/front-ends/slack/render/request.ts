@@ -4,27 +4,25 @@ import { count, hasMoreInvisible, headOf, oneLine, shorten, visible } from '../.
 import {
   aside,
   type Block,
+  buttonRow,
+  choiceButtons,
+  choiceFields,
   code,
+  commandButton,
   escapeText,
+  feedbackForm,
+  ownAnswerField,
   PAGE_CHARS,
   plainAside,
   quote,
   type Rendered,
+  type RequestRef,
   section,
+  submitButton,
   summary,
   whoAndWhere,
   words,
 } from './blocks.js';
-import {
-  buttonRow,
-  choiceButtons,
-  choiceFields,
-  commandButton,
-  feedbackForm,
-  ownAnswerField,
-  type RequestRef,
-  submitButton,
-} from './controls.js';
 import { MARKDOWN_CHARS, markdownPages } from './markdown.js';
 import { quietLine } from './notice.js';
 

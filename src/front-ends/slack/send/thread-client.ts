@@ -1,7 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { z } from 'zod';
-import type { Report } from '../../../api/engine.js';
-import { audit } from '../../../api/engine.js';
+import { audit, type Report } from '../../../api/engine.js';
 import { HERO } from '../../../domain/actor.js';
 import { type Failure, failureOf, isNoThread, pagesOf, type SlackApi } from '../api.js';
 import type { SlackContext } from '../context.js';

@@ -1,9 +1,15 @@
-import type { ConversationEvent, Turn, TurnEnding } from '../../../api/conversation.js';
-import { fold } from '../../../api/conversation.js';
+import { type ConversationEvent, fold, type Turn, type TurnEnding } from '../../../api/conversation.js';
 import type { JournalHandler } from '../../../api/journal-reader.js';
 import { codeOf } from '../../../domain/errors.js';
-import type { Draft, Entry, EventOf, HoldReason, InputEvent } from '../../../domain/events.js';
-import { AUDIT_ONLY_KINDS, EVENT_KINDS } from '../../../domain/events.js';
+import {
+  AUDIT_ONLY_KINDS,
+  type Draft,
+  type Entry,
+  EVENT_KINDS,
+  type EventOf,
+  type HoldReason,
+  type InputEvent,
+} from '../../../domain/events.js';
 import type { Session, SessionId } from '../../../domain/session.js';
 import { headOf, oneLine } from '../../../domain/text.js';
 import { DocumentTable } from '../../../store/database.js';
@@ -31,10 +37,18 @@ import {
 } from '../render/notice.js';
 import { attachmentOf, renderOpenRequest, renderSettledRequest } from '../render/request.js';
 import { CARD, type Outbox, URGENCY } from '../send/outbox.js';
-import { endAnswers, onAnswer, onAnswerDraft } from './answers.js';
-import { breakOutput, endOutput, onOutput, onPruned, onTerminalDraft, screenKey } from './output.js';
-import type { ThreadState, TurnView } from './thread.js';
-import { hideProgressIfUnsent, progressKey, Thread } from './thread.js';
+import {
+  breakOutput,
+  endAnswers,
+  endOutput,
+  onAnswer,
+  onAnswerDraft,
+  onOutput,
+  onPruned,
+  onTerminalDraft,
+  screenKey,
+} from './output.js';
+import { hideProgressIfUnsent, progressKey, Thread, type ThreadState, type TurnView } from './thread.js';
 
 /** A quick turn is back to `idle` within this time, and then costs no edit of the card. */
 const CARD_GRACE_MS = 700;

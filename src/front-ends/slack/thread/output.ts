@@ -1,4 +1,5 @@
 import type { Draft, Entry, EventOf } from '../../../domain/events.js';
+import { LONGEST_MARKDOWN } from '../../../domain/markdown.js';
 import { count, countLines, headOf, tailOf } from '../../../domain/text.js';
 import {
   byteSize,
@@ -9,8 +10,10 @@ import {
   splitText,
   summary,
 } from '../render/blocks.js';
+import { MARKDOWN_CHARS, markdownPages } from '../render/markdown.js';
 import { renderNotice } from '../render/notice.js';
-import type { OutputRun, Thread, TurnView } from './thread.js';
+import { textOf } from '../render/plain-text.js';
+import { hideProgressIfUnsent, type OutputRun, type Printed, type Thread, type TurnView } from './thread.js';
 
 const MOST_PAGES = 3;
 const EXCERPT_HEAD_LINES = 15;
@@ -145,16 +148,6 @@ function closeRun(thread: Thread, run: OutputRun, ending?: string): void {
   thread.state.run = undefined;
 }
 
-/** Terminal output in bounded memory: all of it while it fits three messages, then only its two ends. */
-export interface Printed {
-  /** All of it, or once `head` is set, its end. */
-  text: string;
-  /** The pages that an excerpt starts with. */
-  head?: string[];
-  lines: number;
-  bytes: number;
-}
-
 export const NOTHING_PRINTED: Printed = { text: '', lines: 0, bytes: 0 };
 
 /** `pagesShown` are in Slack already. All but the last of those stay as they are. */
@@ -208,4 +201,71 @@ function gapRemark({ lines, bytes }: Printed, final: boolean): string {
   return final
     ? `⋯ The middle is left out here. The output (${size}) is in the file below.`
     : `⋯ ${size} so far; these are the latest. The output follows as a file when the command ends.`;
+}
+
+/** A longer answer gets an excerpt and a file. */
+const INLINE_CHARS = 3 * MARKDOWN_CHARS;
+
+/** So does one of more messages than this, as hundreds of small tables or headings would be. */
+const INLINE_PAGES = 30;
+
+/** A draft can lag behind its finished message, but not by more messages than this. */
+const REMEMBERED_MESSAGES = 50;
+
+const keyOf = (messageId: string): string => `answer:${messageId}`;
+
+function pagesOf(markdown: string): Rendered[] {
+  return markdownPages(markdown).map((blocks) => ({ text: summary(textOf(blocks)), blocks }));
+}
+
+export function onAnswerDraft(
+  thread: Thread,
+  turn: TurnView,
+  { messageId, text }: Extract<Draft, { type: 'message' }>,
+): void {
+  if (thread.session.streaming !== 'live' || turn.finishedMessages.includes(messageId)) return;
+  const pages = pagesOf(headOf(text, INLINE_CHARS)).slice(0, 3);
+  if (pages.length === 0) return;
+  hideProgressIfUnsent(thread);
+  const before = turn.streaming[messageId] ?? 0;
+  turn.streaming[messageId] = thread.showPages(keyOf(messageId), pages, before, { graceMs: 0 });
+  turn.spoke = true;
+}
+
+export function onAnswer(thread: Thread, { messageId, markdown }: EventOf<'message'>): void {
+  const { turn } = thread.state;
+  const streamed = turn?.streaming[messageId];
+  const endsOnly = markdown.length > LONGEST_MARKDOWN;
+  const pages = endsOnly ? endsOf(markdown) : pagesOf(markdown);
+  const tooLong = endsOnly || pages.length > (markdown.length > INLINE_CHARS ? 3 : INLINE_PAGES);
+  if (pages.length > 0) hideProgressIfUnsent(thread);
+  const key = streamed === undefined ? thread.newKey() : keyOf(messageId);
+  thread.showPages(key, tooLong ? excerptOf(pages) : pages, streamed ?? 0, 'final');
+  if (tooLong) thread.attach('answer.md', 'Answer', markdown);
+  if (!turn) return;
+  delete turn.streaming[messageId];
+  turn.finishedMessages = [...turn.finishedMessages, messageId].slice(-REMEMBERED_MESSAGES);
+  turn.spoke ||= pages.length > 0;
+}
+
+/** The end is verbatim: only reading all that comes before it would tell whether it lies inside a fence. */
+function endsOf(markdown: string): Rendered[] {
+  const tail = tailOf(markdown.trimEnd(), PAGE_CHARS);
+  const end = tail.slice(tail.indexOf('\n') + 1);
+  return [...pagesOf(headOf(markdown, INLINE_CHARS)), { text: summary(end), blocks: [code(end)] }];
+}
+
+function excerptOf(pages: Rendered[]): Rendered[] {
+  const gap = plainAside('⋯ The middle is left out here. The whole answer is in the file below.');
+  return [
+    ...pages.slice(0, -1).slice(0, 2),
+    ...pages.slice(-1).map(({ text, blocks }) => ({ text, blocks: [gap, ...blocks] })),
+  ];
+}
+
+/** An answer that was cut short stays as far as it got. */
+export function endAnswers(thread: Thread, turn: TurnView): void {
+  for (const [messageId, pages] of Object.entries(turn.streaming)) {
+    for (let page = 0; page < pages; page++) thread.seal(`${keyOf(messageId)}:${page}`);
+  }
 }

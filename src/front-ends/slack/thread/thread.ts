@@ -3,7 +3,16 @@ import type { HoldReason } from '../../../domain/events.js';
 import type { Session } from '../../../domain/session.js';
 import type { Rendered } from '../render/blocks.js';
 import { type Content, type Outbox, URGENCY } from '../send/outbox.js';
-import type { Printed } from './output.js';
+
+/** Terminal output in bounded memory: all of it while it fits three messages, then only its two ends. */
+export interface Printed {
+  /** All of it, or once `head` is set, its end. */
+  text: string;
+  /** The pages that an excerpt starts with. */
+  head?: string[];
+  lines: number;
+  bytes: number;
+}
 
 /** Output with nothing from a user in between. It is shown as up to three messages, edited as it grows. */
 export interface OutputRun {

@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
-import type { Finding } from '../../../../domain/finding.js';
+import type { Finding } from '../../../../domain/errors.js';
 import { count } from '../../../../domain/text.js';
 import { run } from '../api.js';
 import { Badge, Empty, Problem, Words } from '../elements.js';

@@ -1,12 +1,11 @@
-import type { VNode } from 'preact';
+import type { ComponentChildren, VNode } from 'preact';
 import { useState } from 'preact/hooks';
-import type { OverviewView } from '../../views.js';
+import { count } from '../../../../domain/text.js';
+import type { OverviewView, SlackHealth } from '../../views.js';
 import { withQuery } from '../api.js';
-import { Empty, Problem } from '../elements.js';
+import { Ago, Empty, Problem, StateBadge, Words } from '../elements.js';
 import { useData, useTitle } from '../hooks.js';
-import { Health } from '../overview/health.js';
-import { SessionList } from '../overview/session-list.js';
-import { StartForm } from '../overview/start-form.js';
+import { StartForm } from './start-form.js';
 
 const PAGE_ROWS = 50;
 
@@ -77,5 +76,120 @@ export function Overview(): VNode {
         </section>
       )}
     </main>
+  );
+}
+
+export function SessionList({ sessions }: Pick<OverviewView, 'sessions'>): VNode {
+  return (
+    <table class="rows sessions">
+      <thead>
+        <tr>
+          {['Session', 'State', 'Runtime', 'Owner', 'Last activity', 'Heartbeat'].map((name) => (
+            <th key={name}>{name}</th>
+          ))}
+        </tr>
+      </thead>
+      <tbody>
+        {sessions.map((session) => (
+          <tr key={session.id} class={session.needs ? 'needy' : ''}>
+            <td class={session.depth > 0 ? 'name worker' : 'name'} style={{ '--depth': session.depth }}>
+              <a href={`/sessions/${session.id}`}>
+                <strong>{session.repo}</strong> <span class="id">{session.id}</span>
+              </a>
+              <div class="detail">
+                {session.needs ? (
+                  <Words text={session.needs} />
+                ) : (
+                  (session.topic ?? session.reason ?? session.branch)
+                )}
+              </div>
+            </td>
+            <td class="state">
+              <StateBadge session={session} />
+            </td>
+            <td>{session.runtime}</td>
+            <td>{session.owner}</td>
+            <td>
+              <Ago at={session.activeAt} />
+            </td>
+            <td class="wide-only">{session.heartbeatAt ? <Ago at={session.heartbeatAt} /> : '–'}</td>
+          </tr>
+        ))}
+      </tbody>
+    </table>
+  );
+}
+
+const HOUR = new Intl.DateTimeFormat(undefined, { hour: 'numeric' });
+
+export function Health({ overview }: { overview: OverviewView }): VNode {
+  const { counts, waitingInputs, slack, activity } = overview;
+  return (
+    <section class="tiles" aria-label="Health">
+      <Tile name="Need you" value={counts.needy} tone={counts.needy > 0 ? 'warn' : ''}>
+        {counts.needy > 0 ? 'Listed first below' : 'Nothing is waiting'}
+      </Tile>
+      <Tile name="Live" value={`${counts.live} of ${counts.limit}`}>
+        {waitingInputs > 0 ? `${count(waitingInputs, 'input')} queued` : 'No input queued'}
+      </Tile>
+      <Slack slack={slack} />
+      <Activity hours={activity} />
+    </section>
+  );
+}
+
+function Tile(props: {
+  name: string;
+  value: string | number;
+  tone?: string;
+  children: ComponentChildren;
+}): VNode {
+  return (
+    <div class="card tile">
+      <h2>{props.name}</h2>
+      <p class={`value ${props.tone ?? ''}`}>{props.value}</p>
+      <p class="detail">{props.children}</p>
+    </div>
+  );
+}
+
+function Slack({ slack }: { slack?: SlackHealth }): VNode {
+  if (!slack) {
+    return (
+      <Tile name="Slack" value="Not set up" tone="quiet">
+        Run <code>hero setup</code>
+      </Tile>
+    );
+  }
+  const connected = slack.connection?.level === 'ok';
+  const queue =
+    slack.waiting > 0
+      ? `${count(slack.waiting, 'update')} waiting, up to ${Math.ceil(slack.oldestAgeMs / 1000)} s`
+      : 'Nothing to deliver';
+  return (
+    <Tile name="Slack" value={connected ? 'Connected' : 'Offline'} tone={connected ? '' : 'bad'}>
+      {connected ? queue : <a href="/doctor">{slack.waiting > 0 ? queue : 'See why'}</a>}
+    </Tile>
+  );
+}
+
+function Activity({ hours }: { hours: OverviewView['activity'] }): VNode {
+  const most = Math.max(1, ...hours.map(({ turns }) => turns));
+  const total = hours.reduce((sum, { turns }) => sum + turns, 0);
+  return (
+    <div class="card tile">
+      <h2>Activity</h2>
+      <div class="chart" role="img" aria-label="Turns in each of the last 24 hours">
+        {hours.map(({ at, turns }) => (
+          <span
+            key={at}
+            class={turns > 0 ? 'some' : ''}
+            title={`${HOUR.format(at)}: ${count(turns, 'turn')}`}
+            style={{ height: `${(100 * turns) / most}%` }}
+          />
+        ))}
+      </div>
+      <p class="detail">{count(total, 'turn')} in 24 hours</p>
+    </div>
   );
 }

@@ -1,13 +1,12 @@
-import type { VNode } from 'preact';
+import type { ComponentChild, VNode } from 'preact';
 import { useState } from 'preact/hooks';
-import { isLive } from '../../../../domain/session.js';
-import type { SessionView } from '../../views.js';
-import { Empty, StateBadge, Words } from '../elements.js';
-import { useTitle } from '../hooks.js';
+import { isLive, takesInput } from '../../../../domain/session.js';
+import type { SessionDetails, SessionView } from '../../views.js';
+import { apiUrl, run } from '../api.js';
+import { Ago, Empty, Problem, StateBadge, Time, TONES, Words } from '../elements.js';
+import { useAction, useData, useTitle } from '../hooks.js';
 import { Composer } from '../session/composer.js';
-import { Controls } from '../session/controls.js';
 import { Conversation } from '../session/conversation.js';
-import { Details } from '../session/details.js';
 import { useTranscript } from '../session/use-transcript.js';
 import type { PageProps } from './page.js';
 
@@ -78,5 +77,153 @@ function Terminal({ session }: { session: SessionView }): VNode {
     <Empty title="No terminal">
       <p>{session.endedAt ? 'This session has ended.' : why}</p>
     </Empty>
+  );
+}
+
+interface Control {
+  verb: string;
+  label: string;
+  help: string;
+  fits(session: SessionView): boolean;
+}
+
+const CONTROLS: Control[] = [
+  {
+    verb: 'interrupt',
+    label: 'Interrupt',
+    help: 'Interrupt what it is doing',
+    fits: ({ state }) => state === 'running',
+  },
+  {
+    verb: 'pause',
+    label: 'Pause',
+    help: 'Suspend it and hold its input',
+    fits: ({ state }) => takesInput(state),
+  },
+  {
+    verb: 'resume',
+    label: 'Resume',
+    help: 'Let it go on',
+    fits: ({ state, mirror }) => state === 'paused' || (!isLive(state) && !mirror),
+  },
+  {
+    verb: 'stop',
+    label: 'Stop',
+    help: 'End its processes. A reply revives it',
+    fits: ({ state }) => isLive(state),
+  },
+  { verb: 'end', label: 'End', help: 'Close it for good', fits: () => true },
+];
+
+export function Controls({ session }: { session: SessionView }): VNode | null {
+  const { busy, error, attempt } = useAction();
+  if (session.endedAt) return null;
+
+  function use(verb: string): void {
+    if (verb === 'end' && !confirm(`End ${session.id} for good? It cannot be resumed.`)) return;
+    void attempt(() => run(verb, { session: session.id }));
+  }
+
+  return (
+    <>
+      <div class="buttons">
+        {CONTROLS.filter(({ fits }) => fits(session)).map(({ verb, label, help }) => (
+          <button
+            type="button"
+            key={verb}
+            class={verb === 'end' ? 'danger' : ''}
+            title={help}
+            disabled={busy}
+            onClick={() => use(verb)}
+          >
+            {label}
+          </button>
+        ))}
+      </div>
+      <Problem text={error} />
+    </>
+  );
+}
+
+export function Details({ session }: { session: SessionView }): VNode {
+  const { id, usage, parentId } = session;
+  const { data } = useData<SessionDetails>(`sessions/${id}/details`, { restMs: 1000 });
+  const facts: [string, ComponentChild][] = [
+    ['Runtime', session.runtime],
+    ['Model', session.model],
+    ['Branch', session.branch],
+    ['Profile', session.confined ? session.profile : `${session.profile}, unconfined`],
+    ['Owner', session.owner],
+    ['Guests', session.guests?.join(', ')],
+    ['Parent', parentId && <a href={`/sessions/${parentId}`}>{parentId}</a>],
+    ['Started', <Ago key="started" at={session.createdAt} />],
+    ['Context', usage?.contextPercent !== undefined && `${Math.round(usage.contextPercent)}% used`],
+    ['Cost', usage?.costUsd !== undefined && `$${usage.costUsd.toFixed(2)}`],
+  ];
+
+  return (
+    <aside class="details" aria-label="Details">
+      <dl>
+        {facts
+          .filter(([, value]) => value)
+          .map(([name, value]) => (
+            <div key={name}>
+              <dt>{name}</dt>
+              <dd>{value}</dd>
+            </div>
+          ))}
+      </dl>
+      <section class="links">
+        {data?.threadUrl && (
+          <a href={data.threadUrl} target="_blank" rel="noopener noreferrer">
+            Open the Slack thread
+          </a>
+        )}
+        <a href={`/audit?session=${id}`}>Audit trail</a>
+        <a download href={apiUrl(`sessions/${id}/transcript`)}>
+          Download the transcript
+        </a>
+        <a
+          download
+          href={apiUrl(`sessions/${id}/raw`)}
+          title="The terminal's own bytes. The download is audited."
+        >
+          Download raw output (unredacted)
+        </a>
+      </section>
+      {data && data.workers.length > 0 && (
+        <section>
+          <h2>Workers</h2>
+          <ul>
+            {data.workers.map((worker) => (
+              <li key={worker.id}>
+                <a href={`/sessions/${worker.id}`}>
+                  {worker.runtime} <span class="id">{worker.id}</span>
+                </a>
+                <StateBadge session={worker} />
+              </li>
+            ))}
+          </ul>
+        </section>
+      )}
+      <section>
+        <h2>Timeline</h2>
+        <ol class="timeline">
+          {data?.timeline.map(({ seq, at, state, reason }) => (
+            <li key={seq}>
+              <span>
+                <span class={`dot ${TONES[state]}`} /> {state}
+              </span>
+              <Time at={at} />
+              {reason && (
+                <p class="muted">
+                  <Words text={reason} />
+                </p>
+              )}
+            </li>
+          ))}
+        </ol>
+      </section>
+    </aside>
   );
 }

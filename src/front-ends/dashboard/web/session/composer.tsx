@@ -2,10 +2,10 @@ import type { VNode } from 'preact';
 import { useEffect, useRef, useState } from 'preact/hooks';
 import type { SessionView } from '../../views.js';
 import { api, type Reply } from '../api.js';
-import { Problem } from '../elements.js';
+import { Problem, Words } from '../elements.js';
 import { useAction } from '../hooks.js';
 import { navigate } from '../navigation.js';
-import { ReplyCard } from './reply-card.js';
+import { Diff } from './request-body.js';
 
 const MAX_ROWS = 8;
 
@@ -75,6 +75,35 @@ export function Composer({ session }: { session: SessionView }): VNode {
           Send
         </button>
       </div>
+    </div>
+  );
+}
+
+/** A longer patch is only offered as a download. */
+const SHOWN_PATCH_CHARACTERS = 200_000;
+
+/** The answer to a `!verb`, unless the conversation shows the effect by itself. */
+export function ReplyCard({ reply, dismiss }: { reply: Reply; dismiss(): void }): VNode | null {
+  const { text, block, file, data } = reply;
+  if (!text && !block && !file) return null;
+  const patch = data instanceof Object && 'patch' in data && typeof data.patch === 'string' ? data.patch : '';
+  return (
+    <div class="card reply" role="status">
+      <div>
+        <Words text={text} />
+        {file && (
+          <p>
+            <a download={file.name} href={`data:application/octet-stream;base64,${file.base64}`}>
+              Download {file.name}
+            </a>
+          </p>
+        )}
+        {block && <pre class="screen">{block}</pre>}
+        {patch && patch.length <= SHOWN_PATCH_CHARACTERS && <Diff patch={patch} />}
+      </div>
+      <button type="button" class="plain icon" aria-label="Dismiss" onClick={dismiss}>
+        ×
+      </button>
     </div>
   );
 }

@@ -1,7 +1,6 @@
 // The items that the page shows of a conversation.
 
-import type { Conversation, LinkedEntry } from '../../../../api/conversation.js';
-import { fold } from '../../../../api/conversation.js';
+import { type Conversation, fold, type LinkedEntry } from '../../../../api/conversation.js';
 import type { Actor } from '../../../../domain/actor.js';
 import type { Entry, EventOf } from '../../../../domain/events.js';
 import type { Answer, Request } from '../../../../domain/request.js';

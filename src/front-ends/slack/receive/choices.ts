@@ -1,19 +1,27 @@
 import type { types } from '@slack/bolt';
 import { z } from 'zod';
-import type { Caller } from '../../../api/engine.js';
-import { audit } from '../../../api/engine.js';
+import { audit, type Caller } from '../../../api/engine.js';
 import type { RepoSettings } from '../../../config/settings.js';
 import { HeroError } from '../../../domain/errors.js';
 import { pagesOf, slackErrorOf } from '../api.js';
 import type { SlackContext } from '../context.js';
-import { aside, nameOf, type Rendered, section } from '../render/blocks.js';
-import { buttonRow, labelOf, MOST_BUTTONS } from '../render/controls.js';
+import {
+  aside,
+  buttonRow,
+  labelOf,
+  MOST_BUTTONS,
+  nameOf,
+  type Rendered,
+  section,
+  VALUE_CHARS,
+} from '../render/blocks.js';
+import { renderNotice } from '../render/notice.js';
 import type { MessageRef } from '../tables.js';
 import type { InboxMessage, SlackInbox, ThreadRef } from './inbox.js';
 import type { ThreadPosts } from './private-replies.js';
 import { UNREADABLE } from './read-back.js';
 
-const ACTION_PREFIX = 'choose-repo:';
+const REPO_ACTION = 'choose-repo:';
 
 const pageSchema = z.object({ messages: z.array(z.looseObject({ ts: z.string() })) });
 
@@ -85,8 +93,8 @@ export class RepoQuestions {
   }
 }
 
-const clickSchema = z.object({
-  actions: z.tuple([z.object({ action_id: z.string().startsWith(ACTION_PREFIX), value: z.string() })]),
+const repoClick = z.object({
+  actions: z.tuple([z.object({ action_id: z.string().startsWith(REPO_ACTION), value: z.string() })]),
 });
 
 /** The repo that a message names, as in `api: fix it`, `in api, fix it` or `fix it in api`, and its prompt. */
@@ -111,7 +119,7 @@ export function renderRepoChoice(repos: RepoSettings[], author: string, ts: stri
   const buttons = repos.slice(0, MOST_BUTTONS).map(
     ({ name }, index): types.Button => ({
       type: 'button',
-      action_id: `${ACTION_PREFIX}${ts}:${index}`,
+      action_id: `${REPO_ACTION}${ts}:${index}`,
       text: labelOf(name),
       value: name,
     }),
@@ -137,13 +145,39 @@ const questionSchema = z.object({
 
 /** Whether a message that was read from Slack is that question. */
 export function isRepoChoiceFor(ts: string, message: unknown): boolean {
-  return (
-    questionSchema.safeParse(message).data?.blocks[1].elements[0]?.action_id === `${ACTION_PREFIX}${ts}:0`
-  );
+  return questionSchema.safeParse(message).data?.blocks[1].elements[0]?.action_id === `${REPO_ACTION}${ts}:0`;
 }
 
 /** The choice that a click makes, if it is on one of those buttons. */
 export function repoChoiceOf(click: unknown): { ts: string; repo: string } | undefined {
-  const action = clickSchema.safeParse(click).data?.actions[0];
+  const action = repoClick.safeParse(click).data?.actions[0];
   return action && { ts: action.action_id.split(':')[1] ?? '', repo: action.value };
+}
+
+const SESSION_ACTION = 'choose-session:';
+
+const sessionClick = z.object({
+  actions: z.tuple([z.object({ action_id: z.string().startsWith(SESSION_ACTION), value: z.string() })]),
+});
+
+/** Asks which session `line` is meant for, with a button for each of the most recently used. */
+export function renderChoice({ choices = [], message }: HeroError, line: string): Rendered {
+  const question = renderNotice({ text: message });
+  if (choices.length === 0 || line.length > VALUE_CHARS) return question;
+
+  const buttons = choices.slice(0, MOST_BUTTONS).map(
+    ({ id, label }): types.Button => ({
+      type: 'button',
+      action_id: SESSION_ACTION + id,
+      text: labelOf(label),
+      value: line,
+    }),
+  );
+  return { ...question, blocks: [...question.blocks, buttonRow(buttons)] };
+}
+
+/** The choice that a click makes, if it is on one of those buttons. */
+export function choiceOf(click: unknown): { sessionId: string; line: string } | undefined {
+  const action = sessionClick.safeParse(click).data?.actions[0];
+  return action && { sessionId: action.action_id.slice(SESSION_ACTION.length), line: action.value };
 }

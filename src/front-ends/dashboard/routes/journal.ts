@@ -3,12 +3,11 @@ import { entryInWords } from '../../../api/describe.js';
 import type { Engine } from '../../../api/engine.js';
 import { actorIdOf } from '../../../domain/actor.js';
 import { messageOf } from '../../../domain/errors.js';
-import type { AuditEntry, JournalQuery } from '../../../domain/events.js';
-import { EVENT_KINDS, kindsNamed } from '../../../domain/events.js';
+import { type AuditEntry, EVENT_KINDS, type JournalQuery, kindsNamed } from '../../../domain/events.js';
 import { shorten } from '../../../domain/text.js';
-import type { Routes } from '../context.js';
+import { type Routes, viewOf } from '../context.js';
 import { attachment, csvLine } from '../downloads.js';
-import type { AuditPage, AuditRow, ChainStatus } from '../views.js';
+import type { AuditPage, AuditRow, ChainStatus, SearchPage } from '../views.js';
 
 const PAGE_ROWS = 50;
 const DETAIL_CHARACTERS = 4000;
@@ -98,3 +97,29 @@ async function chainStatus(engine: Engine): Promise<ChainStatus> {
     return said(false, `The journal could not be read: ${messageOf(error)}.`);
   }
 }
+
+const PAGE_MATCHES = 30;
+
+const query = z.object({
+  q: z.string().max(500, 'Search for at most 500 characters.').default(''),
+  before: z.coerce.number().int().positive().optional(),
+});
+
+export const search: Routes = (app, { engine }) => {
+  app.get('/api/search', async (http) => {
+    const { q, before } = query.parse(http.req.query());
+    const found = await engine.read('search', { words: q, limit: PAGE_MATCHES + 1, before });
+    const matches = await Promise.all(
+      found.slice(0, PAGE_MATCHES).map(async ({ sessionId: id, ...match }) => {
+        const [session] = await engine.read('sessions', { id });
+        return { ...match, session: session && viewOf(session) };
+      }),
+    );
+    const { lastSeq, indexedSeq } = await engine.read('figures');
+    return http.json<SearchPage>({
+      matches,
+      older: found.length > PAGE_MATCHES ? matches.at(-1)?.position : undefined,
+      unread: lastSeq - indexedSeq,
+    });
+  });
+};

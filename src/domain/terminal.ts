@@ -24,3 +24,6 @@ export function safeKey(typed: string): string | undefined {
   const wanted = OTHER_NAMES.get(name) ?? name;
   return SAFE_KEYS.find((key) => key.toLowerCase() === wanted);
 }
+
+/** The size of a pane that nobody has resized. */
+export const PANE_SIZE = { columns: 120, rows: 40 };
