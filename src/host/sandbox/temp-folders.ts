@@ -4,6 +4,7 @@
 import { execFile } from 'node:child_process';
 import { lstat, mkdir, readlink, realpath, rm, symlink } from 'node:fs/promises';
 import { dirname, join, relative, resolve } from 'node:path';
+import { SharedRead } from '../../domain/async.js';
 import { sha256 } from '../../domain/digest.js';
 import { HeroError } from '../../domain/errors.js';
 import type { SandboxPolicy } from './policy.js';
@@ -32,6 +33,27 @@ export async function prepareSocketFolder(folders: Folders): Promise<string> {
   const folder = socketFolder(folders);
   await mkdir(folder, { recursive: true, mode: 0o700 });
   return FIT_FOR_SOCKETS.test(folder) ? folder : createLink(folder);
+}
+
+/** Makes a running sandbox's links again, after a cleaner has removed them. */
+export class TempLinks {
+  private stopped = false;
+  private readonly job: SharedRead;
+
+  constructor(policy: SandboxPolicy | undefined, create: (folders: Folders) => Promise<unknown>) {
+    this.job = new SharedRead(async () => {
+      if (policy && !this.stopped) await create(policy.folders);
+    });
+  }
+
+  restore(): Promise<void> {
+    return this.job.request();
+  }
+
+  stop(): Promise<void> {
+    this.stopped = true;
+    return this.job.idle();
+  }
 }
 
 /** Once the sandbox has ended. One that was killed has left its sockets behind. */

@@ -212,10 +212,15 @@ async function identityOf(pid: number, env: Environment): Promise<string | undef
     if (process.platform !== 'linux') {
       return `${pid} ${(await runProgram('ps', ['-o', 'lstart=', '-p', String(pid)], env)).trim()}`;
     }
-    const boot = await readFile('/proc/sys/kernel/random/boot_id', 'utf8');
+    const boot = await bootId();
     const stat = await readFile(`/proc/${pid}/stat`, 'utf8');
-    return `${pid} ${boot.trim()} ${stat.slice(stat.lastIndexOf(') ') + 2).split(' ')[START_TIME_FIELD]}`;
+    return boot && `${pid} ${boot} ${stat.slice(stat.lastIndexOf(') ') + 2).split(' ')[START_TIME_FIELD]}`;
   } catch {
     return undefined;
   }
+}
+
+/** Names this boot of the machine. Only Linux has that in a file. */
+export async function bootId(): Promise<string | undefined> {
+  return (await readFile('/proc/sys/kernel/random/boot_id', 'utf8').catch(() => undefined))?.trim();
 }

@@ -52,11 +52,11 @@ export function noteClockSetBack({ state }: Change, { statusUpdatedAt }: Activit
 }
 
 /** Starts the turn that began in the gap, if it still runs, so that it can be seen and interrupted. */
-export function closeGap({ state, events }: Change, activity: Activity): void {
+export function closeGap({ state, emit }: Change, activity: Activity): void {
   state.hasGap = undefined;
   if (state.turn || isIdle(activity) || activity.waitingFor === 'dialog open') return;
   state.turn = { id: randomUUID(), startedAt: 0, unfinished: [], hasGap: true };
-  events.push({ kind: 'turn.started', turnId: state.turn.id });
+  emit({ kind: 'turn.started', turnId: state.turn.id });
 }
 
 /** A screen is weaker evidence than the status file, so it has to stand for longer. */

@@ -1,8 +1,10 @@
 import { z } from 'zod';
-import { sha256 } from '../../domain/digest.js';
-import type { CheckpointCipher } from '../kit/checkpoint.js';
-import type { RuntimeEvent } from '../kit/runtime.js';
+import { type CheckpointFormat, digestSchema, renameFields } from '../kit/checkpoint.js';
+import type { Change as StateChange } from '../kit/recorder.js';
 import { grantSchema } from './grants.js';
+
+/** The length of the lists that recognise what comes late or twice. */
+export const RECENT = 8;
 
 const conversation = z.object({
   id: z.guid(),
@@ -63,8 +65,7 @@ const request = z.object({
 
 const dialog = z.object({
   id: z.string(),
-  /** A digest of its text. Earlier releases stored the text. */
-  gist: z.string().transform((gist) => (/^[0-9a-f]{64}$/.test(gist) ? gist : sha256(gist))),
+  digest: digestSchema,
   /** It offered no keys to press, like a screen that shows while Claude Code starts. */
   isPassive: z.boolean().optional(),
 });
@@ -74,7 +75,7 @@ const sent = z.object({
   digest: z.string(),
   at: z.number(),
   /** `queued`: Claude Code has it, and its hook is still to come. `orphaned`: the pane that may have it is gone. */
-  fate: z.enum(['unknown', 'queued', 'arrived', 'orphaned']),
+  status: z.enum(['unknown', 'queued', 'arrived', 'orphaned']),
 });
 
 const queuedPrompt = z.object({
@@ -89,7 +90,7 @@ const queuedPrompt = z.object({
 });
 
 const checkpointSchema = z.object({
-  cursor: z.number().default(0),
+  cursor: z.number(),
   /** `started`: SessionStart has fired. `ready`: the composer has been seen too. */
   phase: z.enum(['launched', 'started', 'ready']).default('launched'),
   pid: z.number().optional(),
@@ -105,7 +106,7 @@ const checkpointSchema = z.object({
   turn: turn.optional(),
   /** Hooks overlap, so some arrive after their turn has ended. These recognise them. */
   endedPrompts: z.array(z.object({ id: z.string(), stopped: z.boolean() })).default([]),
-  toldMessages: z.array(z.string()).default([]),
+  emittedMessages: z.array(z.string()).default([]),
   /** Kept only if it was told without all its pieces. */
   lastAnswer: z.string().default(''),
   tools: z.array(tool).default([]),
@@ -134,49 +135,19 @@ export type Message = z.output<typeof message>;
 export type Tool = z.output<typeof tool>;
 export type OpenRequest = z.output<typeof request>;
 
-export function parseCheckpoint(stored: unknown): Checkpoint {
-  return checkpointSchema.safeParse(stored).data ?? checkpointSchema.parse({});
-}
+export type Change = StateChange<Checkpoint>;
 
-const storedSchema = z.looseObject({ cursor: z.number(), encrypted: z.string().optional() });
+export const FORMAT: CheckpointFormat<Checkpoint> = {
+  schema: checkpointSchema,
+  secret: ['turn', 'tools', 'requests', 'lastAnswer', 'grants'],
+  upgrade: (fields) =>
+    renameFields(fields, { fate: 'status', gist: 'digest', toldMessages: 'emittedMessages' }),
+};
 
-/** All that holds the agent's or the user's words is encrypted. Between turns there is none, apart from grants. */
-export function toStored(state: Checkpoint, cipher: CheckpointCipher): object {
-  const { turn, tools, requests, lastAnswer, grants, ...plain } = state;
-  if (!turn && !lastAnswer && [tools, requests, grants].every((list) => list.length === 0)) return plain;
-  return { ...plain, encrypted: cipher.encrypt({ turn, tools, requests, lastAnswer, grants }) };
-}
-
-/** Nothing if it is damaged. Earlier releases encrypted nothing. */
-export function fromStored(stored: unknown, cipher: CheckpointCipher): Checkpoint | undefined {
-  const plain = storedSchema.safeParse(stored).data;
-  const words = plain?.encrypted === undefined ? {} : cipher.decrypt(plain.encrypted);
-  return plain && words ? checkpointSchema.safeParse({ ...plain, ...words }).data : undefined;
+export function emptyCheckpoint(): Checkpoint {
+  return checkpointSchema.parse({ cursor: 0 });
 }
 
 export function conversationOf({ id, transcript }: Pick<Conversation, 'id' | 'transcript'>): Conversation {
   return { id, transcript, prompted: false, offset: 0, inputTokens: 0, outputTokens: 0 };
-}
-
-/** A change in the making: a private copy of the checkpoint, and the events to store with it. */
-export interface Change {
-  state: Checkpoint;
-  events: RuntimeEvent[];
-}
-
-export function changeOf(state: Checkpoint, edit: (change: Change) => void): Change {
-  const { turn } = state;
-  const copy: Checkpoint = structuredClone(turn ? { ...state, turn: { ...turn, unfinished: [] } } : state);
-  // A list of pieces is replaced and never edited, so a long answer need not be copied for each piece.
-  if (turn && copy.turn) copy.turn.unfinished = turn.unfinished.map((message) => ({ ...message }));
-
-  const change: Change = { state: copy, events: [] };
-  edit(change);
-  return change;
-}
-
-/** Adds to a list that keeps only its newest items. */
-export function remember<Item>(list: Item[], item: Item): void {
-  list.push(item);
-  if (list.length > 8) list.shift();
 }

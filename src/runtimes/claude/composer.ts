@@ -6,11 +6,11 @@ import type { HoldReason } from '../../domain/events.js';
 import { withoutControls } from '../../domain/text.js';
 import type { Input, Receipt } from '../kit/runtime.js';
 import { isIdle } from './activity.js';
-import { type Change, remember } from './checkpoint.js';
+import { RECENT } from './checkpoint.js';
 import { machineTime } from './inbox.js';
 import type { Observer } from './observer.js';
 import { promptDigest } from './prompt-queue.js';
-import { type Ledger, QUEUE } from './recorder.js';
+import type { Ledger } from './recorder.js';
 import { type Composer, composerOf } from './screen.js';
 
 const CONFIRM_MS = 30_000;
@@ -45,14 +45,14 @@ export class Typist {
     }
 
     const token = `input-${input.id}`;
-    const fate = () => ledger.state.sent.find((sent) => sent.inputId === input.id)?.fate;
-    const isTaken = () => fate() === 'arrived' || fate() === 'queued';
+    const status = () => ledger.state.sent.find((sent) => sent.inputId === input.id)?.status;
+    const isTaken = () => status() === 'arrived' || status() === 'queued';
 
     let wasTyped: boolean | undefined = false;
     if (input.maybeSent) {
       await observer.read();
       if (isTaken()) return { status: 'accepted' };
-      wasTyped = fate() === 'orphaned' ? undefined : await observer.pane.hasTaken(token);
+      wasTyped = status() === 'orphaned' ? undefined : await observer.pane.hasTaken(token);
       if (wasTyped === undefined) return UNCONFIRMED;
     }
 
@@ -77,17 +77,13 @@ export class Typist {
     if (typeof composer === 'string') return composer;
     const at = await machineTime(ledger.context.dir);
 
-    const forget = ({ state }: Change) => {
-      state.sent = state.sent.filter((sent) => sent.inputId !== inputId);
-    };
-    ledger.change((change) => {
-      forget(change);
-      remember(change.state.sent, { inputId, digest: promptDigest(prose), at, fate: 'unknown' });
-    });
+    const others = () => ledger.state.sent.filter((sent) => sent.inputId !== inputId);
+    const entry = { inputId, digest: promptDigest(prose), at, status: 'unknown' } as const;
+    ledger.set({ sent: [...others(), entry].slice(-RECENT) });
 
     const pastes = pastesOf(prose);
     if (!(await this.submit(composer, token, pastes))) {
-      ledger.change(forget);
+      ledger.set({ sent: others() });
       return 'starting';
     }
     await this.observer.until(isTaken, ENTER_MS + pastes.length * PASTE_MS);
@@ -164,7 +160,7 @@ export class Typist {
   /** A prompt typed between two turns runs at once, ahead of one still queued. True if this had to wait. */
   private async letQueueStart(): Promise<boolean> {
     const { turn, queuedAt } = this.ledger.state;
-    const left = this.ledger.seenAt(QUEUE) + DEQUEUE_MS - performance.now();
+    const left = this.ledger.seenAt(`${queuedAt}`) + DEQUEUE_MS - performance.now();
     if (turn || left <= 0 || this.observer.stopped) return false;
 
     // The turn that is ending waits on the flag.

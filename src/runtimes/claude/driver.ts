@@ -1,16 +1,18 @@
 import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
-import { SharedRead } from '../../domain/async.js';
 import { HeroError } from '../../domain/errors.js';
 import type { HoldReason } from '../../domain/events.js';
 import type { Answer } from '../../domain/request.js';
 import { MODEL_NAME } from '../../domain/session.js';
 import { readUntrusted } from '../../host/files/untrusted-file.js';
+import { TempLinks } from '../../host/sandbox/temp-folders.js';
 import type { Pane } from '../../host/tmux/panes.js';
 import { isAlive } from '../../host/tmux/processes.js';
-import { checkPane, tryChannel } from '../kit/checks.js';
-import type { ActionOutcome, Driver, Input, Receipt } from '../kit/runtime.js';
+import { checkChannels } from '../kit/checks.js';
+import { detachedError } from '../kit/recorder.js';
+import type { ActionOutcome, ClosedHow, Driver, Input, Receipt } from '../kit/runtime.js';
+import { pollUntil, succeeds } from '../kit/waiting.js';
 import { HOOK_GRACE_MS, isIdle, seemsSettled } from './activity.js';
 import type { OpenRequest } from './checkpoint.js';
 import { DEQUEUE_MS, Typist } from './composer.js';
@@ -22,7 +24,7 @@ import type { Ledger } from './recorder.js';
 import { showsPlanMode } from './screen.js';
 import { decisionOf } from './tool-calls.js';
 import { setModel } from './transcript.js';
-import { closeRequests, type How } from './turns.js';
+import { closeRequests } from './turns.js';
 
 const SETTLE_MS = 3000;
 const REDRAW_MS = 100;
@@ -34,16 +36,14 @@ export class ClaudeDriver implements Driver {
   private observer: Observer;
   private interruption?: Promise<void>;
   private detached = false;
-  private readonly linking = new SharedRead(async () => {
-    const { policy } = this.ledger.context;
-    if (policy && !this.detached) await prepareTempFolders(policy);
-  });
+  private readonly links: TempLinks;
 
   constructor(
     private readonly ledger: Ledger,
     pane: Pane,
   ) {
     this.observer = new Observer(ledger, pane);
+    this.links = new TempLinks(ledger.context.policy, prepareTempFolders);
   }
 
   hold(): HoldReason | undefined {
@@ -53,7 +53,7 @@ export class ClaudeDriver implements Driver {
   async send(input: Input): Promise<Receipt> {
     await Promise.all([this.interruption, this.restoreLinks()]);
     const receipt = await this.typist.send(input);
-    if (this.detached) throw new Error('The driver is detached.');
+    if (this.detached) throw detachedError();
     return receipt;
   }
 
@@ -72,20 +72,18 @@ export class ClaudeDriver implements Driver {
   async checkChannels(): Promise<string[]> {
     const { context, paths } = this.ledger;
     const hasHook = (await readUntrusted(join(paths.root, 'hook.sh'), 0)) !== undefined;
-    const unlinked = await tryChannel('Its link in /tmp cannot be made again', this.linking.request());
-    const lists = await Promise.all([
-      unlinked,
-      hasHook ? [] : ["The script of Hero's hooks is gone. `!stop` and `!resume` put it back."],
-      tryChannel('What Claude Code says cannot be read and stored', this.observer.read()),
-      checkPane(context, this.observer.pane, paths.inbox),
-    ]);
-    return lists.flat();
+    const { links, observer } = this;
+    const channels = { pane: observer.pane, links, folder: paths.inbox, read: () => observer.read() };
+    const broken = await checkChannels(context, { ...channels, output: 'What Claude Code says' });
+    return hasHook
+      ? broken
+      : ["The script of Hero's hooks is gone. `!stop` and `!resume` put it back.", ...broken];
   }
 
   async detach(): Promise<void> {
     this.detached = true;
     this.ledger.close();
-    await Promise.all([this.observer.stop(), this.linking.idle()]);
+    await Promise.all([this.observer.stop(), this.links.stop()]);
   }
 
   keysPressed(): void {
@@ -99,9 +97,9 @@ export class ClaudeDriver implements Driver {
       const request = find();
       return !!request && (seemsSettled(request, this.observer.activity) || !isAlive(request.hookPid));
     };
-    const close = (how: How) => {
+    const close = (how: ClosedHow) => {
       if (find()) ledger.outcomes.set(requestId, how);
-      ledger.change((change) => closeRequests(change, how, (open) => open.id === requestId));
+      ledger.commit((change) => closeRequests(change, how, (open) => open.id === requestId));
       return how === 'answered' ? 'applied' : 'gone';
     };
 
@@ -116,11 +114,8 @@ export class ClaudeDriver implements Driver {
       const permissionMode = permissionModeOf(ledger.context.session.profile, ledger.state.grants);
       const workingMode = permissionMode === 'manual' ? 'default' : permissionMode;
       const output = decisionOf(request, answer, workingMode);
-      if (answer.type === 'allow' && answer.scope === 'session' && request.type === 'approval') {
-        ledger.change(({ state }) => {
-          state.grants = withGrants(state.grants, request.grants);
-        });
-      }
+      if (answer.type === 'allow' && answer.scope === 'session' && request.type === 'approval')
+        ledger.set({ grants: withGrants(ledger.state.grants, request.grants) });
       await writeDecision(ledger.paths, requestId, output);
     }
     return close(decision ?? 'answered');
@@ -144,7 +139,7 @@ export class ClaudeDriver implements Driver {
         : this.restart('Leaving plan mode', { planning: false }));
       if (outcome) return outcome;
     }
-    this.notePlanning(on);
+    this.ledger.set({ planning: on });
   }
 
   async clear(): Promise<ActionOutcome> {
@@ -156,7 +151,7 @@ export class ClaudeDriver implements Driver {
     }
 
     // It is too late to answer `busy`, which would have it cleared again.
-    if (!(await this.isPlanning())) this.notePlanning(false);
+    if (!(await this.isPlanning())) this.ledger.set({ planning: false });
     else if (await this.setPlanMode(false)) {
       throw new HeroError(
         'wrong_state',
@@ -189,15 +184,15 @@ export class ClaudeDriver implements Driver {
   }
 
   /** Claude Code ends a hook when its dialog is refused at the terminal, when its time is up, and when it exits. */
-  private whyHookEnded(request: OpenRequest): How {
+  private whyHookEnded(request: OpenRequest): ClosedHow {
     const { pid } = this.ledger.state;
     if (!pid || !isAlive(pid) || this.observer.stopped) return 'withdrawn';
     return seemsSettled(request, this.observer.activity) ? 'terminal' : 'expired';
   }
 
   /** If this fails only commands suffer, and `checkChannels` says why. */
-  private restoreLinks(): Promise<void> {
-    return this.linking.request().catch(() => {});
+  private restoreLinks(): Promise<boolean> {
+    return succeeds(this.links.restore());
   }
 
   private get typist(): Typist {
@@ -207,18 +202,8 @@ export class ClaudeDriver implements Driver {
   /** No hook tells of the change. */
   private async enterPlanMode(): Promise<ActionOutcome> {
     if (!(await this.runCommand('/plan'))) return 'busy';
-    const deadline = performance.now() + START_MS;
-    while (!(await this.isPlanning())) {
-      if (performance.now() > deadline)
-        throw new HeroError('unavailable', 'Claude Code did not enter plan mode. Look with `!screen`.');
-      await delay(REDRAW_MS);
-    }
-  }
-
-  private notePlanning(on: boolean): void {
-    this.ledger.change(({ state }) => {
-      state.planning = on;
-    });
+    if (!(await pollUntil(() => this.isPlanning(), START_MS, REDRAW_MS)))
+      throw new HeroError('unavailable', 'Claude Code did not enter plan mode. Look with `!screen`.');
   }
 
   private async isPlanning(): Promise<boolean> {
@@ -242,9 +227,9 @@ export class ClaudeDriver implements Driver {
     let { pane } = this.observer;
     await this.observer.stop();
     try {
-      this.notePlanning(planning);
+      this.ledger.set({ planning });
       pane = await startClaude(this.ledger, model);
-      if (model) this.ledger.change((change) => setModel(change, model));
+      if (model) this.ledger.commit((change) => setModel(change, model));
     } finally {
       if (!this.detached) this.observer = new Observer(this.ledger, pane);
     }
@@ -262,7 +247,8 @@ export class ClaudeDriver implements Driver {
    */
   private async becomesFree(): Promise<boolean> {
     const { ledger, observer } = this;
-    const hasQueue = () => ledger.state.queuedAt !== undefined || ledger.state.sent.at(-1)?.fate === 'queued';
+    const hasQueue = () =>
+      ledger.state.queuedAt !== undefined || ledger.state.sent.at(-1)?.status === 'queued';
     await observer.read();
     await observer.until(() => !!ledger.state.turn || (this.isFree() && !hasQueue()), DEQUEUE_MS);
     return this.isFree();
@@ -307,7 +293,7 @@ export class ClaudeDriver implements Driver {
 
     const hasEnded = () => (turn ? ledger.state.turn?.id !== turn.id : isIdle(observer.activity));
     try {
-      ledger.change((change) => closeRequests(change, 'withdrawn', (request) => !request.agentId));
+      ledger.commit((change) => closeRequests(change, 'withdrawn', (request) => !request.agentId));
       await observer.until(hasEnded, SETTLE_MS);
       if (isCurrent) ledger.interrupting = false;
     } catch (error) {
@@ -318,11 +304,4 @@ export class ClaudeDriver implements Driver {
     if (before?.hasDraft || before?.hasStash || this.hold() || !isIdle(observer.activity)) return;
     if ((await this.typist.composer())?.hasDraft) await observer.pane.press(['C-c']);
   }
-}
-
-function succeeds(work: Promise<unknown>): Promise<boolean> {
-  return work.then(
-    () => true,
-    () => false,
-  );
 }

@@ -5,8 +5,9 @@ import { HeroError } from '../../domain/errors.js';
 import { readJson, readUntrusted } from '../../host/files/untrusted-file.js';
 import { MAIN_ROLE } from '../../host/tmux/panes.js';
 import { isAlive } from '../../host/tmux/processes.js';
+import { DAMAGED, salvage } from '../kit/checkpoint.js';
 import { checkProgram } from '../kit/checks.js';
-import { type Runtime, type RuntimeContext, takeoverNotice } from '../kit/runtime.js';
+import { type Runtime, type RuntimeContext, takeoverNotice, warning } from '../kit/runtime.js';
 import { conversationOf } from './checkpoint.js';
 import { ClaudeDriver } from './driver.js';
 import { decisionOn, machineTime } from './inbox.js';
@@ -56,7 +57,6 @@ export const claudeRuntime: Runtime = {
   },
 };
 
-const DAMAGED = "Hero's saved state for this session could not be read.";
 const FOUND = `${DAMAGED} The conversation goes on, but its last words may be missing from this thread. \`!screen\` shows them.`;
 const NOT_FOUND = `${DAMAGED} Its conversation could not be found, so Claude Code starts a new one. \`claude --resume\` in its folder lists earlier ones.`;
 
@@ -69,7 +69,7 @@ export async function ledgerOfLiveProcess(context: RuntimeContext): Promise<Ledg
     const decision = await decisionOn(ledger.paths, id);
     // Its end was stored once, in a part of the database that is lost.
     if (!isStillListed && !isAlive(hookPid)) {
-      ledger.changeUnstored((change) => {
+      ledger.stage((change) => {
         closeRequests(change, 'unknown', (request) => request.id === id);
         if (change.state.turn) change.state.turn.hasGap = true;
       });
@@ -85,14 +85,14 @@ export async function ledgerOfEndedProcess(
 ): Promise<Ledger> {
   const ledger = await openLedger(context, false);
   // A turn that the session manager has already given up on cannot be named again.
-  ledger.changeUnstored(({ state }) => {
+  ledger.stage(({ state }) => {
     if (state.turn?.id !== context.session.turnId) state.turn = undefined;
   });
   await ledger.readHooks();
 
   const last = ledger.state.hasGap ? await lastConversation(ledger) : undefined;
   const transcript = last && (await findTranscript(context, last));
-  ledger.change((change) => {
+  ledger.commit((change) => {
     if (transcript) followConversation(change, { id: last, transcript });
     closeRequests(change, 'withdrawn', () => true);
     endTurn(change, { outcome });
@@ -102,13 +102,13 @@ export async function ledgerOfEndedProcess(
 
 async function openLedger(context: RuntimeContext, isLive: boolean): Promise<Ledger> {
   const ledger = new Ledger(context);
-  if (ledger.isDamaged) await salvage(ledger, isLive);
+  if (ledger.isDamaged) await repair(ledger, isLive);
 
   // A folder's name can be among the values that redaction hides.
   const { conversation } = ledger.state;
   if (conversation?.transcript.includes('[redacted')) {
     const transcript = await findTranscript(context, conversation.id);
-    ledger.changeUnstored(({ state }) => {
+    ledger.stage(({ state }) => {
       state.conversation = { ...conversation, transcript };
     });
   }
@@ -116,25 +116,24 @@ async function openLedger(context: RuntimeContext, isLive: boolean): Promise<Led
 }
 
 /** Starts from the conversation's id. Reading the inbox from its start then finds a gap, which settles the rest. */
-async function salvage(ledger: Ledger, isLive: boolean): Promise<void> {
+async function repair(ledger: Ledger, isLive: boolean): Promise<void> {
   const { context, paths } = ledger;
   const { checkpoint, session } = context;
-  const text = typeof checkpoint === 'string' ? checkpoint : JSON.stringify(checkpoint);
-  const [, field, named] = /"(conversation|local)":\{[^{}]{0,5000}?"id":"([\w-]{36})"/.exec(text) ?? [];
+  const [field, named] = salvage(checkpoint, /"(conversation|local)":\{[^{}]{0,5000}?"id":"([\w-]{36})"/);
   const id = z.guid().safeParse(named).data ?? (await lastConversation(ledger));
   const found = id && { id, transcript: await findTranscript(context, id) };
   const goesOn = isLive || (found && (await readUntrusted(found.transcript, 0)) !== undefined);
   const dialogId = await readFile(paths.lastDialog, 'utf8').catch(() => undefined);
 
-  ledger.changeUnstored(({ state, events }) => {
+  ledger.stage(({ state, emit }) => {
     if (found && goesOn) {
       if (field === 'local' && !isLive) state.local = found;
       else state.conversation = conversationOf(found);
     }
-    state.planning = text.includes('"planning":true');
+    state.planning = salvage(checkpoint, /"planning":(true)/).length > 0;
     if (session.turnId) state.turn = { id: session.turnId, startedAt: 0, unfinished: [], hasGap: true };
-    if (dialogId) events.push({ kind: 'request.closed', requestId: dialogId, how: 'unknown' });
-    events.push({ kind: 'notice', level: 'warning', text: goesOn ? FOUND : NOT_FOUND });
+    if (dialogId) emit({ kind: 'request.closed', requestId: dialogId, how: 'unknown' });
+    emit(warning(goesOn ? FOUND : NOT_FOUND));
   });
 }
 
@@ -150,10 +149,10 @@ async function takeOverLocal(ledger: Ledger): Promise<void> {
   const exists = (await readUntrusted(local.transcript, 0)) !== undefined;
   const forks = exists && (await isOpen(local.id, ledger.context.env));
   const at = await machineTime(ledger.context.dir);
-  ledger.change(({ state, events }) => {
+  ledger.commit(({ state, emit }) => {
     state.local = undefined;
     if (forks) state.forkOf = { id: local.id, at };
     else state.conversation = { ...conversationOf(local), prompted: true };
-    if (exists) events.push(takeoverNotice(forks ? 'forked' : 'resumed'));
+    if (exists) emit(takeoverNotice(forks ? 'forked' : 'resumed'));
   });
 }

@@ -66,7 +66,7 @@ export async function startClaude(ledger: Ledger, model: string | undefined): Pr
 
   const { conversation, forkOf } = ledger.state;
   const resumes = conversation?.prompted && (await readUntrusted(conversation.transcript, 0)) !== undefined;
-  ledger.change((change) => {
+  ledger.commit((change) => {
     forgetProcess(change);
     if (!resumes && forkOf) change.state.conversation = undefined;
     else if (!resumes) forgetConversation(change);
@@ -102,7 +102,7 @@ function forgetProcess(change: Change): void {
   state.queue = [];
   state.turn = undefined;
   state.tools = [];
-  for (const sent of state.sent) if (sent.fate === 'unknown') sent.fate = 'orphaned';
+  for (const sent of state.sent) if (sent.status === 'unknown') sent.status = 'orphaned';
 }
 
 /** The scripts are copied, so that a running session does not depend on Hero's installation. */
@@ -189,12 +189,12 @@ export async function prepareConfinement(
       env: { ...caches, ...(await placeholdersIgnored(policy, env)) },
     },
     guards: [{ matcher: GUARDED_TOOLS.join('|'), hooks: [{ type: 'command', command: guard }] }],
-    env: await prepareTempFolders(policy),
+    env: await prepareTempFolders(policy.folders),
   };
 }
 
 /** Gives the variables that name them. Called again, it puts back what a cleaner has removed from /tmp. */
-export async function prepareTempFolders({ folders }: SandboxPolicy): Promise<Record<string, string>> {
+export async function prepareTempFolders(folders: SandboxPolicy['folders']): Promise<Record<string, string>> {
   // Given a long path, Claude Code 2.1 opens a folder that all its sessions share instead.
   return { CLAUDE_CODE_TMPDIR: await linkScratch(folders), TMPDIR: await prepareSocketFolder(folders) };
 }

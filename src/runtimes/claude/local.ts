@@ -5,7 +5,7 @@ import { claudeFolderOf } from '../../config/user-folders.js';
 import { readJson, readUntrusted } from '../../host/files/untrusted-file.js';
 import { isAlive } from '../../host/tmux/processes.js';
 import type { LocalConversations, LocalEvent, Reading, RuntimeContext } from '../kit/runtime.js';
-import { parseCheckpoint } from './checkpoint.js';
+import { emptyCheckpoint } from './checkpoint.js';
 import { pathsOf } from './inbox.js';
 import { unwrapPastes } from './prompt-queue.js';
 import { stepOutput, stepTitle } from './tool-calls.js';
@@ -28,7 +28,7 @@ export const claudeLocal: LocalConversations = {
   idOf: (fileName) => z.guid().safeParse(/^(.+)\.jsonl$/.exec(fileName)?.[1]).data,
   read: readRecord,
   isOpen,
-  checkpointFor: (local) => parseCheckpoint({ local }),
+  checkpointFor: (local) => ({ ...emptyCheckpoint(), local }),
   idIn: (checkpoint) => heldSchema.safeParse(checkpoint).data?.conversation.id,
 
   async hasEntered(sessionDir, id) {

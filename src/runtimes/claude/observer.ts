@@ -1,5 +1,4 @@
 import { randomUUID } from 'node:crypto';
-import { EventEmitter, once } from 'node:events';
 import { type FSWatcher, type WatchListener, watch } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
@@ -7,6 +6,7 @@ import { SharedRead } from '../../domain/async.js';
 import { sha256 } from '../../domain/digest.js';
 import type { HoldReason } from '../../domain/events.js';
 import type { Pane } from '../../host/tmux/panes.js';
+import { Condition, ExitWatcher } from '../kit/waiting.js';
 import {
   type Activity,
   ActivityReader,
@@ -19,33 +19,32 @@ import {
 import type { Change } from './checkpoint.js';
 import { findTranscript } from './local.js';
 import type { Ledger } from './recorder.js';
-import { composerOf, dialogOf, lastLinesOf, offersKeys } from './screen.js';
+import { composerOf, dialogOf, offersKeys } from './screen.js';
 import { closeDialog, endTurn, followConversation, forgetConversation } from './turns.js';
 
 /** A working TUI redraws all the time, so its output prompts a read this often at most. */
 const REDRAW_MS = 200;
 /** How long a Stop waits for the pieces that it overtook. On a loaded machine a hook can take seconds to start. */
 const PIECES_GRACE_MS = 5000;
-const LAST_WORDS_LINES = 12;
+const EXIT_DETAIL_LINES = 12;
 
 /** Follows one Claude Code process. Only file events wake it, and it captures the screen only when in doubt. */
 export class Observer {
+  stopped = false;
   /** Someone at the terminal is typing a shell command. */
   private shellMode = false;
 
   private readonly activities: ActivityReader;
   private readonly dialogs: DialogRelay;
-  private readonly reads = new EventEmitter();
-  private readonly stopping = new AbortController();
+  private readonly reads = new Condition();
   private readonly watchers = new Map<string, FSWatcher>();
-  private readonly stopExitWatch: () => void;
+  private readonly exit: ExitWatcher;
   private readonly reading = new SharedRead(async () => (this.stopped ? undefined : this.readOnce()));
   private timer?: NodeJS.Timeout;
   private screenChanged = true;
   private redrawn = false;
   private lookRequested = false;
   private toldReady = false;
-  private exitCode?: number;
   private lastObstacles = '';
 
   constructor(
@@ -54,10 +53,7 @@ export class Observer {
   ) {
     this.activities = new ActivityReader(pane);
     this.dialogs = new DialogRelay(ledger);
-    this.stopExitWatch = pane.onExit((code) => {
-      this.exitCode = code;
-      this.readSoon();
-    });
+    this.exit = new ExitWatcher(pane, () => this.readSoon());
     this.readSoon();
   }
 
@@ -65,13 +61,9 @@ export class Observer {
     return this.activities.current;
   }
 
-  get stopped(): boolean {
-    return this.stopping.signal.aborted;
-  }
-
   hold(): HoldReason | undefined {
     const { phase, requests } = this.ledger.state;
-    if (this.stopped || this.exitCode !== undefined) return 'starting';
+    if (this.stopped || this.exit.code !== undefined) return 'starting';
     if (requests.length > 0 || this.ledger.state.dialog) return 'request';
     if (phase !== 'ready') return 'starting';
     if (this.dialogs.showing || this.activity?.status === 'waiting') return 'request';
@@ -91,12 +83,7 @@ export class Observer {
 
   /** Whether `isSo` came true in time, while the process lived. */
   async until(isSo: () => boolean, timeoutMs: number): Promise<boolean> {
-    const deadline = new AbortController();
-    const timer = setTimeout(() => deadline.abort(), timeoutMs);
-    while (!isSo() && !this.stopped && !deadline.signal.aborted) {
-      await once(this.reads, 'read', { signal: deadline.signal }).catch(() => {});
-    }
-    clearTimeout(timer);
+    await this.reads.wait(() => isSo() || this.stopped, timeoutMs);
     // After a sleep the timer may fire before the file event.
     if (!isSo()) await this.read();
     return isSo();
@@ -108,11 +95,11 @@ export class Observer {
   }
 
   private halt(): void {
-    this.stopping.abort();
-    this.stopExitWatch();
+    this.stopped = true;
+    this.exit.stop();
     clearTimeout(this.timer);
     for (const watcher of this.watchers.values()) watcher.close();
-    this.reads.emit('read');
+    this.reads.notify();
   }
 
   private readSoon(): void {
@@ -148,13 +135,13 @@ export class Observer {
       await this.refreshActivity(true).catch(() => {});
       throw error;
     } finally {
-      this.reads.emit('read');
+      this.reads.notify();
     }
   }
 
   private async readAll(): Promise<void> {
     const { ledger } = this;
-    const exitCode = this.exitCode;
+    const exitCode = this.exit.code;
     this.watch(ledger.paths.inbox, (_event, name) => {
       // The inbox's other files say nothing until one of these two changes.
       const { inbox, order, usage } = ledger.paths;
@@ -173,7 +160,7 @@ export class Observer {
     await this.readScreen();
 
     if (ledger.state.phase === 'ready' && !this.toldReady) {
-      ledger.change(({ events }) => events.push({ kind: 'ready' }));
+      ledger.commit(({ emit }) => emit({ kind: 'ready' }));
       this.toldReady = true;
     }
 
@@ -191,7 +178,7 @@ export class Observer {
     const stop = this.ledger.state.turn?.stop;
     if (!stop) return;
     if (!exited && performance.now() - this.ledger.seenAt(stop.id) < PIECES_GRACE_MS) this.readLater();
-    else this.ledger.change((change) => endTurn(change, { outcome: 'done' }));
+    else this.ledger.commit((change) => endTurn(change, { outcome: 'done' }));
   }
 
   private async refreshActivity(mayBeWorking: boolean): Promise<void> {
@@ -218,13 +205,13 @@ export class Observer {
 
     await ledger.readHooks();
     if (before && activity.statusUpdatedAt < before.statusUpdatedAt)
-      ledger.change((change) => noteClockSetBack(change, activity));
+      ledger.commit((change) => noteClockSetBack(change, activity));
     if (ledger.state.hasGap) await this.closeGap(activity);
     if (!hasOpenWork()) return;
 
     const { turn, requests } = ledger.state;
     const newest = Math.max(...[turn ?? [], requests].flat().map(({ id }) => ledger.seenAt(id)));
-    if (activities.hasStood(newest)) ledger.change((change) => noteActivity(change, activity));
+    if (activities.hasStood(newest)) ledger.commit((change) => noteActivity(change, activity));
     else this.readLater();
   }
 
@@ -233,7 +220,7 @@ export class Observer {
     const id = activity.sessionId;
     const isNew = id !== undefined && id !== ledger.state.conversation?.id;
     const found = isNew && { id, transcript: await findTranscript(ledger.context, id) };
-    ledger.change((change) => {
+    ledger.commit((change) => {
       if (found) followConversation(change, found);
       closeGap(change, activity);
     });
@@ -255,24 +242,19 @@ export class Observer {
       this.readLater();
     }
     // Text pasted between SessionStart and the first composer is split at its newlines.
-    if (composer && ledger.state.phase === 'started') {
-      ledger.change(({ state }) => {
-        state.phase = 'ready';
-      });
-    }
+    if (composer && ledger.state.phase === 'started') ledger.set({ phase: 'ready' });
   }
 
   private async tellExit(code: number): Promise<void> {
     const hadStarted = this.ledger.state.phase === 'ready';
-    const screen = hadStarted ? '' : await this.pane.screen({ history: 50 }).catch(() => '');
     const crashed = code > 128 || (code !== 0 && hadStarted);
-    const detail = lastLinesOf(screen, LAST_WORDS_LINES) || undefined;
+    const detail = hadStarted ? undefined : await this.exit.lastLines(EXIT_DETAIL_LINES, 50);
 
-    this.ledger.change((change) => {
+    this.ledger.commit((change) => {
       // Otherwise every later launch would fail in the same way.
       const cannotResume = detail?.includes('No conversation found') ?? false;
       if (cannotResume) forgetConversation(change);
-      change.events.push({ kind: 'exited', code, crashed: crashed || cannotResume, detail });
+      change.emit({ kind: 'exited', code, crashed: crashed || cannotResume, detail });
     });
     this.halt();
   }
@@ -288,7 +270,7 @@ const HOOKED_DIALOG_MS = 3000;
 
 /** Turns what only the screen shows into `dialog` requests. */
 export class DialogRelay {
-  private seen?: { gist: string; firstAt: number; changedAt: number };
+  private seen?: { digest: string; firstAt: number; changedAt: number };
 
   constructor(private readonly ledger: Ledger) {}
 
@@ -306,17 +288,18 @@ export class DialogRelay {
     const text = activity?.status === 'waiting' || !composerOf(screen) ? dialogOf(screen) : '';
     if (!text) {
       this.forget();
-      this.ledger.change((change) => this.close(change));
+      this.ledger.commit((change) => this.close(change));
       return false;
     }
 
     // A ticking clock or a spinner does not make it another dialog.
-    const gist = sha256(text.replace(/\b[\d.]+[hms]\b|[·✢✳✶✻✽*●⏺\s]/g, ''));
+    const digest = sha256(text.replace(/\b[\d.]+[hms]\b|[·✢✳✶✻✽*●⏺\s]/g, ''));
     const now = performance.now();
-    if (this.seen?.gist !== gist) this.seen = { gist, firstAt: this.seen?.firstAt ?? now, changedAt: now };
+    if (this.seen?.digest !== digest)
+      this.seen = { digest, firstAt: this.seen?.firstAt ?? now, changedAt: now };
 
     const open = this.ledger.state.dialog;
-    if (open?.gist === gist) return false;
+    if (open?.digest === digest) return false;
     // The status file can lag behind the screen, so a tool under way counts too.
     const isHooked = HOOKED_WAITS.includes(activity?.waitingFor ?? '') || this.ledger.state.tools.length > 0;
     const patience = isHooked ? HOOKED_DIALOG_MS : NEW_DIALOG_MS;
@@ -326,10 +309,10 @@ export class DialogRelay {
     const id = `dialog-${randomUUID()}`;
     // If this fails, the dialog is still worth relaying.
     await writeFile(this.ledger.paths.lastDialog, id, { mode: 0o600 }).catch(() => {});
-    this.ledger.change((change) => {
+    this.ledger.commit((change) => {
       this.close(change);
-      change.state.dialog = { id, gist, isPassive: activity?.status !== 'waiting' && !offersKeys(text) };
-      change.events.push({
+      change.state.dialog = { id, digest, isPassive: activity?.status !== 'waiting' && !offersKeys(text) };
+      change.emit({
         kind: 'request.opened',
         requestId: id,
         request: { type: 'dialog', screen: text },

@@ -116,8 +116,8 @@ export function takeOpeners(state: Checkpoint): QueuedPrompt[] {
   return openers;
 }
 
-export function emitRead({ events }: Change, id: number | undefined): void {
-  if (id !== undefined) events.push({ kind: 'input.read', id });
+export function emitRead({ emit }: Change, id: number | undefined): void {
+  if (id !== undefined) emit({ kind: 'input.read', id });
 }
 
 type QueuedPrompt = Checkpoint['queue'][number];

@@ -3,85 +3,52 @@ import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
 import type { Draft } from '../../domain/events.js';
 import { readJson, readLines } from '../../host/files/untrusted-file.js';
-import { CheckpointCipher } from '../kit/checkpoint.js';
-import type { RuntimeContext, RuntimeEvent } from '../kit/runtime.js';
-import {
-  type Change,
-  type Checkpoint,
-  changeOf,
-  fromStored,
-  parseCheckpoint,
-  toStored,
-} from './checkpoint.js';
+import { CheckpointCodec } from '../kit/checkpoint.js';
+import { Recorder } from '../kit/recorder.js';
+import type { ClosedHow, RuntimeContext, RuntimeEvent } from '../kit/runtime.js';
+import { type Change, type Checkpoint, emptyCheckpoint, FORMAT } from './checkpoint.js';
 import { type InboxItem, type Paths, pathsOf, readInbox, releaseHook } from './inbox.js';
 import { awaitDequeues, type Dequeue, followsDequeue } from './prompt-queue.js';
 import { noteTranscript, noteUsage, statusLineSchema, TRANSCRIPT_CHUNK_BYTES } from './transcript.js';
 import { noteMissingHook, noteUnreadableHook, translate } from './translate.js';
-import { draftOf, type How } from './turns.js';
-
-export const QUEUE = 'the queue';
+import { draftOf } from './turns.js';
 
 /**
- * Holds the checkpoint, which moves on only when the session manager has stored it with its events. It runs ahead of
- * the stored one only by what a restart would find again, such as the pieces of a message, whose files stay until then.
+ * Reads Claude Code's hooks and transcript into the state. The state runs ahead of the stored checkpoint only by what
+ * a restart would find again, such as the pieces of a message, whose files stay until then.
  */
-export class Ledger {
+export class Ledger extends Recorder<Checkpoint> {
   readonly paths: Paths;
   /** There was a stored checkpoint, and it could not be read. */
   readonly isDamaged: boolean;
   /** Requests that Hero has settled itself. If that could not be stored at once, their end is told this way later. */
-  readonly outcomes = new Map<string, How>();
+  readonly outcomes = new Map<string, ClosedHow>();
   /** From Hero's interrupt until the end of the turn is stored. A request that ends meanwhile was withdrawn. */
   interrupting = false;
   /** Hooks were found missing since this ledger was made. */
   hasSeenGap = false;
 
-  private readonly cipher: CheckpointCipher;
-  private current: Checkpoint;
-  private closed = false;
   private firstSeen = new Map<string, number>();
   private draft?: Draft;
-  private unstoredEvents: RuntimeEvent[] = [];
   /** The names of inbox files that can go at the next store. */
   private spentFiles: string[] = [];
   private removal = Promise.resolve();
 
-  constructor(readonly context: RuntimeContext) {
+  constructor(context: RuntimeContext) {
+    const codec = new CheckpointCodec(FORMAT, context.dir);
+    const stored = codec.decode(context.checkpoint);
+    super(context, codec, stored ?? emptyCheckpoint());
     this.paths = pathsOf(context.dir);
-    this.cipher = new CheckpointCipher(context.dir);
-    const stored =
-      context.checkpoint === undefined ? parseCheckpoint({}) : fromStored(context.checkpoint, this.cipher);
-    this.isDamaged = !stored;
-    this.current = stored ?? parseCheckpoint({});
-    this.noteFirstSeen(this.current);
-  }
-
-  get state(): Checkpoint {
-    return this.current;
+    this.isDamaged = !stored && context.checkpoint !== undefined;
+    this.changed();
   }
 
   /**
-   * When this daemon first saw a turn, Stop, tool or request, or `QUEUE`'s last prompt, by the monotonic clock.
+   * When this daemon first saw a turn, Stop, tool or request, or a `queuedAt`, by the monotonic clock.
    * Waits count from this: the times in the checkpoint are the machine's, which can jump.
    */
   seenAt(id: string): number {
     return this.firstSeen.get(id) ?? Number.NEGATIVE_INFINITY;
-  }
-
-  change(edit: (change: Change) => void): void {
-    this.commit(changeOf(this.current, edit));
-  }
-
-  /** For a change that a restart would make again. It is stored with the next, so a full disk does not stop it. */
-  changeUnstored(edit: (change: Change) => void): void {
-    const { state, events } = changeOf(this.current, edit);
-    this.unstoredEvents.push(...events);
-    this.moveTo(state);
-  }
-
-  /** From now on a change throws, so that nothing is removed from the inbox untold. */
-  close(): void {
-    this.closed = true;
   }
 
   /** One call at a time, like `readRecords`. */
@@ -102,11 +69,11 @@ export class Ledger {
       if (lines.end === offset) break;
       // What came before an interrupt must be told before it.
       await this.readHooks();
-      if (this.current.conversation?.id === id) this.change((change) => noteTranscript(change, lines));
+      if (this.current.conversation?.id === id) this.commit((change) => noteTranscript(change, lines));
     }
 
     const line = await readJson(statusLineSchema, this.paths.usage);
-    this.change((change) => noteUsage(change, line));
+    this.commit((change) => noteUsage(change, line));
   }
 
   private take({ cursor, entry }: InboxItem, dequeues: Dequeue[]): void {
@@ -115,13 +82,12 @@ export class Ledger {
       entry?.claudePid === this.current.formerPid && entry?.arrival?.hook.hook_event_name !== 'SessionStart';
     const { arrival, fault } = isStale ? {} : (entry ?? {});
 
-    const change = arrival
-      ? translate(this.current, arrival, this.context.session.cwd, dequeues)
-      : changeOf(this.current, (change) => {
-          if (entry && fault === 'missing') noteMissingHook(change, entry.claudePid);
-          if (fault === 'unreadable') noteUnreadableHook(change);
-        });
-    change.state.cursor = cursor;
+    const change = this.prepare((change) => {
+      change.state.cursor = cursor;
+      if (arrival) translate(change, arrival, this.context.session.cwd, dequeues);
+      if (entry && fault === 'missing') noteMissingHook(change, entry.claudePid);
+      if (fault === 'unreadable') noteUnreadableHook(change);
+    });
     this.hasSeenGap ||= fault !== undefined;
 
     // An open request keeps its file, from which a restored database learns of it again.
@@ -129,22 +95,17 @@ export class Ledger {
     const files = isKept ? [] : [entry.id];
     const isPiece =
       arrival?.hook.hook_event_name === 'MessageDisplay' && !!change.state.turn?.unfinished.length;
-    if (change.events.length > 0 || !(isPiece || fault === 'missing')) this.commit(change, files);
+    if (change.events.length > 0 || !(isPiece || fault === 'missing')) this.store(change, files);
     else {
       this.spentFiles.push(...files);
-      this.moveTo(change.state);
+      this.current = change.state;
+      this.changed();
     }
   }
 
-  private commit(change: Change, spentFiles: string[] = []): void {
-    if (this.closed) throw new Error('The driver is detached.');
-    const { state } = change;
-    const events = [...this.unstoredEvents, ...change.events.map((event) => this.withKnownOutcome(event))];
-    if (events.length === 0 && isDeepStrictEqual(state, this.current)) return;
-
-    this.context.report(events, toStored(state, this.cipher));
-    this.unstoredEvents = [];
-    this.moveTo(state);
+  protected override store(change: Change, spentFiles: string[] = []): RuntimeEvent[] | undefined {
+    const events = super.store(change);
+    if (!events) return undefined;
     this.showDraft();
     if (events.some(({ kind }) => kind === 'turn.ended')) this.interrupting = false;
 
@@ -157,24 +118,31 @@ export class Ledger {
         this.context.log.warn({ err: error }, 'A hook could not be released');
       });
     }
-    this.remove([...this.spentFiles.splice(0), ...spentFiles, ...hooked.map(({ requestId }) => requestId)]);
+    const names = [...this.spentFiles.splice(0), ...spentFiles, ...hooked.map(({ requestId }) => requestId)];
+    this.removal = this.removal.then(async () => {
+      for (const name of names) await unlink(join(this.paths.inbox, name)).catch(() => {});
+    });
+    return events;
   }
 
-  private withKnownOutcome(event: RuntimeEvent): RuntimeEvent {
-    if (event.kind !== 'request.closed') return event;
-    const how = this.interrupting && event.how === 'terminal' ? 'withdrawn' : event.how;
-    return { ...event, how: this.outcomes.get(event.requestId) ?? how };
+  protected outcomeOf(requestId: string, reported: ClosedHow): ClosedHow {
+    return (
+      this.outcomes.get(requestId) ?? (this.interrupting && reported === 'terminal' ? 'withdrawn' : reported)
+    );
   }
 
-  private moveTo(state: Checkpoint): void {
-    if (state.queuedAt !== this.current.queuedAt) this.firstSeen.delete(QUEUE);
-    this.noteFirstSeen(state);
-    this.current = state;
+  /** A list of pieces is replaced and never edited, so a long answer need not be copied for each piece. */
+  protected override copy(state: Checkpoint): Checkpoint {
+    const { turn } = state;
+    const copy: Checkpoint = structuredClone(turn ? { ...state, turn: { ...turn, unfinished: [] } } : state);
+    if (turn && copy.turn) copy.turn.unfinished = turn.unfinished.map((message) => ({ ...message }));
+    return copy;
   }
 
-  private noteFirstSeen({ turn, tools, requests, queuedAt }: Checkpoint): void {
+  protected override changed(): void {
+    const { turn, tools, requests, queuedAt } = this.current;
     const ids = [turn, turn?.stop, ...tools, ...requests].flatMap((each) => each?.id ?? []);
-    if (queuedAt !== undefined) ids.push(QUEUE);
+    if (queuedAt !== undefined) ids.push(`${queuedAt}`);
     this.firstSeen = new Map(ids.map((id) => [id, this.firstSeen.get(id) ?? performance.now()]));
   }
 
@@ -182,11 +150,5 @@ export class Ledger {
     const draft = draftOf(this.current);
     if (!this.closed && !isDeepStrictEqual(draft, this.draft)) this.context.draft(draft);
     this.draft = draft;
-  }
-
-  private remove(names: string[]): void {
-    this.removal = this.removal.then(async () => {
-      for (const name of names) await unlink(join(this.paths.inbox, name)).catch(() => {});
-    });
   }
 }

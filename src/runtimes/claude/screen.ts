@@ -60,11 +60,6 @@ export function offersKeys(dialog: string): boolean {
   return /❯|\b(esc|enter) to \w|\bpress \w/i.test(dialog);
 }
 
-export function lastLinesOf(screen: string, count: number): string {
-  const lines = screen.split('\n').filter((line) => line.trim());
-  return lines.slice(-count).join('\n');
-}
-
 function footerOf(screen: string): string {
   const lines = screen.split('\n');
   return lines.slice(lines.findLastIndex((line) => RULE.test(line))).join('\n');

@@ -5,6 +5,7 @@ import { z } from 'zod';
 import { HeroError } from '../../domain/errors.js';
 import type { Answer, Request } from '../../domain/request.js';
 import { oneLine, shorten } from '../../domain/text.js';
+import { shortPath } from '../kit/runtime.js';
 import type { OpenRequest } from './checkpoint.js';
 import { describeGrants, type Grant } from './grants.js';
 import type { Arrival, HookOf } from './inbox.js';
@@ -58,10 +59,6 @@ export function stepOutput(response: unknown): string | undefined {
 /** `mcp__github__get_issue` reads as `github get_issue`. */
 export function toolLabel(name: string): string {
   return PLAIN_NAMES.get(name) ?? name.replace(/^mcp__(.+?)__/, '$1 ');
-}
-
-export function shortPath(path: string, cwd: string): string {
-  return path.startsWith(`${cwd}/`) ? path.slice(cwd.length + 1) : path;
 }
 
 /** Diffing takes time in the square of this. Beyond it, the change is shown as it was asked for. */

@@ -75,7 +75,7 @@ export function noteTranscript(change: Change, { lines, end }: Lines): void {
  */
 function noteQueued({ state }: Change, timestamp: string): void {
   const newest = state.sent.at(-1);
-  if (newest?.fate === 'unknown' && newest.at <= Date.parse(timestamp)) newest.fate = 'queued';
+  if (newest?.status === 'unknown' && newest.at <= Date.parse(timestamp)) newest.status = 'queued';
 }
 
 /** Each block of a message is a record of its own, which repeats the whole message's usage. */
@@ -97,8 +97,8 @@ export const statusLineSchema = z.object({
 
 export type StatusLine = z.output<typeof statusLineSchema>;
 
-export function setModel({ state, events }: Change, model: string): void {
-  if (state.model !== model) events.push({ kind: 'session.changed', facts: { model } });
+export function setModel({ state, emit }: Change, model: string): void {
+  if (state.model !== model) emit({ kind: 'session.changed', facts: { model } });
   state.model = model;
 }
 
@@ -116,5 +116,5 @@ export function noteUsage(change: Change, line: StatusLine | undefined): void {
   if (Object.entries(usage).every(([name, value]) => (state.usage[name] ?? 0) === value)) return;
 
   state.usage = usage;
-  change.events.push({ kind: 'session.changed', facts: { usage } });
+  change.emit({ kind: 'session.changed', facts: { usage } });
 }

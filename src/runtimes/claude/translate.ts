@@ -1,5 +1,5 @@
 import stripAnsi from 'strip-ansi';
-import { type Change, type Checkpoint, changeOf } from './checkpoint.js';
+import type { Change } from './checkpoint.js';
 import type { Arrival, HookOf } from './inbox.js';
 import {
   type Dequeue,
@@ -28,23 +28,12 @@ import {
 /** Claude Code submits these itself, when background work ends or another agent writes. */
 const MACHINE_PROMPT = /^\s*<(task-notification|teammate-message|cross-session-message|channel)[\s>]/;
 
-/** What one hook means. Pure: the same checkpoint and arrival always give the same result. */
-export function translate(
-  checkpoint: Checkpoint,
-  arrival: Arrival,
-  cwd: string,
-  dequeues: Dequeue[] = [],
-): Change {
-  return changeOf(checkpoint, (change) => {
-    if (followsDequeue(checkpoint, arrival.hook)) noteDequeuesBefore(change, arrival.at, dequeues);
-    apply(change, arrival, cwd);
-  });
-}
-
-function apply(change: Change, arrival: Arrival, cwd: string): void {
+/** Applies what one hook means. Pure: the same state and arguments always give the same change. */
+export function translate(change: Change, arrival: Arrival, cwd: string, dequeues: Dequeue[] = []): void {
   const { hook } = arrival;
   const { state } = change;
   const isMain = !hook.agent_id;
+  if (followsDequeue(state, hook)) noteDequeuesBefore(change, arrival.at, dequeues);
   if (isMain && hook.permission_mode) state.planning = hook.permission_mode === 'plan';
 
   switch (hook.hook_event_name) {
@@ -129,11 +118,11 @@ function takePrompt(change: Change, arrival: Arrival<HookOf<'UserPromptSubmit'>>
   // The transcript is written a moment later. If a kill comes first, the thread must hear that it is lost.
   if (state.conversation) state.conversation.prompted = true;
 
-  const alike = state.sent.filter((sent) => sent.digest === digest && sent.fate !== 'arrived');
-  const own = alike.findLast((sent) => sent.fate === 'unknown') ?? alike[0];
-  const isLate = own?.fate === 'queued';
-  if (own) own.fate = 'arrived';
-  else if (!MACHINE_PROMPT.test(text)) change.events.push({ kind: 'prompt.typed', text });
+  const alike = state.sent.filter((sent) => sent.digest === digest && sent.status !== 'arrived');
+  const own = alike.findLast((sent) => sent.status === 'unknown') ?? alike[0];
+  const isLate = own?.status === 'queued';
+  if (own) own.status = 'arrived';
+  else if (!MACHINE_PROMPT.test(text)) change.emit({ kind: 'prompt.typed', text });
 
   // A queued prompt carries the id of the turn that it waits behind. Its own turn begins with its first words.
   const promptId = arrival.hook.prompt_id;
@@ -160,7 +149,7 @@ function failTurn(change: Change, arrival: Arrival<HookOf<'StopFailure'>>): void
     change.state.turn.promptId !== hook.prompt_id &&
     endOf(change.state, hook.prompt_id)
   ) {
-    change.events.push({ kind: 'notice', level: 'error', text: error });
+    change.emit({ kind: 'notice', level: 'error', text: error });
     return;
   }
   if (change.state.turn?.stop) endTurn(change, { outcome: 'done' });
@@ -180,12 +169,12 @@ export function noteMissingHook({ state }: Change, claudePid: number): void {
 }
 
 /** Hooks that an earlier release installed leave an empty file on a full disk. */
-export function noteUnreadableHook({ state, events }: Change): void {
+export function noteUnreadableHook({ state, emit }: Change): void {
   state.hasGap = true;
   if (!state.turn || state.turn.hasGap) return;
   state.turn.hasGap = true;
   const text = 'Part of this turn was not recorded, most likely on a full disk. `!screen` shows it.';
-  events.push({ kind: 'notice', level: 'warning', text });
+  emit({ kind: 'notice', level: 'warning', text });
 }
 
 const SAID_LENGTH = 500;

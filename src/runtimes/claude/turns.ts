@@ -1,5 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { Draft, EventOf } from '../../domain/events.js';
+import { remember } from '../kit/checkpoint.js';
+import type { ClosedHow } from '../kit/runtime.js';
 import {
   type Change,
   type Checkpoint,
@@ -7,7 +9,7 @@ import {
   conversationOf,
   type Message,
   type OpenRequest,
-  remember,
+  RECENT,
   type Tool,
   type Turn,
 } from './checkpoint.js';
@@ -42,7 +44,7 @@ export function enterTurn(change: Change, { id, at, hook }: Arrival, inputId?: n
   if (!state.turn) {
     state.queuedAt = undefined;
     state.turn = { id, promptId: hook.prompt_id, startedAt: at, unfinished: [] };
-    change.events.push({ kind: 'turn.started', turnId: id });
+    change.emit({ kind: 'turn.started', turnId: id });
   }
   if (hook.hook_event_name !== 'UserPromptSubmit') state.turn.underway = true;
   return state.turn;
@@ -59,8 +61,9 @@ export function endTurn(change: Change, otherwise: Ending): void {
   for (const message of turn.unfinished) tell(change, turn, message.id, textSoFar(message));
   // An Escape in a dialog refuses it. Any other end of the turn leaves it unanswered.
   dropToolsOf(change, undefined, ending.outcome === 'interrupted' ? 'terminal' : 'withdrawn');
-  change.events.push({ kind: 'turn.ended', turnId: turn.id, ...ending });
-  if (turn.promptId) remember(state.endedPrompts, { id: turn.promptId, stopped: ending.outcome === 'done' });
+  change.emit({ kind: 'turn.ended', turnId: turn.id, ...ending });
+  if (turn.promptId)
+    remember(state.endedPrompts, { id: turn.promptId, stopped: ending.outcome === 'done' }, RECENT);
   state.turn = undefined;
 }
 
@@ -73,7 +76,7 @@ export function endWithoutStop(change: Change): void {
 export function addPiece(change: Change, arrival: Arrival<HookOf<'MessageDisplay'>>): void {
   const { state } = change;
   const { message_id: id, prompt_id: promptId, index, final, delta } = arrival.hook;
-  if (state.toldMessages.includes(id)) return;
+  if (state.emittedMessages.includes(id)) return;
 
   // New words after a Stop are real: a Stop hook of the user's can make the model go on.
   const ended = endOf(state, promptId);
@@ -148,12 +151,12 @@ export function draftOf({ turn }: Checkpoint): Draft | undefined {
 
 function tell(change: Change, turn: Turn, messageId: string, text: string): void {
   turn.unfinished = turn.unfinished.filter((message) => message.id !== messageId);
-  remember(change.state.toldMessages, messageId);
+  remember(change.state.emittedMessages, messageId, RECENT);
 
   const markdown = text.trimEnd();
   if (!markdown) return;
   turn.lastSaid = markdown;
-  change.events.push({ kind: 'message', turnId: turn.id, messageId, markdown });
+  change.emit({ kind: 'message', turnId: turn.id, messageId, markdown });
 }
 
 /** Up to the first missing piece. */
@@ -171,10 +174,10 @@ export function followConversation({ state }: Change, found: Pick<Conversation, 
   state.conversation = conversationOf(found);
 }
 
-export function forgetConversation({ state, events }: Change): void {
+export function forgetConversation({ state, emit }: Change): void {
   if (state.conversation?.prompted || state.forkOf) {
     const text = 'Claude Code no longer has the earlier conversation, so it starts a new one.';
-    events.push({ kind: 'notice', level: 'warning', text });
+    emit({ kind: 'notice', level: 'warning', text });
   }
   state.conversation = undefined;
   state.forkOf = undefined;
@@ -205,7 +208,7 @@ export function endTool(change: Change, id: string, status: 'done' | 'failed', r
 }
 
 /** Ends what a subagent, or with no id the main agent, left unfinished. */
-export function dropToolsOf(change: Change, agentId: string | undefined, how: How = 'withdrawn'): void {
+export function dropToolsOf(change: Change, agentId: string | undefined, how: ClosedHow = 'withdrawn'): void {
   closeRequests(change, how, (request) => request.agentId === agentId);
   for (const tool of change.state.tools) {
     if (tool.agentId === agentId) endTool(change, tool.id, 'failed');
@@ -240,26 +243,28 @@ export function openRequest(
     input: request.type === 'approval' ? undefined : hook.tool_input,
     grants,
   });
-  change.events.push({ kind: 'request.opened', requestId: id, request });
+  change.emit({ kind: 'request.opened', requestId: id, request });
 }
 
-export type How = EventOf<'request.closed'>['how'];
-
-export function closeRequests(change: Change, how: How, matches: (request: OpenRequest) => boolean): void {
+export function closeRequests(
+  change: Change,
+  how: ClosedHow,
+  matches: (request: OpenRequest) => boolean,
+): void {
   for (const request of change.state.requests.filter(matches)) {
     change.state.requests = change.state.requests.filter((open) => open !== request);
-    change.events.push({ kind: 'request.closed', requestId: request.id, how });
+    change.emit({ kind: 'request.closed', requestId: request.id, how });
   }
 }
 
-export function closeDialog({ state, events }: Change, how: How): void {
-  if (state.dialog) events.push({ kind: 'request.closed', requestId: state.dialog.id, how });
+export function closeDialog({ state, emit }: Change, how: ClosedHow): void {
+  if (state.dialog) emit({ kind: 'request.closed', requestId: state.dialog.id, how });
   state.dialog = undefined;
 }
 
-function tellStep({ state, events }: Change, tool: Tool, status: EventOf<'step'>['status'], output?: string) {
+function tellStep({ state, emit }: Change, tool: Tool, status: EventOf<'step'>['status'], output?: string) {
   if (!state.turn) return;
-  events.push({ kind: 'step', turnId: state.turn.id, stepId: tool.id, title: tool.title, status, output });
+  emit({ kind: 'step', turnId: state.turn.id, stepId: tool.id, title: tool.title, status, output });
 }
 
 function digestOf(input: unknown): string {

@@ -5,7 +5,7 @@ import { claudeFolderOf, claudeStateFileOf } from '../../config/user-folders.js'
 import { HeroError } from '../../domain/errors.js';
 import { parseJson } from '../../domain/json.js';
 import { mayAdd, type UserEntry } from '../kit/bridge-offer.js';
-import type { RuntimeContext } from '../kit/runtime.js';
+import { type RuntimeContext, warning } from '../kit/runtime.js';
 
 const settingsSchema = z.object({
   statusLine: z.looseObject({ command: z.string() }).optional().catch(undefined),
@@ -99,7 +99,7 @@ export async function checkWidenings({ env, session, repo, policy, report }: Run
 
   if (lines.length === 0) return;
   const text = "These Claude Code settings reach beyond Hero's sandbox, and are in force in this session.";
-  report([{ kind: 'notice', level: 'warning', text, block: lines.join('\n') }]);
+  report([warning(text, lines.join('\n'))]);
 }
 
 function valueAt(settings: unknown, key: string): unknown {

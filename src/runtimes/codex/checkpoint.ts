@@ -3,8 +3,15 @@ import { appendFile, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { z } from 'zod';
 import { sha256 } from '../../domain/digest.js';
-import type { EventOf } from '../../domain/events.js';
-import type { RuntimeContext, RuntimeEvent } from '../kit/runtime.js';
+import {
+  CheckpointCodec,
+  type CheckpointFormat,
+  digestSchema,
+  renameFields,
+  salvage,
+} from '../kit/checkpoint.js';
+import { Recorder, type Change as StateChange } from '../kit/recorder.js';
+import type { ClosedHow, RuntimeContext, RuntimeEvent } from '../kit/runtime.js';
 
 /** What the store puts in place of a secret, in any string of a checkpoint. */
 const REDACTED = '[redacted]';
@@ -34,7 +41,7 @@ const requestSchema = z.object({
   type: z.string().optional(),
   itemId: z.string().optional(),
   /** For a dialog: the digest of its screen. */
-  screen: z.string().optional(),
+  screen: digestSchema.optional(),
   /** For a dialog: it goes away without an answer. */
   withdrawn: z.boolean().optional(),
 });
@@ -60,14 +67,14 @@ const stateSchema = z.object({
    * The highest id that Hero knew when it entered the thread. Ids are UUIDv7, which sort by the machine's clock, so
    * their order is used only where Codex gives no other.
    */
-  floor: z.string(),
+  highestOldId: z.string(),
   turn: z
     .object({
       id: z.string(),
       /** The id that its events carry. */
-      toldAs: z.string(),
+      emittedAs: z.string(),
       /** Its newest finished items. */
-      told: z.array(z.string()),
+      emitted: z.array(z.string()),
       /** The titles of its unfinished steps, by id. */
       running: z.record(z.string(), z.string()),
       /** The client id of the message that began it, if that was known at its start. */
@@ -100,11 +107,19 @@ const stateSchema = z.object({
 });
 export type State = z.output<typeof stateSchema>;
 
-export function emptyState(): State {
+export type Change = StateChange<State>;
+
+const FORMAT: CheckpointFormat<State> = {
+  schema: stateSchema,
+  secret: [],
+  upgrade: (fields) => renameFields(fields, { floor: 'highestOldId', told: 'emitted', toldAs: 'emittedAs' }),
+};
+
+export function emptyState(launch = randomBytes(4).toString('hex')): State {
   return {
-    launch: randomBytes(4).toString('hex'),
+    launch,
     terminal: 'closed',
-    floor: '',
+    highestOldId: '',
     outbox: [],
     delivered: [],
     requests: [],
@@ -114,27 +129,20 @@ export function emptyState(): State {
 }
 
 /** Undefined only if there is no checkpoint. */
-export function savedState(checkpoint: unknown): State | undefined {
+export function savedState({ checkpoint, dir }: RuntimeContext): State | undefined {
   if (checkpoint === undefined) return undefined;
-  const state = stateSchema.safeParse(checkpoint).data ?? salvage(checkpoint);
+  const state = new CheckpointCodec(FORMAT, dir).decode(checkpoint) ?? salvagedState(checkpoint);
   if (state.model?.includes(REDACTED)) state.model = undefined;
-  // Release 0.1 stored a dialog's text.
-  for (const request of state.requests) {
-    if (request.screen && !/^[\da-f]{64}$/.test(request.screen)) request.screen = sha256(request.screen);
-  }
   return state;
 }
 
-/** Reads the ids from the text, which finds them in JSON that is cut short too. */
-function salvage(checkpoint: unknown): State {
-  const text = typeof checkpoint === 'string' ? checkpoint : JSON.stringify(checkpoint);
-  const field = (name: string, value: string) => new RegExp(`"${name}": ?"(${value})"`).exec(text)?.[1];
+function salvagedState(checkpoint: unknown): State {
+  const field = (name: string, value: string) =>
+    salvage(checkpoint, new RegExp(`"${name}": ?"(${value})"`))[0];
   const uuid = String.raw`[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}`;
-  const empty = emptyState();
   return {
-    ...empty,
+    ...emptyState(field('launch', String.raw`[\da-f]{8}`)),
     damaged: true,
-    launch: field('launch', String.raw`[\da-f]{8}`) ?? empty.launch,
     threadId: field('threadId', uuid),
     localThreadId: field('localThreadId', uuid),
     terminal: 'starting',
@@ -142,15 +150,15 @@ function salvage(checkpoint: unknown): State {
 }
 
 /** The conversation goes on from the last launch; its requests do not. */
-export function stateForLaunch({ checkpoint, session }: RuntimeContext, boot?: string): State {
-  const saved = savedState(checkpoint) ?? emptyState();
+export function stateForLaunch(context: RuntimeContext, boot?: string): State {
+  const saved = savedState(context) ?? emptyState();
   // A power cut can take the end of Codex's history, and that of the checkpoint, so neither proves a message unread.
   const sameBoot = boot !== undefined && boot === saved.boot;
   return {
     ...saved,
     launch: emptyState().launch,
     boot,
-    model: saved.model ?? session.model,
+    model: saved.model ?? context.session.model,
     terminal: 'closed',
     clearing: undefined,
     compaction: undefined,
@@ -162,124 +170,54 @@ export function stateForLaunch({ checkpoint, session }: RuntimeContext, boot?: s
   };
 }
 
-/** Only Linux has one in a file. */
-export function bootId(): Promise<string | undefined> {
-  return readFile('/proc/sys/kernel/random/boot_id', 'utf8').then(
-    (text) => text.trim(),
-    () => undefined,
-  );
-}
-
 /** False if the store took a secret out of it. */
 export function isIntact({ text, digest }: Message): boolean {
   return digest ? sha256(text) === digest : !text.includes(REDACTED);
 }
 
-export type Tell = (event: RuntimeEvent) => void;
-export type ClosedHow = EventOf<'request.closed'>['how'];
-type Change = (state: State, tell: Tell) => void;
-
 /** Inputs and answers are given one at a time, so only the last few can be offered again. */
-const RECENT_IDS = 32;
-
-export function remember(ids: string[], id: string, limit = RECENT_IDS): void {
-  if (!ids.includes(id)) ids.push(id);
-  if (ids.length > limit) ids.shift();
-}
+export const RECENT_IDS = 32;
 
 /**
- * The checkpoint. It is stored only together with the events that its changes stand for. On a full disk both wait in
- * memory, because Codex's own history may be on the same disk. If the daemon dies then, that history is read again.
+ * On a full disk the state and its events wait in memory, because Codex's own history may be on the same disk. If the
+ * daemon dies then, that history is read again.
  */
-export class Ledger {
-  private current: State;
-  /** Set while the stored checkpoint is older than `current`. */
-  private backlog: RuntimeEvent[] | undefined;
-  private closed = false;
-
+export class Ledger extends Recorder<State> {
   constructor(
-    private readonly context: Pick<RuntimeContext, 'report' | 'log'>,
+    context: RuntimeContext,
     state: State,
     readonly sent: SentLog,
   ) {
-    this.current = state;
+    super(context, new CheckpointCodec(FORMAT, context.dir), state);
   }
 
-  get state(): Readonly<State> {
-    return this.current;
+  emit(event: RuntimeEvent): void {
+    this.update(({ emit }) => emit(event));
   }
 
-  get hasBacklog(): boolean {
-    return this.backlog !== undefined;
+  /** Like `set`, for what has happened already, and so has to be kept on a full disk too. */
+  note(fields: Partial<State>): void {
+    this.update(({ state }) => Object.assign(state, fields));
   }
 
-  /** Records what has happened. What cannot be stored now waits for `retry` or `commit`. */
-  update(change: Change): void {
-    const { next, events } = this.prepare(change);
-    this.current = next;
-    const waiting = this.backlog;
-    this.backlog = waiting ?? [];
-    this.backlog.push(...events);
-    if (!waiting) this.retry();
+  closeRequest(requestId: string, how: ClosedHow): void {
+    this.update((change) => closeRequests(change, how, ({ id }) => id === requestId));
   }
 
-  /** Records what Hero is about to do. If this throws, nothing was told and nothing has changed. */
-  commit(change: Change = () => {}): void {
-    const { next, events } = this.prepare(change);
-    this.store(events, next);
-  }
-
-  retry(): void {
-    if (!this.backlog || this.closed) return;
-    try {
-      this.store([], this.current);
-    } catch (error) {
-      this.context.log.warn({ err: error }, 'cannot store what Codex said; trying again soon');
-    }
-  }
-
-  close(): void {
-    this.retry();
-    this.closed = true;
-  }
-
-  /** `report` may call back into the driver, which must not find the same backlog again. */
-  private store(events: RuntimeEvent[], next: State): void {
-    const { backlog, current } = this;
-    this.backlog = undefined;
-    this.current = next;
-    try {
-      this.context.report([...(backlog ?? []), ...events], next);
-    } catch (error) {
-      this.backlog = backlog;
-      this.current = current;
-      throw error;
-    }
-  }
-
-  private prepare(change: Change): { next: State; events: RuntimeEvent[] } {
-    if (this.closed) throw new Error('The Codex driver is detached.');
-    const next = structuredClone(this.current);
-    const events: RuntimeEvent[] = [];
-    change(next, (event) => {
-      // Hero settled this request itself, and a restored database has no record of that.
-      const forgotten =
-        event.kind === 'request.closed' && event.how !== 'answered' && this.sent.has(event.requestId);
-      events.push(forgotten ? { ...event, how: 'unknown' } : event);
-    });
-    return { next, events };
+  /** A restored database has no record of the requests that Hero has settled since the backup. */
+  protected outcomeOf(requestId: string, reported: ClosedHow): ClosedHow {
+    return reported !== 'answered' && this.sent.has(requestId) ? 'unknown' : reported;
   }
 }
 
 /** Closes the open requests that `which` picks. One that Hero answered closes as `answered`. */
 export function closeRequests(
-  state: State,
-  tell: Tell,
+  { state, emit }: Change,
   how: ClosedHow,
   which: (request: OpenRequest) => boolean,
 ): void {
   for (const { id } of state.requests.filter(which)) {
-    tell({ kind: 'request.closed', requestId: id, how: state.answered.includes(id) ? 'answered' : how });
+    emit({ kind: 'request.closed', requestId: id, how: state.answered.includes(id) ? 'answered' : how });
   }
   state.requests = state.requests.filter((request) => !which(request));
 }

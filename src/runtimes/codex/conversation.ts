@@ -1,6 +1,7 @@
 import type { Answer } from '../../domain/request.js';
+import { remember } from '../kit/checkpoint.js';
 import type { RuntimeContext } from '../kit/runtime.js';
-import { closeRequests, type Ledger, NO_TURN, remember } from './checkpoint.js';
+import { closeRequests, type Ledger, NO_TURN, RECENT_IDS } from './checkpoint.js';
 import { type Connection, Refusal } from './connection.js';
 import { CLIENT_PREFIX, Outbox } from './outbox.js';
 import { type Notification, notificationSchema, type Thread } from './protocol.js';
@@ -50,7 +51,7 @@ export class Conversation {
     if (this.ledger.state.clearing) this.passOver(loaded);
     for (const thread of loaded) {
       const { id, parentThreadId, status } = thread;
-      if (isConversation(thread) && id > this.threadId && id > this.ledger.state.floor)
+      if (isConversation(thread) && id > this.threadId && id > this.ledger.state.highestOldId)
         this.noteMove(id, 'loaded');
       else if (parentThreadId && status.type === 'active') await this.threads.join(id);
     }
@@ -87,9 +88,7 @@ export class Conversation {
 
   /** Moves to a new, empty thread. The TUI has to be opened on it. */
   async clear(): Promise<void> {
-    this.ledger.commit((state) => {
-      state.clearing = true;
-    });
+    this.ledger.set({ clearing: true });
     this.enter(await this.threads.start(this.ledger.state.model), NO_TURN, 'hero');
   }
 
@@ -99,17 +98,13 @@ export class Conversation {
     // An earlier daemon asked for this one, or nothing has been said since the last.
     if (compaction && compaction.status !== 'requested' && compaction.turnId === lastTurnId) return;
 
-    this.ledger.commit((state) => {
-      state.compaction = { status: 'requested' };
-    });
+    this.ledger.set({ compaction: { status: 'requested' } });
     try {
       await this.connection.call('thread/compact/start', { threadId: this.threadId });
     } catch (cause) {
       // Only a `HeroError` refuses an action. After any other it is offered again, and the history then decides.
       if (!(cause instanceof Refusal)) throw new Error('Codex did not confirm a compaction.', { cause });
-      this.ledger.update((state) => {
-        state.compaction = undefined;
-      });
+      this.ledger.note({ compaction: undefined });
       throw cause;
     }
   }
@@ -117,9 +112,7 @@ export class Conversation {
   async interrupt(): Promise<void> {
     // A plan is offered after its turn has ended.
     for (const plan of this.ledger.state.requests.filter(({ source }) => source === 'plan')) {
-      this.ledger.update((state, tell) =>
-        closeRequests(state, tell, 'withdrawn', ({ id }) => id === plan.id),
-      );
+      this.ledger.closeRequest(plan.id, 'withdrawn');
       await this.ledger.sent.add(plan.id);
     }
     const turnId = this.outbox.turnId ?? (await this.threads.activity(this.threadId)).turnId;
@@ -145,8 +138,8 @@ export class Conversation {
       return answered.includes(requestId) ? 'applied' : 'gone';
     }
 
-    this.ledger.commit((state) => {
-      remember(state.answered, requestId);
+    this.ledger.commit(({ state }) => {
+      remember(state.answered, requestId, RECENT_IDS);
       if (answer.type !== 'allow' || answer.scope !== 'session') return;
       for (const grant of pending?.ask?.grants ?? []) state.grants[grant] = requestId;
     });
@@ -160,7 +153,7 @@ export class Conversation {
     if (words && !this.outbox.has(clientId)) await this.outbox.send(this.connection, clientId, words);
 
     if (pending?.ask) await this.connection.respond(pending.rpcId, pending.ask.resultOf(answer));
-    this.ledger.update((state, tell) => closeRequests(state, tell, 'answered', ({ id }) => id === requestId));
+    this.ledger.closeRequest(requestId, 'answered');
     return 'applied';
   }
 
@@ -172,9 +165,9 @@ export class Conversation {
   }
 
   noteModel(model: string): void {
-    this.ledger.update((state, tell) => {
+    this.ledger.update(({ state, emit }) => {
       state.model = model;
-      tell({ kind: 'session.changed', facts: { model } });
+      emit({ kind: 'session.changed', facts: { model } });
     });
   }
 
@@ -221,17 +214,17 @@ export class Conversation {
     const turns = await this.threads.newestTurns(threadId, 2);
     this.passOver(loaded);
     this.transcript.skipTo(turns);
-    this.ledger.update((state, tell) => {
+    this.ledger.update(({ state, emit }) => {
       state.threadId = threadId;
       state.damaged = undefined;
-      tell({ kind: 'notice', level: 'warning', text: DAMAGED });
+      emit({ kind: 'notice', level: 'warning', text: DAMAGED });
     });
   }
 
   /** Keeps a later join from following these threads. */
   private passOver(threads: Thread[]): void {
-    this.ledger.update((state) => {
-      state.floor = highest([state.floor, ...threads.map(({ id }) => id)]);
+    this.ledger.update(({ state }) => {
+      state.highestOldId = highest([state.highestOldId, ...threads.map(({ id }) => id)]);
       state.clearing = undefined;
     });
   }
@@ -246,9 +239,9 @@ export class Conversation {
     const thread = (await this.threads.loaded()).find(({ id }) => id === threadId);
     if (!thread || !isConversation(thread)) return true;
 
-    const { model, floor, lastTurnId } = this.ledger.state;
+    const { model, highestOldId, lastTurnId } = this.ledger.state;
     await this.threads.takeOver(thread, model);
-    const known = highest([floor, this.threadId, lastTurnId]);
+    const known = highest([highestOldId, this.threadId, lastTurnId]);
     const hasPast = sign !== 'started' || thread.forkedFromId;
     const past = hasPast ? await this.threads.lastTurnBefore(threadId, known, sign === 'prompted') : NO_TURN;
     this.enter(threadId, past, 'terminal');
@@ -257,15 +250,16 @@ export class Conversation {
   }
 
   private enter(threadId: string, lastTurnId: string, by: 'hero' | 'terminal'): void {
-    this.ledger.update((state, tell) => {
-      closeRequests(state, tell, by === 'hero' ? 'withdrawn' : 'terminal', ({ source }) => source === 'plan');
-      state.floor = highest([state.floor, state.threadId, state.lastTurnId]);
+    this.ledger.update((change) => {
+      const { state, emit } = change;
+      closeRequests(change, by === 'hero' ? 'withdrawn' : 'terminal', ({ source }) => source === 'plan');
+      state.highestOldId = highest([state.highestOldId, state.threadId, state.lastTurnId]);
       state.threadId = threadId;
       state.lastTurnId = lastTurnId;
       state.clearing = undefined;
       if (by === 'hero') state.terminal = 'closed';
       else
-        tell({
+        emit({
           kind: 'notice',
           level: 'info',
           text: 'The terminal moved to another conversation. This thread follows it.',
@@ -341,7 +335,7 @@ export class Conversation {
           ? Math.min(100, Math.round((100 * last.totalTokens) / window))
           : undefined;
         const usage = { inputTokens: total.inputTokens, outputTokens: total.outputTokens, contextPercent };
-        return this.ledger.update((_state, tell) => tell({ kind: 'session.changed', facts: { usage } }));
+        return this.ledger.emit({ kind: 'session.changed', facts: { usage } });
       }
     }
   }

@@ -1,11 +1,12 @@
-import { EventEmitter, once } from 'node:events';
 import { setTimeout as delay } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { HeroError } from '../../domain/errors.js';
 import type { HoldReason } from '../../domain/events.js';
 import type { Answer } from '../../domain/request.js';
 import type { Pane } from '../../host/tmux/panes.js';
+import { detachedError } from '../kit/recorder.js';
 import type { ActionOutcome, Driver, Input, Receipt, RuntimeContext } from '../kit/runtime.js';
+import { Condition, ExitWatcher } from '../kit/waiting.js';
 import type { Ledger } from './checkpoint.js';
 import { Connection, SocketGone, socketOf } from './connection.js';
 import { Conversation } from './conversation.js';
@@ -23,13 +24,13 @@ const TURN_SHOWS_POLL_MS = 50;
 const COMPACTION_MINUTES = 10;
 const CHANNEL_CHECK_MS = 3000;
 
-const LAST_WORDS_LINES = 15;
+const EXIT_DETAIL_LINES = 15;
 const SIGTERM_EXIT_CODE = 143;
 
 const SOCKET_GONE = "Codex's socket is gone, as happens when the temp folder is cleaned";
 
 interface Exit {
-  pane: Pane;
+  of: ExitWatcher;
   code: number;
   crashed: boolean;
   reason?: string;
@@ -38,8 +39,8 @@ interface Exit {
 /** Watches the two processes and keeps a connection. All its work runs in one queue, so none of it overlaps. */
 export class CodexDriver implements Driver {
   readonly terminal: Terminal;
-  private readonly stopWatching: () => void;
-  private readonly progress = new EventEmitter();
+  private readonly server: ExitWatcher;
+  private readonly progress = new Condition();
   private readonly queue = pLimit(1);
   private connection: Connection | undefined;
   /** Set only while it is up to date with the server. */
@@ -58,10 +59,10 @@ export class CodexDriver implements Driver {
   constructor(
     private readonly context: RuntimeContext,
     private readonly ledger: Ledger,
-    private readonly server: Pane,
+    server: Pane,
   ) {
-    this.terminal = new Terminal(context, ledger, (pane, code) => this.exited(pane, code, code !== 0));
-    this.stopWatching = server.onExit((code) => this.exited(server, code, true));
+    this.terminal = new Terminal(context, ledger, (of, code) => this.exited(of, code, code !== 0));
+    this.server = new ExitWatcher(server, (code) => this.exited(this.server, code, true));
   }
 
   hold(): HoldReason | undefined {
@@ -137,14 +138,11 @@ export class CodexDriver implements Driver {
   /** Waits outside the queue, so that an interrupt gets through. */
   async compact(): Promise<ActionOutcome> {
     if (await this.betweenTurns((conversation) => conversation.startCompaction())) return 'busy';
-    while (this.ledger.state.compaction?.status === 'requested' && !this.over)
-      await once(this.progress, 'step');
-    if (this.over) throw detached();
+    await this.progress.wait(() => this.ledger.state.compaction?.status !== 'requested' || this.over);
+    if (this.over) throw detachedError();
 
     const status = this.ledger.state.compaction?.status;
-    this.ledger.commit((state) => {
-      if (status !== 'done') state.compaction = undefined;
-    });
+    this.ledger.set(status === 'done' ? {} : { compaction: undefined });
     if (status === 'done') return;
     const what =
       status === 'interrupted'
@@ -195,12 +193,12 @@ export class CodexDriver implements Driver {
   private stop(): void {
     this.over = true;
     this.ledger.close();
-    this.stopWatching();
+    this.server.stop();
     this.terminal.release();
     this.disconnect();
     clearTimeout(this.lookTimer);
     clearTimeout(this.compactionTimer);
-    this.progress.emit('step');
+    this.progress.notify();
   }
 
   /** Runs an action once no turn is running or on its way. Each call that it makes has the connection's deadline. */
@@ -224,7 +222,7 @@ export class CodexDriver implements Driver {
         if (outcome !== 'coming') return outcome === 'busy' ? 'busy' : undefined;
       }
     } catch (error) {
-      throw this.over ? detached() : error;
+      throw this.over ? detachedError() : error;
     }
   }
 
@@ -238,12 +236,10 @@ export class CodexDriver implements Driver {
     this.compactionTimer ??= setTimeout(() => {
       const { turn, lastTurnId, compaction } = this.ledger.state;
       if (compaction?.status !== 'requested') return;
-      this.ledger.update((state) => {
-        state.compaction = { status: 'overdue', turnId: turn?.id ?? lastTurnId };
-      });
-      this.progress.emit('step');
+      this.ledger.note({ compaction: { status: 'overdue', turnId: turn?.id ?? lastTurnId } });
+      this.progress.notify();
       // A turn that has a prompt is not the compaction.
-      if (turn?.told.length === 0) this.interrupt().catch(() => {});
+      if (turn?.emitted.length === 0) this.interrupt().catch(() => {});
     }, COMPACTION_MINUTES * 60_000);
   }
 
@@ -271,7 +267,7 @@ export class CodexDriver implements Driver {
   }
 
   private moveOn(): void {
-    this.progress.emit('step');
+    this.progress.notify();
     this.timeCompaction();
     const { terminal } = this.ledger.state;
     const awaited = this.conversation?.requests.needTerminal ?? false;
@@ -280,7 +276,7 @@ export class CodexDriver implements Driver {
     if (terminal === 'up' && this.conversation && awaited !== showsDialog) this.lookIn(REDRAW_MS);
 
     if (!this.ready && terminal === 'up' && this.conversation && !this.exit) {
-      this.ledger.update((_state, tell) => tell({ kind: 'ready' }));
+      this.ledger.emit({ kind: 'ready' });
       this.ready = true;
     }
 
@@ -329,7 +325,7 @@ export class CodexDriver implements Driver {
   private async connect(): Promise<Conversation> {
     this.disconnect();
     const socket = await socketOf(this.context.dir);
-    if (this.over) throw detached();
+    if (this.over) throw detachedError();
 
     const connection: Connection = new Connection(socket, () => {
       if (this.conversation?.connection === connection) this.sync();
@@ -367,23 +363,23 @@ export class CodexDriver implements Driver {
   /** Ends a server that nothing can connect to. The session manager resumes the conversation after any crash. */
   private async restart(): Promise<void> {
     // The socket of a server that died with its pane may be gone too. The heartbeat deals with that.
-    const status = await this.server.status();
+    const status = await this.server.pane.status();
     if (!status || status.dead) return;
     const reason = `${SOCKET_GONE}, so Hero has to restart Codex.`;
-    this.exit = { pane: this.server, code: SIGTERM_EXIT_CODE, crashed: true, reason };
+    this.exit = { of: this.server, code: SIGTERM_EXIT_CODE, crashed: true, reason };
     await this.context.panes.close();
   }
 
-  private exited(pane: Pane, code: number, crashed: boolean): void {
+  private exited(of: ExitWatcher, code: number, crashed: boolean): void {
     // What fails before the TUI is up has refused to start, and would do so again.
     const refused = this.ledger.state.terminal !== 'up' && code < 128;
-    this.exit ??= { pane, code, crashed: crashed && !refused };
+    this.exit ??= { of, code, crashed: crashed && !refused };
     this.sync();
   }
 
-  private async tellExit({ pane, code, crashed, reason }: Exit): Promise<void> {
-    const detail = code === 0 || code > 128 ? undefined : await lastWords(pane);
-    this.ledger.commit((_state, tell) => tell({ kind: 'exited', code, crashed, detail, reason }));
+  private async tellExit({ of, code, crashed, reason }: Exit): Promise<void> {
+    const detail = code === 0 || code > 128 ? undefined : await of.lastLines(EXIT_DETAIL_LINES);
+    this.ledger.commit(({ emit }) => emit({ kind: 'exited', code, crashed, detail, reason }));
     this.stop();
   }
 
@@ -391,14 +387,4 @@ export class CodexDriver implements Driver {
   async start(): Promise<void> {
     await this.act(async () => {});
   }
-}
-
-/** Not a `HeroError`, which would refuse an input that the next daemon has to look into. */
-function detached(): Error {
-  return new Error('The Codex driver is detached.');
-}
-
-async function lastWords(pane: Pane): Promise<string | undefined> {
-  const screen = await pane.screen().catch(() => '');
-  return screen.trim().split('\n').slice(-LAST_WORDS_LINES).join('\n') || undefined;
 }

@@ -1,8 +1,9 @@
 import { HeroError } from '../../domain/errors.js';
 import { MAIN_ROLE } from '../../host/tmux/panes.js';
+import { bootId } from '../../host/tmux/processes.js';
 import { checkProgram } from '../kit/checks.js';
 import { type Runtime, type RuntimeContext, takeoverNotice } from '../kit/runtime.js';
-import { bootId, Ledger, NO_TURN, SentLog, savedState, stateForLaunch } from './checkpoint.js';
+import { Ledger, NO_TURN, SentLog, savedState, stateForLaunch } from './checkpoint.js';
 import { Connection, Refusal, socketOf } from './connection.js';
 import { CodexDriver } from './driver.js';
 import { codexLocal } from './local.js';
@@ -39,7 +40,7 @@ export const codexRuntime: Runtime = {
   },
 
   async adopt(context) {
-    const state = savedState(context.checkpoint);
+    const state = savedState(context);
     const [server, main] = await Promise.all([
       context.panes.find(SERVER_ROLE),
       context.panes.find(MAIN_ROLE),
@@ -84,12 +85,12 @@ async function resume(threads: Threads, ledger: Ledger): Promise<boolean> {
 
 async function startAfresh(threads: Threads, ledger: Ledger): Promise<void> {
   const threadId = await threads.start(ledger.state.model);
-  ledger.commit((state, tell) => {
+  ledger.commit(({ state, emit }) => {
     const text = state.threadId
       ? 'Codex no longer has the earlier conversation, so this is a new one.'
       : "Hero's record of this session was damaged, so this is a new conversation. " +
         'To go back to the earlier one, use `/resume` at the terminal.';
-    if (state.threadId || state.damaged) tell({ kind: 'notice', level: 'warning', text });
+    if (state.threadId || state.damaged) emit({ kind: 'notice', level: 'warning', text });
     state.damaged = undefined;
     state.threadId = threadId;
     state.lastTurnId = NO_TURN;
@@ -100,13 +101,11 @@ async function startAfresh(threads: Threads, ledger: Ledger): Promise<void> {
 /** No more events may name a turn that the session has ended as lost. */
 async function settleOpenTurn(threads: Threads, context: RuntimeContext, ledger: Ledger): Promise<void> {
   const open = ledger.state.turn;
-  if (!open || open.toldAs === context.session.turnId) return;
+  if (!open || open.emittedAs === context.session.turnId) return;
 
   const turn = (await threads.unreadTurns(ledger.state)).find(({ id }) => id === open.id);
   if (turn) return new Transcript(context, ledger).replayRest(turn);
-  ledger.update((state) => {
-    state.turn = undefined;
-  });
+  ledger.note({ turn: undefined });
 }
 
 /**
@@ -124,11 +123,11 @@ async function takeOverLocal(threads: Threads, ledger: Ledger): Promise<boolean>
     },
   );
   const [last] = threadId ? await threads.newestTurns(threadId, 1) : [];
-  ledger.commit((state, tell) => {
+  ledger.commit(({ state, emit }) => {
     state.localThreadId = undefined;
     state.threadId = threadId ?? localThreadId;
     state.lastTurnId = last?.id ?? NO_TURN;
-    if (threadId) tell(takeoverNotice(threadId === localThreadId ? 'resumed' : 'forked'));
+    if (threadId) emit(takeoverNotice(threadId === localThreadId ? 'resumed' : 'forked'));
   });
   return threadId !== undefined;
 }

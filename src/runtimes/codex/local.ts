@@ -8,7 +8,7 @@ import { codeOf } from '../../domain/errors.js';
 import type { LocalConversations, LocalEvent, Reading } from '../kit/runtime.js';
 import { emptyState, type State } from './checkpoint.js';
 import { CLIENT_NAME } from './connection.js';
-import type { Item } from './protocol.js';
+import { type Item, item, partsSchema, text, textOf } from './protocol.js';
 import { stepOf } from './steps.js';
 
 const heldSchema = z.object({ threadId: z.string() });
@@ -43,13 +43,6 @@ async function isOpen(id: string, env: Record<string, string>): Promise<boolean>
 }
 
 // What the records of a rollout file mean, for a thread that no app-server of Hero's holds.
-
-const text = z.string().nullish();
-const partsSchema = z.array(z.object({ type: z.string(), text }));
-
-function item<Type extends string, Shape extends z.ZodRawShape>(type: Type, shape: Shape) {
-  return z.object({ type: z.literal(type), id: z.string(), status: text, ...shape });
-}
 
 const itemSchema = z.discriminatedUnion('type', [
   item('UserMessage', { content: partsSchema }),
@@ -164,8 +157,4 @@ function fromItem(found: RolloutItem, turnId: string, { threadId, cwd, mayBeFork
     case 'WebSearch':
       return step({ ...found, type: 'webSearch' });
   }
-}
-
-function textOf(parts: z.output<typeof partsSchema>): string {
-  return parts.map((part) => part.text ?? `[${part.type}]`).join('\n');
 }

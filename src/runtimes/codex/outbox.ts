@@ -1,8 +1,8 @@
 import { z } from 'zod';
 import { sha256 } from '../../domain/digest.js';
-import type { EventOf } from '../../domain/events.js';
-import type { Receipt } from '../kit/runtime.js';
-import { isIntact, type Ledger, type Message, remember, type State, type Tell } from './checkpoint.js';
+import { remember } from '../kit/checkpoint.js';
+import type { Receipt, TurnOutcome } from '../kit/runtime.js';
+import { type Change, isIntact, type Ledger, type Message, RECENT_IDS, type State } from './checkpoint.js';
 import { type Connection, Refusal } from './connection.js';
 import type { Turn } from './protocol.js';
 
@@ -52,7 +52,7 @@ export class Outbox {
   async send(connection: Connection, clientId: string, raw: string): Promise<Receipt> {
     // Codex never answers JSON that holds half a surrogate pair.
     const text = Buffer.from(raw).toString();
-    this.ledger.commit((state) => {
+    this.ledger.commit(({ state }) => {
       state.outbox.push({ clientId, text, digest: sha256(text) });
       // Inputs are offered in order, so a `!compact` before this one is settled.
       state.compaction = undefined;
@@ -63,7 +63,7 @@ export class Outbox {
     } catch (error) {
       if (error instanceof Refusal) {
         await this.ledger.sent.remove(clientId);
-        this.ledger.update((state) => takeOut(state, clientId));
+        this.ledger.update(({ state }) => takeOut(state, clientId));
         return isBusy(error) ? { status: 'held', why: 'busy' } : { status: 'refused', why: error.message };
       }
       // It is in the checkpoint, and the server's state will settle it after a reconnect.
@@ -78,7 +78,7 @@ export class Outbox {
     const shown = new Set(items.map((item) => (item.type === 'userMessage' ? item.clientId : undefined)));
     const found = this.ledger.state.outbox.filter(({ clientId }) => shown.has(clientId));
     if (found.length === 0) return;
-    this.ledger.update((state) => {
+    this.ledger.update(({ state }) => {
       for (const { clientId } of found) markDelivered(state, clientId);
     });
   }
@@ -89,11 +89,12 @@ export class Outbox {
    */
   settle(proven: boolean): void {
     if (this.ledger.state.outbox.every(({ unsent }) => unsent)) return;
-    this.ledger.update((state, tell) => {
+    this.ledger.update((change) => {
+      const { state } = change;
       for (const message of state.outbox.filter(({ unsent }) => !unsent)) {
         // A turn that took a message and left no trace shows that the history is not whole.
         if (proven && !message.taken && !message.orphaned) markUnsent(message);
-        else giveUp(state, tell, message, UNCERTAIN);
+        else giveUp(change, message, UNCERTAIN);
       }
     });
   }
@@ -103,7 +104,7 @@ export class Outbox {
     for (const message of this.ledger.state.outbox.filter(({ unsent }) => unsent)) {
       const { clientId, text } = message;
       if (!isIntact(message)) {
-        this.ledger.update((state, tell) => giveUp(state, tell, message, REDACTED));
+        this.ledger.update((change) => giveUp(change, message, REDACTED));
         continue;
       }
       if (!this.markSending(clientId)) return;
@@ -111,9 +112,9 @@ export class Outbox {
         await this.start(connection, clientId, text);
       } catch (error) {
         if (!(error instanceof Refusal)) throw error;
-        if (isBusy(error)) return this.ledger.update((state) => edit(state, clientId, markUnsent));
+        if (isBusy(error)) return this.ledger.update(({ state }) => edit(state, clientId, markUnsent));
         const why = `This message was not sent. ${error.message}`;
-        this.ledger.update((state, tell) => giveUp(state, tell, message, why, 'error'));
+        this.ledger.update((change) => giveUp(change, message, why, 'error'));
       }
     }
   }
@@ -121,7 +122,7 @@ export class Outbox {
   private markSending(clientId: string): boolean {
     if (this.ledger.hasBacklog) return false;
     try {
-      this.ledger.commit((state) =>
+      this.ledger.commit(({ state }) =>
         edit(state, clientId, (message) => {
           message.unsent = undefined;
         }),
@@ -141,7 +142,7 @@ export class Outbox {
         input: [{ type: 'text', text }],
       }),
     );
-    this.ledger.update((state) =>
+    this.ledger.update(({ state }) =>
       edit(state, clientId, (message) => {
         message.taken = { turnId: turn.id, first: turn.id !== running };
       }),
@@ -151,21 +152,20 @@ export class Outbox {
 
 export function markDelivered(state: State, clientId: string): void {
   takeOut(state, clientId);
-  remember(state.delivered, clientId);
+  remember(state.delivered, clientId, RECENT_IDS);
 }
 
 /** Settles the messages that a turn took and ended without reading. `isEmpty`: it ended before its first item. */
 export function settleUnread(
-  state: State,
-  tell: Tell,
-  turn: { id: string; outcome: EventOf<'turn.ended'>['outcome']; isEmpty: boolean },
+  change: Change,
+  turn: { id: string; outcome: TurnOutcome; isEmpty: boolean },
 ): void {
   const why =
     turn.outcome === 'done' ? 'One of its hooks may have blocked it.' : 'Send it again if you still want it.';
   // It was turned away or called off. Sending it again would loop, or undo an interrupt.
-  const drop = (message: Message) => giveUp(state, tell, message, `Codex did not read this message. ${why}`);
+  const drop = (message: Message) => giveUp(change, message, `Codex did not read this message. ${why}`);
 
-  for (const message of state.outbox) {
+  for (const message of change.state.outbox) {
     const { taken, unsent, orphaned } = message;
     if (taken?.turnId !== turn.id) {
       // A turn with no prompt may have been begun by a message whose call got no answer.
@@ -173,7 +173,7 @@ export function settleUnread(
     } else if (turn.outcome === 'lost') {
       // A turn that is cut off although its server lives has a history that could not be written.
       if (orphaned) markUnsent(message);
-      else giveUp(state, tell, message, UNCERTAIN);
+      else giveUp(change, message, UNCERTAIN);
     } else if (taken.first) drop(message);
     else markUnsent(message);
   }
@@ -186,14 +186,13 @@ function markUnsent(message: Message): void {
 }
 
 function giveUp(
-  state: State,
-  tell: Tell,
+  { state, emit }: Change,
   message: Message,
   text: string,
   level: 'warning' | 'error' = 'warning',
 ): void {
   markDelivered(state, message.clientId);
-  tell({ kind: 'notice', level, text, block: message.text });
+  emit({ kind: 'notice', level, text, block: message.text });
 }
 
 function edit(state: State, clientId: string, change: (message: Message) => void): void {

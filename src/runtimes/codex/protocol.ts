@@ -4,7 +4,8 @@ import { z } from 'zod';
 export const rpcIdSchema = z.union([z.number(), z.string()]);
 export type RpcId = z.output<typeof rpcIdSchema>;
 
-const text = z.string().nullish();
+export const text = z.string().nullish();
+export const partsSchema = z.array(z.object({ type: z.string(), text }));
 
 export const fileChangeSchema = z.object({
   path: z.string(),
@@ -13,12 +14,12 @@ export const fileChangeSchema = z.object({
 });
 export type FileChange = z.output<typeof fileChangeSchema>;
 
-function item<Type extends string, Shape extends z.ZodRawShape>(type: Type, shape: Shape) {
+export function item<Type extends string, Shape extends z.ZodRawShape>(type: Type, shape: Shape) {
   return z.object({ type: z.literal(type), id: z.string(), status: text, ...shape });
 }
 
 const knownItemSchema = z.discriminatedUnion('type', [
-  item('userMessage', { clientId: text, content: z.array(z.object({ type: z.string(), text })) }),
+  item('userMessage', { clientId: text, content: partsSchema }),
   item('agentMessage', { text: z.string() }),
   item('plan', { text: z.string() }),
   item('exitedReviewMode', { review: z.string() }),
@@ -103,3 +104,7 @@ export const notificationSchema = z.discriminatedUnion('method', [
   notification('serverRequest/resolved', { requestId: rpcIdSchema }),
 ]);
 export type Notification = z.output<typeof notificationSchema>;
+
+export function textOf(parts: z.output<typeof partsSchema>): string {
+  return parts.map((part) => part.text ?? `[${part.type}]`).join('\n');
+}

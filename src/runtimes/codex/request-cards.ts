@@ -5,10 +5,11 @@ import { sha256 } from '../../domain/digest.js';
 import type { Answer, Request } from '../../domain/request.js';
 import type { Session } from '../../domain/session.js';
 import { realTarget } from '../../host/sandbox/path-rules.js';
+import { shortPath } from '../kit/runtime.js';
 import type { State } from './checkpoint.js';
 import type { Incoming } from './connection.js';
 import type { FileChange } from './protocol.js';
-import { shortPath, titleOfChanges, unwrapCommand } from './steps.js';
+import { titleOfChanges, unwrapCommand } from './steps.js';
 
 /** A request from the app-server, as Hero shows it, and how an answer goes back. */
 export interface Ask {

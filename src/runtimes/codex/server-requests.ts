@@ -2,8 +2,9 @@ import { open } from 'node:fs/promises';
 import { z } from 'zod';
 import { parseJson } from '../../domain/json.js';
 import { listed } from '../../domain/text.js';
-import type { RuntimeContext } from '../kit/runtime.js';
-import { type ClosedHow, closeRequests, type Ledger, type OpenRequest, remember } from './checkpoint.js';
+import { remember } from '../kit/checkpoint.js';
+import type { ClosedHow, RuntimeContext } from '../kit/runtime.js';
+import { type Ledger, type OpenRequest, RECENT_IDS } from './checkpoint.js';
 import type { Connection, Incoming } from './connection.js';
 import type { FileChange, Item, RpcId, Turn } from './protocol.js';
 import { type Ask, askOf, FILE_CHANGE_APPROVAL, grantedBy } from './request-cards.js';
@@ -64,7 +65,7 @@ export class ServerRequests {
     if (ask && this.noteGranted(id, ask))
       return this.connection.respond(rpcId, ask.resultOf({ type: 'allow', scope: 'session' }));
     if (!ask || this.ledger.state.answered.includes(id)) return;
-    this.ledger.update((state, tell) => {
+    this.ledger.update(({ state, emit }) => {
       const facts = {
         type: ask.request.type,
         turnId: origin?.turnId ?? undefined,
@@ -73,7 +74,7 @@ export class ServerRequests {
       const known = state.requests.find((request) => request.id === id);
       if (known) return Object.assign(known, facts);
       state.requests.push({ id, source: 'server', ...facts });
-      tell({ kind: 'request.opened', requestId: id, request: ask.request });
+      emit({ kind: 'request.opened', requestId: id, request: ask.request });
     });
   }
 
@@ -82,9 +83,9 @@ export class ServerRequests {
     const id = this.idOf(rpcId);
     this.pending.delete(id);
     const request = this.ledger.state.requests.find((each) => each.id === id);
-    if (interrupted) this.close(id, 'withdrawn');
+    if (interrupted) this.ledger.closeRequest(id, 'withdrawn');
     // A question's answer may be the TUI's own. `closeSettled` finds that out.
-    else if (request?.type !== 'question') this.close(id, 'terminal');
+    else if (request?.type !== 'question') this.ledger.closeRequest(id, 'terminal');
   }
 
   /**
@@ -95,7 +96,7 @@ export class ServerRequests {
     for (const request of this.ledger.state.requests) {
       if (request.source !== 'server' || this.pending.has(request.id)) continue;
       const how = await this.outcomeOf(request);
-      if (how || lastChance) this.close(request.id, how ?? 'unknown');
+      if (how || lastChance) this.ledger.closeRequest(request.id, how ?? 'unknown');
     }
   }
 
@@ -103,14 +104,15 @@ export class ServerRequests {
   async closeWith(ended: Turn): Promise<void> {
     for (const request of this.ledger.state.requests) {
       if (request.source !== 'server' || request.turnId !== ended.id) continue;
-      this.close(request.id, (await this.outcomeOf(request, ended)) ?? 'unknown');
+      this.ledger.closeRequest(request.id, (await this.outcomeOf(request, ended)) ?? 'unknown');
     }
   }
 
   /** For a turn that has just ended, in any thread. */
   withdraw(turnId: string): void {
     const isOfTurn = (request: OpenRequest) => request.source === 'server' && request.turnId === turnId;
-    for (const { id } of this.ledger.state.requests.filter(isOfTurn)) this.close(id, 'withdrawn');
+    for (const { id } of this.ledger.state.requests.filter(isOfTurn))
+      this.ledger.closeRequest(id, 'withdrawn');
   }
 
   /**
@@ -127,9 +129,9 @@ export class ServerRequests {
 
     const text = `${request.title}: allowed by the "Allow for session" on request ${listed(earlier)}.`;
     try {
-      this.ledger.commit((state, tell) => {
-        remember(state.answered, id);
-        tell({
+      this.ledger.commit(({ state, emit }) => {
+        remember(state.answered, id, RECENT_IDS);
+        emit({
           kind: 'notice',
           level: 'info',
           text,
@@ -151,10 +153,6 @@ export class ServerRequests {
     if (!request.itemId) return 'unknown';
     const { path } = await this.threads.read(threadId);
     return path ? questionOutcome(path, request.itemId).catch(() => undefined) : undefined;
-  }
-
-  private close(id: string, how: ClosedHow): void {
-    this.ledger.update((state, tell) => closeRequests(state, tell, how, (request) => request.id === id));
   }
 
   private idOf(rpcId: RpcId): string {

@@ -1,7 +1,6 @@
 import { existsSync } from 'node:fs';
 import { readFile, realpath } from 'node:fs/promises';
 import { join } from 'node:path';
-import { setTimeout as delay } from 'node:timers/promises';
 import { parse } from 'smol-toml';
 import { z } from 'zod';
 import { codexFolderOf } from '../../config/user-folders.js';
@@ -12,6 +11,7 @@ import { hiddenAround, type SandboxPolicy } from '../../host/sandbox/policy.js';
 import type { Pane } from '../../host/tmux/panes.js';
 import { mayAdd, type UserEntry } from '../kit/bridge-offer.js';
 import type { RuntimeContext } from '../kit/runtime.js';
+import { ExitWatcher, pollUntil, succeeds } from '../kit/waiting.js';
 import { forgetSocket, listenPathIn } from './connection.js';
 
 export const SERVER_ROLE = 'server';
@@ -36,20 +36,10 @@ export async function startServer(context: RuntimeContext): Promise<{ pane: Pane
     env,
   });
 
-  let exitCode: number | undefined;
-  const stopWatching = pane.onExit((code) => {
-    exitCode = code;
-  });
-  try {
-    const deadline = performance.now() + START_TIMEOUT_MS;
-    while (performance.now() < deadline) {
-      const socket = await realpath(listenPathIn(dir)).catch(() => undefined);
-      if (socket || exitCode !== undefined) return { pane, exitCode };
-      await delay(START_POLL_MS);
-    }
-  } finally {
-    stopWatching();
-  }
+  const exit = new ExitWatcher(pane);
+  const isSettled = async () => exit.code !== undefined || succeeds(realpath(listenPathIn(dir)));
+  const settled = await pollUntil(isSettled, START_TIMEOUT_MS, START_POLL_MS).finally(exit.stop);
+  if (settled) return { pane, exitCode: exit.code };
   throw new HeroError('unavailable', "Codex did not start within a minute. Try `codex` on Hero's machine.");
 }
 

@@ -1,7 +1,7 @@
-import { isAbsolute, relative } from 'node:path';
 import { parse } from 'shell-quote';
 import stripAnsi from 'strip-ansi';
 import { headOf, oneLine } from '../../domain/text.js';
+import { shortPath } from '../kit/runtime.js';
 import type { FileChange, Item } from './protocol.js';
 
 const TITLE_CHARS = 200;
@@ -26,11 +26,6 @@ export function unwrapCommand(command: string): string {
   } catch {
     return command;
   }
-}
-
-export function shortPath(path: string, cwd: string): string {
-  const inside = isAbsolute(path) ? relative(cwd, path) : path;
-  return inside.startsWith('..') ? path : inside;
 }
 
 export function titleOfChanges(changes: FileChange[], cwd: string): string {

@@ -1,9 +1,10 @@
 import { randomBytes } from 'node:crypto';
-import { setTimeout as delay } from 'node:timers/promises';
 import { sha256 } from '../../domain/digest.js';
 import { MAIN_ROLE, type Pane } from '../../host/tmux/panes.js';
+import { remember } from '../kit/checkpoint.js';
 import type { RuntimeContext } from '../kit/runtime.js';
-import { closeRequests, type Ledger, remember } from './checkpoint.js';
+import { ExitWatcher, pollUntil } from '../kit/waiting.js';
+import { closeRequests, type Ledger, RECENT_IDS } from './checkpoint.js';
 import { socketOf } from './connection.js';
 
 /** After this long, a screen that Hero does not recognise is shown to the user. */
@@ -20,14 +21,13 @@ const PLAN_DIALOG = /^\s*Implement this plan\?$/m;
 
 /** The TUI's pane, and the dialogs that only its screen shows. */
 export class Terminal {
-  private pane: Pane | undefined;
-  private stopWatching: (() => void) | undefined;
+  private exit: ExitWatcher | undefined;
   private since = performance.now();
 
   constructor(
     private readonly context: RuntimeContext,
     private readonly ledger: Ledger,
-    private readonly onExit: (pane: Pane, code: number) => void,
+    private readonly onExit: (exit: ExitWatcher, code: number) => void,
   ) {}
 
   get showsDialog(): boolean {
@@ -46,26 +46,23 @@ export class Terminal {
     ];
     this.release();
     this.watch(await panes.open(MAIN_ROLE, { argv, cwd: session.cwd, env }));
-    this.ledger.update((state) => {
-      state.terminal = 'starting';
-    });
+    this.ledger.note({ terminal: 'starting' });
   }
 
   watch(pane: Pane): void {
-    this.pane = pane;
     this.since = performance.now();
-    this.stopWatching = pane.onExit((code) => this.onExit(pane, code));
+    const exit = new ExitWatcher(pane, (code) => this.onExit(exit, code));
+    this.exit = exit;
   }
 
   release(): void {
-    this.stopWatching?.();
-    this.stopWatching = undefined;
+    this.exit?.stop();
   }
 
   /** Notes that the dialog on the screen got keys through Hero, so that it does not close as answered at the terminal. */
   keysPressed(): void {
     const dialog = this.ledger.state.requests.find(({ source }) => source === 'screen');
-    if (dialog) this.ledger.update((state) => remember(state.answered, dialog.id));
+    if (dialog) this.ledger.update(({ state }) => remember(state.answered, dialog.id, RECENT_IDS));
   }
 
   /**
@@ -74,7 +71,7 @@ export class Terminal {
    */
   async look(awaited: boolean): Promise<void> {
     const starting = this.ledger.state.terminal === 'starting';
-    const screen = starting || awaited ? ((await this.pane?.screen()) ?? '') : '';
+    const screen = starting || awaited ? ((await this.exit?.pane.screen()) ?? '') : '';
     const hasComposer = COMPOSER.test(screen);
     const isAsking = this.ledger.state.requests.some(({ source }) => source === 'server');
     const isUp = starting && (isAsking || (hasComposer && !LOADING.test(screen)));
@@ -86,31 +83,31 @@ export class Terminal {
     const wanted = blocks ? sha256(essenceOf(screen)) : undefined;
     if (shown?.screen === wanted && !isUp) return;
 
-    this.ledger.update((state, tell) => {
+    this.ledger.update((change) => {
+      const { state, emit } = change;
       if (isUp) state.terminal = 'up';
       const how = shown?.withdrawn ? 'withdrawn' : 'terminal';
-      closeRequests(state, tell, how, ({ source }) => source === 'screen');
+      closeRequests(change, how, ({ source }) => source === 'screen');
       if (!blocks) return;
 
       const id = `${state.launch}-screen-${randomBytes(4).toString('hex')}`;
       // A screen that offers no choice may be one that is only slow.
       state.requests.push({ id, source: 'screen', screen: wanted, withdrawn: !asks });
-      tell({ kind: 'request.opened', requestId: id, request: { type: 'dialog', screen } });
+      emit({ kind: 'request.opened', requestId: id, request: { type: 'dialog', screen } });
     });
   }
 
   /** The TUI goes on asking about a plan that was settled elsewhere, and Enter there would run it again. */
   async dismissPlan(): Promise<void> {
     if (!(await this.asksAboutPlan())) return;
-    await this.pane?.press(['Escape']);
+    await this.exit?.pane.press(['Escape']);
 
     // An Escape that it reads late would interrupt the next turn.
-    const deadline = performance.now() + KEY_MS;
-    while ((await this.asksAboutPlan()) && performance.now() < deadline) await delay(KEY_POLL_MS);
+    await pollUntil(async () => !(await this.asksAboutPlan()), KEY_MS, KEY_POLL_MS);
   }
 
   private async asksAboutPlan(): Promise<boolean> {
-    const screen = (await this.pane?.screen()) ?? '';
+    const screen = (await this.exit?.pane.screen()) ?? '';
     return PLAN_DIALOG.test(screen) && !COMPOSER.test(screen);
   }
 }

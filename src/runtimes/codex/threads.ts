@@ -130,10 +130,10 @@ export class Threads {
    * The last turn that a thread had before Hero entered it. `prompted`: its newest turn is what drew Hero there,
    * whatever time that turn's id gives.
    */
-  async lastTurnBefore(threadId: string, floor: string, prompted: boolean): Promise<string> {
+  async lastTurnBefore(threadId: string, highestOldId: string, prompted: boolean): Promise<string> {
     let isNew = prompted;
     for await (const { id } of this.history(threadId)) {
-      if (!isNew && id <= floor) return id;
+      if (!isNew && id <= highestOldId) return id;
       isNew = false;
     }
     return NO_TURN;
@@ -151,7 +151,7 @@ export class Threads {
     }
   }
 
-  private async turnsAfter({ threadId = '', lastTurnId, floor }: Readonly<State>): Promise<Turn[]> {
+  private async turnsAfter({ threadId = '', lastTurnId, highestOldId }: Readonly<State>): Promise<Turn[]> {
     const turns: Turn[] = [];
     for await (const turn of this.history(threadId)) {
       if (turn.id === lastTurnId) return turns.reverse();
@@ -159,7 +159,7 @@ export class Threads {
     }
     if (lastTurnId === NO_TURN) return turns.reverse();
     // Codex has lost that turn, or it was taken back at the terminal, or release 0.1 noted one of another thread.
-    return turns.filter(({ id }) => id > floor && id > (lastTurnId ?? '')).reverse();
+    return turns.filter(({ id }) => id > highestOldId && id > (lastTurnId ?? '')).reverse();
   }
 
   /** Newest first. */

@@ -1,17 +1,16 @@
 import stripAnsi from 'strip-ansi';
 import { z } from 'zod';
-import type { EventOf } from '../../domain/events.js';
-import type { RuntimeContext } from '../kit/runtime.js';
-import { closeRequests, type Ledger, NO_TURN, remember, type State, type Tell } from './checkpoint.js';
+import { remember } from '../kit/checkpoint.js';
+import { type RuntimeContext, type TurnOutcome, warning } from '../kit/runtime.js';
+import { type Change, closeRequests, type Ledger, NO_TURN, type State } from './checkpoint.js';
 import { CLIENT_PREFIX, markDelivered, settleUnread } from './outbox.js';
-import { type Item, seemsCutOff, type Turn, type TurnError } from './protocol.js';
+import { type Item, seemsCutOff, type Turn, type TurnError, textOf } from './protocol.js';
 import { stepOf, unwrapCommand } from './steps.js';
 
 /** How many of a turn's item ids the checkpoint keeps. All before them count as told. */
 const TOLD_ITEMS = 200;
 
 type OpenTurn = NonNullable<State['turn']>;
-type Outcome = EventOf<'turn.ended'>['outcome'];
 
 /** Tells a thread's turns. Live events and history both come through here, and overlap without harm. */
 export class Transcript {
@@ -44,16 +43,18 @@ export class Transcript {
   /** For a turn that the session has already given up as lost: what is left of it becomes a turn of its own. */
   replayRest(turn: Turn): void {
     const rest = this.untold(turn).filter((item) => item.type !== 'userMessage');
-    this.ledger.update((state, tell) => {
+    this.ledger.update((change) => {
+      const { state, emit } = change;
       if (!state.turn) return;
       state.turn.running = {};
       if (rest.length > 0) {
-        state.turn.toldAs = `${turn.id}-${state.launch}`;
-        tell({ kind: 'turn.started', turnId: state.turn.toldAs });
+        state.turn.emittedAs = `${turn.id}-${state.launch}`;
+        emit({ kind: 'turn.started', turnId: state.turn.emittedAs });
         return;
       }
-      for (const item of turn.items) if (item.type === 'userMessage') tellPrompt(state, () => {}, item);
-      forgetTurn(state, tell, turn.id, 'lost');
+      for (const item of turn.items)
+        if (item.type === 'userMessage' && isOwn(item.clientId)) markDelivered(state, item.clientId);
+      forgetTurn(change, turn.id, 'lost');
     });
     if (rest.length > 0) this.replay(turn);
   }
@@ -63,13 +64,13 @@ export class Transcript {
     const shown = this.context.session.turnId;
     const last = turns.at(-1);
     const open = last?.status === 'inProgress' || last?.id === shown ? last : undefined;
-    this.ledger.update((state, tell) => {
-      if (shown && shown !== open?.id) tell({ kind: 'turn.ended', turnId: shown, outcome: 'lost' });
+    this.ledger.update(({ state, emit }) => {
+      if (shown && shown !== open?.id) emit({ kind: 'turn.ended', turnId: shown, outcome: 'lost' });
       state.lastTurnId = turns.at(open ? -2 : -1)?.id ?? NO_TURN;
       if (!open) return;
-      const told = open.items.slice(-TOLD_ITEMS).map(({ id }) => id);
-      state.turn = { id: open.id, toldAs: open.id, told, running: {} };
-      if (open.id !== shown) tell({ kind: 'turn.started', turnId: open.id });
+      const emitted = open.items.slice(-TOLD_ITEMS).map(({ id }) => id);
+      state.turn = { id: open.id, emittedAs: open.id, emitted, running: {} };
+      if (open.id !== shown) emit({ kind: 'turn.started', turnId: open.id });
     });
   }
 
@@ -79,21 +80,22 @@ export class Transcript {
     if (turn?.id === id || lastTurnId === id || this.replayed.has(id)) return;
     if (turn) this.turnEnded({ id: turn.id, status: 'interrupted', items: [] });
 
-    this.ledger.update((state, tell) => {
+    this.ledger.update((change) => {
+      const { state, emit } = change;
       // Replies are held while a plan is open, so only one that was left over, or the terminal, can begin a turn.
       const how = state.outbox.length > 0 ? 'withdrawn' : 'terminal';
-      closeRequests(state, tell, how, ({ source }) => source === 'plan');
+      closeRequests(change, how, ({ source }) => source === 'plan');
       const opener = state.outbox.find(({ taken }) => taken?.turnId === id && taken.first);
       const openedBy = firstClientId ?? opener?.clientId;
-      state.turn = { id, toldAs: id, told: [], running: {}, openedBy };
-      tellRead(tell, openedBy);
-      tell({ kind: 'turn.started', turnId: id });
+      state.turn = { id, emittedAs: id, emitted: [], running: {}, openedBy };
+      tellRead(change, openedBy);
+      emit({ kind: 'turn.started', turnId: id });
     });
   }
 
   itemStarted(turnId: string, item: Item): void {
     const open = this.ledger.state.turn;
-    if (open?.id !== turnId || open.told.includes(item.id) || item.id in open.running) return;
+    if (open?.id !== turnId || open.emitted.includes(item.id) || item.id in open.running) return;
     if (item.type === 'agentMessage') {
       this.keepDraft();
       this.unfinished = { messageId: item.id, text: item.text };
@@ -101,10 +103,16 @@ export class Transcript {
 
     const step = stepOf(item, this.context.session.cwd);
     if (!step) return;
-    this.inTurn((turn, _state, tell) => {
-      tellTypedCommand(tell, item);
+    this.inTurn((turn, change) => {
+      tellTypedCommand(change, item);
       turn.running[item.id] = step.title;
-      tell({ kind: 'step', turnId: turn.toldAs, stepId: item.id, title: step.title, status: 'running' });
+      change.emit({
+        kind: 'step',
+        turnId: turn.emittedAs,
+        stepId: item.id,
+        title: step.title,
+        status: 'running',
+      });
     });
   }
 
@@ -115,30 +123,27 @@ export class Transcript {
     this.unfinished.text += text;
     // A draft must not overtake what comes before it.
     if (this.ledger.hasBacklog) return;
-    this.context.draft({ type: 'message', turnId: turn.toldAs, ...this.unfinished });
+    this.context.draft({ type: 'message', turnId: turn.emittedAs, ...this.unfinished });
   }
 
   itemCompleted(turnId: string, item: Item): void {
     const open = this.ledger.state.turn;
-    if (open?.id !== turnId || open.told.includes(item.id)) return;
+    if (open?.id !== turnId || open.emitted.includes(item.id)) return;
 
-    this.inTurn((turn, state, tell) => {
-      remember(turn.told, item.id, TOLD_ITEMS);
-      if (item.type === 'userMessage') {
-        tellPrompt(state, tell, item);
-        if (item.clientId !== turn.openedBy) tellRead(tell, item.clientId);
-      }
-      if (item.type === 'agentMessage') tellMessage(turn, tell, item.id, item.text);
-      if (item.type === 'exitedReviewMode') tellMessage(turn, tell, item.id, item.review);
+    this.inTurn((turn, change) => {
+      remember(turn.emitted, item.id, TOLD_ITEMS);
+      if (item.type === 'userMessage') tellPrompt(change, turn, item);
+      if (item.type === 'agentMessage') tellMessage(change, turn, item.id, item.text);
+      if (item.type === 'exitedReviewMode') tellMessage(change, turn, item.id, item.review);
       if (item.type === 'plan') turn.plan = item.text;
       if (item.type === 'contextCompaction') turn.compacted = true;
 
       const step = stepOf(item, this.context.session.cwd);
       if (!step) return;
-      if (!(item.id in turn.running)) tellTypedCommand(tell, item);
+      if (!(item.id in turn.running)) tellTypedCommand(change, item);
       delete turn.running[item.id];
       const status = (item.status ?? 'completed') === 'completed' ? 'done' : 'failed';
-      tell({ kind: 'step', turnId: turn.toldAs, stepId: item.id, status, ...step });
+      change.emit({ kind: 'step', turnId: turn.emittedAs, stepId: item.id, status, ...step });
     });
     if (this.unfinished?.messageId === item.id) this.dropDraft();
   }
@@ -147,33 +152,34 @@ export class Transcript {
   retrying(turnId: string, error: TurnError): void {
     if (this.retryToldIn === turnId) return;
     const text = `Codex has trouble reaching its model and is trying again (${error.message}). \`!interrupt\` gives up.`;
-    this.ledger.update((_state, tell) => tell({ kind: 'notice', level: 'warning', text }));
+    this.ledger.emit(warning(text));
     this.retryToldIn = turnId;
   }
 
-  turnEnded(ended: Turn, outcome: Outcome = outcomeOf(ended)): void {
+  turnEnded(ended: Turn, outcome: TurnOutcome = outcomeOf(ended)): void {
     if (this.ledger.state.turn?.id !== ended.id) return;
     this.keepDraft();
 
-    this.inTurn((turn, state, tell) => {
-      const turnId = turn.toldAs;
-      closeRequests(state, tell, 'withdrawn', (request) => request.turnId === turn.id);
+    this.inTurn((turn, change) => {
+      const { state, emit } = change;
+      const turnId = turn.emittedAs;
+      closeRequests(change, 'withdrawn', (request) => request.turnId === turn.id);
       // A turn that is done may leave a command running in the background, whose end is not known.
       if (outcome !== 'done') {
         for (const request of state.requests) if (request.source === 'screen') request.withdrawn = true;
         for (const [stepId, title] of Object.entries(turn.running)) {
-          tell({ kind: 'step', turnId, stepId, title, status: 'failed' });
+          emit({ kind: 'step', turnId, stepId, title, status: 'failed' });
         }
       }
 
       const error = outcome === 'failed' ? { error: explainFailure(ended.error) } : {};
-      tell({ kind: 'turn.ended', turnId, outcome, ...error });
-      forgetTurn(state, tell, turn.id, outcome);
+      emit({ kind: 'turn.ended', turnId, outcome, ...error });
+      forgetTurn(change, turn.id, outcome);
 
       if (turn.plan) {
         const requestId = `${state.launch}-plan-${turn.id}`;
         state.requests.push({ id: requestId, source: 'plan' });
-        tell({ kind: 'request.opened', requestId, request: { type: 'plan', markdown: turn.plan } });
+        emit({ kind: 'request.opened', requestId, request: { type: 'plan', markdown: turn.plan } });
       }
     });
   }
@@ -182,7 +188,7 @@ export class Transcript {
   private keepDraft(): void {
     const draft = this.unfinished;
     if (!draft) return;
-    this.inTurn((turn, _state, tell) => tellMessage(turn, tell, draft.messageId, draft.text));
+    this.inTurn((turn, change) => tellMessage(change, turn, draft.messageId, draft.text));
     this.dropDraft();
   }
 
@@ -193,52 +199,57 @@ export class Transcript {
 
   private untold({ id, items }: Turn): Item[] {
     const { turn } = this.ledger.state;
-    const told = new Set(turn?.id === id ? turn.told : []);
-    const from = told.size < TOLD_ITEMS ? 0 : items.findIndex((item) => told.has(item.id));
-    return items.filter((item, at) => !told.has(item.id) && (at >= from || turn?.running[item.id]));
+    const emitted = new Set(turn?.id === id ? turn.emitted : []);
+    const from = emitted.size < TOLD_ITEMS ? 0 : items.findIndex((item) => emitted.has(item.id));
+    return items.filter((item, at) => !emitted.has(item.id) && (at >= from || turn?.running[item.id]));
   }
 
-  private inTurn(change: (turn: OpenTurn, state: State, tell: Tell) => void): void {
-    this.ledger.update((state, tell) => state.turn && change(state.turn, state, tell));
+  private inTurn(edit: (turn: OpenTurn, change: Change) => void): void {
+    this.ledger.update((change) => change.state.turn && edit(change.state.turn, change));
   }
 }
 
-function outcomeOf({ status }: Turn): Outcome {
+function outcomeOf({ status }: Turn): TurnOutcome {
   return status === 'interrupted' || status === 'failed' ? status : 'done';
 }
 
-function forgetTurn(state: State, tell: Tell, id: string, outcome: Outcome): void {
-  const isEmpty = state.turn?.told.length === 0;
+function forgetTurn(change: Change, id: string, outcome: TurnOutcome): void {
+  const { state } = change;
+  const isEmpty = state.turn?.emitted.length === 0;
   if (state.compaction?.status === 'requested' && (state.turn?.compacted || (isEmpty && outcome !== 'done')))
     state.compaction = { status: state.turn?.compacted ? 'done' : outcome, turnId: id };
   state.turn = undefined;
   state.lastTurnId = id;
-  settleUnread(state, tell, { id, outcome, isEmpty });
+  settleUnread(change, { id, outcome, isEmpty });
 }
 
-function tellMessage(turn: OpenTurn, tell: Tell, messageId: string, markdown: string): void {
-  if (markdown.trim()) tell({ kind: 'message', turnId: turn.toldAs, messageId, markdown });
+function tellMessage({ emit }: Change, turn: OpenTurn, messageId: string, markdown: string): void {
+  if (markdown.trim()) emit({ kind: 'message', turnId: turn.emittedAs, messageId, markdown });
 }
 
-function tellPrompt(state: State, tell: Tell, item: Extract<Item, { type: 'userMessage' }>): void {
-  if (item.clientId?.startsWith(CLIENT_PREFIX)) markDelivered(state, item.clientId);
-  else
-    tell({
-      kind: 'prompt.typed',
-      text: item.content.map((part) => part.text ?? `[${part.type}]`).join('\n'),
-    });
+function tellPrompt(
+  change: Change,
+  turn: OpenTurn,
+  { clientId, content }: Extract<Item, { type: 'userMessage' }>,
+): void {
+  if (isOwn(clientId)) markDelivered(change.state, clientId);
+  else change.emit({ kind: 'prompt.typed', text: textOf(content) });
+  if (clientId !== turn.openedBy) tellRead(change, clientId);
+}
+
+function isOwn(clientId: string | null | undefined): clientId is string {
+  return clientId?.startsWith(CLIENT_PREFIX) ?? false;
 }
 
 /** Hero's other messages, such as the reason for a denial, are not inputs. */
-function tellRead(tell: Tell, clientId: string | null | undefined): void {
-  const id = new RegExp(`^${CLIENT_PREFIX}(\\d+)$`).exec(clientId ?? '')?.[1];
-  if (id) tell({ kind: 'input.read', id: Number(id) });
+function tellRead({ emit }: Change, clientId: string | null | undefined): void {
+  const id = isOwn(clientId) ? clientId.slice(CLIENT_PREFIX.length) : '';
+  if (/^\d+$/.test(id)) emit({ kind: 'input.read', id: Number(id) });
 }
 
-function tellTypedCommand(tell: Tell, item: Item): void {
-  if (item.type === 'commandExecution' && item.source === 'userShell') {
-    tell({ kind: 'prompt.typed', text: `!${unwrapCommand(item.command)}` });
-  }
+function tellTypedCommand({ emit }: Change, item: Item): void {
+  if (item.type === 'commandExecution' && item.source === 'userShell')
+    emit({ kind: 'prompt.typed', text: `!${unwrapCommand(item.command)}` });
 }
 
 const RATE_LIMIT = 'Codex is being rate limited. Wait a minute, then reply to go on.';

@@ -7,6 +7,7 @@ import semver from 'semver';
 import which from 'which';
 import { codeOf, type Finding, messageOf } from '../../domain/errors.js';
 import { checkProxy } from '../../host/sandbox/check.js';
+import type { TempLinks } from '../../host/sandbox/temp-folders.js';
 import type { Pane } from '../../host/tmux/panes.js';
 import type { RuntimeContext } from './runtime.js';
 
@@ -71,19 +72,33 @@ async function askVersion(path: string, env: Program['env']): Promise<string> {
   return version;
 }
 
-/** Tries what the shell and Claude Code both need: the folder that carries messages, and a sandbox's proxy. */
-export async function checkPane(context: RuntimeContext, pane: Pane, folder: string): Promise<string[]> {
-  const status = await pane.status();
-  const proxy = context.policy && status && !status.dead ? await checkProxy(status.pid, context.env) : [];
-  return [...(await checkWritable(folder)), ...proxy];
+/** What the shell and Claude Code each depend on. */
+interface Channels {
+  pane: Pane;
+  /** The folder through which Hero and the program talk. */
+  folder: string;
+  links: TempLinks;
+  /** Reads and stores what the program has said. `output` names that for the user. */
+  read(): Promise<void>;
+  output: string;
 }
 
-/** Resolves with a sentence if `work` fails. */
-export function tryChannel(what: string, work: Promise<unknown>): Promise<string[]> {
-  return work.then(
-    () => [],
-    (error: unknown) => [`${what} (${messageOf(error)}). Hero keeps trying; \`hero doctor\` may say why.`],
-  );
+/** Gives a sentence for each channel that is broken. */
+export async function checkChannels({ policy, env }: RuntimeContext, channels: Channels): Promise<string[]> {
+  const attempt = (what: string, work: Promise<unknown>) =>
+    work.then(
+      () => [],
+      (error: unknown) => [`${what} (${messageOf(error)}). Hero keeps trying; \`hero doctor\` may say why.`],
+    );
+  const unlinked = await attempt('Its link in /tmp cannot be made again', channels.links.restore());
+  const lists = await Promise.all([
+    attempt(`${channels.output} cannot be read and stored`, channels.read()),
+    checkWritable(channels.folder),
+    channels.pane
+      .status()
+      .then((status) => (policy && status && !status.dead ? checkProxy(status.pid, env) : [])),
+  ]);
+  return [...unlinked, ...lists.flat()];
 }
 
 async function checkWritable(folder: string): Promise<string[]> {

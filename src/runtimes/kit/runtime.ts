@@ -25,6 +25,9 @@ export type RuntimeEvent =
    */
   | { kind: 'exited'; code: number; crashed: boolean; detail?: string; reason?: string };
 
+export type ClosedHow = EventOf<'request.closed'>['how'];
+export type TurnOutcome = EventOf<'turn.ended'>['outcome'];
+
 /** All that a runtime gets from the session manager. */
 export interface RuntimeContext {
   /** The session as it was when this context was made. */
@@ -138,7 +141,7 @@ export type LocalEvent =
   | { type: 'message'; id: string; markdown: string }
   /** The end of a step may leave out the title that its start gave. */
   | { type: 'step'; id: string; title?: string; status: EventOf<'step'>['status']; output?: string }
-  | { type: 'end'; outcome: EventOf<'turn.ended'>['outcome']; error?: string };
+  | { type: 'end'; outcome: TurnOutcome; error?: string };
 
 export interface Reading {
   /** When the line was written. */
@@ -180,4 +183,13 @@ export function takeoverNotice(how: 'resumed' | 'forked'): EventOf<'notice'> {
       ? 'The local session has ended, so Hero resumed its conversation here.'
       : 'The local session may still be running, so Hero forked its conversation and left it alone. This thread no longer mirrors it: its next prompt opens a new thread.';
   return { kind: 'notice', level: 'info', text };
+}
+
+export function warning(text: string, block?: string): EventOf<'notice'> {
+  return { kind: 'notice', level: 'warning', text, block };
+}
+
+/** A path as a step or a request shows it. */
+export function shortPath(path: string, cwd: string): string {
+  return path.startsWith(`${cwd}/`) ? path.slice(cwd.length + 1) : path;
 }

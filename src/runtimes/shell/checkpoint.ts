@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { join } from 'node:path';
 import { z } from 'zod';
 import { snapshotSchema } from '../../host/capture/line-terminal.js';
-import type { CheckpointCipher } from '../kit/checkpoint.js';
+import type { CheckpointFormat } from '../kit/checkpoint.js';
 import type { RuntimeContext } from '../kit/runtime.js';
 
 const fedLineSchema = z.object({ digest: z.string(), inputId: z.number().optional() });
@@ -44,19 +44,12 @@ const checkpointSchema = z.object({
 export type ShellState = z.output<typeof stateSchema>;
 export type Checkpoint = z.output<typeof checkpointSchema>;
 
-const storedSchema = z.looseObject({ encryptedSnapshot: z.string().optional() });
-
-export function toStored({ snapshot, ...plain }: Checkpoint, cipher: CheckpointCipher): object {
-  return { ...structuredClone(plain), encryptedSnapshot: snapshot && cipher.encrypt(snapshot) };
-}
-
-/** Nothing if it is damaged. Earlier releases stored the snapshot as it was. */
-export function fromStored(stored: unknown, cipher: CheckpointCipher): Checkpoint | undefined {
-  const plain = storedSchema.safeParse(stored).data;
-  if (!plain?.encryptedSnapshot) return checkpointSchema.safeParse(plain).data;
-  const snapshot = cipher.decrypt(plain.encryptedSnapshot);
-  return snapshot ? checkpointSchema.safeParse({ ...plain, snapshot }).data : undefined;
-}
+export const FORMAT: CheckpointFormat<Checkpoint> = {
+  schema: checkpointSchema,
+  secret: ['snapshot'],
+  upgrade: ({ encryptedSnapshot: text, ...fields }, decrypt) =>
+    typeof text === 'string' ? { ...fields, snapshot: decrypt(text) } : fields,
+};
 
 /** The checkpoint of a shell that is about to start. It keeps only what decides the fate of an earlier input. */
 export function freshCheckpoint(offset: number, earlier?: ShellState): Checkpoint {

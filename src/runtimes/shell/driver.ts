@@ -1,20 +1,20 @@
 import { execFile } from 'node:child_process';
-import { EventEmitter, once } from 'node:events';
 import { rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import { SharedRead } from '../../domain/async.js';
 import { HeroError } from '../../domain/errors.js';
 import type { HoldReason } from '../../domain/events.js';
 import { withoutControls } from '../../domain/text.js';
-import { prepareSocketFolder } from '../../host/sandbox/temp-folders.js';
+import type { SpoolFollower } from '../../host/capture/spool.js';
+import { prepareSocketFolder, TempLinks } from '../../host/sandbox/temp-folders.js';
 import { type Foreground, innerForeground } from '../../host/sandbox/terminal/confine.js';
 import type { Pane } from '../../host/tmux/panes.js';
-import { checkPane, tryChannel } from '../kit/checks.js';
+import { checkChannels } from '../kit/checks.js';
 import type { Driver, Input, Receipt, RuntimeContext, RuntimeEvent } from '../kit/runtime.js';
+import { Condition, ExitWatcher, succeeds } from '../kit/waiting.js';
 import { type Checkpoint, type ShellState, shellDir } from './checkpoint.js';
-import { Recorder } from './recorder.js';
-import { runLine, SET_ASIDE_KEY, UNFINISHED_COMMAND } from './turn-tracker.js';
+import { SpoolRecorder } from './recorder.js';
+import { runLine, SET_ASIDE_KEY, type TurnTracker, UNFINISHED_COMMAND } from './turn-tracker.js';
 
 /** A reply waits for a command younger than this: it is far more likely the next command than input. */
 const YOUNG_MS = 1000;
@@ -28,21 +28,19 @@ const GONE: Receipt = { status: 'held', why: 'starting' };
 const tokenOf = ({ id }: Pick<Input, 'id'>) => `input-${id}`;
 
 export class ShellDriver implements Driver {
-  private readonly recorder: Recorder;
+  private readonly recorder: SpoolRecorder;
+  private readonly tracker: TurnTracker;
+  private readonly follower: SpoolFollower;
   private readonly state: ShellState;
-  private readonly changes = new EventEmitter();
-  private readonly stopExitWatch: () => void;
-  private readonly linking = new SharedRead(async () => {
-    const { policy } = this.context;
-    if (policy && !this.detached) await prepareSocketFolder(policy.folders);
-  });
+  private readonly changes = new Condition();
+  private readonly exit: ExitWatcher;
+  private readonly links: TempLinks;
   private wakeTimer?: NodeJS.Timeout;
   private readonly createdAt = performance.now();
   private changedAt = 0;
   /** Whether a reply has been typed at the prompt, and has not started yet. */
   private submitted = false;
   private interruptAtStart = false;
-  private exitCode?: number;
   private exitTold = false;
   private detached = false;
 
@@ -53,24 +51,26 @@ export class ShellDriver implements Driver {
     /** Told with the first report. */
     events: RuntimeEvent[] = [],
   ) {
-    this.recorder = new Recorder(context, context.panes.spoolDir, checkpoint, () => this.changed());
-    this.state = this.recorder.tracker.state;
-    for (const event of events) this.recorder.tracker.batch.add(event);
-    if (this.state.phase !== 'starting') this.recorder.tracker.batch.add({ kind: 'ready' });
+    this.recorder = new SpoolRecorder(context, checkpoint, () => this.changed());
+    this.tracker = this.recorder.tracker;
+    this.follower = this.recorder.follower;
+    this.state = this.tracker.state;
+    for (const event of events) this.tracker.batch.add(event);
+    if (this.state.phase !== 'starting') this.tracker.batch.add({ kind: 'ready' });
 
-    const id = this.recorder.tracker.unconfirmedInput;
+    const id = this.tracker.unconfirmedInput;
     if (id !== undefined) this.confirmFed(pane.hasTaken(tokenOf({ id }))).catch(() => {});
 
-    this.recorder.follower.watch();
-    this.stopExitWatch = pane.onExit((code) => {
-      this.exitCode = code;
+    this.follower.watch();
+    this.links = new TempLinks(context.policy, prepareSocketFolder);
+    this.exit = new ExitWatcher(pane, () => {
       this.read().catch((err) => context.log.warn({ err }, 'could not report the exit of the shell'));
     });
   }
 
   hold(): HoldReason | undefined {
     const { phase } = this.state;
-    if (phase === 'starting' || this.exitCode !== undefined) return 'starting';
+    if (phase === 'starting' || this.exit.code !== undefined) return 'starting';
     if (phase === 'drawing' || phase === 'finished') return 'busy';
 
     const waitMs = this.waitMs();
@@ -103,27 +103,30 @@ export class ShellDriver implements Driver {
 
     if (this.state.turn) this.state.turn.interrupted = true;
     await this.pane.press(['C-c']);
-    await this.recorder.follower.dropBacklog();
+    await this.follower.dropBacklog();
     this.saveWhenPossible();
   }
 
   async catchUp(): Promise<void> {
     // If this fails only the sandbox's network suffers, and `checkChannels` says why.
-    await Promise.all([this.read(), this.linking.request().catch(() => {})]);
+    await Promise.all([this.read(), succeeds(this.links.restore())]);
   }
 
-  async checkChannels(): Promise<string[]> {
-    const unlinked = await tryChannel('Its link in /tmp cannot be made again', this.linking.request());
-    const lists = await Promise.all([
-      tryChannel("The shell's output cannot be read and stored", this.read()),
-      checkPane(this.context, this.pane, shellDir(this.context)),
-    ]);
-    return [...unlinked, ...lists.flat()];
+  checkChannels(): Promise<string[]> {
+    const { context, pane, links } = this;
+    const read = () => this.read();
+    return checkChannels(context, {
+      pane,
+      links,
+      folder: shellDir(context),
+      read,
+      output: "The shell's output",
+    });
   }
 
   /** A prompt that is drawn again brings its marks with it, and those end the turn. */
   async captureRestarted(): Promise<void> {
-    const isCurrent = await this.tryToRead();
+    const isCurrent = await succeeds(this.read());
     const seemsIdle = this.state.phase === 'prompt' || this.state.phase === 'more';
     if (await this.isAtPrompt()) {
       if (!isCurrent || !seemsIdle) await this.pane.press(['C-l']);
@@ -136,26 +139,25 @@ export class ShellDriver implements Driver {
 
   async detach(): Promise<void> {
     this.detached = true;
-    this.stopExitWatch();
+    this.exit.stop();
     clearTimeout(this.wakeTimer);
-    this.changes.emit('change');
-    await Promise.all([this.recorder.follower.stop(), this.linking.idle()]);
+    this.changes.notify();
+    await Promise.all([this.follower.stop(), this.links.stop()]);
   }
 
   private async read(): Promise<void> {
-    const { exitCode } = this;
-    await this.recorder.follower.catchUp();
+    const exitCode = this.exit.code;
+    await this.follower.catchUp();
     if (exitCode === undefined || this.exitTold) return;
 
     this.exitTold = true;
-    this.recorder.tracker.exited(exitCode);
-    this.changes.emit('change');
-    this.recorder.follower.store();
+    this.tracker.exited(exitCode);
+    this.changes.notify();
+    this.follower.store();
   }
 
   private async hasWorkToInterrupt(): Promise<boolean> {
-    const isCurrent =
-      this.state.phase === 'running' ? !this.recorder.follower.isStalled : await this.tryToRead();
+    const isCurrent = this.state.phase === 'running' ? !this.follower.isStalled : await succeeds(this.read());
     // On a full disk the phase is out of date, and only the terminal knows.
     if (!isCurrent || (this.state.phase !== 'running' && !(await this.pane.status())?.piped))
       return !(await this.isAtPrompt());
@@ -164,14 +166,6 @@ export class ShellDriver implements Driver {
     // A prompt hook can hang too.
     const isStuck = phase === 'finished' && performance.now() - this.changedAt > YOUNG_MS;
     return phase === 'running' || phase === 'more' || phase === 'starting' || isStuck;
-  }
-
-  /** False if what was read could not be stored, so that the rest is unread. */
-  private tryToRead(): Promise<boolean> {
-    return this.read().then(
-      () => true,
-      () => false,
-    );
   }
 
   private saveWhenPossible(): void {
@@ -191,14 +185,14 @@ export class ShellDriver implements Driver {
   private changed(): void {
     if (this.detached) return;
     this.changedAt = performance.now();
-    this.changes.emit('change');
+    this.changes.notify();
     if (this.state.phase !== 'drawing' && this.state.phase !== 'finished') this.context.wake();
   }
 
   /** A turn that began under an earlier daemon may be only as old as this driver. */
   private get turnAgeMs(): number {
     if (!this.state.turn) return Number.POSITIVE_INFINITY;
-    return performance.now() - (this.recorder.tracker.turnStartedAt ?? this.createdAt);
+    return performance.now() - (this.tracker.turnStartedAt ?? this.createdAt);
   }
 
   /** How long until it is worth asking again whether input can go in; nothing if it can now. */
@@ -251,12 +245,12 @@ export class ShellDriver implements Driver {
   }
 
   private async startOf(input: Input): Promise<boolean> {
-    const signal = AbortSignal.timeout(START_DEADLINE_MS);
-    while (this.state.lastReply !== input.id && !this.exitTold && !signal.aborted) {
-      this.assertAttached();
-      await once(this.changes, 'change', { signal }).catch(() => this.read());
-    }
-    return this.state.lastReply === input.id;
+    const hasStarted = () => this.state.lastReply === input.id;
+    await this.changes.wait(() => hasStarted() || this.exitTold || this.detached, START_DEADLINE_MS);
+    if (hasStarted() || this.exitTold) return hasStarted();
+    this.assertAttached();
+    await this.read();
+    return hasStarted();
   }
 
   /** Types a reply into the program that is running. */
@@ -286,9 +280,9 @@ export class ShellDriver implements Driver {
       };
     }
 
-    const isYoung = this.recorder.tracker.turnStartedAt !== undefined && this.turnAgeMs < YOUNG_MS;
+    const isYoung = this.tracker.turnStartedAt !== undefined && this.turnAgeMs < YOUNG_MS;
     const program = isYoung ? undefined : foreground.command;
-    this.recorder.tracker.feeding(input.id, input.text);
+    this.tracker.feeding(input.id, input.text);
     this.recorder.save();
     const submitting = this.pane.submit({
       token: tokenOf(input),
@@ -302,12 +296,12 @@ export class ShellDriver implements Driver {
   private confirmFed(check: Promise<boolean | undefined>): Promise<boolean | undefined> {
     const confirm = (wasTyped: boolean | undefined) => {
       if (wasTyped) {
-        this.recorder.tracker.confirmFed();
+        this.tracker.confirmFed();
         this.saveWhenPossible();
       }
       return wasTyped;
     };
-    return this.recorder.follower.pauseDuring(check.then(confirm));
+    return this.follower.pauseDuring(check.then(confirm));
   }
 
   private async foreground(): Promise<Foreground | undefined> {

@@ -5,16 +5,15 @@ import { HeroError } from '../../domain/errors.js';
 import { spoolEnd } from '../../host/capture/spool.js';
 import { confine } from '../../host/sandbox/terminal/confine.js';
 import { MAIN_ROLE, type PaneSpec } from '../../host/tmux/panes.js';
-import { CheckpointCipher } from '../kit/checkpoint.js';
-import type { Runtime, RuntimeContext, RuntimeEvent } from '../kit/runtime.js';
-import { type Checkpoint, freshCheckpoint, fromStored, type ShellState, shellDir } from './checkpoint.js';
+import { CheckpointCodec, DAMAGED, salvage } from '../kit/checkpoint.js';
+import { type Runtime, type RuntimeContext, type RuntimeEvent, warning } from '../kit/runtime.js';
+import { type Checkpoint, FORMAT, freshCheckpoint, type ShellState, shellDir } from './checkpoint.js';
 import { ShellDriver } from './driver.js';
-import { Recorder } from './recorder.js';
+import { SpoolRecorder } from './recorder.js';
 
 const NO_SHELL = 'Neither bash nor zsh was found.';
 const NO_SHELL_FIX = 'Install bash, or set SHELL to the path of bash or zsh.';
 
-const DAMAGED = "Hero's saved state for this session could not be read.";
 const SHELL_KEPT = `${DAMAGED} The shell goes on, but its last output may be missing from this thread. \`!screen\` shows it.`;
 const SHELL_REPLACED = `${DAMAGED} A fresh shell starts. The last one's variables and current folder are lost, and its last output may be missing from this thread.`;
 
@@ -36,7 +35,7 @@ export const shellRuntime: Runtime = {
     const checkpoint = checkpointOf(context);
     if (checkpoint) return new ShellDriver(context, pane, checkpoint);
 
-    const salvaged = await salvage(context);
+    const salvaged = await salvagedCheckpoint(context);
     if (!salvaged) return launch(context);
     const driver = new ShellDriver(context, pane, salvaged, [warning(SHELL_KEPT)]);
     await driver.captureRestarted().catch((err) => context.log.warn({ err }, 'could not find the prompt'));
@@ -64,7 +63,7 @@ async function launch(context: RuntimeContext): Promise<ShellDriver> {
     if (turnId) events.push({ kind: 'turn.ended', turnId, outcome: 'lost' });
     events.push(warning(SHELL_REPLACED));
   }
-  context.report(events, structuredClone(checkpoint));
+  context.report(events, new CheckpointCodec(FORMAT, context.dir).encode(checkpoint));
 
   await installInitFiles(shellDir(context));
   await writeFile(nonceFile(context), checkpoint.state.nonce, { mode: 0o600 });
@@ -76,24 +75,20 @@ async function launch(context: RuntimeContext): Promise<ShellDriver> {
 }
 
 function checkpointOf({ checkpoint, dir }: RuntimeContext): Checkpoint | undefined {
-  return fromStored(checkpoint, new CheckpointCipher(dir));
+  return new CheckpointCodec(FORMAT, dir).decode(checkpoint);
 }
 
 /** Follows a live shell from now on, if its marks can be recognised. It counts as busy until it draws a prompt. */
-async function salvage(context: RuntimeContext): Promise<Checkpoint | undefined> {
-  const text =
-    typeof context.checkpoint === 'string' ? context.checkpoint : JSON.stringify(context.checkpoint ?? '');
-  const nonce = await readFile(nonceFile(context), 'utf8').catch(() => /"nonce":"(\w+)"/.exec(text)?.[1]);
+async function salvagedCheckpoint(context: RuntimeContext): Promise<Checkpoint | undefined> {
+  const nonce = await readFile(nonceFile(context), 'utf8').catch(
+    () => salvage(context.checkpoint, /"nonce":"(\w+)"/)[0],
+  );
   if (!nonce || !/^\w+$/.test(nonce)) return undefined;
 
   const { offset, state } = freshCheckpoint(await spoolEnd(context.panes.spoolDir));
   const { turnId } = context.session;
   const turn = turnId ? { id: turnId, interrupted: false } : undefined;
   return { offset, state: { ...state, nonce, phase: 'running', turn } };
-}
-
-function warning(text: string): RuntimeEvent {
-  return { kind: 'notice', level: 'warning', text };
 }
 
 /** Reports what the last launch left in the spool, and returns the state in which it ended. */
@@ -105,7 +100,7 @@ async function tellUnread(context: RuntimeContext, checkpoint: Checkpoint): Prom
   const knownTurn = context.session.turnId;
   if (state.turn?.id !== knownTurn) state.turn = undefined;
 
-  const { tracker, follower } = new Recorder(context, context.panes.spoolDir, checkpoint);
+  const { tracker, follower } = new SpoolRecorder(context, checkpoint);
   try {
     if (state.turn?.interrupted) await follower.dropBacklog();
     await follower.catchUp();

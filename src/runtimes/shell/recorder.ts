@@ -1,27 +1,26 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Draft } from '../../domain/events.js';
 import { SpoolFollower } from '../../host/capture/spool.js';
-import { CheckpointCipher } from '../kit/checkpoint.js';
+import { CheckpointCodec } from '../kit/checkpoint.js';
 import type { RuntimeContext } from '../kit/runtime.js';
-import { type Checkpoint, toStored } from './checkpoint.js';
+import { type Checkpoint, FORMAT } from './checkpoint.js';
 import { TurnTracker } from './turn-tracker.js';
 
 /** Output that makes no events, like a full-screen program's, must not leave the checkpoint behind the ring. */
 const REPLAY_BYTES = 256 * 1024;
 
 /** Reports what a shell's spool says, each batch together with the checkpoint that follows it. */
-export class Recorder {
+export class SpoolRecorder {
   readonly tracker: TurnTracker;
   readonly follower: SpoolFollower;
-  private readonly cipher: CheckpointCipher;
+  private readonly codec: CheckpointCodec<Checkpoint>;
   private storedOffset: number;
   private mustSave = false;
   private draft?: Draft;
 
   /** `onChange` is called when the shell has moved to another phase or turn. */
   constructor(
-    private readonly context: Pick<RuntimeContext, 'dir' | 'report' | 'draft' | 'log'>,
-    spoolDir: string,
+    private readonly context: RuntimeContext,
     checkpoint: Checkpoint,
     onChange: () => void = () => {},
   ) {
@@ -29,10 +28,10 @@ export class Recorder {
     const position = () => `${tracker.state.phase} ${tracker.state.turns}`;
 
     this.tracker = tracker;
-    this.cipher = new CheckpointCipher(context.dir);
+    this.codec = new CheckpointCodec(FORMAT, context.dir);
     this.storedOffset = checkpoint.offset;
     this.follower = new SpoolFollower(
-      spoolDir,
+      context.panes.spoolDir,
       checkpoint.offset,
       {
         read: (text) => {
@@ -61,7 +60,7 @@ export class Recorder {
     if (batch.events.length > 0 || this.mustSave || offset - this.storedOffset > REPLAY_BYTES) {
       this.context.report(
         batch.events,
-        toStored({ offset, snapshot: this.tracker.snapshot(), state }, this.cipher),
+        this.codec.encode({ offset, snapshot: this.tracker.snapshot(), state }),
       );
       batch.clear();
       this.storedOffset = offset;

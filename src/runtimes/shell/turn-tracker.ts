@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { Draft } from '../../domain/events.js';
 import { LineTerminal, type Snapshot } from '../../host/capture/line-terminal.js';
-import type { RuntimeEvent } from '../kit/runtime.js';
+import { type RuntimeEvent, warning } from '../kit/runtime.js';
 import type { Checkpoint, ShellState } from './checkpoint.js';
 
 /** What a shell makes of Ctrl-C. */
@@ -141,7 +141,7 @@ export class TurnTracker {
         if (state.phase !== 'prompt' && state.phase !== 'more') break;
         this.tell(terminal.takeAll().slice(0, -1));
         if (state.phase === 'prompt' && state.fedLines.length > 0) {
-          this.batch.add({ kind: 'notice', level: 'warning', text: UNFINISHED_COMMAND });
+          this.batch.add(warning(UNFINISHED_COMMAND));
         }
         state.phase = 'more';
         break;

@@ -1,10 +1,11 @@
 import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { changeOf, parseCheckpoint } from '../../../src/runtimes/claude/checkpoint.js';
+import { emptyCheckpoint, FORMAT } from '../../../src/runtimes/claude/checkpoint.js';
 import { hookSchema } from '../../../src/runtimes/claude/inbox.js';
 import { translate } from '../../../src/runtimes/claude/translate.js';
 import { forgetConversation } from '../../../src/runtimes/claude/turns.js';
+import { Change } from '../../../src/runtimes/kit/recorder.js';
 import { said } from './claude-rig.js';
 
 /** Payloads recorded from the CLI whose version names the folder. */
@@ -20,13 +21,14 @@ const named = (payloads, name) => payloads.find((payload) => payload.hook_event_
 
 /** The checkpoint goes through JSON after each hook, as if the daemon had restarted. */
 function replay(payloads, extra = {}) {
-  let state = parseCheckpoint(undefined);
+  let state = emptyCheckpoint();
   const events = [];
   for (const [at, payload] of payloads.entries()) {
     const hook = hookSchema.safeParse(payload).data;
     if (!hook) continue;
-    const change = translate(state, { id: `h${at}`, hook, at, hookPid: 2, claudePid: 1, ...extra }, '/repo');
-    state = parseCheckpoint(JSON.parse(JSON.stringify(change.state)));
+    const change = new Change(state);
+    translate(change, { id: `h${at}`, hook, at, hookPid: 2, claudePid: 1, ...extra }, '/repo');
+    state = FORMAT.schema.parse(JSON.parse(JSON.stringify(change.state)));
     events.push(...change.events);
   }
   return { state, events, kinds: events.map(({ kind }) => kind) };
@@ -131,7 +133,9 @@ test('a new prompt id ends a turn that no hook ended', () => {
 
 test('a conversation that is lost before its transcript is written is not lost silently', () => {
   const { state } = replay([...recorded('start'), recorded('answer')[0]]);
-  expect(changeOf(state, forgetConversation).events).toMatchObject([{ kind: 'notice', level: 'warning' }]);
+  const change = new Change(state);
+  forgetConversation(change);
+  expect(change.events).toMatchObject([{ kind: 'notice', level: 'warning' }]);
 });
 
 test('/clear moves to the new conversation', () => {

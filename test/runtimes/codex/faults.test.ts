@@ -246,8 +246,18 @@ describe('a checkpoint of release 0.1', () => {
     held.open();
     const { requestId } = await codex.next('request.opened');
     await rig.restartDaemon(() => {
-      const { launch, threadId, terminal, model, lastTurnId, floor, turn, delivered, answered } =
-        rig.checkpoint;
+      const {
+        launch,
+        threadId,
+        terminal,
+        model,
+        lastTurnId,
+        highestOldId: floor,
+        delivered,
+        answered,
+      } = rig.checkpoint;
+      const { id, emittedAs: toldAs, emitted: told, running } = rig.checkpoint.turn;
+      const turn = { id, toldAs, told, running };
       rig.checkpoint = {
         ...{ launch, threadId, terminal, model, lastTurnId, floor, turn, delivered, answered },
         outbox: rig.checkpoint.outbox.map(({ clientId, text, taken }) => ({ clientId, text, taken })),
@@ -350,7 +360,7 @@ describe('a jump of the clock', () => {
   test('backwards, which gives new turns lower ids, loses and repeats nothing', async () => {
     const client = await otherClient(rig);
     await rig.restartDaemon(async () => {
-      rig.checkpoint.floor = 'ffffffff-ffff-7fff-bfff-ffffffffffff';
+      rig.checkpoint.highestOldId = 'ffffffff-ffff-7fff-bfff-ffffffffffff';
       rig.checkpoint.outbox.push({ clientId: 'hero-early', text: 'an hour ago' });
       const input = [{ type: 'text', text: 'an hour ago' }];
       await client.call('turn/start', { clientUserMessageId: 'hero-early', input });
@@ -378,7 +388,7 @@ describe('a jump of the clock', () => {
 test('a history that has lost the last told turn is not told again', async () => {
   await rig.turn('told once');
   await rig.restartDaemon(() => {
-    rig.checkpoint.floor = '';
+    rig.checkpoint.highestOldId = '';
     rig.checkpoint.lastTurnId += '-lost';
   });
   await rig.turn('next');

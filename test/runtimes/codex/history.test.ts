@@ -35,7 +35,7 @@ async function join(message, steerRefusal, ...listings) {
     'turn/start': ({ input }) => sent.push(input[0].text) && { turn: { id: 'new' } },
   };
   const connection = { inbox: [], isOpen: true, call: async (method, params) => answers[method](params) };
-  const context = { session: {}, report: (told) => events.push(...told), draft() {} };
+  const context = { dir: '', session: {}, report: (told) => events.push(...told), draft() {} };
   const state = { ...emptyState(), threadId: thread.id, terminal: 'up', model: 'm', outbox: [message] };
   const conversation = new Conversation(connection, context, new Ledger(context, state, new Set()));
   await conversation.join();

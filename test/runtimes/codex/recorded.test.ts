@@ -18,7 +18,7 @@ const { threadId, turn } = recorded.find(({ method }) => method === 'turn/starte
 
 function listen() {
   const events = [];
-  const context = { session, repo: {}, report: (told) => events.push(...told), draft() {} };
+  const context = { dir: '', session, repo: {}, report: (told) => events.push(...told), draft() {} };
   const ledger = new Ledger(context, { ...emptyState(), threadId, launch: 'first' }, new Set());
   return { events, context, ledger };
 }

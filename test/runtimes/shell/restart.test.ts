@@ -177,7 +177,12 @@ test('a checkpoint with an unencrypted screen, redacted since, gives each line o
   await rig.restartDaemon(() => {
     const terminal = new LineTerminal(() => {});
     terminal.write('one\r\nkey=correct-horse-battery-staple\r\ntwo\r\n');
-    const old = { ...rig.checkpoint, encryptedSnapshot: undefined, snapshot: terminal.snapshot() };
+    const old = {
+      ...rig.checkpoint,
+      version: undefined,
+      encrypted: undefined,
+      snapshot: terminal.snapshot(),
+    };
     rig.checkpoint = JSON.parse(redactedJson(old, createRedactor(['correct-horse-battery-staple'])));
   });
   await writeFile(join(rig.cwd, 'gate'), '');
