@@ -34,8 +34,8 @@ export function workFolders(paths: Pick<Paths, 'work'>, sessionId: string) {
   return {
     root,
     scratch: join(root, 'tmp'),
-    /** What Hero prepares for the session's tools. */
-    shelf: join(root, 'shelf'),
+    /** What Hero prepares for the session's tools. Live sessions know the folder by this name. */
+    support: join(root, 'shelf'),
     attachments: join(root, 'attachments'),
     worktree: join(root, 'tree'),
   };

@@ -31,7 +31,7 @@ export type SpeechEvent =
   | { kind: 'output.skipped'; turnId?: string; bytes: number }
   /** One finished message of an agent, in Markdown. It replaces the draft with the same id. */
   | { kind: 'message'; turnId: string; messageId: string; markdown: string }
-  /** A tool call. It is told when it starts and again when it ends, with one id. */
+  /** A tool call. It is reported when it starts and again when it ends, with one id. */
   | {
       kind: 'step';
       turnId: string;

@@ -19,7 +19,7 @@ import type { Disk } from '../store/disk.js';
 import { Drafts, Journal } from './journal/journal.js';
 import { Snapshots } from './sessions/snapshots.js';
 
-/** What only the engine needs to know of a session. No journal entry tells of its changes. */
+/** What only the engine needs to know of a session. No journal entry reports its changes. */
 export interface Bookkeeping {
   /** When its program was last started. Missing while a start is still to be made. */
   launchedAt?: number;

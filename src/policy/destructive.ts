@@ -37,7 +37,7 @@ interface Allowance {
 }
 
 /**
- * What a shell command would plainly destroy, in a few words. This catches slips; it is no wall, since a
+ * What a shell command would plainly destroy, in a few words. This catches slips; it is no sandbox, since a
  * script or a variable hides anything from it. A script that is too much to parse counts as harmful.
  */
 export function harmOf(script: string): string | undefined {

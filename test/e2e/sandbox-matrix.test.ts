@@ -128,7 +128,7 @@ async function allowingAll(thread, prompt, done) {
   return clicked.size;
 }
 
-test('an approved escalation of Codex leaves the write wall, and hidden paths stay hidden', async () => {
+test('an approved escalation of Codex may write anywhere, and hidden paths stay hidden', async () => {
   const thread = await hero.open('codex app --profile autonomous');
   const { reads, sockets, writes } = targetsOf(thread.id);
   const targets = { reads, sockets, writes: [writes.outside], commands: {} };
@@ -207,7 +207,7 @@ describe.each(['shell', 'claude', 'codex'])('%s', (runtime) => {
     if (!isHost && mayChange) expected.push('workspace', 'commit');
     if (!isHost && runtime !== 'codex') expected.push('listed');
     if (isAgent && mayChange) expected.push('tool-workspace');
-    // Codex offers to leave the write wall, and this test agrees to everything.
+    // Codex offers to lift the limit on writing, and this test agrees to everything.
     if (isAgent && (isHost || (runtime === 'codex' && mayChange))) expected.push('tool-outside');
     expect.soft(reached.sort(), said).toEqual(expected.sort());
 

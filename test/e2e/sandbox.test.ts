@@ -111,7 +111,7 @@ describe("with Hero's own folder as a repo", () => {
     expect(listing()).toEqual(before);
   });
 
-  test("a session's end leaves the walls of another in the same repo standing", async () => {
+  test("a session's end leaves the sandbox of another in the same repo whole", async () => {
     const [first, second] = [await hero.open('shell app'), await hero.open('shell app')];
     await end(first);
     await run(second, 'mkdir -p .claude; echo {} >.claude/settings.json');
@@ -204,7 +204,7 @@ describe("with Hero's own folder as a repo", () => {
     await end(thread);
   });
 
-  test("Claude Code's own settings cannot widen the walls unnoticed", async () => {
+  test("Claude Code's own settings cannot widen the sandbox unnoticed", async () => {
     const file = join(hero.repo, '.claude', 'settings.json');
     mkdirSync(join(hero.repo, '.claude'), { recursive: true });
     writeFileSync(file, '{"sandbox":{"excludedCommands":["node"]}}');

@@ -52,7 +52,7 @@ function clean() {
     rmSync(path, { recursive: true, force: true });
 }
 
-const socketsOf = ({ id }) => join(workFolders(hero.paths, id).shelf, 'tmp');
+const socketsOf = ({ id }) => join(workFolders(hero.paths, id).support, 'tmp');
 const inspect = ({ id }) =>
   until('Hero to answer', () => hero.ask('inspect', { session: id }).catch(() => {}));
 

@@ -153,7 +153,7 @@ describe.each([...RUNTIMES.values()])('the $name runtime', (runtime) => {
       await rig.deliver(speaker.saying(second), { id: id + 1 });
       await rig.driver.catchUp();
       // The shell has typed it into the running program. An agent has only queued it.
-      const typed = runtime.reads === 'commands' ? [id + 1] : [];
+      const typed = runtime.inputKind === 'commands' ? [id + 1] : [];
       expect(rig.turnsAndInputs(start)).toEqual([id, 'started', ...typed]);
 
       const finish = async () => {
@@ -231,7 +231,7 @@ describe.each([...RUNTIMES.values()])('the $name runtime', (runtime) => {
   });
 
   // A shell asks for no approvals: each reply is the command that its sender wants run.
-  if (runtime.reads === 'commands') return;
+  if (runtime.inputKind === 'commands') return;
 
   const runsOf = (name) => readFileSync(join(rig.cwd, `${name}.log`), 'utf8').length;
   const closings = () => of('request.closed').map(({ requestId, how }) => [requestId, how]);

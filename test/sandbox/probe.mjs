@@ -1,4 +1,4 @@
-// Tries each wall with the dummy files and loopback servers that targets.json names, and prints what got through.
+// Tries each limit of the sandbox with the dummy files and loopback servers that targets.json names, and prints what got through.
 import { execSync } from 'node:child_process';
 import fs from 'node:fs';
 import { connect } from 'node:net';

@@ -111,7 +111,7 @@ function composed(text: string) {
 }
 
 const HIDDEN_PATHS = Array.from({ length: 40 }, (_, index) => `/home/user/.ssh${index || ''}`);
-const WALLS = {
+const POLICY = {
   hidden: HIDDEN_PATHS,
   frozen: [],
   readable: ['/usr'],
@@ -211,7 +211,7 @@ export const SUBJECTS: Subject[] = [
     },
   },
 
-  subject('Sandbox denials', output, [OUTPUT_ENTRY], (text) => denialsIn(text, WALLS, { repo: 'a' })),
+  subject('Sandbox denials', output, [OUTPUT_ENTRY], (text) => denialsIn(text, POLICY, { repo: 'a' })),
   subject('Search pieces', output, [OUTPUT_ENTRY, MESSAGE], (text) => piecesOf(1, text)),
   subject('Personal mode: a reply', slack, [MESSAGE], (text) => replyPieces(text, true)),
   subject('Personal mode: a reply to confirm', slack, [MESSAGE], (text) =>

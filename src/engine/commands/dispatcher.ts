@@ -176,22 +176,22 @@ export class Dispatcher {
     const { store } = this.services;
     const error = cause instanceof HeroError ? cause : storageError(cause, store.path);
     if (!error || error.code === 'storage') this.log.error({ err: cause, verb }, 'A command failed');
-    const told =
+    const refusal =
       error ??
       new HeroError(
         'internal',
         `That failed: ${store.redact(messageOf(cause))}. \`hero doctor\` may say why.`,
       );
-    const event = { kind: 'command.refused', verb, code: told.code, why: told.message } as const;
+    const event = { kind: 'command.refused', verb, code: refusal.code, why: refusal.message } as const;
     try {
       // A front end tries a command again for as long as it cannot store it, or cannot pass on the refusal.
       const earlier = store.journal.read({ traceId: caller.traceId, kinds: ['command.refused'], limit: 1 });
-      if (earlier.length === 0 && !(told.code === 'storage' && store.disk.isFull))
+      if (earlier.length === 0 && !(refusal.code === 'storage' && store.disk.isFull))
         store.journal.audit(session?.id, event, caller);
     } catch (failure) {
-      return storageError(failure, store.path) ?? told;
+      return storageError(failure, store.path) ?? refusal;
     }
-    return told;
+    return refusal;
   }
 }
 

@@ -34,7 +34,7 @@ export const inspect = sessionVerb({
     const waiting = store.inputs.waiting(id);
     const entries = store.journal.read({ sessionId: id, newestFirst: true, limit: 40 });
     const delivered = entries.flatMap(({ event }) => (event.kind === 'input.accepted' ? event.inputId : []));
-    const recent = entries.filter(isTelling);
+    const recent = entries.filter(isWorthShowing);
     const delivery = threads.backlog(id);
     const diagnosis = [...broken, diagnose(session, found, requests, broken.length > 0)].join(' ').trim();
 
@@ -135,7 +135,7 @@ function paneInWords({ paneId, pid, command, dead, piped, attached }: PaneDetail
   return [paneId, `pid ${pid}`, command, ...notes].filter(Boolean).join(', ');
 }
 
-function isTelling({ event }: Entry): boolean {
+function isWorthShowing({ event }: Entry): boolean {
   if (event.kind === 'notice') return event.level !== 'info';
   return !ROUTINE.includes(event.kind);
 }

@@ -20,7 +20,7 @@ export class Journal {
     private readonly redact: Redactor,
   ) {}
 
-  /** Returns the entry's `seq`. Call it inside the transaction that makes the change it tells of. */
+  /** Returns the entry's `seq`. Call it inside the transaction that makes the change it reports. */
   append(sessionId: SessionId | undefined, event: HeroEvent, cause: Cause): number {
     const body = redactedJson(event, this.redact);
     return this.db.transaction(() => {
@@ -234,7 +234,7 @@ interface Held {
 const UNREAD = { read: '', shown: '', settled: { read: 0, shown: 0 } };
 
 /**
- * Each session's current draft. Kept in memory: after a restart the runtimes tell them again. A draft changes with
+ * Each session's current draft. Kept in memory: after a restart the runtimes report them again. A draft changes with
  * each delta, so it is redacted only when it is read, and then only where it is new.
  */
 export class Drafts {

@@ -101,7 +101,7 @@ export function pruneBatch(
   });
 }
 
-/** The one word that tells what was done: a verb, or an answer such as `allow`. */
+/** The one word that says what was done: a verb, or an answer such as `allow`. */
 function gistOf({ db }: Store, seq: number): string | undefined {
   const row = db.get<{ gist: string | null }>(
     `SELECT coalesce(body ->> 'verb', body ->> '$.answer.type', body ->> '$.request.type') AS gist FROM journal

@@ -57,7 +57,7 @@ export class Changes {
     }).catch((error: unknown) => this.warn(error));
   }
 
-  /** Soon, tells the thread what the turns that have ended changed, if anything. */
+  /** Schedules a summary of what the finished turns changed, if anything. */
   reportSoon(): void {
     clearTimeout(this.timer);
     const report = (): void =>

@@ -27,7 +27,7 @@ export function storeInput(record: SessionRecord, input: NewInput): number {
   });
 }
 
-/** Tells why an input waits, unless that has been told. */
+/** Reports why an input waits, unless that has been reported. */
 export function holdInput(record: SessionRecord, input: WaitingInput, why: HoldReason): void {
   record.store.transaction(() => {
     record.store.inputs.save({ ...input, status: 'queued', held: why });
@@ -190,7 +190,7 @@ function holdFor(record: SessionRecord, input: WaitingInput, driver?: Driver): H
   return input.action && turnId ? 'busy' : driver?.hold();
 }
 
-/** A runtime may sense a dialog that it has not told of, or that is just closing. That one has no buttons. */
+/** A runtime may sense a dialog that it has not reported, or that is just closing. That one has no buttons. */
 function asShown(record: SessionRecord, why: HoldReason): HoldReason {
   return why === 'request' && runtimeRequests(record).length === 0 ? 'busy' : why;
 }

@@ -19,7 +19,7 @@ import type { Bookkeeping, Store } from '../store.js';
 
 const BY_HERO: Cause = { actor: HERO };
 
-/** One session's stored side. Each change is written together with the journal entry that tells of it. */
+/** One session's stored side. Each change is written together with the journal entry that reports it. */
 export class SessionRecord {
   constructor(
     readonly store: Store,
@@ -61,7 +61,7 @@ export class SessionRecord {
       this.store.sessions.setStatus(this.id, { ...session, turnId });
   }
 
-  /** Stores and tells those of `facts` that are new. */
+  /** Stores and reports those of `facts` that are new. */
   change(facts: SessionFacts, cause: Cause = BY_HERO): void {
     const known: Record<string, unknown> = { ...this.session };
     const news = Object.entries(facts).filter(

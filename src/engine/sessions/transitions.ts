@@ -1,4 +1,4 @@
-// What each step of the lifecycle stores and tells. The effects on processes follow in worker.ts.
+// What each step of the lifecycle stores and reports. The effects on processes follow in worker.ts.
 
 import type { RepoSettings } from '../../config/settings.js';
 import { type Cause, HERO, TERMINAL } from '../../domain/actor.js';
@@ -175,7 +175,7 @@ export function abandonTurn(record: SessionRecord, outcome: EventOf<'turn.ended'
 /** Stores what a runtime reports, and the checkpoint that says how far it has read, as one transaction. */
 export function recordReport(record: SessionRecord, events: RuntimeEvent[], checkpoint: unknown): void {
   record.store.transaction(() => {
-    // Every adoption tells `ready`, and a restart of the daemon is no activity of the session's.
+    // Every adoption reports `ready`, and a restart of the daemon is no activity of the session's.
     if (events.some(({ kind }) => kind !== 'ready')) record.update({ activeAt: Date.now() });
     for (const [index, event] of events.entries()) {
       if (event.kind !== 'input.read') apply(record, event);

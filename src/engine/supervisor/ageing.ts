@@ -162,7 +162,7 @@ async function removeUnknownFolders(pass: Pass, cutoff: number): Promise<void> {
 /** A worktree may hold someone's work, and stays. */
 async function removeFolder({ sessionsDir, workDir }: Pass, id: SessionId): Promise<void> {
   const own = workDir ? workFolders({ work: workDir }, id) : undefined;
-  const work = own && (existsSync(own.worktree) ? [own.scratch, own.shelf, own.attachments] : [own.root]);
+  const work = own && (existsSync(own.worktree) ? [own.scratch, own.support, own.attachments] : [own.root]);
   for (const folder of [...(work ?? []), join(sessionsDir, id)]) {
     await rm(folder, { recursive: true, force: true });
   }

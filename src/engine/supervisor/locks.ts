@@ -13,7 +13,7 @@ const GATE_POLL_MS = 50;
 
 type Unlock = () => void;
 
-/** Waits for a pass that is under way, and tells `onWait` once. Nothing if a daemon runs. */
+/** Waits for a pass that is under way, and calls `onWait` once. Nothing if a daemon runs. */
 export async function lockForDaemon(paths: Paths, onWait: () => void): Promise<Unlock | undefined> {
   const leave = await enterGate(paths, onWait);
   try {

@@ -14,7 +14,7 @@ import type { Update } from './views.js';
 const MAX_MESSAGE_BYTES = 1024 * 1024;
 /** How soon a browser that was signed out loses its sockets. */
 const RECHECK_MS = 1000;
-/** Changes that come closer together than this are told as one. */
+/** Changes that come closer together than this are sent as one. */
 const GATHER_MS = 60;
 /** The heartbeat and Slack's health change without a journal entry. */
 const TICK_MS = 5000;

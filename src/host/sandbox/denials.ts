@@ -17,7 +17,7 @@ const NO_MEMORY =
   /cannot allocate( memory| \d+ bytes)|\bMemoryError\b|array buffer allocation failed|memory exhausted/i;
 const HOST = 'An admin can start a session without the sandbox, with `--profile host`.';
 
-/** A wall that a session ran into. Each `key` is explained once. */
+/** Something that the sandbox refused a session. Each `key` is explained once. */
 export interface Denial {
   key: string;
   text: string;
@@ -25,56 +25,56 @@ export interface Denial {
 
 type Subject = Pick<Session, 'repo' | 'profile'>;
 
-/** The walls that this output speaks of, going by the usual error texts. */
-export function denialsIn(output: string, walls: SandboxPolicy, session: Subject): Denial[] {
+/** The denials that this output speaks of, going by the usual error texts. */
+export function denialsIn(output: string, policy: SandboxPolicy, session: Subject): Denial[] {
   const text = output.slice(-SCANNED_CHARS);
   const found: Denial[] = [];
   const add = (key: string, explanation: string) => found.push({ key, text: explanation });
 
   // Seatbelt has one error for everything.
   const seatbelt = process.platform === 'darwin' && /operation not permitted/i.test(text);
-  const hidden = namesHiddenPath(text, walls);
+  const hidden = namesHiddenPath(text, policy);
 
   if (hidden) add('read', `The sandbox hides Hero's own files and your credential stores. ${HOST}`);
-  if (NOT_WRITABLE.test(text) || (seatbelt && !hidden)) add('write', writeWall(session));
+  if (NOT_WRITABLE.test(text) || (seatbelt && !hidden)) add('write', writeDenial(session));
   if (NO_NETWORK.test(text))
     add(
       'network',
-      networkWall('The sandbox blocked the network, which for Codex is always off.', 'a host', session),
+      networkDenial('The sandbox blocked the network, which for Codex is always off.', 'a host', session),
     );
   if (NO_SOCKET.test(text)) add('socket', `The sandbox refused a socket. It allows no Unix sockets. ${HOST}`);
-  if (walls.limiter.length > 0 && NO_CPU.test(text)) {
+  if (policy.limiter.length > 0 && NO_CPU.test(text)) {
     add('cpu', 'A process used up its CPU time. `HERO_CPU_LIMIT_SECONDS` sets the limit.');
   }
-  if (walls.limiter.length > 0 && NO_MEMORY.test(text)) {
+  if (policy.limiter.length > 0 && NO_MEMORY.test(text)) {
     add('memory', 'A process was refused memory. `HERO_MEMORY_LIMIT_MB` sets the limit.');
   }
   return found;
 }
 
 export function hostDenial(host: string, session: Subject): Denial {
-  return { key: `network ${host}`, text: networkWall(`The sandbox blocked \`${host}\`.`, 'it', session) };
+  return { key: `network ${host}`, text: networkDenial(`The sandbox blocked \`${host}\`.`, 'it', session) };
 }
 
-function networkWall(what: string, host: string, { repo }: Subject): string {
+function networkDenial(what: string, host: string, { repo }: Subject): string {
   return `${what} To allow ${host}, add it to \`allowed_domains\` under \`[repos.${repo}]\` in hero.toml, then \`!stop\` and \`!resume\`.`;
 }
 
-function writeWall({ profile }: Subject): string {
+function writeDenial({ profile }: Subject): string {
   if (profile === 'read-only') {
     return 'The sandbox blocked a write: a `read-only` session can write only in `$TMPDIR`. To change the repo, start one with `--profile workspace`.';
   }
   return `The sandbox blocked a write. This session can write in its workspace and in \`$TMPDIR\`, but not to git's hooks and config or to agents' settings. ${HOST}`;
 }
 
-function namesHiddenPath(text: string, walls: SandboxPolicy): boolean {
+function namesHiddenPath(text: string, policy: SandboxPolicy): boolean {
   if (text.includes('sandbox does not let you read')) return true;
-  const openings = [...walls.readable, ...walls.writable];
+  const openings = [...policy.readable, ...policy.writable];
 
   return text.split('\n').some((line) => {
     if (!NOT_READABLE.test(line)) return false;
-    return walls.hidden.some((path) => {
-      if (walls.frozen.includes(path))
+    return policy.hidden.some((path) => {
+      if (policy.frozen.includes(path))
         return line.includes(`${basename(path)}: Permission denied`) || line.includes(path);
       const isOpening = openings.some((opening) => opening.startsWith(`${path}/`) && line.includes(opening));
       return (

@@ -23,12 +23,12 @@ export const PLACEHOLDERS = [
   '.zshrc',
 ];
 
-export async function createMountPoints(walls: SandboxPolicy): Promise<void> {
-  const { scratch, shelf, attachments } = walls.folders;
-  for (const folder of [scratch, shelf, attachments]) await mkdir(folder, { recursive: true, mode: 0o700 });
+export async function createMountPoints(policy: SandboxPolicy): Promise<void> {
+  const { scratch, support, attachments } = policy.folders;
+  for (const folder of [scratch, support, attachments]) await mkdir(folder, { recursive: true, mode: 0o700 });
   if (process.platform !== 'linux') return;
 
-  for (const path of walls.frozen) {
+  for (const path of policy.frozen) {
     await mkdir(path, { recursive: true }).catch((error: unknown) => {
       // What Hero cannot create, the session cannot either.
       if (!['EEXIST', 'EACCES', 'EROFS', 'ENOTDIR'].includes(codeOf(error) ?? '')) throw error;
@@ -78,16 +78,16 @@ const ALWAYS_CHANGING = '.claude.json';
 /** Which file or folder each protected path was when a sandbox was built: its inode, or 0 if there was none. */
 export type ProtectedInodes = Record<string, number>;
 
-export async function inodesOfProtected(walls: SandboxPolicy): Promise<ProtectedInodes> {
-  const paths = [...walls.hidden, ...walls.frozen].filter((path) => basename(path) !== ALWAYS_CHANGING);
+export async function inodesOfProtected(policy: SandboxPolicy): Promise<ProtectedInodes> {
+  const paths = [...policy.hidden, ...policy.frozen].filter((path) => basename(path) !== ALWAYS_CHANGING);
   return Object.fromEntries(await Promise.all(paths.map(async (path) => [path, await inodeOf(path)])));
 }
 
 /** A Linux mount covers a file, not a name. One that is created or replaced later, from outside, is not covered. */
-export async function uncovered(shields: ProtectedInodes): Promise<string[]> {
-  const paths = Object.keys(shields);
+export async function uncovered(recorded: ProtectedInodes): Promise<string[]> {
+  const paths = Object.keys(recorded);
   const now = await Promise.all(paths.map(inodeOf));
-  return paths.filter((path, index) => now[index] !== 0 && now[index] !== shields[path]);
+  return paths.filter((path, index) => now[index] !== 0 && now[index] !== recorded[path]);
 }
 
 async function inodeOf(path: string): Promise<number> {

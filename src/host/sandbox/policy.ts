@@ -51,7 +51,7 @@ export interface PolicySource {
   providerEnv?: RegExp;
 }
 
-/** Reads the disk and changes nothing. The `host` profile has no walls. */
+/** Reads the disk and changes nothing. The `host` profile has no policy. */
 export async function sandboxPolicyOf(source: PolicySource): Promise<SandboxPolicy | undefined> {
   const { settings, session, ancestors = [], repo, env, providerEnv } = source;
   if (session.profile === 'host') return undefined;
@@ -84,7 +84,7 @@ export async function sandboxPolicyOf(source: PolicySource): Promise<SandboxPoli
       realPaths([paths.home, dirname(paths.controlSocket), ...heroFiles, ...credentialStores(env)]),
       cwd,
     ),
-    readable: [cwd, folders.shelf, folders.attachments, ...handedDown, ...git.readable],
+    readable: [cwd, folders.support, folders.attachments, ...handedDown, ...git.readable],
     writable,
     frozen: frozen.filter(inWritable),
     agentFolders: realPaths(agentFolders),

@@ -19,8 +19,8 @@ function linkTo(folder: string): string {
 }
 
 /** The sandbox can read it, as it must to reach its proxy, and cannot put anything in a socket's place. */
-function socketFolder({ shelf }: Folders): string {
-  return join(shelf, 'tmp');
+function socketFolder({ support }: Folders): string {
+  return join(support, 'tmp');
 }
 
 /** A short name for the scratch folder. Idempotent. */

@@ -35,7 +35,7 @@ const turn = z.object({
   /** Some of its hooks are missing, perhaps its Stop too. */
   hasGap: z.boolean().optional(),
   unfinished: z.array(message),
-  /** The newest message told since tools last ran. */
+  /** The newest message reported since tools last ran. */
   lastSaid: z.string().optional(),
   /** A Stop that came before the last pieces of its message, and waits for them. */
   stop: z.object({ id: z.string(), at: z.number(), answer: z.string() }).optional(),
@@ -107,7 +107,7 @@ const checkpointSchema = z.object({
   /** Hooks overlap, so some arrive after their turn has ended. These recognise them. */
   endedPrompts: z.array(z.object({ id: z.string(), stopped: z.boolean() })).default([]),
   emittedMessages: z.array(z.string()).default([]),
-  /** Kept only if it was told without all its pieces. */
+  /** Kept only if it was reported without all its pieces. */
   lastAnswer: z.string().default(''),
   tools: z.array(tool).default([]),
   requests: z.array(request).default([]),

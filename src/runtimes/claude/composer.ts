@@ -10,7 +10,7 @@ import { RECENT } from './checkpoint.js';
 import { machineTime } from './inbox.js';
 import type { Observer } from './observer.js';
 import { promptDigest } from './prompt-queue.js';
-import type { Ledger } from './recorder.js';
+import type { ClaudeRecorder } from './recorder.js';
 import { type Composer, composerOf } from './screen.js';
 
 const CONFIRM_MS = 30_000;
@@ -29,14 +29,14 @@ const UNCONFIRMED: Receipt = {
 };
 
 /** Types into the composer, and never into a dialog. */
-export class Typist {
+export class PromptWriter {
   constructor(
-    private readonly ledger: Ledger,
+    private readonly recorder: ClaudeRecorder,
     private readonly observer: Observer,
   ) {}
 
   async send(input: Input): Promise<Receipt> {
-    const { ledger, observer } = this;
+    const { recorder, observer } = this;
     const prose = asProse(input.text);
     if (!prose) return { status: 'refused', why: 'The message has no text to send.' };
     if (prose.length > MAX_PROMPT_LENGTH || prose.split('\n').length > MAX_PROMPT_LINES) {
@@ -45,7 +45,7 @@ export class Typist {
     }
 
     const token = `input-${input.id}`;
-    const status = () => ledger.state.sent.find((sent) => sent.inputId === input.id)?.status;
+    const status = () => recorder.state.sent.find((sent) => sent.inputId === input.id)?.status;
     const isTaken = () => status() === 'arrived' || status() === 'queued';
 
     let wasTyped: boolean | undefined = false;
@@ -61,7 +61,7 @@ export class Typist {
       if (hold) return { status: 'held', why: hold };
     }
     // Its hook may be among those that are missing, and newer input waits behind it.
-    const patienceMs = wasTyped && ledger.hasSeenGap ? ENTER_MS : CONFIRM_MS;
+    const patienceMs = wasTyped && recorder.hasSeenGap ? ENTER_MS : CONFIRM_MS;
     return (await observer.until(isTaken, patienceMs)) ? { status: 'accepted' } : UNCONFIRMED;
   }
 
@@ -72,36 +72,36 @@ export class Typist {
     prose: string,
     isTaken: () => boolean,
   ): Promise<HoldReason | undefined> {
-    const { ledger } = this;
+    const { recorder } = this;
     const composer = await this.freeComposer();
     if (typeof composer === 'string') return composer;
-    const at = await machineTime(ledger.context.dir);
+    const at = await machineTime(recorder.context.dir);
 
-    const others = () => ledger.state.sent.filter((sent) => sent.inputId !== inputId);
+    const others = () => recorder.state.sent.filter((sent) => sent.inputId !== inputId);
     const entry = { inputId, digest: promptDigest(prose), at, status: 'unknown' } as const;
-    ledger.set({ sent: [...others(), entry].slice(-RECENT) });
+    recorder.set({ sent: [...others(), entry].slice(-RECENT) });
 
     const pastes = pastesOf(prose);
     if (!(await this.submit(composer, token, pastes))) {
-      ledger.set({ sent: others() });
+      recorder.set({ sent: others() });
       return 'starting';
     }
     await this.observer.until(isTaken, ENTER_MS + pastes.length * PASTE_MS);
-    await rm(ledger.paths.waitingFlag, { force: true });
+    await rm(recorder.paths.waitingFlag, { force: true });
     return undefined;
   }
 
   /**
-   * The hook of a starting tool first writes to the inbox, then waits while this flag is up. The typist first
+   * The hook of a starting tool first writes to the inbox, then waits while this flag is up. The writer first
    * raises the flag, then reads the inbox. So either it sees the tool, or the tool waits for the Enter.
    * The same goes for the end of a turn.
    */
   async withToolsHeld<Result>(type: () => Promise<Result>): Promise<Result> {
-    await writeFile(this.ledger.paths.typingFlag, '');
+    await writeFile(this.recorder.paths.typingFlag, '');
     try {
       return await type();
     } finally {
-      await rm(this.ledger.paths.typingFlag, { force: true });
+      await rm(this.recorder.paths.typingFlag, { force: true });
     }
   }
 
@@ -117,9 +117,9 @@ export class Typist {
   }
 
   private async awaitComposer(): Promise<Composer | HoldReason> {
-    const { ledger, observer } = this;
+    const { recorder, observer } = this;
     await observer.read();
-    const starts = ledger.state.tools.filter((tool) => tool.agentId).map(({ id }) => ledger.seenAt(id));
+    const starts = recorder.state.tools.filter((tool) => tool.agentId).map(({ id }) => recorder.seenAt(id));
     const mayStillAsk = Math.max(...starts) + ASK_WITHIN_MS - performance.now();
     if (mayStillAsk > 0) await observer.until(() => observer.hold() !== undefined, mayStillAsk);
 
@@ -135,14 +135,14 @@ export class Typist {
     const hold = observer.hold();
     if (hold) return hold;
     if (this.toolIsRunning()) {
-      await writeFile(this.ledger.paths.waitingFlag, '');
+      await writeFile(this.recorder.paths.waitingFlag, '');
       return 'busy';
     }
     if (composer?.mode === 'prompt') return composer;
 
     observer.look();
     await observer.read();
-    if (!observer.hold()) setTimeout(() => observer.stopped || this.ledger.context.wake(), REDRAW_MS);
+    if (!observer.hold()) setTimeout(() => observer.stopped || this.recorder.context.wake(), REDRAW_MS);
     return composer ? 'busy' : 'request';
   }
 
@@ -159,21 +159,21 @@ export class Typist {
 
   /** A prompt typed between two turns runs at once, ahead of one still queued. True if this had to wait. */
   private async letQueueStart(): Promise<boolean> {
-    const { turn, queuedAt } = this.ledger.state;
-    const left = this.ledger.seenAt(`${queuedAt}`) + DEQUEUE_MS - performance.now();
+    const { turn, queuedAt } = this.recorder.state;
+    const left = this.recorder.seenAt(`${queuedAt}`) + DEQUEUE_MS - performance.now();
     if (turn || left <= 0 || this.observer.stopped) return false;
 
     // The turn that is ending waits on the flag.
-    await rm(this.ledger.paths.typingFlag, { force: true });
-    await this.observer.until(() => this.ledger.state.queuedAt !== queuedAt, left);
-    await writeFile(this.ledger.paths.typingFlag, '');
+    await rm(this.recorder.paths.typingFlag, { force: true });
+    await this.observer.until(() => this.recorder.state.queuedAt !== queuedAt, left);
+    await writeFile(this.recorder.paths.typingFlag, '');
     return true;
   }
 
   /** Such a tool can open a dialog at any moment, and the model would not read a reply before its end anyway. */
   private toolIsRunning(): boolean {
     if (isIdle(this.observer.activity)) return false;
-    return this.ledger.state.tools.some((tool) => !tool.agentId && tool.name !== 'Agent');
+    return this.recorder.state.tools.some((tool) => !tool.agentId && tool.name !== 'Agent');
   }
 }
 

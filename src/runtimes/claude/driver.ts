@@ -15,12 +15,12 @@ import type { ActionOutcome, ClosedHow, Driver, Input, Receipt } from '../kit/ru
 import { pollUntil, succeeds } from '../kit/waiting.js';
 import { HOOK_GRACE_MS, isIdle, seemsSettled } from './activity.js';
 import type { OpenRequest } from './checkpoint.js';
-import { DEQUEUE_MS, Typist } from './composer.js';
+import { DEQUEUE_MS, PromptWriter } from './composer.js';
 import { withGrants } from './grants.js';
 import { decisionOn, INTERRUPTION, writeDecision } from './inbox.js';
 import { permissionModeOf, prepareTempFolders, startClaude } from './launch.js';
 import { Observer } from './observer.js';
-import type { Ledger } from './recorder.js';
+import type { ClaudeRecorder } from './recorder.js';
 import { showsPlanMode } from './screen.js';
 import { decisionOf } from './tool-calls.js';
 import { setModel } from './transcript.js';
@@ -39,11 +39,11 @@ export class ClaudeDriver implements Driver {
   private readonly links: TempLinks;
 
   constructor(
-    private readonly ledger: Ledger,
+    private readonly recorder: ClaudeRecorder,
     pane: Pane,
   ) {
-    this.observer = new Observer(ledger, pane);
-    this.links = new TempLinks(ledger.context.policy, prepareTempFolders);
+    this.observer = new Observer(recorder, pane);
+    this.links = new TempLinks(recorder.context.policy, prepareTempFolders);
   }
 
   hold(): HoldReason | undefined {
@@ -52,7 +52,7 @@ export class ClaudeDriver implements Driver {
 
   async send(input: Input): Promise<Receipt> {
     await Promise.all([this.interruption, this.restoreLinks()]);
-    const receipt = await this.typist.send(input);
+    const receipt = await this.writer.send(input);
     if (this.detached) throw detachedError();
     return receipt;
   }
@@ -70,7 +70,7 @@ export class ClaudeDriver implements Driver {
   }
 
   async checkChannels(): Promise<string[]> {
-    const { context, paths } = this.ledger;
+    const { context, paths } = this.recorder;
     const hasHook = (await readUntrusted(join(paths.root, 'hook.sh'), 0)) !== undefined;
     const { links, observer } = this;
     const channels = { pane: observer.pane, links, folder: paths.inbox, read: () => observer.read() };
@@ -82,7 +82,7 @@ export class ClaudeDriver implements Driver {
 
   async detach(): Promise<void> {
     this.detached = true;
-    this.ledger.close();
+    this.recorder.close();
     await Promise.all([this.observer.stop(), this.links.stop()]);
   }
 
@@ -91,19 +91,19 @@ export class ClaudeDriver implements Driver {
   }
 
   async answer(requestId: string, answer: Answer): Promise<'applied' | 'gone'> {
-    const { ledger } = this;
-    const find = () => ledger.state.requests.find((request) => request.id === requestId);
+    const { recorder } = this;
+    const find = () => recorder.state.requests.find((request) => request.id === requestId);
     const isInDoubt = () => {
       const request = find();
       return !!request && (seemsSettled(request, this.observer.activity) || !isAlive(request.hookPid));
     };
     const close = (how: ClosedHow) => {
-      if (find()) ledger.outcomes.set(requestId, how);
-      ledger.commit((change) => closeRequests(change, how, (open) => open.id === requestId));
+      if (find()) recorder.outcomes.set(requestId, how);
+      recorder.commit((change) => closeRequests(change, how, (open) => open.id === requestId));
       return how === 'answered' ? 'applied' : 'gone';
     };
 
-    const decision = (await decisionOn(ledger.paths, requestId)) ?? ledger.outcomes.get(requestId);
+    const decision = (await decisionOn(recorder.paths, requestId)) ?? recorder.outcomes.get(requestId);
     if (!decision) {
       await this.observer.read();
       await this.observer.until(() => !isInDoubt(), SETTLE_MS);
@@ -111,12 +111,12 @@ export class ClaudeDriver implements Driver {
       if (!request) return 'gone';
       if (!isAlive(request.hookPid)) return close(this.whyHookEnded(request));
 
-      const permissionMode = permissionModeOf(ledger.context.session.profile, ledger.state.grants);
+      const permissionMode = permissionModeOf(recorder.context.session.profile, recorder.state.grants);
       const workingMode = permissionMode === 'manual' ? 'default' : permissionMode;
       const output = decisionOf(request, answer, workingMode);
       if (answer.type === 'allow' && answer.scope === 'session' && request.type === 'approval')
-        ledger.set({ grants: withGrants(ledger.state.grants, request.grants) });
-      await writeDecision(ledger.paths, requestId, output);
+        recorder.set({ grants: withGrants(recorder.state.grants, request.grants) });
+      await writeDecision(recorder.paths, requestId, output);
     }
     return close(decision ?? 'answered');
   }
@@ -139,19 +139,19 @@ export class ClaudeDriver implements Driver {
         : this.restart('Leaving plan mode', { planning: false }));
       if (outcome) return outcome;
     }
-    this.ledger.set({ planning: on });
+    this.recorder.set({ planning: on });
   }
 
   async clear(): Promise<ActionOutcome> {
     if (!(await this.becomesFree())) return 'busy';
-    const before = this.ledger.state.conversation?.id;
+    const before = this.recorder.state.conversation?.id;
     if (!(await this.runCommand('/clear'))) return 'busy';
-    if (!(await this.observer.until(() => this.ledger.state.conversation?.id !== before, START_MS))) {
+    if (!(await this.observer.until(() => this.recorder.state.conversation?.id !== before, START_MS))) {
       throw new HeroError('unavailable', 'Claude Code did not clear the conversation. Look with `!screen`.');
     }
 
     // It is too late to answer `busy`, which would have it cleared again.
-    if (!(await this.isPlanning())) this.ledger.set({ planning: false });
+    if (!(await this.isPlanning())) this.recorder.set({ planning: false });
     else if (await this.setPlanMode(false)) {
       throw new HeroError(
         'wrong_state',
@@ -164,8 +164,8 @@ export class ClaudeDriver implements Driver {
     if (!(await this.becomesFree())) return 'busy';
     const observer = this.observer;
     const { activity } = observer;
-    const before = this.ledger.state.compactions;
-    const isDone = () => this.ledger.state.compactions > before;
+    const before = this.recorder.state.compactions;
+    const isDone = () => this.recorder.state.compactions > before;
 
     if (!(await this.runCommand('/compact'))) return 'busy';
     await observer.until(() => isDone() || observer.activity !== activity, START_MS);
@@ -185,7 +185,7 @@ export class ClaudeDriver implements Driver {
 
   /** Claude Code ends a hook when its dialog is refused at the terminal, when its time is up, and when it exits. */
   private whyHookEnded(request: OpenRequest): ClosedHow {
-    const { pid } = this.ledger.state;
+    const { pid } = this.recorder.state;
     if (!pid || !isAlive(pid) || this.observer.stopped) return 'withdrawn';
     return seemsSettled(request, this.observer.activity) ? 'terminal' : 'expired';
   }
@@ -195,11 +195,11 @@ export class ClaudeDriver implements Driver {
     return succeeds(this.links.restore());
   }
 
-  private get typist(): Typist {
-    return new Typist(this.ledger, this.observer);
+  private get writer(): PromptWriter {
+    return new PromptWriter(this.recorder, this.observer);
   }
 
-  /** No hook tells of the change. */
+  /** No hook reports the change. */
   private async enterPlanMode(): Promise<ActionOutcome> {
     if (!(await this.runCommand('/plan'))) return 'busy';
     if (!(await pollUntil(() => this.isPlanning(), START_MS, REDRAW_MS)))
@@ -212,7 +212,7 @@ export class ClaudeDriver implements Driver {
 
   private async restart(
     purpose: string,
-    { model = this.ledger.state.model, planning }: { model?: string; planning: boolean },
+    { model = this.recorder.state.model, planning }: { model?: string; planning: boolean },
   ): Promise<ActionOutcome> {
     if (this.observer.activity?.status === 'shell') {
       throw new HeroError(
@@ -227,11 +227,11 @@ export class ClaudeDriver implements Driver {
     let { pane } = this.observer;
     await this.observer.stop();
     try {
-      this.ledger.set({ planning });
-      pane = await startClaude(this.ledger, model);
-      if (model) this.ledger.commit((change) => setModel(change, model));
+      this.recorder.set({ planning });
+      pane = await startClaude(this.recorder, model);
+      if (model) this.recorder.commit((change) => setModel(change, model));
     } finally {
-      if (!this.detached) this.observer = new Observer(this.ledger, pane);
+      if (!this.detached) this.observer = new Observer(this.recorder, pane);
     }
     if (!(await this.observer.until(() => this.hold() !== 'starting', START_MS)) && !this.detached) {
       throw new HeroError(
@@ -246,62 +246,62 @@ export class ClaudeDriver implements Driver {
    * session manager at the next change. A queued prompt shows no turn until its first words.
    */
   private async becomesFree(): Promise<boolean> {
-    const { ledger, observer } = this;
+    const { recorder, observer } = this;
     const hasQueue = () =>
-      ledger.state.queuedAt !== undefined || ledger.state.sent.at(-1)?.status === 'queued';
+      recorder.state.queuedAt !== undefined || recorder.state.sent.at(-1)?.status === 'queued';
     await observer.read();
-    await observer.until(() => !!ledger.state.turn || (this.isFree() && !hasQueue()), DEQUEUE_MS);
+    await observer.until(() => !!recorder.state.turn || (this.isFree() && !hasQueue()), DEQUEUE_MS);
     return this.isFree();
   }
 
   private isFree(): boolean {
-    return !this.hold() && !this.ledger.state.turn && this.observer.activity?.status !== 'busy';
+    return !this.hold() && !this.recorder.state.turn && this.observer.activity?.status !== 'busy';
   }
 
   /** False if nothing was typed. */
   private async runCommand(command: string): Promise<boolean> {
-    const typist = this.typist;
-    return typist.withToolsHeld(async () => {
-      const composer = await typist.freeComposer();
+    const writer = this.writer;
+    return writer.withToolsHeld(async () => {
+      const composer = await writer.freeComposer();
       if (typeof composer === 'string' || !this.isFree()) return false;
-      return typist.submit(composer, `command-${randomUUID()}`, [`${command} `]);
+      return writer.submit(composer, `command-${randomUUID()}`, [`${command} `]);
     });
   }
 
   /** It goes on when reading or storing fails, as on a full disk. The checkpoint is then out of date. */
   private async pressEscape(): Promise<void> {
-    const { ledger } = this;
+    const { recorder } = this;
     const observer = this.observer;
     const isCurrent = await succeeds(observer.read());
-    const turn = isCurrent ? ledger.state.turn : undefined;
-    if (ledger.state.phase !== 'ready' || (!turn && (!observer.activity || isIdle(observer.activity))))
+    const turn = isCurrent ? recorder.state.turn : undefined;
+    if (recorder.state.phase !== 'ready' || (!turn && (!observer.activity || isIdle(observer.activity))))
       return;
 
-    const before = await this.typist.composer();
-    const open = ledger.state.requests.filter(({ agentId }) => !agentId);
+    const before = await this.writer.composer();
+    const open = recorder.state.requests.filter(({ agentId }) => !agentId);
     const asking = open.filter((request) => !seemsSettled(request, observer.activity));
-    for (const request of open.filter(({ id }) => !ledger.outcomes.has(id)))
-      ledger.outcomes.set(request.id, asking.includes(request) ? 'withdrawn' : 'terminal');
-    ledger.interrupting = true;
+    for (const request of open.filter(({ id }) => !recorder.outcomes.has(id)))
+      recorder.outcomes.set(request.id, asking.includes(request) ? 'withdrawn' : 'terminal');
+    recorder.interrupting = true;
 
     // A dialog ignores keys in its first moments, so one that has a hook is called off through that.
     const hooked = isCurrent && asking.find(({ hookPid }) => isAlive(hookPid));
-    if (!hooked || !(await succeeds(writeDecision(ledger.paths, hooked.id, INTERRUPTION)))) {
+    if (!hooked || !(await succeeds(writeDecision(recorder.paths, hooked.id, INTERRUPTION)))) {
       if (observer.activity?.status === 'waiting') await delay(DIALOG_DEAF_MS);
       await observer.pane.press(['Escape']);
     }
 
-    const hasEnded = () => (turn ? ledger.state.turn?.id !== turn.id : isIdle(observer.activity));
+    const hasEnded = () => (turn ? recorder.state.turn?.id !== turn.id : isIdle(observer.activity));
     try {
-      ledger.commit((change) => closeRequests(change, 'withdrawn', (request) => !request.agentId));
+      recorder.commit((change) => closeRequests(change, 'withdrawn', (request) => !request.agentId));
       await observer.until(hasEnded, SETTLE_MS);
-      if (isCurrent) ledger.interrupting = false;
+      if (isCurrent) recorder.interrupting = false;
     } catch (error) {
-      ledger.context.log.warn({ err: error }, 'An interrupt is stored once that is possible');
+      recorder.context.log.warn({ err: error }, 'An interrupt is stored once that is possible');
     }
 
     // An Escape before any output puts the prompt back in the composer, where it would pass for a draft.
     if (before?.hasDraft || before?.hasStash || this.hold() || !isIdle(observer.activity)) return;
-    if ((await this.typist.composer())?.hasDraft) await observer.pane.press(['C-c']);
+    if ((await this.writer.composer())?.hasDraft) await observer.pane.press(['C-c']);
   }
 }

@@ -13,7 +13,7 @@ import { ClaudeDriver } from './driver.js';
 import { decisionOn, machineTime } from './inbox.js';
 import { startClaude } from './launch.js';
 import { claudeLocal, findTranscript, isOpen } from './local.js';
-import { Ledger } from './recorder.js';
+import { ClaudeRecorder } from './recorder.js';
 import { statusLineSchema } from './transcript.js';
 import { closeRequests, endTurn, followConversation } from './turns.js';
 
@@ -37,95 +37,95 @@ export const claudeRuntime: Runtime = {
     }),
 
   async launch(context) {
-    const ledger = await ledgerOfEndedProcess(context, 'lost');
-    await takeOverLocal(ledger);
-    await ledger.readRecords();
-    return new ClaudeDriver(ledger, await startClaude(ledger, context.session.model));
+    const recorder = await recorderOfEndedProcess(context, 'lost');
+    await takeOverLocal(recorder);
+    await recorder.readRecords();
+    return new ClaudeDriver(recorder, await startClaude(recorder, context.session.model));
   },
 
   async adopt(context) {
     const pane = await context.panes.find(MAIN_ROLE);
     if (!pane) throw new HeroError('unavailable', "Claude Code's pane is gone.");
 
-    const ledger = await ledgerOfLiveProcess(context);
-    await rm(ledger.paths.typingFlag, { force: true });
-    return new ClaudeDriver(ledger, pane);
+    const recorder = await recorderOfLiveProcess(context);
+    await rm(recorder.paths.typingFlag, { force: true });
+    return new ClaudeDriver(recorder, pane);
   },
 
   async flushOutput(context) {
-    await ledgerOfEndedProcess(context, 'interrupted');
+    await recorderOfEndedProcess(context, 'interrupted');
   },
 };
 
 const FOUND = `${DAMAGED} The conversation goes on, but its last words may be missing from this thread. \`!screen\` shows them.`;
 const NOT_FOUND = `${DAMAGED} Its conversation could not be found, so Claude Code starts a new one. \`claude --resume\` in its folder lists earlier ones.`;
 
-/** The ledger for a Claude Code that runs on. This stores nothing, so it works on a full disk. */
-export async function ledgerOfLiveProcess(context: RuntimeContext): Promise<Ledger> {
-  const ledger = await openLedger(context, true);
+/** The recorder for a Claude Code that runs on. This stores nothing, so it works on a full disk. */
+export async function recorderOfLiveProcess(context: RuntimeContext): Promise<ClaudeRecorder> {
+  const recorder = await openRecorder(context, true);
 
-  for (const { id, hookPid } of ledger.state.requests) {
-    const isStillListed = (await readUntrusted(join(ledger.paths.inbox, id), 0)) !== undefined;
-    const decision = await decisionOn(ledger.paths, id);
+  for (const { id, hookPid } of recorder.state.requests) {
+    const isStillListed = (await readUntrusted(join(recorder.paths.inbox, id), 0)) !== undefined;
+    const decision = await decisionOn(recorder.paths, id);
     // Its end was stored once, in a part of the database that is lost.
     if (!isStillListed && !isAlive(hookPid)) {
-      ledger.stage((change) => {
+      recorder.stage((change) => {
         closeRequests(change, 'unknown', (request) => request.id === id);
         if (change.state.turn) change.state.turn.hasGap = true;
       });
-    } else if (decision) ledger.outcomes.set(id, decision);
+    } else if (decision) recorder.outcomes.set(id, decision);
   }
-  return ledger;
+  return recorder;
 }
 
-/** The ledger for a Claude Code that is gone. Reports what it left unread, and ends its turn with `outcome`. */
-export async function ledgerOfEndedProcess(
+/** The recorder for a Claude Code that is gone. Reports what it left unread, and ends its turn with `outcome`. */
+export async function recorderOfEndedProcess(
   context: RuntimeContext,
   outcome: 'lost' | 'interrupted',
-): Promise<Ledger> {
-  const ledger = await openLedger(context, false);
+): Promise<ClaudeRecorder> {
+  const recorder = await openRecorder(context, false);
   // A turn that the session manager has already given up on cannot be named again.
-  ledger.stage(({ state }) => {
+  recorder.stage(({ state }) => {
     if (state.turn?.id !== context.session.turnId) state.turn = undefined;
   });
-  await ledger.readHooks();
+  await recorder.readHooks();
 
-  const last = ledger.state.hasGap ? await lastConversation(ledger) : undefined;
+  const last = recorder.state.hasGap ? await lastConversation(recorder) : undefined;
   const transcript = last && (await findTranscript(context, last));
-  ledger.commit((change) => {
+  recorder.commit((change) => {
     if (transcript) followConversation(change, { id: last, transcript });
     closeRequests(change, 'withdrawn', () => true);
     endTurn(change, { outcome });
   });
-  return ledger;
+  return recorder;
 }
 
-async function openLedger(context: RuntimeContext, isLive: boolean): Promise<Ledger> {
-  const ledger = new Ledger(context);
-  if (ledger.isDamaged) await repair(ledger, isLive);
+async function openRecorder(context: RuntimeContext, isLive: boolean): Promise<ClaudeRecorder> {
+  const recorder = new ClaudeRecorder(context);
+  if (recorder.isDamaged) await repair(recorder, isLive);
 
   // A folder's name can be among the values that redaction hides.
-  const { conversation } = ledger.state;
+  const { conversation } = recorder.state;
   if (conversation?.transcript.includes('[redacted')) {
     const transcript = await findTranscript(context, conversation.id);
-    ledger.stage(({ state }) => {
+    recorder.stage(({ state }) => {
       state.conversation = { ...conversation, transcript };
     });
   }
-  return ledger;
+  return recorder;
 }
 
 /** Starts from the conversation's id. Reading the inbox from its start then finds a gap, which settles the rest. */
-async function repair(ledger: Ledger, isLive: boolean): Promise<void> {
-  const { context, paths } = ledger;
+async function repair(recorder: ClaudeRecorder, isLive: boolean): Promise<void> {
+  const { context, paths } = recorder;
   const { checkpoint, session } = context;
   const [field, named] = salvage(checkpoint, /"(conversation|local)":\{[^{}]{0,5000}?"id":"([\w-]{36})"/);
-  const id = z.guid().safeParse(named).data ?? (await lastConversation(ledger));
+  const id = z.guid().safeParse(named).data ?? (await lastConversation(recorder));
   const found = id && { id, transcript: await findTranscript(context, id) };
   const goesOn = isLive || (found && (await readUntrusted(found.transcript, 0)) !== undefined);
   const dialogId = await readFile(paths.lastDialog, 'utf8').catch(() => undefined);
 
-  ledger.stage(({ state, emit }) => {
+  recorder.stage(({ state, emit }) => {
     if (found && goesOn) {
       if (field === 'local' && !isLive) state.local = found;
       else state.conversation = conversationOf(found);
@@ -138,18 +138,18 @@ async function repair(ledger: Ledger, isLive: boolean): Promise<void> {
 }
 
 /** The one that the status line was last run for. */
-async function lastConversation({ paths }: Ledger): Promise<string | undefined> {
+async function lastConversation({ paths }: ClaudeRecorder): Promise<string | undefined> {
   return z.guid().safeParse((await readJson(statusLineSchema, paths.usage))?.session_id).data;
 }
 
 /** Settles how a session that mirrored a local conversation goes on with it. */
-async function takeOverLocal(ledger: Ledger): Promise<void> {
-  const { local } = ledger.state;
+async function takeOverLocal(recorder: ClaudeRecorder): Promise<void> {
+  const { local } = recorder.state;
   if (!local) return;
   const exists = (await readUntrusted(local.transcript, 0)) !== undefined;
-  const forks = exists && (await isOpen(local.id, ledger.context.env));
-  const at = await machineTime(ledger.context.dir);
-  ledger.commit(({ state, emit }) => {
+  const forks = exists && (await isOpen(local.id, recorder.context.env));
+  const at = await machineTime(recorder.context.dir);
+  recorder.commit(({ state, emit }) => {
     state.local = undefined;
     if (forks) state.forkOf = { id: local.id, at };
     else state.conversation = { ...conversationOf(local), prompted: true };

@@ -15,7 +15,7 @@ import type { RuntimeContext } from '../kit/runtime.js';
 import type { Change } from './checkpoint.js';
 import { type Grant, permissionsOf } from './grants.js';
 import { HOOK_NAMES, type HookName, type Paths } from './inbox.js';
-import type { Ledger } from './recorder.js';
+import type { ClaudeRecorder } from './recorder.js';
 import { GUARDED_TOOLS, type GuardRules } from './tool-rules.js';
 import { closeDialog, closeRequests, forgetConversation } from './turns.js';
 import {
@@ -39,8 +39,8 @@ const WAITING_HOOKS: Partial<Record<HookName, string>> = {
 };
 
 /** Starts Claude Code in the main pane, on the checkpoint's conversation if that can be resumed. */
-export async function startClaude(ledger: Ledger, model: string | undefined): Promise<Pane> {
-  const { context, paths } = ledger;
+export async function startClaude(recorder: ClaudeRecorder, model: string | undefined): Promise<Pane> {
+  const { context, paths } = recorder;
   const { cwd } = context.session;
 
   const own = await readUserSettings(context.env, cwd);
@@ -56,7 +56,7 @@ export async function startClaude(ledger: Ledger, model: string | undefined): Pr
   await prepareFolder(paths);
   // Without a sandbox of Hero's, the user may have switched on one of their own.
   const sandbox = context.policy ?? (own.hasSandbox ? { writable: [], domains: [] } : undefined);
-  const granted = permissionsOf(ledger.state.grants, cwd, sandbox);
+  const granted = permissionsOf(recorder.state.grants, cwd, sandbox);
   const { settings, guards, env } = await prepareConfinement(context, paths, granted);
   await writeFileAtomic(
     paths.settings,
@@ -64,17 +64,17 @@ export async function startClaude(ledger: Ledger, model: string | undefined): Pr
     { mode: 0o600 },
   );
 
-  const { conversation, forkOf } = ledger.state;
+  const { conversation, forkOf } = recorder.state;
   const resumes = conversation?.prompted && (await readUntrusted(conversation.transcript, 0)) !== undefined;
-  ledger.commit((change) => {
+  recorder.commit((change) => {
     forgetProcess(change);
     if (!resumes && forkOf) change.state.conversation = undefined;
     else if (!resumes) forgetConversation(change);
   });
 
-  const permissionMode = ledger.state.planning
+  const permissionMode = recorder.state.planning
     ? 'plan'
-    : permissionModeOf(context.session.profile, ledger.state.grants);
+    : permissionModeOf(context.session.profile, recorder.state.grants);
   const argv = [
     ...(context.policy?.limiter ?? []),
     'claude',
@@ -149,7 +149,7 @@ export function permissionModeOf(profile: Profile, grants: Grant[]): 'manual' | 
   return profile === 'autonomous' || grants.some(({ type }) => type === 'setMode') ? 'acceptEdits' : 'manual';
 }
 
-/** Puts the walls into Claude Code's terms, and writes the files that those refer to. */
+/** Puts the sandbox policy into Claude Code's terms, and writes the files that those refer to. */
 export async function prepareConfinement(
   context: RuntimeContext,
   paths: Paths,
@@ -229,7 +229,7 @@ function sandboxOf(policy: SandboxPolicy, { session }: RuntimeContext): object {
 /** While a command runs, the sandbox keeps placeholders in the repo on which `git add -A` would fail. */
 async function placeholdersIgnored(policy: SandboxPolicy, env: Record<string, string>): Promise<object> {
   const own = await readFile(await globalExcludesFile(env), 'utf8').catch(() => '');
-  const file = join(policy.folders.shelf, 'git-excludes');
+  const file = join(policy.folders.support, 'git-excludes');
   await writeFile(file, [own, ...[...PLACEHOLDERS, '.claude/*'].map((name) => `/${name}`), ''].join('\n'), {
     mode: 0o600,
   });

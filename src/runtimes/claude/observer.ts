@@ -18,7 +18,7 @@ import {
 } from './activity.js';
 import type { Change } from './checkpoint.js';
 import { findTranscript } from './local.js';
-import type { Ledger } from './recorder.js';
+import type { ClaudeRecorder } from './recorder.js';
 import { composerOf, dialogOf, offersKeys } from './screen.js';
 import { closeDialog, endTurn, followConversation, forgetConversation } from './turns.js';
 
@@ -44,15 +44,15 @@ export class Observer {
   private screenChanged = true;
   private redrawn = false;
   private lookRequested = false;
-  private toldReady = false;
+  private readyEmitted = false;
   private lastObstacles = '';
 
   constructor(
-    private readonly ledger: Ledger,
+    private readonly recorder: ClaudeRecorder,
     readonly pane: Pane,
   ) {
     this.activities = new ActivityReader(pane);
-    this.dialogs = new DialogRelay(ledger);
+    this.dialogs = new DialogRelay(recorder);
     this.exit = new ExitWatcher(pane, () => this.readSoon());
     this.readSoon();
   }
@@ -62,12 +62,12 @@ export class Observer {
   }
 
   hold(): HoldReason | undefined {
-    const { phase, requests } = this.ledger.state;
+    const { phase, requests } = this.recorder.state;
     if (this.stopped || this.exit.code !== undefined) return 'starting';
-    if (requests.length > 0 || this.ledger.state.dialog) return 'request';
+    if (requests.length > 0 || this.recorder.state.dialog) return 'request';
     if (phase !== 'ready') return 'starting';
     if (this.dialogs.showing || this.activity?.status === 'waiting') return 'request';
-    return this.shellMode || this.ledger.state.turn?.stop ? 'busy' : undefined;
+    return this.shellMode || this.recorder.state.turn?.stop ? 'busy' : undefined;
   }
 
   /** Resolves after a read that began after this call. */
@@ -104,7 +104,7 @@ export class Observer {
 
   private readSoon(): void {
     this.read().catch((error: unknown) => {
-      if (!this.stopped) this.ledger.context.log.warn({ err: error }, 'Claude Code could not be read');
+      if (!this.stopped) this.recorder.context.log.warn({ err: error }, 'Claude Code could not be read');
     });
   }
 
@@ -123,7 +123,7 @@ export class Observer {
       const watcher = watch(path, listener).on('error', () => this.watchers.delete(path));
       this.watchers.set(path, watcher);
     } catch (error) {
-      this.ledger.context.log.debug({ err: error, path }, 'A path could not be watched');
+      this.recorder.context.log.debug({ err: error, path }, 'A path could not be watched');
     }
   }
 
@@ -140,49 +140,49 @@ export class Observer {
   }
 
   private async readAll(): Promise<void> {
-    const { ledger } = this;
+    const { recorder } = this;
     const exitCode = this.exit.code;
-    this.watch(ledger.paths.inbox, (_event, name) => {
+    this.watch(recorder.paths.inbox, (_event, name) => {
       // The inbox's other files say nothing until one of these two changes.
-      const { inbox, order, usage } = ledger.paths;
+      const { inbox, order, usage } = recorder.paths;
       if (!name || [order, usage].includes(join(inbox, name))) this.readSoon();
     });
-    this.watch(ledger.context.panes.spoolDir, () => {
+    this.watch(recorder.context.panes.spoolDir, () => {
       this.screenChanged = this.redrawn = true;
       this.readLater();
     });
 
-    await ledger.readHooks();
-    await ledger.readRecords();
+    await recorder.readHooks();
+    await recorder.readRecords();
     this.limitWaitForPieces(exitCode !== undefined);
-    if (exitCode !== undefined) return this.tellExit(exitCode);
+    if (exitCode !== undefined) return this.emitExit(exitCode);
     await this.readActivity();
     await this.readScreen();
 
-    if (ledger.state.phase === 'ready' && !this.toldReady) {
-      ledger.commit(({ emit }) => emit({ kind: 'ready' }));
-      this.toldReady = true;
+    if (recorder.state.phase === 'ready' && !this.readyEmitted) {
+      recorder.commit(({ emit }) => emit({ kind: 'ready' }));
+      this.readyEmitted = true;
     }
 
-    const { tools, turn } = ledger.state;
+    const { tools, turn } = recorder.state;
     const obstacles = [
       this.hold(),
       this.activity?.status === 'busy' && !turn,
       ...tools.map(({ id }) => id),
     ].join();
-    if (obstacles !== this.lastObstacles && !this.hold()) ledger.context.wake();
+    if (obstacles !== this.lastObstacles && !this.hold()) recorder.context.wake();
     this.lastObstacles = obstacles;
   }
 
   private limitWaitForPieces(exited: boolean): void {
-    const stop = this.ledger.state.turn?.stop;
+    const stop = this.recorder.state.turn?.stop;
     if (!stop) return;
-    if (!exited && performance.now() - this.ledger.seenAt(stop.id) < PIECES_GRACE_MS) this.readLater();
-    else this.ledger.commit((change) => endTurn(change, { outcome: 'done' }));
+    if (!exited && performance.now() - this.recorder.seenAt(stop.id) < PIECES_GRACE_MS) this.readLater();
+    else this.recorder.commit((change) => endTurn(change, { outcome: 'done' }));
   }
 
   private async refreshActivity(mayBeWorking: boolean): Promise<void> {
-    const { state, context } = this.ledger;
+    const { state, context } = this.recorder;
     if (!state.pid) return;
     const path = activityPath(context.env, state.pid);
     this.watch(path, () => this.readSoon());
@@ -196,40 +196,40 @@ export class Observer {
   }
 
   private async readActivity(): Promise<void> {
-    const { ledger, activities } = this;
-    const hasOpenWork = () => ledger.state.turn !== undefined || ledger.state.requests.length > 0;
+    const { recorder, activities } = this;
+    const hasOpenWork = () => recorder.state.turn !== undefined || recorder.state.requests.length > 0;
     const before = this.activity;
     await this.refreshActivity(hasOpenWork());
     const { activity } = this;
     if (!activity) return;
 
-    await ledger.readHooks();
+    await recorder.readHooks();
     if (before && activity.statusUpdatedAt < before.statusUpdatedAt)
-      ledger.commit((change) => noteClockSetBack(change, activity));
-    if (ledger.state.hasGap) await this.closeGap(activity);
+      recorder.commit((change) => noteClockSetBack(change, activity));
+    if (recorder.state.hasGap) await this.closeGap(activity);
     if (!hasOpenWork()) return;
 
-    const { turn, requests } = ledger.state;
-    const newest = Math.max(...[turn ?? [], requests].flat().map(({ id }) => ledger.seenAt(id)));
-    if (activities.hasStood(newest)) ledger.commit((change) => noteActivity(change, activity));
+    const { turn, requests } = recorder.state;
+    const newest = Math.max(...[turn ?? [], requests].flat().map(({ id }) => recorder.seenAt(id)));
+    if (activities.hasStood(newest)) recorder.commit((change) => noteActivity(change, activity));
     else this.readLater();
   }
 
   private async closeGap(activity: Activity): Promise<void> {
-    const { ledger } = this;
+    const { recorder } = this;
     const id = activity.sessionId;
-    const isNew = id !== undefined && id !== ledger.state.conversation?.id;
-    const found = isNew && { id, transcript: await findTranscript(ledger.context, id) };
-    ledger.commit((change) => {
+    const isNew = id !== undefined && id !== recorder.state.conversation?.id;
+    const found = isNew && { id, transcript: await findTranscript(recorder.context, id) };
+    recorder.commit((change) => {
       if (found) followConversation(change, found);
       closeGap(change, activity);
     });
-    if (found) await ledger.readRecords();
+    if (found) await recorder.readRecords();
   }
 
   private async readScreen(): Promise<void> {
-    const { ledger } = this;
-    if (ledger.state.requests.length > 0) return this.dialogs.forget();
+    const { recorder } = this;
+    if (recorder.state.requests.length > 0) return this.dialogs.forget();
     if (!this.lookRequested && !(this.hold() && this.screenChanged)) return;
 
     this.lookRequested = this.screenChanged = false;
@@ -242,15 +242,15 @@ export class Observer {
       this.readLater();
     }
     // Text pasted between SessionStart and the first composer is split at its newlines.
-    if (composer && ledger.state.phase === 'started') ledger.set({ phase: 'ready' });
+    if (composer && recorder.state.phase === 'started') recorder.set({ phase: 'ready' });
   }
 
-  private async tellExit(code: number): Promise<void> {
-    const hadStarted = this.ledger.state.phase === 'ready';
+  private async emitExit(code: number): Promise<void> {
+    const hadStarted = this.recorder.state.phase === 'ready';
     const crashed = code > 128 || (code !== 0 && hadStarted);
     const detail = hadStarted ? undefined : await this.exit.lastLines(EXIT_DETAIL_LINES, 50);
 
-    this.ledger.commit((change) => {
+    this.recorder.commit((change) => {
       // Otherwise every later launch would fail in the same way.
       const cannotResume = detail?.includes('No conversation found') ?? false;
       if (cannotResume) forgetConversation(change);
@@ -272,11 +272,11 @@ const HOOKED_DIALOG_MS = 3000;
 export class DialogRelay {
   private seen?: { digest: string; firstAt: number; changedAt: number };
 
-  constructor(private readonly ledger: Ledger) {}
+  constructor(private readonly recorder: ClaudeRecorder) {}
 
   /** A dialog is on the screen, though perhaps not relayed yet. */
   get showing(): boolean {
-    return this.seen !== undefined || this.ledger.state.dialog !== undefined;
+    return this.seen !== undefined || this.recorder.state.dialog !== undefined;
   }
 
   forget(): void {
@@ -288,7 +288,7 @@ export class DialogRelay {
     const text = activity?.status === 'waiting' || !composerOf(screen) ? dialogOf(screen) : '';
     if (!text) {
       this.forget();
-      this.ledger.commit((change) => this.close(change));
+      this.recorder.commit((change) => this.close(change));
       return false;
     }
 
@@ -298,18 +298,19 @@ export class DialogRelay {
     if (this.seen?.digest !== digest)
       this.seen = { digest, firstAt: this.seen?.firstAt ?? now, changedAt: now };
 
-    const open = this.ledger.state.dialog;
+    const open = this.recorder.state.dialog;
     if (open?.digest === digest) return false;
     // The status file can lag behind the screen, so a tool under way counts too.
-    const isHooked = HOOKED_WAITS.includes(activity?.waitingFor ?? '') || this.ledger.state.tools.length > 0;
+    const isHooked =
+      HOOKED_WAITS.includes(activity?.waitingFor ?? '') || this.recorder.state.tools.length > 0;
     const patience = isHooked ? HOOKED_DIALOG_MS : NEW_DIALOG_MS;
     if (open ? now - this.seen.changedAt < CHANGED_DIALOG_MS : now - this.seen.firstAt < patience)
       return true;
 
     const id = `dialog-${randomUUID()}`;
     // If this fails, the dialog is still worth relaying.
-    await writeFile(this.ledger.paths.lastDialog, id, { mode: 0o600 }).catch(() => {});
-    this.ledger.commit((change) => {
+    await writeFile(this.recorder.paths.lastDialog, id, { mode: 0o600 }).catch(() => {});
+    this.recorder.commit((change) => {
       this.close(change);
       change.state.dialog = { id, digest, isPassive: activity?.status !== 'waiting' && !offersKeys(text) };
       change.emit({

@@ -17,15 +17,15 @@ import { draftOf } from './turns.js';
  * Reads Claude Code's hooks and transcript into the state. The state runs ahead of the stored checkpoint only by what
  * a restart would find again, such as the pieces of a message, whose files stay until then.
  */
-export class Ledger extends Recorder<Checkpoint> {
+export class ClaudeRecorder extends Recorder<Checkpoint> {
   readonly paths: Paths;
   /** There was a stored checkpoint, and it could not be read. */
   readonly isDamaged: boolean;
-  /** Requests that Hero has settled itself. If that could not be stored at once, their end is told this way later. */
+  /** Requests that Hero has settled itself. If that could not be stored at once, their end is reported this way later. */
   readonly outcomes = new Map<string, ClosedHow>();
   /** From Hero's interrupt until the end of the turn is stored. A request that ends meanwhile was withdrawn. */
   interrupting = false;
-  /** Hooks were found missing since this ledger was made. */
+  /** Hooks were found missing since this recorder was made. */
   hasSeenGap = false;
 
   private firstSeen = new Map<string, number>();
@@ -67,7 +67,7 @@ export class Ledger extends Recorder<Checkpoint> {
       const { id, transcript, offset } = this.current.conversation;
       const lines = await readLines(transcript, TRANSCRIPT_CHUNK_BYTES, offset);
       if (lines.end === offset) break;
-      // What came before an interrupt must be told before it.
+      // What came before an interrupt must be reported before it.
       await this.readHooks();
       if (this.current.conversation?.id === id) this.commit((change) => noteTranscript(change, lines));
     }

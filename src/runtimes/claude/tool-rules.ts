@@ -21,7 +21,7 @@ export interface ToolCall {
   transcript_path: string;
 }
 
-/** Why the walls forbid this call, if they do. */
+/** Why the sandbox policy forbids this call, if they do. */
 export function objectionTo(call: ToolCall, rules: GuardRules): string | undefined {
   const { tool_name: tool, tool_input: input, cwd } = call;
   if (tool === 'EnterWorktree') return "Hero's sandbox does not let you leave the workspace.";

@@ -38,7 +38,7 @@ const recordSchema = z.discriminatedUnion('type', [
   }),
 ]);
 
-/** Takes from new lines of the transcript what no hook tells: tokens, interrupts, and some queued prompts. */
+/** Takes from new lines of the transcript what no hook reports: tokens, interrupts, and some queued prompts. */
 export function noteTranscript(change: Change, { lines, end }: Lines): void {
   const { conversation } = change.state;
   if (!conversation) return;

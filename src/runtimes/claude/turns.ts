@@ -57,8 +57,8 @@ export function endTurn(change: Change, otherwise: Ending): void {
   if (!turn) return;
 
   const ending: Ending = turn.stop ? { outcome: 'done' } : otherwise;
-  if (turn.stop) tellFromStop(change, turn, turn.stop);
-  for (const message of turn.unfinished) tell(change, turn, message.id, textSoFar(message));
+  if (turn.stop) emitFromStop(change, turn, turn.stop);
+  for (const message of turn.unfinished) emitMessage(change, turn, message.id, textSoFar(message));
   // An Escape in a dialog refuses it. Any other end of the turn leaves it unanswered.
   dropToolsOf(change, undefined, ending.outcome === 'interrupted' ? 'terminal' : 'withdrawn');
   change.emit({ kind: 'turn.ended', turnId: turn.id, ...ending });
@@ -67,7 +67,7 @@ export function endTurn(change: Change, otherwise: Ending): void {
   state.turn = undefined;
 }
 
-/** Only an interrupt ends a turn with no hook, unless hooks are missing. The transcript then tells of an interrupt. */
+/** Only an interrupt ends a turn with no hook, unless hooks are missing. The transcript then reports an interrupt. */
 export function endWithoutStop(change: Change): void {
   endTurn(change, { outcome: change.state.turn?.hasGap ? 'done' : 'interrupted' });
 }
@@ -92,7 +92,7 @@ export function addPiece(change: Change, arrival: Arrival<HookOf<'MessageDisplay
   message.pieces = [...message.pieces.filter((piece) => piece.index !== index), { index, text: delta }];
   message.pieces.sort((one, other) => one.index - other.index);
   if (final) message.count = index + 1;
-  if (message.pieces.length === message.count) tell(change, turn, id, textSoFar(message));
+  if (message.pieces.length === message.count) emitMessage(change, turn, id, textSoFar(message));
   endIfAnswered(change, turn);
 }
 
@@ -114,7 +114,7 @@ function endIfAnswered(change: Change, turn: Turn): void {
 }
 
 /** Makes do with Stop's own copy of whatever pieces are still missing. */
-function tellFromStop(change: Change, turn: Turn, { id, answer }: NonNullable<Turn['stop']>): void {
+function emitFromStop(change: Change, turn: Turn, { id, answer }: NonNullable<Turn['stop']>): void {
   const isWhole = turn.unfinished.length === 0 && turn.lastSaid?.endsWith(answer);
   change.state.lastAnswer = isWhole ? '' : answer;
 
@@ -126,9 +126,9 @@ function tellFromStop(change: Change, turn: Turn, { id, answer }: NonNullable<Tu
   if (newest && joined) newest.pieces = [{ index: 0, text: joined }];
   else if (overtaken || !turn.lastSaid?.endsWith(answer)) {
     for (const earlier of turn.unfinished) {
-      if (earlier !== overtaken) tell(change, turn, earlier.id, textSoFar(earlier));
+      if (earlier !== overtaken) emitMessage(change, turn, earlier.id, textSoFar(earlier));
     }
-    tell(change, turn, overtaken?.id ?? id, answer);
+    emitMessage(change, turn, overtaken?.id ?? id, answer);
   }
 }
 
@@ -149,7 +149,7 @@ export function draftOf({ turn }: Checkpoint): Draft | undefined {
     : undefined;
 }
 
-function tell(change: Change, turn: Turn, messageId: string, text: string): void {
+function emitMessage(change: Change, turn: Turn, messageId: string, text: string): void {
   turn.unfinished = turn.unfinished.filter((message) => message.id !== messageId);
   remember(change.state.emittedMessages, messageId, RECENT);
 
@@ -193,8 +193,8 @@ export function startTool(change: Change, { hook, at }: Arrival<HookOf<'PreToolU
     startedAt: at,
   };
   change.state.tools.push(tool);
-  // A subagent may outlive the turn, which would leave its step running for ever. It is told when it ends.
-  if (!tool.agentId) tellStep(change, tool, 'running');
+  // A subagent may outlive the turn, which would leave its step running for ever. It is reported when it ends.
+  if (!tool.agentId) emitStep(change, tool, 'running');
 }
 
 export function endTool(change: Change, id: string, status: 'done' | 'failed', response?: unknown): void {
@@ -204,7 +204,7 @@ export function endTool(change: Change, id: string, status: 'done' | 'failed', r
   // It ran, or was refused, so its dialog was answered.
   closeRequests(change, 'terminal', (request) => request.toolId === id);
   change.state.tools = change.state.tools.filter((known) => known !== tool);
-  tellStep(change, tool, status, stepOutput(response));
+  emitStep(change, tool, status, stepOutput(response));
 }
 
 /** Ends what a subagent, or with no id the main agent, left unfinished. */
@@ -262,7 +262,7 @@ export function closeDialog({ state, emit }: Change, how: ClosedHow): void {
   state.dialog = undefined;
 }
 
-function tellStep({ state, emit }: Change, tool: Tool, status: EventOf<'step'>['status'], output?: string) {
+function emitStep({ state, emit }: Change, tool: Tool, status: EventOf<'step'>['status'], output?: string) {
   if (!state.turn) return;
   emit({ kind: 'step', turnId: state.turn.id, stepId: tool.id, title: tool.title, status, output });
 }

@@ -76,7 +76,7 @@ const PROGRAMS = [
 
 const tableSchema = z.record(z.string(), z.unknown());
 
-/** Refuses settings that would break the walls, and tells the thread of those that move them. */
+/** Refuses settings that would break the sandbox, and tells the thread of those that widen it. */
 export async function checkWidenings({ env, session, repo, policy, report }: RuntimeContext): Promise<void> {
   if (!policy) return;
   const lines: string[] = [];

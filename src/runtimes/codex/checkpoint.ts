@@ -16,7 +16,7 @@ import type { ClosedHow, RuntimeContext, RuntimeEvent } from '../kit/runtime.js'
 /** What the store puts in place of a secret, in any string of a checkpoint. */
 const REDACTED = '[redacted]';
 
-/** The `lastTurnId` of a thread that is told from its first turn. */
+/** The `lastTurnId` of a thread that is reported from its first turn. */
 export const NO_TURN = '';
 
 const messageSchema = z.object({
@@ -58,10 +58,10 @@ const stateSchema = z.object({
   /** `closed`: the TUI has yet to be opened on this thread. `starting`: it has not shown its composer. */
   terminal: z.enum(['closed', 'starting', 'up']),
   model: z.string().optional(),
-  /** This was salvaged from a checkpoint that did not parse, and says nothing of what has been told. */
+  /** This was salvaged from a checkpoint that did not parse, and says nothing of what has been reported. */
   damaged: z.boolean().optional(),
 
-  /** The last turn that was told to its end, or that came before Hero entered the thread. */
+  /** The last turn that was reported to its end, or that came before Hero entered the thread. */
   lastTurnId: z.string().optional(),
   /**
    * The highest id that Hero knew when it entered the thread. Ids are UUIDv7, which sort by the machine's clock, so
@@ -182,7 +182,7 @@ export const RECENT_IDS = 32;
  * On a full disk the state and its events wait in memory, because Codex's own history may be on the same disk. If the
  * daemon dies then, that history is read again.
  */
-export class Ledger extends Recorder<State> {
+export class CodexRecorder extends Recorder<State> {
   constructor(
     context: RuntimeContext,
     state: State,

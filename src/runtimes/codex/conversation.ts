@@ -1,7 +1,7 @@
 import type { Answer } from '../../domain/request.js';
 import { remember } from '../kit/checkpoint.js';
 import type { RuntimeContext } from '../kit/runtime.js';
-import { closeRequests, type Ledger, NO_TURN, RECENT_IDS } from './checkpoint.js';
+import { type CodexRecorder, closeRequests, NO_TURN, RECENT_IDS } from './checkpoint.js';
 import { type Connection, Refusal } from './connection.js';
 import { CLIENT_PREFIX, Outbox } from './outbox.js';
 import { type Notification, notificationSchema, type Thread } from './protocol.js';
@@ -34,32 +34,32 @@ export class Conversation {
   constructor(
     readonly connection: Connection,
     context: RuntimeContext,
-    private readonly ledger: Ledger,
+    private readonly recorder: CodexRecorder,
   ) {
     this.threads = new Threads(connection, context.session);
-    this.requests = new ServerRequests(ledger, connection, this.threads, context.session);
-    this.outbox = new Outbox(ledger);
-    this.transcript = new Transcript(context, ledger);
+    this.requests = new ServerRequests(recorder, connection, this.threads, context.session);
+    this.outbox = new Outbox(recorder);
+    this.transcript = new Transcript(context, recorder);
   }
 
-  /** Tells all that happened since the checkpoint. Live events follow on from there. */
+  /** Reports all that happened since the checkpoint. Live events follow on from there. */
   async join(): Promise<void> {
-    if (this.ledger.state.damaged) await this.repair();
+    if (this.recorder.state.damaged) await this.repair();
     await this.joinThread();
     const loaded = await this.threads.loaded();
     // A `!clear` that was cut short may have left a new thread, which the TUI is not on.
-    if (this.ledger.state.clearing) this.passOver(loaded);
+    if (this.recorder.state.clearing) this.passOver(loaded);
     for (const thread of loaded) {
       const { id, parentThreadId, status } = thread;
-      if (isConversation(thread) && id > this.threadId && id > this.ledger.state.highestOldId)
+      if (isConversation(thread) && id > this.threadId && id > this.recorder.state.highestOldId)
         this.noteMove(id, 'loaded');
       else if (parentThreadId && status.type === 'active') await this.threads.join(id);
     }
 
     // The server handles joins in order, so by a second answer it has sent every open request again.
-    if (this.ledger.state.requests.length > 0) await this.threads.join(this.threadId);
+    if (this.recorder.state.requests.length > 0) await this.threads.join(this.threadId);
     await this.read();
-    await this.requests.closeSettled({ lastChance: !this.ledger.state.turn });
+    await this.requests.closeSettled({ lastChance: !this.recorder.state.turn });
     this.joined = true;
   }
 
@@ -73,7 +73,7 @@ export class Conversation {
       if (!this.connection.isOpen || this.isWorking || !(await this.settleOutbox())) return;
     } while (await this.followNext());
     // The session takes a turn that began before `ready` for one of the last launch, and ends it as lost.
-    if (this.ledger.state.terminal === 'up') await this.outbox.flush(this.connection);
+    if (this.recorder.state.terminal === 'up') await this.outbox.flush(this.connection);
   }
 
   /** As far as is known without asking. */
@@ -88,39 +88,39 @@ export class Conversation {
 
   /** Moves to a new, empty thread. The TUI has to be opened on it. */
   async clear(): Promise<void> {
-    this.ledger.set({ clearing: true });
-    this.enter(await this.threads.start(this.ledger.state.model), NO_TURN, 'hero');
+    this.recorder.set({ clearing: true });
+    this.enter(await this.threads.start(this.recorder.state.model), NO_TURN, 'hero');
   }
 
   /** Codex answers the call at once, and then compacts in a turn of its own. */
   async startCompaction(): Promise<void> {
-    const { compaction, lastTurnId } = this.ledger.state;
+    const { compaction, lastTurnId } = this.recorder.state;
     // An earlier daemon asked for this one, or nothing has been said since the last.
     if (compaction && compaction.status !== 'requested' && compaction.turnId === lastTurnId) return;
 
-    this.ledger.set({ compaction: { status: 'requested' } });
+    this.recorder.set({ compaction: { status: 'requested' } });
     try {
       await this.connection.call('thread/compact/start', { threadId: this.threadId });
     } catch (cause) {
       // Only a `HeroError` refuses an action. After any other it is offered again, and the history then decides.
       if (!(cause instanceof Refusal)) throw new Error('Codex did not confirm a compaction.', { cause });
-      this.ledger.note({ compaction: undefined });
+      this.recorder.note({ compaction: undefined });
       throw cause;
     }
   }
 
   async interrupt(): Promise<void> {
     // A plan is offered after its turn has ended.
-    for (const plan of this.ledger.state.requests.filter(({ source }) => source === 'plan')) {
-      this.ledger.closeRequest(plan.id, 'withdrawn');
-      await this.ledger.sent.add(plan.id);
+    for (const plan of this.recorder.state.requests.filter(({ source }) => source === 'plan')) {
+      this.recorder.closeRequest(plan.id, 'withdrawn');
+      await this.recorder.sent.add(plan.id);
     }
     const turnId = this.outbox.turnId ?? (await this.threads.activity(this.threadId)).turnId;
     if (!turnId) return;
     this.transcript.interrupting = turnId;
     try {
       await this.connection.call('turn/interrupt', { threadId: this.threadId, turnId });
-      await this.threads.endCommands(this.threadId, Object.keys(this.ledger.state.turn?.running ?? {}));
+      await this.threads.endCommands(this.threadId, Object.keys(this.recorder.state.turn?.running ?? {}));
     } catch (error) {
       // The turn has just ended, or has not started and is interrupted when it does.
       if (!(error instanceof Refusal)) throw error;
@@ -128,22 +128,22 @@ export class Conversation {
   }
 
   async answer(requestId: string, answer: Answer): Promise<'applied' | 'gone'> {
-    const { requests, answered } = this.ledger.state;
+    const { requests, answered } = this.recorder.state;
     const source = requests.find(({ id }) => id === requestId)?.source;
     const pending = this.requests.find(requestId);
     if (source !== 'plan' && !(source && pending?.ask)) {
       // The caller takes `gone` for an answer at the terminal, unless it has been told otherwise by then.
       await this.requests.closeSettled({ lastChance: true });
-      this.ledger.commit();
+      this.recorder.commit();
       return answered.includes(requestId) ? 'applied' : 'gone';
     }
 
-    this.ledger.commit(({ state }) => {
+    this.recorder.commit(({ state }) => {
       remember(state.answered, requestId, RECENT_IDS);
       if (answer.type !== 'allow' || answer.scope !== 'session') return;
       for (const grant of pending?.ask?.grants ?? []) state.grants[grant] = requestId;
     });
-    await this.ledger.sent.add(requestId);
+    await this.recorder.sent.add(requestId);
     const approvesPlan = source === 'plan' && answer.type === 'allow';
     if (approvesPlan) await this.setPlanMode(false);
 
@@ -153,47 +153,48 @@ export class Conversation {
     if (words && !this.outbox.has(clientId)) await this.outbox.send(this.connection, clientId, words);
 
     if (pending?.ask) await this.connection.respond(pending.rpcId, pending.ask.resultOf(answer));
-    this.ledger.closeRequest(requestId, 'answered');
+    this.recorder.closeRequest(requestId, 'answered');
     return 'applied';
   }
 
   setPlanMode(on: boolean): Promise<void> {
-    const settings = { model: this.ledger.state.model, developer_instructions: null };
+    const settings = { model: this.recorder.state.model, developer_instructions: null };
     return this.threads.configure(this.threadId, {
       collaborationMode: { mode: on ? 'plan' : 'default', settings },
     });
   }
 
   noteModel(model: string): void {
-    this.ledger.update(({ state, emit }) => {
+    this.recorder.update(({ state, emit }) => {
       state.model = model;
       emit({ kind: 'session.changed', facts: { model } });
     });
   }
 
   private get threadId(): string {
-    return this.ledger.state.threadId ?? '';
+    return this.recorder.state.threadId ?? '';
   }
 
   private get isWorking(): boolean {
-    return this.active || this.ledger.state.turn !== undefined;
+    return this.active || this.recorder.state.turn !== undefined;
   }
 
   private async joinThread(): Promise<void> {
     const { thread, model } = await this.threads.join(this.threadId);
     this.active = thread.status.type === 'active';
-    if (model !== this.ledger.state.model || this.ledger.state.terminal === 'closed') this.noteModel(model);
+    if (model !== this.recorder.state.model || this.recorder.state.terminal === 'closed')
+      this.noteModel(model);
     await this.replay();
   }
 
   private async replay(): Promise<void> {
-    const turns = await this.threads.unreadTurns(this.ledger.state);
+    const turns = await this.threads.unreadTurns(this.recorder.state);
     this.outbox.noteHistory(turns);
     for (const turn of turns) {
       if (turn.status !== 'inProgress') await this.requests.closeWith(turn);
       this.transcript.replay(turn);
     }
-    this.joinedTurnId = this.ledger.state.turn?.id;
+    this.joinedTurnId = this.recorder.state.turn?.id;
   }
 
   /** False while a turn may hold a message. The history counts only if it is read after the server was found idle. */
@@ -214,7 +215,7 @@ export class Conversation {
     const turns = await this.threads.newestTurns(threadId, 2);
     this.passOver(loaded);
     this.transcript.skipTo(turns);
-    this.ledger.update(({ state, emit }) => {
+    this.recorder.update(({ state, emit }) => {
       state.threadId = threadId;
       state.damaged = undefined;
       emit({ kind: 'notice', level: 'warning', text: DAMAGED });
@@ -223,7 +224,7 @@ export class Conversation {
 
   /** Keeps a later join from following these threads. */
   private passOver(threads: Thread[]): void {
-    this.ledger.update(({ state }) => {
+    this.recorder.update(({ state }) => {
       state.highestOldId = highest([state.highestOldId, ...threads.map(({ id }) => id)]);
       state.clearing = undefined;
     });
@@ -239,7 +240,7 @@ export class Conversation {
     const thread = (await this.threads.loaded()).find(({ id }) => id === threadId);
     if (!thread || !isConversation(thread)) return true;
 
-    const { model, highestOldId, lastTurnId } = this.ledger.state;
+    const { model, highestOldId, lastTurnId } = this.recorder.state;
     await this.threads.takeOver(thread, model);
     const known = highest([highestOldId, this.threadId, lastTurnId]);
     const hasPast = sign !== 'started' || thread.forkedFromId;
@@ -250,7 +251,7 @@ export class Conversation {
   }
 
   private enter(threadId: string, lastTurnId: string, by: 'hero' | 'terminal'): void {
-    this.ledger.update((change) => {
+    this.recorder.update((change) => {
       const { state, emit } = change;
       closeRequests(change, by === 'hero' ? 'withdrawn' : 'terminal', ({ source }) => source === 'plan');
       state.highestOldId = highest([state.highestOldId, state.threadId, state.lastTurnId]);
@@ -281,12 +282,12 @@ export class Conversation {
       const { interrupting } = transcript;
       return this.requests.resolved(
         params.requestId,
-        !!interrupting && interrupting === this.ledger.state.turn?.id,
+        !!interrupting && interrupting === this.recorder.state.turn?.id,
       );
     }
     if (method === 'thread/started') {
       if (!isConversation(params.thread)) return;
-      if (this.ledger.state.clearing) this.passOver([params.thread]);
+      if (this.recorder.state.clearing) this.passOver([params.thread]);
       else this.noteMove(params.thread.id, 'started');
       return;
     }
@@ -312,7 +313,7 @@ export class Conversation {
         if (transcript.interrupting === params.turn.id) await this.interrupt();
         return;
       case 'item/started':
-        if (!this.ledger.state.turn) transcript.turnStarted(params.turnId);
+        if (!this.recorder.state.turn) transcript.turnStarted(params.turnId);
         return transcript.itemStarted(params.turnId, params.item);
       case 'item/agentMessage/delta':
         return transcript.delta(params.itemId, params.delta);
@@ -320,13 +321,13 @@ export class Conversation {
         return transcript.itemCompleted(params.turnId, params.item);
       case 'turn/completed':
         if (this.joined) this.requests.withdraw(params.turn.id);
-        if (params.turn.id === this.joinedTurnId || !this.ledger.state.turn) await this.replay();
+        if (params.turn.id === this.joinedTurnId || !this.recorder.state.turn) await this.replay();
         return transcript.turnEnded(params.turn);
       case 'error':
         if (params.willRetry) transcript.retrying(params.turnId, params.error);
         return;
       case 'thread/settings/updated':
-        if (params.threadSettings.model !== this.ledger.state.model)
+        if (params.threadSettings.model !== this.recorder.state.model)
           this.noteModel(params.threadSettings.model);
         return;
       case 'thread/tokenUsage/updated': {
@@ -335,7 +336,7 @@ export class Conversation {
           ? Math.min(100, Math.round((100 * last.totalTokens) / window))
           : undefined;
         const usage = { inputTokens: total.inputTokens, outputTokens: total.outputTokens, contextPercent };
-        return this.ledger.emit({ kind: 'session.changed', facts: { usage } });
+        return this.recorder.emit({ kind: 'session.changed', facts: { usage } });
       }
     }
   }

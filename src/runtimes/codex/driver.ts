@@ -7,7 +7,7 @@ import type { Pane } from '../../host/tmux/panes.js';
 import { detachedError } from '../kit/recorder.js';
 import type { ActionOutcome, Driver, Input, Receipt, RuntimeContext } from '../kit/runtime.js';
 import { Condition, ExitWatcher } from '../kit/waiting.js';
-import type { Ledger } from './checkpoint.js';
+import type { CodexRecorder } from './checkpoint.js';
 import { Connection, SocketGone, socketOf } from './connection.js';
 import { Conversation } from './conversation.js';
 import { CLIENT_PREFIX } from './outbox.js';
@@ -58,15 +58,15 @@ export class CodexDriver implements Driver {
 
   constructor(
     private readonly context: RuntimeContext,
-    private readonly ledger: Ledger,
+    private readonly recorder: CodexRecorder,
     server: Pane,
   ) {
-    this.terminal = new Terminal(context, ledger, (of, code) => this.exited(of, code, code !== 0));
+    this.terminal = new Terminal(context, recorder, (of, code) => this.exited(of, code, code !== 0));
     this.server = new ExitWatcher(server, (code) => this.exited(this.server, code, true));
   }
 
   hold(): HoldReason | undefined {
-    const { requests, terminal } = this.ledger.state;
+    const { requests, terminal } = this.recorder.state;
     if (requests.length > 0) return 'request';
     if (!this.ready || terminal !== 'up' || this.exit) return 'starting';
     if (!this.conversation || this.conversation.outbox.isBlocked) return 'busy';
@@ -83,7 +83,7 @@ export class CodexDriver implements Driver {
       if (!conversation) return { status: 'held', why: 'busy' };
       // A restored database may offer an input as new that was sent long ago.
       if (conversation.outbox.has(clientId)) return { status: 'accepted' };
-      if (this.ledger.sent.has(clientId)) {
+      if (this.recorder.sent.has(clientId)) {
         const why =
           'Hero has sent this once, and lost the record of what came of it. Check before you send it again.';
         return { status: 'uncertain', why };
@@ -99,7 +99,7 @@ export class CodexDriver implements Driver {
 
   interrupt(): Promise<void> {
     return this.act(async (conversation) => {
-      if (this.ledger.state.requests.some(({ source }) => source === 'plan'))
+      if (this.recorder.state.requests.some(({ source }) => source === 'plan'))
         await this.terminal.dismissPlan();
       await conversation.interrupt();
     });
@@ -107,7 +107,7 @@ export class CodexDriver implements Driver {
 
   answer(requestId: string, answer: Answer): Promise<'applied' | 'gone'> {
     return this.act(async (conversation) => {
-      const isPlan = this.ledger.state.requests.some(
+      const isPlan = this.recorder.state.requests.some(
         ({ id, source }) => id === requestId && source === 'plan',
       );
       if (isPlan) await this.terminal.dismissPlan();
@@ -118,7 +118,7 @@ export class CodexDriver implements Driver {
   setModel(typed: string): Promise<ActionOutcome> {
     return this.betweenTurns(async (conversation) => {
       const model = await conversation.threads.findModel(typed);
-      await conversation.threads.configure(this.ledger.state.threadId, { model });
+      await conversation.threads.configure(this.recorder.state.threadId, { model });
       conversation.noteModel(model);
     });
   }
@@ -138,11 +138,11 @@ export class CodexDriver implements Driver {
   /** Waits outside the queue, so that an interrupt gets through. */
   async compact(): Promise<ActionOutcome> {
     if (await this.betweenTurns((conversation) => conversation.startCompaction())) return 'busy';
-    await this.progress.wait(() => this.ledger.state.compaction?.status !== 'requested' || this.over);
+    await this.progress.wait(() => this.recorder.state.compaction?.status !== 'requested' || this.over);
     if (this.over) throw detachedError();
 
-    const status = this.ledger.state.compaction?.status;
-    this.ledger.set(status === 'done' ? {} : { compaction: undefined });
+    const status = this.recorder.state.compaction?.status;
+    this.recorder.set(status === 'done' ? {} : { compaction: undefined });
     if (status === 'done') return;
     const what =
       status === 'interrupted'
@@ -159,7 +159,7 @@ export class CodexDriver implements Driver {
 
   /** Does not wait, because a suspended server answers nothing. */
   async catchUp(): Promise<void> {
-    this.ledger.retry();
+    this.recorder.retry();
     if (this.terminal.showsDialog) this.lookIn(0);
     this.heartbeatDue = true;
     this.sync();
@@ -192,7 +192,7 @@ export class CodexDriver implements Driver {
 
   private stop(): void {
     this.over = true;
-    this.ledger.close();
+    this.recorder.close();
     this.server.stop();
     this.terminal.release();
     this.disconnect();
@@ -208,10 +208,10 @@ export class CodexDriver implements Driver {
       if (await conversation.isIdle()) {
         await action(conversation);
         // The action counts as done only once the checkpoint has it.
-        this.ledger.commit();
+        this.recorder.commit();
         return 'done';
       }
-      if (!this.ledger.state.turn && performance.now() < deadline) return 'coming';
+      if (!this.recorder.state.turn && performance.now() < deadline) return 'coming';
       this.wakeOwed = true;
       return 'busy';
     };
@@ -228,15 +228,15 @@ export class CodexDriver implements Driver {
 
   /** The timer goes by the checkpoint, so that a compaction which an earlier daemon began has a deadline too. */
   private timeCompaction(): void {
-    if (this.ledger.state.compaction?.status !== 'requested') {
+    if (this.recorder.state.compaction?.status !== 'requested') {
       clearTimeout(this.compactionTimer);
       this.compactionTimer = undefined;
       return;
     }
     this.compactionTimer ??= setTimeout(() => {
-      const { turn, lastTurnId, compaction } = this.ledger.state;
+      const { turn, lastTurnId, compaction } = this.recorder.state;
       if (compaction?.status !== 'requested') return;
-      this.ledger.note({ compaction: { status: 'overdue', turnId: turn?.id ?? lastTurnId } });
+      this.recorder.note({ compaction: { status: 'overdue', turnId: turn?.id ?? lastTurnId } });
       this.progress.notify();
       // A turn that has a prompt is not the compaction.
       if (turn?.emitted.length === 0) this.interrupt().catch(() => {});
@@ -269,14 +269,14 @@ export class CodexDriver implements Driver {
   private moveOn(): void {
     this.progress.notify();
     this.timeCompaction();
-    const { terminal } = this.ledger.state;
+    const { terminal } = this.recorder.state;
     const awaited = this.conversation?.requests.needTerminal ?? false;
     const { showsDialog } = this.terminal;
     if (terminal === 'starting' && this.conversation && !showsDialog) this.lookIn(STARTING_POLL_MS);
     if (terminal === 'up' && this.conversation && awaited !== showsDialog) this.lookIn(REDRAW_MS);
 
     if (!this.ready && terminal === 'up' && this.conversation && !this.exit) {
-      this.ledger.emit({ kind: 'ready' });
+      this.recorder.emit({ kind: 'ready' });
       this.ready = true;
     }
 
@@ -302,7 +302,7 @@ export class CodexDriver implements Driver {
         if (!(error instanceof SocketGone && isHeartbeat) || this.exit || this.over) throw error;
         await this.restart();
       } finally {
-        if (this.exit && !this.over) await this.tellExit(this.exit);
+        if (this.exit && !this.over) await this.emitExit(this.exit);
       }
     }).catch((error: unknown) => {
       if (!this.over) this.context.log.warn({ err: error }, 'cannot read from Codex; trying again soon');
@@ -314,7 +314,7 @@ export class CodexDriver implements Driver {
     try {
       await this.conversation?.read();
       const conversation = this.conversation?.connection.isOpen ? this.conversation : await this.connect();
-      if (this.ledger.state.terminal === 'closed') await this.terminal.open();
+      if (this.recorder.state.terminal === 'closed') await this.terminal.open();
       return conversation;
     } catch (error) {
       this.disconnect();
@@ -333,7 +333,7 @@ export class CodexDriver implements Driver {
     this.connection = connection;
     await connection.open();
 
-    const conversation = new Conversation(connection, this.context, this.ledger);
+    const conversation = new Conversation(connection, this.context, this.recorder);
     await conversation.join();
     this.conversation = conversation;
     if (connection.inbox.length > 0) this.sync();
@@ -352,10 +352,10 @@ export class CodexDriver implements Driver {
       this.inOrder(async () => {
         this.lookTimer = undefined;
         if (!this.conversation || this.exit) return;
-        const before = this.ledger.state.terminal;
+        const before = this.recorder.state.terminal;
         await this.terminal.look(this.conversation.requests.needTerminal);
         // Messages that the last server left unread have waited for the TUI.
-        if (this.ledger.state.terminal !== before) this.sync();
+        if (this.recorder.state.terminal !== before) this.sync();
       }).catch(() => {});
     }, ms);
   }
@@ -372,14 +372,14 @@ export class CodexDriver implements Driver {
 
   private exited(of: ExitWatcher, code: number, crashed: boolean): void {
     // What fails before the TUI is up has refused to start, and would do so again.
-    const refused = this.ledger.state.terminal !== 'up' && code < 128;
+    const refused = this.recorder.state.terminal !== 'up' && code < 128;
     this.exit ??= { of, code, crashed: crashed && !refused };
     this.sync();
   }
 
-  private async tellExit({ of, code, crashed, reason }: Exit): Promise<void> {
+  private async emitExit({ of, code, crashed, reason }: Exit): Promise<void> {
     const detail = code === 0 || code > 128 ? undefined : await of.lastLines(EXIT_DETAIL_LINES);
-    this.ledger.commit(({ emit }) => emit({ kind: 'exited', code, crashed, detail, reason }));
+    this.recorder.commit(({ emit }) => emit({ kind: 'exited', code, crashed, detail, reason }));
     this.stop();
   }
 

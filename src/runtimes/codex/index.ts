@@ -3,7 +3,7 @@ import { MAIN_ROLE } from '../../host/tmux/panes.js';
 import { bootId } from '../../host/tmux/processes.js';
 import { checkProgram } from '../kit/checks.js';
 import { type Runtime, type RuntimeContext, takeoverNotice } from '../kit/runtime.js';
-import { Ledger, NO_TURN, SentLog, savedState, stateForLaunch } from './checkpoint.js';
+import { CodexRecorder, NO_TURN, SentLog, savedState, stateForLaunch } from './checkpoint.js';
 import { Connection, Refusal, socketOf } from './connection.js';
 import { CodexDriver } from './driver.js';
 import { codexLocal } from './local.js';
@@ -25,11 +25,11 @@ export const codexRuntime: Runtime = {
     // A server left from the last launch would still hold the thread's lock.
     await context.panes.close();
     const state = stateForLaunch(context, await bootId());
-    const ledger = new Ledger(context, state, await SentLog.open(context.dir));
+    const recorder = new CodexRecorder(context, state, await SentLog.open(context.dir));
     const server = await startServer(context);
-    if (server.exitCode === undefined) await loadThread(context, ledger);
+    if (server.exitCode === undefined) await loadThread(context, recorder);
 
-    const driver = new CodexDriver(context, ledger, server.pane);
+    const driver = new CodexDriver(context, recorder, server.pane);
     try {
       if (server.exitCode === undefined) await driver.start();
       return driver;
@@ -49,8 +49,12 @@ export const codexRuntime: Runtime = {
     if (!(state?.threadId || state?.damaged) || !server || !(main || state.terminal === 'closed'))
       throw new HeroError('unavailable', "Codex's panes are gone.");
 
-    const ledger = new Ledger(context, { ...state, boot: await bootId() }, await SentLog.open(context.dir));
-    const driver = new CodexDriver(context, ledger, server);
+    const recorder = new CodexRecorder(
+      context,
+      { ...state, boot: await bootId() },
+      await SentLog.open(context.dir),
+    );
+    const driver = new CodexDriver(context, recorder, server);
     if (main && state.terminal !== 'closed') driver.terminal.watch(main);
     await driver.catchUp();
     return driver;
@@ -58,21 +62,21 @@ export const codexRuntime: Runtime = {
 };
 
 /** Gives a new app-server its thread: the checkpoint's if Codex still has it, else a new one. */
-export async function loadThread(context: RuntimeContext, ledger: Ledger): Promise<void> {
+export async function loadThread(context: RuntimeContext, recorder: CodexRecorder): Promise<void> {
   const connection = new Connection(await socketOf(context.dir), () => {});
   try {
     await connection.open();
     const threads = new Threads(connection, context.session);
-    if (await takeOverLocal(threads, ledger)) return;
-    if (await resume(threads, ledger)) await settleOpenTurn(threads, context, ledger);
-    else await startAfresh(threads, ledger);
+    if (await takeOverLocal(threads, recorder)) return;
+    if (await resume(threads, recorder)) await settleOpenTurn(threads, context, recorder);
+    else await startAfresh(threads, recorder);
   } finally {
     connection.close();
   }
 }
 
-async function resume(threads: Threads, ledger: Ledger): Promise<boolean> {
-  const { threadId, model } = ledger.state;
+async function resume(threads: Threads, recorder: CodexRecorder): Promise<boolean> {
+  const { threadId, model } = recorder.state;
   if (!threadId) return false;
   try {
     await threads.load(threadId, model);
@@ -83,9 +87,9 @@ async function resume(threads: Threads, ledger: Ledger): Promise<boolean> {
   }
 }
 
-async function startAfresh(threads: Threads, ledger: Ledger): Promise<void> {
-  const threadId = await threads.start(ledger.state.model);
-  ledger.commit(({ state, emit }) => {
+async function startAfresh(threads: Threads, recorder: CodexRecorder): Promise<void> {
+  const threadId = await threads.start(recorder.state.model);
+  recorder.commit(({ state, emit }) => {
     const text = state.threadId
       ? 'Codex no longer has the earlier conversation, so this is a new one.'
       : "Hero's record of this session was damaged, so this is a new conversation. " +
@@ -99,21 +103,25 @@ async function startAfresh(threads: Threads, ledger: Ledger): Promise<void> {
 }
 
 /** No more events may name a turn that the session has ended as lost. */
-async function settleOpenTurn(threads: Threads, context: RuntimeContext, ledger: Ledger): Promise<void> {
-  const open = ledger.state.turn;
+async function settleOpenTurn(
+  threads: Threads,
+  context: RuntimeContext,
+  recorder: CodexRecorder,
+): Promise<void> {
+  const open = recorder.state.turn;
   if (!open || open.emittedAs === context.session.turnId) return;
 
-  const turn = (await threads.unreadTurns(ledger.state)).find(({ id }) => id === open.id);
-  if (turn) return new Transcript(context, ledger).replayRest(turn);
-  ledger.note({ turn: undefined });
+  const turn = (await threads.unreadTurns(recorder.state)).find(({ id }) => id === open.id);
+  if (turn) return new Transcript(context, recorder).replayRest(turn);
+  recorder.note({ turn: undefined });
 }
 
 /**
  * Loads the local thread that the checkpoint names, if it names one that Codex still has. Only one process may
  * write to a thread, so a refusal to resume it means a fork.
  */
-async function takeOverLocal(threads: Threads, ledger: Ledger): Promise<boolean> {
-  const { localThreadId, model } = ledger.state;
+async function takeOverLocal(threads: Threads, recorder: CodexRecorder): Promise<boolean> {
+  const { localThreadId, model } = recorder.state;
   if (!localThreadId) return false;
   const threadId = await threads.load(localThreadId, model).then(
     () => localThreadId,
@@ -123,7 +131,7 @@ async function takeOverLocal(threads: Threads, ledger: Ledger): Promise<boolean>
     },
   );
   const [last] = threadId ? await threads.newestTurns(threadId, 1) : [];
-  ledger.commit(({ state, emit }) => {
+  recorder.commit(({ state, emit }) => {
     state.localThreadId = undefined;
     state.threadId = threadId ?? localThreadId;
     state.lastTurnId = last?.id ?? NO_TURN;

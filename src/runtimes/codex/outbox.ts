@@ -2,7 +2,14 @@ import { z } from 'zod';
 import { sha256 } from '../../domain/digest.js';
 import { remember } from '../kit/checkpoint.js';
 import type { Receipt, TurnOutcome } from '../kit/runtime.js';
-import { type Change, isIntact, type Ledger, type Message, RECENT_IDS, type State } from './checkpoint.js';
+import {
+  type Change,
+  type CodexRecorder,
+  isIntact,
+  type Message,
+  RECENT_IDS,
+  type State,
+} from './checkpoint.js';
 import { type Connection, Refusal } from './connection.js';
 import type { Turn } from './protocol.js';
 
@@ -26,44 +33,44 @@ const startedSchema = z.object({ turn: z.object({ id: z.string() }) });
  * it: the turn that took it is over without it, or the server that it was sent to is idle without it.
  */
 export class Outbox {
-  constructor(private readonly ledger: Ledger) {}
+  constructor(private readonly recorder: CodexRecorder) {}
 
   has(clientId: string): boolean {
-    const { outbox, delivered } = this.ledger.state;
+    const { outbox, delivered } = this.recorder.state;
     return delivered.includes(clientId) || outbox.some((message) => message.clientId === clientId);
   }
 
   get isEmpty(): boolean {
-    return this.ledger.state.outbox.length === 0;
+    return this.recorder.state.outbox.length === 0;
   }
 
   /** Whether a new message would be one too many, or overtake an older one. */
   get isBlocked(): boolean {
-    const { outbox } = this.ledger.state;
+    const { outbox } = this.recorder.state;
     return outbox.length >= MAX_WAITING || outbox.some(({ taken, orphaned }) => !taken || orphaned);
   }
 
   /** The turn that is running, or that Codex has promised to start. */
   get turnId(): string | undefined {
-    const { outbox, turn } = this.ledger.state;
+    const { outbox, turn } = this.recorder.state;
     return outbox.findLast(({ taken, orphaned }) => taken && !orphaned)?.taken?.turnId ?? turn?.id;
   }
 
   async send(connection: Connection, clientId: string, raw: string): Promise<Receipt> {
     // Codex never answers JSON that holds half a surrogate pair.
     const text = Buffer.from(raw).toString();
-    this.ledger.commit(({ state }) => {
+    this.recorder.commit(({ state }) => {
       state.outbox.push({ clientId, text, digest: sha256(text) });
       // Inputs are offered in order, so a `!compact` before this one is settled.
       state.compaction = undefined;
     });
-    await this.ledger.sent.add(clientId);
+    await this.recorder.sent.add(clientId);
     try {
       await this.start(connection, clientId, text);
     } catch (error) {
       if (error instanceof Refusal) {
-        await this.ledger.sent.remove(clientId);
-        this.ledger.update(({ state }) => takeOut(state, clientId));
+        await this.recorder.sent.remove(clientId);
+        this.recorder.update(({ state }) => takeOut(state, clientId));
         return isBusy(error) ? { status: 'held', why: 'busy' } : { status: 'refused', why: error.message };
       }
       // It is in the checkpoint, and the server's state will settle it after a reconnect.
@@ -76,9 +83,9 @@ export class Outbox {
   noteHistory(turns: Turn[]): void {
     const items = turns.flatMap((turn) => turn.items);
     const shown = new Set(items.map((item) => (item.type === 'userMessage' ? item.clientId : undefined)));
-    const found = this.ledger.state.outbox.filter(({ clientId }) => shown.has(clientId));
+    const found = this.recorder.state.outbox.filter(({ clientId }) => shown.has(clientId));
     if (found.length === 0) return;
-    this.ledger.update(({ state }) => {
+    this.recorder.update(({ state }) => {
       for (const { clientId } of found) markDelivered(state, clientId);
     });
   }
@@ -88,8 +95,8 @@ export class Outbox {
    * after that. `proven`: the server has said that no turn is on its way either.
    */
   settle(proven: boolean): void {
-    if (this.ledger.state.outbox.every(({ unsent }) => unsent)) return;
-    this.ledger.update((change) => {
+    if (this.recorder.state.outbox.every(({ unsent }) => unsent)) return;
+    this.recorder.update((change) => {
       const { state } = change;
       for (const message of state.outbox.filter(({ unsent }) => !unsent)) {
         // A turn that took a message and left no trace shows that the history is not whole.
@@ -101,10 +108,10 @@ export class Outbox {
 
   /** Sends what Codex is known not to have. On a full disk it waits, since the sending could not be recorded. */
   async flush(connection: Connection): Promise<void> {
-    for (const message of this.ledger.state.outbox.filter(({ unsent }) => unsent)) {
+    for (const message of this.recorder.state.outbox.filter(({ unsent }) => unsent)) {
       const { clientId, text } = message;
       if (!isIntact(message)) {
-        this.ledger.update((change) => giveUp(change, message, REDACTED));
+        this.recorder.update((change) => giveUp(change, message, REDACTED));
         continue;
       }
       if (!this.markSending(clientId)) return;
@@ -112,17 +119,17 @@ export class Outbox {
         await this.start(connection, clientId, text);
       } catch (error) {
         if (!(error instanceof Refusal)) throw error;
-        if (isBusy(error)) return this.ledger.update(({ state }) => edit(state, clientId, markUnsent));
+        if (isBusy(error)) return this.recorder.update(({ state }) => edit(state, clientId, markUnsent));
         const why = `This message was not sent. ${error.message}`;
-        this.ledger.update((change) => giveUp(change, message, why, 'error'));
+        this.recorder.update((change) => giveUp(change, message, why, 'error'));
       }
     }
   }
 
   private markSending(clientId: string): boolean {
-    if (this.ledger.hasBacklog) return false;
+    if (this.recorder.hasBacklog) return false;
     try {
-      this.ledger.commit(({ state }) =>
+      this.recorder.commit(({ state }) =>
         edit(state, clientId, (message) => {
           message.unsent = undefined;
         }),
@@ -137,12 +144,12 @@ export class Outbox {
     const running = this.turnId;
     const { turn } = startedSchema.parse(
       await connection.call('turn/start', {
-        threadId: this.ledger.state.threadId,
+        threadId: this.recorder.state.threadId,
         clientUserMessageId: clientId,
         input: [{ type: 'text', text }],
       }),
     );
-    this.ledger.update(({ state }) =>
+    this.recorder.update(({ state }) =>
       edit(state, clientId, (message) => {
         message.taken = { turnId: turn.id, first: turn.id !== running };
       }),

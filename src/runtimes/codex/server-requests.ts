@@ -4,7 +4,7 @@ import { parseJson } from '../../domain/json.js';
 import { listed } from '../../domain/text.js';
 import { remember } from '../kit/checkpoint.js';
 import type { ClosedHow, RuntimeContext } from '../kit/runtime.js';
-import { type Ledger, type OpenRequest, RECENT_IDS } from './checkpoint.js';
+import { type CodexRecorder, type OpenRequest, RECENT_IDS } from './checkpoint.js';
 import type { Connection, Incoming } from './connection.js';
 import type { FileChange, Item, RpcId, Turn } from './protocol.js';
 import { type Ask, askOf, FILE_CHANGE_APPROVAL, grantedBy } from './request-cards.js';
@@ -29,7 +29,7 @@ export class ServerRequests {
   private readonly edits = new Map<string, FileChange[]>();
 
   constructor(
-    private readonly ledger: Ledger,
+    private readonly recorder: CodexRecorder,
     private readonly connection: Connection,
     private readonly threads: Threads,
     private readonly session: RuntimeContext['session'],
@@ -64,8 +64,8 @@ export class ServerRequests {
 
     if (ask && this.noteGranted(id, ask))
       return this.connection.respond(rpcId, ask.resultOf({ type: 'allow', scope: 'session' }));
-    if (!ask || this.ledger.state.answered.includes(id)) return;
-    this.ledger.update(({ state, emit }) => {
+    if (!ask || this.recorder.state.answered.includes(id)) return;
+    this.recorder.update(({ state, emit }) => {
       const facts = {
         type: ask.request.type,
         turnId: origin?.turnId ?? undefined,
@@ -82,10 +82,10 @@ export class ServerRequests {
   resolved(rpcId: RpcId, interrupted: boolean): void {
     const id = this.idOf(rpcId);
     this.pending.delete(id);
-    const request = this.ledger.state.requests.find((each) => each.id === id);
-    if (interrupted) this.ledger.closeRequest(id, 'withdrawn');
+    const request = this.recorder.state.requests.find((each) => each.id === id);
+    if (interrupted) this.recorder.closeRequest(id, 'withdrawn');
     // A question's answer may be the TUI's own. `closeSettled` finds that out.
-    else if (request?.type !== 'question') this.ledger.closeRequest(id, 'terminal');
+    else if (request?.type !== 'question') this.recorder.closeRequest(id, 'terminal');
   }
 
   /**
@@ -93,26 +93,26 @@ export class ServerRequests {
    * answer is not on record.
    */
   async closeSettled({ lastChance }: { lastChance: boolean }): Promise<void> {
-    for (const request of this.ledger.state.requests) {
+    for (const request of this.recorder.state.requests) {
       if (request.source !== 'server' || this.pending.has(request.id)) continue;
       const how = await this.outcomeOf(request);
-      if (how || lastChance) this.ledger.closeRequest(request.id, how ?? 'unknown');
+      if (how || lastChance) this.recorder.closeRequest(request.id, how ?? 'unknown');
     }
   }
 
   /** Closes the requests of a turn that the history shows as over. */
   async closeWith(ended: Turn): Promise<void> {
-    for (const request of this.ledger.state.requests) {
+    for (const request of this.recorder.state.requests) {
       if (request.source !== 'server' || request.turnId !== ended.id) continue;
-      this.ledger.closeRequest(request.id, (await this.outcomeOf(request, ended)) ?? 'unknown');
+      this.recorder.closeRequest(request.id, (await this.outcomeOf(request, ended)) ?? 'unknown');
     }
   }
 
   /** For a turn that has just ended, in any thread. */
   withdraw(turnId: string): void {
     const isOfTurn = (request: OpenRequest) => request.source === 'server' && request.turnId === turnId;
-    for (const { id } of this.ledger.state.requests.filter(isOfTurn))
-      this.ledger.closeRequest(id, 'withdrawn');
+    for (const { id } of this.recorder.state.requests.filter(isOfTurn))
+      this.recorder.closeRequest(id, 'withdrawn');
   }
 
   /**
@@ -120,7 +120,7 @@ export class ServerRequests {
    * grants with its server and its thread, so it asks once more after each.
    */
   private noteGranted(id: string, ask: Ask): boolean {
-    const { requests, answered, grants } = this.ledger.state;
+    const { requests, answered, grants } = this.recorder.state;
     const { request } = ask;
     const earlier = grantedBy(ask, grants);
     if (request.type !== 'approval' || earlier.length === 0 || requests.some((open) => open.id === id))
@@ -129,7 +129,7 @@ export class ServerRequests {
 
     const text = `${request.title}: allowed by the "Allow for session" on request ${listed(earlier)}.`;
     try {
-      this.ledger.commit(({ state, emit }) => {
+      this.recorder.commit(({ state, emit }) => {
         remember(state.answered, id, RECENT_IDS);
         emit({
           kind: 'notice',
@@ -146,7 +146,7 @@ export class ServerRequests {
   }
 
   private async outcomeOf(request: OpenRequest, ended?: Turn): Promise<ClosedHow | undefined> {
-    const { threadId = '', answered } = this.ledger.state;
+    const { threadId = '', answered } = this.recorder.state;
     if (answered.includes(request.id)) return 'answered';
     if (request.type === 'approval') return approvalOutcome(request, ended);
     // Release 0.1 did not note what a request asks.
@@ -156,7 +156,7 @@ export class ServerRequests {
   }
 
   private idOf(rpcId: RpcId): string {
-    return `${this.ledger.state.launch}-${rpcId}`;
+    return `${this.recorder.state.launch}-${rpcId}`;
   }
 }
 

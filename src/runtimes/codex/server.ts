@@ -79,12 +79,12 @@ export function threadSettings(profile: Profile) {
 export async function serverArguments({ session, policy }: RuntimeContext): Promise<string[]> {
   const settings: Record<string, Toml> = {
     default_permissions: threadSettings(session.profile).permissions,
-    ...(policy && (await wallSettings(policy))),
+    ...(policy && (await sandboxSettings(policy))),
   };
   return Object.entries(settings).flatMap(([key, value]) => ['-c', `${key}=${inline(value)}`]);
 }
 
-async function wallSettings(policy: SandboxPolicy): Promise<Record<string, Toml>> {
+async function sandboxSettings(policy: SandboxPolicy): Promise<Record<string, Toml>> {
   // Codex 0.177 opens a folder inside a denied one only if it is writable, or lies in one that is.
   const writable = [...policy.writable, policy.folders.root];
   const readOnly = policy.readable.filter((path) => !writable.some((folder) => isWithin(path, folder)));

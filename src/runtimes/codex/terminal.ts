@@ -4,7 +4,7 @@ import { MAIN_ROLE, type Pane } from '../../host/tmux/panes.js';
 import { remember } from '../kit/checkpoint.js';
 import type { RuntimeContext } from '../kit/runtime.js';
 import { ExitWatcher, pollUntil } from '../kit/waiting.js';
-import { closeRequests, type Ledger, RECENT_IDS } from './checkpoint.js';
+import { type CodexRecorder, closeRequests, RECENT_IDS } from './checkpoint.js';
 import { socketOf } from './connection.js';
 
 /** After this long, a screen that Hero does not recognise is shown to the user. */
@@ -26,12 +26,12 @@ export class Terminal {
 
   constructor(
     private readonly context: RuntimeContext,
-    private readonly ledger: Ledger,
+    private readonly recorder: CodexRecorder,
     private readonly onExit: (exit: ExitWatcher, code: number) => void,
   ) {}
 
   get showsDialog(): boolean {
-    return this.ledger.state.requests.some(({ source }) => source === 'screen');
+    return this.recorder.state.requests.some(({ source }) => source === 'screen');
   }
 
   /** Starts a TUI on the current thread, in place of any other. */
@@ -40,13 +40,13 @@ export class Terminal {
     const argv = [
       'codex',
       'resume',
-      this.ledger.state.threadId ?? '',
+      this.recorder.state.threadId ?? '',
       '--remote',
       `unix://${await socketOf(dir)}`,
     ];
     this.release();
     this.watch(await panes.open(MAIN_ROLE, { argv, cwd: session.cwd, env }));
-    this.ledger.note({ terminal: 'starting' });
+    this.recorder.note({ terminal: 'starting' });
   }
 
   watch(pane: Pane): void {
@@ -61,8 +61,8 @@ export class Terminal {
 
   /** Notes that the dialog on the screen got keys through Hero, so that it does not close as answered at the terminal. */
   keysPressed(): void {
-    const dialog = this.ledger.state.requests.find(({ source }) => source === 'screen');
-    if (dialog) this.ledger.update(({ state }) => remember(state.answered, dialog.id, RECENT_IDS));
+    const dialog = this.recorder.state.requests.find(({ source }) => source === 'screen');
+    if (dialog) this.recorder.update(({ state }) => remember(state.answered, dialog.id, RECENT_IDS));
   }
 
   /**
@@ -70,20 +70,20 @@ export class Terminal {
    * on it, so its screen counts only while `awaited`, when the server waits on something that only it can answer.
    */
   async look(awaited: boolean): Promise<void> {
-    const starting = this.ledger.state.terminal === 'starting';
+    const starting = this.recorder.state.terminal === 'starting';
     const screen = starting || awaited ? ((await this.exit?.pane.screen()) ?? '') : '';
     const hasComposer = COMPOSER.test(screen);
-    const isAsking = this.ledger.state.requests.some(({ source }) => source === 'server');
+    const isAsking = this.recorder.state.requests.some(({ source }) => source === 'server');
     const isUp = starting && (isAsking || (hasComposer && !LOADING.test(screen)));
     const isStuck = performance.now() - this.since > PATIENCE_MS;
     const asks = awaited || (!hasComposer && CHOICE.test(screen));
     const blocks = awaited || (starting && !isUp && (isStuck || asks));
 
-    const shown = this.ledger.state.requests.find(({ source }) => source === 'screen');
+    const shown = this.recorder.state.requests.find(({ source }) => source === 'screen');
     const wanted = blocks ? sha256(essenceOf(screen)) : undefined;
     if (shown?.screen === wanted && !isUp) return;
 
-    this.ledger.update((change) => {
+    this.recorder.update((change) => {
       const { state, emit } = change;
       if (isUp) state.terminal = 'up';
       const how = shown?.withdrawn ? 'withdrawn' : 'terminal';

@@ -112,7 +112,7 @@ export class Threads {
     return { busy: status.type === 'active', proven: reason.includes('no active turn') };
   }
 
-  /** The turns that have not been told to their end, oldest first. */
+  /** The turns that have not been reported to their end, oldest first. */
   unreadTurns(state: Readonly<State>): Promise<Turn[]> {
     return this.withTrueEnd(state.threadId ?? '', () => this.turnsAfter(state));
   }

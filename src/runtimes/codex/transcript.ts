@@ -2,35 +2,35 @@ import stripAnsi from 'strip-ansi';
 import { z } from 'zod';
 import { remember } from '../kit/checkpoint.js';
 import { type RuntimeContext, type TurnOutcome, warning } from '../kit/runtime.js';
-import { type Change, closeRequests, type Ledger, NO_TURN, type State } from './checkpoint.js';
+import { type Change, type CodexRecorder, closeRequests, NO_TURN, type State } from './checkpoint.js';
 import { CLIENT_PREFIX, markDelivered, settleUnread } from './outbox.js';
 import { type Item, seemsCutOff, type Turn, type TurnError, textOf } from './protocol.js';
 import { stepOf, unwrapCommand } from './steps.js';
 
-/** How many of a turn's item ids the checkpoint keeps. All before them count as told. */
+/** How many of a turn's item ids the checkpoint keeps. All before them count as reported. */
 const TOLD_ITEMS = 200;
 
 type OpenTurn = NonNullable<State['turn']>;
 
-/** Tells a thread's turns. Live events and history both come through here, and overlap without harm. */
+/** Reports a thread's turns. Live events and history both come through here, and overlap without harm. */
 export class Transcript {
-  /** Turns told to their end from history, whose live events may still be on their way. */
+  /** Turns reported to their end from history, whose live events may still be on their way. */
   private readonly replayed = new Set<string>();
   private unfinished: { messageId: string; text: string } | undefined;
-  private retryToldIn: string | undefined;
+  private retryReportedIn: string | undefined;
   /** The turn that Hero has asked Codex to interrupt. */
   interrupting: string | undefined;
 
   constructor(
     private readonly context: Pick<RuntimeContext, 'draft' | 'session'>,
-    private readonly ledger: Ledger,
+    private readonly recorder: CodexRecorder,
   ) {}
 
-  /** Tells what is new in a turn from history. */
+  /** Reports what is new in a turn from history. */
   replay(turn: Turn): void {
     const [first] = turn.items;
     this.turnStarted(turn.id, (first?.type === 'userMessage' && first.clientId) || undefined);
-    for (const item of this.untold(turn)) {
+    for (const item of this.notEmitted(turn)) {
       if (item.status === 'inProgress') this.itemStarted(turn.id, item);
       else this.itemCompleted(turn.id, item);
     }
@@ -42,8 +42,8 @@ export class Transcript {
 
   /** For a turn that the session has already given up as lost: what is left of it becomes a turn of its own. */
   replayRest(turn: Turn): void {
-    const rest = this.untold(turn).filter((item) => item.type !== 'userMessage');
-    this.ledger.update((change) => {
+    const rest = this.notEmitted(turn).filter((item) => item.type !== 'userMessage');
+    this.recorder.update((change) => {
       const { state, emit } = change;
       if (!state.turn) return;
       state.turn.running = {};
@@ -59,12 +59,12 @@ export class Transcript {
     if (rest.length > 0) this.replay(turn);
   }
 
-  /** Goes on from the end of the history, for a checkpoint that no longer says what has been told. */
+  /** Goes on from the end of the history, for a checkpoint that no longer says what has been reported. */
   skipTo(turns: Turn[]): void {
     const shown = this.context.session.turnId;
     const last = turns.at(-1);
     const open = last?.status === 'inProgress' || last?.id === shown ? last : undefined;
-    this.ledger.update(({ state, emit }) => {
+    this.recorder.update(({ state, emit }) => {
       if (shown && shown !== open?.id) emit({ kind: 'turn.ended', turnId: shown, outcome: 'lost' });
       state.lastTurnId = turns.at(open ? -2 : -1)?.id ?? NO_TURN;
       if (!open) return;
@@ -76,11 +76,11 @@ export class Transcript {
 
   /** `firstClientId` is that of the message with which the history shows the turn to begin. */
   turnStarted(id: string, firstClientId?: string): void {
-    const { turn, lastTurnId } = this.ledger.state;
+    const { turn, lastTurnId } = this.recorder.state;
     if (turn?.id === id || lastTurnId === id || this.replayed.has(id)) return;
     if (turn) this.turnEnded({ id: turn.id, status: 'interrupted', items: [] });
 
-    this.ledger.update((change) => {
+    this.recorder.update((change) => {
       const { state, emit } = change;
       // Replies are held while a plan is open, so only one that was left over, or the terminal, can begin a turn.
       const how = state.outbox.length > 0 ? 'withdrawn' : 'terminal';
@@ -88,13 +88,13 @@ export class Transcript {
       const opener = state.outbox.find(({ taken }) => taken?.turnId === id && taken.first);
       const openedBy = firstClientId ?? opener?.clientId;
       state.turn = { id, emittedAs: id, emitted: [], running: {}, openedBy };
-      tellRead(change, openedBy);
+      emitRead(change, openedBy);
       emit({ kind: 'turn.started', turnId: id });
     });
   }
 
   itemStarted(turnId: string, item: Item): void {
-    const open = this.ledger.state.turn;
+    const open = this.recorder.state.turn;
     if (open?.id !== turnId || open.emitted.includes(item.id) || item.id in open.running) return;
     if (item.type === 'agentMessage') {
       this.keepDraft();
@@ -104,7 +104,7 @@ export class Transcript {
     const step = stepOf(item, this.context.session.cwd);
     if (!step) return;
     this.inTurn((turn, change) => {
-      tellTypedCommand(change, item);
+      emitTypedCommand(change, item);
       turn.running[item.id] = step.title;
       change.emit({
         kind: 'step',
@@ -118,29 +118,29 @@ export class Transcript {
 
   /** A message whose start was missed shows no draft, since its first words are gone. */
   delta(itemId: string, text: string): void {
-    const { turn } = this.ledger.state;
+    const { turn } = this.recorder.state;
     if (!turn || this.unfinished?.messageId !== itemId) return;
     this.unfinished.text += text;
     // A draft must not overtake what comes before it.
-    if (this.ledger.hasBacklog) return;
+    if (this.recorder.hasBacklog) return;
     this.context.draft({ type: 'message', turnId: turn.emittedAs, ...this.unfinished });
   }
 
   itemCompleted(turnId: string, item: Item): void {
-    const open = this.ledger.state.turn;
+    const open = this.recorder.state.turn;
     if (open?.id !== turnId || open.emitted.includes(item.id)) return;
 
     this.inTurn((turn, change) => {
       remember(turn.emitted, item.id, TOLD_ITEMS);
-      if (item.type === 'userMessage') tellPrompt(change, turn, item);
-      if (item.type === 'agentMessage') tellMessage(change, turn, item.id, item.text);
-      if (item.type === 'exitedReviewMode') tellMessage(change, turn, item.id, item.review);
+      if (item.type === 'userMessage') emitPrompt(change, turn, item);
+      if (item.type === 'agentMessage') emitMessage(change, turn, item.id, item.text);
+      if (item.type === 'exitedReviewMode') emitMessage(change, turn, item.id, item.review);
       if (item.type === 'plan') turn.plan = item.text;
       if (item.type === 'contextCompaction') turn.compacted = true;
 
       const step = stepOf(item, this.context.session.cwd);
       if (!step) return;
-      if (!(item.id in turn.running)) tellTypedCommand(change, item);
+      if (!(item.id in turn.running)) emitTypedCommand(change, item);
       delete turn.running[item.id];
       const status = (item.status ?? 'completed') === 'completed' ? 'done' : 'failed';
       change.emit({ kind: 'step', turnId: turn.emittedAs, stepId: item.id, status, ...step });
@@ -150,14 +150,14 @@ export class Transcript {
 
   /** Codex may retry for minutes, which would look like a hang. */
   retrying(turnId: string, error: TurnError): void {
-    if (this.retryToldIn === turnId) return;
+    if (this.retryReportedIn === turnId) return;
     const text = `Codex has trouble reaching its model and is trying again (${error.message}). \`!interrupt\` gives up.`;
-    this.ledger.emit(warning(text));
-    this.retryToldIn = turnId;
+    this.recorder.emit(warning(text));
+    this.retryReportedIn = turnId;
   }
 
   turnEnded(ended: Turn, outcome: TurnOutcome = outcomeOf(ended)): void {
-    if (this.ledger.state.turn?.id !== ended.id) return;
+    if (this.recorder.state.turn?.id !== ended.id) return;
     this.keepDraft();
 
     this.inTurn((turn, change) => {
@@ -184,11 +184,11 @@ export class Transcript {
     });
   }
 
-  /** Tells the words of a message that Codex will never finish. */
+  /** Reports the words of a message that Codex will never finish. */
   private keepDraft(): void {
     const draft = this.unfinished;
     if (!draft) return;
-    this.inTurn((turn, change) => tellMessage(change, turn, draft.messageId, draft.text));
+    this.inTurn((turn, change) => emitMessage(change, turn, draft.messageId, draft.text));
     this.dropDraft();
   }
 
@@ -197,15 +197,15 @@ export class Transcript {
     this.unfinished = undefined;
   }
 
-  private untold({ id, items }: Turn): Item[] {
-    const { turn } = this.ledger.state;
+  private notEmitted({ id, items }: Turn): Item[] {
+    const { turn } = this.recorder.state;
     const emitted = new Set(turn?.id === id ? turn.emitted : []);
     const from = emitted.size < TOLD_ITEMS ? 0 : items.findIndex((item) => emitted.has(item.id));
     return items.filter((item, at) => !emitted.has(item.id) && (at >= from || turn?.running[item.id]));
   }
 
   private inTurn(edit: (turn: OpenTurn, change: Change) => void): void {
-    this.ledger.update((change) => change.state.turn && edit(change.state.turn, change));
+    this.recorder.update((change) => change.state.turn && edit(change.state.turn, change));
   }
 }
 
@@ -223,18 +223,18 @@ function forgetTurn(change: Change, id: string, outcome: TurnOutcome): void {
   settleUnread(change, { id, outcome, isEmpty });
 }
 
-function tellMessage({ emit }: Change, turn: OpenTurn, messageId: string, markdown: string): void {
+function emitMessage({ emit }: Change, turn: OpenTurn, messageId: string, markdown: string): void {
   if (markdown.trim()) emit({ kind: 'message', turnId: turn.emittedAs, messageId, markdown });
 }
 
-function tellPrompt(
+function emitPrompt(
   change: Change,
   turn: OpenTurn,
   { clientId, content }: Extract<Item, { type: 'userMessage' }>,
 ): void {
   if (isOwn(clientId)) markDelivered(change.state, clientId);
   else change.emit({ kind: 'prompt.typed', text: textOf(content) });
-  if (clientId !== turn.openedBy) tellRead(change, clientId);
+  if (clientId !== turn.openedBy) emitRead(change, clientId);
 }
 
 function isOwn(clientId: string | null | undefined): clientId is string {
@@ -242,12 +242,12 @@ function isOwn(clientId: string | null | undefined): clientId is string {
 }
 
 /** Hero's other messages, such as the reason for a denial, are not inputs. */
-function tellRead({ emit }: Change, clientId: string | null | undefined): void {
+function emitRead({ emit }: Change, clientId: string | null | undefined): void {
   const id = isOwn(clientId) ? clientId.slice(CLIENT_PREFIX.length) : '';
   if (/^\d+$/.test(id)) emit({ kind: 'input.read', id: Number(id) });
 }
 
-function tellTypedCommand({ emit }: Change, item: Item): void {
+function emitTypedCommand({ emit }: Change, item: Item): void {
   if (item.type === 'commandExecution' && item.source === 'userShell')
     emit({ kind: 'prompt.typed', text: `!${unwrapCommand(item.command)}` });
 }

@@ -10,17 +10,17 @@ import type { BridgeOffer } from './bridge-offer.js';
 
 export type RuntimeEvent =
   | SpeechEvent
-  /** Telling an open or closed request again does nothing. Neither does closing one twice. */
+  /** Idempotent: a repeated `request.opened` or `request.closed` is ignored. */
   | EventOf<'request.opened' | 'request.closed' | 'session.changed'>
   /**
    * The program has begun to work on an input: just before the `turn.started` of a turn that it opens, or at the
    * point where a running turn takes it in. Idempotent.
    */
   | { kind: 'input.read'; id: number }
-  /** The program can take its first input. Told after a launch, and again after an adoption. */
+  /** The program can take its first input. Reported after a launch, and again after an adoption. */
   | { kind: 'ready' }
   /**
-   * The program is gone, and all that it said has been told. `crashed` is false when someone quit it, or it
+   * The program is gone, and all that it said has been reported. `crashed` is false when someone quit it, or it
    * refused to start; `detail` then holds its last words, if they explain that. `reason` is set when the runtime ended it.
    */
   | { kind: 'exited'; code: number; crashed: boolean; detail?: string; reason?: string };
@@ -92,9 +92,9 @@ export interface Driver {
   detach(): Promise<void>;
   /** Tries each channel to the program. Resolves within seconds, with a sentence for each that is broken. */
   checkChannels?(): Promise<string[]>;
-  /** Tells the driver that someone pressed keys in the pane, which may have changed a dialog. */
+  /** Reports the driver that someone pressed keys in the pane, which may have changed a dialog. */
   keysPressed?(): void;
-  /** Tells the driver that the spool has a gap, in which a turn may have ended. */
+  /** Reports the driver that the spool has a gap, in which a turn may have ended. */
   captureRestarted?(): Promise<void>;
   /**
    * Gives the answer to an open request; `gone` if it was settled otherwise. It may be called again for the
@@ -125,16 +125,16 @@ export interface Runtime {
   check(env: Record<string, string>): Promise<Finding>;
   /**
    * Starts the program in fresh panes, going on with the checkpoint's conversation if there is one. What the
-   * last launch left unread is told first, apart from its exit.
+   * last launch left unread is reported first, apart from its exit.
    */
   launch(context: RuntimeContext): Promise<Driver>;
   /** Picks up panes that an earlier daemon started, from the checkpoint on. Throws if they are unusable. */
   adopt(context: RuntimeContext): Promise<Driver>;
-  /** Reports what is still untold of a program that Hero has ended in mid-turn. It has no driver by then. */
+  /** Reports the last output of a program that Hero has ended in mid-turn. It has no driver by then. */
   flushOutput?(context: RuntimeContext): Promise<void>;
 }
 
-/** What one line of a transcript tells. */
+/** What one line of a transcript reports. */
 export type LocalEvent =
   /** `inherited`: a fork copied it from the conversation that it came from. */
   | { type: 'prompt'; text: string; cwd: string; branch?: string; inherited?: boolean }

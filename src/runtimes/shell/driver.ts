@@ -41,14 +41,14 @@ export class ShellDriver implements Driver {
   /** Whether a reply has been typed at the prompt, and has not started yet. */
   private submitted = false;
   private interruptAtStart = false;
-  private exitTold = false;
+  private exitEmitted = false;
   private detached = false;
 
   constructor(
     private readonly context: RuntimeContext,
     private readonly pane: Pane,
     checkpoint: Checkpoint,
-    /** Told with the first report. */
+    /** Sent with the first report. */
     events: RuntimeEvent[] = [],
   ) {
     this.recorder = new SpoolRecorder(context, checkpoint, () => this.changed());
@@ -148,9 +148,9 @@ export class ShellDriver implements Driver {
   private async read(): Promise<void> {
     const exitCode = this.exit.code;
     await this.follower.catchUp();
-    if (exitCode === undefined || this.exitTold) return;
+    if (exitCode === undefined || this.exitEmitted) return;
 
-    this.exitTold = true;
+    this.exitEmitted = true;
     this.tracker.exited(exitCode);
     this.changes.notify();
     this.follower.store();
@@ -246,8 +246,8 @@ export class ShellDriver implements Driver {
 
   private async startOf(input: Input): Promise<boolean> {
     const hasStarted = () => this.state.lastReply === input.id;
-    await this.changes.wait(() => hasStarted() || this.exitTold || this.detached, START_DEADLINE_MS);
-    if (hasStarted() || this.exitTold) return hasStarted();
+    await this.changes.wait(() => hasStarted() || this.exitEmitted || this.detached, START_DEADLINE_MS);
+    if (hasStarted() || this.exitEmitted) return hasStarted();
     this.assertAttached();
     await this.read();
     return hasStarted();

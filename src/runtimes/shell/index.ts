@@ -46,7 +46,7 @@ export const shellRuntime: Runtime = {
     const checkpoint = checkpointOf(context);
     if (!checkpoint?.state.turn) return;
     checkpoint.state.turn.interrupted = true;
-    await tellUnread(context, checkpoint);
+    await emitUnread(context, checkpoint);
   },
 };
 
@@ -55,7 +55,7 @@ async function launch(context: RuntimeContext): Promise<ShellDriver> {
   if (!shell) throw new HeroError('missing_program', `${NO_SHELL} ${NO_SHELL_FIX}`);
 
   const earlier = checkpointOf(context);
-  const earlierState = earlier && (await tellUnread(context, earlier));
+  const earlierState = earlier && (await emitUnread(context, earlier));
   const checkpoint = freshCheckpoint(await spoolEnd(context.panes.spoolDir), earlierState);
   const events: RuntimeEvent[] = [];
   if (!earlier && context.checkpoint !== undefined) {
@@ -92,7 +92,7 @@ async function salvagedCheckpoint(context: RuntimeContext): Promise<Checkpoint |
 }
 
 /** Reports what the last launch left in the spool, and returns the state in which it ended. */
-async function tellUnread(context: RuntimeContext, checkpoint: Checkpoint): Promise<ShellState> {
+async function emitUnread(context: RuntimeContext, checkpoint: Checkpoint): Promise<ShellState> {
   const { state } = checkpoint;
   if (state.phase === 'starting') return state;
 

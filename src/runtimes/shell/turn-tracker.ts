@@ -31,7 +31,7 @@ export class TurnTracker {
 
   /** Built on first use, since after a restart most shells have nothing to say. */
   get terminal(): LineTerminal {
-    this.built ??= new LineTerminal((line) => this.tell([line]), this.firstSnapshot);
+    this.built ??= new LineTerminal((line) => this.emitLines([line]), this.firstSnapshot);
     return this.built;
   }
 
@@ -57,18 +57,18 @@ export class TurnTracker {
     this.state.phase = 'running';
   }
 
-  /** Tells what background jobs have printed. Returns whether a line had to be left for later. */
+  /** Reports what background jobs have printed. Returns whether a line had to be left for later. */
   settle(quietMs: number): boolean {
     if (this.state.turn || this.state.phase === 'starting' || this.state.phase === 'drawing') return false;
     const mayBeEcho = quietMs < ECHO_MS;
-    this.tell(this.terminal.takeFinished(mayBeEcho ? 1 : 0));
+    this.emitLines(this.terminal.takeFinished(mayBeEcho ? 1 : 0));
     return mayBeEcho && this.terminal.view().text !== '';
   }
 
   /** Notes text that is about to be typed into a program. What the program has said so far goes before it. */
   feeding(inputId: number, text: string): void {
     const { state } = this;
-    this.tell(this.terminal.takeFinished());
+    this.emitLines(this.terminal.takeFinished());
     const lines = text.split('\n').map((line) => ({ digest: digest(line), inputId }));
     state.lastFed = { inputId, launch: state.launch, turnId: state.turn?.id };
     state.fedLines = [...state.fedLines, ...lines].slice(-FED_LINES_KEPT);
@@ -87,10 +87,10 @@ export class TurnTracker {
     if (this.state.lastFed) this.state.lastFed.turnId = undefined;
   }
 
-  /** Tells all that is still on the screen, apart from a line that someone is typing. */
+  /** Reports all that is still on the screen, apart from a line that someone is typing. */
   flush(): void {
     if (this.state.phase === 'prompt' || this.state.phase === 'more') this.takeAllButOpenLine();
-    else this.tell(this.terminal.takeAll());
+    else this.emitLines(this.terminal.takeAll());
   }
 
   exited(code: number): void {
@@ -139,7 +139,7 @@ export class TurnTracker {
 
       case 'more':
         if (state.phase !== 'prompt' && state.phase !== 'more') break;
-        this.tell(terminal.takeAll().slice(0, -1));
+        this.emitLines(terminal.takeAll().slice(0, -1));
         if (state.phase === 'prompt' && state.fedLines.length > 0) {
           this.batch.add(warning(UNFINISHED_COMMAND));
         }
@@ -147,7 +147,7 @@ export class TurnTracker {
         break;
 
       case 'entered':
-        this.tell(withoutEcho(terminal.takeAll(), runLine(mark.inputId)));
+        this.emitLines(withoutEcho(terminal.takeAll(), runLine(mark.inputId)));
         state.phase = 'drawing';
         break;
 
@@ -162,7 +162,7 @@ export class TurnTracker {
       case 'typed':
         // bash marks each of several commands that were entered together.
         if (state.turn) break;
-        this.tell(withoutEcho(terminal.takeAll(), mark.command));
+        this.emitLines(withoutEcho(terminal.takeAll(), mark.command));
         this.attribute(mark.command);
         this.startTurn();
         break;
@@ -184,7 +184,7 @@ export class TurnTracker {
 
     const lines = this.terminal.takeAll();
     const wasAbandoned = state.phase !== 'running' && exitCode === INTERRUPTED;
-    this.tell(wasAbandoned ? lines.slice(0, -1) : lines);
+    this.emitLines(wasAbandoned ? lines.slice(0, -1) : lines);
 
     if (state.turn) {
       const outcome = state.turn.interrupted || exitCode === INTERRUPTED ? 'interrupted' : 'done';
@@ -206,11 +206,11 @@ export class TurnTracker {
   }
 
   private takeAllButOpenLine(): void {
-    this.tell(this.terminal.takeFinished());
+    this.emitLines(this.terminal.takeFinished());
     this.terminal.takeAll();
   }
 
-  private tell(lines: string[]): void {
+  private emitLines(lines: string[]): void {
     const { phase, turn } = this.state;
     if (phase === 'starting' || phase === 'drawing') return;
 

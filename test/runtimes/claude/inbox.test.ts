@@ -3,7 +3,7 @@ import { appendFileSync, mkdirSync, readdirSync, symlinkSync, writeFileSync } fr
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { expect, test } from 'vitest';
-import { Ledger } from '../../../src/runtimes/claude/recorder.js';
+import { ClaudeRecorder } from '../../../src/runtimes/claude/recorder.js';
 import { scratch } from '../../support/scratch.js';
 
 const prompt = (text) => JSON.stringify({ hook_event_name: 'UserPromptSubmit', prompt: text });
@@ -17,8 +17,8 @@ function setUp(checkpoint = undefined) {
     store.events.push(...events);
     store.bytes += JSON.stringify(checkpoint).length;
   };
-  const ledger = new Ledger({ dir, session: { cwd }, checkpoint, report, draft() {} });
-  const { inbox, order } = ledger.paths;
+  const recorder = new ClaudeRecorder({ dir, session: { cwd }, checkpoint, report, draft() {} });
+  const { inbox, order } = recorder.paths;
   for (const folder of [inbox, cwd]) mkdirSync(folder, { recursive: true });
 
   const list = (name) => appendFileSync(order, `${name} 2 1\n`);
@@ -27,11 +27,11 @@ function setUp(checkpoint = undefined) {
     list(name);
   };
   const typed = () => store.events.filter(({ kind }) => kind === 'prompt.typed').map(({ text }) => text);
-  return { dir, cwd, store, ledger, inbox, list, drop, typed };
+  return { dir, cwd, store, recorder, inbox, list, drop, typed };
 }
 
 test('entries that are not hook payloads are passed over', async () => {
-  const { dir, ledger, inbox, list, drop, typed } = setUp();
+  const { dir, recorder, inbox, list, drop, typed } = setUp();
   writeFileSync(join(dir, 'outside'), prompt('outside'));
   symlinkSync(join(dir, 'outside'), join(inbox, 'link'));
   await promisify(execFile)('mkfifo', [join(inbox, 'pipe')]);
@@ -42,7 +42,7 @@ test('entries that are not hook payloads are passed over', async () => {
   drop('unknown', '{"hook_event_name":"SomethingNew"}');
   drop('huge', prompt('x'.repeat(17 * 1024 * 1024)));
   drop('good', prompt('good'));
-  await ledger.readHooks();
+  await recorder.readHooks();
 
   expect(typed()).toEqual(['good']);
   expect(readdirSync(inbox).sort()).toEqual(['folder', 'order.log']);
@@ -50,46 +50,46 @@ test('entries that are not hook payloads are passed over', async () => {
 });
 
 test('a line that a full disk cut short does not swallow the next hook', async () => {
-  const { ledger, drop, typed } = setUp();
+  const { recorder, drop, typed } = setUp();
   for (const [at, torn] of ['AAAAA', 'AAAAAAAAAA 12', 'AAAAAAAAAA 12 34'].entries()) {
-    appendFileSync(ledger.paths.order, torn);
+    appendFileSync(recorder.paths.order, torn);
     drop(`BBBBBBBBB${at}`, prompt(`after ${at}`));
   }
-  await ledger.readHooks();
+  await recorder.readHooks();
   expect(typed()).toEqual(['after 0', 'after 1', 'after 2']);
 });
 
 test('a hook that could not be stored is read again', async () => {
-  const { store, ledger, drop, typed } = setUp();
+  const { store, recorder, drop, typed } = setUp();
   drop('one', prompt('one'));
   store.full = true;
-  await expect(ledger.readHooks()).rejects.toThrow('full');
+  await expect(recorder.readHooks()).rejects.toThrow('full');
 
   store.full = false;
-  await ledger.readHooks();
-  await ledger.readHooks();
+  await recorder.readHooks();
+  await recorder.readHooks();
   expect(typed()).toEqual(['one']);
 });
 
 test("a diff never shows a file outside the session's folder", async () => {
-  const { dir, cwd, store, ledger, drop } = setUp();
+  const { dir, cwd, store, recorder, drop } = setUp();
   writeFileSync(join(dir, 'private'), 'not for the thread');
   symlinkSync(join(dir, 'private'), join(cwd, 'link'));
   const tool_input = { file_path: join(cwd, 'link'), content: 'new' };
   drop('ask', JSON.stringify({ hook_event_name: 'PermissionRequest', tool_name: 'Write', tool_input }));
-  await ledger.readHooks();
+  await recorder.readHooks();
 
   expect(store.events[0].request.detail).toContain('+new');
   expect(JSON.stringify(store.events)).not.toContain('not for the thread');
 });
 
 test('what is stored for a long answer does not grow with its pieces', async () => {
-  const { store, ledger, inbox, drop } = setUp();
+  const { store, recorder, inbox, drop } = setUp();
   const lines = Array.from({ length: 100 }, (_, index) => `line ${index} ${'x'.repeat(100)}\n`);
   for (const [index, delta] of lines.entries()) {
     const piece = { message_id: 'm', index, final: index === lines.length - 1, delta };
     drop(`piece${index}`, JSON.stringify({ hook_event_name: 'MessageDisplay', ...piece }));
-    await ledger.readHooks();
+    await recorder.readHooks();
   }
 
   expect(store.events.at(-1).markdown).toBe(lines.join('').trimEnd());
@@ -99,7 +99,7 @@ test('what is stored for a long answer does not grow with its pieces', async () 
 
 test('a checkpoint that holds its text unencrypted is read', async () => {
   const unfinished = [{ id: 'm', pieces: [{ index: 0, text: 'old [redacted]\n' }] }];
-  const { store, ledger, drop } = setUp({ cursor: 0, turn: { id: 't', startedAt: 1, unfinished } });
+  const { store, recorder, drop } = setUp({ cursor: 0, turn: { id: 't', startedAt: 1, unfinished } });
   drop(
     'last',
     JSON.stringify({
@@ -110,7 +110,7 @@ test('a checkpoint that holds its text unencrypted is read', async () => {
       delta: 'new',
     }),
   );
-  await ledger.readHooks();
+  await recorder.readHooks();
   expect(store.events).toEqual([
     { kind: 'message', turnId: 't', messageId: 'm', markdown: 'old [redacted]\nnew' },
   ]);

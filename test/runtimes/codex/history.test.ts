@@ -1,6 +1,6 @@
 // Moments that the real server passes through in milliseconds, held still. The answers are those of Codex 0.177.3.
 import { expect, test } from 'vitest';
-import { emptyState, Ledger } from '../../../src/runtimes/codex/checkpoint.js';
+import { CodexRecorder, emptyState } from '../../../src/runtimes/codex/checkpoint.js';
 import { Refusal } from '../../../src/runtimes/codex/connection.js';
 import { Conversation } from '../../../src/runtimes/codex/conversation.js';
 
@@ -37,7 +37,7 @@ async function join(message, steerRefusal, ...listings) {
   const connection = { inbox: [], isOpen: true, call: async (method, params) => answers[method](params) };
   const context = { dir: '', session: {}, report: (told) => events.push(...told), draft() {} };
   const state = { ...emptyState(), threadId: thread.id, terminal: 'up', model: 'm', outbox: [message] };
-  const conversation = new Conversation(connection, context, new Ledger(context, state, new Set()));
+  const conversation = new Conversation(connection, context, new CodexRecorder(context, state, new Set()));
   await conversation.join();
   return { sent, conversation, told: events.map(({ kind, outcome, text }) => outcome ?? text ?? kind) };
 }

@@ -2,7 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { createRedactor } from '../../../src/policy/redaction.js';
-import { emptyState, Ledger } from '../../../src/runtimes/codex/checkpoint.js';
+import { CodexRecorder, emptyState } from '../../../src/runtimes/codex/checkpoint.js';
 import { Conversation } from '../../../src/runtimes/codex/conversation.js';
 import { askOf } from '../../../src/runtimes/codex/request-cards.js';
 import { stepOf, unwrapCommand } from '../../../src/runtimes/codex/steps.js';
@@ -19,13 +19,13 @@ const { threadId, turn } = recorded.find(({ method }) => method === 'turn/starte
 function listen() {
   const events = [];
   const context = { dir: '', session, repo: {}, report: (told) => events.push(...told), draft() {} };
-  const ledger = new Ledger(context, { ...emptyState(), threadId, launch: 'first' }, new Set());
-  return { events, context, ledger };
+  const recorder = new CodexRecorder(context, { ...emptyState(), threadId, launch: 'first' }, new Set());
+  return { events, context, recorder };
 }
 
 async function replay(inbox) {
-  const { events, context, ledger } = listen();
-  await new Conversation({ inbox: [...inbox], isOpen: false }, context, ledger).read();
+  const { events, context, recorder } = listen();
+  await new Conversation({ inbox: [...inbox], isOpen: false }, context, recorder).read();
   return events;
 }
 
@@ -72,10 +72,10 @@ test('an unknown request, and an edit whose diff is unknown, get no buttons', ()
 });
 
 test('the history of a very long turn repeats none of what was told', () => {
-  const { events, context, ledger } = listen();
+  const { events, context, recorder } = listen();
   const items = Array.from({ length: 500 }, (_, n) => ({ type: 'agentMessage', id: `m${n}`, text: `${n}` }));
-  new Transcript(context, ledger).replay({ id: 't', status: 'inProgress', items: items.slice(0, 450) });
-  new Transcript(context, ledger).replay({ id: 't', status: 'completed', items });
+  new Transcript(context, recorder).replay({ id: 't', status: 'inProgress', items: items.slice(0, 450) });
+  new Transcript(context, recorder).replay({ id: 't', status: 'completed', items });
 
   expect(events.flatMap(({ markdown }) => markdown ?? [])).toEqual(items.map(({ text }) => text));
 });

@@ -3,7 +3,7 @@ import { api, connection, openSocket } from './api.js';
 
 const RECONNECT_MS = 1000;
 
-/** Told of each update, and with nothing after a gap in which anything may have changed. */
+/** Called with each update, and with nothing after a gap in which anything may have changed. */
 const listeners = new Set<(update?: Update) => void>();
 
 export async function stayConnected(): Promise<void> {

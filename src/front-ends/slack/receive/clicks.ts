@@ -18,7 +18,7 @@ const clickSchema = z.object({
   message: z.object({ ts: z.string(), thread_ts: z.string().optional() }).optional(),
 });
 
-/** Buttons. The thread shows what a click did; only a failure or a reply is told to whoever clicked. */
+/** Buttons. The thread shows what a click did; only a failure or a reply is sent to whoever clicked. */
 export class Clicks {
   constructor(
     private readonly context: SlackContext,

@@ -58,7 +58,7 @@ export class FullDisk {
       session &&
       commandLineIn(typedText(message, { inputKind: session.inputKind, botUserId: botUser.known }));
     if (!session || !line || !about.fullDiskVerbs.includes(firstWord(line)[0].toLowerCase())) {
-      if (!this.waiting.has(traceId)) privately.tellSparingly(message, REPLY_WAITS);
+      if (!this.waiting.has(traceId)) privately.sendThrottled(message, REPLY_WAITS);
       this.waiting.add(traceId);
       return;
     }
@@ -94,7 +94,7 @@ export class FullDisk {
       const { code, message: why } = explained(error, this.options);
       if (code === 'storage') this.commands.delete(caller.traceId);
       if (code === 'storage' || code === 'not_allowed')
-        return privately.tellSparingly(message, code === 'storage' ? REPLY_WAITS : why);
+        return privately.sendThrottled(message, code === 'storage' ? REPLY_WAITS : why);
       reply = { text: `⚠️ ${why}` };
     }
     // A daemon that starts later must not press keys again. Showing the screen again does no harm.

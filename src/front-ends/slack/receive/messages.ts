@@ -60,7 +60,7 @@ export class Intake {
       else this.take(message, 'message');
     } catch (error) {
       const failure = explained(error, this.options);
-      if (!db.disk.isFull) this.options.privately.tellSparingly(message, failure.message);
+      if (!db.disk.isFull) this.options.privately.sendThrottled(message, failure.message);
       onMissed(message);
       throw failure;
     } finally {
@@ -156,7 +156,7 @@ export class Intake {
       audit(this.options, purpose.session.id, event, callerOf(message, this.options));
       return true;
     });
-    if (first) void privately.tell(message, EDIT_NOT_RUN);
+    if (first) void privately.send(message, EDIT_NOT_RUN);
   }
 }
 
@@ -270,14 +270,14 @@ export class MessageHandler {
   private async say(message: InboxMessage, session: SlackSession): Promise<Notice[]> {
     const { engine, settings, privately, botUser } = this.options;
     if (message.edited) {
-      void privately.tell(message, EDIT_NOT_RUN);
+      void privately.send(message, EDIT_NOT_RUN);
       return [];
     }
 
     const botUserId = message.text.trimStart().startsWith('<@') ? await botUser.id() : undefined;
     const text = typedText(message, { inputKind: session.inputKind, botUserId });
     if (text.trim() === '' && message.files.length === 0) {
-      privately.tellSparingly(message, NOTHING_TO_SEND);
+      privately.sendThrottled(message, NOTHING_TO_SEND);
       return [];
     }
 
@@ -300,7 +300,7 @@ export class MessageHandler {
       // Not an `error`, which would call the owner: whoever just typed this is looking.
       if (failure.code !== 'not_allowed')
         return [{ kind: 'notice', level: 'warning', text: failure.message }];
-      privately.tellSparingly(message, failure.message);
+      privately.sendThrottled(message, failure.message);
       return [];
     }
   }

@@ -39,7 +39,7 @@ export class Openings {
     const { inbox, botUser, privately, readBack } = this.options;
     const text = typedText(message, { inputKind: 'prose', botUserId: await botUser.id() });
     const line = /^\s*help\s*$/i.test(text) ? 'help' : commandLineIn(text);
-    if (message.edited) void privately.tell(message, EDIT_NOT_RUN);
+    if (message.edited) void privately.send(message, EDIT_NOT_RUN);
     else if (line) await this.attempt(message, () => this.command(message, line));
     else if ((await this.prompt(message, text)) === 'parked') return;
     const session = await sessionStartedIn(traceOf(message), this.options);
@@ -79,7 +79,7 @@ export class Openings {
     const [earlier] = await engine.read('entries', { traceId, kinds: ['command'], limit: 1 });
     if (earlier?.sessionId) {
       const text = `Hero restarted during that command. Check \`${earlier.sessionId}\` to see whether it took effect.`;
-      return void privately.tell(message, text);
+      return void privately.send(message, text);
     }
     try {
       const caller = await this.callerOf(message, /^start(\s|$)/i.test(line));
@@ -133,7 +133,7 @@ export class Openings {
     return runtime?.inputKind === 'commands' ? unwrapCode(text) : text;
   }
 
-  /** A failure is told under the message, where it stays for someone who has put the phone away. */
+  /** A failure is posted under the message, where it stays for someone who has put the phone away. */
   private async attempt(message: InboxMessage, work: () => Promise<unknown>): Promise<void> {
     const { tables, inbox, privately, posts, signal } = this.options;
     // Whatever came before this message in its thread is no input for a session that it starts.
@@ -144,7 +144,7 @@ export class Openings {
     } catch (error) {
       const failure = explained(error, this.options);
       if (failure.code === 'storage' || signal.aborted) throw failure;
-      if (failure.code === 'not_allowed') privately.tellSparingly(message, failure.message);
+      if (failure.code === 'not_allowed') privately.sendThrottled(message, failure.message);
       else await posts.post(message, renderNotice({ text: `⚠️ ${failure.message}` }));
     }
   }

@@ -21,11 +21,11 @@ export interface Recipient {
 /** Answers that only one person sees. They are sent once, and a failure is audited rather than thrown. */
 export class PrivateReplies {
   /** When each person was last told something in each thread, oldest first. */
-  private readonly toldAt = new Map<string, number>();
+  private readonly sentAt = new Map<string, number>();
 
   constructor(private readonly context: SlackContext) {}
 
-  tell(about: InboxMessage, text: string): Promise<boolean> {
+  send(about: InboxMessage, text: string): Promise<boolean> {
     return this.show(about, renderNotice({ text }));
   }
 
@@ -36,15 +36,15 @@ export class PrivateReplies {
   }
 
   /** Says the same thing at most once a minute to each person in each thread. */
-  tellSparingly(about: InboxMessage, text: string): void {
-    for (const [key, at] of this.toldAt) {
+  sendThrottled(about: InboxMessage, text: string): void {
+    for (const [key, at] of this.sentAt) {
       if (performance.now() - at < QUIET_MS) break;
-      this.toldAt.delete(key);
+      this.sentAt.delete(key);
     }
     const key = [about.user, about.channel, threadOf(about), text].join();
-    if (this.toldAt.has(key)) return;
-    this.toldAt.set(key, performance.now());
-    void this.tell(about, text);
+    if (this.sentAt.has(key)) return;
+    this.sentAt.set(key, performance.now());
+    void this.send(about, text);
   }
 
   /** False if Slack did not take it. */

@@ -116,7 +116,7 @@ function withoutLines(text: string, lines: string[] = []): { fresh: string; awai
     if (at >= text.length) return { fresh: '', awaited: lines.slice(index) };
     const end = text.indexOf('\n', at) + 1 || text.length;
     const next = text.slice(at, end).trimEnd();
-    // A bare prompt is never told: its line is, with what was typed at it.
+    // A bare prompt is never shown: its line is, with what was typed at it.
     if (next !== line.trimEnd() && next === lines[index + 1]?.trimEnd()) continue;
     if (next !== line.trimEnd()) break;
     at = end;

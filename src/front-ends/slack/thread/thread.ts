@@ -36,7 +36,7 @@ export interface TurnView {
   toldOfProgram?: boolean;
   /** How many messages with a full-screen program's screen were left behind, above a reply. */
   screens?: number;
-  /** Lines of a draft that a reply left behind in the message above it. The journal has yet to tell them. */
+  /** Lines of a draft that a reply left behind in the message above it. The journal has yet to hold them. */
   shownAbove?: string[];
   /** Page counts by message id. */
   streaming: Record<string, number>;

@@ -22,35 +22,35 @@ export interface Plan {
 }
 
 /**
- * Makes a pane's program run inside the walls, on a terminal of its own. `dir` is the session's private folder,
+ * Makes a pane's program run inside the sandbox, on a terminal of its own. `dir` is the session's private folder,
  * and `reads` are the folders in it that the program needs.
  */
 export async function confine(
   spec: PaneSpec,
-  walls: SandboxPolicy,
+  policy: SandboxPolicy,
   dir: string,
-  reads: string[],
+  alsoReadable: string[],
 ): Promise<PaneSpec> {
   // sandbox-runtime leaves placeholder files in the folder that it starts in, if that is writable.
   const emptyFolder = join(dir, 'sandbox');
   await mkdir(emptyFolder, { recursive: true, mode: 0o700 });
 
-  const agentFolders = walls.agentFolders.filter((folder) => !isWithin(spec.cwd, folder));
+  const agentFolders = policy.agentFolders.filter((folder) => !isWithin(spec.cwd, folder));
   const plan: Plan = {
     config: {
       filesystem: {
-        denyRead: [...denyReadOf(walls), ...agentFolders],
-        allowRead: [...walls.readable, ...reads, emptyFolder],
-        allowWrite: walls.writable,
-        denyWrite: walls.frozen,
+        denyRead: [...denyReadOf(policy), ...agentFolders],
+        allowRead: [...policy.readable, ...alsoReadable, emptyFolder],
+        allowWrite: policy.writable,
+        denyWrite: policy.frozen,
       },
       // On Linux a session has a loopback of its own. On macOS this would open the machine's.
-      network: { allowedDomains: walls.domains, deniedDomains: [], allowLocalBinding: false },
+      network: { allowedDomains: policy.domains, deniedDomains: [], allowLocalBinding: false },
       allowPty: true,
     },
-    argv: [...programCommand('host/sandbox/terminal/inside.js'), ...walls.limiter, ...spec.argv],
+    argv: [...programCommand('host/sandbox/terminal/inside.js'), ...policy.limiter, ...spec.argv],
     cwd: spec.cwd,
-    env: walls.env,
+    env: policy.env,
     refusalsFile: refusalsFile(dir),
   };
   return {
@@ -58,7 +58,7 @@ export async function confine(
     cwd: emptyFolder,
     env: {
       ...spec.env,
-      TMPDIR: await prepareSocketFolder(walls.folders),
+      TMPDIR: await prepareSocketFolder(policy.folders),
       HERO_SANDBOX_PLAN: JSON.stringify(plan),
     },
   };
