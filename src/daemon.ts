@@ -1,6 +1,7 @@
 // The only wiring: everything else is handed what it needs.
 
 import { destination, type Logger, pino } from 'pino';
+import type { Engine } from './api/engine.js';
 import { type LoadOptions, loadSettings } from './config/load.js';
 import { prepareHome } from './config/paths.js';
 import { checkRepos } from './config/repos.js';
@@ -40,6 +41,7 @@ interface FrontEnd {
 }
 
 export interface Daemon {
+  engine: Engine;
   log: Logger;
   /** Resolves only if the database turns out to be corrupt. The daemon must not go on then. */
   damage: Promise<HeroError>;
@@ -176,6 +178,7 @@ export async function startDaemon(source: Omit<LoadOptions, 'runtimes'>): Promis
   }
 
   return {
+    engine,
     log,
     damage,
     async stop() {
