@@ -51,6 +51,37 @@ describe.each(AGENTS)('%s asks', (agent) => {
     expect(thread.having('Run a command')).toEqual(thread.having('Allowed for the session by'));
   });
 
+  it('still allows that after a stop and a revival', async () => {
+    const run = { run: 'git commit --allow-empty -m revived' };
+    thread.prompt(run);
+    await thread.click('Allow for session');
+    await thread.finishes();
+    thread.say('!stop');
+    await thread.reaches('closed');
+
+    thread.prompt(run, { say: 'Committed again.' });
+    await thread.finishes('Committed again.');
+    expect(lastResults(hero)).toContain('] revived');
+    expect(thread.having('Allowed for the session by')).toHaveLength(1);
+  });
+
+  it("keeps a turn's work and its approval in the trail of its prompt, not of a reply that was held", async () => {
+    const prompt = thread.prompt({ run: 'touch credited' }, { say: 'Touched it.' });
+    await thread.button('Allow');
+    const held = thread.say('and one more thing');
+    await thread.sees('is held');
+    const trailOf = ({ channel, ts }) => hero.audit('--trail', `slack:${channel}:${ts}`);
+    const kindsIn = (trail) => trail.map(({ kind }) => kind);
+    expect(kindsIn(await trailOf(held))).not.toContain('step');
+
+    await thread.click('Allow');
+    await thread.finishes(/You said: and one more thing|Touched it\./);
+    const trail = await trailOf(prompt);
+    expect(kindsIn(trail)).toEqual(expect.arrayContaining(['step', 'request.opened', 'request.closed']));
+    expect(JSON.stringify(trail.find(({ kind }) => kind === 'request.answered'))).toContain('UOWNER');
+    expect(kindsIn(await trailOf(held)).filter((kind) => /^(step|request\.)/.test(kind))).toEqual([]);
+  });
+
   it('attaches the whole of a long command and of a long diff', async () => {
     const lines = Array.from({ length: 400 }, (_, n) => `this is line ${n}`);
     const command = `touch ${lines

@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { appendFileSync, existsSync, writeFileSync } from 'node:fs';
+import { appendFileSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, afterEach, beforeEach, expect, test } from 'vitest';
 import { createRedactor, redactedJson } from '../../../src/policy/redaction.js';
@@ -141,7 +141,8 @@ test('a relaunch after a restore resumes the conversation that began since', asy
   const restore = backUp();
   await rig.driver.clear();
   await rig.turn('the newer one');
-  await claude.waitFor('the status line', () => rig.session.usage?.outputTokens);
+  const statusLine = () => readFileSync(join(rig.dir, 'claude', 'inbox', 'usage.json'), 'utf8');
+  await claude.waitFor('the status line', () => statusLine().includes(rig.checkpoint.conversation.id));
   await restore(() => rig.relaunch());
   await rig.turn('and on');
   expect(history().slice(-2)).toEqual(['the newer one', 'and on']);
