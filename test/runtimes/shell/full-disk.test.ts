@@ -10,8 +10,10 @@ test('an interrupt reaches a command whose start could not be stored', async () 
   const disk = onSmallDisk(shellRuntime);
   const rig = await startShell('bash', { runtime: disk.runtime });
   await disk.whileFull(async () => {
-    await rig.type('true', 'Enter');
+    await rig.type(`PS1=rea''dy:`, 'Enter');
     await until('a failed report', () => disk.failures);
+    // The terminal would echo what is typed before the prompt is back, as output of the first command.
+    await rig.shows('ready:');
     await rig.type(`sh -c 'trap "touch reached; exit 130" INT; echo $((6 * 7)); read line'`, 'Enter');
     await rig.shows('\n42');
     await rig.driver.interrupt();
