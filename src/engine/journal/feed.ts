@@ -16,7 +16,7 @@ export class JournalFeed implements Pick<Engine, 'follow'> {
     let batch = this.batchAfter(cursor);
     const isEmpty = ({ entries, sessions, next }: Batch): boolean =>
       entries.length + sessions.length === 0 && !(cursor.sessionsOnly && next.after > cursor.after);
-    while (isEmpty(batch) && performance.now() < deadline) {
+    while (isEmpty(batch) && !signal?.aborted && performance.now() < deadline) {
       await this.store.journal.changed(deadline - performance.now(), signal);
       if (signal?.aborted) break;
       batch = this.batchAfter(batch.next);

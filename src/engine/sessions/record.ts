@@ -110,7 +110,7 @@ export class SessionRecord {
 export function redactOldCheckpoints(store: Store): void {
   const state = new DocumentTable<{ checkpointsRedacted: true }>(store.db, 'engine_state');
   if (state.get('checkpointsRedacted')) return;
-  store.transaction(() => {
+  store.db.erasing(() => {
     for (const id of store.checkpoints.keys()) {
       const record = new SessionRecord(store, id);
       const { checkpoint } = record;
@@ -118,4 +118,5 @@ export function redactOldCheckpoints(store: Store): void {
     }
     state.set('checkpointsRedacted', true);
   });
+  store.db.emptyLog();
 }

@@ -1,0 +1,32 @@
+import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { setTimeout as delay } from 'node:timers/promises';
+import { expect, onTestFinished, test } from 'vitest';
+import { JournalFeed } from '../../src/engine/journal/feed.js';
+import { redactOldCheckpoints } from '../../src/engine/sessions/record.js';
+import { Store } from '../../src/engine/store.js';
+
+function openStore(redact?) {
+  const dir = mkdtempSync(join(tmpdir(), 'hero-'));
+  const store = new Store(join(dir, 'hero.db'), redact);
+  onTestFinished(() => {
+    store.close();
+    rmSync(dir, { recursive: true });
+  });
+  return store;
+}
+
+test('a reader that was stopped between two batches does not wait for the next', async () => {
+  const following = new JournalFeed(openStore()).follow({ after: 0, waitMs: 60_000 }, AbortSignal.abort());
+  expect(await Promise.race([following, delay(1000, 'still waiting')])).toMatchObject({ entries: [] });
+});
+
+test('what is redacted from an old checkpoint is gone from the files too', () => {
+  const store = openStore((text) => (text.includes('hunter2') ? '[redacted]' : text));
+  store.checkpoints.set('k3x9fd', { screen: 'hunter2 '.repeat(20_000) });
+  redactOldCheckpoints(store);
+
+  for (const file of [store.path, `${store.path}-wal`])
+    expect(readFileSync(file).includes('hunter2')).toBe(false);
+});
