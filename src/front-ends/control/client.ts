@@ -49,7 +49,7 @@ export function askAsBridge(
 /** The engine of the daemon that listens at `socketPath`. */
 export function connectEngine(socketPath: string): Engine {
   function call<Result>(method: string, args: unknown[], waitMs = 0, stop?: AbortSignal): Promise<Result> {
-    const signal = AbortSignal.any([AbortSignal.timeout(TIMEOUT_MS + waitMs), ...(stop ? [stop] : [])]);
+    const signal = withTimeout(TIMEOUT_MS + waitMs, stop);
     return post({ socketPath, path: `/engine/${method}`, signal }, args, CLI_DENIED);
   }
   return {
@@ -79,6 +79,14 @@ export function connectEngine(socketPath: string): Engine {
           .end();
       }),
   };
+}
+
+/** Aborts after `ms`, or when `signal` does. */
+export function withTimeout(ms: number, signal?: AbortSignal): AbortSignal {
+  const timeout = AbortSignal.timeout(ms);
+  // Node 20 garbage-collects a timeout that only `any` refers to, and it never fires. A listener keeps it alive.
+  timeout.addEventListener('abort', () => {}, { once: true });
+  return signal ? AbortSignal.any([timeout, signal]) : timeout;
 }
 
 async function post<Result>(

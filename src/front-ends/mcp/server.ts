@@ -19,7 +19,7 @@ import type { VerbTraits } from '../../api/verbs.js';
 import { HeroError, messageOf } from '../../domain/errors.js';
 import { parseJson } from '../../domain/json.js';
 import { MAX_WAIT_SECONDS } from '../../policy/bridge.js';
-import { askAsBridge, TIMEOUT_MS } from '../control/client.js';
+import { askAsBridge, TIMEOUT_MS, withTimeout } from '../control/client.js';
 import { SERVER_NAME } from './entry.js';
 
 /** How long calls may still be answered after stdin has closed. */
@@ -60,8 +60,7 @@ export async function serveBridge({ socket, tokenFile, version, tools }: BridgeO
       const token = tokenFile === undefined ? undefined : await readFile(tokenFile, 'utf8').catch(() => '');
       const call = { proof: { ...self, token }, input: params.arguments };
       const timeoutMs = TIMEOUT_MS + Math.ceil(waitSchema.parse(params.arguments?.timeout_seconds) * 1000);
-      const deadline = AbortSignal.any([signal, AbortSignal.timeout(timeoutMs)]);
-      const reply = await askAsBridge(socket, params.name, call, deadline);
+      const reply = await askAsBridge(socket, params.name, call, withTimeout(timeoutMs, signal));
       return resultOf(resultSchema.parse(reply.data));
     } catch (error) {
       const code = error instanceof HeroError ? error.code : 'internal';

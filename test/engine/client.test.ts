@@ -1,0 +1,14 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { setFlagsFromString } from 'node:v8';
+import { runInNewContext } from 'node:vm';
+import { expect, test } from 'vitest';
+import { withTimeout } from '../../src/front-ends/control/client.js';
+
+test("a call's timeout still fires after a garbage collection", async () => {
+  setFlagsFromString('--expose-gc');
+  const signal = withTimeout(300, new AbortController().signal);
+  await nextTurn();
+  runInNewContext('gc')();
+
+  await expect.poll(() => signal.aborted, { timeout: 5000 }).toBe(true);
+});
