@@ -12,7 +12,6 @@ import { VERBS } from './engine/commands/catalogue.js';
 import type { Services } from './engine/commands/command.js';
 import { Dispatcher } from './engine/commands/dispatcher.js';
 import { localEngine } from './engine/engine.js';
-import { watchJournal } from './engine/journal/rollback.js';
 import { Indexer } from './engine/journal/search.js';
 import { LocalSync } from './engine/mirrors/local-sync.js';
 import { SessionManager } from './engine/sessions/manager.js';
@@ -21,7 +20,7 @@ import { Store } from './engine/store.js';
 import { checkFullDisk, checkMachine, checkSessions, watchForFullDisk } from './engine/supervisor/checks.js';
 import { Heartbeat } from './engine/supervisor/heartbeat.js';
 import { lockForDaemon } from './engine/supervisor/locks.js';
-import { checkRollback, recoverFromRollback } from './engine/supervisor/rollback.js';
+import { checkRollback, recoverFromRollback, watchJournal } from './engine/supervisor/rollback.js';
 import { Supervisor } from './engine/supervisor/supervisor.js';
 import { serveControl } from './front-ends/control/server.js';
 import { startDashboard } from './front-ends/dashboard/index.js';
@@ -89,14 +88,8 @@ export async function startDaemon(source: Omit<LoadOptions, 'runtimes'>): Promis
       for (const frontEnd of frontEnds) frontEnd.settingsChanged?.();
     },
     onError({ message }) {
-      badEdit = [
-        {
-          level: 'problem',
-          subject: 'hero.toml',
-          detail: message,
-          fix: 'Mend it. The last good one is in force.',
-        },
-      ];
+      const fix = 'Mend it. The last good one is in force.';
+      badEdit = [{ level: 'problem', subject: 'hero.toml', detail: message, fix }];
       log.error(`Kept the last good hero.toml. ${message}`);
     },
   });
@@ -107,16 +100,9 @@ export async function startDaemon(source: Omit<LoadOptions, 'runtimes'>): Promis
   let slack: SlackFrontEnd | undefined;
   const threads = slackThreads(db, settings, (id) => slack?.backlog(id));
   const heartbeat = new Heartbeat(store, sessions, tmux, log);
+  const folders = { sessionsDir: paths.sessions, workDir: paths.work };
   const supervisor = new Supervisor(
-    {
-      store,
-      tmux,
-      sessionsDir: paths.sessions,
-      workDir: paths.work,
-      threads,
-      limits: initial,
-      daemon: { sessions, heartbeat },
-    },
+    { store, tmux, ...folders, threads, limits: initial, daemon: { sessions, heartbeat } },
     log,
   );
   const sync = new LocalSync({ store, sessions, runtimes: RUNTIMES, settings, threads, log });
@@ -199,7 +185,7 @@ export async function startDaemon(source: Omit<LoadOptions, 'runtimes'>): Promis
 }
 
 /** JSON lines for a service manager, plain lines for a person at a terminal. Every line is redacted. */
-export async function createLog(level: string, redact: (text: string) => string): Promise<Logger> {
+async function createLog(level: string, redact: (text: string) => string): Promise<Logger> {
   const stream = process.stdout.isTTY
     ? (await import('pino-pretty')).default({ translateTime: 'SYS:HH:MM:ss', singleLine: true, sync: true })
     : destination({ sync: true });

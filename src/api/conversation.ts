@@ -5,6 +5,8 @@ import type { Entry, EventOf, HeroEvent } from '../domain/events.js';
 import type { Answer, Request } from '../domain/request.js';
 import { oneLine } from '../domain/text.js';
 
+const TITLE_CHARACTERS = 200;
+
 /** An entry with what it refers to, so that its reader need not remember that. Removed text has no link. */
 export interface LinkedEntry extends Entry {
   /** The entry that queued the input which it tells of, or which its turn answers. */
@@ -55,8 +57,6 @@ export interface RequestOutcome {
   /** Missing while the answer is on its way to the request's owner. */
   how?: EventOf<'request.closed'>['how'];
 }
-
-const TITLE_CHARACTERS = 200;
 
 /** Brings `conversation` up to date with the next entry of its session, and says what has happened. */
 export function fold(conversation: Conversation, entry: LinkedEntry): ConversationEvent[] {

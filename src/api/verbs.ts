@@ -7,9 +7,14 @@ import type { Caller, Reply } from './engine.js';
 
 /** Room for the longest input, with words and flags before it. */
 const LONGEST_LINE = 110_000;
+/** More than twice the 40,000 characters that one chat message can hold. */
+const MAX_INPUT_CHARACTERS = 100_000;
+/** For the files of one message. */
+const MOST_FILES = 10;
+const MOST_MEGABYTES = 25;
 
 /** How a verb is typed, in a thread and on the command line alike. */
-export interface Syntax {
+interface Syntax {
   /** The input fields that its words fill: `<needed>`, `[optional]`, and last `<rest...>` or `[rest...]`. */
   words?: string[];
   /** The input fields that flags fill. One with no `value` is a switch. */
@@ -50,8 +55,6 @@ export function frontEndVerb<Schema extends z.ZodType>(verb: FrontEndVerb<Schema
   return verb;
 }
 
-/** More than twice the 40,000 characters that one chat message can hold. */
-const MAX_INPUT_CHARACTERS = 100_000;
 export const inputText = z
   .string()
   .max(
@@ -59,10 +62,6 @@ export const inputText = z
     `is longer than ${MAX_INPUT_CHARACTERS} characters. Put it in a file, and name the file`,
   )
   .refine((text) => text.trim() !== '', 'is empty');
-
-/** For the files of one message. */
-const MOST_FILES = 10;
-const MOST_MEGABYTES = 25;
 
 /** Throws unless one message may have files of these sizes, in bytes. */
 export function assertFilesFit(sizes: number[]): void {

@@ -16,18 +16,27 @@ import type { Services } from './commands/command.js';
 import type { Dispatcher } from './commands/dispatcher.js';
 import { JournalFeed } from './journal/feed.js';
 import type { Journal } from './journal/journal.js';
-import { lastRollback } from './journal/rollback.js';
 import { indexedThrough, SearchIndex } from './journal/search.js';
 import { verifyChain } from './journal/verify.js';
 import { SessionRecord } from './sessions/record.js';
 import type { Store } from './store.js';
 
+const STRIDE_ENTRIES = 20_000;
+
+interface EngineParts {
+  services: Services;
+  dispatcher: Dispatcher;
+  tmux: TmuxServer;
+  heartbeatAt(): number | undefined;
+  log: Logger;
+}
+
 /** The engine of this machine. */
 export function localEngine(parts: EngineParts): Engine {
   const { store } = parts.services;
   const feed = new JournalFeed(store);
-  const queries = queriesOf(parts);
-  async function explaining<Result>(work: () => Result | Promise<Result>): Promise<Result> {
+  const queries = queriesOf(parts, feed);
+  async function withHeroErrors<Result>(work: () => Result | Promise<Result>): Promise<Result> {
     try {
       return await work();
     } catch (cause) {
@@ -40,45 +49,11 @@ export function localEngine(parts: EngineParts): Engine {
   }
   return {
     run: (command) => parts.dispatcher.run(command),
-    follow: (cursor, signal) => explaining(() => feed.follow(cursor, signal)),
-    read: (name, ...args) => explaining(() => Reflect.apply(queries[name], undefined, args)),
-    open: (stream) => explaining(() => openStream(stream, parts)),
-    report: (report) => explaining(() => storeReport(store, report)),
+    follow: (cursor, signal) => withHeroErrors(() => feed.follow(cursor, signal)),
+    read: (name, ...args) => withHeroErrors(() => Reflect.apply(queries[name], undefined, args)),
+    open: (stream) => withHeroErrors(() => openStream(stream, parts)),
+    report: (report) => withHeroErrors(() => storeReport(store, report)),
   };
-}
-
-async function storeReport(store: Store, report: Report): Promise<void> {
-  const { journal, sessions, snapshots } = store;
-  switch (report.type) {
-    case 'audit':
-      return journal.audit(report.sessionId, report.event, report.cause);
-    case 'notices': {
-      const { sessionId, notices, traceId } = report;
-      const earlier = traceId ? journal.read({ traceId, kinds: ['notice'] }) : [];
-      if (earlier.some((entry) => entry.sessionId === sessionId && entry.actor.via === 'hero')) return;
-      return store.transaction(() => {
-        for (const notice of notices) journal.append(sessionId, notice, { actor: HERO, traceId });
-      });
-    }
-    case 'thread': {
-      const { origin } = new SessionRecord(store, report.sessionId).session;
-      return sessions.update(report.sessionId, { origin: origin && { ...origin, thread: report.thread } });
-    }
-    case 'file':
-      return snapshots.discard(report.sessionId, report.snapshot);
-  }
-}
-
-// Serves `Engine.read`. Each count is answered from an index, however long the journal is.
-
-const STRIDE_ENTRIES = 20_000;
-
-export interface EngineParts {
-  services: Services;
-  dispatcher: Dispatcher;
-  tmux: TmuxServer;
-  heartbeatAt(): number | undefined;
-  log: Logger;
 }
 
 type Answers = {
@@ -87,7 +62,11 @@ type Answers = {
   ) => ReturnType<Queries[Name]> | Promise<ReturnType<Queries[Name]>>;
 };
 
-export function queriesOf({ services, dispatcher, tmux, heartbeatAt, log }: EngineParts): Answers {
+/** Serves `Engine.read`. Each count is answered from an index, however long the journal is. */
+function queriesOf(
+  { services, dispatcher, tmux, heartbeatAt, log }: EngineParts,
+  feed: JournalFeed,
+): Answers {
   const { store, runtimes, settings } = services;
   const { db, journal } = store;
   const countOf = (sql: string, ...values: unknown[]): number =>
@@ -96,12 +75,12 @@ export function queriesOf({ services, dispatcher, tmux, heartbeatAt, log }: Engi
     about: () => ({
       runtimes: [...runtimes.values()].map(({ name, inputKind }) => ({ runtime: name, inputKind })),
       fullDiskVerbs: dispatcher.fullDiskVerbs,
-      rollback: lastRollback(store),
+      rollback: store.state.get('rollback'),
     }),
     sessions: (filter) => sessionsIn(store, filter),
     topics: ({ ids }) => Object.fromEntries(ids.map((id) => [id, topicOf(store, id)])),
     draft: ({ id }) => store.drafts.get(id),
-    entries: (query) => new JournalFeed(store).entries(query),
+    entries: (query) => feed.entries(query),
     audit: (query) => auditPage(journal, query),
     search: ({ words, limit, before }) => new SearchIndex(db).find(words, limit, before),
     chain: () => verifyChain(store),
@@ -142,9 +121,9 @@ function sessionsIn(
     .filter((session) => session !== undefined)
     .map((session) => ({
       ...session,
-      requests: busy.has(session.id)
-        ? requests.open(session.id).map(({ id, request }) => ({ id, request }))
-        : [],
+      requests: (busy.has(session.id) ? requests.pending(session.id) : [])
+        .filter(({ status }) => status === 'open')
+        .map(({ id, request }) => ({ id, request })),
       waitingInputs: busy.has(session.id) ? inputs.countWaiting(session.id) : 0,
       launchedAt: sessions.bookkeeping(session.id).launchedAt,
     }));
@@ -182,10 +161,7 @@ async function auditPage(
 }
 
 /** Serves `Engine.open`. */
-export async function openStream(
-  stream: Stream,
-  { services, dispatcher, tmux }: EngineParts,
-): Promise<Duplex> {
+async function openStream(stream: Stream, { services, dispatcher, tmux }: EngineParts): Promise<Duplex> {
   const { store, settings } = services;
   const { id: session } = new SessionRecord(store, stream.sessionId).session;
   if (stream.name === 'file') {
@@ -245,4 +221,26 @@ async function runInTerminal(
     stream.push(null);
   });
   return stream;
+}
+
+async function storeReport(store: Store, report: Report): Promise<void> {
+  const { journal, sessions, snapshots } = store;
+  switch (report.type) {
+    case 'audit':
+      return journal.audit(report.sessionId, report.event, report.cause);
+    case 'notices': {
+      const { sessionId, notices, traceId } = report;
+      const earlier = traceId ? journal.read({ traceId, kinds: ['notice'] }) : [];
+      if (earlier.some((entry) => entry.sessionId === sessionId && entry.actor.via === 'hero')) return;
+      return store.transaction(() => {
+        for (const notice of notices) journal.append(sessionId, notice, { actor: HERO, traceId });
+      });
+    }
+    case 'thread': {
+      const { origin } = new SessionRecord(store, report.sessionId).session;
+      return sessions.update(report.sessionId, { origin: origin && { ...origin, thread: report.thread } });
+    }
+    case 'file':
+      return snapshots.discard(report.sessionId, report.snapshot);
+  }
 }

@@ -1,5 +1,7 @@
 import { randomInt } from 'node:crypto';
 import { dirname, join } from 'node:path';
+import type { Rollback } from '../api/engine.js';
+import type { Settings } from '../config/settings.js';
 import type { Cause } from '../domain/actor.js';
 import type { HoldReason } from '../domain/events.js';
 import type { Answer, Request } from '../domain/request.js';
@@ -94,6 +96,21 @@ export interface StoredRequest {
   answeredBy?: Cause;
 }
 
+export type Limits = Pick<
+  Settings,
+  'idleStopHours' | 'endStoppedDays' | 'archiveAfterHours' | 'retentionDays'
+>;
+
+/** Single values, each under its own key. */
+interface EngineState {
+  rollback: Rollback;
+  keepsHeadFile: true;
+  checkpointsRedacted: true;
+  limits: Limits;
+  /** `since` is when sync was switched on. */
+  syncedRepos: { name: string; path: string; since: number }[];
+}
+
 /** The engine's tables. A feature with a table of its own builds it on `db`. */
 export class Store {
   readonly db: Database;
@@ -106,6 +123,7 @@ export class Store {
   readonly checkpoints: DocumentTable<Record<SessionId, unknown>>;
   /** The agents' conversations that Hero's sessions have been in. They outlast the sessions, as their transcripts do. */
   readonly ownConversations: DocumentTable<Record<string, true>>;
+  readonly state: DocumentTable<EngineState>;
   readonly drafts: Drafts;
   readonly snapshots: Snapshots;
 
@@ -121,6 +139,7 @@ export class Store {
     this.requests = new RequestTable(this.db, redact);
     this.checkpoints = new DocumentTable(this.db, 'checkpoints');
     this.ownConversations = new DocumentTable(this.db, 'own_conversations');
+    this.state = new DocumentTable(this.db, 'engine_state');
     this.drafts = new Drafts(redact, () => this.journal.wakeReaders());
     this.snapshots = new Snapshots(join(dirname(path), 'sessions'));
   }
@@ -138,30 +157,19 @@ class SessionTable {
   constructor(private readonly db: Database) {}
 
   insert(session: Session, traceId?: string): void {
-    this.db.run(
-      'INSERT INTO sessions (id, doc, trail) VALUES (?, ?, ?)',
-      session.id,
-      JSON.stringify(session),
-      traceId,
-    );
+    const sql = 'INSERT INTO sessions (id, doc, trail) VALUES (?, ?, ?)';
+    this.db.run(sql, session.id, JSON.stringify(session), traceId);
   }
 
   /** A field given as `undefined` is removed. */
   update(id: SessionId, changes: Partial<SessionSpec & SessionFacts & SessionTimes>): void {
-    this.db.run(
-      'UPDATE sessions SET doc = ? WHERE id = ?',
-      JSON.stringify({ ...this.get(id), ...changes }),
-      id,
-    );
+    this.merge(id, changes);
   }
 
   /** Replaces the whole status, so that no field of another case is left. */
-  setStatus(
-    id: SessionId,
-    { phase, state, reason, turnId, mirror, endedAt, archivedAt }: SessionStatus,
-  ): void {
-    const doc = { ...this.get(id), phase, state, reason, turnId, mirror, endedAt, archivedAt };
-    this.db.run('UPDATE sessions SET doc = ? WHERE id = ?', JSON.stringify(doc), id);
+  setStatus(id: SessionId, status: SessionStatus): void {
+    const { phase, state, reason, turnId, mirror, endedAt, archivedAt } = status;
+    this.merge(id, { phase, state, reason, turnId, mirror, endedAt, archivedAt });
   }
 
   bookkeeping(id: SessionId): Bookkeeping {
@@ -198,6 +206,14 @@ class SessionTable {
     return this.db.all<{ id: SessionId }>(sql).map(({ id }) => id);
   }
 
+  private merge(id: SessionId, fields: object): void {
+    this.db.run(
+      'UPDATE sessions SET doc = ? WHERE id = ?',
+      JSON.stringify({ ...this.get(id), ...fields }),
+      id,
+    );
+  }
+
   private select(condition: string, ...values: unknown[]): Session[] {
     return this.db
       .all<{ doc: string }>(`SELECT doc FROM sessions WHERE ${condition} ORDER BY +rowid`, ...values)
@@ -221,6 +237,11 @@ class InputTable {
 
   idByTraceId(traceId: string): number | undefined {
     return this.db.get<{ id: number }>('SELECT id FROM inputs WHERE trail = ?', traceId)?.id;
+  }
+
+  /** The one at the head of the queue. */
+  next(sessionId: SessionId): WaitingInput | undefined {
+    return this.waiting(sessionId, 1)[0];
   }
 
   /** Oldest first. */
@@ -290,11 +311,6 @@ class RequestTable {
     return this.pending(sessionId).filter(({ owner, holdsInput }) => owner === RUNTIME || holdsInput);
   }
 
-  /** Those that wait for a person, oldest first. */
-  open(sessionId: SessionId): StoredRequest[] {
-    return this.pending(sessionId).filter(({ status }) => status === 'open');
-  }
-
   /** The session of each request that has this status. */
   sessionsWith(status: 'open' | 'answered'): SessionId[] {
     const sql = `SELECT session_id AS id FROM requests WHERE status <> 'closed' AND status = ?`;
@@ -302,9 +318,8 @@ class RequestTable {
   }
 
   lastPlan(sessionId: SessionId): string | undefined {
-    const request = this.select(`session_id = ? AND doc ->> '$.request.type' = 'plan'`, sessionId).at(
-      -1,
-    )?.request;
+    const plans = this.select(`session_id = ? AND doc ->> '$.request.type' = 'plan'`, sessionId);
+    const request = plans.at(-1)?.request;
     return request?.type === 'plan' ? request.markdown : undefined;
   }
 

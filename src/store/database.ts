@@ -6,89 +6,6 @@ import { Disk, isDiskFull } from './disk.js';
 
 const MIGRATIONS = new URL('./migrations/', import.meta.url);
 
-/** better-sqlite3 13 crashes on Node 20, and 12 aborts on late builds of Node 24. */
-export function connect(path: string, options?: Sqlite.Options): Sqlite.Database {
-  const name = process.versions.node.startsWith('20.') ? 'better-sqlite3-node20' : 'better-sqlite3';
-  const Driver: typeof Sqlite = createRequire(import.meta.url)(name);
-  // SQLite gives its side files the mode of this one. Closing a file drops its locks, so an old one is not opened.
-  if (!existsSync(path)) closeSync(openSync(path, 'a', 0o600));
-  return new Driver(path, options);
-}
-
-/** Opens the database, creating it or bringing it up to date. */
-function open(path: string): Sqlite.Database {
-  try {
-    const db = connect(path);
-    db.pragma('journal_mode = WAL');
-    // A commit survives the death of the process. `Disk.sync` makes it survive a power cut, off the event loop.
-    db.pragma('synchronous = NORMAL');
-    db.pragma('journal_size_limit = 16777216');
-    db.pragma('cache_size = -4096');
-    db.pragma('foreign_keys = ON');
-    migrate(db);
-    // Clears removed text from pages that are written anyway.
-    db.pragma('secure_delete = FAST');
-    return db;
-  } catch (error) {
-    throw storageError(error, path) ?? error;
-  }
-}
-
-/** `user_version` is the number of the last `NNN-name.sql` that was applied. */
-const versionOf = (db: Sqlite.Database): number => Number(db.pragma('user_version', { simple: true }));
-const migrations = (): string[] => readdirSync(MIGRATIONS).sort();
-const newestVersion = (): number => Number.parseInt(migrations().at(-1) ?? '0', 10);
-
-export function needsMigration(path: string): boolean {
-  const db = connect(path);
-  try {
-    return versionOf(db) < newestVersion();
-  } finally {
-    db.close();
-  }
-}
-
-/** One transaction, so a process that is killed half way leaves the database as it was. */
-function migrate(db: Sqlite.Database): void {
-  const newest = newestVersion();
-  if (versionOf(db) > newest) {
-    throw new HeroError('storage', `${db.name} was written by a newer Hero. Upgrade Hero to open it.`);
-  }
-  if (versionOf(db) === newest) return;
-
-  // A table that is dropped may hold text that was never redacted.
-  db.pragma('secure_delete = ON');
-  db.transaction(() => {
-    for (const file of migrations().filter((name) => Number.parseInt(name, 10) > versionOf(db))) {
-      db.exec(readFileSync(new URL(file, MIGRATIONS), 'utf8'));
-    }
-    db.pragma(`user_version = ${newest}`);
-  }).immediate();
-}
-
-export function corruptDatabase(path: string, cause?: unknown): HeroError {
-  const text = `The database ${path} is corrupt. Restore it from a backup; RUNBOOK.md says how.`;
-  return new HeroError('storage', text, { cause });
-}
-
-/** Words for the user, if `error` means that the disk or the database file is at fault. */
-export function storageError(error: unknown, path: string): HeroError | undefined {
-  const code = codeOf(error) ?? '';
-  const explain = (text: string): HeroError => new HeroError('storage', text, { cause: error });
-  if (isDiskFull(error)) {
-    return explain(
-      `The disk that holds ${path} is full, so this was not stored. Free some space and try again.`,
-    );
-  }
-  if (/^SQLITE_(CORRUPT|NOTADB)/.test(code)) return corruptDatabase(path, error);
-  if (/^SQLITE_(IOERR|READONLY|CANTOPEN)/.test(code)) {
-    return explain(
-      `Cannot write ${path} (${messageOf(error)}). Check its disk's free space and permissions.`,
-    );
-  }
-  return undefined;
-}
-
 /**
  * Hero's SQLite file. The engine and each front end keep their own tables in it.
  *
@@ -219,6 +136,89 @@ export class DocumentTable<Docs> {
   delete(key: keyof Docs): void {
     this.db.run(`DELETE FROM ${this.name} WHERE key = ?`, key);
   }
+}
+
+/** better-sqlite3 13 crashes on Node 20, and 12 aborts on late builds of Node 24. */
+export function connect(path: string, options?: Sqlite.Options): Sqlite.Database {
+  const name = process.versions.node.startsWith('20.') ? 'better-sqlite3-node20' : 'better-sqlite3';
+  const Driver: typeof Sqlite = createRequire(import.meta.url)(name);
+  // SQLite gives its side files the mode of this one. Closing a file drops its locks, so an old one is not opened.
+  if (!existsSync(path)) closeSync(openSync(path, 'a', 0o600));
+  return new Driver(path, options);
+}
+
+/** Opens the database, creating it or bringing it up to date. */
+function open(path: string): Sqlite.Database {
+  try {
+    const db = connect(path);
+    db.pragma('journal_mode = WAL');
+    // A commit survives the death of the process. `Disk.sync` makes it survive a power cut, off the event loop.
+    db.pragma('synchronous = NORMAL');
+    db.pragma('journal_size_limit = 16777216');
+    db.pragma('cache_size = -4096');
+    db.pragma('foreign_keys = ON');
+    migrate(db);
+    // Clears removed text from pages that are written anyway.
+    db.pragma('secure_delete = FAST');
+    return db;
+  } catch (error) {
+    throw storageError(error, path) ?? error;
+  }
+}
+
+/** `user_version` is the number of the last `NNN-name.sql` that was applied. */
+const versionOf = (db: Sqlite.Database): number => Number(db.pragma('user_version', { simple: true }));
+const migrations = (): string[] => readdirSync(MIGRATIONS).sort();
+const newestVersion = (): number => Number.parseInt(migrations().at(-1) ?? '0', 10);
+
+export function needsMigration(path: string): boolean {
+  const db = connect(path);
+  try {
+    return versionOf(db) < newestVersion();
+  } finally {
+    db.close();
+  }
+}
+
+/** One transaction, so a process that is killed half way leaves the database as it was. */
+function migrate(db: Sqlite.Database): void {
+  const newest = newestVersion();
+  if (versionOf(db) > newest) {
+    throw new HeroError('storage', `${db.name} was written by a newer Hero. Upgrade Hero to open it.`);
+  }
+  if (versionOf(db) === newest) return;
+
+  // A table that is dropped may hold text that was never redacted.
+  db.pragma('secure_delete = ON');
+  db.transaction(() => {
+    for (const file of migrations().filter((name) => Number.parseInt(name, 10) > versionOf(db))) {
+      db.exec(readFileSync(new URL(file, MIGRATIONS), 'utf8'));
+    }
+    db.pragma(`user_version = ${newest}`);
+  }).immediate();
+}
+
+export function corruptDatabase(path: string, cause?: unknown): HeroError {
+  const text = `The database ${path} is corrupt. Restore it from a backup; RUNBOOK.md says how.`;
+  return new HeroError('storage', text, { cause });
+}
+
+/** Words for the user, if `error` means that the disk or the database file is at fault. */
+export function storageError(error: unknown, path: string): HeroError | undefined {
+  const code = codeOf(error) ?? '';
+  const explain = (text: string): HeroError => new HeroError('storage', text, { cause: error });
+  if (isDiskFull(error)) {
+    return explain(
+      `The disk that holds ${path} is full, so this was not stored. Free some space and try again.`,
+    );
+  }
+  if (/^SQLITE_(CORRUPT|NOTADB)/.test(code)) return corruptDatabase(path, error);
+  if (/^SQLITE_(IOERR|READONLY|CANTOPEN)/.test(code)) {
+    return explain(
+      `Cannot write ${path} (${messageOf(error)}). Check its disk's free space and permissions.`,
+    );
+  }
+  return undefined;
 }
 
 /**

@@ -3,23 +3,23 @@ import { requestInWords, stateInWords } from '../../api/describe.js';
 import { HeroError } from '../../domain/errors.js';
 import type { Session, SessionId } from '../../domain/session.js';
 import { tailOf } from '../../domain/text.js';
-import { reaches } from '../../policy/bridge.js';
 import { harmOf } from '../../policy/destructive.js';
-import type { Context } from '../commands/command.js';
+import type { Context, SessionContext } from '../commands/command.js';
 import type { Store } from '../store.js';
 
-export const sessionField = z.string().describe('The id of a session, from tmux_list_sessions');
+/** How many earlier inputs a text is read together with. */
+const EARLIER_INPUTS = 4;
+/** Of each, the end is read. That is all of one that an agent sent. */
+const EARLIER_CHARS = 12_000;
 
-export function reachableSessions(store: Store, callerId: string): Session[] {
-  return store.sessions.current().filter((each) => reaches(callerId, each, store.sessions));
-}
+export const sessionField = z.string().describe('The id of a session, from tmux_list_sessions');
 
 /** The session in which the bridge runs, if it runs in one. */
 export function ownSession({ store, caller }: Pick<Context, 'store' | 'caller'>): Session | undefined {
   return caller.sessionId ? store.sessions.get(caller.sessionId) : undefined;
 }
 
-export function assertNotOwn({ caller, session }: Context & { session: Session }, what: string): void {
+export function assertNotOwn({ caller, session }: SessionContext, what: string): void {
   if (session.id !== caller.sessionId) return;
   throw new HeroError('not_allowed', `You cannot ${what} your own session. Name one of your workers.`);
 }
@@ -38,11 +38,6 @@ export function summaryOf(store: Store, session: Session) {
     waiting_for_a_person: open && requestInWords(open.request),
   };
 }
-
-/** How many earlier inputs a text is read together with. */
-const EARLIER_INPUTS = 4;
-/** Of each, the end is read. That is all of one that an agent sent. */
-const EARLIER_CHARS = 12_000;
 
 /** Control characters are refused: a terminal drops them, and would get other text than was checked. */
 export function textUpTo(bytes: number): z.ZodString {

@@ -20,34 +20,21 @@ export function tokenFileOf(sessionsDir: string, id: SessionId): string {
   return join(sessionsDir, id, 'bridge.token');
 }
 
-/** Replaces the token of the last launch. */
-export async function issueToken(sessionsDir: string, id: SessionId): Promise<void> {
-  const token = `herobridge_${randomBytes(32).toString('hex')}_${id}`;
-  await writeFileAtomic(tokenFileOf(sessionsDir, id), token, { mode: 0o600, fsync: false });
-}
-
-export async function holderOf(sessionsDir: string, token: string): Promise<SessionId | undefined> {
-  const id = TOKEN.exec(token)?.[1];
-  if (!id) return undefined;
-  const issued = await readFile(tokenFileOf(sessionsDir, id)).catch(() => undefined);
-  return issued?.length === token.length && timingSafeEqual(issued, Buffer.from(token)) ? id : undefined;
-}
-
-/** The MCP server for a launch whose token is in that file. */
-export type BridgeServer = (tokenFile: string) => McpServer;
-
 /** The bridge for the launch that is about to be made, unless the session gets none. */
 export async function offerBridge(
   record: SessionRecord,
   settings: Settings,
-  server: BridgeServer,
+  server: (tokenFile: string) => McpServer,
 ): Promise<BridgeOffer | undefined> {
   const { store, id } = record;
   if (whyWithheld(record.session, settings, store.sessions)) return undefined;
 
-  await issueToken(settings.paths.sessions, id);
+  // It replaces the token of the last launch.
+  const token = `herobridge_${randomBytes(32).toString('hex')}_${id}`;
+  const tokenFile = tokenFileOf(settings.paths.sessions, id);
+  await writeFileAtomic(tokenFile, token, { mode: 0o600, fsync: false });
   return {
-    ...server(tokenFileOf(settings.paths.sessions, id)),
+    ...server(tokenFile),
     decline(why) {
       const text = `This session has no Hero bridge: ${why}`;
       if (record.bookkeeping.bridgeNotice === text) return;
@@ -86,4 +73,11 @@ export async function identifyBridge(proof: BridgeProof, machine: Machine): Prom
   // It has left its session's panes, or belongs to another Hero.
   if (proof.hasSessionVariable) return callerOf(UNIDENTIFIED);
   return callerOf(OUTSIDER_PREFIX + sha256(proof.key).slice(0, 20));
+}
+
+async function holderOf(sessionsDir: string, token: string): Promise<SessionId | undefined> {
+  const id = TOKEN.exec(token)?.[1];
+  if (!id) return undefined;
+  const issued = await readFile(tokenFileOf(sessionsDir, id)).catch(() => undefined);
+  return issued?.length === token.length && timingSafeEqual(issued, Buffer.from(token)) ? id : undefined;
 }

@@ -2,9 +2,10 @@ import { z } from 'zod';
 import { requestInWords, stateInWords } from '../../api/describe.js';
 import type { Reply } from '../../api/engine.js';
 import { HeroError } from '../../domain/errors.js';
-import { isLive, type Session } from '../../domain/session.js';
+import { isLive } from '../../domain/session.js';
 import { SAFE_KEYS, safeKey } from '../../domain/terminal.js';
-import { type Context, sessionVerb } from '../commands/command.js';
+import type { SessionContext } from '../commands/command.js';
+import { sessionVerb } from '../commands/command.js';
 import { interrupt } from '../commands/lifecycle.js';
 import { send } from '../commands/send.js';
 import { key, MAX_KEYS } from '../commands/terminal.js';
@@ -12,8 +13,6 @@ import { assertNotOwn, refuseCompletion, refuseHarm, sessionField, textUpTo } fr
 
 const MAX_TEXT_BYTES = 12_000;
 const INTERRUPTS = ['C-c', 'Escape'];
-
-type OnSession = Context & { session: Session };
 
 export const sendKeys = sessionVerb({
   name: 'tmux_send_keys',
@@ -40,7 +39,7 @@ export const sendKeys = sessionVerb({
   },
 });
 
-function assertTakesInput(context: OnSession): void {
+function assertTakesInput(context: SessionContext): void {
   const { store, session } = context;
   assertNotOwn(context, 'type into');
   if (!isLive(session.state) || session.state === 'closing') {
@@ -54,7 +53,7 @@ function assertTakesInput(context: OnSession): void {
 }
 
 /** Text goes through the input queue, which holds it if a dialog opens meanwhile. */
-function submit(context: OnSession, text: string, keys: string[]): Reply | Promise<Reply> {
+function submit(context: SessionContext, text: string, keys: string[]): Reply | Promise<Reply> {
   if (keys.length > 1 || keys.some((name) => safeKey(name) !== 'Enter')) {
     throw new HeroError(
       'invalid_input',
@@ -66,7 +65,7 @@ function submit(context: OnSession, text: string, keys: string[]): Reply | Promi
   return send.run(context, { text });
 }
 
-function press(context: OnSession, keys: string[]): Reply | Promise<Reply> {
+function press(context: SessionContext, keys: string[]): Reply | Promise<Reply> {
   const { inputKind, turnId } = context.session;
   const meant = keys.map((name) => safeKey(name) ?? name);
   if (meant.length === 0) throw new HeroError('invalid_input', 'Give `text` or `keys`.');

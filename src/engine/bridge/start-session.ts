@@ -89,12 +89,8 @@ function placeOf(
   repo: RepoSettings,
   parent: Session | undefined,
 ): Pick<NewSession, 'owner' | 'origin' | 'parentId' | 'startedBy'> {
-  if (parent)
-    return {
-      owner: parent.owner,
-      origin: parent.origin && { place: parent.origin.place },
-      parentId: parent.id,
-    };
+  const origin = parent?.origin && { place: parent.origin.place };
+  if (parent) return { owner: parent.owner, origin, parentId: parent.id };
   const { caller } = context;
   const local = { ...caller, actor: { ...caller.actor, id: LOCAL_USER } };
   return { ...placementOf({ ...context, caller: local }, repo, true), startedBy: caller.actor.id };
@@ -104,7 +100,7 @@ function placeOf(
  * A worker's first input, which takes it to its folder. It is launched in the workspace itself: a sandbox drawn
  * around a folder such as `.git/hooks` would open it, and an agent would load settings that its parent wrote there.
  */
-export async function firstInput(
+async function firstInput(
   workspace: string,
   folder: string | undefined,
   inputKind: Session['inputKind'],

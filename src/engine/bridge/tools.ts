@@ -1,12 +1,13 @@
 import { z } from 'zod';
 import { HeroError } from '../../domain/errors.js';
-import { descendantsOf } from '../../domain/session.js';
+import { descendantsOf, type Session } from '../../domain/session.js';
 import { currentBranch } from '../../host/git/git.js';
-import { MAX_WORKER_DEPTH, MAX_WORKERS, widestProfile } from '../../policy/bridge.js';
+import { MAX_WORKER_DEPTH, MAX_WORKERS, reaches, widestProfile } from '../../policy/bridge.js';
 import { globalVerb, sessionVerb, type Verb } from '../commands/command.js';
 import { sendFile, workspaceFile } from '../commands/files-out.js';
 import { redactedScreen } from '../commands/terminal.js';
-import { assertNotOwn, ownSession, reachableSessions, sessionField, summaryOf, textUpTo } from './guards.js';
+import type { Store } from '../store.js';
+import { assertNotOwn, ownSession, sessionField, summaryOf, textUpTo } from './guards.js';
 import { sendKeys } from './send-keys.js';
 import { startSession } from './start-session.js';
 import { waitForOutput } from './wait-for-output.js';
@@ -14,8 +15,10 @@ import { waitForOutput } from './wait-for-output.js';
 /** Read beyond what is asked for, so that a private key which begins further up is still known as one. */
 const MARGIN_LINES = 120;
 const MAX_NOTE_BYTES = 2500;
+const LINES = { least: 1, usual: 80, most: 500 };
+const range = `must be a whole number from ${LINES.least} to ${LINES.most}`;
 
-export const workspaceStatus = globalVerb({
+const workspaceStatus = globalVerb({
   name: 'workspace_status',
   summary: 'Show your own Hero session, where you may start workers, and the workers that you have.',
   access: 'member',
@@ -46,7 +49,7 @@ export const workspaceStatus = globalVerb({
   },
 });
 
-export const listSessions = globalVerb({
+const listSessions = globalVerb({
   name: 'tmux_list_sessions',
   summary: 'List your own session and your workers, with their states.',
   access: 'member',
@@ -62,11 +65,7 @@ export const listSessions = globalVerb({
   },
 });
 
-const LINES = { least: 1, usual: 80, most: 500 };
-
-const range = `must be a whole number from ${LINES.least} to ${LINES.most}`;
-
-export const capturePane = sessionVerb({
+const capturePane = sessionVerb({
   name: 'tmux_capture_pane',
   summary: "Read the last lines of a session's pane, with secrets redacted. Do this before you type into it.",
   access: 'owner',
@@ -83,7 +82,7 @@ export const capturePane = sessionVerb({
   },
 });
 
-export const stopSession = sessionVerb({
+const stopSession = sessionVerb({
   name: 'stop_session',
   summary: 'Stop a worker and its own workers, ending all their processes.',
   access: 'owner',
@@ -100,7 +99,7 @@ export const stopSession = sessionVerb({
   },
 });
 
-export const notify = globalVerb({
+const notify = globalVerb({
   name: 'notify',
   summary: "Post a short note, a file from the workspace, or both to your own session's thread.",
   access: 'member',
@@ -144,3 +143,7 @@ export const BRIDGE_TOOLS: readonly Verb[] = [
   stopSession,
   notify,
 ];
+
+function reachableSessions(store: Store, callerId: string): Session[] {
+  return store.sessions.current().filter((each) => reaches(callerId, each, store.sessions));
+}

@@ -111,7 +111,7 @@ function newestInputAt({ journal }: Store, sessionId: SessionId): number {
 }
 
 /** Follows one session's events, in constant memory: what it said last, and how its newest input fared. */
-export class OutputWatch {
+class OutputWatch {
   /** The end of the output; once the text is found, the part around it. */
   output = '';
   found = false;

@@ -1,8 +1,13 @@
 import { z } from 'zod';
+import type { Reply } from '../../api/engine.js';
 import { inputText } from '../../api/verbs.js';
 import { HeroError } from '../../domain/errors.js';
-import { sessionVerb } from './command.js';
-import { modelName, queueAction } from './send.js';
+import { MODEL_NAME } from '../../domain/session.js';
+import type { Action } from '../store.js';
+import { confirmation, type SessionContext, sessionVerb } from './command.js';
+import { newInput } from './send.js';
+
+export const modelName = z.string().regex(MODEL_NAME, 'is not the name of a model');
 
 export const model = sessionVerb({
   name: 'model',
@@ -27,7 +32,6 @@ export const clear = sessionVerb({
   summary: 'Give the agent a fresh context',
   access: 'owner',
   agentsOnly: true,
-  input: z.object({}),
   run: (context) => queueAction(context, { type: 'clear' }, '!clear'),
 });
 
@@ -36,7 +40,6 @@ export const compact = sessionVerb({
   summary: 'Have the agent summarise its context',
   access: 'owner',
   agentsOnly: true,
-  input: z.object({}),
   run: (context) => queueAction(context, { type: 'compact' }, '!compact'),
 });
 
@@ -59,7 +62,6 @@ export const execute = sessionVerb({
   summary: 'Run the last plan in a fresh context',
   access: 'owner',
   agentsOnly: true,
-  input: z.object({}),
   async run(context) {
     const { store, sessions, session } = context;
     const plan = store.requests.lastPlan(session.id);
@@ -68,7 +70,7 @@ export const execute = sessionVerb({
     }
     // A plan that waits for its approval would hold up all input.
     const waits = store.requests.pending(session.id).some(({ request }) => request.type === 'plan');
-    if (waits) await sessions.interrupt(session.id);
+    if (waits) await sessions.worker(session.id).interrupt();
 
     return queueAction(context, { type: 'clear' }, '!execute', `Carry out this plan:\n\n${plan}`);
   },
@@ -83,7 +85,24 @@ export const verbose = sessionVerb({
   words: ['[mode]'],
   input: z.object({ mode: z.stringbool('must be on or off').optional() }),
   run({ sessions, session, caller }, { mode = !session.verbose }) {
-    sessions.change(session.id, { verbose: mode }, caller);
+    sessions.worker(session.id).record.change({ verbose: mode }, caller);
     return { text: mode ? 'Listing each step. `!verbose off` stops that.' : 'Showing one progress line.' };
   },
 });
+
+/**
+ * Queues an action behind the session's waiting input, and `prompt` right behind the action. `text` is how the
+ * thread names it.
+ */
+function queueAction(context: SessionContext, action: Action, text: string, prompt?: string): Reply {
+  const { store, sessions, session, caller } = context;
+  const queued = newInput(caller, 'prose', text, false);
+  const input = store.transaction(() => {
+    const id = sessions.send(session.id, { ...queued, action });
+    if (prompt === undefined) return id;
+    // A trace id names one input, so that a command that is run again queues nothing twice.
+    const cause = { ...queued.cause, traceId: `${caller.traceId}:prompt` };
+    return sessions.send(session.id, { ...queued, text: prompt, cause, needs: id });
+  });
+  return confirmation(context, `Queued \`${text}\` for \`${session.id}\`.`, { session: session.id, input });
+}

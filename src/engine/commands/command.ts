@@ -1,4 +1,4 @@
-import type { z } from 'zod';
+import { z } from 'zod';
 import type { Caller, Fetched, Reply, Threads } from '../../api/engine.js';
 import type { VerbTraits } from '../../api/verbs.js';
 import type { Settings } from '../../config/settings.js';
@@ -29,6 +29,8 @@ export interface Context extends Services {
   verbs: readonly Verb[];
 }
 
+export type SessionContext = Context & { session: Session };
+
 /** A verb, as the dispatcher sees it. */
 export interface Verb extends VerbTraits {
   onSession: boolean;
@@ -38,19 +40,18 @@ export interface Verb extends VerbTraits {
 }
 
 interface Definition<Schema extends z.ZodType, Given> extends VerbTraits {
-  input: Schema;
+  /** Left out by a verb that takes none. */
+  input?: Schema;
   run(context: Given, input: z.output<Schema>): Reply | Promise<Reply>;
 }
 
 export function globalVerb<Schema extends z.ZodType>(definition: Definition<Schema, Context>): Verb {
-  return { ...definition, onSession: false };
+  return { input: z.object({}), ...definition, onSession: false };
 }
 
 /** The dispatcher finds the session: by the `session` field of the input, else from where the caller is. */
-export function sessionVerb<Schema extends z.ZodType>(
-  definition: Definition<Schema, Context & { session: Session }>,
-): Verb {
-  return { ...definition, onSession: true };
+export function sessionVerb<Schema extends z.ZodType>(definition: Definition<Schema, SessionContext>): Verb {
+  return { input: z.object({}), ...definition, onSession: true };
 }
 
 export function isOffered({ via, except = [] }: VerbTraits, frontEnd: FrontEnd): boolean {

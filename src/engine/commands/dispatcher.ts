@@ -17,10 +17,11 @@ import { listed } from '../../domain/text.js';
 import { assertAdmitted, reaches } from '../../policy/bridge.js';
 import { type Access, type Role, refusalFor, roleOf } from '../../policy/roles.js';
 import { storageError } from '../../store/database.js';
-import { lastRollback } from '../journal/rollback.js';
 import type { Store } from '../store.js';
 import { isOffered, type Services, suits, type Verb } from './command.js';
 import { isStale } from './send.js';
+
+const RATE_WINDOW_MS = 60_000;
 
 const namesSession = z.object({ session: z.string().optional() });
 
@@ -66,7 +67,7 @@ export class Dispatcher {
     let caller = from;
     let session = caller.sessionId ? store.sessions.get(caller.sessionId) : undefined;
     try {
-      if (from.sentAt && from.sentAt <= (lastRollback(store)?.until ?? 0))
+      if (from.sentAt && from.sentAt <= (store.state.get('rollback')?.until ?? 0))
         caller = { ...from, doubt: from.doubt ?? MAY_HAVE_RUN };
       const command = this.verbs.find(({ name }) => name === verb);
       // Whoever may do nothing at all learns nothing, not even which verbs and sessions there are.
@@ -76,8 +77,7 @@ export class Dispatcher {
       const given = read(command);
       if (command.onSession) session = findSession(store, validate(namesSession, given).session, caller);
       const role = this.authorise(caller, command.access, session);
-      if (!suits(command, session)) throw notForShells(command);
-      if (command.needsProgram && session && session.phase === 'mirrored') throw notForMirrors(command);
+      if (session) assertApplies(command, session);
       const input = validate(command.input, given, usageHint(command, caller));
       this.refuseCredentials(input, caller);
       if (command.queuesText) this.countInput(caller);
@@ -138,18 +138,15 @@ export class Dispatcher {
 
   private holdsCredential(value: unknown): boolean {
     if (typeof value === 'string') return this.services.store.redact(value) !== value;
-    return (
-      typeof value === 'object' &&
-      value !== null &&
-      Object.values(value).some((item) => this.holdsCredential(item))
-    );
+    const items = typeof value === 'object' ? Object.values(value ?? {}) : [];
+    return items.some((item) => this.holdsCredential(item));
   }
 
   /** Writes the audit entry, unless the command is too old to run or has been run before. */
   private admit(command: Verb, input: unknown, caller: Caller, session: Session | undefined): void {
     const { journal } = this.services.store;
     if (command.readOnly && (caller.actor.via === 'cli' || caller.actor.via === 'dashboard')) return;
-    const seen = journal.read({ traceId: caller.traceId, kinds: ['command'], limit: 1 }).length > 0;
+    const seen = journal.traceHas(caller.traceId, 'command');
     if (seen && command.once) {
       throw new HeroError(
         'unavailable',
@@ -185,8 +182,8 @@ export class Dispatcher {
     const event = { kind: 'command.refused', verb, code: refusal.code, why: refusal.message } as const;
     try {
       // A front end tries a command again for as long as it cannot store it, or cannot pass on the refusal.
-      const earlier = store.journal.read({ traceId: caller.traceId, kinds: ['command.refused'], limit: 1 });
-      if (earlier.length === 0 && !(refusal.code === 'storage' && store.disk.isFull))
+      const isKnown = store.journal.traceHas(caller.traceId, 'command.refused');
+      if (!isKnown && !(refusal.code === 'storage' && store.disk.isFull))
         store.journal.audit(session?.id, event, caller);
     } catch (failure) {
       return storageError(failure, store.path) ?? refusal;
@@ -197,6 +194,17 @@ export class Dispatcher {
 
 function needsNoRoom({ readOnly = false, worksOnFullDisk = false }: Verb): boolean {
   return readOnly || worksOnFullDisk;
+}
+
+function assertApplies(verb: Verb, session: Session): void {
+  if (!suits(verb, session)) {
+    const text = `\`!${verb.name}\` is for agents, and this is a shell. \`!help\` lists what works here.`;
+    throw new HeroError('unsupported', text);
+  }
+  if (verb.needsProgram && session.phase === 'mirrored') {
+    const text = `This session mirrors a local one, so \`${verb.name}\` cannot reach it: use its own terminal. A reply continues the conversation under Hero, and \`end\` stops the mirroring.`;
+    throw new HeroError('wrong_state', text);
+  }
 }
 
 function validate<Output>(schema: z.ZodType<Output>, given: unknown, usage = ''): Output {
@@ -219,20 +227,6 @@ function usageHint(command: Verb, { sessionId, actor }: Caller): string {
     : `Usage: \`${`${prefix}${command.name}${session} ${usageOf(command)}`.trim()}\``;
 }
 
-function notForShells({ name }: Verb): HeroError {
-  return new HeroError(
-    'unsupported',
-    `\`!${name}\` is for agents, and this is a shell. \`!help\` lists what works here.`,
-  );
-}
-
-function notForMirrors({ name }: Verb): HeroError {
-  return new HeroError(
-    'wrong_state',
-    `This session mirrors a local one, so \`${name}\` cannot reach it: use its own terminal. A reply continues the conversation under Hero, and \`end\` stops the mirroring.`,
-  );
-}
-
 function unknownVerb(verb: string, caller: Caller): HeroError {
   const shown = verb.slice(0, 40);
   return new HeroError(
@@ -243,7 +237,7 @@ function unknownVerb(verb: string, caller: Caller): HeroError {
   );
 }
 
-export function sessionNamed(store: Store, name: string): Session | undefined {
+function sessionNamed(store: Store, name: string): Session | undefined {
   return store.sessions.get(unquote(name.trim()).toLowerCase());
 }
 
@@ -293,8 +287,6 @@ function reachedSession(store: Store, name: string | undefined, { actor }: Calle
   );
 }
 
-const WINDOW_MS = 60_000;
-
 /** Counts what each user did in the last minute. */
 export class RateLimit {
   private readonly recent = new Map<string, number[]>();
@@ -303,7 +295,7 @@ export class RateLimit {
   admits(user: string, perMinute: number, now = performance.now()): boolean {
     const times = this.recent.get(user) ?? [];
     this.recent.set(user, times);
-    while (times[0] !== undefined && times[0] <= now - WINDOW_MS) times.shift();
+    while (times[0] !== undefined && times[0] <= now - RATE_WINDOW_MS) times.shift();
     if (times.length >= perMinute) return false;
     times.push(now);
     return true;

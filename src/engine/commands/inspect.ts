@@ -1,5 +1,4 @@
 import { setTimeout as delay } from 'node:timers/promises';
-import { z } from 'zod';
 import { ago, columns, entryInWords, requestInWords, stateInWords } from '../../api/describe.js';
 import { acceptsConnections } from '../../config/sockets.js';
 import { messageOf } from '../../domain/errors.js';
@@ -19,12 +18,11 @@ export const inspect = sessionVerb({
   summary: 'Say what it is doing, or why it is stuck',
   access: 'owner',
   readOnly: true,
-  input: z.object({}),
   async run({ store, sessions, session, threads, settings }) {
     const { id } = session;
     const driver = takesInput(session.state) ? sessions.worker(id).program.driver : undefined;
     const [found, ofDriver, ofControl] = await Promise.all([
-      findPane(sessions.paneOf(id)),
+      findPane(sessions.worker(id).program.findPane()),
       driver && checkDriver(driver),
       checkControl(settings().paths.controlSocket),
     ]);
@@ -71,7 +69,7 @@ interface FoundPane {
 
 async function findPane(finding: Promise<Pane | undefined>): Promise<FoundPane> {
   try {
-    const pane = await inTime(finding.then((found) => found?.status()));
+    const pane = await withTimeout(finding.then((found) => found?.status()));
     if (!pane || pane.dead || pane.piped) return { pane, broken: [] };
     const text =
       'Its output is not captured, because the spool writer has died. Hero starts it again at the next heartbeat, or once the disk has room.';
@@ -83,7 +81,7 @@ async function findPane(finding: Promise<Pane | undefined>): Promise<FoundPane> 
 
 async function checkDriver(driver: Driver): Promise<string[]> {
   try {
-    return await inTime(driver.checkChannels?.() ?? Promise.resolve([]));
+    return await withTimeout(driver.checkChannels?.() ?? Promise.resolve([]));
   } catch (error) {
     return [`The channels to its program could not be tried: ${messageOf(error)}`];
   }
@@ -96,7 +94,7 @@ async function checkControl(socket: string): Promise<string[]> {
   ];
 }
 
-function inTime<Result>(work: Promise<Result>): Promise<Result> {
+function withTimeout<Result>(work: Promise<Result>): Promise<Result> {
   const late = delay(CHECK_MS, undefined, { ref: false }).then(() => {
     throw new Error(`No answer in ${CHECK_MS / 1000} seconds. Run \`hero doctor\`.`);
   });

@@ -10,7 +10,6 @@ export const pause = sessionVerb({
   summary: 'Suspend its processes and hold its input',
   access: 'owner',
   needsProgram: true,
-  input: z.object({}),
   async run(context) {
     const { sessions, session, caller } = context;
     if (session.state === 'paused') return { text: `\`${session.id}\` is already paused.` };
@@ -23,7 +22,6 @@ export const resume = sessionVerb({
   name: 'resume',
   summary: 'Continue a paused session, or revive a stopped one',
   access: 'owner',
-  input: z.object({}),
   async run(context) {
     const { sessions, session, caller } = context;
     if (isLive(session.state) && session.state !== 'paused') {
@@ -40,7 +38,6 @@ export const stop = sessionVerb({
   access: 'owner',
   needsProgram: true,
   worksOnFullDisk: true,
-  input: z.object({}),
   async run(context) {
     const { sessions, session, caller } = context;
     if (session.state === 'closed' || session.state === 'archived') {
@@ -55,7 +52,6 @@ export const end = sessionVerb({
   name: 'end',
   summary: 'Close it for good',
   access: 'owner',
-  input: z.object({}),
   async run(context) {
     const { sessions, session, caller } = context;
     if (session.endedAt) return { text: `\`${session.id}\` has already ended.` };
@@ -71,11 +67,10 @@ export const interrupt = sessionVerb({
   once: true,
   needsProgram: true,
   worksOnFullDisk: true,
-  input: z.object({}),
   async run(context) {
     const { sessions, session } = context;
     assertNotPaused(session);
-    const interrupted = await sessions.interrupt(session.id);
+    const interrupted = await sessions.worker(session.id).interrupt();
     return interrupted
       ? confirmation(context, `Interrupted \`${session.id}\`.`)
       : { text: 'Nothing is running.' };

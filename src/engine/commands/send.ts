@@ -6,17 +6,19 @@ import { assertFilesFit, filesRefused, inputText } from '../../api/verbs.js';
 import { workFolders } from '../../config/paths.js';
 import { HeroError } from '../../domain/errors.js';
 import { answerSchema } from '../../domain/request.js';
-import { MODEL_NAME, type Session, type SessionId } from '../../domain/session.js';
+import type { Session, SessionId } from '../../domain/session.js';
 import { straighten } from '../../domain/text.js';
 import { safeName, saveAttachments } from '../../host/files/attachments.js';
 import { harmOf } from '../../policy/destructive.js';
-import type { Action, NewInput } from '../store.js';
+import type { NewInput } from '../store.js';
+import type { SessionContext } from './command.js';
 import { assertNotPaused, type Context, confirmation, fetched, sessionVerb } from './command.js';
 
 /** After this long, the sender may have moved on, or done the thing another way. */
 const STALE_AFTER_MS = 10 * 60_000;
-
-export const modelName = z.string().regex(MODEL_NAME, 'is not the name of a model');
+/** Redaction blocks the event loop, so a file is searched in slices. They overlap by more than a token's length. */
+const SLICE_BYTES = 128 * 1024;
+const OVERLAP_BYTES = 8 * 1024;
 
 export const send = sessionVerb({
   name: 'send',
@@ -35,15 +37,10 @@ export const sendFiles = sessionVerb({
   except: ['cli', 'dashboard', 'personal'],
   hidden: true,
   queuesText: true,
-  input: z.object({}),
   run: (context) => deliver(context, ''),
 });
 
-async function deliver(
-  context: Context & { session: Session },
-  typed: string,
-  straighten = false,
-): Promise<Reply> {
+async function deliver(context: SessionContext, typed: string, straighten = false): Promise<Reply> {
   const { store, sessions, session, caller, role } = context;
   const { id, inputKind } = session;
   if (role === 'guest' && inputKind === 'commands') {
@@ -56,13 +53,14 @@ async function deliver(
   if (!typed && !caller.attachments) throw new HeroError('invalid_input', 'Attach a file to the message.');
 
   const text = inputKind === 'prose' ? withFiles(typed, paths) : typed;
+  const wanted = newInput(caller, inputKind, text, straighten);
   if (caller.doubt) {
-    sessions.askToRepeat(id, newInput(caller, inputKind, text, straighten));
+    sessions.askToRepeat(id, wanted);
     return { text: '' };
   }
   const shown = store.drafts.get(id)?.text;
   const cursor = store.journal.lastSeq();
-  const input = sessions.send(id, newInput(caller, inputKind, text, straighten));
+  const input = sessions.send(id, wanted);
   return {
     ...confirmation(context, `Queued for \`${id}\`.`, { session: id, input, shown, cursor }),
     ...notice,
@@ -78,10 +76,8 @@ export const answer = sessionVerb({
   input: z.object({ request: z.string(), answer: answerSchema }),
   run({ sessions, session, caller }, input) {
     assertNotPaused(session);
-    sessions.answer(session.id, input.request, input.answer, {
-      actor: caller.actor,
-      traceId: caller.traceId,
-    });
+    const { actor, traceId } = caller;
+    sessions.answer(session.id, input.request, input.answer, { actor, traceId });
     return { text: '' };
   },
 });
@@ -105,41 +101,15 @@ export function newInput(
   };
 }
 
-/**
- * Queues an action behind the session's waiting input, and `prompt` right behind the action. `text` is how the
- * thread names it.
- */
-export function queueAction(
-  context: Context & { session: Session },
-  action: Action,
-  text: string,
-  prompt?: string,
-): Reply {
-  const { store, sessions, session, caller } = context;
-  const queued = newInput(caller, 'prose', text, false);
-  const input = store.transaction(() => {
-    const id = sessions.send(session.id, { ...queued, action });
-    if (prompt === undefined) return id;
-    // A trace id names one input, so that a command that is run again queues nothing twice.
-    const cause = { ...queued.cause, traceId: `${caller.traceId}:prompt` };
-    return sessions.send(session.id, { ...queued, text: prompt, cause, needs: id });
-  });
-  return confirmation(context, `Queued \`${text}\` for \`${session.id}\`.`, { session: session.id, input });
-}
-
 export function isStale({ sentAt }: Caller): boolean {
   return sentAt !== undefined && Date.now() - sentAt > STALE_AFTER_MS;
 }
 
-export function staleCaution(caller: Caller): string | undefined {
+function staleCaution(caller: Caller): string | undefined {
   if (!isStale(caller)) return undefined;
   const age = ms(Date.now() - (caller.sentAt ?? 0), { long: true });
   return `This was sent ${age} ago, while Hero was offline. It has not run.`;
 }
-
-/** Redaction blocks the event loop, so a file is searched in slices. They overlap by more than a token's length. */
-const SLICE_BYTES = 128 * 1024;
-const OVERLAP_BYTES = 8 * 1024;
 
 /** Saves all that the caller attached, or none of it, for the session, and gives the paths. */
 export async function takeFiles({ caller, store, settings }: Context, id: SessionId): Promise<string[]> {

@@ -20,8 +20,9 @@ import { fenceUntrusted } from '../../policy/untrusted.js';
 import type { Runtime } from '../../runtimes/kit/runtime.js';
 import type { NewSession } from '../sessions/manager.js';
 import { assertInstalled } from '../sessions/program.js';
+import { modelName } from './agent.js';
 import { type Context, fetched, globalVerb } from './command.js';
-import { filesNotice, modelName, newInput, takeFiles, withFiles } from './send.js';
+import { filesNotice, newInput, takeFiles, withFiles } from './send.js';
 
 const SHARED_CHECKOUT = '\nAnother live session works in the same checkout. `--worktree` gives each its own.';
 const BARE_MENTION = 'I called you into this thread. Say briefly how you could help, and wait for my answer.';
@@ -74,16 +75,9 @@ export const start = globalVerb({
     }
     const plan = await planSession(context, { runtime, repo, profile, cwd: repo.path, model: input.model });
 
-    const session = await openSession(
-      context,
-      {
-        ...plan,
-        worktree: (input.worktree ?? repo.worktree) ? await planWorktree(repo.path) : undefined,
-        ...placementOf(context, repo, input.attach),
-      },
-      input.prompt,
-    );
-    return started(context, session);
+    const worktree = (input.worktree ?? repo.worktree) ? await planWorktree(repo.path) : undefined;
+    const wanted = { ...plan, worktree, ...placementOf(context, repo, input.attach) };
+    return started(context, await openSession(context, wanted, input.prompt));
   },
 });
 
@@ -130,7 +124,7 @@ function started({ store, caller, threads }: Context, session: Session): Reply {
 }
 
 /** Creates a session with its first input: the prompt and, for an agent, the caller's files and thread. */
-export async function openSession(context: Context, wanted: NewSession, prompt?: string): Promise<Session> {
+async function openSession(context: Context, wanted: NewSession, prompt?: string): Promise<Session> {
   const { store, sessions, caller, settings } = context;
   const { inputKind, id = sessions.freshId() } = wanted;
   const earlier = inputKind === 'prose' ? earlierMessages(context) : '';
@@ -212,8 +206,6 @@ export async function planSession(
   };
 }
 
-// Finds the runtime and the repo that a person or an agent has named.
-
 export function runtimeNamed({ runtimes, settings }: Context, name: string): Runtime {
   const runtime = runtimes.get(name);
   if (runtime) return runtime;
@@ -226,14 +218,14 @@ export function runtimeNamed({ runtimes, settings }: Context, name: string): Run
 
 /** By its name, or by a path that really lies in it. With no name, the one that `folder` lies in, or the only one. */
 export async function findRepo(repos: RepoSettings[], name?: string, folder?: string): Promise<RepoSettings> {
-  const repo = await repoMeant(repos, name, folder);
+  const repo = await matchRepo(repos, name, folder);
   const [missing] = await checkRepos([repo]);
   if (missing?.level === 'problem') throw new HeroError('unavailable', `${missing.detail} ${missing.fix}`);
   // It may have come back since the settings were read, and through a link.
   return repo.missing ? { ...repo, path: await realpath(repo.path) } : repo;
 }
 
-async function repoMeant(repos: RepoSettings[], name?: string, folder?: string): Promise<RepoSettings> {
+async function matchRepo(repos: RepoSettings[], name?: string, folder?: string): Promise<RepoSettings> {
   const choices = `Choose from ${listed(repos.map((repo) => repo.name))}`;
   if (name === undefined) {
     const meant = (folder && (await repoAround(repos, folder))) || (repos.length === 1 && repos[0]);

@@ -1,4 +1,3 @@
-import { z } from 'zod';
 import { ago, columns, findingsInWords, requestInWords, stateInWords } from '../../api/describe.js';
 import { usageOf } from '../../api/verbs.js';
 import { sessionData, type Usage } from '../../domain/session.js';
@@ -10,7 +9,6 @@ export const sessions = globalVerb({
   summary: 'List the sessions',
   access: 'member',
   readOnly: true,
-  input: z.object({}),
   run({ store, caller }) {
     const all = store.sessions.current();
     if (all.length === 0) {
@@ -35,7 +33,6 @@ export const status = sessionVerb({
   summary: 'Show its state, model and usage',
   access: 'reader',
   readOnly: true,
-  input: z.object({}),
   run({ store, session }) {
     const { id, runtime, repo, branch, model, profile, confined, reason } = session;
     const waiting = store.inputs.countWaiting(id);
@@ -78,7 +75,6 @@ export const help = globalVerb({
   except: ['cli'],
   readOnly: true,
   words: ['[topic...]'],
-  input: z.object({}),
   run({ verbs, caller, runtimes, settings, store }) {
     const session = caller.sessionId ? store.sessions.get(caller.sessionId) : undefined;
     const offered = verbs.filter((command) => !command.hidden && isOffered(command, caller.actor.via));
@@ -105,7 +101,6 @@ export const doctor = globalVerb({
   summary: 'Check the set-up, and name each problem with its fix',
   access: 'member',
   readOnly: true,
-  input: z.object({}),
   async run(context) {
     const findings = await context.findings();
     return { text: context.store.redact(findingsInWords(findings)), data: findings };
@@ -119,7 +114,6 @@ export const supervise = globalVerb({
   via: ['cli'],
   // The pass journals each change that it makes. An entry for every run of a timer would only bury those.
   readOnly: true,
-  input: z.object({}),
   async run({ supervisor }) {
     const report = await supervisor.pass();
     return { text: reportInWords(report), data: report };

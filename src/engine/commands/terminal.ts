@@ -1,11 +1,12 @@
 import { z } from 'zod';
 import { unquote } from '../../api/verbs.js';
 import { HeroError } from '../../domain/errors.js';
-import { isStarting, type Session } from '../../domain/session.js';
+import { isStarting } from '../../domain/session.js';
 import { SAFE_KEYS, safeKey } from '../../domain/terminal.js';
 import { straighten } from '../../domain/text.js';
 import { runtimeRequests } from '../sessions/requests.js';
-import { assertNotPaused, type Context, sessionVerb } from './command.js';
+import type { SessionContext } from './command.js';
+import { assertNotPaused, sessionVerb } from './command.js';
 
 export const MAX_KEYS = 20;
 
@@ -15,7 +16,6 @@ export const screen = sessionVerb({
   access: 'guest',
   readOnly: true,
   needsProgram: true,
-  input: z.object({}),
   async run(context) {
     const block = await redactedScreen(context);
     return block.trim() ? { text: '', block, data: { screen: block } } : { text: 'The screen is empty.' };
@@ -24,11 +24,12 @@ export const screen = sessionVerb({
 
 /** The pane, after up to `history` lines of its scrollback. */
 export async function redactedScreen(
-  { sessions, session, store }: Context & { session: Session },
+  { sessions, session, store }: SessionContext,
   history?: number,
 ): Promise<string> {
+  const pane = await sessions.worker(session.id).program.mainPane();
   // Unwrapped, so that a token at the edge of the screen is seen whole.
-  const text = await sessions.screen(session.id, { history, joined: true });
+  const text = await pane.screen({ history, joined: true });
   return store.redact(text.replace(/ +$/gm, ''));
 }
 
@@ -49,7 +50,7 @@ export const key = sessionVerb({
     request: z.string().optional(),
   }),
   async run({ store, sessions, session, caller }, input) {
-    const keys = input.keys.map((name) => safeKey(unquote(straighten(name))) ?? refuse(name));
+    const keys = input.keys.map((name) => safeKey(unquote(straighten(name))) ?? refuseKey(name));
     assertNotPaused(session);
 
     const pending = runtimeRequests({ store, id: session.id });
@@ -64,13 +65,13 @@ export const key = sessionVerb({
       );
     }
 
-    await sessions.press(session.id, keys, caller);
+    await sessions.worker(session.id).press(keys, caller);
     const quiet = input.request !== undefined && caller.origin !== undefined;
     return { text: quiet ? '' : `Pressed ${keys.map((name) => `\`${name}\``).join(' ')}.` };
   },
 });
 
-function refuse(name: string): never {
+function refuseKey(name: string): never {
   throw new HeroError(
     'invalid_input',
     `\`${name}\` is not a key that Hero presses. Choose from: ${SAFE_KEYS.join(' ')}`,
@@ -88,7 +89,7 @@ export const terminal = sessionVerb({
   input: z.object({ mode: z.enum(['view', 'control']) }),
   async run({ sessions, session }) {
     if (session.endedAt) throw new HeroError('wrong_state', 'This session has ended, so it has no terminal.');
-    if (await sessions.paneOf(session.id)) return { text: '' };
+    if (await sessions.worker(session.id).program.findPane()) return { text: '' };
     if (isStarting(session.state)) throw new HeroError('unavailable', 'The session is still starting.');
     throw new HeroError('wrong_state', 'This session has no terminal now. Resume it to get one.');
   },

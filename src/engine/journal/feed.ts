@@ -69,8 +69,7 @@ export class JournalFeed implements Pick<Engine, 'follow'> {
         asked: request && { request, given: answer && answeredBy && { answer, by: answeredBy.actor } },
       };
     }
-    if (!traceId || !LINKED_TO_INPUT.test(event.kind)) return {};
-    const [queued] = this.store.journal.read({ traceId, kinds: ['input.queued'], limit: 1 });
-    return queued?.event.kind === 'input.queued' ? { queued: { ...queued, event: queued.event } } : {};
+    const queued = LINKED_TO_INPUT.test(event.kind) && this.store.journal.queuedIn(traceId);
+    return queued ? { queued } : {};
   }
 }

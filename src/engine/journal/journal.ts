@@ -1,6 +1,6 @@
 import { type Actor, type Cause, HERO } from '../../domain/actor.js';
 import { sha256 } from '../../domain/digest.js';
-import type { AuditEntry, Draft, Entry, HeroEvent, JournalQuery } from '../../domain/events.js';
+import type { AuditEntry, Draft, Entry, EventOf, HeroEvent, JournalQuery } from '../../domain/events.js';
 import type { SessionId } from '../../domain/session.js';
 import { type Redactor, redactedJson } from '../../policy/redaction.js';
 import type { Database } from '../../store/database.js';
@@ -8,6 +8,25 @@ import { isDiskFull } from '../../store/disk.js';
 
 const DEFAULT_PAGE = 200;
 const MAX_DEFERRED_ENTRIES = 1000;
+/** What the first entry is chained to. */
+export const CHAIN_START = '0'.repeat(64);
+/** The end of a draft that is redacted again as it grows. More text can change no secret that lies before it. */
+const OPEN_CHARS = 8192;
+/** Readers hear of one session's draft at most this often. */
+const ANNOUNCE_MS = 200;
+
+export interface JournalRow {
+  seq: number;
+  at: number;
+  session_id: string | null;
+  kind: string;
+  via: Actor['via'];
+  actor: string;
+  trail: string | null;
+  body_hash: string;
+  hash: string;
+  body: string | null;
+}
 
 /** The one append-only, redacted, hash-chained log. */
 export class Journal {
@@ -103,6 +122,17 @@ export class Journal {
     return rows.map((row) => ({ ...headOf(row), event: JSON.parse(row.body) }));
   }
 
+  /** Whether the trace has an entry of one of these kinds. A repeated command knows its own work by that. */
+  traceHas(traceId: string, ...kinds: HeroEvent['kind'][]): boolean {
+    return this.read({ traceId, kinds, limit: 1 }).length > 0;
+  }
+
+  /** The entry that queued the trace's input. */
+  queuedIn(traceId: string | undefined): Entry<EventOf<'input.queued'>> | undefined {
+    const [entry] = traceId ? this.read({ traceId, kinds: ['input.queued'], limit: 1 }) : [];
+    return entry?.event.kind === 'input.queued' ? { ...entry, event: entry.event } : undefined;
+  }
+
   /** Like `read`, with the pruned entries too. */
   readAudit(query: JournalQuery = {}): AuditEntry[] {
     return this.select<JournalRow>(query, 'TRUE').map((row) => ({
@@ -195,34 +225,13 @@ function headOf(row: JournalRow): Omit<Entry, 'event'> {
   };
 }
 
-export interface JournalRow {
-  seq: number;
-  at: number;
-  session_id: string | null;
-  kind: string;
-  via: Actor['via'];
-  actor: string;
-  trail: string | null;
-  body_hash: string;
-  hash: string;
-  body: string | null;
-}
-
-/** What the first entry is chained to. */
-export const CHAIN_START = '0'.repeat(64);
-
 export function chainHash(previous: string, row: Omit<JournalRow, 'hash' | 'body'>): string {
   const { seq, at, session_id, kind, via, actor, trail, body_hash } = row;
   return sha256(JSON.stringify([previous, seq, at, session_id, kind, via, actor, trail, body_hash]));
 }
 
-/** The end of a draft that is redacted again as it grows. More text can change no secret that lies before it. */
-const OPEN_CHARS = 8192;
-/** Readers hear of one session's draft at most this often. */
-const ANNOUNCE_MS = 200;
-
 /** The latest form of a draft, and what is known of its redaction. */
-interface Held {
+interface DraftState {
   draft: Draft;
   /** The text that was last redacted, and the result. */
   read: string;
@@ -238,12 +247,12 @@ const UNREAD = { read: '', shown: '', settled: { read: 0, shown: 0 } };
  * each delta, so it is redacted only when it is read, and then only where it is new.
  */
 export class Drafts {
-  private readonly drafts = new Map<SessionId, Held>();
+  private readonly drafts = new Map<SessionId, DraftState>();
   /** Counts announcements. It starts from the clock, so that it is higher than that of any earlier daemon. */
   version = Date.now();
   private readonly versions = new Map<SessionId, number>();
   /** The sessions that were announced a moment ago, and whether they have changed since. */
-  private readonly resting = new Map<SessionId, boolean>();
+  private readonly throttled = new Map<SessionId, boolean>();
 
   constructor(
     private readonly redact: Redactor,
@@ -252,17 +261,17 @@ export class Drafts {
 
   /** Redacted. */
   get(sessionId: SessionId): Draft | undefined {
-    const held = this.drafts.get(sessionId);
-    if (!held) return undefined;
-    if (held.read !== held.draft.text) this.redactRest(held);
-    return { ...held.draft, text: held.shown };
+    const state = this.drafts.get(sessionId);
+    if (!state) return undefined;
+    if (state.read !== state.draft.text) this.redactRest(state);
+    return { ...state.draft, text: state.shown };
   }
 
   set(sessionId: SessionId, draft: Draft | undefined): void {
     if (draft) this.drafts.set(sessionId, { ...(this.drafts.get(sessionId) ?? UNREAD), draft });
     else if (!this.drafts.delete(sessionId)) return;
-    if (this.resting.has(sessionId)) this.resting.set(sessionId, true);
-    else this.announceAndRest(sessionId);
+    if (this.throttled.has(sessionId)) this.throttled.set(sessionId, true);
+    else this.announceAndThrottle(sessionId);
   }
 
   /** Announces a draft at once. New output takes it off a thread, and what is left of it must come right back. */
@@ -276,27 +285,27 @@ export class Drafts {
     return [...this.versions].filter(([, at]) => at > version).map(([sessionId]) => sessionId);
   }
 
-  private announceAndRest(sessionId: SessionId): void {
+  private announceAndThrottle(sessionId: SessionId): void {
     this.touch(sessionId);
-    this.resting.set(sessionId, false);
+    this.throttled.set(sessionId, false);
     setTimeout(() => {
-      if (this.resting.get(sessionId)) this.announceAndRest(sessionId);
-      else this.resting.delete(sessionId);
+      if (this.throttled.get(sessionId)) this.announceAndThrottle(sessionId);
+      else this.throttled.delete(sessionId);
     }, ANNOUNCE_MS).unref();
   }
 
-  private redactRest(held: Held): void {
-    const { text } = held.draft;
-    const grew = text.slice(0, held.read.length) === held.read;
-    const settled = grew ? held.settled : UNREAD.settled;
-    const shown = held.shown.slice(0, settled.shown) + this.redact(text.slice(settled.read), true);
-    Object.assign(held, { read: text, shown, settled });
+  private redactRest(state: DraftState): void {
+    const { text } = state.draft;
+    const grew = text.slice(0, state.read.length) === state.read;
+    const settled = grew ? state.settled : UNREAD.settled;
+    const shown = state.shown.slice(0, settled.shown) + this.redact(text.slice(settled.read), true);
+    Object.assign(state, { read: text, shown, settled });
     if (text.length - settled.read < 2 * OPEN_CHARS) return;
 
     // No secret spans the cut if the end reads the same without what comes before it. An end that is mostly
     // hidden proves nothing, since one secret may run through all of it.
     const end = this.redact(text.slice(-OPEN_CHARS), true);
     if (end.length > OPEN_CHARS / 8 && shown.endsWith(end))
-      held.settled = { read: text.length - OPEN_CHARS, shown: shown.length - end.length };
+      state.settled = { read: text.length - OPEN_CHARS, shown: shown.length - end.length };
   }
 }

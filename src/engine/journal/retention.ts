@@ -20,8 +20,8 @@ export const KEPT_OUTPUT_BYTES = 16 * 1024 * 1024;
 const PRUNE_TO_BYTES = 12 * 1024 * 1024;
 
 /** Sessions archived by `cutoff` that have text left, which a late reply can add at any time. */
-export function expiredSessions(store: Store, cutoff: number): SessionId[] {
-  const rows = store.db.all<{ id: SessionId }>(
+export function expiredSessions(store: Store, cutoff: number): { id: SessionId }[] {
+  return store.db.all(
     `SELECT id FROM sessions WHERE state = 'archived' AND doc ->> 'archivedAt' <= ?
        AND (doc ->> 'prunedThrough' IS NULL OR EXISTS (
          SELECT 1 FROM journal WHERE session_id = sessions.id AND seq > sessions.doc ->> 'prunedThrough'
@@ -29,7 +29,6 @@ export function expiredSessions(store: Store, cutoff: number): SessionId[] {
     cutoff,
     JSON.stringify(TEXT_KINDS),
   );
-  return rows.map(({ id }) => id);
 }
 
 /** The `seq` up to which entries without a session are too old or too many. */

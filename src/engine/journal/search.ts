@@ -23,50 +23,12 @@ const REST_MS = 25;
 const RETRY_MS = 30_000;
 /** How far one step looks for an entry with text. */
 const STRIDE_ENTRIES = 500;
+const KINDS = ['output', 'prompt.typed', 'notice', 'message', 'step', 'request.opened', 'input.accepted'];
 
-export interface Piece {
+interface Piece {
   seq: number;
   number: number;
   text: string;
-}
-
-/** An entry's distinct lines, which makes a flood of one line cost no more than that line. */
-export function piecesOf(seq: number, text: string): Piece[] {
-  const pieces: Piece[] = [];
-  let rest = distinctLines(controlsAsSpaces(text)).join('\n').trim();
-  while (rest !== '' && pieces.length < PIECES_PER_ENTRY) {
-    const gap =
-      Math.max(rest.lastIndexOf('\n', PIECE_CHARACTERS), 0) || rest.lastIndexOf(' ', PIECE_CHARACTERS);
-    const end = rest.length > PIECE_CHARACTERS && gap > 0 ? gap : PIECE_CHARACTERS;
-    pieces.push({ seq, number: pieces.length, text: rest.slice(0, end) });
-    rest = rest.slice(end).trimStart();
-  }
-  return pieces;
-}
-
-/** A regular expression takes fifty times as long over a text that is full of them. */
-function controlsAsSpaces(text: string): string {
-  if (!/[^\P{Cc}\n]/u.test(text)) return text;
-  const units = Buffer.from(text, 'utf16le');
-  for (let at = 0; at < text.length; at++) {
-    const unit = text.charCodeAt(at);
-    if (unit < 0x20 ? unit !== 0x0a : unit >= 0x7f && unit < 0xa0) units[2 * at] = 0x20;
-  }
-  return units.toString('utf16le');
-}
-
-/** Stops when there are enough to fill an entry's pieces. */
-function distinctLines(text: string): string[] {
-  const lines = new Set<string>();
-  let room = PIECES_PER_ENTRY * PIECE_CHARACTERS;
-  for (let at = 0, read = 0; at < text.length && room > 0 && read < MOST_LINES; read++) {
-    const end = text.indexOf('\n', at);
-    const line = text.slice(at, end < 0 ? undefined : end);
-    if (!lines.has(line)) room -= line.length + 1;
-    lines.add(line);
-    at += line.length + 1;
-  }
-  return [...lines];
 }
 
 /** The full-text index of transcripts. It holds only what the journal holds, and so only redacted text. */
@@ -131,8 +93,6 @@ function queryOf(typed: string): string {
   const begun = new RegExp(`[\\p{L}\\p{N}]{${SHORTEST_PREFIX}}$`, 'u').test(terms.at(-1) ?? '');
   return terms.map((term) => `"${term.replace(/["\p{Cc}]/gu, ' ')}"`).join(' ') + (begun ? '*' : '');
 }
-
-const KINDS = ['output', 'prompt.typed', 'notice', 'message', 'step', 'request.opened', 'input.accepted'];
 
 /** The last journal entry that the search index has read. */
 export function indexedThrough(store: Store): number {
@@ -224,10 +184,8 @@ export class Indexer {
         return piecesOf(seq, textOf(event.request));
       case 'input.accepted': {
         // Not when it is queued: until it is delivered, it may yet turn out to be a password and be erased.
-        const [queued] = traceId
-          ? this.store.journal.read({ traceId, kinds: ['input.queued'], limit: 1 })
-          : [];
-        return queued?.event.kind === 'input.queued' ? piecesOf(queued.seq, queued.event.text) : [];
+        const queued = this.store.journal.queuedIn(traceId);
+        return queued ? piecesOf(queued.seq, queued.event.text) : [];
       }
       default:
         return [];
@@ -239,4 +197,43 @@ function textOf(request: Request): string {
   if (request.type === 'approval') return `${request.title}\n${request.detail}`;
   if (request.type === 'question') return request.questions.map(({ text }) => text).join('\n');
   return request.type === 'plan' ? request.markdown : '';
+}
+
+/** An entry's distinct lines, which makes a flood of one line cost no more than that line. */
+export function piecesOf(seq: number, text: string): Piece[] {
+  const pieces: Piece[] = [];
+  let rest = distinctLines(controlsAsSpaces(text)).join('\n').trim();
+  while (rest !== '' && pieces.length < PIECES_PER_ENTRY) {
+    const gap =
+      Math.max(rest.lastIndexOf('\n', PIECE_CHARACTERS), 0) || rest.lastIndexOf(' ', PIECE_CHARACTERS);
+    const end = rest.length > PIECE_CHARACTERS && gap > 0 ? gap : PIECE_CHARACTERS;
+    pieces.push({ seq, number: pieces.length, text: rest.slice(0, end) });
+    rest = rest.slice(end).trimStart();
+  }
+  return pieces;
+}
+
+/** A regular expression takes fifty times as long over a text that is full of them. */
+function controlsAsSpaces(text: string): string {
+  if (!/[^\P{Cc}\n]/u.test(text)) return text;
+  const units = Buffer.from(text, 'utf16le');
+  for (let at = 0; at < text.length; at++) {
+    const unit = text.charCodeAt(at);
+    if (unit < 0x20 ? unit !== 0x0a : unit >= 0x7f && unit < 0xa0) units[2 * at] = 0x20;
+  }
+  return units.toString('utf16le');
+}
+
+/** Stops when there are enough to fill an entry's pieces. */
+function distinctLines(text: string): string[] {
+  const lines = new Set<string>();
+  let room = PIECES_PER_ENTRY * PIECE_CHARACTERS;
+  for (let at = 0, read = 0; at < text.length && room > 0 && read < MOST_LINES; read++) {
+    const end = text.indexOf('\n', at);
+    const line = text.slice(at, end < 0 ? undefined : end);
+    if (!lines.has(line)) room -= line.length + 1;
+    lines.add(line);
+    at += line.length + 1;
+  }
+  return [...lines];
 }

@@ -2,13 +2,11 @@ import { type FSWatcher, watch } from 'node:fs';
 import { lstat, readdir, stat } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 import type { Logger } from 'pino';
-import type { Threads } from '../../api/engine.js';
-import type { Settings } from '../../config/settings.js';
 import { HERO } from '../../domain/actor.js';
 import { SerialJob } from '../../domain/async.js';
 import { sessionEnvironment } from '../../policy/environment.js';
 import type { LocalConversation, LocalConversations, Runtime } from '../../runtimes/kit/runtime.js';
-import type { SessionManager } from '../sessions/manager.js';
+import type { Services } from '../commands/command.js';
 import { SessionRecord } from '../sessions/record.js';
 import { beginEnd } from '../sessions/transitions.js';
 import type { Store } from '../store.js';
@@ -23,14 +21,9 @@ const CLOCK_MARGIN_MS = 2000;
 /** Nobody ends the threads of local sessions, so they would fill every list. */
 const QUIET_MS = 14 * 24 * 60 * 60 * 1000;
 
-export interface SyncOptions {
-  store: Store;
-  sessions: SessionManager;
-  runtimes: ReadonlyMap<string, Runtime>;
-  settings(): Settings;
-  threads: Threads;
+type SyncOptions = Pick<Services, 'store' | 'sessions' | 'runtimes' | 'settings' | 'threads'> & {
   log: Logger;
-}
+};
 
 type Program = Omit<Source, 'id' | 'transcript'> & { folders: TranscriptFolders };
 
@@ -151,12 +144,11 @@ export class LocalSync {
 }
 
 /** Ends the mirrors that have long been quiet, and those of repos that no longer sync. */
-export function retireMirrors(store: Store, synced: SyncedRepo[], now = Date.now()): void {
-  for (const { id, repo, activeAt } of store.sessions
-    .inState('closed')
-    .filter(({ phase }) => phase === 'mirrored')) {
+function retireMirrors(store: Store, synced: SyncedRepo[]): void {
+  const mirrors = store.sessions.inState('closed').filter(({ phase }) => phase === 'mirrored');
+  for (const { id, repo, activeAt } of mirrors) {
     const syncs = synced.some(({ name }) => name === repo);
-    if (syncs && now - activeAt < QUIET_MS) continue;
+    if (syncs && Date.now() - activeAt < QUIET_MS) continue;
 
     const record = new SessionRecord(store, id);
     store.transaction(() => {
@@ -167,14 +159,14 @@ export function retireMirrors(store: Store, synced: SyncedRepo[], now = Date.now
   }
 }
 
-export interface FolderListener {
+interface FolderListener {
   onTranscript(conversation: LocalConversation): void;
   /** A folder has come or gone, so it is time to `list` again. */
   onFolder(): void;
 }
 
 /** Finds one program's transcripts, and watches their folders. A recursive watch would cost a handle a file on Linux. */
-export class TranscriptFolders {
+class TranscriptFolders {
   private readonly watchers = new Map<string, FSWatcher>();
 
   constructor(

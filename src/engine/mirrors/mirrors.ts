@@ -25,6 +25,9 @@ import { SessionRecord } from '../sessions/record.js';
 import { recordReport } from '../sessions/transitions.js';
 import type { Store } from '../store.js';
 
+/** Room for a prompt with several pasted images. A longer line is passed over. */
+export const MAX_LINE_BYTES = 32 * 1024 * 1024;
+
 export interface Source extends LocalConversation {
   runtime: Runtime;
   local: LocalConversations;
@@ -32,6 +35,28 @@ export interface Source extends LocalConversation {
 }
 
 type Prompt = Extract<LocalEvent, { type: 'prompt' }>;
+
+/** How far a transcript has been read. It is stored in the transaction that journals what was read. */
+interface Position {
+  offset: number;
+  /** The runtime's, from one line to the next. */
+  memory?: unknown;
+  /** When the newest line that was shown was written. */
+  shownAt: number;
+  /** Lines up to this time are passed over. Set when a file is rewritten, and so read again from its start. */
+  floor: number;
+  /** The session that last mirrored it. */
+  sessionId?: SessionId;
+  /** Whether the newest prompt was shown. What follows one that was not is not shown either. */
+  showing: boolean;
+  /** The redacted titles of unfinished steps, by id. */
+  steps: Record<string, string>;
+}
+
+export interface SyncedRepo extends RepoSettings {
+  /** When sync was switched on. Nothing older is shown. */
+  since: number;
+}
 
 /** Where a prompt is to be shown. */
 interface Workspace {
@@ -110,14 +135,12 @@ export class Mirrors {
       } else position.showing = false;
       this.positions.set(source.transcript, position);
     });
-    if (position.showing && position.sessionId) this.followFiles(position.sessionId, events);
-    return true;
-  }
+    if (!position.showing || !position.sessionId) return true;
 
-  private followFiles(id: SessionId, events: LocalEvent[]): void {
-    const changes = this.sessions.changesOf(id);
-    if (events.some(({ type }) => type === 'prompt')) void changes.begin();
+    const { changes } = this.sessions.worker(position.sessionId).program;
+    if (prompt) void changes.begin();
     if (events.some(({ type }) => type === 'end')) changes.reportSoon();
+    return true;
   }
 
   private async placeOf(
@@ -133,13 +156,13 @@ export class Mirrors {
     if (!this.mirrorOf(position)) {
       // Someone ended its thread to be rid of it.
       const dismissed = this.sessionOf(position)?.mirror === 'following';
-      if (dismissed || prompt.inherited || (await this.isHeros(source))) return undefined;
+      if (dismissed || prompt.inherited || (await this.isOwnConversation(source))) return undefined;
     }
     const repo = this.synced().find((candidate) => candidate.name === name);
     return repo && at >= repo.since ? { repo, cwd } : undefined;
   }
 
-  private async isHeros({ id, runtime, local }: Source): Promise<boolean> {
+  private async isOwnConversation({ id, runtime, local }: Source): Promise<boolean> {
     const { paths } = this.settings();
     for (const session of this.store.sessions.current()) {
       if (session.runtime !== runtime.name || session.mirror) continue;
@@ -186,7 +209,7 @@ export class Mirrors {
 
   private mirrorOf(position: Position): SessionRecord | undefined {
     const session = this.sessionOf(position);
-    return session && session.phase === 'mirrored' ? new SessionRecord(this.store, session.id) : undefined;
+    return session?.phase === 'mirrored' ? new SessionRecord(this.store, session.id) : undefined;
   }
 
   private sessionOf({ sessionId }: Position): Session | undefined {
@@ -199,7 +222,7 @@ export class Mirrors {
 }
 
 /** Journals a local event as a runtime of Hero's own would report it, and keeps `position.steps` in line. */
-export function mirrorEvent(record: SessionRecord, event: LocalEvent, position: Position): void {
+function mirrorEvent(record: SessionRecord, event: LocalEvent, position: Position): void {
   const emit = (emitted: RuntimeEvent): void => recordReport(record, [emitted], undefined);
   const inTurn = (): string => {
     const turnId = record.session.turnId ?? randomUUID();
@@ -239,34 +262,12 @@ export function mirrorEvent(record: SessionRecord, event: LocalEvent, position: 
   }
 }
 
-/** How far a transcript has been read. It is stored in the transaction that journals what was read. */
-export interface Position {
-  offset: number;
-  /** The runtime's, from one line to the next. */
-  memory?: unknown;
-  /** When the newest line that was shown was written. */
-  shownAt: number;
-  /** Lines up to this time are passed over. Set when a file is rewritten, and so read again from its start. */
-  floor: number;
-  /** The session that last mirrored it. */
-  sessionId?: SessionId;
-  /** Whether the newest prompt was shown. What follows one that was not is not shown either. */
-  showing: boolean;
-  /** The redacted titles of unfinished steps, by id. */
-  steps: Record<string, string>;
-}
-
-export interface SyncedRepo extends RepoSettings {
-  /** When sync was switched on. Nothing older is shown. */
-  since: number;
-}
-
 /** The repos that sync now. One that stops is forgotten, so what is said while it is off never shows. */
-export function syncedRepos({ db }: Store, { adminUsers, repos }: Settings, threads: Threads): SyncedRepo[] {
-  const state = new DocumentTable<{ syncedRepos: Pick<SyncedRepo, 'name' | 'path' | 'since'>[] }>(
-    db,
-    'engine_state',
-  );
+export function syncedRepos(
+  { state }: Store,
+  { adminUsers, repos }: Settings,
+  threads: Threads,
+): SyncedRepo[] {
   const known = state.get('syncedRepos') ?? [];
   const synced = repos
     .filter((repo) => adminUsers.length > 0 && threads.wantsPlace(repo) && repo.syncLocalSessions)
@@ -279,18 +280,11 @@ export function syncedRepos({ db }: Store, { adminUsers, repos }: Settings, thre
   return synced;
 }
 
-/** Room for a prompt with several pasted images. A longer line is passed over. */
-export const MAX_LINE_BYTES = 32 * 1024 * 1024;
-
-export interface JsonLine {
-  /** Nothing for a line that is too long, or is not JSON. */
-  value: unknown;
-  /** The offset of the next line. */
-  end: number;
-}
-
-/** The finished lines of a growing file, from `offset` on. */
-export async function* jsonLines(path: string, offset: number): AsyncGenerator<JsonLine> {
+/** The finished lines from `offset` on, each with the offset of the next. One too long, or not JSON, has no value. */
+export async function* jsonLines(
+  path: string,
+  offset: number,
+): AsyncGenerator<{ value: unknown; end: number }> {
   const chunks: AsyncIterable<Buffer> = createReadStream(path, { start: offset });
   let pieces: Buffer[] = [];
   let length = 0;

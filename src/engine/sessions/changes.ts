@@ -40,13 +40,16 @@ export interface Diff {
 export class Changes {
   private tracker?: ChangeTracker;
   private readonly inTurn = pLimit(1);
+  private readonly baselines: DocumentTable<Record<SessionId, Baseline>>;
   private timer?: NodeJS.Timeout;
 
   constructor(
     private readonly record: SessionRecord,
     private readonly dir: string,
     private readonly host: { settings(): Settings; log: Logger },
-  ) {}
+  ) {
+    this.baselines = new DocumentTable(record.store.db, 'workspace_baselines');
+  }
 
   /** Before a launch, and when a mirror is prompted. It never rejects. */
   async begin(): Promise<void> {
@@ -128,10 +131,6 @@ export class Changes {
 
   private get baseline(): Baseline | undefined {
     return this.baselines.get(this.record.id);
-  }
-
-  private get baselines(): DocumentTable<Record<SessionId, Baseline>> {
-    return new DocumentTable(this.record.store.db, 'workspace_baselines');
   }
 
   private warn(error: unknown): void {

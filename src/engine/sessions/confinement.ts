@@ -5,7 +5,7 @@ import type { Settings } from '../../config/settings.js';
 import { isWithin } from '../../domain/folders.js';
 import { isLive, type Session, takesInput } from '../../domain/session.js';
 import { assertSandbox } from '../../host/sandbox/check.js';
-import { type Denial, denialsIn, hostDenial, refusedHosts } from '../../host/sandbox/denials.js';
+import { denialsIn, hostDenial, refusedHosts } from '../../host/sandbox/denials.js';
 import {
   createMountPoints,
   inodesOfProtected,
@@ -136,25 +136,23 @@ export async function explainDenials(
   events: RuntimeEvent[],
 ): Promise<void> {
   const { session } = record;
-  const denials = events.flatMap((event) => denialsIn(complaintIn(event), policy, session));
+  const denials = events.flatMap((event) => denialsIn(errorTextIn(event), policy, session));
   if (denials.length === 0 && !events.some(({ kind }) => kind === 'turn.ended')) return;
 
   // The proxy names the host, which says more than any error text.
   const hosts = (await refusedHosts(dir)).map((host) => hostDenial(host, session));
   const others = denials.filter(({ key }) => key !== 'network' || hosts.length === 0);
-  for (const denial of [...hosts, ...others]) explainOnce(record, denial);
+  for (const { key, text } of [...hosts, ...others]) {
+    const { explainedDenials = [] } = record.bookkeeping;
+    if (explainedDenials.includes(key)) continue;
+    record.store.transaction(() => {
+      record.updateBookkeeping({ explainedDenials: [...explainedDenials, key] });
+      record.notify('info', text);
+    });
+  }
 }
 
-function explainOnce(record: SessionRecord, { key, text }: Denial): void {
-  const { explainedDenials = [] } = record.bookkeeping;
-  if (explainedDenials.includes(key)) return;
-  record.store.transaction(() => {
-    record.updateBookkeeping({ explainedDenials: [...explainedDenials, key] });
-    record.notify('info', text);
-  });
-}
-
-function complaintIn(event: RuntimeEvent): string {
+function errorTextIn(event: RuntimeEvent): string {
   if (event.kind === 'output') return event.text;
   return event.kind === 'step' && event.status === 'failed' ? (event.output ?? '') : '';
 }

@@ -27,8 +27,66 @@ export function storeInput(record: SessionRecord, input: NewInput): number {
   });
 }
 
+/**
+ * Offers waiting inputs to the runtime, oldest first and one at a time, until one has to wait.
+ * If this throws, the input stays `dispatched`, and the next offer has the runtime find out what became of it.
+ */
+export async function offerInputs(
+  record: SessionRecord,
+  currentDriver: () => Driver | undefined,
+): Promise<void> {
+  for (;;) {
+    const input = record.store.inputs.next(record.id);
+    if (!input) return;
+    if (input.caution) return askToConfirm(record, input);
+
+    const driver = currentDriver();
+    const why = holdFor(record, input, driver);
+    if (why || !driver) return holdAll(record, visibleReason(record, why ?? 'starting'));
+
+    const maybeSent = input.status === 'dispatched';
+    if (!maybeSent) {
+      record.store.transaction(() => {
+        record.store.inputs.save({ ...input, status: 'dispatched' });
+        record.append({ kind: 'input.dispatched', inputId: input.id }, input.cause);
+      });
+    }
+    // If a power cut took that record, the input would be dispatched again.
+    await record.store.disk.sync();
+    if (currentDriver() !== driver) continue;
+    const receipt = input.action
+      ? await perform(record, driver, input.action)
+      : await driver.send({ id: input.key, text: input.text, maybeSent });
+    if (receipt.status === 'held') return requeue(record, input.id, visibleReason(record, receipt.why));
+    settleInput(record, input, receipt);
+  }
+}
+
+function holdFor(record: SessionRecord, input: WaitingInput, driver?: Driver): HoldReason | undefined {
+  const { state, turnId } = record.session;
+  if (state === 'paused') return 'paused';
+  // An input that may have arrived is looked into at once: it may be what the open request is about.
+  if (takesInput(state) && input.status === 'dispatched' && !input.action) return undefined;
+  if (runtimeRequests(record).length > 0) return 'request';
+  if (!takesInput(state)) return 'starting';
+  return input.action && turnId ? 'busy' : driver?.hold();
+}
+
+/** A runtime may sense a dialog that it has not reported, or that is just closing. That one has no buttons. */
+function visibleReason(record: SessionRecord, why: HoldReason): HoldReason {
+  return why === 'request' && runtimeRequests(record).length === 0 ? 'busy' : why;
+}
+
+function holdAll(record: SessionRecord, why: HoldReason): void {
+  // Only a wait that a person has to end is news for every input. The others pass in moments.
+  const limit = why === 'paused' || why === 'request' ? undefined : 1;
+  for (const input of record.store.inputs.waiting(record.id, limit)) {
+    if (input.status === 'queued' && input.held !== why) holdInput(record, input, why);
+  }
+}
+
 /** Reports why an input waits, unless that has been reported. */
-export function holdInput(record: SessionRecord, input: WaitingInput, why: HoldReason): void {
+function holdInput(record: SessionRecord, input: WaitingInput, why: HoldReason): void {
   record.store.transaction(() => {
     record.store.inputs.save({ ...input, status: 'queued', held: why });
     if (input.held === why) return;
@@ -37,18 +95,43 @@ export function holdInput(record: SessionRecord, input: WaitingInput, why: HoldR
 }
 
 /** For an input that the runtime could not take yet. */
-export function takeBack(record: SessionRecord, inputId: number, why: HoldReason): void {
-  const [input] = record.store.inputs.waiting(record.id, 1);
+function requeue(record: SessionRecord, inputId: number, why: HoldReason): void {
+  const input = record.store.inputs.next(record.id);
   if (input?.id !== inputId) return;
   if (input.recalled) settleInput(record, input, { status: 'refused', why: input.recalled });
   else holdInput(record, input, why);
 }
 
-export function markDispatched(record: SessionRecord, input: WaitingInput): void {
-  record.store.transaction(() => {
-    record.store.inputs.save({ ...input, status: 'dispatched' });
-    record.append({ kind: 'input.dispatched', inputId: input.id }, input.cause);
-  });
+/** Has the runtime carry out an action, and tells the thread. */
+async function perform(record: SessionRecord, driver: Driver, action: Action): Promise<Receipt> {
+  const [start, notice] = planOf(action, driver);
+  try {
+    const done = start();
+    if (!done) return { status: 'refused', why: `A ${record.session.runtime} session cannot do that.` };
+    if ((await done) === 'busy') return { status: 'held', why: 'busy' };
+  } catch (error) {
+    if (error instanceof HeroError) return { status: 'refused', why: error.message };
+    throw error;
+  }
+  if (action.type === 'model') record.change({ model: action.model });
+  record.notify('info', notice);
+  return { status: 'accepted' };
+}
+
+/** The driver's call for an action, and what the thread is told afterwards. */
+function planOf(action: Action, driver: Driver): [() => Promise<ActionOutcome> | undefined, string] {
+  switch (action.type) {
+    case 'model':
+      return [() => driver.setModel?.(action.model), `This session now uses \`${action.model}\`.`];
+    case 'plan': {
+      const mode = action.on ? 'on until you approve a plan, or send `!plan off`' : 'off';
+      return [() => driver.setPlanMode?.(action.on), `Plan mode is ${mode}.`];
+    }
+    case 'clear':
+      return [() => driver.clear?.(), 'Cleared. The agent goes on with a fresh context.'];
+    case 'compact':
+      return [() => driver.compact?.(), 'Compacted the conversation.'];
+  }
 }
 
 export function settleInput(
@@ -63,22 +146,15 @@ export function settleInput(
       eraseInput(record.store, record.id, cause.traceId);
     if (receipt.status === 'accepted') {
       record.append({ kind: 'input.accepted', inputId, source, program: receipt.program }, cause);
-    } else {
-      record.append(
-        {
-          kind: `input.${receipt.status}`,
-          inputId,
-          source,
-          why: receipt.why,
-          action: action?.type,
-          ...('secret' in receipt && { secret: receipt.secret }),
-        },
-        cause,
-      );
-      const [next] = record.store.inputs.waiting(record.id, 1);
-      const why = 'The prompt that came with that command was not sent either.';
-      if (next?.needs === inputId) settleInput(record, next, { status: 'refused', why });
+      return;
     }
+    const { status, why } = receipt;
+    const secret = 'secret' in receipt ? receipt.secret : undefined;
+    record.append({ kind: `input.${status}`, inputId, source, why, action: action?.type, secret }, cause);
+
+    const next = record.store.inputs.next(record.id);
+    const unsent = 'The prompt that came with that command was not sent either.';
+    if (next?.needs === inputId) settleInput(record, next, { status: 'refused', why: unsent });
   });
 }
 
@@ -96,7 +172,7 @@ export function refuseQueued(
 
 /** For when the program is gone, and with it the means to find out whether it got an input. */
 export function giveUpOnDispatched(record: SessionRecord): void {
-  const [input] = record.store.inputs.waiting(record.id, 1);
+  const input = record.store.inputs.next(record.id);
   if (input?.status !== 'dispatched') return;
   const why =
     'The program ended while this was on its way. Check whether it took effect before you send it again.';
@@ -114,7 +190,7 @@ function askToConfirm(record: SessionRecord, input: WaitingInput): void {
 export const confirmInput: RequestOwner = (record, { id, data: inputId, answer }) =>
   record.store.transaction(() => {
     closeRequest(record, id, 'answered');
-    const [input] = record.store.inputs.waiting(record.id, 1);
+    const input = record.store.inputs.next(record.id);
     if (!input || input.id !== inputId) return;
     if (answer?.type === 'allow') record.store.inputs.save({ ...input, caution: undefined });
     else settleInput(record, input, { status: 'refused', why: 'It was denied.' });
@@ -123,11 +199,8 @@ export const confirmInput: RequestOwner = (record, { id, data: inputId, answer }
 /** Asks about an input that may have run already. It stays out of the queue, so newer input does not wait for it. */
 export function askToRepeat(record: SessionRecord, input: NewInput): void {
   const id = `repeat-${randomBytes(6).toString('hex')}`;
-  openRequest(
-    record,
-    { id, owner: 'repeat', request: confirmationOf(record, input), data: input },
-    input.cause,
-  );
+  const request = confirmationOf(record, input);
+  openRequest(record, { id, owner: 'repeat', request, data: input }, input.cause);
 }
 
 /** The input that such a request asks about. */
@@ -148,100 +221,4 @@ function confirmationOf(record: SessionRecord, { text, caution }: NewInput): Req
 
 function confirmationId(key: number): string {
   return `input-${key}`;
-}
-
-/**
- * Offers waiting inputs to the runtime, oldest first and one at a time, until one has to wait.
- * If this throws, the input stays `dispatched`, and the next offer has the runtime find out what became of it.
- */
-export async function offerInputs(
-  record: SessionRecord,
-  currentDriver: () => Driver | undefined,
-): Promise<void> {
-  for (;;) {
-    const [input] = record.store.inputs.waiting(record.id, 1);
-    if (!input) return;
-    if (input.caution) return askToConfirm(record, input);
-
-    const driver = currentDriver();
-    const why = holdFor(record, input, driver);
-    if (why || !driver) return holdAll(record, asShown(record, why ?? 'starting'));
-
-    const maybeSent = input.status === 'dispatched';
-    if (!maybeSent) markDispatched(record, input);
-    // If a power cut took that record, the input would be dispatched again.
-    await record.store.disk.sync();
-    if (currentDriver() !== driver) continue;
-    const receipt = input.action
-      ? await perform(record, driver, input.action)
-      : await driver.send({ id: input.key, text: input.text, maybeSent });
-    if (receipt.status === 'held') return takeBack(record, input.id, asShown(record, receipt.why));
-    settleInput(record, input, receipt);
-  }
-}
-
-function holdFor(record: SessionRecord, input: WaitingInput, driver?: Driver): HoldReason | undefined {
-  const { state, turnId } = record.session;
-  if (state === 'paused') return 'paused';
-  // An input that may have arrived is looked into at once: it may be what the open request is about.
-  if (takesInput(state) && input.status === 'dispatched' && !input.action) return undefined;
-  if (runtimeRequests(record).length > 0) return 'request';
-  if (!takesInput(state)) return 'starting';
-  return input.action && turnId ? 'busy' : driver?.hold();
-}
-
-/** A runtime may sense a dialog that it has not reported, or that is just closing. That one has no buttons. */
-function asShown(record: SessionRecord, why: HoldReason): HoldReason {
-  return why === 'request' && runtimeRequests(record).length === 0 ? 'busy' : why;
-}
-
-function holdAll(record: SessionRecord, why: HoldReason): void {
-  // Only a wait that a person has to end is news for every input. The others pass in moments.
-  const limit = why === 'paused' || why === 'request' ? undefined : 1;
-  for (const input of record.store.inputs.waiting(record.id, limit)) {
-    if (input.status === 'queued' && input.held !== why) holdInput(record, input, why);
-  }
-}
-
-/** Has the runtime carry out an action, and tells the thread. */
-export async function perform(record: SessionRecord, driver: Driver, action: Action): Promise<Receipt> {
-  try {
-    const done = begin(driver, action);
-    if (!done) return { status: 'refused', why: `A ${record.session.runtime} session cannot do that.` };
-    if ((await done) === 'busy') return { status: 'held', why: 'busy' };
-  } catch (error) {
-    if (error instanceof HeroError) return { status: 'refused', why: error.message };
-    throw error;
-  }
-  if (action.type === 'model') record.change({ model: action.model });
-  record.notify('info', outcomeOf(action));
-  return { status: 'accepted' };
-}
-
-function begin(driver: Driver, action: Action): Promise<ActionOutcome> | undefined {
-  switch (action.type) {
-    case 'model':
-      return driver.setModel?.(action.model);
-    case 'plan':
-      return driver.setPlanMode?.(action.on);
-    case 'clear':
-      return driver.clear?.();
-    case 'compact':
-      return driver.compact?.();
-  }
-}
-
-function outcomeOf(action: Action): string {
-  switch (action.type) {
-    case 'model':
-      return `This session now uses \`${action.model}\`.`;
-    case 'plan':
-      return action.on
-        ? 'Plan mode is on until you approve a plan, or send `!plan off`.'
-        : 'Plan mode is off.';
-    case 'clear':
-      return 'Cleared. The agent goes on with a fresh context.';
-    case 'compact':
-      return 'Compacted the conversation.';
-  }
 }

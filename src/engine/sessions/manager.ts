@@ -12,9 +12,7 @@ import {
   type SessionStatus,
   sessionData,
 } from '../../domain/session.js';
-import { MAIN_ROLE, type Pane } from '../../host/tmux/panes.js';
 import type { NewInput, Store } from '../store.js';
-import type { Changes } from './changes.js';
 import { askToRepeat, confirmInput, inputToRepeat, refuseQueued, storeInput } from './inputs.js';
 import { type Host, withCheckout } from './program.js';
 import { SessionRecord } from './record.js';
@@ -87,8 +85,7 @@ export class SessionManager {
     const { record } = this.worker(id);
     const { traceId } = input.cause;
     assertNotEnded(record.session);
-    if (traceId && this.store.journal.read({ traceId, kinds: ['input.queued', 'request.opened'] }).length > 0)
-      return;
+    if (traceId && this.store.journal.traceHas(traceId, 'input.queued', 'request.opened')) return;
     askToRepeat(record, input);
   }
 
@@ -119,19 +116,6 @@ export class SessionManager {
     await Promise.all(workers.map((worker) => worker.wake()));
   }
 
-  /** False if nothing was running. */
-  interrupt(id: SessionId): Promise<boolean> {
-    return this.worker(id).interrupt();
-  }
-
-  press(id: SessionId, keys: string[], cause: Cause): Promise<void> {
-    return this.worker(id).press(keys, cause);
-  }
-
-  change(id: SessionId, facts: SessionFacts, cause: Cause): void {
-    this.worker(id).record.change(facts, cause);
-  }
-
   /** What a former guest has queued is refused. */
   setGuests(id: SessionId, guests: string[], cause: Cause): void {
     void this.worker(id).apply((record) => {
@@ -143,21 +127,7 @@ export class SessionManager {
     });
   }
 
-  /** The pane that a person sees, while there is one. */
-  paneOf(id: SessionId): Promise<Pane | undefined> {
-    return this.worker(id).program.panes.find(MAIN_ROLE);
-  }
-
-  /** Not redacted. */
-  async screen(id: SessionId, options?: Parameters<Pane['screen']>[0]): Promise<string> {
-    return (await this.worker(id).program.mainPane()).screen(options);
-  }
-
-  changesOf(id: SessionId): Changes {
-    return this.worker(id).program.changes;
-  }
-
-  /** For the supervisor, which looks after the processes themselves. */
+  /** What acts on one session's record, program and panes. */
   worker(id: SessionId): SessionWorker {
     const worker =
       this.workers.get(id) ??

@@ -11,8 +11,9 @@ import { sandboxPolicyOf } from '../../host/sandbox/policy.js';
 import { MAIN_ROLE, type Pane, type PaneHost, type SessionPanes } from '../../host/tmux/panes.js';
 import { sessionEnvironment } from '../../policy/environment.js';
 import { mayUseProfile, roleOf } from '../../policy/roles.js';
+import type { McpServer } from '../../runtimes/kit/bridge-offer.js';
 import type { Driver, Runtime, RuntimeContext } from '../../runtimes/kit/runtime.js';
-import { type BridgeServer, offerBridge } from '../bridge/identity.js';
+import { offerBridge } from '../bridge/identity.js';
 import type { Store } from '../store.js';
 import { Changes } from './changes.js';
 import { Confinement, explainDenials } from './confinement.js';
@@ -24,7 +25,8 @@ export interface Host {
   settings(): Settings;
   runtimes: ReadonlyMap<string, Runtime>;
   tmux: PaneHost;
-  bridge: BridgeServer;
+  /** The MCP server for a launch whose token is in that file. */
+  bridge(tokenFile: string): McpServer;
   log: Logger;
 }
 
@@ -94,8 +96,13 @@ export class Program {
     await this.runtime.flushOutput?.(await this.context());
   }
 
+  /** The pane that a person sees, while there is one. */
+  findPane(): Promise<Pane | undefined> {
+    return this.panes.find(MAIN_ROLE);
+  }
+
   async mainPane(): Promise<Pane> {
-    const pane = await this.panes.find(MAIN_ROLE);
+    const pane = await this.findPane();
     if (pane) return pane;
     throw new HeroError(
       'wrong_state',
@@ -138,14 +145,8 @@ export class Program {
     const settings = host.settings();
     const env = { ...sessionEnvironment(settings, providerEnv), HERO_SESSION: record.id };
     const [, ...ancestors] = lineageOf(record.session, record.store.sessions).map(({ id }) => id);
-    const policy = await sandboxPolicyOf({
-      settings,
-      session: record.session,
-      ancestors,
-      repo,
-      env,
-      providerEnv,
-    });
+    const { session } = record;
+    const policy = await sandboxPolicyOf({ settings, session, ancestors, repo, env, providerEnv });
     return {
       session: record.session,
       repo,
@@ -186,7 +187,7 @@ export function withCheckout(session: Session, store: Store, paths: Paths): Sess
 }
 
 /** Before each launch. */
-export async function prepareCheckout(record: SessionRecord): Promise<void> {
+async function prepareCheckout(record: SessionRecord): Promise<void> {
   const { id, cwd, worktree, state, sharesCheckout = false } = record.session;
   if (state === 'recovering' && sharesCheckout !== isShared(record.session, record.store))
     record.change({ sharesCheckout: !sharesCheckout });

@@ -14,10 +14,7 @@ import {
   statusAfter,
 } from '../../domain/session.js';
 import { redactedJson } from '../../policy/redaction.js';
-import { DocumentTable } from '../../store/database.js';
 import type { Bookkeeping, Store } from '../store.js';
-
-const BY_HERO: Cause = { actor: HERO };
 
 /** One session's stored side. Each change is written together with the journal entry that reports it. */
 export class SessionRecord {
@@ -37,15 +34,12 @@ export class SessionRecord {
   }
 
   /** Takes one step of the lifecycle. Refuses what its table does not list. */
-  move(
-    to: State,
-    { cause = BY_HERO, reason, now }: { cause?: Cause; reason?: string; now?: number } = {},
-  ): void {
+  move(to: State, { cause, reason, now }: { cause?: Cause; reason?: string; now?: number } = {}): void {
     this.setStatus(statusAfter(this.session, to, reason && this.store.redact(reason), now), cause);
   }
 
   /** The only way that a status changes. A new state is journalled. */
-  setStatus(status: SessionStatus, cause: Cause = BY_HERO): void {
+  setStatus(status: SessionStatus, cause?: Cause): void {
     const { state: to, reason } = status;
     this.store.transaction(() => {
       const from = this.session.state;
@@ -62,7 +56,7 @@ export class SessionRecord {
   }
 
   /** Stores and reports those of `facts` that are new. */
-  change(facts: SessionFacts, cause: Cause = BY_HERO): void {
+  change(facts: SessionFacts, cause?: Cause): void {
     const known: Record<string, unknown> = { ...this.session };
     const news = Object.entries(facts).filter(
       ([name, value]) => value !== undefined && JSON.stringify(value) !== JSON.stringify(known[name]),
@@ -91,7 +85,7 @@ export class SessionRecord {
     this.append({ kind: 'notice', level, text, block: extra.block }, extra.cause);
   }
 
-  append(event: HeroEvent, cause: Cause = BY_HERO): void {
+  append(event: HeroEvent, cause: Cause = { actor: HERO }): void {
     this.store.journal.append(this.id, event, cause);
   }
 
@@ -108,15 +102,14 @@ export class SessionRecord {
 
 /** Format 5 stored checkpoints as they came. SQL cannot redact, so the daemon does it at its first start. */
 export function redactOldCheckpoints(store: Store): void {
-  const state = new DocumentTable<{ checkpointsRedacted: true }>(store.db, 'engine_state');
-  if (state.get('checkpointsRedacted')) return;
+  if (store.state.get('checkpointsRedacted')) return;
   store.db.erasing(() => {
     for (const id of store.checkpoints.keys()) {
       const record = new SessionRecord(store, id);
       const { checkpoint } = record;
       record.checkpoint = checkpoint;
     }
-    state.set('checkpointsRedacted', true);
+    store.state.set('checkpointsRedacted', true);
   });
   store.db.emptyLog();
 }

@@ -82,8 +82,8 @@ export function storeAnswer(record: SessionRecord, requestId: string, answer: An
   if (stored?.status !== 'open') {
     throw new HeroError('wrong_state', 'That request is already settled, so this answer changed nothing.');
   }
-  const misfit = whyNot(stored.request, answer);
-  if (misfit) throw new HeroError('invalid_input', misfit);
+  const problem = whyInvalid(stored.request, answer);
+  if (problem) throw new HeroError('invalid_input', problem);
 
   const answered: StoredRequest = { ...stored, status: 'answered', answer, answeredBy: cause };
   store.transaction(() => {
@@ -92,7 +92,7 @@ export function storeAnswer(record: SessionRecord, requestId: string, answer: An
   });
 }
 
-function whyNot(request: Request, answer: Answer): string | undefined {
+function whyInvalid(request: Request, answer: Answer): string | undefined {
   if (request.type === 'dialog') return 'This is a dialog on the screen. Answer it with `!key`.';
   if (answer.type === 'deny') return undefined;
   if (request.type === 'question') {

@@ -1,4 +1,5 @@
-// What each step of the lifecycle stores and reports. The effects on processes follow in worker.ts.
+// What each step of the lifecycle, and each event of a runtime, stores and reports.
+// The effects on processes follow in worker.ts.
 
 import type { RepoSettings } from '../../config/settings.js';
 import { type Cause, HERO, TERMINAL } from '../../domain/actor.js';
@@ -15,13 +16,6 @@ import { closeRequest, openRequest, withdrawRequests } from './requests.js';
 
 /** The wait before each attempt to recover. When they are used up, the session is in `error`. */
 export const BACKOFF_MS = [0, 1000, 2000, 4000];
-
-export function becomeReady(record: SessionRecord): void {
-  const { state } = record.session;
-  if (!isStarting(state)) return;
-  abandonTurn(record, 'lost');
-  record.move(state === 'creating' ? 'ready' : 'idle');
-}
 
 export function pause(record: SessionRecord, cause: Cause): void {
   const { state } = record.session;
@@ -55,16 +49,16 @@ export function beginEnd(record: SessionRecord, cause: Cause, mirror = record.se
   const { state, turnId } = record.session;
   const ended = { phase: 'ended', endedAt: Date.now(), mirror, turnId } as const;
   record.setStatus({ ...ended, state: state === 'closed' ? state : 'closing' }, cause);
-  if (state === 'closed') sealEnd(record, cause);
+  if (state === 'closed') recordEnd(record, cause);
 }
 
 export function finishClosing(record: SessionRecord): void {
   const { reason, endedAt, inputKind } = record.session;
-  clearAway(record);
+  dropWorkInFlight(record);
   abandonTurn(record, 'interrupted');
   record.move('closed');
   const way = inputKind === 'prose' ? 'Reply to continue the conversation.' : 'Reply to start a fresh shell.';
-  if (endedAt) sealEnd(record);
+  if (endedAt) recordEnd(record);
   else record.notify('info', `${reason ?? 'Stopped.'} ${way}`);
 }
 
@@ -91,7 +85,7 @@ export function beginRecovery(record: SessionRecord, cause?: Cause): void {
 export function degrade(record: SessionRecord, what: string): void {
   const { state, turnId, inputKind } = record.session;
   const { faults = 0 } = record.bookkeeping;
-  clearAway(record);
+  dropWorkInFlight(record);
   record.move('degraded', { reason: what });
   // Starting it again would end the pause, and deliver what was held.
   if (state === 'paused') {
@@ -126,7 +120,7 @@ export function noteLossWhileDown(record: SessionRecord, what: string, cause?: C
 
 /** Something that trying again at once will not mend. Waiting input is kept for the retry. */
 export function fail(record: SessionRecord, what: string, block?: string): void {
-  clearAway(record);
+  dropWorkInFlight(record);
   if (takesInput(record.session.state)) record.move('degraded', { reason: what });
   abandonTurn(record, 'lost');
   record.move('error', { reason: what });
@@ -143,33 +137,16 @@ export function noteCaptureGap(record: SessionRecord): void {
   record.notify('warning', text);
 }
 
-function clearAway(record: SessionRecord): void {
+function dropWorkInFlight(record: SessionRecord): void {
   giveUpOnDispatched(record);
   withdrawRequests(record);
   record.updateBookkeeping({ nextTurnInputs: undefined });
   record.store.drafts.set(record.id, undefined);
 }
 
-function sealEnd(record: SessionRecord, cause?: Cause): void {
+function recordEnd(record: SessionRecord, cause?: Cause): void {
   abandonTurn(record, 'interrupted');
   record.append({ kind: 'session.ended', chainHead: record.store.journal.head() }, cause);
-}
-export function endTurn(record: SessionRecord, event: EventOf<'turn.ended'>, cause?: Cause): void {
-  if (record.session.turnId !== event.turnId) return;
-  record.setTurn(undefined);
-  record.append(event, cause);
-  if (record.session.state === 'running') record.move('idle', { cause });
-}
-
-/** Ends the open turn, if there is one, when its runtime will not. */
-export function abandonTurn(record: SessionRecord, outcome: EventOf<'turn.ended'>['outcome']): void {
-  const { turnId } = record.session;
-  if (turnId)
-    endTurn(
-      record,
-      { kind: 'turn.ended', turnId, outcome },
-      { actor: HERO, traceId: record.bookkeeping.traceId },
-    );
 }
 
 /** Stores what a runtime reports, and the checkpoint that says how far it has read, as one transaction. */
@@ -178,41 +155,23 @@ export function recordReport(record: SessionRecord, events: RuntimeEvent[], chec
     // Every adoption reports `ready`, and a restart of the daemon is no activity of the session's.
     if (events.some(({ kind }) => kind !== 'ready')) record.update({ activeAt: Date.now() });
     for (const [index, event] of events.entries()) {
-      if (event.kind !== 'input.read') apply(record, event);
-      else
-        noteInputRead(
-          record,
-          event.id,
-          events.slice(index).find(({ kind }) => kind !== 'input.read'),
-        );
+      if (event.kind === 'input.read') noteInputRead(record, event.id, events.slice(index));
+      else apply(record, event);
     }
     if (checkpoint !== undefined) record.checkpoint = checkpoint;
   });
 }
 
-/** From here on, what the program does is credited to this input. `next` is the event that follows. */
-function noteInputRead(record: SessionRecord, key: number, next?: RuntimeEvent): void {
-  const input = record.store.inputs.markRead(record.id, key);
-  if (!input) return;
-  const { turnId } = record.session;
-  if (next?.kind === 'turn.started' && next.turnId !== turnId) abandonTurn(record, 'done');
-  record.updateBookkeeping({ traceId: input.traceId ?? undefined });
-  if (turnId && record.session.turnId) {
-    record.append({ kind: 'input.joined', inputId: input.id, turnId }, causeOf(record));
-  } else
-    record.updateBookkeeping({ nextTurnInputs: [...(record.bookkeeping.nextTurnInputs ?? []), input.id] });
-}
-
-function causeOf({ session, bookkeeping }: SessionRecord): Cause {
-  return { actor: { via: 'runtime', id: session.runtime }, traceId: bookkeeping.traceId };
-}
-
 function apply(record: SessionRecord, event: Exclude<RuntimeEvent, { kind: 'input.read' }>): void {
   const cause = causeOf(record);
   switch (event.kind) {
-    case 'ready':
-      becomeReady(record);
+    case 'ready': {
+      const { state } = record.session;
+      if (!isStarting(state)) break;
+      abandonTurn(record, 'lost');
+      record.move(state === 'creating' ? 'ready' : 'idle');
       break;
+    }
     case 'exited':
       noteExit(record, event);
       break;
@@ -226,12 +185,8 @@ function apply(record: SessionRecord, event: Exclude<RuntimeEvent, { kind: 'inpu
       openRequest(record, { id: event.requestId, owner: RUNTIME, request: event.request }, cause);
       break;
     case 'request.closed':
-      closeRequest(
-        record,
-        event.requestId,
-        event.how,
-        event.how === 'terminal' ? { ...cause, actor: TERMINAL } : cause,
-      );
+      if (event.how === 'terminal') cause.actor = TERMINAL;
+      closeRequest(record, event.requestId, event.how, cause);
       break;
     case 'session.changed':
       record.change(event.facts, cause);
@@ -248,6 +203,20 @@ function apply(record: SessionRecord, event: Exclude<RuntimeEvent, { kind: 'inpu
   }
 }
 
+/** From here on, what the program does is credited to this input. `rest` are the events from here on. */
+function noteInputRead(record: SessionRecord, key: number, rest: RuntimeEvent[]): void {
+  const input = record.store.inputs.markRead(record.id, key);
+  if (!input) return;
+  const next = rest.find(({ kind }) => kind !== 'input.read');
+  if (next?.kind === 'turn.started' && next.turnId !== record.session.turnId) abandonTurn(record, 'done');
+  record.updateBookkeeping({ traceId: input.traceId ?? undefined });
+
+  const { turnId } = record.session;
+  const { nextTurnInputs = [] } = record.bookkeeping;
+  if (turnId) record.append({ kind: 'input.joined', inputId: input.id, turnId }, causeOf(record));
+  else record.updateBookkeeping({ nextTurnInputs: [...nextTurnInputs, input.id] });
+}
+
 /** The journal redacts each entry by itself, and a private key may span several. */
 function recordOutput(record: SessionRecord, event: EventOf<'output'>, cause: Cause): void {
   const { insidePrivateKey = false } = record.bookkeeping;
@@ -257,14 +226,6 @@ function recordOutput(record: SessionRecord, event: EventOf<'output'>, cause: Ca
   record.append({ ...event, text }, cause);
   record.store.drafts.touch(record.id);
   boundOutput(record.store, record.id, Buffer.byteLength(text));
-}
-
-export function recordDraft(record: SessionRecord, draft: Draft | undefined): void {
-  const insidePrivateKey = draft?.type === 'tail' && record.bookkeeping.insidePrivateKey;
-  record.store.drafts.set(
-    record.id,
-    insidePrivateKey ? { ...draft, text: hideRestOfKey(draft.text) } : draft,
-  );
 }
 
 function noteExit(
@@ -291,4 +252,30 @@ function startTurn(record: SessionRecord, turnId: string): void {
   record.append({ kind: 'turn.started', turnId, inputs }, cause);
   const { state } = record.session;
   if (state === 'ready' || state === 'idle') record.move('running', { cause });
+}
+
+function endTurn(record: SessionRecord, event: EventOf<'turn.ended'>, cause?: Cause): void {
+  if (record.session.turnId !== event.turnId) return;
+  record.setTurn(undefined);
+  record.append(event, cause);
+  if (record.session.state === 'running') record.move('idle', { cause });
+}
+
+/** Ends the open turn, if there is one, when its runtime will not. */
+function abandonTurn(record: SessionRecord, outcome: EventOf<'turn.ended'>['outcome']): void {
+  const { turnId } = record.session;
+  const cause = { actor: HERO, traceId: record.bookkeeping.traceId };
+  if (turnId) endTurn(record, { kind: 'turn.ended', turnId, outcome }, cause);
+}
+
+function causeOf({ session, bookkeeping }: SessionRecord): Cause {
+  return { actor: { via: 'runtime', id: session.runtime }, traceId: bookkeeping.traceId };
+}
+
+export function recordDraft(record: SessionRecord, draft: Draft | undefined): void {
+  const insidePrivateKey = draft?.type === 'tail' && record.bookkeeping.insidePrivateKey;
+  record.store.drafts.set(
+    record.id,
+    insidePrivateKey ? { ...draft, text: hideRestOfKey(draft.text) } : draft,
+  );
 }

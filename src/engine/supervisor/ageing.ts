@@ -23,21 +23,14 @@ export async function stopIdle(pass: Pass, hours: number): Promise<void> {
   const candidates = store.sessions.current().filter(isIdle);
   const reason = `Stopped after ${ms(Math.ceil(hours * HOUR_MS), { long: true })} without activity.`;
 
-  await attemptEach(
-    pass,
-    'stop',
-    candidates.map(({ id }) => id),
-    async (id) => {
-      await daemon.sessions.worker(id).catchUp();
-      const watched = (await tmux.survey()).some(
-        ({ sessionId, attached }) => sessionId === id && attached > 0,
-      );
-      // Asked again, since a reply may have come meanwhile.
-      if (watched || !isIdle(store.sessions.get(id))) return;
-      await daemon.sessions.stop(id, BY_SUPERVISOR, reason);
-      pass.report.stopped.push(id);
-    },
-  );
+  await attemptEach(pass, 'stop', candidates, async (id) => {
+    await daemon.sessions.worker(id).catchUp();
+    const watched = (await tmux.survey()).some(({ sessionId, attached }) => sessionId === id && attached > 0);
+    // Asked again, since a reply may have come meanwhile.
+    if (watched || !isIdle(store.sessions.get(id))) return;
+    await daemon.sessions.stop(id, BY_SUPERVISOR, reason);
+    pass.report.stopped.push(id);
+  });
 }
 
 /** Ends the sessions that have been stopped, or failed, for a long time. Only the daemon does this, for the same reason. */
@@ -59,53 +52,33 @@ export async function endStopped(pass: Pass, days: number): Promise<void> {
   const candidates = store.sessions.current().filter(isDue);
   const text = `This session has not run for ${ms(Math.ceil(days * DAY_MS), { long: true })}, so Hero ends it. \`HERO_END_STOPPED_DAYS\` sets that time.`;
 
-  await attemptEach(
-    pass,
-    'end',
-    candidates.map(({ id }) => id),
-    async (id) => {
-      // Its end would be that of its workers too.
-      const workers = descendantsOf(id, store.sessions.current()).filter(({ endedAt }) => !endedAt);
-      if (![store.sessions.get(id), ...workers].every(isDue)) return;
-      new SessionRecord(store, id).notify('info', text, { cause: BY_SUPERVISOR });
-      await daemon.sessions.end(id, BY_SUPERVISOR);
-      pass.report.ended.push(id);
-    },
-  );
+  await attemptEach(pass, 'end', candidates, async (id) => {
+    // Its end would be that of its workers too.
+    const workers = descendantsOf(id, store.sessions.current()).filter(({ endedAt }) => !endedAt);
+    if (![store.sessions.get(id), ...workers].every(isDue)) return;
+    new SessionRecord(store, id).notify('info', text, { cause: BY_SUPERVISOR });
+    await daemon.sessions.end(id, BY_SUPERVISOR);
+    pass.report.ended.push(id);
+  });
 }
 
-/**
- * Part of archiving a session. It must be safe to repeat, and work with the daemon down. If it throws, the
- * session stays `closed`, and the next pass takes all the steps again.
- */
-export type ArchiveStep = (record: SessionRecord, pass: Pass) => void | Promise<void>;
-
-const dropWorker: ArchiveStep = (record, { daemon }) => daemon?.sessions.forget(record.id);
-
-const markArchived: ArchiveStep = (record, { now }) => record.move('archived', { cause: BY_SUPERVISOR, now });
-
-/** `markArchived` stays last. */
-const ARCHIVE_STEPS: readonly ArchiveStep[] = [dropWorker, retireWorktree, markArchived];
-
+/** If a step throws, the session stays `closed`, and the next pass takes all of them again. */
 export async function archiveEnded(pass: Pass, afterHours: number): Promise<void> {
   const isDue = ({ endedAt }: Session): boolean =>
     endedAt !== undefined && endedAt <= pass.now - afterHours * HOUR_MS;
   const due = pass.store.sessions.inState('closed').filter(isDue);
 
-  await attemptEach(
-    pass,
-    'archive',
-    due.map(({ id }) => id),
-    async (id) => {
-      const record = new SessionRecord(pass.store, id);
-      for (const step of ARCHIVE_STEPS) await step(record, pass);
-      pass.report.archived.push(id);
-    },
-  );
+  await attemptEach(pass, 'archive', due, async (id) => {
+    const record = new SessionRecord(pass.store, id);
+    await pass.daemon?.sessions.forget(id);
+    await retireWorktree(record, pass);
+    record.move('archived', { cause: BY_SUPERVISOR, now: pass.now });
+    pass.report.archived.push(id);
+  });
 }
 
 /** Removes the session's worktree, or says why it stays. One that cannot be checked stays too. */
-export async function retireWorktree(record: SessionRecord, { report }: Pass): Promise<void> {
+async function retireWorktree(record: SessionRecord, { report }: Pass): Promise<void> {
   const { id, cwd, worktree } = record.session;
   if (!worktree || worktree.kept) return;
 
@@ -125,7 +98,7 @@ export async function retireWorktree(record: SessionRecord, { report }: Pass): P
 export async function applyRetention(pass: Pass, days: number): Promise<void> {
   const { store, now } = pass;
   const cutoff = now - days * DAY_MS;
-  const due = expiredSessions(store, cutoff).filter((id) => !pass.threads?.isSending(id, now - DAY_MS));
+  const due = expiredSessions(store, cutoff).filter(({ id }) => !pass.threads?.isSending(id, now - DAY_MS));
   await attemptEach(pass, 'apply retention to', due, async (id) => {
     // Files go first: on a full disk, that makes room for the rest.
     await removeFolder(pass, id);

@@ -20,41 +20,23 @@ const LATE_MS = 30_000;
 
 /** The checks that need no daemon. */
 export async function checkMachine(settings: Settings, runtimes: Iterable<Runtime>): Promise<Finding[]> {
+  const env = sessionEnvironment(settings);
+  const install = process.platform === 'darwin' ? 'brew install git' : 'sudo apt-get install git';
+  const needsSandbox = settings.repos.some(({ profile }) => profile !== 'host');
   const findings = await Promise.all([
     checkTmux(settings.environment),
-    ...[...runtimes].map((runtime) => checkRuntime(runtime, settings)),
-    checkGit(settings),
-    checkConfinement(settings),
+    // Hero works with any one of its runtimes, so a missing one is only a warning.
+    ...[...runtimes].map((each) =>
+      each.check(sessionEnvironment(settings, each.providerEnv)).then(asWarning),
+    ),
+    // Hero switches a repo's hooks off through `GIT_CONFIG_COUNT`, which an older git ignores.
+    checkProgram({ name: 'git', minimum: '2.31.0', install, env }).then(asWarning),
+    checkSandbox(env).then((finding) => (needsSandbox ? finding : asWarning(finding))),
     checkDisk(settings.paths.home),
     { level: 'ok', subject: 'repos', detail: settings.repos.map(({ name }) => name).join(', ') } as const,
     checkRepos(settings.repos),
   ]);
   return findings.flat();
-}
-
-/** Hero works with any one of its runtimes, so a missing one is only a warning. */
-async function checkRuntime(runtime: Runtime, settings: Settings): Promise<Finding> {
-  const finding = await runtime.check(sessionEnvironment(settings, runtime.providerEnv));
-  return asWarning(finding);
-}
-
-/** Hero switches a repo's hooks off through `GIT_CONFIG_COUNT`, which an older git ignores. */
-async function checkGit(settings: Settings): Promise<Finding> {
-  const install = process.platform === 'darwin' ? 'brew install git' : 'sudo apt-get install git';
-  const finding = await checkProgram({
-    name: 'git',
-    minimum: '2.31.0',
-    install,
-    env: sessionEnvironment(settings),
-  });
-  return asWarning(finding);
-}
-
-/** It is only a warning if no repo's sessions are confined unless someone asks. */
-async function checkConfinement(settings: Settings): Promise<Finding> {
-  const finding = await checkSandbox(sessionEnvironment(settings));
-  const isNeeded = settings.repos.some(({ profile }) => profile !== 'host');
-  return isNeeded ? finding : asWarning(finding);
 }
 
 function asWarning(finding: Finding): Finding {
@@ -66,12 +48,8 @@ async function checkDisk(home: string): Promise<Finding> {
   const free = bavail * bsize;
   const detail = `${Math.floor(free / 1024 / 1024).toLocaleString('en-US')} MB free for ${home}`;
   if (free >= LOW_DISK_BYTES) return { level: 'ok', subject: 'disk', detail };
-  return {
-    level: 'problem',
-    subject: 'disk',
-    detail,
-    fix: 'Free some space. On a full disk Hero takes no input.',
-  };
+  const fix = 'Free some space. On a full disk Hero takes no input.';
+  return { level: 'problem', subject: 'disk', detail, fix };
 }
 
 /** What in the running daemon is stuck, or waits for a person. */
@@ -85,12 +63,8 @@ export function checkSessions(
   const findings = sessions.flatMap((session) => checkSession(store, session));
   if (Date.now() - (lastBeatAt ?? 0) > intervalSeconds * 1000 + LATE_MS) {
     const detail = `tmux has not answered ${lastBeatAt ? `for ${ms(Date.now() - lastBeatAt)}` : 'yet'}.`;
-    findings.push({
-      level: 'problem',
-      subject: 'heartbeat',
-      detail,
-      fix: "Look for the cause in Hero's log.",
-    });
+    const fix = "Look for the cause in Hero's log.";
+    findings.push({ level: 'problem', subject: 'heartbeat', detail, fix });
   }
   return [
     { level: 'ok', subject: 'daemon', detail: `running as process ${process.pid}; live sessions: ${live}` },

@@ -67,10 +67,10 @@ export class Heartbeat {
     const since = this.lastAt;
     this.lastAt = Date.now();
     this.branches.clear();
-    const passedOver = this.passedOver(watched, panes, since);
+    const skipped = this.skipped(watched, panes, since);
     await Promise.all(
       watched.map(async (session) => {
-        if (passedOver.has(session)) return this.inspectSandbox(session);
+        if (skipped.has(session)) return this.inspectSandbox(session);
         const own = panes.filter(({ sessionId }) => sessionId === session.id);
         return this.check(session, own, since).catch((error: unknown) => {
           this.log.warn({ err: error, session: session.id }, 'The heartbeat could not check a session');
@@ -80,7 +80,7 @@ export class Heartbeat {
   }
 
   /** The sessions that are sound, have nothing to do, and whose turn it is not. */
-  private passedOver(sessions: Watched[], panes: PaneStatus[], since = 0): Set<Session> {
+  private skipped(sessions: Watched[], panes: PaneStatus[], since = 0): Set<Session> {
     const idsOf = (some: PaneStatus[]) => new Set(some.map(({ sessionId }) => sessionId));
     const captured = idsOf(panes.filter(({ role, piped }) => role === MAIN_ROLE && piped));
     const dying = idsOf(panes.filter(({ dead }) => dead));
@@ -111,7 +111,7 @@ export class Heartbeat {
     if (!main || panes.some(({ dead }) => dead))
       return this.confirmDeath(worker, launchedAt, since === undefined);
     if (!main.piped && takesInput(state)) await this.restartCapture(worker);
-    if (isStarting(state) && since) await this.remarkOnSlowStart(worker, launchedAt, since);
+    if (isStarting(state) && since) await this.warnOfSlowStart(worker, launchedAt, since);
 
     this.inspectSandbox(session);
 
@@ -141,12 +141,8 @@ export class Heartbeat {
     if (panes.some(({ role }) => role === MAIN_ROLE) && !panes.some(({ dead }) => dead)) return;
 
     void worker.apply((record) => {
-      const session = record.session;
-      if (
-        record.bookkeeping.launchedAt !== launchedAt ||
-        ['closing', 'degraded', 'error'].includes(session.state)
-      )
-        return;
+      const isDown = ['closing', 'degraded', 'error'].includes(record.session.state);
+      if (isDown || record.bookkeeping.launchedAt !== launchedAt) return;
       const what = panes.length === 0 ? 'Its tmux session is gone.' : 'Its pane died.';
       if (atStart) noteLossWhileDown(record, what);
       else degrade(record, what);
@@ -154,18 +150,13 @@ export class Heartbeat {
   }
 
   /** A start-up file that asks a question stops a program in a way that only the screen shows. */
-  private async remarkOnSlowStart(worker: SessionWorker, launchedAt: number, since: number): Promise<void> {
+  private async warnOfSlowStart(worker: SessionWorker, launchedAt: number, since: number): Promise<void> {
     const due = launchedAt + SLOW_START_MS;
     const justDue = since < due && due <= (this.lastAt ?? 0);
     if (!justDue || this.store.requests.blocking(worker.record.id).length > 0) return;
-    const block = await this.sessions.screen(worker.record.id);
-    worker.record.notify(
-      'warning',
-      'It is slow to start. If its screen asks something, answer with `!key`.',
-      {
-        block,
-      },
-    );
+    const block = await (await worker.program.mainPane()).screen();
+    const text = 'It is slow to start. If its screen asks something, answer with `!key`.';
+    worker.record.notify('warning', text, { block });
   }
 
   private async restartCapture(worker: SessionWorker): Promise<void> {

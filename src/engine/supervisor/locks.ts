@@ -39,14 +39,10 @@ export async function withoutDaemon<Result>(
   }
 }
 
-function gatePath(paths: Paths): string {
-  return `${paths.lock}-gate`;
-}
-
 async function enterGate(paths: Paths, onWait?: () => void): Promise<Unlock> {
   const deadline = Date.now() + GATE_WAIT_MS;
   for (let tries = 1; Date.now() < deadline; tries++) {
-    const leave = tryLock(gatePath(paths));
+    const leave = tryLock(`${paths.lock}-gate`);
     if (leave) return leave;
     if (tries === 1) onWait?.();
     // Random, since two who try in the same instant may both be refused.

@@ -1,22 +1,16 @@
 import { z } from 'zod';
 import type { ThreadUpkeep } from '../../api/engine.js';
-import type { Settings } from '../../config/settings.js';
 import { messageOf } from '../../domain/errors.js';
 import type { SessionId } from '../../domain/session.js';
 import type { PaneHost } from '../../host/tmux/panes.js';
 import { storageError } from '../../store/database.js';
 import type { SessionManager } from '../sessions/manager.js';
-import type { Store } from '../store.js';
+import type { Limits, Store } from '../store.js';
 
 export const BY_SUPERVISOR = { actor: { via: 'hero', id: 'supervisor' } } as const;
 
 export const HOUR_MS = 3_600_000;
 export const DAY_MS = 24 * HOUR_MS;
-
-export type Limits = Pick<
-  Settings,
-  'idleStopHours' | 'endStoppedDays' | 'archiveAfterHours' | 'retentionDays'
->;
 
 export interface PassContext {
   store: Store;
@@ -78,17 +72,17 @@ export async function attempt(pass: Pass, purpose: string, work: () => Promise<v
 export async function attemptEach(
   pass: Pass,
   verb: string,
-  sessionIds: Iterable<SessionId>,
+  sessions: { id: SessionId }[],
   work: (id: SessionId) => Promise<void>,
 ): Promise<void> {
-  for (const id of sessionIds) {
+  for (const { id } of sessions) {
     await attempt(pass, `${verb} ${id}`, () => work(id));
     await new Promise(setImmediate);
   }
 }
 
-/** What a pass did, one line for each kind of thing. Its problems are told apart from this. */
-export function deedsInWords(report: PassReport): string[] {
+/** What a pass did, one line for each kind of thing. Its problems are not among them. */
+export function actionsInWords(report: PassReport): string[] {
   const lists: [string, string[]][] = [
     ['Found without a terminal', report.lost],
     ['Removed the leftover panes of', report.strays],
@@ -104,5 +98,5 @@ export function deedsInWords(report: PassReport): string[] {
 }
 
 export function reportInWords(report: PassReport): string {
-  return deedsInWords(report).join('\n') || (report.problems.length > 0 ? '' : 'Nothing to do.');
+  return actionsInWords(report).join('\n') || (report.problems.length > 0 ? '' : 'Nothing to do.');
 }

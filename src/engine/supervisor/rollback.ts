@@ -1,10 +1,17 @@
+// A restore from a backup, a power cut or an emptied file leaves the database behind what really happened. The
+// journal's head is kept in a file beside it, so that the next daemon can tell.
+
+import { closeSync, constants, openSync, writeSync } from 'node:fs';
+import { readdir, readFile } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
 import ms from 'ms';
+import { z } from 'zod';
 import { MAY_HAVE_RUN, type Rollback } from '../../api/engine.js';
 import type { Finding } from '../../domain/errors.js';
+import { parseJson } from '../../domain/json.js';
 import { isLive, type SessionId, shouldRun } from '../../domain/session.js';
 import { listed } from '../../domain/text.js';
 import type { PaneHost, PaneStatus } from '../../host/tmux/panes.js';
-import { detectRollback, lastRollback, recordRollback } from '../journal/rollback.js';
 import { askToRepeat, inputToRepeat, settleInput } from '../sessions/inputs.js';
 import { SessionRecord } from '../sessions/record.js';
 import { closeRequest } from '../sessions/requests.js';
@@ -13,23 +20,24 @@ import { RUNTIME, type Store } from '../store.js';
 import { BY_SUPERVISOR, DAY_MS, type PassContext } from './pass.js';
 
 /** How long `doctor` reports a rollback, and the terminals of the sessions that it lost are left running. */
-export const ROLLBACK_GRACE_MS = DAY_MS;
+const ROLLBACK_GRACE_MS = DAY_MS;
+const HEAD_BYTES = 160;
+
+const headSchema = z.object({ seq: z.number(), hash: z.string(), at: z.number() });
+const headPath = (database: string): string => join(dirname(database), 'journal-head');
 
 /**
  * If the database has lost its newest entries, makes sure that nothing which it still holds as waiting is done a
  * second time, and tells each open thread. Call it with the daemon's lock, before any write.
  */
-export async function recoverFromRollback({
-  store,
-  tmux,
-  sessionsDir,
-}: Pick<PassContext, 'store' | 'tmux' | 'sessionsDir'>): Promise<Rollback | undefined> {
+export async function recoverFromRollback(context: PassContext): Promise<Rollback | undefined> {
+  const { store, tmux, sessionsDir } = context;
   const rollback = await detectRollback(store, sessionsDir);
   if (!rollback) return undefined;
   const panes = await tmux.survey();
 
   store.transaction(() => {
-    recordRollback(store, rollback);
+    store.state.set('rollback', rollback);
     store.journal.append(undefined, { kind: 'daemon', what: rollbackInWords(rollback) }, BY_SUPERVISOR);
     for (const { id, endedAt, mirror } of store.sessions.current()) {
       const own = panes.filter(({ sessionId }) => sessionId === id);
@@ -37,6 +45,25 @@ export async function recoverFromRollback({
     }
   });
   return rollback;
+}
+
+/** Whether the database has lost entries that a daemon wrote. */
+async function detectRollback(store: Store, sessionsDir: string): Promise<Rollback | undefined> {
+  const { journal } = store;
+  const text = await readFile(headPath(store.path), 'utf8').catch(() => undefined);
+  const head = parseJson(headSchema, text);
+  const [last] = journal.readAudit({ newestFirst: true, limit: 1 });
+  const now = Date.now();
+  const rollback = { since: last?.at, until: Math.min(head?.at ?? now, now), foundAt: now, hash: head?.hash };
+
+  if (head) {
+    const isKnown = head.seq === 0 || journal.hashAt(head.seq) === head.hash;
+    return isKnown || store.state.get('rollback')?.hash === head.hash ? undefined : rollback;
+  }
+  // The database was brought here from another machine, or emptied under a Hero that kept no such file.
+  const wasMoved = text === undefined && store.state.get('keepsHeadFile') === true;
+  const wasEmptied = !last && (await readdir(sessionsDir)).length > 0;
+  return wasMoved || wasEmptied ? rollback : undefined;
 }
 
 function recoverSession(record: SessionRecord, panes: PaneStatus[], rollback: Rollback): void {
@@ -73,7 +100,7 @@ function recoverSession(record: SessionRecord, panes: PaneStatus[], rollback: Ro
     degrade(record, 'Its program was started again in that time, so Hero cannot follow it.');
 }
 
-export function rollbackInWords({ since, until }: Rollback): string {
+function rollbackInWords({ since, until }: Rollback): string {
   if (since === undefined) return "Hero's database was empty, though Hero has run sessions here before.";
   const lost = ms(Math.max(1000, until - since), { long: true });
   return `Hero's database has lost its last ${lost}, as it does in a restore or a power cut.`;
@@ -89,8 +116,8 @@ export function orphansIn(store: Store, panes: PaneStatus[]): SessionId[] {
   return rollback ? [...new Set(panes.filter(isOrphan).map(({ sessionId }) => sessionId))] : [];
 }
 
-export function recentRollback(store: Store): Rollback | undefined {
-  const rollback = lastRollback(store);
+function recentRollback(store: Store): Rollback | undefined {
+  const rollback = store.state.get('rollback');
   return rollback && Date.now() - rollback.foundAt < ROLLBACK_GRACE_MS ? rollback : undefined;
 }
 
@@ -108,4 +135,34 @@ export async function checkRollback(store: Store, tmux: PaneHost): Promise<Findi
   ];
   const fix = fixes.filter(Boolean).join(' ');
   return [{ level: 'warning', subject: 'database', detail: rollbackInWords(rollback), fix }];
+}
+
+/**
+ * For the daemon alone: keeps the head file current, and the journal synced. From now on, a database that turns up
+ * without that file counts as restored. Returns the function to call before the store is closed.
+ */
+export function watchJournal(store: Store): () => void {
+  const { journal, disk } = store;
+  const file = openSync(headPath(store.path), constants.O_WRONLY | constants.O_CREAT, 0o600);
+  const noteHead = (): void => {
+    try {
+      // In place, which needs no room on the disk.
+      writeSync(file, JSON.stringify({ ...journal.last(), at: Date.now() }).padEnd(HEAD_BYTES), 0);
+    } catch {
+      // An old head raises no false alarm.
+    }
+  };
+  noteHead();
+  store.state.set('keepsHeadFile', true);
+  disk.watch({ beforeSync: noteHead, onRoom: () => journal.appendDeferred() });
+  const unsubscribe = journal.subscribe(() => {
+    noteHead();
+    disk.syncSoon();
+  });
+  return () => {
+    unsubscribe();
+    noteHead();
+    disk.close();
+    closeSync(file);
+  };
 }

@@ -2,17 +2,15 @@ import { join } from 'node:path';
 import pLimit from 'p-limit';
 import type { Logger } from 'pino';
 import { isLive, type SessionId, shouldRun } from '../../domain/session.js';
-import { DocumentTable } from '../../store/database.js';
 import { SessionRecord } from '../sessions/record.js';
 import { finishClosing, noteLossWhileDown } from '../sessions/transitions.js';
-import type { Store } from '../store.js';
+import type { Limits, Store } from '../store.js';
 import { applyRetention, archiveEnded, endStopped, stopIdle } from './ageing.js';
 import {
+  actionsInWords,
   attempt,
   attemptEach,
   BY_SUPERVISOR,
-  deedsInWords,
-  type Limits,
   type Pass,
   type PassContext,
   type PassReport,
@@ -35,14 +33,20 @@ export class Supervisor {
   ) {}
 
   start(): void {
-    storeLimits(this.context.store, this.context.limits);
+    const { idleStopHours, endStoppedDays, archiveAfterHours, retentionDays } = this.context.limits;
+    this.context.store.state.set('limits', {
+      idleStopHours,
+      endStoppedDays,
+      archiveAfterHours,
+      retentionDays,
+    });
     this.schedule(FIRST_PASS_MS);
   }
 
   pass(): Promise<PassReport> {
     return this.inTurn(async () => {
       const report = await runPass(this.context, { signal: this.stopping.signal });
-      for (const deed of deedsInWords(report)) this.log.info(deed);
+      for (const action of actionsInWords(report)) this.log.info(action);
       for (const problem of report.problems) this.log.warn(problem);
       return report;
     });
@@ -94,22 +98,13 @@ export async function runPass(
   return pass.report;
 }
 
-const limitsOf = ({ db }: Store) => new DocumentTable<{ limits: Limits }>(db, 'engine_state');
-
 /** `hero supervise` reads no settings file, so the daemon leaves its limits where a later pass finds them. */
-export function storeLimits(
-  store: Store,
-  { idleStopHours, endStoppedDays, archiveAfterHours, retentionDays }: Limits,
-): void {
-  limitsOf(store).set('limits', { idleStopHours, endStoppedDays, archiveAfterHours, retentionDays });
-}
-
 export function storedLimits(store: Store): Limits | undefined {
-  return limitsOf(store).get('limits');
+  return store.state.get('limits');
 }
 
 /** Brings the database and tmux to agree. The survey lists only panes that Hero opened and marked. */
-export async function reconcile(pass: Pass): Promise<void> {
+async function reconcile(pass: Pass): Promise<void> {
   const { store, tmux, report } = pass;
   // Read first: tmux's answer says nothing of a program that was started after the question.
   const expected = store.sessions
@@ -121,21 +116,17 @@ export async function reconcile(pass: Pass): Promise<void> {
 
   const lost = expected.filter(({ id }) => !withPanes.has(id));
   if (lost.length > 0) await pass.daemon?.heartbeat.beat();
-  await attemptEach(
-    pass,
-    'record the loss of',
-    lost.map(({ id }) => id),
-    async (id) => {
-      if (!pass.daemon) {
-        // A paused session's processes outlive its pane.
-        await tmux.panesOf(id, join(pass.sessionsDir, id)).close();
-        recordLoss(pass, id);
-      }
-      report.lost.push(id);
-    },
-  );
+  await attemptEach(pass, 'record the loss of', lost, async (id) => {
+    if (!pass.daemon) {
+      // A paused session's processes outlive its pane.
+      await tmux.panesOf(id, join(pass.sessionsDir, id)).close();
+      recordLoss(pass, id);
+    }
+    report.lost.push(id);
+  });
 
-  await attemptEach(pass, 'remove the panes of', withPanes, async (id) => {
+  const owners = [...withPanes].map((id) => ({ id }));
+  await attemptEach(pass, 'remove the panes of', owners, async (id) => {
     const session = store.sessions.get(id);
     if (orphans.includes(id) || (session && isLive(session.state))) return;
     // Queued in the same tick as the check, so a launch that follows a revival comes after it.

@@ -1,8 +1,7 @@
 import { type IncomingMessage, request } from 'node:http';
 import { json } from 'node:stream/consumers';
-import type { Batch, Engine, Reply } from '../../api/engine.js';
+import type { Batch, BridgeProof, Engine, Reply } from '../../api/engine.js';
 import { codeOf, type ErrorData, HeroError, messageOf } from '../../domain/errors.js';
-import type { BridgeCall } from './protocol.js';
 
 export const TIMEOUT_MS = 60_000;
 
@@ -29,18 +28,14 @@ export function askDaemon(
   input: unknown,
   timeoutMs = TIMEOUT_MS,
 ): Promise<Reply> {
-  return post(
-    { socketPath, path: `/commands/${verb}`, signal: AbortSignal.timeout(timeoutMs) },
-    input,
-    CLI_DENIED,
-  );
+  return post({ socketPath, path: `/commands/${verb}`, signal: withTimeout(timeoutMs) }, input, CLI_DENIED);
 }
 
 /** Runs one of the bridge's verbs, with the rights that the daemon finds the caller to have. */
 export function askAsBridge(
   socketPath: string,
   verb: string,
-  call: BridgeCall,
+  call: { proof: BridgeProof; input?: unknown },
   signal: AbortSignal,
 ): Promise<Reply> {
   return post({ socketPath, path: `/bridge/${verb}`, signal }, call, BRIDGE_DENIED);
@@ -64,12 +59,8 @@ export function connectEngine(socketPath: string): Engine {
     open: (stream) =>
       new Promise((resolve, reject) => {
         const path = `/engine/open?${encodeURIComponent(JSON.stringify(stream))}`;
-        request({
-          socketPath,
-          path,
-          agent: false,
-          headers: { connection: 'Upgrade', upgrade: 'hero-stream' },
-        })
+        const headers = { connection: 'Upgrade', upgrade: 'hero-stream' };
+        request({ socketPath, path, headers, agent: false })
           .on('upgrade', (_response, socket, head) => {
             socket.unshift(head);
             resolve(socket);

@@ -1,3 +1,12 @@
+// HTTP over a Unix socket that only the daemon's user can open. Whoever reaches it is an admin.
+//
+//   POST /commands/<verb>    the verb's input, run as the local user
+//   POST /bridge/<verb>      `{ proof, input }`, run with the rights of that bridge
+//   POST /engine/<method>    the arguments of an `Engine` method, as an array
+//   GET  /engine/open?<Stream as JSON>, with `Upgrade`: the connection becomes the stream
+//
+// Bodies are JSON. A failure has status 400 and the body `{ error }`.
+
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { chmod, unlink } from 'node:fs/promises';
@@ -13,9 +22,21 @@ import { createSocketFolder, socketExists } from '../../config/sockets.js';
 import { LOCAL_USER } from '../../domain/actor.js';
 import { SerialJob } from '../../domain/async.js';
 import { codeOf, type ErrorData, HeroError, messageOf } from '../../domain/errors.js';
-import { bridgeCall, MAX_ENGINE_BODY_BYTES } from './protocol.js';
 
 const UPKEEP_MS = 1000;
+/** Room for a message's files, in base64. */
+const MAX_ENGINE_BODY_BYTES = 48 * 1024 * 1024;
+
+const bridgeCall = z.object({
+  proof: z.object({
+    token: z.string().optional(),
+    key: z.string().min(32),
+    pid: z.int(),
+    parentPid: z.int(),
+    hasSessionVariable: z.boolean(),
+  }),
+  input: z.unknown().optional(),
+});
 
 /** Serves the CLI and the bridge. The caller holds the daemon's lock, so a socket that is already there is a dead daemon's. */
 export async function serveControl(socketPath: string, engine: Engine): Promise<{ stop(): Promise<void> }> {
