@@ -266,11 +266,12 @@ class InputTable {
     this.db.run(sql, status, JSON.stringify(input), id);
   }
 
-  /** Notes that the runtime has begun to work on an input. Nothing if that was noted before. */
-  markRead(sessionId: SessionId, key: number): { id: number; traceId: string | null } | undefined {
-    const sql = `UPDATE inputs SET was_read = 1 WHERE key = ? AND session_id = ? AND NOT was_read
-      RETURNING id, trail AS traceId`;
-    return this.db.get(sql, key, sessionId);
+  /** Notes that the runtime has begun to work on an input. Nothing if that was noted before, unless `again`. */
+  markRead(sessionId: SessionId, key: number, again: boolean): { id: number; traceId?: string } | undefined {
+    const sql = `UPDATE inputs SET was_read = 1 WHERE key = ? AND session_id = ? AND (? OR NOT was_read)
+      RETURNING id, trail`;
+    const row = this.db.get<{ id: number; trail: string | null }>(sql, key, sessionId, Number(again));
+    return row && { id: row.id, traceId: row.trail ?? undefined };
   }
 
   /** False if it was settled already. */

@@ -110,6 +110,19 @@ test('an input that is looked into after a restart is journalled as dispatched o
   expect([rig.of('input.dispatched').length, rig.output()]).toEqual([1, 'once-1\n']);
 });
 
+test('a reply that a running command left unread is credited with the command that it becomes', async () => {
+  const rig = await startSession();
+  rig.send('until [ -e go ]; do sleep 0.1; done');
+  await rig.reaches('running');
+  const ahead = rig.send('echo ahead-$((1))');
+  await until('the receipt', () => rig.of('input.accepted').length === 2);
+  writeFileSync(join(rig.cwd, 'go'), '');
+  await until('both turns', () => rig.of('turn.ended').length === 2);
+
+  expect(rig.of('turn.started').at(-1).inputs).toEqual([ahead]);
+  expect(JSON.stringify(rig.store.journal.read({ traceId: 't2', kinds: ['output'] }))).toContain('ahead-1');
+});
+
 test('a session that is ended in mid-command keeps the lines on its screen', async () => {
   const rig = await startSession({ profile: 'workspace' });
   rig.send('echo first-$((1)); printf last-$((2)); sleep 600');

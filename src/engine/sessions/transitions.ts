@@ -205,16 +205,18 @@ function apply(record: SessionRecord, event: Exclude<RuntimeEvent, { kind: 'inpu
 
 /** From here on, what the program does is credited to this input. `rest` are the events from here on. */
 function noteInputRead(record: SessionRecord, key: number, rest: RuntimeEvent[]): void {
-  const input = record.store.inputs.markRead(record.id, key);
-  if (!input) return;
   const next = rest.find(({ kind }) => kind !== 'input.read');
-  if (next?.kind === 'turn.started' && next.turnId !== record.session.turnId) abandonTurn(record, 'done');
-  record.updateBookkeeping({ traceId: input.traceId ?? undefined });
+  const opensTurn = next?.kind === 'turn.started' && next.turnId !== record.session.turnId;
+  // A reply that a running command left unread has joined that turn, and now opens one of its own.
+  const input = record.store.inputs.markRead(record.id, key, opensTurn);
+  if (!input) return;
+  if (opensTurn) abandonTurn(record, 'done');
+  record.updateBookkeeping({ traceId: input.traceId });
 
   const { turnId } = record.session;
   const { nextTurnInputs = [] } = record.bookkeeping;
   if (turnId) record.append({ kind: 'input.joined', inputId: input.id, turnId }, causeOf(record));
-  else record.updateBookkeeping({ nextTurnInputs: [...nextTurnInputs, input.id] });
+  else record.updateBookkeeping({ nextTurnInputs: [...new Set([...nextTurnInputs, input.id])] });
 }
 
 /** The journal redacts each entry by itself, and a private key may span several. */
