@@ -27,7 +27,7 @@ export class Database {
   private readonly atomically: Sqlite.Transaction<(work: () => unknown) => unknown>;
 
   constructor(readonly path: string) {
-    this.connection = open(path);
+    this.connection = openAndMigrate(path);
     this.atomically = this.connection.transaction((work) => work());
     this.disk = new Disk(path);
   }
@@ -148,7 +148,7 @@ export function connect(path: string, options?: Sqlite.Options): Sqlite.Database
 }
 
 /** Opens the database, creating it or bringing it up to date. */
-function open(path: string): Sqlite.Database {
+function openAndMigrate(path: string): Sqlite.Database {
   try {
     const db = connect(path);
     db.pragma('journal_mode = WAL');

@@ -4,7 +4,7 @@ import { HeroError } from '../../domain/errors.js';
 import type { Session, SessionId } from '../../domain/session.js';
 import { tailOf } from '../../domain/text.js';
 import { harmOf } from '../../policy/destructive.js';
-import type { Context, SessionContext } from '../commands/command.js';
+import type { SessionContext } from '../commands/command.js';
 import type { Store } from '../store.js';
 
 /** How many earlier inputs a text is read together with. */
@@ -13,11 +13,6 @@ const EARLIER_INPUTS = 4;
 const EARLIER_CHARS = 12_000;
 
 export const sessionField = z.string().describe('The id of a session, from tmux_list_sessions');
-
-/** The session in which the bridge runs, if it runs in one. */
-export function ownSession({ store, caller }: Pick<Context, 'store' | 'caller'>): Session | undefined {
-  return caller.sessionId ? store.sessions.get(caller.sessionId) : undefined;
-}
 
 export function assertNotOwn({ caller, session }: SessionContext, what: string): void {
   if (session.id !== caller.sessionId) return;

@@ -8,11 +8,11 @@ import { PROFILES, type Session } from '../../domain/session.js';
 import { shellWord } from '../../host/tmux/quoting.js';
 import { assertAdmitted, assertRoomForWorker, workerProfile } from '../../policy/bridge.js';
 import type { Runtime } from '../../runtimes/kit/runtime.js';
-import { type Context, globalVerb } from '../commands/command.js';
+import { type Context, globalVerb, ownSession } from '../commands/command.js';
 import { newInput } from '../commands/send.js';
 import { findRepo, placementOf, planSession, runtimeNamed } from '../commands/start.js';
 import type { NewSession } from '../sessions/manager.js';
-import { ownSession, refuseHarm, summaryOf, textUpTo } from './guards.js';
+import { refuseHarm, summaryOf, textUpTo } from './guards.js';
 
 const MAX_COMMAND_BYTES = 4000;
 const MAX_PROMPT_BYTES = 12_000;

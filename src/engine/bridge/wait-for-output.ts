@@ -2,11 +2,10 @@ import { z } from 'zod';
 import { type ConversationEvent, saidIn, type TurnEnding } from '../../api/conversation.js';
 import { conversationAfter } from '../../api/journal-reader.js';
 import { HeroError } from '../../domain/errors.js';
-import { isLive, type Session, type SessionId } from '../../domain/session.js';
+import { isLive, type Session } from '../../domain/session.js';
 import { MAX_WAIT_SECONDS } from '../../policy/bridge.js';
 import { sessionVerb } from '../commands/command.js';
 import { JournalFeed } from '../journal/feed.js';
-import type { Store } from '../store.js';
 import { assertNotOwn, sessionField, summaryOf } from './guards.js';
 
 const USUAL_WAIT_SECONDS = 30;
@@ -62,7 +61,13 @@ export const waitForOutput = sessionVerb({
     const deadline = performance.now() + timeout_seconds * 1000;
     const watch = new OutputWatch(text);
     const journal = new JournalFeed(store);
-    let cursor = after ?? newestInputAt(store, id);
+    const [newest] = store.journal.read({
+      sessionId: id,
+      kinds: ['input.queued'],
+      newestFirst: true,
+      limit: 1,
+    });
+    let cursor = after ?? newest?.seq ?? 0;
     for (;;) {
       // Read before the events, so that all which led to this state is among them.
       const session = store.sessions.get(id) ?? context.session;
@@ -103,11 +108,6 @@ function outcomeOf(
   // A command that succeeded may have left a background job, which can still print the text.
   if (goal === 'text') return ended.exitCode === 0 ? undefined : 'exit';
   return goal;
-}
-
-function newestInputAt({ journal }: Store, sessionId: SessionId): number {
-  const [newest] = journal.read({ sessionId, kinds: ['input.queued'], newestFirst: true, limit: 1 });
-  return newest?.seq ?? 0;
 }
 
 /** Follows one session's events, in constant memory: what it said last, and how its newest input fared. */

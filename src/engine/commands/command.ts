@@ -58,6 +58,11 @@ export function isOffered({ via, except = [] }: VerbTraits, frontEnd: FrontEnd):
   return via ? via.includes(frontEnd) : ![...except, 'bridge'].includes(frontEnd);
 }
 
+/** The session in whose thread the caller is, or in which a bridge runs. */
+export function ownSession({ store, caller }: Pick<Context, 'store' | 'caller'>): Session | undefined {
+  return caller.sessionId ? store.sessions.get(caller.sessionId) : undefined;
+}
+
 /** What the caller's front end fetched. Throws why it could not. */
 export function fetched<Item>(result: Fetched<Item> = []): Item[] {
   if (Array.isArray(result)) return result;

@@ -18,7 +18,7 @@ import { assertAdmitted, reaches } from '../../policy/bridge.js';
 import { type Access, type Role, refusalFor, roleOf } from '../../policy/roles.js';
 import { storageError } from '../../store/database.js';
 import type { Store } from '../store.js';
-import { isOffered, type Services, suits, type Verb } from './command.js';
+import { isOffered, ownSession, type Services, suits, type Verb } from './command.js';
 import { isStale } from './send.js';
 
 const RATE_WINDOW_MS = 60_000;
@@ -65,7 +65,7 @@ export class Dispatcher {
   private async dispatch(verb: string, from: Caller, read: (command: Verb) => unknown): Promise<Reply> {
     const { store } = this.services;
     let caller = from;
-    let session = caller.sessionId ? store.sessions.get(caller.sessionId) : undefined;
+    let session = ownSession({ store, caller });
     try {
       if (from.sentAt && from.sentAt <= (store.state.get('rollback')?.until ?? 0))
         caller = { ...from, doubt: from.doubt ?? MAY_HAVE_RUN };
@@ -258,21 +258,16 @@ export function findSession(store: Store, name: string | undefined, caller: Call
   );
   if (here.length === 1 && here[0]) return here[0];
 
-  const choices = (here.length > 0 ? here : own).sort(
-    (a, b) => Number(isLive(b.state)) - Number(isLive(a.state)) || b.activeAt - a.activeAt,
-  );
-  if (choices.length > 0) throw ambiguous(choices);
-  throw new HeroError('not_found', 'You have no session. Start one with `/hero start <runtime> <repo>`.');
-}
+  if (own.length === 0)
+    throw new HeroError('not_found', 'You have no session. Start one with `/hero start <runtime> <repo>`.');
 
-function ambiguous(sessions: Session[]): HeroError {
-  const choices = sessions
-    .toSorted((a, b) => b.activeAt - a.activeAt)
-    .map((each) => ({
-      id: each.id,
-      label: [each.id, each.runtime, each.repo, stateInWords(each)].join(' · '),
-    }));
-  return new HeroError('ambiguous', `Name the session: ${listed(sessions.map(({ id }) => id))}.`, {
+  const newestFirst = (here.length > 0 ? here : own).sort((a, b) => b.activeAt - a.activeAt);
+  const liveFirst = newestFirst.toSorted((a, b) => Number(isLive(b.state)) - Number(isLive(a.state)));
+  const choices = newestFirst.map((each) => ({
+    id: each.id,
+    label: [each.id, each.runtime, each.repo, stateInWords(each)].join(' · '),
+  }));
+  throw new HeroError('ambiguous', `Name the session: ${listed(liveFirst.map(({ id }) => id))}.`, {
     choices,
   });
 }

@@ -21,18 +21,26 @@ export const inspect = sessionVerb({
   async run({ store, sessions, session, threads, settings }) {
     const { id } = session;
     const driver = takesInput(session.state) ? sessions.worker(id).program.driver : undefined;
-    const [found, ofDriver, ofControl] = await Promise.all([
+    const socket = settings().paths.controlSocket;
+    const [found, ofDriver, isReachable] = await Promise.all([
       findPane(sessions.worker(id).program.findPane()),
       driver && checkDriver(driver),
-      checkControl(settings().paths.controlSocket),
+      acceptsConnections(socket),
     ]);
     const { pane } = found;
-    const broken = [...found.broken, ...(ofDriver ?? []), ...ofControl];
+    const broken = [...found.broken, ...(ofDriver ?? [])];
+    if (!isReachable) {
+      broken.push(
+        `The \`hero\` command and agents' bridges cannot reach Hero at \`${socket}\`. If that lasts, restart Hero.`,
+      );
+    }
     const requests = store.requests.blocking(id);
     const waiting = store.inputs.waiting(id);
     const entries = store.journal.read({ sessionId: id, newestFirst: true, limit: 40 });
     const delivered = entries.flatMap(({ event }) => (event.kind === 'input.accepted' ? event.inputId : []));
-    const recent = entries.filter(isWorthShowing);
+    const recent = entries.filter(({ event }) =>
+      event.kind === 'notice' ? event.level !== 'info' : !ROUTINE.includes(event.kind),
+    );
     const delivery = threads.backlog(id);
     const diagnosis = [...broken, diagnose(session, found, requests, broken.length > 0)].join(' ').trim();
 
@@ -87,13 +95,6 @@ async function checkDriver(driver: Driver): Promise<string[]> {
   }
 }
 
-async function checkControl(socket: string): Promise<string[]> {
-  if (await acceptsConnections(socket)) return [];
-  return [
-    `The \`hero\` command and agents' bridges cannot reach Hero at \`${socket}\`. If that lasts, restart Hero.`,
-  ];
-}
-
 function withTimeout<Result>(work: Promise<Result>): Promise<Result> {
   const late = delay(CHECK_MS, undefined, { ref: false }).then(() => {
     throw new Error(`No answer in ${CHECK_MS / 1000} seconds. Run \`hero doctor\`.`);
@@ -131,9 +132,4 @@ function diagnose(session: Session, found: FoundPane, [open]: StoredRequest[], i
 function paneInWords({ paneId, pid, command, dead, piped, attached }: PaneDetails): string {
   const notes = [dead && 'dead', !piped && 'not captured', attached > 0 && `${attached} attached`];
   return [paneId, `pid ${pid}`, command, ...notes].filter(Boolean).join(', ');
-}
-
-function isWorthShowing({ event }: Entry): boolean {
-  if (event.kind === 'notice') return event.level !== 'info';
-  return !ROUTINE.includes(event.kind);
 }

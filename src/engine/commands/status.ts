@@ -2,7 +2,7 @@ import { ago, columns, findingsInWords, requestInWords, stateInWords } from '../
 import { usageOf } from '../../api/verbs.js';
 import { sessionData, type Usage } from '../../domain/session.js';
 import { reportInWords } from '../supervisor/pass.js';
-import { globalVerb, isOffered, sessionVerb, suits, type Verb } from './command.js';
+import { globalVerb, isOffered, ownSession, sessionVerb, suits, type Verb } from './command.js';
 
 export const sessions = globalVerb({
   name: 'sessions',
@@ -76,7 +76,7 @@ export const help = globalVerb({
   readOnly: true,
   words: ['[topic...]'],
   run({ verbs, caller, runtimes, settings, store }) {
-    const session = caller.sessionId ? store.sessions.get(caller.sessionId) : undefined;
+    const session = ownSession({ store, caller });
     const offered = verbs.filter((command) => !command.hidden && isOffered(command, caller.actor.via));
     const line = (prefix: string) => (command: Verb) =>
       `\`${`${prefix}${command.name} ${command.name === 'help' ? '' : usageOf(command)}`.trim()}\` ${command.summary}`;

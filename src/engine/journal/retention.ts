@@ -5,7 +5,6 @@ import { type HeroEvent, INPUT_TEXT_KINDS, TEXT_KINDS } from '../../domain/event
 import type { SessionId } from '../../domain/session.js';
 import { countLines } from '../../domain/text.js';
 import type { Store } from '../store.js';
-import type { JournalRow } from './journal.js';
 
 /** One batch is one transaction, during which the daemon does nothing else. */
 const BATCH_ROWS = 500;
@@ -149,11 +148,4 @@ export function eraseInput(store: Store, sessionId: SessionId, traceId: string):
   );
   // The write-ahead log holds the pages as they were. This runs once the caller's transaction has ended.
   setImmediate(() => store.db.emptyLog());
-}
-
-/** Whether a `journal.erased` entry, itself part of the chain, accounts for a row's missing text. */
-export function wasErased(store: Store, { trail, seq }: JournalRow): boolean {
-  const sql = `SELECT 1 FROM journal, json_each(body, '$.seqs') AS erased
-               WHERE trail = ? AND +kind = 'journal.erased' AND json_valid(body) AND erased.value = ?`;
-  return store.db.get(sql, trail, seq) !== undefined;
 }

@@ -2,7 +2,6 @@ import type { Verdict } from '../../api/engine.js';
 import { sha256 } from '../../domain/digest.js';
 import type { Store } from '../store.js';
 import { CHAIN_START, chainHash, type JournalRow } from './journal.js';
-import { wasErased } from './retention.js';
 
 const PAGE_ROWS = 200;
 
@@ -20,26 +19,26 @@ export async function verifyChain(store: Store): Promise<Verdict> {
       const seq = previous.seq + 1;
       if (row.seq !== seq || chainHash(previous.hash, row) !== row.hash)
         return explain(store, previous.hash, seq, row);
-      if (
-        row.body === null ? !wasPruned(row) && !wasErased(store, row) : sha256(row.body) !== row.body_hash
-      ) {
-        const detail =
-          row.body === null ? 'Its text was erased, and not by retention.' : 'Its text was changed.';
-        return { intact: false, seq, fault: 'altered', detail };
+      if (row.body === null) {
+        if (!wasPruned(row) && !wasErased(store, row))
+          return {
+            intact: false,
+            seq,
+            fault: 'altered',
+            detail: 'Its text was erased, and not by retention.',
+          };
+        pruned++;
+      } else if (sha256(row.body) !== row.body_hash) {
+        return { intact: false, seq, fault: 'altered', detail: 'Its text was changed.' };
       }
-      if (row.body === null) pruned++;
       previous = row;
     }
     await new Promise(setImmediate);
   }
 
   if (previous.seq >= last) return { intact: true, entries: previous.seq, pruned, head: previous.hash };
-  return {
-    intact: false,
-    seq: previous.seq + 1,
-    fault: 'removed',
-    detail: `The journal once ran to entry ${last}.`,
-  };
+  const detail = `The journal once ran to entry ${last}.`;
+  return { intact: false, seq: previous.seq + 1, fault: 'removed', detail };
 }
 
 /** `found` stands where entry `seq` should, and does not fit. */
@@ -82,4 +81,11 @@ function pruningRecords(store: Store): (row: JournalRow) => boolean {
     }
     return seq <= (through.get(key) ?? 0);
   };
+}
+
+/** Whether a `journal.erased` entry, itself part of the chain, accounts for a row's missing text. */
+function wasErased(store: Store, { trail, seq }: JournalRow): boolean {
+  const sql = `SELECT 1 FROM journal, json_each(body, '$.seqs') AS erased
+               WHERE trail = ? AND +kind = 'journal.erased' AND json_valid(body) AND erased.value = ?`;
+  return store.db.get(sql, trail, seq) !== undefined;
 }

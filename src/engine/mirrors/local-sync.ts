@@ -65,18 +65,12 @@ export class LocalSync {
     const { local } = runtime;
     if (!local) return undefined;
     const env = sessionEnvironment(this.options.settings(), runtime.providerEnv);
-    const folders = new TranscriptFolders(
-      local,
-      local.root(env),
-      {
-        onFolder: () => void this.refresh(),
-        onTranscript: (conversation) => {
-          this.due.set(conversation.transcript, { runtime, local, env, ...conversation });
-          void this.job.request();
-        },
-      },
-      this.options.log,
-    );
+    const onTranscript = (conversation: LocalConversation): void => {
+      this.due.set(conversation.transcript, { runtime, local, env, ...conversation });
+      void this.job.request();
+    };
+    const onFolder = (): void => void this.refresh();
+    const folders = new TranscriptFolders(local, local.root(env), onTranscript, onFolder, this.options.log);
     return { runtime, local, env, folders };
   }
 
@@ -159,12 +153,6 @@ function retireMirrors(store: Store, synced: SyncedRepo[]): void {
   }
 }
 
-interface FolderListener {
-  onTranscript(conversation: LocalConversation): void;
-  /** A folder has come or gone, so it is time to `list` again. */
-  onFolder(): void;
-}
-
 /** Finds one program's transcripts, and watches their folders. A recursive watch would cost a handle a file on Linux. */
 class TranscriptFolders {
   private readonly watchers = new Map<string, FSWatcher>();
@@ -172,7 +160,9 @@ class TranscriptFolders {
   constructor(
     private readonly local: LocalConversations,
     private readonly root: string,
-    private readonly listener: FolderListener,
+    private readonly onTranscript: (conversation: LocalConversation) => void,
+    /** A folder has come or gone, so it is time to `list` again. */
+    private readonly onFolder: () => void,
     private readonly log: Logger,
   ) {}
 
@@ -199,8 +189,8 @@ class TranscriptFolders {
     if (!(await isFolder(folder))) return [];
     this.watch(folder, (name) => {
       const id = this.local.idOf(name);
-      if (id) this.listener.onTranscript({ id, transcript: join(folder, name) });
-      else if (leadsOn(name)) this.listener.onFolder();
+      if (id) this.onTranscript({ id, transcript: join(folder, name) });
+      else if (leadsOn(name)) this.onFolder();
     });
 
     let found: LocalConversation[] = [];
@@ -217,9 +207,9 @@ class TranscriptFolders {
     let awaited = this.root;
     while (!(await isFolder(dirname(awaited)))) awaited = dirname(awaited);
     this.watch(dirname(awaited), (name) => {
-      if (name === basename(awaited)) this.listener.onFolder();
+      if (name === basename(awaited)) this.onFolder();
     });
-    if (awaited !== this.root && (await isFolder(awaited))) this.listener.onFolder();
+    if (awaited !== this.root && (await isFolder(awaited))) this.onFolder();
   }
 
   private watch(folder: string, onChange: (name: string) => void): void {

@@ -9,7 +9,7 @@ import type { RepoSettings, Settings } from '../../config/settings.js';
 import { TERMINAL } from '../../domain/actor.js';
 import { innermost } from '../../domain/folders.js';
 import { parseJson } from '../../domain/json.js';
-import type { Session, SessionId } from '../../domain/session.js';
+import type { SessionId } from '../../domain/session.js';
 import { currentBranch } from '../../host/git/git.js';
 import type {
   LocalConversation,
@@ -155,7 +155,7 @@ export class Mirrors {
 
     if (!this.mirrorOf(position)) {
       // Someone ended its thread to be rid of it.
-      const dismissed = this.sessionOf(position)?.mirror === 'following';
+      const dismissed = this.store.sessions.get(position.sessionId ?? '')?.mirror === 'following';
       if (dismissed || prompt.inherited || (await this.isOwnConversation(source))) return undefined;
     }
     const repo = this.synced().find((candidate) => candidate.name === name);
@@ -172,11 +172,7 @@ export class Mirrors {
     return this.store.ownConversations.get(id) === true;
   }
 
-  private open(
-    source: Source,
-    { repo, cwd }: Workspace,
-    branch: string | undefined,
-  ): SessionRecord | undefined {
+  private open(source: Source, { repo, cwd }: Workspace, branch?: string): SessionRecord | undefined {
     const { runtime, local, id, transcript } = source;
     const [owner] = this.settings().adminUsers;
     const place = this.threads.placeOf(repo);
@@ -207,13 +203,9 @@ export class Mirrors {
     return this.positions.get(transcript) ?? { offset: 0, shownAt: 0, floor: 0, showing: false, steps: {} };
   }
 
-  private mirrorOf(position: Position): SessionRecord | undefined {
-    const session = this.sessionOf(position);
-    return session?.phase === 'mirrored' ? new SessionRecord(this.store, session.id) : undefined;
-  }
-
-  private sessionOf({ sessionId }: Position): Session | undefined {
-    return sessionId ? this.store.sessions.get(sessionId) : undefined;
+  private mirrorOf({ sessionId = '' }: Position): SessionRecord | undefined {
+    const isMirror = this.store.sessions.get(sessionId)?.phase === 'mirrored';
+    return isMirror ? new SessionRecord(this.store, sessionId) : undefined;
   }
 
   private synced(): SyncedRepo[] {

@@ -29,13 +29,6 @@ interface Baseline {
   reported: { tree: string; seq: number };
 }
 
-export interface Diff {
-  changes: FileChange[];
-  /** Not redacted. */
-  patch: { content: Buffer; cut: boolean };
-  late: boolean;
-}
-
 /** What has changed in one session's workspace: since it began, and in its latest turns. */
 export class Changes {
   private tracker?: ChangeTracker;
@@ -68,7 +61,8 @@ export class Changes {
     this.timer = setTimeout(report, QUIET_MS).unref();
   }
 
-  diff(): Promise<Diff> {
+  /** The patch is not redacted. */
+  diff(): Promise<{ changes: FileChange[]; patch: { content: Buffer; cut: boolean }; late: boolean }> {
     return this.inTurn(async () => {
       const advice = 'Run `git init` there, or ask for single files with `!get`.';
       const { repository, base, late } =

@@ -20,7 +20,27 @@ export class Snapshots {
 
   /** Returns the snapshot's id. Saves take turns, so a burst cannot pass the limits. */
   save(sessionId: SessionId, content: Buffer): Promise<string> {
-    return this.inTurn(() => this.write(sessionId, content));
+    return this.inTurn(async () => {
+      const folder = this.folder(sessionId);
+      await mkdir(folder, { recursive: true, mode: 0o700 });
+
+      const sizes = [content.length];
+      for (const id of await readdir(folder)) {
+        const found = await stat(join(folder, id)).catch(() => undefined);
+        if (found && found.mtimeMs > Date.now() - STALE_MS) sizes.push(found.size);
+        else await this.discard(sessionId, id);
+      }
+      if (sizes.length > MOST_FILES || sizes.reduce((sum, size) => sum + size) > MOST_BYTES) {
+        throw new HeroError(
+          'limit_reached',
+          'Too many files are still on their way to the thread. Try again once they are there; `hero doctor` says what holds them up.',
+        );
+      }
+
+      const id = randomUUID();
+      await writeFile(join(folder, id), content, { mode: 0o600, flag: 'wx' });
+      return id;
+    });
   }
 
   read(sessionId: SessionId, id: string): Promise<Buffer | undefined> {
@@ -32,28 +52,6 @@ export class Snapshots {
   /** Never fails: what stays behind goes with the session's folder. */
   async discard(sessionId: SessionId, id: string): Promise<void> {
     await rm(join(this.folder(sessionId), basename(id))).catch(() => {});
-  }
-
-  private async write(sessionId: SessionId, content: Buffer): Promise<string> {
-    const folder = this.folder(sessionId);
-    await mkdir(folder, { recursive: true, mode: 0o700 });
-
-    const sizes = [content.length];
-    for (const id of await readdir(folder)) {
-      const found = await stat(join(folder, id)).catch(() => undefined);
-      if (found && found.mtimeMs > Date.now() - STALE_MS) sizes.push(found.size);
-      else await this.discard(sessionId, id);
-    }
-    if (sizes.length > MOST_FILES || sizes.reduce((sum, size) => sum + size) > MOST_BYTES) {
-      throw new HeroError(
-        'limit_reached',
-        'Too many files are still on their way to the thread. Try again once they are there; `hero doctor` says what holds them up.',
-      );
-    }
-
-    const id = randomUUID();
-    await writeFile(join(folder, id), content, { mode: 0o600, flag: 'wx' });
-    return id;
   }
 
   private folder(sessionId: SessionId): string {

@@ -30,10 +30,10 @@ const headPath = (database: string): string => join(dirname(database), 'journal-
  * If the database has lost its newest entries, makes sure that nothing which it still holds as waiting is done a
  * second time, and tells each open thread. Call it with the daemon's lock, before any write.
  */
-export async function recoverFromRollback(context: PassContext): Promise<Rollback | undefined> {
+export async function recoverFromRollback(context: PassContext): Promise<void> {
   const { store, tmux, sessionsDir } = context;
   const rollback = await detectRollback(store, sessionsDir);
-  if (!rollback) return undefined;
+  if (!rollback) return;
   const panes = await tmux.survey();
 
   store.transaction(() => {
@@ -44,7 +44,6 @@ export async function recoverFromRollback(context: PassContext): Promise<Rollbac
       if (!endedAt && !mirror) recoverSession(new SessionRecord(store, id), own, rollback);
     }
   });
-  return rollback;
 }
 
 /** Whether the database has lost entries that a daemon wrote. */

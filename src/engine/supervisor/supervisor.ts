@@ -113,14 +113,22 @@ async function reconcile(pass: Pass): Promise<void> {
   const panes = await tmux.survey();
   const withPanes = new Set(panes.map(({ sessionId }) => sessionId));
   const orphans = orphansIn(store, panes);
+  const closePanes = (id: SessionId) => tmux.panesOf(id, join(pass.sessionsDir, id)).close();
 
   const lost = expected.filter(({ id }) => !withPanes.has(id));
   if (lost.length > 0) await pass.daemon?.heartbeat.beat();
   await attemptEach(pass, 'record the loss of', lost, async (id) => {
+    // With the daemon down nothing is launched: a session with unfinished work waits in `degraded` for the next.
     if (!pass.daemon) {
       // A paused session's processes outlive its pane.
-      await tmux.panesOf(id, join(pass.sessionsDir, id)).close();
-      recordLoss(pass, id);
+      await closePanes(id);
+      const record = new SessionRecord(store, id);
+      store.transaction(() => {
+        noteLossWhileDown(record, 'Its tmux session is gone.', BY_SUPERVISOR);
+        if (record.session.state !== 'closing') return;
+        record.updateBookkeeping({ launchedAt: undefined, suspended: undefined });
+        finishClosing(record);
+      });
     }
     report.lost.push(id);
   });
@@ -130,18 +138,7 @@ async function reconcile(pass: Pass): Promise<void> {
     const session = store.sessions.get(id);
     if (orphans.includes(id) || (session && isLive(session.state))) return;
     // Queued in the same tick as the check, so a launch that follows a revival comes after it.
-    await tmux.panesOf(id, join(pass.sessionsDir, id)).close();
+    await closePanes(id);
     report.strays.push(id);
-  });
-}
-
-/** With the daemon down nothing is launched: a session with unfinished work waits in `degraded` for the next. */
-function recordLoss({ store }: Pass, id: SessionId): void {
-  const record = new SessionRecord(store, id);
-  store.transaction(() => {
-    noteLossWhileDown(record, 'Its tmux session is gone.', BY_SUPERVISOR);
-    if (record.session.state !== 'closing') return;
-    record.updateBookkeeping({ launchedAt: undefined, suspended: undefined });
-    finishClosing(record);
   });
 }
