@@ -77,6 +77,8 @@ describe.each(Object.keys(WAYS))('the engine %s', (way) => {
     const source = { line: '12' };
     await reply(id, 'echo $((6 * 7))', { source });
     await turnsEnd(id, 1);
+    // A quick turn can end before the runtime's receipt is stored.
+    await until('the receipt', async () => (await entriesOf(id, 'input.accepted')).length > 0);
 
     expect(await sessionOf(id)).toMatchObject({ origin: ORIGIN, owner: 'UOWNER', phase: 'active' });
     const inputs = await entriesOf(id, 'input.queued', 'input.accepted');
