@@ -21,9 +21,10 @@ const NEW_TOKEN = 'Reinstall the Slack app, run `npm run setup` with the new bot
 const INVITE = 'Invite the bot to the channel with `/invite`, or end the session.';
 const SLACK_FAULT =
   /^(internal_error|fatal_error|service_unavailable|request_timeout|unknown_error|team_added_to_org)$/;
+const UNREADABLE = /^(thread_not_found|channel_not_found|not_in_channel|is_archived|missing_scope)$/;
 const NO_CONNECTION = /^(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIMEOUT)$/;
 
-export interface SlackApiOptions {
+interface SlackApiOptions {
   botToken: string;
   apiUrl: string;
   /** Multiplies every rate limit. */
@@ -111,6 +112,11 @@ export function slackErrorOf(error: unknown): string | undefined {
   return error instanceof WebAPIPlatformError ? error.data.error : undefined;
 }
 
+/** That name, or else the error's message. */
+export function reasonOf(error: unknown): string {
+  return slackErrorOf(error) ?? messageOf(error);
+}
+
 function channelOf(args: Args): string | undefined {
   return typeof args.channel === 'string' ? args.channel : undefined;
 }
@@ -185,6 +191,15 @@ export function failureOf(thrown: unknown): Failure {
 
 export function mayHaveWorked({ kind }: Failure): boolean {
   return kind === 'lost' || kind === 'stalled';
+}
+
+/** Asking again would not help. */
+export function isUnreadable(error: unknown): boolean {
+  return UNREADABLE.test(slackErrorOf(error) ?? '');
+}
+
+export function unlessUnreadable(error: unknown): void {
+  if (!isUnreadable(error)) throw error;
 }
 
 export function isNoThread({ error }: Failure): boolean {

@@ -8,7 +8,7 @@ import type { EventOf } from '../../domain/events.js';
 import type { Session } from '../../domain/session.js';
 import { roleOf } from '../../policy/roles.js';
 import { storageError } from '../../store/database.js';
-import { type SlackApi, slackErrorOf } from './api.js';
+import { reasonOf, type SlackApi } from './api.js';
 import type { SlackTables } from './tables.js';
 
 /** Slack waits 3 s for an acknowledgement, the way there and back included. */
@@ -83,15 +83,15 @@ export async function callAudited(
   args: { channel?: string } & Record<string, unknown>,
   cause: Cause,
   context: SlackContext,
-): Promise<object> {
+): Promise<{ ts?: string }> {
   const { channel } = args;
   try {
     const answer = await context.api.call(method, args, context.signal);
     const ts = 'ts' in answer && typeof answer.ts === 'string' ? answer.ts : undefined;
     recordSent({ method, channel, ts }, cause, context);
-    return answer;
+    return { ...answer, ts };
   } catch (error) {
-    recordSent({ method, channel, error: slackErrorOf(error) ?? messageOf(error) }, cause, context);
+    recordSent({ method, channel, error: reasonOf(error) }, cause, context);
     throw error;
   }
 }

@@ -1,11 +1,11 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { z } from 'zod';
-import { type Finding, messageOf } from '../../../domain/errors.js';
-import { pagesOf, slackErrorOf } from '../api.js';
-import { type BotUser, isListed, type SlackContext } from '../context.js';
-import { markedMessage, noteTaken, type Taken } from '../metadata.js';
-import { type InboxMessage, parseMessage } from '../receive/inbox.js';
-import { repliesAfter, UNREADABLE } from '../receive/read-back.js';
+import type { Finding } from '../../../domain/errors.js';
+import { pagesOf, reasonOf, unlessUnreadable } from '../api.js';
+import { isListed } from '../context.js';
+import { markedMessage, noteTaken } from '../metadata.js';
+import { type InboxContext, parseMessage } from '../receive/inbox.js';
+import { repliesAfter } from '../receive/read-back.js';
 
 /** The time up to which every message was heard, live or read back. */
 const CURSOR = 'slack-heard-through';
@@ -20,29 +20,23 @@ const KINDS = ['private_channel', 'im', 'public_channel'];
 const channelsPage = z.object({
   channels: z.array(z.object({ id: z.string(), user: z.string().optional() })),
 });
-export const historyPage = z.object({
+const historyPage = z.object({
   messages: z.array(
     markedMessage.extend({ thread_ts: z.string().optional(), latest_reply: z.string().optional() }),
   ),
 });
-
-interface Options extends SlackContext {
-  botUser: BotUser;
-  /** Messages of one thread. `taken`: the `ts` of each that Slack shows Hero to have taken. */
-  onReplies(messages: InboxMessage[], taken: Taken): Promise<void>;
-}
 
 /** After a gap, reads the channels and direct messages that the bot is in, for what would have begun a session. */
 export class CatchUp {
   /** The channels that were read since the newest gap. Missing while there is nothing to catch up on. */
   private done?: Set<string>;
   private gapEndedAt = 0;
-  private running = false;
+  isRunning = false;
   private error?: string;
   private lastHeardAt?: number;
 
-  constructor(private readonly options: Options) {
-    const { cursors } = options.db;
+  constructor(private readonly context: InboxContext) {
+    const { cursors } = context.db;
     // What was written before Hero first ran was not meant for it.
     if (cursors.get(CURSOR) === undefined) cursors.set(CURSOR, Date.now());
   }
@@ -52,11 +46,7 @@ export class CatchUp {
     this.done = new Set();
     this.gapEndedAt = Date.now();
     this.lastHeardAt = undefined;
-    if (!this.running) void this.run();
-  }
-
-  get isRunning(): boolean {
-    return this.running;
+    if (!this.isRunning) void this.run();
   }
 
   /** Called now and then. It vouches only for the call before, since the machine may have slept since. */
@@ -74,8 +64,8 @@ export class CatchUp {
   }
 
   private async run(): Promise<void> {
-    const { log, signal } = this.options;
-    this.running = true;
+    const { log, signal } = this.context;
+    this.isRunning = true;
     for (let failures = 0; this.done && !signal.aborted; ) {
       const { done } = this;
       try {
@@ -86,29 +76,29 @@ export class CatchUp {
         this.done = undefined;
       } catch (error) {
         if (signal.aborted) break;
-        this.error = slackErrorOf(error) ?? messageOf(error);
+        this.error = reasonOf(error);
         if (failures === 0) log.warn(`Could not catch up on Slack's channels: ${this.error}`);
         const wait = Math.min(FIRST_RETRY_MS * 2 ** failures++, LONGEST_RETRY_MS);
         await delay(wait, undefined, { signal }).catch(() => {});
       }
     }
-    this.running = false;
+    this.isRunning = false;
   }
 
   private advance(time: number): void {
-    const { cursors } = this.options.db;
+    const { cursors } = this.context.db;
     cursors.set(CURSOR, Math.max(this.heardThrough, time - MARGIN_MS));
   }
 
   /** A time in the future was noted by a clock that has since been set back, and vouches for nothing recent. */
   private get heardThrough(): number {
-    const noted = this.options.db.cursors.get(CURSOR) ?? 0;
+    const noted = this.context.db.cursors.get(CURSOR) ?? 0;
     return noted > Date.now() ? Date.now() - AFTER_CLOCK_CHANGE_MS : noted;
   }
 
   /** One channel that fails keeps none of the others waiting. */
   private async readAll(done: Set<string>): Promise<void> {
-    await this.options.botUser.id();
+    await this.context.botUser.id();
     let failure: unknown;
     for (const types of KINDS) {
       for (const channel of await this.channels(types)) {
@@ -117,7 +107,7 @@ export class CatchUp {
           await this.read(channel).catch(unlessUnreadable);
           done.add(channel);
         } catch (error) {
-          this.options.signal.throwIfAborted();
+          this.context.signal.throwIfAborted();
           failure ??= error;
         }
       }
@@ -130,9 +120,9 @@ export class CatchUp {
     const args = { types, exclude_archived: true };
     const ids: string[] = [];
     try {
-      for await (const { channels } of pagesOf(this.options, 'users.conversations', args, channelsPage)) {
+      for await (const { channels } of pagesOf(this.context, 'users.conversations', args, channelsPage)) {
         for (const { id, user } of channels)
-          if (!user || isListed(user, this.options.settings())) ids.push(id);
+          if (!user || isListed(user, this.context.settings())) ids.push(id);
       }
     } catch (error) {
       unlessUnreadable(error);
@@ -141,7 +131,7 @@ export class CatchUp {
   }
 
   private async read(channel: string): Promise<void> {
-    const { tables, settings, botUser, onReplies } = this.options;
+    const { tables, settings, botUser, onReplies } = this.context;
     const botUserId = await botUser.id();
     const repo = tables.repoOf(channel, settings().repos);
     const since = Math.max(
@@ -153,12 +143,7 @@ export class CatchUp {
 
     // Slack lists a reply only under its root, so the first page is read whole, however old its messages are.
     const roots = [];
-    for await (const { messages } of pagesOf(
-      this.options,
-      'conversations.history',
-      { channel },
-      historyPage,
-    )) {
+    for await (const { messages } of historyOf(channel, this.context)) {
       roots.push(...messages.filter(({ ts, thread_ts = ts }) => thread_ts === ts));
       if (messages.some(({ ts }) => ts <= oldest)) break;
     }
@@ -169,16 +154,14 @@ export class CatchUp {
       const session = tables.sessions.inThread(channel, root.ts);
       const readAsSession = session && !session.endedAt;
       if (readAsSession || (root.latest_reply ?? '') <= oldest) continue;
-      await this.readReplies(channel, root.ts, oldest).catch(unlessUnreadable);
+      await repliesAfter(oldest, { channel, threadTs: root.ts }, this.context)
+        .then(({ replies, taken }) => onReplies(replies, taken))
+        .catch(unlessUnreadable);
     }
-  }
-
-  private async readReplies(channel: string, root: string, oldest: string): Promise<void> {
-    const { replies, taken } = await repliesAfter(oldest, { channel, threadTs: root }, this.options);
-    await this.options.onReplies(replies, taken);
   }
 }
 
-export function unlessUnreadable(error: unknown): void {
-  if (!UNREADABLE.test(slackErrorOf(error) ?? '')) throw error;
+/** Newest first. */
+export function historyOf(channel: string, context: InboxContext) {
+  return pagesOf(context, 'conversations.history', { channel }, historyPage);
 }

@@ -3,7 +3,7 @@ import { z } from 'zod';
 import type { RepoSettings } from '../../../config/settings.js';
 import { HERO } from '../../../domain/actor.js';
 import { type Finding, messageOf } from '../../../domain/errors.js';
-import { pagesOf, slackErrorOf } from '../api.js';
+import { pagesOf, reasonOf, slackErrorOf } from '../api.js';
 import { callAudited, type SlackContext } from '../context.js';
 
 /** Whoever mends a channel in Slack need not touch Hero. */
@@ -21,6 +21,31 @@ const oneChannel = z.object({ channel: channelSchema });
 const channelsPage = z.object({ channels: z.array(channelSchema) });
 
 type Channel = z.output<typeof channelSchema>;
+
+/** Slack's refusals after which a channel cannot be used, each with what it means and its fix. */
+const UNUSABLE: [refusal: RegExp, detail: string, fix: string][] = [
+  [
+    /^name_taken$/,
+    'The name is taken, most likely by a private channel that Hero is not in.',
+    `Type \`/invite @Hero\` in that channel, ${ANOTHER}`,
+  ],
+  [/^is_archived$/, 'It is archived.', `Unarchive it in Slack, ${ANOTHER}`],
+  [
+    /^invalid_name/,
+    'Slack does not accept the name.',
+    'Set a `channel` in hero.toml of at most 80 lower-case letters, digits, hyphens and underscores.',
+  ],
+  [
+    /^(restricted_action|no_permission)/,
+    'This workspace does not let Hero create or join it.',
+    'Create it yourself, and type `/invite @Hero` in it.',
+  ],
+];
+
+const missingScope = z.object({ data: z.object({ error: z.literal('missing_scope'), needed: z.string() }) });
+
+/** Hero saw for itself what Slack would refuse. The message is Slack's name for that. */
+class Unusable extends Error {}
 
 /** Gets the bot into each repo's channel, creating it if need be, and stores its id. Every pass is safe to repeat. */
 export class RepoChannels {
@@ -78,7 +103,7 @@ export class RepoChannels {
       await this.invite(name, id);
     } catch (error) {
       signal.throwIfAborted();
-      if (isUnusable(error)) tables.setChannelOf(repo, undefined);
+      if (explanationOf(error)) tables.setChannelOf(repo, undefined);
       failure = error;
     }
 
@@ -93,10 +118,9 @@ export class RepoChannels {
   private async known(repo: RepoSettings): Promise<Channel | undefined> {
     const { tables, api, signal } = this.context;
     const channel = tables.channelOf(repo)?.id;
+    if (!channel) return undefined;
     try {
-      return channel
-        ? oneChannel.parse(await api.call('conversations.info', { channel }, signal)).channel
-        : undefined;
+      return oneChannel.parse(await api.call('conversations.info', { channel }, signal)).channel;
     } catch (error) {
       if (slackErrorOf(error) === 'channel_not_found') return undefined;
       throw error;
@@ -117,10 +141,10 @@ export class RepoChannels {
     // Noted first: if the answer is lost, the next pass finds a channel that nobody else can see yet.
     invitations.set(name, []);
     try {
-      return oneChannel.parse(await this.change('conversations.create', { name, is_private: true })).channel
-        .id;
+      const created = await this.change('conversations.create', { name, is_private: true });
+      return oneChannel.parse(created).channel.id;
     } catch (error) {
-      if (isUnusable(error)) invitations.delete(name);
+      if (explanationOf(error)) invitations.delete(name);
       throw error;
     }
   }
@@ -149,43 +173,14 @@ export class RepoChannels {
   }
 }
 
-/** Slack's refusals after which a channel cannot be used, each with what it means and its fix. */
-const UNUSABLE: [refusal: RegExp, detail: string, fix: string][] = [
-  [
-    /^name_taken$/,
-    'The name is taken, most likely by a private channel that Hero is not in.',
-    `Type \`/invite @Hero\` in that channel, ${ANOTHER}`,
-  ],
-  [/^is_archived$/, 'It is archived.', `Unarchive it in Slack, ${ANOTHER}`],
-  [
-    /^invalid_name/,
-    'Slack does not accept the name.',
-    'Set a `channel` in hero.toml of at most 80 lower-case letters, digits, hyphens and underscores.',
-  ],
-  [
-    /^(restricted_action|no_permission)/,
-    'This workspace does not let Hero create or join it.',
-    'Create it yourself, and type `/invite @Hero` in it.',
-  ],
-];
-
-const lacking = z.object({ data: z.object({ error: z.literal('missing_scope'), needed: z.string() }) });
-
-/** Hero saw for itself what Slack would refuse. The message is Slack's name for that. */
-export class Unusable extends Error {}
-
-export function isUnusable(error: unknown): boolean {
-  return explanationOf(error) !== undefined;
-}
-
-export function channelFinding(repo: string, channel: string, failure: unknown): Finding {
+function channelFinding(repo: string, channel: string, failure: unknown): Finding {
   const subject = `Slack channel #${channel}`;
   if (!failure) return { level: 'ok', subject, detail: `A message there starts a session in ${repo}.` };
 
   const [, detail, fix] = explanationOf(failure) ?? [];
   if (detail && fix) return { level: 'problem', subject, detail: `${repo} has no channel. ${detail}`, fix };
 
-  const scope = lacking.safeParse(failure).data?.data.needed;
+  const scope = missingScope.safeParse(failure).data?.data.needed;
   if (scope) {
     return {
       level: 'problem',
@@ -197,7 +192,7 @@ export function channelFinding(repo: string, channel: string, failure: unknown):
   return {
     level: 'warning',
     subject,
-    detail: `It could not be set up for ${repo}: ${slackErrorOf(failure) ?? messageOf(failure)}.`,
+    detail: `It could not be set up for ${repo}: ${reasonOf(failure)}.`,
     fix: 'Hero keeps trying. If this lasts, check the network and the bot token.',
   };
 }
@@ -207,11 +202,9 @@ function explanationOf(error: unknown): (typeof UNUSABLE)[number] | undefined {
   return UNUSABLE.find(([pattern]) => pattern.test(refusal));
 }
 
-const opened = z.object({ channel: z.object({ id: z.string() }) });
-
 /** Gives and stores the id of the bot's direct messages with `user`, who sees nothing of it. */
 export async function openDirect(user: string, { api, tables, signal }: SlackContext): Promise<string> {
-  const { id } = opened.parse(await api.call('conversations.open', { users: user }, signal)).channel;
+  const { id } = oneChannel.parse(await api.call('conversations.open', { users: user }, signal)).channel;
   signal.throwIfAborted();
   tables.directChannels.set(user, id);
   return id;

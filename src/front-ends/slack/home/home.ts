@@ -6,24 +6,14 @@ import { messageOf } from '../../../domain/errors.js';
 import { refusalFor, roleOf } from '../../../policy/roles.js';
 import { slackErrorOf } from '../api.js';
 import { openDirect } from '../channels/repo-channels.js';
-import {
-  type BotUser,
-  callerIn,
-  explained,
-  ifQuick,
-  isListed,
-  recordSent,
-  type SlackContext,
-} from '../context.js';
+import { callerIn, explained, ifQuick, isListed, recordSent } from '../context.js';
 import { commandOf } from '../receive/clicks.js';
-import {
-  NEW_SESSION,
-  readStartForm,
-  renderHome,
-  renderNoAccess,
-  renderStartForm,
-  START_FORM,
-} from './view.js';
+import type { InboxContext } from '../receive/inbox.js';
+import { words } from '../render/blocks.js';
+import { NEW_SESSION, readStartForm, renderHome, renderStartForm, START_FORM } from './view.js';
+
+const REFRESH_MS = 1000;
+const RETRY_MS = 10_000;
 
 const clickSchema = z.object({
   user: z.object({ id: z.string() }),
@@ -32,18 +22,26 @@ const clickSchema = z.object({
   actions: z.tuple([z.object({ action_id: z.string() })]),
 });
 
-/** The app's Home tab, and what people do in it. */
+/** Keeps the Home tab of everyone who has opened it in step with their sessions, and takes their clicks. */
 export class Home {
-  private readonly publisher: HomePublisher;
+  /** The view that each viewer has, as JSON. */
+  private readonly shown = new Map<string, string>();
+  private readonly notices = new Map<string, string>();
+  /** Those who are looking at it now. */
+  private readonly looking = new Set<string>();
+  private timer?: NodeJS.Timeout;
+  private publishing = false;
+  private changed = false;
 
-  constructor(private readonly options: SlackContext & { botUser: BotUser }) {
-    this.publisher = new HomePublisher(options);
-  }
+  constructor(private readonly context: InboxContext) {}
 
   start(app: App): void {
-    this.publisher.start();
+    const { tables, signal } = this.context;
+    tables.sessions.on('change', () => this.refreshIn(REFRESH_MS));
+    signal.addEventListener('abort', () => clearTimeout(this.timer));
+    this.refreshIn(REFRESH_MS);
     app.event('app_home_opened', async ({ event }) => {
-      if (event.tab === 'home') this.publisher.show(event.user);
+      if (event.tab === 'home') this.show(event.user);
     });
     app.view(START_FORM, async ({ body, ack }) => {
       const starting = this.submit(body);
@@ -51,7 +49,7 @@ export class Home {
       // The form stays open with the error, and so keeps the prompt.
       if (quick) return ack({ response_action: 'errors', errors: { prompt: quick } });
       await ack();
-      this.publisher.show(body.user.id, await starting);
+      this.show(body.user.id, await starting);
     });
   }
 
@@ -59,42 +57,38 @@ export class Home {
   async click(body: unknown): Promise<void> {
     const click = clickSchema.safeParse(body).data;
     if (!click) return;
-    const { engine } = this.options;
+    const { engine } = this.context;
     const caller = callerOf(click.user.id, click.trigger_id);
     const failure = await this.failureOf(async () => {
-      audit(this.options, undefined, { kind: 'slack.received', type: 'click' }, caller);
+      audit(this.context, undefined, { kind: 'slack.received', type: 'click' }, caller);
       if (click.actions[0].action_id === NEW_SESSION) return this.openForm(click.user.id, click.trigger_id);
       const command = await commandOf(body, engine);
       if (command && 'verb' in command) await engine.run({ caller, ...command });
     });
-    this.publisher.show(click.user.id, failure);
+    this.show(click.user.id, failure);
   }
 
   private async openForm(user: string, trigger: string): Promise<void> {
-    const { api, settings, about, signal } = this.options;
+    const { api, settings, about, signal } = this.context;
     if (!isListed(user, settings())) return;
-    const repos = settings().repos.map(({ name }) => name);
-    const view = renderStartForm(
-      repos,
-      about.runtimes.map(({ runtime }) => runtime),
-    );
+    const view = renderStartForm(settings().repos, about.runtimes);
     await api.call('views.open', { trigger_id: trigger, view }, signal);
   }
 
   /** The thread opens in the repo's channel, or else in the user's direct messages. */
   private submit(body: unknown): Promise<string | undefined> {
-    const { tables, engine, settings } = this.options;
+    const { tables, engine, settings } = this.context;
     return this.failureOf(async () => {
       const { user, trigger, input } = readStartForm(body);
       const caller = callerOf(user, trigger);
-      audit(this.options, undefined, { kind: 'slack.received', type: 'view_submission' }, caller);
+      audit(this.context, undefined, { kind: 'slack.received', type: 'view_submission' }, caller);
       const repo = settings().repos.find(({ name }) => name === input.repo);
       const channel =
         (repo && tables.channelOf(repo)?.id) ??
         tables.directChannels.get(user) ??
-        (await openDirect(user, this.options));
+        (await openDirect(user, this.context));
       await engine.run({
-        caller: callerIn(channel, user, caller.traceId, this.options),
+        caller: callerIn(channel, user, caller.traceId, this.context),
         verb: 'start',
         input,
       });
@@ -104,43 +98,15 @@ export class Home {
   private failureOf(work: () => Promise<void>): Promise<string | undefined> {
     return work().then(
       () => undefined,
-      (error: unknown) => explained(error, this.options).message,
+      (error: unknown) => explained(error, this.context).message,
     );
-  }
-}
-
-function callerOf(user: string, trigger: string): Caller {
-  return { actor: { via: 'slack', id: user }, traceId: `slack:home:${trigger}` };
-}
-
-const REFRESH_MS = 1000;
-const RETRY_MS = 10_000;
-
-/** Keeps the Home tab of everyone who has opened it in step with their sessions. */
-export class HomePublisher {
-  /** The view that each viewer has, as JSON. */
-  private readonly shown = new Map<string, string>();
-  private readonly notices = new Map<string, string>();
-  /** They are looking at it now. */
-  private readonly asking = new Set<string>();
-  private timer?: NodeJS.Timeout;
-  private publishing = false;
-  private changed = false;
-
-  constructor(private readonly options: SlackContext & { botUser: BotUser }) {}
-
-  start(): void {
-    const { tables, signal } = this.options;
-    tables.sessions.on('change', () => this.refreshIn(REFRESH_MS));
-    signal.addEventListener('abort', () => clearTimeout(this.timer));
-    this.refreshIn(REFRESH_MS);
   }
 
   /** Publishes at once. A `notice` stays on top until the next call. */
-  show(user: string, notice?: string): void {
+  private show(user: string, notice?: string): void {
     if (notice) this.notices.set(user, notice);
     else this.notices.delete(user);
-    this.asking.add(user);
+    this.looking.add(user);
     clearTimeout(this.timer);
     this.timer = undefined;
     this.refreshIn(0);
@@ -148,18 +114,18 @@ export class HomePublisher {
 
   private refreshIn(ms: number): void {
     this.changed = true;
-    if (this.publishing || this.options.signal.aborted) return;
+    if (this.publishing || this.context.signal.aborted) return;
     this.timer ??= setTimeout(() => void this.refresh(), ms);
   }
 
   private async refresh(): Promise<void> {
-    const { tables, log, signal } = this.options;
+    const { tables, log, signal } = this.context;
     this.timer = undefined;
     this.publishing = true;
     this.changed = false;
     let pause = REFRESH_MS;
     try {
-      for (const user of new Set([...this.asking, ...tables.homeViewers.keys()])) await this.publish(user);
+      for (const user of new Set([...this.looking, ...tables.homeViewers.keys()])) await this.publish(user);
     } catch (error) {
       if (!signal.aborted) log.warn(`Could not refresh the Home tab: ${messageOf(error)}`);
       this.changed = true;
@@ -170,8 +136,8 @@ export class HomePublisher {
   }
 
   private async publish(user: string): Promise<void> {
-    const { api, tables, settings, log, signal } = this.options;
-    this.asking.delete(user);
+    const { api, tables, settings, log, signal } = this.context;
+    this.looking.delete(user);
     const listed = isListed(user, settings());
     if (listed && !tables.homeViewers.get(user)) tables.homeViewers.set(user, true);
     const view = await this.viewOf(user);
@@ -184,7 +150,7 @@ export class HomePublisher {
       (failure: unknown) => slackErrorOf(failure) ?? Promise.reject(failure),
     );
     signal.throwIfAborted();
-    recordSent({ method, error }, { actor: HERO }, this.options);
+    recordSent({ method, error }, { actor: HERO }, this.context);
     if (error) log.warn(`Slack refused the Home tab of ${user}: ${error}`);
     // A view that was refused is not offered again until it changes.
     if (listed) this.shown.set(user, json);
@@ -192,10 +158,10 @@ export class HomePublisher {
   }
 
   private async viewOf(user: string): Promise<types.HomeView> {
-    const { engine, settings, botUser } = this.options;
+    const { engine, settings, botUser } = this.context;
     const role = roleOf(user, settings());
     const refusal = refusalFor(role, 'member', user);
-    if (refusal) return renderNoAccess(refusal);
+    if (refusal) return { type: 'home', blocks: [words(refusal)] };
 
     const workspaceUrl = await botUser.workspaceUrl();
     const sessions = (await engine.read('sessions', {})).filter(
@@ -203,4 +169,8 @@ export class HomePublisher {
     );
     return renderHome(sessions, workspaceUrl, this.notices.get(user));
   }
+}
+
+function callerOf(user: string, trigger: string): Caller {
+  return { actor: { via: 'slack', id: user }, traceId: `slack:home:${trigger}` };
 }

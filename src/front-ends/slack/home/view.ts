@@ -19,9 +19,13 @@ import { buttonsOf, headlineOf } from '../render/card.js';
 import { addressOf } from '../tables.js';
 
 export const NEW_SESSION = 'home:new-session';
+export const START_FORM = 'home:start';
 
 /** A session takes two blocks, and a view holds 100. */
 const MOST_SESSIONS = 45;
+
+/** Slack's limit for a menu. */
+const MOST_OPTIONS = 100;
 
 const GROUPS: [title: string, holds: (session: SessionInfo) => boolean][] = [
   ['Needs you', ({ requests, state }) => requests.length > 0 || state === 'error'],
@@ -62,10 +66,6 @@ export function renderHome(sessions: SessionInfo[], workspaceUrl: string, notice
   return { type: 'home', blocks };
 }
 
-export function renderNoAccess(refusal: string): types.HomeView {
-  return { type: 'home', blocks: [words(refusal)] };
-}
-
 function rowOf(session: SessionInfo, workspaceUrl: string): Block[] {
   const { id, state, reason } = session;
   const { channel, threadTs } = addressOf(session);
@@ -79,11 +79,6 @@ function rowOf(session: SessionInfo, workspaceUrl: string): Block[] {
   const buttons = buttonsOf(session);
   return [section(lines.filter(Boolean).join('\n')), ...(buttons.length > 0 ? [buttonRow(buttons)] : [])];
 }
-
-export const START_FORM = 'home:start';
-
-/** Slack's limit for a menu. */
-const MOST_OPTIONS = 100;
 
 const choice = z.object({ selected_option: z.object({ value: z.string() }).nullish() });
 const submission = z.object({
@@ -100,8 +95,8 @@ const submission = z.object({
   }),
 });
 
-export function renderStartForm(repos: string[], runtimes: string[]): types.ModalView {
-  const options = optionsOf(repos);
+export function renderStartForm(repos: { name: string }[], runtimes: { runtime: string }[]): types.ModalView {
+  const options = optionsOf(repos.map(({ name }) => name));
   const repoMenu = { type: 'static_select', options, initial_option: options[0] } as const;
   return {
     type: 'modal',
@@ -113,7 +108,7 @@ export function renderStartForm(repos: string[], runtimes: string[]): types.Moda
       field('repo', 'Repo', repoMenu, false),
       field('runtime', 'Runtime', {
         type: 'static_select',
-        options: optionsOf(runtimes),
+        options: optionsOf(runtimes.map(({ runtime }) => runtime)),
         placeholder: plain("The repo's default"),
       }),
       field('prompt', 'First prompt', { type: 'plain_text_input', multiline: true }),

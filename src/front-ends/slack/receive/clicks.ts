@@ -4,11 +4,11 @@ import { audit, type Caller, type Engine, type Reply } from '../../../api/engine
 import { parseJson } from '../../../domain/json.js';
 import type { Question } from '../../../domain/request.js';
 import { oneLine } from '../../../domain/text.js';
-import { callerIn, explained, type SlackContext } from '../context.js';
+import { callerIn, explained } from '../context.js';
 import { ACTION_PREFIX, controlSchema, FEEDBACK } from '../render/blocks.js';
 import { renderNotice } from '../render/notice.js';
-import { choiceOf, type RepoQuestions, repoChoiceOf } from './choices.js';
-import type { PrivateReplies } from './private-replies.js';
+import { chooseRepo, repoChoiceOf, sessionChoiceOf } from './choices.js';
+import type { ReceiveContext } from './private-replies.js';
 
 const clickSchema = z.object({
   user: z.object({ id: z.string() }),
@@ -17,57 +17,6 @@ const clickSchema = z.object({
   response_url: z.string().optional(),
   message: z.object({ ts: z.string(), thread_ts: z.string().optional() }).optional(),
 });
-
-/** Buttons. The thread shows what a click did; only a failure or a reply is sent to whoever clicked. */
-export class Clicks {
-  constructor(
-    private readonly context: SlackContext,
-    private readonly privately: PrivateReplies,
-    private readonly questions: RepoQuestions,
-  ) {}
-
-  async handle(body: unknown): Promise<void> {
-    const click = clickSchema.safeParse(body).data;
-    if (!click) return;
-    const { tables } = this.context;
-    const { message, response_url } = click;
-    const [user, channel] = [click.user.id, click.channel.id];
-    const traceId = `slack:${channel}:${click.trigger_id}`;
-
-    const choice = choiceOf(body);
-    const sessionId =
-      choice?.sessionId ??
-      (message && tables.sessions.inThread(channel, message.thread_ts ?? message.ts)?.id);
-    const caller = { ...callerIn(channel, user, traceId, this.context), sessionId };
-    const reply = await this.run(body, caller, channel, message?.ts).catch(
-      (error: unknown): Reply => ({ text: explained(error, this.context).message }),
-    );
-
-    const spoken = Boolean(reply.text || reply.block);
-    if (choice) {
-      const answer = renderNotice(spoken ? reply : { text: `Ran \`${choice.line}\` on \`${sessionId}\`.` });
-      await this.privately.respond({ user, channel, traceId }, response_url, answer, true);
-    } else if (spoken) {
-      // The card is clicked from the channel, where an answer inside its thread would go unseen.
-      const threadTs = message?.thread_ts === message?.ts ? undefined : message?.thread_ts;
-      await this.privately.post({ user, channel, threadTs, traceId }, renderNotice(reply));
-    }
-  }
-
-  private async run(body: unknown, caller: Caller, channel: string, ts?: string): Promise<Reply> {
-    const { engine } = this.context;
-    const wanted = repoChoiceOf(body) ?? choiceOf(body) ?? (await commandOf(body, engine));
-    if (!wanted) return { text: '' };
-
-    audit(this.context, caller.sessionId, { kind: 'slack.received', type: 'click', channel, ts }, caller);
-    if ('repo' in wanted) {
-      this.questions.click({ ...wanted, channel }, caller, ts);
-      return { text: '' };
-    }
-    if ('problem' in wanted) return { text: wanted.problem };
-    return 'line' in wanted ? engine.run({ caller, line: wanted.line }) : engine.run({ caller, ...wanted });
-  }
-}
 
 interface ClickedCommand {
   verb: string;
@@ -89,6 +38,61 @@ const actionsSchema = z.object({
 
 /** A form's fields, by action id. */
 type Fields = Map<string, z.output<typeof fieldSchema>>;
+
+/** The thread shows what a click did; only a failure or a reply is sent to whoever clicked. */
+export async function handleClick(body: unknown, context: ReceiveContext): Promise<void> {
+  const click = clickSchema.safeParse(body).data;
+  if (!click) return;
+  const { tables, privately } = context;
+  const { message, response_url } = click;
+  const [user, channel] = [click.user.id, click.channel.id];
+  const traceId = `slack:${channel}:${click.trigger_id}`;
+
+  const choice = sessionChoiceOf(body);
+  const sessionId =
+    choice?.sessionId ?? (message && tables.sessions.inThread(channel, message.thread_ts ?? message.ts)?.id);
+  const caller = { ...callerIn(channel, user, traceId, context), sessionId };
+  const reply = await runClick(body, caller, { channel, ts: message?.ts }, context).catch(
+    (error: unknown): Reply => ({ text: explained(error, context).message }),
+  );
+
+  const hasAnswer = Boolean(reply.text || reply.block);
+  if (choice) {
+    const answer = renderNotice(hasAnswer ? reply : { text: `Ran \`${choice.line}\` on \`${sessionId}\`.` });
+    await privately.respond({ user, channel, traceId }, response_url, answer, true);
+  } else if (hasAnswer) {
+    // The card is clicked from the channel, where an answer inside its thread would go unseen.
+    const threadTs = message?.thread_ts === message?.ts ? undefined : message?.thread_ts;
+    await privately.post({ user, channel, threadTs, traceId }, renderNotice(reply));
+  }
+}
+
+async function runClick(
+  body: unknown,
+  caller: Caller,
+  clicked: { channel: string; ts?: string },
+  context: ReceiveContext,
+): Promise<Reply> {
+  const { engine, inbox } = context;
+  const wanted = repoChoiceOf(body) ?? sessionChoiceOf(body) ?? (await commandOf(body, engine));
+  if (!wanted) return { text: '' };
+
+  audit(context, caller.sessionId, { kind: 'slack.received', type: 'click', ...clicked }, caller);
+  if ('problem' in wanted) return { text: wanted.problem };
+  if ('line' in wanted) return engine.run({ caller, line: wanted.line });
+  if ('verb' in wanted) return engine.run({ caller, ...wanted });
+
+  const message = inbox.get({ channel: clicked.channel, ts: wanted.ts });
+  if (!message)
+    return { text: 'That question is no longer open. Send the message again if no session began.' };
+  if (message.user !== caller.actor.id) {
+    const why = 'Only whoever wrote the message may choose its repo.';
+    audit(context, undefined, { kind: 'command.refused', verb: 'start', code: 'not_allowed', why }, caller);
+    return { text: why };
+  }
+  if (!message.chosen) chooseRepo({ ...message, questionTs: clicked.ts }, wanted.repo, context);
+  return { text: '' };
+}
 
 /**
  * The command that a `block_actions` payload asks for, or what to tell the user. Undefined for whatever is

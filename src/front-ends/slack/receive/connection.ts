@@ -1,12 +1,11 @@
 import { setTimeout as delay } from 'node:timers/promises';
-import { App, type Receiver, type ReceiverEvent } from '@slack/bolt';
+import type { Receiver, ReceiverEvent } from '@slack/bolt';
 import { SocketModeClient } from '@slack/socket-mode';
 import { LogLevel, type Logger as SdkLogger, WebAPIRateLimitedError } from '@slack/web-api';
 import type { Logger } from 'pino';
 import { z } from 'zod';
 import { type Finding, messageOf } from '../../../domain/errors.js';
 import { parseJson } from '../../../domain/json.js';
-import type { SlackContext } from '../context.js';
 
 const FIRST_RETRY_MS = 250;
 const LONGEST_RETRY_MS = 15_000;
@@ -33,7 +32,7 @@ interface Options extends Omit<SocketOptions, 'onHello'> {
 }
 
 /** Keeps exactly one socket to Slack open, for ever. */
-export class Connection {
+export class Connection implements Receiver {
   private attempt = new AbortController();
   private stopped = false;
   private running?: Promise<void>;
@@ -47,11 +46,13 @@ export class Connection {
   private socket = new AbortController();
   /** The other connections that the last hello counted, and those of them that cannot be Hero's own. */
   private others = 0;
-  private strangers = 0;
+  private foreign = 0;
 
   constructor(private readonly options: Options) {}
 
-  start(): void {
+  init(): void {}
+
+  async start(): Promise<void> {
     let lastTick = Date.now();
     this.clock = setInterval(() => {
       if (Date.now() - lastTick > SLEPT_MS) {
@@ -80,31 +81,25 @@ export class Connection {
   }
 
   findings(): Finding[] {
-    if (this.connectedAt === undefined) {
-      const { trouble } = this;
-      return trouble
-        ? [{ level: 'problem', subject: SUBJECT, detail: `Not connected: ${trouble}.`, fix: fixFor(trouble) }]
-        : [
-            {
-              level: 'warning',
-              subject: SUBJECT,
-              detail: 'Still connecting.',
-              fix: 'Check again in a moment.',
-            },
-          ];
-    }
-    return this.strangers > 0
-      ? [this.sharing()]
-      : [{ level: 'ok', subject: SUBJECT, detail: 'Connected in Socket Mode.' }];
+    const { trouble } = this;
+    if (this.isUp && this.foreign > 0) return [this.sharing()];
+    if (this.isUp) return [{ level: 'ok', subject: SUBJECT, detail: 'Connected in Socket Mode.' }];
+    if (trouble)
+      return [
+        { level: 'problem', subject: SUBJECT, detail: `Not connected: ${trouble}.`, fix: fixFor(trouble) },
+      ];
+    return [
+      { level: 'warning', subject: SUBJECT, detail: 'Still connecting.', fix: 'Check again in a moment.' },
+    ];
   }
 
   private async run(): Promise<void> {
     while (!this.stopped) {
       this.attempt = new AbortController();
       const { signal } = this.attempt;
-      const onHello = (connections: number): void => this.greeted(connections);
+      const onHello = (connections: number): void => this.onHello(connections);
       const reason = await holdSocket({ ...this.options, onHello }, signal).catch((error: unknown) => error);
-      this.lost(messageOf(reason));
+      this.onClose(messageOf(reason));
 
       const backOff = Math.min(FIRST_RETRY_MS * 2 ** this.failures++, LONGEST_RETRY_MS);
       const asked = reason instanceof WebAPIRateLimitedError ? reason.retryAfter * 1000 : 0;
@@ -112,7 +107,7 @@ export class Connection {
     }
   }
 
-  private greeted(connections: number): void {
+  private onHello(connections: number): void {
     const { log, onConnected } = this.options;
     this.connectedAt = performance.now();
     this.socket = new AbortController();
@@ -122,9 +117,9 @@ export class Connection {
     this.leftAt = this.leftAt.filter(({ at }) => performance.now() - at < OVERLAP_MS);
     // Overlap excuses a new extra connection, but not one that was there before.
     const others = connections - 1;
-    this.strangers = Math.max(others - this.leftAt.length, Math.min(others, this.strangers));
+    this.foreign = Math.max(others - this.leftAt.length, Math.min(others, this.foreign));
     this.others = others;
-    if (this.strangers > 0) log.warn(`${this.sharing().detail} ${SHARED_FIX}`);
+    if (this.foreign > 0) log.warn(`${this.sharing().detail} ${SHARED_FIX}`);
     onConnected();
     void this.recountWhileShared(this.socket.signal);
   }
@@ -138,8 +133,8 @@ export class Connection {
       if (others === undefined) continue;
       this.others = others;
       const unclosed = this.leftAt.filter(({ at, closed }) => !closed && performance.now() - at < OVERLAP_MS);
-      this.strangers = Math.max(0, others - unclosed.length);
-      if (this.strangers > 0) this.options.onShared(this.sharing());
+      this.foreign = Math.max(0, others - unclosed.length);
+      if (this.foreign > 0) this.options.onShared(this.sharing());
       // An event may have gone to the socket that did the counting.
       this.options.onConnected();
     }
@@ -157,7 +152,7 @@ export class Connection {
     return others;
   }
 
-  private lost(reason: string): void {
+  private onClose(reason: string): void {
     if (this.connectedAt !== undefined) {
       if (performance.now() - this.connectedAt > STEADY_MS) this.failures = 0;
       this.leftAt.push({ at: performance.now(), closed: isRefresh(reason) });
@@ -175,7 +170,7 @@ export class Connection {
   }
 
   private sharing(): Finding {
-    const detail = `Another daemon shares this Slack app (${this.strangers + 1} connections), and takes some of the messages meant for this one. Hero finds those within half a minute, but never sees the clicks and slash commands that go there.`;
+    const detail = `Another daemon shares this Slack app (${this.foreign + 1} connections), and takes some of the messages meant for this one. Hero finds those within half a minute, but never sees the clicks and slash commands that go there.`;
     return { level: 'warning', subject: SUBJECT, detail, fix: SHARED_FIX };
   }
 }
@@ -198,7 +193,7 @@ const controlFrame = z.discriminatedUnion('type', [
   z.object({ type: z.literal('disconnect'), reason: z.string() }),
 ]);
 
-export interface SocketOptions {
+interface SocketOptions {
   appToken: string;
   apiUrl: string;
   log: Logger;
@@ -247,55 +242,6 @@ export async function holdSocket(options: SocketOptions, signal: AbortSignal): P
   clearTimeout(noHello);
   await client.disconnect();
   return reason;
-}
-
-interface ReceiverOptions extends SlackContext {
-  appToken: string;
-  onConnected(): void;
-  onShared(finding: Finding): void;
-  /** Stores what an envelope brings. If it throws, Slack gets no acknowledgement and sends it again. */
-  beforeAck(body: unknown): void;
-}
-
-/** Bolt acknowledges an event before any listener sees it, so events are stored here, ahead of Bolt. */
-export class StoringReceiver implements Receiver {
-  readonly app: App;
-  readonly connection: Connection;
-
-  constructor(private readonly options: ReceiverOptions) {
-    const { appToken, log, onConnected, onShared } = options;
-    const apiUrl = options.settings().slackApiUrl;
-    const onEnvelope = (envelope: ReceiverEvent): void => void this.take(envelope);
-    this.connection = new Connection({ appToken, apiUrl, log, onConnected, onShared, onEnvelope });
-    this.app = new App({
-      receiver: this,
-      // Bolt gets no token: every call goes through SlackApi, and a revoked token stops no command.
-      authorize: async () => ({}),
-      ignoreSelf: false,
-      convoStore: false,
-      logger: sdkLogger(log),
-      clientOptions: { slackApiUrl: apiUrl },
-    });
-  }
-
-  init(): void {}
-
-  async start(): Promise<void> {
-    this.connection.start();
-  }
-
-  stop(): Promise<void> {
-    return this.connection.stop();
-  }
-
-  private async take(envelope: ReceiverEvent): Promise<void> {
-    try {
-      this.options.beforeAck(envelope.body);
-      await this.app.processEvent(envelope);
-    } catch (error) {
-      this.options.log.error(`Could not take in an event from Slack: ${messageOf(error)}`);
-    }
-  }
 }
 
 /**

@@ -14,20 +14,20 @@ export async function downloadAll(
   files: SharedFile[],
   context: SlackContext,
 ): Promise<Caller['attachments']> {
-  if (files.length === 0) return undefined;
+  return files.length > 0 ? orFailure(downloadEach(files, context)) : undefined;
+}
+
+async function downloadEach(files: SharedFile[], context: SlackContext) {
   // A file's size is Slack's word until its bytes have come.
   const sizes = files.map(({ size = 0 }) => size);
-  const all = async (): Promise<{ name: string; base64: string }[]> => {
-    assertFilesFit(sizes);
-    const fetched = [];
-    for (const [index, file] of files.entries()) {
-      const bytes = await download(file, context, (size) => assertFilesFit(sizes.with(index, size)));
-      sizes[index] = bytes.length;
-      fetched.push({ name: file.name, base64: bytes.toString('base64') });
-    }
-    return fetched;
-  };
-  return orFailure(all());
+  assertFilesFit(sizes);
+  const fetched = [];
+  for (const [index, file] of files.entries()) {
+    const bytes = await download(file, context, (size) => assertFilesFit(sizes.with(index, size)));
+    sizes[index] = bytes.length;
+    fetched.push({ name: file.name, base64: bytes.toString('base64') });
+  }
+  return fetched;
 }
 
 async function download(

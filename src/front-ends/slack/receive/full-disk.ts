@@ -3,13 +3,13 @@ import { commandLineIn, firstWord } from '../../../api/verbs.js';
 import { HERO } from '../../../domain/actor.js';
 import type { SessionId } from '../../../domain/session.js';
 import { failureOf } from '../api.js';
-import { type BotUser, callAudited, explained, type SlackContext } from '../context.js';
+import { callAudited, explained } from '../context.js';
 import { metadataOf } from '../metadata.js';
 import { calling, type Rendered } from '../render/blocks.js';
 import { renderNotice } from '../render/notice.js';
 import type { SlackSession } from '../tables.js';
 import { callerOf, type InboxMessage, type Purpose, traceOf } from './inbox.js';
-import type { PrivateReplies } from './private-replies.js';
+import type { ReceiveContext } from './private-replies.js';
 import { typedText } from './typed-text.js';
 
 const STILL_WORKING = '`!screen`, `!interrupt` and `!stop` still work.';
@@ -17,11 +17,6 @@ const TURN_IS_CUT_OFF = `⚠️ The disk of Hero's machine is full, so nothing m
 const REPLY_WAITS = `⚠️ The disk of Hero's machine is full, so your message may have to wait. Free some space, and it runs by itself: there is no need to repeat it. After ten minutes it asks first. ${STILL_WORKING}`;
 const BEFORE_STOP = 'This was sent before `!stop`, while the disk was full. It has not run.';
 const REMEMBERED_MESSAGES = 1000;
-
-interface Options extends SlackContext {
-  botUser: BotUser;
-  privately: PrivateReplies;
-}
 
 /** While nothing can be stored, says so in the threads, and runs the commands that need no room. */
 export class FullDisk {
@@ -33,11 +28,11 @@ export class FullDisk {
   /** By session, the `ts` of a `!stop` that overtook the replies before it. */
   private readonly stops = new Map<SessionId, string>();
 
-  constructor(private readonly options: Options) {}
+  constructor(private readonly context: ReceiveContext) {}
 
   /** Called for as long as the disk is full, and once after. */
   async onDiskChange(): Promise<void> {
-    const { db, engine, tables } = this.options;
+    const { db, engine, tables } = this.context;
     if (!db.disk.isFull) {
       for (const told of [this.warned, this.waiting]) told.clear();
       return;
@@ -49,7 +44,7 @@ export class FullDisk {
   }
 
   take(message: InboxMessage, purpose: Purpose): void {
-    const { about, privately, botUser } = this.options;
+    const { about, privately, botUser } = this.context;
     const traceId = traceOf(message);
     if (purpose.type === 'chatter' || this.commands.has(traceId)) return;
 
@@ -83,15 +78,15 @@ export class FullDisk {
   }
 
   private async run(line: string, message: InboxMessage, session: SlackSession): Promise<void> {
-    const { engine, privately } = this.options;
-    const caller = { ...callerOf(message, this.options), sessionId: session.id };
+    const { engine, privately } = this.context;
+    const caller = { ...callerOf(message, this.context), sessionId: session.id };
     const verb = firstWord(line)[0].toLowerCase();
     let reply: Reply;
     try {
       reply = await engine.run({ caller, line });
       if (verb === 'stop') this.stops.set(session.id, message.ts);
     } catch (error) {
-      const { code, message: why } = explained(error, this.options);
+      const { code, message: why } = explained(error, this.context);
       if (code === 'storage') this.commands.delete(caller.traceId);
       if (code === 'storage' || code === 'not_allowed')
         return privately.sendThrottled(message, code === 'storage' ? REPLY_WAITS : why);
@@ -106,11 +101,11 @@ export class FullDisk {
   private async warn(session: SlackSession): Promise<void> {
     if (!session.threadTs || this.warned.has(session.id)) return;
     this.warned.add(session.id);
-    await this.post(session, calling(session.owner, renderNotice({ text: TURN_IS_CUT_OFF }))).catch(
-      (error: unknown) => {
-        if (failureOf(error).kind === 'unreachable') this.warned.delete(session.id);
-      },
-    );
+    try {
+      await this.post(session, calling(session.owner, renderNotice({ text: TURN_IS_CUT_OFF })));
+    } catch (error) {
+      if (failureOf(error).kind === 'unreachable') this.warned.delete(session.id);
+    }
   }
 
   private post(
@@ -120,6 +115,6 @@ export class FullDisk {
     answers?: string,
   ): Promise<object> {
     const args = { channel, thread_ts: threadTs, ...message, metadata: metadataOf({ session: id, answers }) };
-    return callAudited('chat.postMessage', args, { actor: HERO, traceId }, this.options);
+    return callAudited('chat.postMessage', args, { actor: HERO, traceId }, this.context);
   }
 }

@@ -2,7 +2,8 @@ import { z } from 'zod';
 import type { Caller } from '../../../api/engine.js';
 import { commandLineIn } from '../../../api/verbs.js';
 import type { Database } from '../../../store/database.js';
-import { callerIn, isListed, type SlackContext } from '../context.js';
+import { type BotUser, callerIn, isListed, type SlackContext } from '../context.js';
+import type { Taken } from '../metadata.js';
 import type { MessageRef, SlackSession } from '../tables.js';
 
 /** Keeps each call of `prune` short. */
@@ -47,6 +48,16 @@ export interface InboxMessage extends MessageRef, ThreadRef {
   chosen?: { repo: string; at: number };
 }
 
+export interface InboxContext extends SlackContext {
+  inbox: SlackInbox;
+  botUser: BotUser;
+  awaitsRoot(channel: string): boolean;
+  /** Has the thread's stored messages handled. It may be called inside a transaction. */
+  wake(thread: ThreadRef): void;
+  /** Stores messages of one thread that were read back. */
+  onReplies(messages: InboxMessage[], taken: Taken): Promise<void>;
+}
+
 export function traceOf({ channel, ts }: MessageRef): string {
   return `slack:${channel}:${ts}`;
 }
@@ -69,47 +80,34 @@ export class SlackInbox {
 
   /** False if the message was seen before. */
   add(message: InboxMessage, undecided = false): boolean {
-    const { channel, ts, threadTs } = message;
+    const { channel, ts, threadTs, edited } = message;
     if (ts <= this.progressIn(message).pruned_through) return false;
-    const { changes } = this.db.run(
-      `INSERT INTO slack_inbox (channel, ts, thread_ts, received_at, edited, undecided, doc) VALUES (?, ?, ?, ?, ?, ?, ?)
-       ON CONFLICT DO NOTHING`,
-      channel,
-      ts,
-      threadTs,
-      Date.now(),
-      Number(message.edited),
-      Number(undecided),
-      JSON.stringify(message),
+    const sql = `INSERT INTO slack_inbox (channel, ts, thread_ts, received_at, edited, undecided, doc)
+                 VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING`;
+    const doc = JSON.stringify(message);
+    return (
+      this.db.run(sql, channel, ts, threadTs, Date.now(), Number(edited), Number(undecided), doc).changes > 0
     );
-    return changes > 0;
   }
 
   /** The thread's earliest message that is neither processed nor parked. */
   next({ channel, threadTs }: ThreadRef): InboxMessage | undefined {
-    const row = this.db.get<{ doc: string }>(
-      `SELECT doc FROM slack_inbox
-       WHERE channel = ? AND thread_ts = ? AND doc IS NOT NULL AND doc ->> 'parked' IS NULL ORDER BY ts LIMIT 1`,
+    return this.unprocessed(
       channel,
+      `thread_ts = ? AND doc ->> 'parked' IS NULL ORDER BY ts LIMIT 1`,
       threadTs,
-    );
-    return row && JSON.parse(row.doc);
+    )[0];
   }
 
   /** The message, unless it is processed. */
   get({ channel, ts }: MessageRef): InboxMessage | undefined {
-    const sql = 'SELECT doc FROM slack_inbox WHERE channel = ? AND ts = ? AND doc IS NOT NULL';
-    const row = this.db.get<{ doc: string }>(sql, channel, ts);
-    return row && JSON.parse(row.doc);
+    return this.unprocessed(channel, 'ts = ?', ts)[0];
   }
 
   /** Whether the bot has taken the message, as against having stored it in case. */
   hasTaken({ channel, ts }: MessageRef): boolean {
-    return !!this.db.get(
-      'SELECT 1 FROM slack_inbox WHERE channel = ? AND ts = ? AND NOT undecided',
-      channel,
-      ts,
-    );
+    const sql = 'SELECT 1 FROM slack_inbox WHERE channel = ? AND ts = ? AND NOT undecided';
+    return this.db.get(sql, channel, ts) !== undefined;
   }
 
   isProcessed(message: InboxMessage): boolean {
@@ -127,9 +125,8 @@ export class SlackInbox {
 
   /** One person's parked messages in a thread, oldest first. */
   parked({ channel, threadTs, user }: ThreadRef & { user: string }): InboxMessage[] {
-    const sql = `SELECT doc FROM slack_inbox WHERE channel = ? AND thread_ts = ? AND doc IS NOT NULL
-                 AND doc ->> 'parked' AND doc ->> 'user' = ? ORDER BY ts`;
-    return this.db.all<{ doc: string }>(sql, channel, threadTs, user).map((row) => JSON.parse(row.doc));
+    const condition = `thread_ts = ? AND doc ->> 'parked' AND doc ->> 'user' = ? ORDER BY ts`;
+    return this.unprocessed(channel, condition, threadTs, user);
   }
 
   waitingThreads(): ThreadRef[] {
@@ -187,6 +184,11 @@ export class SlackInbox {
     });
   }
 
+  private unprocessed(channel: string, condition: string, ...values: string[]): InboxMessage[] {
+    const sql = `SELECT doc FROM slack_inbox WHERE channel = ? AND doc IS NOT NULL AND ${condition}`;
+    return this.db.all<{ doc: string }>(sql, channel, ...values).map((row) => JSON.parse(row.doc));
+  }
+
   private progressIn({ channel, threadTs }: ThreadRef): { read_through: string; pruned_through: string } {
     const sql = 'SELECT read_through, pruned_through FROM slack_threads WHERE channel = ? AND thread_ts = ?';
     return this.db.get(sql, channel, threadTs) ?? { read_through: '', pruned_through: '' };
@@ -226,7 +228,7 @@ const change = z.object({
   previous_message: z.object({ text: z.string() }).optional(),
 });
 
-export function isDirect(channel: string): boolean {
+function isDirect(channel: string): boolean {
   return channel.startsWith('D');
 }
 
@@ -273,14 +275,9 @@ export type Purpose =
   | { type: 'opening' }
   | { type: 'chatter' };
 
-export interface KnownThreads extends SlackContext {
-  inbox: SlackInbox;
-  awaitsRoot(channel: string): boolean;
-}
-
 /** What a message is for. Asked when it arrives, and again when its turn comes. */
-export function purposeOf(message: InboxMessage, known: KnownThreads): Purpose {
-  const { tables, inbox, settings } = known;
+export function purposeOf(message: InboxMessage, context: InboxContext): Purpose {
+  const { tables, inbox, settings } = context;
   const { channel, threadTs, user, addressed } = message;
   if (threadTs === message.ts) {
     const inRepoChannel = tables.repoOf(channel, settings().repos) !== undefined;
@@ -290,7 +287,7 @@ export function purposeOf(message: InboxMessage, known: KnownThreads): Purpose {
   const session = tables.sessions.inThread(channel, threadTs);
   const callsAnew = session?.endedAt && addressed && !isDirect(channel);
   if (session && !callsAnew && speaksTo(session, message)) return { type: 'reply', session };
-  if (!session && known.awaitsRoot(channel)) return { type: 'undecided' };
+  if (!session && context.awaitsRoot(channel)) return { type: 'undecided' };
   return { type: addressed || inbox.parked(message).length > 0 ? 'opening' : 'chatter' };
 }
 

@@ -1,23 +1,22 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as delay } from 'node:timers/promises';
+import { App } from '@slack/bolt';
 import { HERO } from '../../../domain/actor.js';
+import { SerialJob } from '../../../domain/async.js';
 import { type Finding, messageOf } from '../../../domain/errors.js';
-import { failureOf, mayHaveWorked, pagesOf, slackErrorOf } from '../api.js';
-import { CatchUp, historyPage } from '../channels/catch-up.js';
+import { failureOf, mayHaveWorked, slackErrorOf } from '../api.js';
+import { CatchUp, historyOf } from '../channels/catch-up.js';
 import { openDirect, RepoChannels } from '../channels/repo-channels.js';
 import { BotUser, callAudited, type SlackContext } from '../context.js';
 import { Home } from '../home/home.js';
-import type { Taken } from '../metadata.js';
 import { renderNotice } from '../render/notice.js';
-import { RepoQuestions } from './choices.js';
-import { Clicks } from './clicks.js';
-import { type Connection, StoringReceiver } from './connection.js';
+import { handleClick } from './clicks.js';
+import { Connection, sdkLogger } from './connection.js';
 import { FullDisk } from './full-disk.js';
-import { type InboxMessage, SlackInbox } from './inbox.js';
+import { SlackInbox } from './inbox.js';
 import { LostThreads } from './lost-threads.js';
-import { Intake, MessageHandler, ThreadQueues } from './messages.js';
-import { Openings } from './openings.js';
-import { PrivateReplies, ThreadPosts } from './private-replies.js';
+import { type MessageContext, ThreadQueues, takeEnvelope, takeHistory } from './messages.js';
+import { PrivateReplies, type ReceiveContext } from './private-replies.js';
 import { ReadBack } from './read-back.js';
 import { SlashCommands } from './slash-commands.js';
 
@@ -26,8 +25,13 @@ const HEARD_EVERY_MS = 60_000;
 const KEEP_ROWS_MS = 7 * 24 * 3_600_000;
 /** A message that takes longer than this is handled again after the restart. */
 const DRAIN_MS = 3000;
+const SWEEP_MS = 10_000;
+/** How far back a channel is read for its threads' roots. An older thread is read itself. */
+const HISTORY_PAGES = 3;
+const ALERT_EVERY_MS = 24 * 3_600_000;
+const ALERT_RETRY_MS = 10_000;
 
-export interface ListenerOptions extends Omit<SlackContext, 'signal'> {
+interface ListenerOptions extends Omit<SlackContext, 'signal'> {
   appToken: string;
   awaitsRoot(channel: string): boolean;
   isTakenElsewhere(traceId: string): boolean;
@@ -35,7 +39,7 @@ export interface ListenerOptions extends Omit<SlackContext, 'signal'> {
   alerts?: Finding[];
 }
 
-export interface Listener {
+interface Listener {
   findings(): Finding[];
   settingsChanged(): void;
   stop(): Promise<void>;
@@ -47,7 +51,7 @@ export function listen({ appToken, alerts = [], ...options }: ListenerOptions): 
   // Every thread that waits listens for the stop.
   setMaxListeners(0, stopping.signal);
   const context = { ...options, signal: stopping.signal };
-  const { db, tables, api, log, signal } = context;
+  const { db, api, log, signal } = context;
   const guarded = (what: string, work: () => void) => (): void => {
     try {
       work();
@@ -57,82 +61,83 @@ export function listen({ appToken, alerts = [], ...options }: ListenerOptions): 
   };
 
   const inbox = new SlackInbox(db);
-  const privately = new PrivateReplies(context);
-  const botUser = new BotUser(api, signal);
-  const posts = new ThreadPosts(context);
-  const fullDisk = new FullDisk({ ...context, botUser, privately });
-  const parts = {
+  const receiving: ReceiveContext = {
     ...context,
-    fullDisk,
-    lostThreads: new LostThreads({ ...context, botUser }),
     inbox,
-    privately,
-    posts,
-    botUser,
+    botUser: new BotUser(api, signal),
+    privately: new PrivateReplies(context),
+    wake: (thread) => queues.wake(thread),
+    onReplies: (messages, taken) => takeHistory(messages, taken, parts),
   };
-  const onReplies = (messages: InboxMessage[], taken: Taken): Promise<void> =>
-    intake.takeHistory(messages, taken);
-  const readBack = new ReadBack({ ...parts, onReplies });
-  const catchUp = new CatchUp({ ...parts, onReplies });
-  const sharedApp: SharedApp = new SharedApp({
-    ...parts,
-    readBack,
-    catchUp,
-    connection: () => receiver.connection,
-  });
+  const readBack = new ReadBack(receiving);
+  const catchUp = new CatchUp(receiving);
+  const fullDisk = new FullDisk(receiving);
+  const lostThreads = new LostThreads(receiving);
   const channels = new RepoChannels(context);
-  const questions = new RepoQuestions({ ...parts, onChosen: (thread) => queues.wake(thread) });
-  const openings = new Openings({ ...parts, questions, readBack });
-  const queues: ThreadQueues = new ThreadQueues({
-    ...parts,
-    readBack,
-    handler: new MessageHandler({ ...parts, openings }),
-  });
-  const intake: Intake = new Intake({
-    ...parts,
-    onStored(message, type) {
-      if (type === 'message') sharedApp.onEvent(message);
-      queues.wake(message);
-    },
-    onMissed({ channel, threadTs }) {
-      const session = tables.sessions.inThread(channel, threadTs);
-      if (session) readBack.suspect(session.id);
-      else catchUp.afterGap();
-      void readBack.sweep();
-    },
-  });
+  const sharedSweep = new SerialJob(
+    () => sweepWhileShared(parts),
+    (error) => log.error(`Stopped sweeping the threads: ${messageOf(error)}`),
+  );
 
-  const receiver = new StoringReceiver({
-    ...context,
+  const apiUrl = context.settings().slackApiUrl;
+  const connection = new Connection({
     appToken,
+    apiUrl,
+    log,
     onConnected: guarded('start reading threads back', () => {
       void channels.bind();
       catchUp.afterGap();
       readBack.suspectAll();
       void readBack.sweep();
-      sharedApp.onConnected();
+      void sharedSweep.request();
     }),
     onShared: (finding) => void alertAdmins(finding, context),
-    beforeAck(body) {
-      botUser.learnFrom(body);
-      intake.takeEnvelope(body);
+    // Bolt acknowledges an event before any listener sees it, so events are stored here, ahead of Bolt.
+    // If that fails, Slack gets no acknowledgement and sends the event again.
+    async onEnvelope(envelope) {
+      try {
+        receiving.botUser.learnFrom(envelope.body);
+        takeEnvelope(envelope.body, parts);
+        await app.processEvent(envelope);
+      } catch (error) {
+        log.error(`Could not take in an event from Slack: ${messageOf(error)}`);
+      }
     },
   });
-  const commands = new SlashCommands(context, privately);
-  const clicks = new Clicks(context, privately, questions);
-  const home = new Home(parts);
-  home.start(receiver.app);
+  const parts: MessageContext = {
+    ...context,
+    ...receiving,
+    connection,
+    readBack,
+    catchUp,
+    fullDisk,
+    lostThreads,
+  };
+  const queues = new ThreadQueues(parts);
+
+  const app: App = new App({
+    receiver: connection,
+    // Bolt gets no token: every call goes through SlackApi, and a revoked token stops no command.
+    authorize: async () => ({}),
+    ignoreSelf: false,
+    convoStore: false,
+    logger: sdkLogger(log),
+    clientOptions: { slackApiUrl: apiUrl },
+  });
+  const commands = new SlashCommands(receiving);
+  const home = new Home(receiving);
+  home.start(app);
   // The app has one command, under whatever name its manifest gives it.
-  receiver.app.command(/./, ({ body, ack }) => commands.handle(body, ack));
-  receiver.app.action(/./, async ({ body, ack }) => {
-    await Promise.all([ack(), clicks.handle(body), home.click(body)]);
+  app.command(/./, ({ body, ack }) => commands.handle(body, ack));
+  app.action(/./, async ({ body, ack }) => {
+    await Promise.all([ack(), handleClick(body, receiving), home.click(body)]);
   });
 
   readBack.suspectAll();
   for (const thread of inbox.waitingThreads()) queues.wake(thread);
   const prune = guarded('prune the Slack inbox', () => inbox.prune(Date.now() - KEEP_ROWS_MS));
   const pruning = setInterval(prune, PRUNE_EVERY_MS);
-  const noteHeard = guarded('note how far Slack was heard', () => catchUp.tick(receiver.connection.isUp));
+  const noteHeard = guarded('note how far Slack was heard', () => catchUp.tick(connection.isUp));
   const noting = setInterval(noteHeard, HEARD_EVERY_MS);
   const onDiskChange = (): void => {
     fullDisk
@@ -142,102 +147,68 @@ export function listen({ appToken, alerts = [], ...options }: ListenerOptions): 
   };
   signal.addEventListener('abort', db.disk.subscribe(onDiskChange));
   for (const finding of alerts) void alertAdmins(finding, context);
-  void receiver.app.start();
+  void app.start();
 
   return {
-    findings: () => [receiver.connection, channels, catchUp, readBack].flatMap((part) => part.findings()),
+    findings: () => [connection, channels, catchUp, readBack].flatMap((part) => part.findings()),
     settingsChanged: () => void channels.bind(),
     async stop() {
       clearInterval(pruning);
       clearInterval(noting);
       stopping.abort();
       const drained = Promise.race([queues.settled(), delay(DRAIN_MS, undefined, { ref: false })]);
-      await Promise.all([receiver.app.stop(), drained]);
+      await Promise.all([app.stop(), drained]);
     },
   };
 }
 
-const SWEEP_MS = 10_000;
-/** How far back a channel is read for its threads' roots. An older thread is read itself. */
-const HISTORY_PAGES = 3;
-
-interface SharedAppOptions extends SlackContext {
-  inbox: SlackInbox;
-  readBack: ReadBack;
-  catchUp: CatchUp;
-  connection(): Connection;
-}
-
 /** Slack gives each event to only one of an app's connections. While there are others, Hero reads the threads itself. */
-export class SharedApp {
-  private sweeping = false;
-
-  constructor(private readonly options: SharedAppOptions) {}
-
-  onConnected(): void {
-    if (!this.sweeping) void this.sweepWhileShared();
-  }
-
-  /** An earlier reply may have gone to the other connection, and must run first. */
-  onEvent({ channel, threadTs }: InboxMessage): void {
-    const { tables, readBack, connection } = this.options;
-    const session = connection().hasOthers ? tables.sessions.inThread(channel, threadTs) : undefined;
-    if (session) readBack.suspect(session.id);
-  }
-
-  private async sweepWhileShared(): Promise<void> {
-    const { catchUp, connection, log, signal } = this.options;
-    this.sweeping = true;
-    for (let round = 0; connection().hasOthers; round++) {
-      await delay(SWEEP_MS, undefined, { signal }).catch(() => {});
-      if (signal.aborted) return;
-      if (round % 2 === 1 && !catchUp.isRunning) catchUp.afterGap();
-      await this.sweep().catch((error: unknown) =>
-        log.debug(`Could not sweep the threads: ${messageOf(error)}`),
-      );
-    }
-    this.sweeping = false;
-  }
-
-  /** One call for a channel tells which of its threads have news. */
-  private async sweep(): Promise<void> {
-    const { tables, inbox, readBack } = this.options;
-    const open = tables.sessions.open().filter(({ threadTs }) => threadTs);
-
-    for (const channel of new Set(open.map((session) => session.channel))) {
-      const here = open.filter((session) => session.channel === channel);
-      const roots = here.flatMap(({ threadTs }) => threadTs ?? []);
-      const latest = await this.latestReplies(channel, roots).catch(() => undefined);
-      for (const { id, threadTs = '' } of here) {
-        const newest = latest?.get(threadTs);
-        const isRead = newest !== undefined && newest <= inbox.readThrough({ channel, threadTs });
-        if (!isRead && !readBack.isSuspect(id)) readBack.suspect(id);
-      }
-      void readBack.sweep();
-    }
-  }
-
-  private async latestReplies(channel: string, roots: string[]): Promise<Map<string, string>> {
-    const latest = new Map<string, string>();
-    let pages = 0;
-    for await (const { messages } of pagesOf(
-      this.options,
-      'conversations.history',
-      { channel },
-      historyPage,
-    )) {
-      for (const { ts, latest_reply = '' } of messages) latest.set(ts, latest_reply);
-      if (++pages === HISTORY_PAGES || roots.every((ts) => latest.has(ts))) break;
-    }
-    return latest;
+async function sweepWhileShared(context: MessageContext): Promise<void> {
+  const { catchUp, connection, log, signal } = context;
+  for (let round = 0; connection.hasOthers; round++) {
+    await delay(SWEEP_MS, undefined, { signal }).catch(() => {});
+    if (signal.aborted) return;
+    if (round % 2 === 1 && !catchUp.isRunning) catchUp.afterGap();
+    await sweep(context).catch((error: unknown) =>
+      log.debug(`Could not sweep the threads: ${messageOf(error)}`),
+    );
   }
 }
 
-const QUIET_MS = 24 * 3_600_000;
-const RETRY_MS = 10_000;
+/** One call for a channel tells which of its threads have news. */
+async function sweep(context: MessageContext): Promise<void> {
+  const { tables, inbox, readBack } = context;
+  const open = tables.sessions.open().filter(({ threadTs }) => threadTs);
+
+  for (const channel of new Set(open.map((session) => session.channel))) {
+    const here = open.filter((session) => session.channel === channel);
+    const roots = here.flatMap(({ threadTs }) => threadTs ?? []);
+    const latest = await latestReplies(channel, roots, context).catch(() => undefined);
+    for (const { id, threadTs = '' } of here) {
+      const newest = latest?.get(threadTs);
+      const isRead = newest !== undefined && newest <= inbox.readThrough({ channel, threadTs });
+      if (!isRead && !readBack.isSuspect(id)) readBack.suspect(id);
+    }
+    void readBack.sweep();
+  }
+}
+
+async function latestReplies(
+  channel: string,
+  roots: string[],
+  context: MessageContext,
+): Promise<Map<string, string>> {
+  const latest = new Map<string, string>();
+  let pages = 0;
+  for await (const { messages } of historyOf(channel, context)) {
+    for (const { ts, latest_reply = '' } of messages) latest.set(ts, latest_reply);
+    if (++pages === HISTORY_PAGES || roots.every((ts) => latest.has(ts))) break;
+  }
+  return latest;
+}
 
 /** Tells each admin of a finding in their direct messages, at most once a day. It keeps trying, and never rejects. */
-export async function alertAdmins(finding: Finding, context: SlackContext): Promise<void> {
+async function alertAdmins(finding: Finding, context: SlackContext): Promise<void> {
   const { tables, settings, log, signal } = context;
   if (finding.level === 'ok') return;
   const message = renderNotice({ text: `⚠️ ${finding.detail} ${finding.fix}` });
@@ -246,7 +217,7 @@ export async function alertAdmins(finding: Finding, context: SlackContext): Prom
     const name = `${admin} ${finding.detail}`;
     while (!signal.aborted) {
       try {
-        if (Math.abs(Date.now() - (tables.alerts.get(name) ?? 0)) < QUIET_MS) break;
+        if (Math.abs(Date.now() - (tables.alerts.get(name) ?? 0)) < ALERT_EVERY_MS) break;
         const channel = await openDirect(admin, context);
         // Noted first, since a post whose answer is lost may have arrived.
         tables.alerts.set(name, Date.now());
@@ -261,7 +232,7 @@ export async function alertAdmins(finding: Finding, context: SlackContext): Prom
           log.warn(`Could not write to ${admin}: ${slackErrorOf(error)}`);
           break;
         }
-        await delay(RETRY_MS, undefined, { signal }).catch(() => {});
+        await delay(ALERT_RETRY_MS, undefined, { signal }).catch(() => {});
       }
     }
   }

@@ -1,14 +1,12 @@
 import pLimit from 'p-limit';
-import { z } from 'zod';
 import { HERO } from '../../../domain/actor.js';
 import { messageOf } from '../../../domain/errors.js';
 import { timeOf } from '../../../domain/personal.js';
-import { pagesOf } from '../api.js';
-import { unlessUnreadable } from '../channels/catch-up.js';
-import { type BotUser, callAudited, isListed, type SlackContext } from '../context.js';
+import { pagesOf, unlessUnreadable } from '../api.js';
+import { callAudited, isListed } from '../context.js';
 import { markedPage, metadataOf, payloadOf } from '../metadata.js';
 import { renderNotice } from '../render/notice.js';
-import { type InboxMessage, traceOf } from './inbox.js';
+import { type InboxContext, type InboxMessage, traceOf } from './inbox.js';
 
 const NOTICE_ID = 'lost-thread';
 const REMEMBERED_THREADS = 1000;
@@ -17,13 +15,13 @@ const REMEMBERED_THREADS = 1000;
 export class LostThreads {
   private readonly inTurn = pLimit(1);
   /** By thread: false if it is not Hero's, and else the `ts` of the newest notice in it. */
-  private readonly looked = new Map<string, string | false>();
+  private readonly checked = new Map<string, string | false>();
 
-  constructor(private readonly options: SlackContext & { botUser: BotUser }) {}
+  constructor(private readonly context: InboxContext) {}
 
   /** For a message that would be taken for talk between people. */
   checkSoon(message: InboxMessage): void {
-    const { log, signal } = this.options;
+    const { log, signal } = this.context;
     if (message.ts === message.threadTs) return;
     this.check(message).catch((error: unknown) => {
       if (!signal.aborted) log.warn(`Could not look whether a thread is Hero's: ${messageOf(error)}`);
@@ -32,33 +30,33 @@ export class LostThreads {
 
   /** Whether a message that would start a session was meant for a lost one. A new mention does start one. */
   async stopsOpening(message: InboxMessage): Promise<boolean> {
-    const { about, botUser } = this.options;
+    const { about, botUser } = this.context;
     const isOld = message.doubt !== undefined || timeOf(message.ts) <= (about.rollback?.until ?? 0);
     const isReply = message.ts !== message.threadTs && !botUser.isMentionedIn(message.text);
     return (isOld || isReply) && (await this.check(message).catch(unlessUnreadable)) === true;
   }
 
   private async check(message: InboxMessage): Promise<boolean> {
-    const { about, tables, settings, botUser } = this.options;
+    const { about, tables, settings, botUser } = this.context;
     const { channel, threadTs, user, parentUser, doubt } = message;
     if (!isListed(user, settings()) || tables.sessions.inThread(channel, threadTs)) return false;
     // Any other thread is not worth a call to Slack.
     if (!doubt && !about.rollback && parentUser !== (await botUser.id())) return false;
-    return this.inTurn(() => this.look(message));
+    return this.inTurn(() => this.readThread(message));
   }
 
-  private async look(message: InboxMessage): Promise<boolean> {
-    const { engine, botUser } = this.options;
+  private async readThread(message: InboxMessage): Promise<boolean> {
+    const { engine, botUser } = this.context;
     const { channel, threadTs, ts } = message;
     const key = `${channel}:${threadTs}`;
-    const known = this.looked.get(key);
+    const known = this.checked.get(key);
     if (known === false || (known && known > ts)) return known !== false;
 
     const botUserId = await botUser.id();
     let session: string | undefined;
     let noticeTs = '';
     const args = { channel, ts: threadTs, include_all_metadata: true };
-    for await (const { messages } of pagesOf(this.options, 'conversations.replies', args, markedPage)) {
+    for await (const { messages } of pagesOf(this.context, 'conversations.replies', args, markedPage)) {
       for (const each of messages) {
         const payload = payloadOf(each, botUserId);
         session = payload?.session ?? session;
@@ -68,14 +66,14 @@ export class LostThreads {
     const isLost = session !== undefined && (await engine.read('sessions', { id: session })).length === 0;
     if (isLost && noticeTs < ts) noticeTs = await this.post(message, session ?? '');
 
-    const [oldest = ''] = this.looked.keys();
-    if (this.looked.size >= REMEMBERED_THREADS) this.looked.delete(oldest);
-    this.looked.set(key, isLost && noticeTs);
+    const [oldest = ''] = this.checked.keys();
+    if (this.checked.size >= REMEMBERED_THREADS) this.checked.delete(oldest);
+    this.checked.set(key, isLost && noticeTs);
     return isLost;
   }
 
   private async post(message: InboxMessage, session: string): Promise<string> {
-    const cause = this.options.about.rollback
+    const cause = this.context.about.rollback
       ? 'its database was restored or replaced'
       : 'its database was replaced, or another Hero shares this Slack app';
     const text = [
@@ -84,18 +82,14 @@ export class LostThreads {
       `For a day after a restore, \`hero attach ${session}\` reaches its terminal, if that still runs.`,
     ].join(' ');
     const { channel, threadTs } = message;
-    const args = {
-      channel,
-      thread_ts: threadTs,
-      ...renderNotice({ text }),
-      metadata: metadataOf({ id: NOTICE_ID }),
-    };
+    const metadata = metadataOf({ id: NOTICE_ID });
+    const args = { channel, thread_ts: threadTs, ...renderNotice({ text }), metadata };
     const posted = await callAudited(
       'chat.postMessage',
       args,
       { actor: HERO, traceId: traceOf(message) },
-      this.options,
+      this.context,
     );
-    return z.object({ ts: z.string() }).parse(posted).ts;
+    return posted.ts ?? '';
   }
 }

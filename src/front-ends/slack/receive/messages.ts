@@ -6,177 +6,172 @@ import { messageOf } from '../../../domain/errors.js';
 import type { EventOf } from '../../../domain/events.js';
 import { count } from '../../../domain/text.js';
 import { refusalFor, roleOf } from '../../../policy/roles.js';
-import { type BotUser, explained, type SlackContext, sessionStartedIn } from '../context.js';
+import type { CatchUp } from '../channels/catch-up.js';
+import { explained, sessionStartedIn } from '../context.js';
 import type { Taken } from '../metadata.js';
 import type { SlackSession } from '../tables.js';
+import type { Connection } from './connection.js';
 import { downloadAll } from './downloads.js';
 import type { FullDisk } from './full-disk.js';
 import {
   callerOf,
   type InboxMessage,
-  type KnownThreads,
   type Purpose,
   parseEvent,
   purposeOf,
-  type SlackInbox,
   type ThreadRef,
   traceOf,
 } from './inbox.js';
 import type { LostThreads } from './lost-threads.js';
-import type { Openings } from './openings.js';
-import { EDIT_NOT_RUN, type PrivateReplies } from './private-replies.js';
-import type { ReadBack } from './read-back.js';
+import { handleOpening, type OpeningContext } from './openings.js';
+import { EDIT_NOT_RUN } from './private-replies.js';
 import { typedText } from './typed-text.js';
 
 /** Of a thread's replies that Hero took in a time that it has no record of, only the newest are worth a card each. */
 const MOST_DOUBTED = 5;
-
-const eventCallback = z.object({ event: z.unknown() });
-
-type Arrival = 'message' | 'read_back';
-
-interface IntakeOptions extends KnownThreads {
-  isTakenElsewhere(traceId: string): boolean;
-  botUser: BotUser;
-  privately: PrivateReplies;
-  fullDisk: FullDisk;
-  lostThreads: LostThreads;
-  onStored(message: InboxMessage, type: Arrival): void;
-  /** A message of this thread could not be stored. */
-  onMissed(thread: ThreadRef): void;
-}
-
-/** The one way into the inbox, for live events and for messages that are read back. */
-export class Intake {
-  constructor(private readonly options: IntakeOptions) {}
-
-  /** Throws if the envelope brings a message that concerns Hero and could not be stored. */
-  takeEnvelope(body: unknown): void {
-    const message = parseEvent(eventCallback.safeParse(body).data?.event);
-    if (!message) return;
-    const { db, fullDisk, onMissed } = this.options;
-    try {
-      if (message.edited) this.takeEdit(message);
-      else this.take(message, 'message');
-    } catch (error) {
-      const failure = explained(error, this.options);
-      if (!db.disk.isFull) this.options.privately.sendThrottled(message, failure.message);
-      onMissed(message);
-      throw failure;
-    } finally {
-      if (db.disk.isFull && !message.edited)
-        fullDisk.take(message, purposeOf(this.withMention(message), this.options));
-    }
-  }
-
-  /**
-   * Takes the messages of one thread that were read back. One that Slack shows as taken, and that the database
-   * knows nothing of, has probably run, and so have those before it.
-   */
-  async takeHistory(messages: InboxMessage[], taken: Taken): Promise<void> {
-    const { db, engine, inbox, fullDisk } = this.options;
-    const isFresh = (message: InboxMessage): boolean => !inbox.isProcessed(message);
-    const onRecord = new Set<string>();
-    for (const message of messages.some((each) => taken.has(each.ts) && isFresh(each)) ? messages : []) {
-      const query = { traceId: traceOf(message), kinds: ['command', 'command.refused'], limit: 1 };
-      if ((await engine.read('entries', query)).length > 0) onRecord.add(message.ts);
-    }
-    const isOnRecord = (message: InboxMessage): boolean =>
-      onRecord.has(message.ts) || fullDisk.hasTaken(message);
-    const fresh = messages.filter(isFresh);
-    const doubted = fresh.slice(
-      0,
-      fresh.findLastIndex((each) => taken.has(each.ts) && !isOnRecord(each)) + 1,
-    );
-    const passedOver = doubted.slice(0, -MOST_DOUBTED).filter(({ ts }) => taken.has(ts));
-
-    db.transaction(() => {
-      for (const [index, message] of fresh.entries()) {
-        if (taken.get(message.ts) === 'secret' && !isOnRecord(message)) {
-          inbox.add({ ...message, text: '', blocks: undefined });
-          inbox.finish(message);
-          continue;
-        }
-        this.take(message, 'read_back');
-        // Its event may have come first, and that shows no mark.
-        const stored = index < doubted.length ? inbox.get(message) : undefined;
-        if (stored && !isOnRecord(stored)) inbox.replace({ ...stored, doubt: MAY_HAVE_RUN });
-      }
-      for (const message of passedOver) inbox.finish(message);
-    });
-    const purpose = passedOver[0] && purposeOf(passedOver[0], this.options);
-    if (purpose?.type !== 'reply') return;
-    const text = `Hero has no record of ${count(passedOver.length, 'older message')} here that it had answered, and does not run them again.`;
-    await engine.report({
-      type: 'notices',
-      sessionId: purpose.session.id,
-      notices: [{ kind: 'notice', level: 'info', text }],
-    });
-  }
-
-  private take(given: InboxMessage, type: Arrival): void {
-    const { db, inbox, lostThreads, onStored } = this.options;
-    const message = this.withMention(given);
-    const purpose = purposeOf(message, this.options);
-    if (purpose.type === 'chatter') lostThreads.checkSoon(message);
-    if (purpose.type === 'chatter' || this.options.isTakenElsewhere(traceOf(message))) return;
-
-    db.transaction(() => {
-      const redacted = this.options.redact(message.text);
-      const tombstone = { ...message, text: redacted, blocks: undefined, files: [], heldCredential: true };
-      if (!inbox.add(redacted === message.text ? message : tombstone, purpose.type === 'undecided')) return;
-      const { channel, ts } = message;
-      const sessionId = purpose.type === 'reply' ? purpose.session.id : undefined;
-      // The journal keeps text for good, and an undecided message may turn out to be chatter.
-      const text = purpose.type === 'undecided' ? undefined : message.text;
-      audit(
-        this.options,
-        sessionId,
-        { kind: 'slack.received', type, channel, ts, text },
-        callerOf(message, this.options),
-      );
-      onStored(message, type);
-    });
-  }
-
-  /** Only the `app_mention` event says so, and it may come second, or never. */
-  private withMention(message: InboxMessage): InboxMessage {
-    return { ...message, addressed: message.addressed || this.options.botUser.isMentionedIn(message.text) };
-  }
-
-  private takeEdit(message: InboxMessage): void {
-    const { db, inbox, privately } = this.options;
-    const purpose = purposeOf(message, this.options);
-    if (purpose.type !== 'reply') return;
-
-    const first = db.transaction(() => {
-      if (!inbox.noteEdit(message)) return false;
-      const { channel, ts, text } = message;
-      const event = { kind: 'slack.received', type: 'message_changed', channel, ts, text } as const;
-      audit(this.options, purpose.session.id, event, callerOf(message, this.options));
-      return true;
-    });
-    if (first) void privately.send(message, EDIT_NOT_RUN);
-  }
-}
-
 const ROOT_POLL_MS = 200;
 /** A root is confirmed in moments, unless Slack is in trouble, when there is no point in looking often. */
 const FRESH_MS = 30_000;
 const RETRY_MS = 2000;
 const NOTHING_TO_SEND = 'That message holds no text to pass on. `!help` lists the commands.';
 
-interface QueueOptions extends KnownThreads {
-  readBack: ReadBack;
-  handler: MessageHandler;
+type Notice = EventOf<'notice'>;
+
+const TAKES_NO_FILES: Notice = {
+  kind: 'notice',
+  level: 'warning',
+  text: 'A command takes no files. Attach them to a plain reply.',
+};
+
+const eventCallback = z.object({ event: z.unknown() });
+
+export interface MessageContext extends OpeningContext {
+  connection: Connection;
+  catchUp: CatchUp;
   fullDisk: FullDisk;
+  lostThreads: LostThreads;
+  isTakenElsewhere(traceId: string): boolean;
+}
+
+/** Throws if the envelope brings a message that concerns Hero and could not be stored. */
+export function takeEnvelope(body: unknown, context: MessageContext): void {
+  const message = parseEvent(eventCallback.safeParse(body).data?.event);
+  if (!message) return;
+  const { db, tables, privately, readBack, catchUp, fullDisk } = context;
+  try {
+    if (message.edited) takeEdit(message, context);
+    else take(message, 'message', context);
+  } catch (error) {
+    const failure = explained(error, context);
+    if (!db.disk.isFull) privately.sendThrottled(message, failure.message);
+    const session = tables.sessions.inThread(message.channel, message.threadTs);
+    if (session) readBack.suspect(session.id);
+    else catchUp.afterGap();
+    void readBack.sweep();
+    throw failure;
+  } finally {
+    if (db.disk.isFull && !message.edited)
+      fullDisk.take(message, purposeOf(withMention(message, context), context));
+  }
+}
+
+/**
+ * Takes the messages of one thread that were read back. One that Slack shows as taken, and that the database
+ * knows nothing of, has probably run, and so have those before it.
+ */
+export async function takeHistory(
+  messages: InboxMessage[],
+  taken: Taken,
+  context: MessageContext,
+): Promise<void> {
+  const { db, engine, inbox, fullDisk } = context;
+  const isFresh = (message: InboxMessage): boolean => !inbox.isProcessed(message);
+  const onRecord = new Set<string>();
+  for (const message of messages.some((each) => taken.has(each.ts) && isFresh(each)) ? messages : []) {
+    const query = { traceId: traceOf(message), kinds: ['command', 'command.refused'], limit: 1 };
+    if ((await engine.read('entries', query)).length > 0) onRecord.add(message.ts);
+  }
+  const isOnRecord = (message: InboxMessage): boolean =>
+    onRecord.has(message.ts) || fullDisk.hasTaken(message);
+  const fresh = messages.filter(isFresh);
+  const lastDoubted = fresh.findLastIndex((each) => taken.has(each.ts) && !isOnRecord(each));
+  const doubted = fresh.slice(0, lastDoubted + 1);
+  const passedOver = doubted.slice(0, -MOST_DOUBTED).filter(({ ts }) => taken.has(ts));
+
+  db.transaction(() => {
+    for (const [index, message] of fresh.entries()) {
+      if (taken.get(message.ts) === 'secret' && !isOnRecord(message)) {
+        inbox.add({ ...message, text: '', blocks: undefined });
+        inbox.finish(message);
+        continue;
+      }
+      take(message, 'read_back', context);
+      // Its event may have come first, and that shows no mark.
+      const stored = index <= lastDoubted ? inbox.get(message) : undefined;
+      if (stored && !isOnRecord(stored)) inbox.replace({ ...stored, doubt: MAY_HAVE_RUN });
+    }
+    for (const message of passedOver) inbox.finish(message);
+  });
+  const purpose = passedOver[0] && purposeOf(passedOver[0], context);
+  if (purpose?.type !== 'reply') return;
+  const text = `Hero has no record of ${count(passedOver.length, 'older message')} here that it had answered, and does not run them again.`;
+  await engine.report({ type: 'notices', sessionId: purpose.session.id, notices: replyNotice({ text }) });
+}
+
+/** The one way into the inbox, for live events and for messages that are read back. */
+function take(given: InboxMessage, type: 'message' | 'read_back', context: MessageContext): void {
+  const { db, tables, inbox, connection, readBack, lostThreads } = context;
+  const message = withMention(given, context);
+  const purpose = purposeOf(message, context);
+  if (purpose.type === 'chatter') lostThreads.checkSoon(message);
+  if (purpose.type === 'chatter' || context.isTakenElsewhere(traceOf(message))) return;
+
+  db.transaction(() => {
+    const redacted = context.redact(message.text);
+    const tombstone = { ...message, text: redacted, blocks: undefined, files: [], heldCredential: true };
+    if (!inbox.add(redacted === message.text ? message : tombstone, purpose.type === 'undecided')) return;
+    const { channel, ts, threadTs } = message;
+    const sessionId = purpose.type === 'reply' ? purpose.session.id : undefined;
+    // The journal keeps text for good, and an undecided message may turn out to be chatter.
+    const text = purpose.type === 'undecided' ? undefined : message.text;
+    audit(
+      context,
+      sessionId,
+      { kind: 'slack.received', type, channel, ts, text },
+      callerOf(message, context),
+    );
+    // An earlier reply may have gone to another connection of this app, and must run first.
+    const shared = type === 'message' && connection.hasOthers && tables.sessions.inThread(channel, threadTs);
+    if (shared) readBack.suspect(shared.id);
+    context.wake(message);
+  });
+}
+
+/** Only the `app_mention` event says so, and it may come second, or never. */
+function withMention(message: InboxMessage, { botUser }: MessageContext): InboxMessage {
+  return { ...message, addressed: message.addressed || botUser.isMentionedIn(message.text) };
+}
+
+function takeEdit(message: InboxMessage, context: MessageContext): void {
+  const { db, inbox, privately } = context;
+  const purpose = purposeOf(message, context);
+  if (purpose.type !== 'reply') return;
+
+  const first = db.transaction(() => {
+    if (!inbox.noteEdit(message)) return false;
+    const { channel, ts, text } = message;
+    const event = { kind: 'slack.received', type: 'message_changed', channel, ts, text } as const;
+    audit(context, purpose.session.id, event, callerOf(message, context));
+    return true;
+  });
+  if (first) void privately.send(message, EDIT_NOT_RUN);
 }
 
 /** Works through the inbox: each thread in the order of its timestamps, and no thread behind another. */
 export class ThreadQueues {
   private readonly working = new Map<string, Promise<void>>();
 
-  constructor(private readonly options: QueueOptions) {}
+  constructor(private readonly context: MessageContext) {}
 
   /** The work starts on a later turn of the event loop, so this may be called inside a transaction. */
   wake({ channel, threadTs }: ThreadRef): void {
@@ -189,7 +184,7 @@ export class ThreadQueues {
   }
 
   private async work(key: string, thread: ThreadRef): Promise<void> {
-    const { inbox, log, signal } = this.options;
+    const { inbox, log, signal } = this.context;
     await nextTurn();
     let lastFailure: string | undefined;
     while (!signal.aborted) {
@@ -209,8 +204,8 @@ export class ThreadQueues {
 
   /** Handles the message, or waits for what holds it up. After a wait, an earlier one may be next. */
   private advance(message: InboxMessage): Promise<void> {
-    const { db, readBack, handler, fullDisk, signal } = this.options;
-    const purpose = purposeOf(message, this.options);
+    const { db, readBack, fullDisk, signal } = this.context;
+    const purpose = purposeOf(message, this.context);
     if (purpose.type === 'undecided') {
       const isFresh = Date.now() - Number(message.ts) * 1000 < FRESH_MS;
       return delay(isFresh ? ROOT_POLL_MS : RETRY_MS, undefined, { signal });
@@ -218,7 +213,7 @@ export class ThreadQueues {
     if (purpose.type === 'reply' && readBack.holds(purpose.session.id)) {
       return readBack.hurry(purpose.session.id);
     }
-    return handler.handle(message, purpose).catch((error: unknown) => {
+    return handle(message, purpose, this.context).catch((error: unknown) => {
       // It was stored just before the disk filled, so its sender has not heard of that.
       if (db.disk.isFull) fullDisk.take(message, purpose);
       throw error;
@@ -226,83 +221,67 @@ export class ThreadQueues {
   }
 }
 
-type Notice = EventOf<'notice'>;
+/** If this throws, the message stays in the inbox. Handling it again is safe: its trace id takes effect once. */
+async function handle(
+  message: InboxMessage,
+  purpose: Exclude<Purpose, { type: 'undecided' }>,
+  context: MessageContext,
+): Promise<void> {
+  const { engine, inbox, fullDisk, lostThreads } = context;
+  const traceId = traceOf(message);
+  // A message that started a session just before a crash now looks like a reply to it.
+  if ((await sessionStartedIn(traceId, context)) || (await fullDisk.hasRun(message)))
+    return inbox.finish(message);
+  if (purpose.type === 'chatter') {
+    lostThreads.checkSoon(message);
+    return inbox.finish(message);
+  }
+  if (purpose.type === 'opening')
+    return (await lostThreads.stopsOpening(message))
+      ? inbox.finish(message)
+      : handleOpening(message, context);
 
-const TAKES_NO_FILES: Notice = {
-  kind: 'notice',
-  level: 'warning',
-  text: 'A command takes no files. Attach them to a plain reply.',
-};
-
-interface HandlerOptions extends SlackContext {
-  inbox: SlackInbox;
-  privately: PrivateReplies;
-  botUser: BotUser;
-  openings: Openings;
-  fullDisk: FullDisk;
-  lostThreads: LostThreads;
+  const notices = await runReply(message, purpose.session, context);
+  if (notices.length > 0)
+    await engine.report({ type: 'notices', sessionId: purpose.session.id, notices, traceId });
+  inbox.finish(message);
 }
 
-/** Takes one stored message to the engine, and its answer to the thread. */
-export class MessageHandler {
-  constructor(private readonly options: HandlerOptions) {}
-
-  /** If this throws, the message stays in the inbox. Handling it again is safe: its trace id takes effect once. */
-  async handle(message: InboxMessage, purpose: Exclude<Purpose, { type: 'undecided' }>): Promise<void> {
-    const { engine, inbox, openings, fullDisk, lostThreads } = this.options;
-    const traceId = traceOf(message);
-    // A message that started a session just before a crash now looks like a reply to it.
-    if ((await sessionStartedIn(traceId, this.options)) || (await fullDisk.hasRun(message)))
-      return inbox.finish(message);
-    if (purpose.type === 'chatter') {
-      lostThreads.checkSoon(message);
-      return inbox.finish(message);
-    }
-    if (purpose.type === 'opening')
-      return (await lostThreads.stopsOpening(message)) ? inbox.finish(message) : openings.handle(message);
-
-    const notices = await this.say(message, purpose.session);
-    if (notices.length > 0)
-      await engine.report({ type: 'notices', sessionId: purpose.session.id, notices, traceId });
-    inbox.finish(message);
+async function runReply(
+  message: InboxMessage,
+  session: SlackSession,
+  context: MessageContext,
+): Promise<Notice[]> {
+  const { engine, settings, privately, botUser } = context;
+  if (message.edited) {
+    void privately.send(message, EDIT_NOT_RUN);
+    return [];
   }
 
-  private async say(message: InboxMessage, session: SlackSession): Promise<Notice[]> {
-    const { engine, settings, privately, botUser } = this.options;
-    if (message.edited) {
-      void privately.send(message, EDIT_NOT_RUN);
-      return [];
-    }
+  const botUserId = message.text.trimStart().startsWith('<@') ? await botUser.id() : undefined;
+  const text = typedText(message, { inputKind: session.inputKind, botUserId });
+  if (text.trim() === '' && message.files.length === 0) {
+    privately.sendThrottled(message, NOTHING_TO_SEND);
+    return [];
+  }
 
-    const botUserId = message.text.trimStart().startsWith('<@') ? await botUser.id() : undefined;
-    const text = typedText(message, { inputKind: session.inputKind, botUserId });
-    if (text.trim() === '' && message.files.length === 0) {
-      privately.sendThrottled(message, NOTHING_TO_SEND);
-      return [];
-    }
-
-    try {
-      const doubt = this.options.fullDisk.doubtOf(message, session) ?? message.doubt;
-      const line = commandLineIn(text);
-      const role = roleOf(message.user, settings(), session);
-      const maySend = !refusalFor(role, /^start/i.test(line ?? '') ? 'member' : 'guest', message.user);
-      const attachments =
-        message.files.length > 0 && maySend && takesFiles(line)
-          ? await downloadAll(message.files, this.options)
-          : undefined;
-      this.options.signal.throwIfAborted();
-      const caller = { ...callerOf(message, this.options), sessionId: session.id, attachments, doubt };
-      const notices = replyNotice(await engine.run({ caller, reply: text }));
-      return message.files.length === 0 || takesFiles(line) ? notices : [...notices, TAKES_NO_FILES];
-    } catch (error) {
-      const failure = explained(error, this.options);
-      if (failure.code === 'storage' || this.options.signal.aborted) throw failure;
-      // Not an `error`, which would call the owner: whoever just typed this is looking.
-      if (failure.code !== 'not_allowed')
-        return [{ kind: 'notice', level: 'warning', text: failure.message }];
-      privately.sendThrottled(message, failure.message);
-      return [];
-    }
+  try {
+    const doubt = context.fullDisk.doubtOf(message, session) ?? message.doubt;
+    const line = commandLineIn(text);
+    const role = roleOf(message.user, settings(), session);
+    const maySend = !refusalFor(role, /^start/i.test(line ?? '') ? 'member' : 'guest', message.user);
+    const attachments = maySend && takesFiles(line) ? await downloadAll(message.files, context) : undefined;
+    context.signal.throwIfAborted();
+    const caller = { ...callerOf(message, context), sessionId: session.id, attachments, doubt };
+    const notices = replyNotice(await engine.run({ caller, reply: text }));
+    return message.files.length === 0 || takesFiles(line) ? notices : [...notices, TAKES_NO_FILES];
+  } catch (error) {
+    const failure = explained(error, context);
+    if (failure.code === 'storage' || context.signal.aborted) throw failure;
+    // Not an `error`, which would call the owner: whoever just typed this is looking.
+    if (failure.code !== 'not_allowed') return [{ kind: 'notice', level: 'warning', text: failure.message }];
+    privately.sendThrottled(message, failure.message);
+    return [];
   }
 }
 

@@ -1,16 +1,20 @@
-import { z } from 'zod';
 import { HERO } from '../../../domain/actor.js';
-import { messageOf } from '../../../domain/errors.js';
-import { failureOf, mayHaveWorked, slackErrorOf } from '../api.js';
+import { failureOf, mayHaveWorked, reasonOf, slackErrorOf } from '../api.js';
 import { callAudited, recordSent, type SlackContext } from '../context.js';
 import type { Rendered } from '../render/blocks.js';
 import { renderNotice } from '../render/notice.js';
-import { type InboxMessage, traceOf } from './inbox.js';
+import { type InboxContext, type InboxMessage, traceOf } from './inbox.js';
 
 const QUIET_MS = 60_000;
 const RESPONSE_TIMEOUT_MS = 10_000;
 
-export interface Recipient {
+export const EDIT_NOT_RUN = 'Hero does not run an edited message. Send it again as a new message.';
+
+export interface ReceiveContext extends InboxContext {
+  privately: PrivateReplies;
+}
+
+interface Recipient {
   user: string;
   channel: string;
   /** Set if the answer belongs inside a thread. */
@@ -30,9 +34,7 @@ export class PrivateReplies {
   }
 
   show(about: InboxMessage, message: Rendered): Promise<boolean> {
-    const { user, channel } = about;
-    const traceId = traceOf(about);
-    return this.post({ user, channel, threadTs: threadOf(about), traceId }, message);
+    return this.post({ ...about, threadTs: threadOf(about), traceId: traceOf(about) }, message);
   }
 
   /** Says the same thing at most once a minute to each person in each thread. */
@@ -48,14 +50,10 @@ export class PrivateReplies {
   }
 
   /** False if Slack did not take it. */
-  post({ user, channel, threadTs, traceId }: Recipient, message: Rendered): Promise<boolean> {
+  post(to: Recipient, message: Rendered): Promise<boolean> {
     const { api, signal } = this.context;
-    const args = { channel, user, thread_ts: threadTs, ...message };
-    return this.audited(
-      'chat.postEphemeral',
-      { channel, traceId },
-      api.call('chat.postEphemeral', args, signal),
-    );
+    const args = { channel: to.channel, user: to.user, thread_ts: to.threadTs, ...message };
+    return this.audited('chat.postEphemeral', to, api.call('chat.postEphemeral', args, signal));
   }
 
   /** Answers a command or a click at its `response_url`, which works even where the bot is no member. */
@@ -68,13 +66,10 @@ export class PrivateReplies {
 
   private async audited(
     method: string,
-    { channel, traceId }: Pick<Recipient, 'channel' | 'traceId'>,
+    { channel, traceId }: Recipient,
     call: Promise<unknown>,
   ): Promise<boolean> {
-    const error = await call.then(
-      () => undefined,
-      (failure: unknown) => slackErrorOf(failure) ?? messageOf(failure),
-    );
+    const error = await call.then(() => undefined, reasonOf);
     if (error) this.context.log.warn({ channel }, `Could not answer privately by ${method}: ${error}`);
     recordSent({ method, channel, error }, { actor: HERO, traceId }, this.context);
     return !error;
@@ -103,32 +98,21 @@ async function postJson(url: string, body: object): Promise<void> {
   if (!response.ok) throw new Error(`HTTP ${response.status}`);
 }
 
-export const EDIT_NOT_RUN = 'Hero does not run an edited message. Send it again as a new message.';
-
-const posted = z.object({ ts: z.string() });
-
-/** Hero's words under a message that has no session yet, and so no delivery of its own. */
-export class ThreadPosts {
-  constructor(private readonly context: SlackContext) {}
-
-  /** Gives the post's `ts`, or nothing if Slack refuses it. Throws if it is worth trying again. */
-  async post(about: InboxMessage, message: Rendered): Promise<string | undefined> {
-    try {
-      return await this.call('chat.postMessage', about, { thread_ts: about.threadTs, ...message });
-    } catch (error) {
-      if (mayHaveWorked(failureOf(error)) || !slackErrorOf(error)) throw error;
-      return undefined;
-    }
-  }
-
-  /** A failure is only audited. */
-  async remove(about: InboxMessage, ts: string): Promise<void> {
-    await this.call('chat.delete', about, { ts }).catch(() => {});
-  }
-
-  private async call(method: string, about: InboxMessage, args: object): Promise<string> {
-    const cause = { actor: HERO, traceId: traceOf(about) };
-    return posted.parse(await callAudited(method, { channel: about.channel, ...args }, cause, this.context))
+/**
+ * Posts under a message that has no session yet, and so no delivery of its own. Gives the post's `ts`, or nothing
+ * if Slack refuses it. Throws if it is worth trying again.
+ */
+export async function postUnder(
+  about: InboxMessage,
+  message: Rendered,
+  context: SlackContext,
+): Promise<string | undefined> {
+  const args = { channel: about.channel, thread_ts: about.threadTs, ...message };
+  try {
+    return (await callAudited('chat.postMessage', args, { actor: HERO, traceId: traceOf(about) }, context))
       .ts;
+  } catch (error) {
+    if (mayHaveWorked(failureOf(error)) || !slackErrorOf(error)) throw error;
+    return undefined;
   }
 }

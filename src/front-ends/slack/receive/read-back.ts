@@ -1,11 +1,10 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { type Finding, messageOf } from '../../../domain/errors.js';
 import type { Session, SessionId } from '../../../domain/session.js';
-import { pagesOf, slackErrorOf } from '../api.js';
-import type { BotUser, SlackContext } from '../context.js';
+import { isUnreadable, pagesOf, reasonOf } from '../api.js';
 import { markedPage, noteTaken, type Taken } from '../metadata.js';
 import type { SlackSession } from '../tables.js';
-import { type InboxMessage, parseMessage, type SlackInbox, type ThreadRef } from './inbox.js';
+import { type InboxContext, type InboxMessage, parseMessage, type ThreadRef } from './inbox.js';
 
 const METHOD = 'conversations.replies';
 /** The sweep leaves this many calls in the budget, for threads in which someone is waiting. */
@@ -15,8 +14,6 @@ const LONGEST_HOLD_MS = 20_000;
 const FIRST_RETRY_MS = 500;
 const LONGEST_RETRY_MS = 60_000;
 const SWEEP_POLL_MS = 500;
-/** Asking again would not help. */
-export const UNREADABLE = /^(thread_not_found|channel_not_found|not_in_channel|is_archived|missing_scope)$/;
 
 /** A thread that may hold replies which never arrived. */
 interface Gap {
@@ -27,24 +24,17 @@ interface Gap {
   reading?: Promise<void>;
 }
 
-interface Options extends SlackContext {
-  inbox: SlackInbox;
-  botUser: BotUser;
-  /** `taken`: the `ts` of each message that the thread shows Hero to have taken. */
-  onReplies(replies: InboxMessage[], taken: Taken): Promise<void>;
-}
-
 /** Slack keeps no events for a socket that is away, so after each gap the threads themselves are read. */
 export class ReadBack {
   private readonly gaps = new Map<SessionId, Gap>();
   private sweeping = false;
 
-  constructor(private readonly options: Options) {}
+  constructor(private readonly context: InboxContext) {}
 
   /** Takes every open thread to be unread. */
   suspectAll(): void {
     const running = (session: Session): number => Number(session.state === 'running');
-    const sessions = this.options.tables.sessions
+    const sessions = this.context.tables.sessions
       .open()
       .sort((a, b) => running(b) - running(a) || b.activeAt - a.activeAt);
     this.gaps.clear();
@@ -71,7 +61,7 @@ export class ReadBack {
 
   /** Reads this thread ahead of all others. Resolves when it no longer `holds`, which is never long. */
   async hurry(sessionId: SessionId): Promise<void> {
-    const { signal } = this.options;
+    const { signal } = this.context;
     const deadline = performance.now() + LONGEST_HOLD_MS;
     for (let gap = this.gaps.get(sessionId); gap; gap = this.gaps.get(sessionId)) {
       if (performance.now() >= deadline) {
@@ -85,7 +75,7 @@ export class ReadBack {
 
   /** Reads the unread threads one by one, in the background, until none is left. */
   async sweep(): Promise<void> {
-    const { api, tables, log, signal } = this.options;
+    const { api, tables, log, signal } = this.context;
     if (this.sweeping) return;
     this.sweeping = true;
     while (this.gaps.size > 0 && !signal.aborted) {
@@ -107,14 +97,9 @@ export class ReadBack {
   findings(): Finding[] {
     const errors = [...this.gaps.values()].flatMap((gap) => gap.error ?? []);
     if (errors.length === 0) return [];
-    return [
-      {
-        level: 'warning',
-        subject: 'Slack threads',
-        detail: `Replies sent while Hero was away may be missing from ${errors.length} of them: ${errors[0]}.`,
-        fix: 'Hero keeps trying to read them. If this lasts, check the network and the bot token.',
-      },
-    ];
+    const detail = `Replies sent while Hero was away may be missing from ${errors.length} of them: ${errors[0]}.`;
+    const fix = 'Hero keeps trying to read them. If this lasts, check the network and the bot token.';
+    return [{ level: 'warning', subject: 'Slack threads', detail, fix }];
   }
 
   private read(sessionId: SessionId, gap: Gap): Promise<void> {
@@ -125,27 +110,28 @@ export class ReadBack {
   }
 
   private async tryToClose(sessionId: SessionId, gap: Gap): Promise<void> {
-    const { tables, log, signal } = this.options;
+    const { tables, inbox, onReplies, log, signal } = this.context;
     try {
       const session = tables.sessions.get(sessionId);
-      if (session?.threadTs) await this.readPages({ channel: session.channel, threadTs: session.threadTs });
+      if (session?.threadTs) {
+        const thread = { channel: session.channel, threadTs: session.threadTs };
+        const { replies, taken, newest } = await repliesAfter(
+          inbox.readThrough(thread),
+          thread,
+          this.context,
+        );
+        await onReplies(replies, taken);
+        inbox.setReadThrough(thread, newest);
+      }
     } catch (error) {
       if (signal.aborted) return;
-      const refusal = slackErrorOf(error);
-      gap.error = refusal ?? messageOf(error);
+      gap.error = reasonOf(error);
       if (gap.failures === 0) log.warn({ sessionId }, `Could not read a thread back: ${gap.error}`);
       gap.retryAt = performance.now() + Math.min(FIRST_RETRY_MS * 2 ** gap.failures++, LONGEST_RETRY_MS);
-      if (!UNREADABLE.test(refusal ?? '')) return;
+      if (!isUnreadable(error)) return;
     }
     // A gap that opened during the read is another one, and stays.
     if (this.gaps.get(sessionId) === gap) this.gaps.delete(sessionId);
-  }
-
-  private async readPages(thread: ThreadRef): Promise<void> {
-    const { inbox, onReplies } = this.options;
-    const { replies, taken, newest } = await repliesAfter(inbox.readThrough(thread), thread, this.options);
-    await onReplies(replies, taken);
-    inbox.setReadThrough(thread, newest);
   }
 }
 
@@ -153,7 +139,7 @@ export class ReadBack {
 export async function repliesAfter(
   oldest: string,
   { channel, threadTs }: ThreadRef,
-  context: SlackContext & { botUser: BotUser },
+  context: InboxContext,
 ): Promise<{ replies: InboxMessage[]; taken: Taken; newest: string }> {
   // Without its id, a mention would pass for talk between people.
   const botUserId = await context.botUser.id();

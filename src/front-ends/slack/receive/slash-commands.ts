@@ -4,11 +4,11 @@ import { audit, type Caller } from '../../../api/engine.js';
 import type { Cause } from '../../../domain/actor.js';
 import { HeroError } from '../../../domain/errors.js';
 import { slackErrorOf } from '../api.js';
-import { callAudited, callerIn, explained, ifQuick, isListed, type SlackContext } from '../context.js';
+import { callAudited, callerIn, explained, ifQuick, isListed } from '../context.js';
 import type { Rendered } from '../render/blocks.js';
 import { renderNotice } from '../render/notice.js';
 import { renderChoice } from './choices.js';
-import type { PrivateReplies } from './private-replies.js';
+import type { ReceiveContext } from './private-replies.js';
 import { typedText } from './typed-text.js';
 
 /** A burst of starts in one channel shares one look-up. */
@@ -25,16 +25,21 @@ const commandSchema = z.object({
   response_url: z.string().optional(),
 });
 
+const infoSchema = z.object({
+  channel: z.object({
+    is_member: z.boolean().optional(),
+    is_im: z.boolean().optional(),
+    is_private: z.boolean().optional(),
+    is_archived: z.boolean().optional(),
+  }),
+});
+
 /** `/hero ...`, answered privately. */
 export class SlashCommands {
-  private readonly membership: Membership;
+  /** By channel, the check that the bot is in it. */
+  private readonly checks = new Map<string, Promise<void>>();
 
-  constructor(
-    private readonly context: SlackContext,
-    private readonly privately: PrivateReplies,
-  ) {
-    this.membership = new Membership(context);
-  }
+  constructor(private readonly context: ReceiveContext) {}
 
   async handle(body: unknown, ack: (answer?: Rendered) => Promise<void>): Promise<void> {
     const { text, user_id: user, channel_id: channel, trigger_id, response_url } = commandSchema.parse(body);
@@ -48,22 +53,18 @@ export class SlashCommands {
     );
     const answer = await answering;
     if (answer && !(quick && acknowledged)) {
-      await this.privately.respond({ user, channel, traceId }, response_url, answer);
+      await this.context.privately.respond({ user, channel, traceId }, response_url, answer);
     }
   }
 
   private async run(text: string, channel: string, caller: Caller): Promise<Rendered | undefined> {
     const { engine, settings } = this.context;
     const line = typedText({ text }, { inputKind: 'commands' }).trim();
+    const received = { kind: 'slack.received', type: 'slash_command', channel, text } as const;
     try {
-      audit(
-        this.context,
-        undefined,
-        { kind: 'slack.received', type: 'slash_command', channel, text },
-        caller,
-      );
+      audit(this.context, undefined, received, caller);
       if (/^!?start\s/i.test(`${line} `) && isListed(caller.actor.id, settings())) {
-        await this.membership.ensure(channel, caller);
+        await this.ensureMembership(channel, caller);
       }
       const reply = await engine.run({ caller, line });
       return reply.text || reply.block ? renderNotice(reply) : undefined;
@@ -72,41 +73,30 @@ export class SlashCommands {
       return renderNotice({ text: explained(error, this.context).message });
     }
   }
-}
 
-const infoSchema = z.object({
-  channel: z.object({
-    is_member: z.boolean().optional(),
-    is_im: z.boolean().optional(),
-    is_private: z.boolean().optional(),
-    is_archived: z.boolean().optional(),
-  }),
-});
-
-/** Gets the bot into a channel before a session's thread is started there. */
-export class Membership {
-  private readonly checks = new Map<string, Promise<void>>();
-
-  constructor(private readonly context: SlackContext) {}
-
-  /** Throws what to do if the bot cannot get in. */
-  ensure(channel: string, cause: Cause): Promise<void> {
+  /** Gets the bot into a channel before a session's thread is started there. Throws what to do if it cannot. */
+  private ensureMembership(channel: string, cause: Cause): Promise<void> {
     const known = this.checks.get(channel);
     if (known) return known;
 
-    const check = this.enter(channel, cause);
+    const check = this.join(channel, cause);
     const forget = (): boolean => this.checks.delete(channel);
     check.then(() => setTimeout(forget, REMEMBER_MS).unref(), forget);
     this.checks.set(channel, check);
     return check;
   }
 
-  private async enter(channel: string, cause: Cause): Promise<void> {
+  private async join(channel: string, cause: Cause): Promise<void> {
     const { api, signal } = this.context;
     const info = await api.call('conversations.info', { channel }, signal).catch((error: unknown) => {
+      const refusal = slackErrorOf(error) ?? '';
       // To a bot, a private channel that it is not in does not exist.
-      if (slackErrorOf(error) === 'channel_not_found') throw new HeroError('unavailable', INVITE);
-      throwIfTokenRefused(error);
+      if (refusal === 'channel_not_found') throw new HeroError('unavailable', INVITE);
+      if (!/^(invalid_auth|token_revoked|token_expired|account_inactive)$/.test(refusal)) return;
+      throw new HeroError(
+        'unavailable',
+        `Slack refuses Hero's bot token (\`${refusal}\`), so nothing was started. \`/hero doctor\` says how to fix it.`,
+      );
     });
     // When Slack cannot say, the session starts, and delivery keeps trying to post its card.
     const found = infoSchema.safeParse(info).data?.channel;
@@ -118,13 +108,4 @@ export class Membership {
       throw new HeroError('unavailable', INVITE, { cause: error });
     });
   }
-}
-
-function throwIfTokenRefused(error: unknown): void {
-  const refusal = slackErrorOf(error) ?? '';
-  if (!/^(invalid_auth|token_revoked|token_expired|account_inactive)$/.test(refusal)) return;
-  throw new HeroError(
-    'unavailable',
-    `Slack refuses Hero's bot token (\`${refusal}\`), so nothing was started. \`/hero doctor\` says how to fix it.`,
-  );
 }

@@ -10,6 +10,20 @@ const NAME = /:([a-z0-9_+-]{1,60}):(?::skin-tone-([2-6]):)?/g;
 /** As JSON. Only thousands of styled words or links make more, and they take long to check. */
 const LARGEST_BLOCKS = 250_000;
 
+const ENTITIES: Record<string, string> = { '&amp;': '&', '&lt;': '<', '&gt;': '>' };
+
+/** Common emoji that Slack and node-emoji name differently. */
+const SLACK_NAMES = new Map([
+  ['thumbsup', '+1'],
+  ['thumbsdown', '-1'],
+  ['hugging_face', 'hugs'],
+  ['face_with_rolling_eyes', 'roll_eyes'],
+  ['rolling_on_the_floor_laughing', 'rofl'],
+]);
+
+/** Skin tones are numbered 2 to 6, and their modifiers run from U+1F3FB. */
+const SKIN_TONE_ZERO = 0x1f3f9;
+
 interface Reader {
   inputKind: Session['inputKind'];
   /** A mention of this user at the start addresses the message, and is not part of it. */
@@ -50,8 +64,6 @@ function codeIn(text: string): string | undefined {
   return code.replace(LANGUAGE_LINE, '');
 }
 
-const ENTITIES: Record<string, string> = { '&amp;': '&', '&lt;': '<', '&gt;': '>' };
-
 /** What was typed, as far as a message's `text` shows it. */
 export function fromMrkdwn(text: string): string {
   return text
@@ -61,13 +73,13 @@ export function fromMrkdwn(text: string): string {
 }
 
 /** The names that `text` gives for channels, groups and people, by id. Blocks carry only the ids. */
-export function mentionLabels(text: string): Map<string, string> {
+function mentionLabels(text: string): Map<string, string> {
   const mentions = text.matchAll(/<(?:[@#]|!subteam\^)(\w+)\|[@#]?([^<>]+)>/g);
   return new Map([...mentions].map(([, id = '', label = '']) => [id, decode(label)]));
 }
 
 /** A link that Slack made by itself gives back its label; one that a person labelled keeps both halves. */
-export function typedLink(url: string, label?: string): string {
+function typedLink(url: string, label?: string): string {
   if (!label) return url.replace(/^mailto:/, '');
   const bare = (address: string): string => address.replace(/^(https?:\/\/|mailto:)|\/$/gi, '').toLowerCase();
   if (bare(url) === bare(label) || url.startsWith('tel:')) return label;
@@ -92,20 +104,8 @@ function decode(text: string): string {
   return text.replace(/&(?:amp|lt|gt);/g, (entity) => ENTITIES[entity] ?? entity);
 }
 
-/** Common emoji that Slack and node-emoji name differently. */
-const SLACK_NAMES = new Map([
-  ['thumbsup', '+1'],
-  ['thumbsdown', '-1'],
-  ['hugging_face', 'hugs'],
-  ['face_with_rolling_eyes', 'roll_eyes'],
-  ['rolling_on_the_floor_laughing', 'rofl'],
-]);
-
-/** Skin tones are numbered 2 to 6, and their modifiers run from U+1F3FB. */
-const SKIN_TONE_ZERO = 0x1f3f9;
-
 /** The character for one of Slack's emoji names. A workspace's own emoji have none. */
-export function emojiNamed(name: string, skinTone?: number): string | undefined {
+function emojiNamed(name: string, skinTone?: number): string | undefined {
   const emoji = get(SLACK_NAMES.get(name) ?? name) ?? get(name.replace(/_face$/, ''));
   if (!emoji || !skinTone) return emoji;
   return emoji.replace(
@@ -118,7 +118,7 @@ export function emojiNamed(name: string, skinTone?: number): string | undefined 
  * Turns `:name:` back into its character. Text alone cannot show what was typed, so a name inside a word
  * (`a:smile:c`), or a short one that touches a word (`sed s:a:b:`), is taken to be typed.
  */
-export function restoreEmoji(text: string): string {
+function restoreEmoji(text: string): string {
   return text.replace(NAME, (typed: string, name: string, tone: string | undefined, at: number) => {
     const touching = [text[at - 1], text[at + typed.length]].filter((next) => /\w/.test(next ?? '')).length;
     if (touching === 2 || (touching === 1 && /^\w{1,3}$/.test(name))) return typed;
