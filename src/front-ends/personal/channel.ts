@@ -88,10 +88,8 @@ export class PersonalChannel {
       return warning('The one session that is allowed is kept for you.', 'Raise `HERO_MAX_SESSIONS`.');
     }
     if (!this.context.state.get('selfDm')) {
-      return warning(
-        'The backend has not named your DM with yourself, so notes to you wait.',
-        'Write `!help` there.',
-      );
+      const detail = 'The backend has not named your DM with yourself, so notes to you wait.';
+      return warning(detail, 'Write `!help` there.');
     }
     return { level: 'ok', subject, detail: `It polls every ${this.personal.pollIntervalSecs} s.` };
   }
@@ -112,9 +110,9 @@ export class PersonalChannel {
     const { context } = this;
     const withBackend = (step: () => Promise<void>) => () => (this.backend.available ? step() : undefined);
     const steps = [
-      () => this.openReader(),
+      async () => (this.reader ??= await readerOf(context)),
       withBackend(() => this.poll()),
-      () => obeyOwner(context),
+      () => handleSelfDm(context),
       () => this.reader?.read(),
       () => applyModes(context, this.sweptAt),
       withBackend(() => postAll(context)),
@@ -130,10 +128,6 @@ export class PersonalChannel {
         this.report(error);
       }
     }
-  }
-
-  private async openReader(): Promise<void> {
-    this.reader ??= await readerOf(this.context);
   }
 
   private async poll(): Promise<void> {
@@ -169,16 +163,17 @@ export class PersonalChannel {
   }
 }
 
-// The self-DM: a thread is a session, as it is with the bot, and `!` begins a command.
-
-/** Handling a message again after a crash is safe: its trace id takes effect once. */
-export async function obeyOwner(context: PersonalContext): Promise<void> {
+/**
+ * In the self-DM a thread is a session, as it is with the bot, and `!` begins a command. Handling a message again
+ * after a crash is safe: its trace id takes effect once.
+ */
+async function handleSelfDm(context: PersonalContext): Promise<void> {
   const { db, engine, deliveries, threads } = context;
   for (const delivery of deliveries.inStatus('waiting').filter(({ scope }) => scope === 'self')) {
     const startedBy = async () => (await engine.read('sessions', { startedIn: delivery.traceId }))[0];
     const { text, block, file }: Reply = (await startedBy())
       ? { text: '' }
-      : await carryOut(context, delivery).catch(refusal);
+      : await runMessage(context, delivery).catch(refusal);
     const started = await startedBy();
     db.transaction(() => {
       if (started) threads.bind(started.id, delivery);
@@ -194,7 +189,7 @@ export async function obeyOwner(context: PersonalContext): Promise<void> {
   }
 }
 
-async function carryOut(context: PersonalContext, delivery: Delivery): Promise<Reply> {
+async function runMessage(context: PersonalContext, delivery: Delivery): Promise<Reply> {
   const { engine, personal } = context;
   const { traceId, ts, text, heldCredential } = delivery;
   const session = await sessionIn(context, delivery);

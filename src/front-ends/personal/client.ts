@@ -28,6 +28,17 @@ const toolResult = z.object({
   content: z.array(z.object({ text: z.string().optional() })),
 });
 
+interface Launch {
+  command: string;
+  args: string[];
+  env: Record<string, string>;
+}
+
+type LaunchSettings = Pick<
+  Settings,
+  'environment' | 'slack' | 'slackUserToken' | 'slackApiUrl' | 'slackRateScale'
+>;
+
 interface Connection {
   client: Client;
   tools: Tool[];
@@ -144,8 +155,8 @@ export class BackendClient {
     if (codeOf(cause)) return `Cannot run \`${this.launch.command}\` (${codeOf(cause)}).`;
     if (cause instanceof McpError && !isLost(cause))
       return `The backend refused to start: ${messageOf(cause)}`;
-    const lastWords = stderr.trim().split('\n').at(-1);
-    return lastWords ? `The backend exited: ${lastWords}` : 'The backend exited.';
+    const lastLine = stderr.trim().split('\n').at(-1);
+    return lastLine ? `The backend exited: ${lastLine}` : 'The backend exited.';
   }
 }
 
@@ -153,19 +164,8 @@ function isLost({ code }: McpError): boolean {
   return code === ErrorCode.ConnectionClosed || code === ErrorCode.RequestTimeout;
 }
 
-export interface Launch {
-  command: string;
-  args: string[];
-  env: Record<string, string>;
-}
-
-type Surroundings = Pick<
-  Settings,
-  'environment' | 'slack' | 'slackUserToken' | 'slackApiUrl' | 'slackRateScale'
->;
-
 /** How to start the backend. `hero` means this installation, which need not be on the PATH. */
-export function launchOf(commandLine: string, settings: Surroundings, withheld: RegExp[] = []): Launch {
+export function launchOf(commandLine: string, settings: LaunchSettings, withheld: RegExp[] = []): Launch {
   const { environment, slack, slackUserToken, slackApiUrl, slackRateScale } = settings;
   const home = homeOf(environment);
   const [program = '', ...args] = splitCommand(commandLine).map((word) =>

@@ -13,7 +13,7 @@ export const timestamp = z.string().regex(/^\d{1,12}(\.\d{1,9})?$/);
 const id = z.string().min(1).max(200);
 const flag = z.boolean().catch(false);
 
-export const threadMessage = z.object({
+const threadMessage = z.object({
   ts: timestamp,
   user: id.catch('unknown'),
   text: z.string().catch(''),
@@ -34,14 +34,13 @@ export type ThreadMessage = z.output<typeof threadMessage>;
 export type SweptMessage = z.output<typeof sweptMessage>;
 
 /** One message that cannot be read costs only itself. */
-function soundOnes<Item>(item: z.ZodType<Item>) {
+function validItems<Item>(item: z.ZodType<Item>) {
   return z.array(z.unknown()).transform((items) => items.flatMap((each) => item.safeParse(each).data ?? []));
 }
 
 export const sweepResult = z.object({
-  messages: soundOnes(sweptMessage),
+  messages: validItems(sweptMessage),
   self_dm: id.optional().catch(undefined),
 });
-export const threadResult = z.object({ messages: soundOnes(threadMessage) });
+export const threadResult = z.object({ messages: validItems(threadMessage) });
 export const sendResult = z.object({ ts: timestamp });
-export const draftResult = z.unknown();

@@ -6,12 +6,12 @@ import type { Finding } from '../../domain/errors.js';
 import type { PersonalOverview } from '../../domain/personal.js';
 import type { PersonalChannel } from './channel.js';
 import type { PersonalOptions } from './context.js';
-import { dropOutstanding, personalTables } from './tables.js';
+import { OUTSTANDING, personalTables } from './tables.js';
 import { personalVerbs } from './verbs.js';
 
 const RECENT_MESSAGES = 100;
 
-export interface PersonalFrontEnd {
+interface PersonalFrontEnd {
   verbs: FrontEndVerb[];
   overview(): Promise<PersonalOverview>;
   /** Whether it saw the message with this trace id first, and answers it. */
@@ -25,16 +25,18 @@ export interface PersonalFrontEnd {
 export async function startPersonal(options: PersonalOptions): Promise<PersonalFrontEnd> {
   const { engine, db } = options;
   const tables = personalTables(options);
-  const { deliveries, threads } = tables;
-  afterRollback(db, 'personal-rollback', await engine.read('about'), () =>
-    dropOutstanding(tables, MAY_HAVE_RUN),
-  );
+  const { deliveries, threads, outbox } = tables;
+  afterRollback(db, 'personal-rollback', await engine.read('about'), () => {
+    for (const { traceId } of deliveries.inStatus(...OUTSTANDING))
+      deliveries.settle(traceId, 'failed', MAY_HAVE_RUN);
+    for (const { id } of outbox.all()) outbox.remove(id);
+  });
 
   let channel: PersonalChannel | undefined;
   let stopped = false;
   const inTurn = pLimit(1);
 
-  async function follow(): Promise<void> {
+  async function applySettings(): Promise<void> {
     const personal = stopped ? undefined : options.settings().personal;
     if (!personal) {
       await channel?.stop();
@@ -49,7 +51,9 @@ export async function startPersonal(options: PersonalOptions): Promise<PersonalF
   }
 
   function settingsChanged(): Promise<void> {
-    return inTurn(follow).catch((err: unknown) => options.log.error({ err }, 'The personal channel failed'));
+    return inTurn(applySettings).catch((err: unknown) =>
+      options.log.error({ err }, 'The personal channel failed'),
+    );
   }
 
   void settingsChanged();

@@ -1,21 +1,14 @@
 // Hands the outbox to the backend. A post whose result was lost is looked for before it goes again.
 
+import { z } from 'zod';
 import { audit } from '../../api/engine.js';
 import { HERO } from '../../domain/actor.js';
 import { messageOf } from '../../domain/errors.js';
-import { type Delivery, isAfter, tsAt } from '../../domain/personal.js';
+import { type Delivery, isAfter, type Settled, tsAt } from '../../domain/personal.js';
 import { modeNow } from '../../policy/response-modes.js';
 import { ToolFailed } from './client.js';
 import type { PersonalContext } from './context.js';
-import {
-  DRAFT,
-  draftResult,
-  READ_THREAD,
-  SEND,
-  sendResult,
-  type ThreadMessage,
-  threadResult,
-} from './contract.js';
+import { DRAFT, READ_THREAD, SEND, sendResult, type ThreadMessage, threadResult } from './contract.js';
 import type { Post } from './tables.js';
 import { isCopyOf } from './wording.js';
 
@@ -91,7 +84,7 @@ async function attempt(context: PersonalContext, post: Placed): Promise<void> {
     handedOver = true;
     const args = { channel, thread_ts: threadTs, text };
     const sent = post.as === 'message' ? await backend().call(SEND, args, sendResult) : undefined;
-    if (post.as === 'draft') await backend().call(DRAFT, args, draftResult);
+    if (post.as === 'draft') await backend().call(DRAFT, args, z.unknown());
     finish(context, post, sent?.ts);
   } catch (error) {
     if (!handedOver && !(error instanceof ToolFailed)) throw error;
@@ -133,11 +126,8 @@ function finish(context: PersonalContext, post: Placed, ts?: string): void {
     if (ts) messages.record(post.channel, ts, post.threadTs ?? ts, 'hero');
     recordSent(context, post, { ts });
     if (!post.answers || outbox.all().some(({ answers }) => answers === post.answers)) return;
-    deliveries.settle(
-      post.answers,
-      post.as === 'draft' ? 'drafted' : 'sent',
-      deliveries.get(post.answers)?.why,
-    );
+    const status = post.as === 'draft' ? 'drafted' : 'sent';
+    deliveries.settle(post.answers, status, deliveries.get(post.answers)?.why);
   });
 }
 
@@ -148,12 +138,7 @@ function giveUp(context: PersonalContext, post: Placed, why: string): void {
   else context.outbox.remove(post.id);
 }
 
-function withdraw(
-  context: PersonalContext,
-  { traceId }: Delivery,
-  status: 'yielded' | 'ignored' | 'failed',
-  why: string,
-): void {
+function withdraw(context: PersonalContext, { traceId }: Delivery, status: Settled, why: string): void {
   context.db.transaction(() => {
     context.outbox.removeAnswersTo(traceId);
     context.deliveries.settle(traceId, status, why);

@@ -12,9 +12,11 @@ const COUNTED_MS = 24 * 3_600_000;
 
 /** Whether a direct send is about to go, so that it is worth looking for an answer of the user's first. */
 export function sendIsDue(context: PersonalContext): boolean {
+  const isAutomatic = (delivery: Delivery): boolean =>
+    !delivery.confirmed && ['acknowledge', 'auto-send'].includes(modeNow(delivery, context.personal()));
   return context.deliveries
     .inStatus('answered')
-    .some((each) => isAutomatic(context, each) && graceIsOver(context, each));
+    .some((each) => isAutomatic(each) && graceIsOver(context, each));
 }
 
 export function applyModes(context: PersonalContext, sweptAt: number): void {
@@ -43,10 +45,6 @@ function applyMode(context: PersonalContext, delivery: Delivery, sweptAt: number
   }
 }
 
-function isAutomatic({ personal }: PersonalContext, delivery: Delivery): boolean {
-  return !delivery.confirmed && ['acknowledge', 'auto-send'].includes(modeNow(delivery, personal()));
-}
-
 function graceIsOver({ personal }: PersonalContext, { receivedAt }: Delivery, at = Date.now()): boolean {
   return at >= receivedAt + personal().graceSecs * 1000;
 }
@@ -66,11 +64,8 @@ function send({ redact, deliveries, outbox, personal }: PersonalContext, deliver
   }
 }
 
-function draft(
-  { deliveries, outbox }: PersonalContext,
-  { traceId, channel, threadTs, answer = '' }: Delivery,
-  why?: string,
-): void {
+function draft({ deliveries, outbox }: PersonalContext, delivery: Delivery, why?: string): void {
+  const { traceId, channel, threadTs, answer = '' } = delivery;
   deliveries.update(traceId, { status: 'sending', why });
   outbox.add({ as: 'draft', channel, threadTs, text: inert(sendable(answer)), answers: traceId });
 }

@@ -15,8 +15,10 @@ import type { SessionId } from '../../domain/session.js';
 import { type Database, DocumentTable } from '../../store/database.js';
 
 /** No vowels, so a code spells no word, and no two that look alike. */
-const CHARACTERS = 'bcdfghjkmnpqrstvwxz23456789';
-const LENGTH = 5;
+const CODE_CHARACTERS = 'bcdfghjkmnpqrstvwxz23456789';
+const CODE_LENGTH = 5;
+
+export const OUTSTANDING: Outstanding[] = ['waiting', 'running', 'answered', 'asking', 'sending'];
 
 export type PersonalTables = ReturnType<typeof personalTables>;
 
@@ -24,7 +26,7 @@ export function personalTables(context: FrontEndContext) {
   const { db } = context;
   return {
     state: new DocumentTable<{ selfDm: string }>(db, 'personal_state'),
-    deliveries: new Deliveries(context),
+    deliveries: new Deliveries(db, context),
     messages: new SeenMessages(db),
     threads: new PersonalThreads(db),
     outbox: new PersonalOutbox(db),
@@ -32,28 +34,18 @@ export function personalTables(context: FrontEndContext) {
   };
 }
 
-/** Gives up all that has yet to be answered or sent. */
-export function dropOutstanding({ deliveries, outbox }: PersonalTables, why: string): void {
-  for (const { traceId } of deliveries.inStatus(...OUTSTANDING)) deliveries.settle(traceId, 'failed', why);
-  for (const { id } of outbox.all()) outbox.remove(id);
-}
-
-export const OUTSTANDING: Outstanding[] = ['waiting', 'running', 'answered', 'asking', 'sending'];
-
-export class Deliveries {
-  private readonly db: Database;
-
-  constructor(private readonly context: FrontEndContext) {
-    this.db = context.db;
-  }
+class Deliveries {
+  constructor(
+    private readonly db: Database,
+    private readonly context: FrontEndContext,
+  ) {}
 
   /** The journal names the sender and leaves out the text, which is kept only as long as transcripts are. */
   add(delivery: Delivery): void {
     const { traceId, channel, ts, scope, mode, sender } = delivery;
-    const { db } = this;
-    db.transaction(() => {
+    this.db.transaction(() => {
       const insert = 'INSERT OR IGNORE INTO personal_deliveries (trail, doc) VALUES (?, ?)';
-      if (db.run(insert, traceId, JSON.stringify(delivery)).changes === 0) return;
+      if (this.db.run(insert, traceId, JSON.stringify(delivery)).changes === 0) return;
       const event = { kind: 'personal.received', channel, ts, scope, mode } as const;
       audit(this.context, undefined, event, { actor: { via: 'personal', id: sender }, traceId });
     });
@@ -104,9 +96,9 @@ export class Deliveries {
 }
 
 /** In Slack, `user` and `hero` are the same account. */
-export type Author = 'user' | 'hero' | 'other';
+type Author = 'user' | 'hero' | 'other';
 
-export class SeenMessages {
+class SeenMessages {
   constructor(private readonly db: Database) {}
 
   record(channel: string, ts: string, threadTs: string, author: Author): void {
@@ -146,7 +138,7 @@ export interface PersonalThread extends ThreadAddress {
 }
 
 /** Which session serves which thread. */
-export class PersonalThreads {
+class PersonalThreads {
   constructor(private readonly db: Database) {}
 
   bind(sessionId: SessionId, { workspace, channel, threadTs, scope }: PersonalThread): void {
@@ -162,11 +154,8 @@ export class PersonalThreads {
   }
 
   save(sessionId: SessionId, thread: PersonalThread): void {
-    this.db.run(
-      'UPDATE personal_threads SET doc = ? WHERE session_id = ?',
-      JSON.stringify(thread),
-      sessionId,
-    );
+    const sql = 'UPDATE personal_threads SET doc = ? WHERE session_id = ?';
+    this.db.run(sql, JSON.stringify(thread), sessionId);
   }
 
   /** The thread's newest session. */
@@ -181,7 +170,8 @@ export class PersonalThreads {
   }
 }
 
-export interface NewPost {
+export interface Post {
+  id: number;
   as: 'message' | 'draft';
   /** Missing for the self-DM, whose id may not be known yet. */
   channel?: string;
@@ -190,10 +180,6 @@ export interface NewPost {
   text: string;
   /** The delivery that it answers. Missing for a note to the user. */
   answers?: string;
-}
-
-export interface Post extends NewPost {
-  id: number;
   /** When it was first handed to the backend. From then on, it may be in Slack. */
   triedAt?: number;
   failures?: number;
@@ -201,10 +187,10 @@ export interface Post extends NewPost {
 }
 
 /** What has yet to reach Slack. */
-export class PersonalOutbox {
+class PersonalOutbox {
   constructor(private readonly db: Database) {}
 
-  add(post: NewPost): void {
+  add(post: Omit<Post, 'id'>): void {
     this.db.run('INSERT INTO personal_outbox (doc) VALUES (?)', JSON.stringify(post));
   }
 
@@ -220,11 +206,8 @@ export class PersonalOutbox {
   }
 
   update(id: number, changes: Partial<Post>): void {
-    this.db.run(
-      'UPDATE personal_outbox SET doc = json_patch(doc, ?) WHERE id = ?',
-      JSON.stringify(changes),
-      id,
-    );
+    const sql = 'UPDATE personal_outbox SET doc = json_patch(doc, ?) WHERE id = ?';
+    this.db.run(sql, JSON.stringify(changes), id);
   }
 
   remove(id: number): void {
@@ -240,13 +223,12 @@ export type Asked =
   { type: 'send'; traceId: string } | { type: 'request'; sessionId: SessionId; requestId: string };
 
 /** The short codes by which the user answers in the self-DM. */
-export class Codes {
+class Codes {
   constructor(private readonly db: Database) {}
 
   issue(asked: Asked): string {
-    const code = Array.from({ length: LENGTH }, () => CHARACTERS.charAt(randomInt(CHARACTERS.length))).join(
-      '',
-    );
+    const pick = (): string => CODE_CHARACTERS.charAt(randomInt(CODE_CHARACTERS.length));
+    const code = Array.from({ length: CODE_LENGTH }, pick).join('');
     const sql = 'INSERT OR IGNORE INTO personal_codes (code, doc) VALUES (?, ?)';
     return this.db.run(sql, code, JSON.stringify(asked)).changes > 0 ? code : this.issue(asked);
   }

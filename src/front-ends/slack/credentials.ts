@@ -8,6 +8,9 @@ const TIMEOUT_MS = 10_000;
 const REFUSAL = z.object({ data: z.object({ error: z.string() }) });
 const BAD_TOKEN = /auth|token|account_inactive|missing_scope/;
 
+const MANIFEST_FILE = new URL('../../../slack-manifest.json', import.meta.url);
+const MANIFEST = z.object({ oauth_config: z.object({ scopes: z.object({ bot: z.array(z.string()) }) }) });
+
 /** Each failure becomes a finding, so the client's own log would only say it twice. */
 const SILENT: Logger = {
   debug() {},
@@ -38,7 +41,7 @@ export async function checkBotToken(
   timeoutMs = TIMEOUT_MS,
 ): Promise<Finding[]> {
   const subject = 'Slack bot token';
-  const required = await requiredScopes();
+  const required = MANIFEST.parse(await readManifest()).oauth_config.scopes.bot;
   try {
     const { user, team, response_metadata } = await client(token, apiUrl, timeoutMs).auth.test();
     return [
@@ -111,12 +114,8 @@ function failure(subject: string, error: unknown, apiUrl: string, tokenFix: stri
 
 export function checkUsers({ slack, allowedUsers }: Settings): Finding {
   if (!slack) {
-    return {
-      level: 'warning',
-      subject: 'Slack',
-      detail: 'No app is connected.',
-      fix: 'Run `npm run setup` or `hero setup`.',
-    };
+    const fix = 'Run `npm run setup` or `hero setup`.';
+    return { level: 'warning', subject: 'Slack', detail: 'No app is connected.', fix };
   }
   if (allowedUsers.length > 0)
     return { level: 'ok', subject: 'users', detail: `${allowedUsers.length} allowed` };
@@ -124,15 +123,8 @@ export function checkUsers({ slack, allowedUsers }: Settings): Finding {
   return { level: 'problem', subject: 'users', detail: 'Nobody is allowed to use Hero from Slack.', fix };
 }
 
-const MANIFEST_FILE = new URL('../../../slack-manifest.json', import.meta.url);
-const MANIFEST = z.object({ oauth_config: z.object({ scopes: z.object({ bot: z.array(z.string()) }) }) });
-
 async function readManifest(): Promise<unknown> {
   return JSON.parse(await readFile(MANIFEST_FILE, 'utf8'));
-}
-
-export async function requiredScopes(): Promise<string[]> {
-  return MANIFEST.parse(await readManifest()).oauth_config.scopes.bot;
 }
 
 /** Opens Slack's "Create an app" page with Hero's manifest filled in. */

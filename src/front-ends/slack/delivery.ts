@@ -15,6 +15,13 @@ const DRAIN_MS = 2000;
 const SUBJECT = 'Slack delivery';
 const LATE_MS = 60_000;
 
+interface Backlog {
+  /** Messages, edits, files and reactions that Slack does not have yet. */
+  count: number;
+  oldestAgeMs: number;
+  lastError?: string;
+}
+
 /** Keeps each session's Slack thread in step with the journal. It is started once. */
 export class SlackDelivery {
   private readonly outbox: Outbox;
@@ -69,29 +76,16 @@ export class SlackDelivery {
   }
 
   findings(): Finding[] {
-    return deliveryFindings(this.options.tables.sessions.open(), this.backlog(), this.sender.failures());
+    const deleted = this.options.tables.sessions.open().filter((session) => session.deleted);
+    const findings = [...deleted.map(deletedThread), ...failingThreads(this.sender.failures())];
+    if (findings.length > 0) return findings;
+
+    const backlog = this.backlog();
+    const detail = backlog.count === 0 ? 'Every thread is up to date.' : `${waitingInWords(backlog)}.`;
+    if (backlog.oldestAgeMs < LATE_MS) return [{ level: 'ok', subject: SUBJECT, detail }];
+    const fix = "Slack's rate limits set the pace. Spread busy sessions over more channels.";
+    return [{ level: 'warning', subject: SUBJECT, detail, fix }];
   }
-}
-
-export interface Backlog {
-  /** Messages, edits, files and reactions that Slack does not have yet. */
-  count: number;
-  oldestAgeMs: number;
-  lastError?: string;
-}
-
-export function deliveryFindings(
-  sessions: SlackSession[],
-  backlog: Backlog,
-  failures: Map<SessionId, Failure>,
-): Finding[] {
-  const findings = [...deletedThreads(sessions), ...failingThreads(failures)];
-  if (findings.length > 0) return findings;
-
-  const detail = backlog.count === 0 ? 'Every thread is up to date.' : `${waitingInWords(backlog)}.`;
-  if (backlog.oldestAgeMs < LATE_MS) return [{ level: 'ok', subject: SUBJECT, detail }];
-  const fix = "Slack's rate limits set the pace. Spread busy sessions over more channels.";
-  return [{ level: 'warning', subject: SUBJECT, detail, fix }];
 }
 
 /** One line, or nothing if Slack is up to date. */
@@ -105,15 +99,10 @@ function waitingInWords(backlog: Backlog): string {
   return `${count(backlog.count, 'update')} waiting, the oldest for ${duration(backlog.oldestAgeMs)}`;
 }
 
-function deletedThreads(sessions: SlackSession[]): Finding[] {
-  return sessions
-    .filter(({ deleted }) => deleted)
-    .map(({ id }) => ({
-      level: 'problem',
-      subject: SUBJECT,
-      detail: `The thread of session ${id} was deleted, so nothing more of it is shown in Slack.`,
-      fix: `Use it with \`hero attach ${id}\`, or close it with \`hero end ${id}\`.`,
-    }));
+function deletedThread({ id }: SlackSession): Finding {
+  const detail = `The thread of session ${id} was deleted, so nothing more of it is shown in Slack.`;
+  const fix = `Use it with \`hero attach ${id}\`, or close it with \`hero end ${id}\`.`;
+  return { level: 'problem', subject: SUBJECT, detail, fix };
 }
 
 /** One finding for each error, however many threads have it. */

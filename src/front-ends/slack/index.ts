@@ -1,4 +1,3 @@
-import type { Logger } from 'pino';
 import type { FrontEndContext, Threads } from '../../api/engine.js';
 import type { Settings } from '../../config/settings.js';
 import { type Finding, HeroError, messageOf } from '../../domain/errors.js';
@@ -14,7 +13,7 @@ import { SlackTables, threadUpkeep } from './tables.js';
 const CHECK_TIMEOUT_MS = 4000;
 
 /** The tokens and the API's address are read once, at the start. */
-export interface SlackOptions extends FrontEndContext {
+interface SlackOptions extends FrontEndContext {
   /** What the admins should hear of at once. */
   alerts: Finding[];
   /** Whether another front end has taken the message with this trace id, and answers it. */
@@ -47,7 +46,10 @@ export async function startSlack(options: SlackOptions): Promise<SlackFrontEnd> 
     awaitsRoot: (channel) => delivery.awaitsRoot(channel),
   });
   checkBotToken(slack.botToken, apiUrl).then(
-    (findings) => warnOf(findings, log),
+    (findings) => {
+      for (const each of findings)
+        if (each.level !== 'ok') log.warn(`${each.subject}: ${each.detail} ${each.fix}`);
+    },
     (error: unknown) => log.warn(`Could not check the Slack bot token: ${messageOf(error)}`),
   );
 
@@ -82,10 +84,4 @@ export function slackThreads(db: Database, settings: () => Settings, backlog: Th
     privatePlaceOf: (user) => placeOf(tables.directChannels.get(user)),
     backlog,
   };
-}
-
-function warnOf(findings: Finding[], log: Logger): void {
-  for (const finding of findings) {
-    if (finding.level !== 'ok') log.warn(`${finding.subject}: ${finding.detail} ${finding.fix}`);
-  }
 }

@@ -28,7 +28,7 @@ export const markedMessage = z.looseObject({
     .catch(undefined),
   reactions: z.array(z.object({ name: z.string(), users: z.array(z.string()).default([]) })).catch([]),
 });
-export type MarkedMessage = z.output<typeof markedMessage>;
+type MarkedMessage = z.output<typeof markedMessage>;
 
 export const markedPage = z.object({ messages: z.array(markedMessage) });
 
@@ -36,10 +36,10 @@ export function metadataOf(payload: Payload): object {
   return { event_type: METADATA_TYPE, event_payload: payload };
 }
 
-/** The value of `answers` for a post that follows from these trace ids. */
-export function answersFor(traceIds: (string | undefined)[]): string | undefined {
-  const stamps = traceIds.flatMap(
-    (traceId) => /^slack:\w+:(\d+\.\d{6})(?::|$)/.exec(traceId ?? '')?.[1] ?? [],
+/** The value of `answers` for a post of these parts. */
+export function answersFor(parts: { traceId?: string }[]): string | undefined {
+  const stamps = parts.flatMap(
+    ({ traceId = '' }) => /^slack:\w+:(\d+\.\d{6})(?::|$)/.exec(traceId)?.[1] ?? [],
   );
   return [...new Set(stamps)].join() || undefined;
 }

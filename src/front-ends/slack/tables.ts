@@ -8,8 +8,6 @@ export type SlackSession = Session & {
   channel: string;
   /** The thread's root. Missing until Slack has confirmed the card. */
   threadTs?: string;
-  /** Its thread was a conversation between people first, and they may go on with it. */
-  sharedThread: boolean;
   /** Hero's newest post in the thread. */
   lastTs?: string;
   deleted: boolean;
@@ -93,11 +91,8 @@ class SlackSessions extends EventEmitter<{ change: [] }> {
 
   /** The first post is the thread's root. */
   notePost({ id, threadTs }: SlackSession, ts: string): void {
-    this.db.run(
-      `UPDATE slack_sessions SET ${threadTs ? 'last_ts' : 'thread_ts'} = ? WHERE session_id = ?`,
-      ts,
-      id,
-    );
+    const column = threadTs ? 'last_ts' : 'thread_ts';
+    this.db.run(`UPDATE slack_sessions SET ${column} = ? WHERE session_id = ?`, ts, id);
     if (!threadTs) this.emit('change');
   }
 
@@ -131,19 +126,14 @@ class SlackSessions extends EventEmitter<{ change: [] }> {
       deleted: number;
       doc: string;
     };
-    return this.db
-      .all<Row>(`SELECT * FROM slack_sessions WHERE ${condition} ORDER BY +rowid`, ...values)
-      .map((row) => {
-        const session: Session = JSON.parse(row.doc);
-        return {
-          ...session,
-          channel: row.channel,
-          threadTs: row.thread_ts ?? undefined,
-          sharedThread: session.origin?.thread?.sharedThread === true,
-          lastTs: row.last_ts ?? undefined,
-          deleted: row.deleted === 1,
-        };
-      });
+    const sql = `SELECT * FROM slack_sessions WHERE ${condition} ORDER BY +rowid`;
+    return this.db.all<Row>(sql, ...values).map((row) => ({
+      ...JSON.parse(row.doc),
+      channel: row.channel,
+      threadTs: row.thread_ts ?? undefined,
+      lastTs: row.last_ts ?? undefined,
+      deleted: row.deleted === 1,
+    }));
   }
 }
 

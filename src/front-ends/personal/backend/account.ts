@@ -4,7 +4,12 @@ import { pagesOf, type SlackApi, slackErrorOf } from '../../slack/api.js';
 import type { SweptMessage, ThreadMessage } from '../contract.js';
 import { isCopyOf, notePieces } from '../wording.js';
 
-export interface Identity {
+/** `after:` counts whole days in the user's time zone, and leaves out the day that it names. */
+const DATE_MARGIN_MS = 2 * 24 * 3_600_000;
+/** Keeps a sweep within its time. The messages that are left over come with the next one. */
+const LOOK_UPS_PER_SWEEP = 20;
+
+interface Identity {
   workspace: string;
   user: string;
   selfDm: string;
@@ -18,11 +23,29 @@ const slackMessage = z.object({
   subtype: z.string().optional(),
   text: z.string().default(''),
 });
-export type SlackMessage = z.output<typeof slackMessage>;
+type SlackMessage = z.output<typeof slackMessage>;
 
 const page = z.object({ messages: z.array(slackMessage) });
 const authTest = z.object({ team_id: z.string(), user_id: z.string() });
 const opened = z.object({ channel: z.object({ id: z.string() }) });
+
+const searchPage = z.object({
+  messages: z.object({
+    matches: z.array(
+      z.object({
+        ts: z.string(),
+        type: z.string().optional(),
+        permalink: z.string().default(''),
+        channel: z.object({ id: z.string(), name: z.string().optional(), is_im: z.boolean().optional() }),
+      }),
+    ),
+    paging: z.object({ pages: z.number() }),
+  }),
+});
+type Match = z.output<typeof searchPage>['messages']['matches'][number];
+
+const TYPED_SUBTYPES = [undefined, 'file_share', 'thread_broadcast', 'me_message'];
+const GONE = ['thread_not_found', 'message_not_found', 'channel_not_found'];
 
 /** The user's own Slack account. */
 export class Account {
@@ -51,12 +74,8 @@ export class Account {
     const me = (await this.whoAmI()).user;
     // The root heads every page.
     const found = new Map<string, ThreadMessage>();
-    for await (const { messages } of pagesOf(
-      this,
-      'conversations.replies',
-      { channel, ts: threadTs },
-      page,
-    )) {
+    const args = { channel, ts: threadTs };
+    for await (const { messages } of pagesOf(this, 'conversations.replies', args, page)) {
       for (const { ts, user, bot_id, text } of messages) {
         found.set(ts, { ts, user: user ?? bot_id ?? 'unknown', text, is_self: user === me });
       }
@@ -78,38 +97,14 @@ export class Account {
     const { messages } = page.parse(
       await this.api.call('conversations.history', { channel: selfDm, limit: 20 }),
     );
-    for (const piece of notePieces(
-      `A draft for <${permalink.replaceAll('&', '&amp;')}|this thread>:\n${text}`,
-    )) {
+    const note = `A draft for <${permalink.replaceAll('&', '&amp;')}|this thread>:\n${text}`;
+    for (const piece of notePieces(note)) {
       // Both ways, or a draft that only begins like an earlier one would be lost.
-      const isThere = messages.some((note) => isCopyOf(piece, note.text) && isCopyOf(note.text, piece));
+      const isThere = messages.some((each) => isCopyOf(piece, each.text) && isCopyOf(each.text, piece));
       if (!isThere) await this.send(selfDm, undefined, piece);
     }
   }
 }
-
-/** `after:` counts whole days in the user's time zone, and leaves out the day that it names. */
-const DATE_MARGIN_MS = 2 * 24 * 3_600_000;
-/** Keeps a sweep within its time. The messages that are left over come with the next one. */
-const LOOK_UPS_PER_SWEEP = 20;
-
-const searchPage = z.object({
-  messages: z.object({
-    matches: z.array(
-      z.object({
-        ts: z.string(),
-        type: z.string().optional(),
-        permalink: z.string().default(''),
-        channel: z.object({ id: z.string(), name: z.string().optional(), is_im: z.boolean().optional() }),
-      }),
-    ),
-    paging: z.object({ pages: z.number() }),
-  }),
-});
-type Match = z.output<typeof searchPage>['messages']['matches'][number];
-
-const TYPED_SUBTYPES = [undefined, 'file_share', 'thread_broadcast', 'me_message'];
-const GONE = ['thread_not_found', 'message_not_found', 'channel_not_found'];
 
 /** Sweeps by Slack's search, the one call that finds new replies in old threads. */
 export class Search {

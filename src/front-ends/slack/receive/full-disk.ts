@@ -5,7 +5,7 @@ import type { SessionId } from '../../../domain/session.js';
 import { failureOf } from '../api.js';
 import { callAudited, explained } from '../context.js';
 import { metadataOf } from '../metadata.js';
-import { calling, type Rendered } from '../render/blocks.js';
+import { type Rendered, withMention } from '../render/blocks.js';
 import { renderNotice } from '../render/notice.js';
 import type { SlackSession } from '../tables.js';
 import { callerOf, type InboxMessage, type Purpose, traceOf } from './inbox.js';
@@ -102,7 +102,7 @@ export class FullDisk {
     if (!session.threadTs || this.warned.has(session.id)) return;
     this.warned.add(session.id);
     try {
-      await this.post(session, calling(session.owner, renderNotice({ text: TURN_IS_CUT_OFF })));
+      await this.post(session, withMention(session.owner, renderNotice({ text: TURN_IS_CUT_OFF })));
     } catch (error) {
       if (failureOf(error).kind === 'unreachable') this.warned.delete(session.id);
     }

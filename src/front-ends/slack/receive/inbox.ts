@@ -9,6 +9,39 @@ import type { MessageRef, SlackSession } from '../tables.js';
 /** Keeps each call of `prune` short. */
 const PRUNE_BATCH = 2000;
 
+/** A message with any other subtype is Slack's own, a bot's, or hidden. */
+const TYPED_SUBTYPES = ['file_share', 'thread_broadcast', 'me_message'] as const;
+
+const sharedFile = z.object({
+  name: z.string().nullish(),
+  size: z.number().nullish(),
+  url_private_download: z.string().nullish(),
+  url_private: z.string().nullish(),
+});
+
+const personsMessage = z.object({
+  type: z.enum(['message', 'app_mention']).default('message'),
+  subtype: z.enum(TYPED_SUBTYPES).nullish(),
+  bot_id: z.null().optional(),
+  hidden: z.literal(false).optional(),
+  user: z.string().refine((user) => user !== 'USLACKBOT'),
+  ts: z.string().regex(/^\d+\.\d+$/),
+  thread_ts: z.string().nullish(),
+  parent_user_id: z.string().nullish(),
+  text: z.string().default(''),
+  blocks: z.unknown().optional(),
+  files: z.array(sharedFile).nullish(),
+  edited: z.object({}).nullish(),
+});
+
+const envelope = z.object({ channel: z.string() });
+
+const change = z.object({
+  subtype: z.literal('message_changed'),
+  message: z.unknown(),
+  previous_message: z.object({ text: z.string() }).optional(),
+});
+
 export interface ThreadRef {
   channel: string;
   /** The root's `ts`. A top-level message is the root of its own thread. */
@@ -195,39 +228,6 @@ export class SlackInbox {
   }
 }
 
-/** A message with any other subtype is Slack's own, a bot's, or hidden. */
-const TYPED_SUBTYPES = ['file_share', 'thread_broadcast', 'me_message'] as const;
-
-const sharedFile = z.object({
-  name: z.string().nullish(),
-  size: z.number().nullish(),
-  url_private_download: z.string().nullish(),
-  url_private: z.string().nullish(),
-});
-
-const personsMessage = z.object({
-  type: z.enum(['message', 'app_mention']).default('message'),
-  subtype: z.enum(TYPED_SUBTYPES).nullish(),
-  bot_id: z.null().optional(),
-  hidden: z.literal(false).optional(),
-  user: z.string().refine((user) => user !== 'USLACKBOT'),
-  ts: z.string().regex(/^\d+\.\d+$/),
-  thread_ts: z.string().nullish(),
-  parent_user_id: z.string().nullish(),
-  text: z.string().default(''),
-  blocks: z.unknown().optional(),
-  files: z.array(sharedFile).nullish(),
-  edited: z.object({}).nullish(),
-});
-
-const envelope = z.object({ channel: z.string() });
-
-const change = z.object({
-  subtype: z.literal('message_changed'),
-  message: z.unknown(),
-  previous_message: z.object({ text: z.string() }).optional(),
-});
-
 function isDirect(channel: string): boolean {
   return channel.startsWith('D');
 }
@@ -291,9 +291,9 @@ export function purposeOf(message: InboxMessage, context: InboxContext): Purpose
   return { type: addressed || inbox.parked(message).length > 0 ? 'opening' : 'chatter' };
 }
 
-/** In a thread that people had first, they go on talking to each other. */
+/** A `sharedThread` was a conversation between people first, and they go on talking to each other there. */
 function speaksTo(session: SlackSession, { user, text, addressed }: InboxMessage): boolean {
-  if (!session.sharedThread || addressed || commandLineIn(text)) return true;
+  if (!session.origin?.thread?.sharedThread || addressed || commandLineIn(text)) return true;
   const drives = user === session.owner || session.guests?.includes(user) === true;
   return drives && !session.endedAt && !/^\s*<[@!]/.test(text);
 }

@@ -71,7 +71,7 @@ export function takeEnvelope(body: unknown, context: MessageContext): void {
     throw failure;
   } finally {
     if (db.disk.isFull && !message.edited)
-      fullDisk.take(message, purposeOf(withMention(message, context), context));
+      fullDisk.take(message, purposeOf(withAddressed(message, context), context));
   }
 }
 
@@ -121,7 +121,7 @@ export async function takeHistory(
 /** The one way into the inbox, for live events and for messages that are read back. */
 function take(given: InboxMessage, type: 'message' | 'read_back', context: MessageContext): void {
   const { db, tables, inbox, connection, readBack, lostThreads } = context;
-  const message = withMention(given, context);
+  const message = withAddressed(given, context);
   const purpose = purposeOf(message, context);
   if (purpose.type === 'chatter') lostThreads.checkSoon(message);
   if (purpose.type === 'chatter' || context.isTakenElsewhere(traceOf(message))) return;
@@ -148,7 +148,7 @@ function take(given: InboxMessage, type: 'message' | 'read_back', context: Messa
 }
 
 /** Only the `app_mention` event says so, and it may come second, or never. */
-function withMention(message: InboxMessage, { botUser }: MessageContext): InboxMessage {
+function withAddressed(message: InboxMessage, { botUser }: MessageContext): InboxMessage {
   return { ...message, addressed: message.addressed || botUser.isMentionedIn(message.text) };
 }
 

@@ -2,7 +2,6 @@ import type { types } from '@slack/bolt';
 import { z } from 'zod';
 import { type Actor, LOCAL_USER } from '../../../domain/actor.js';
 import { sha256 } from '../../../domain/digest.js';
-import type { Question } from '../../../domain/request.js';
 import { count, headOf, oneLine } from '../../../domain/text.js';
 
 /** Verbatim text in one message: about a screenful, and well inside every limit that Slack has. */
@@ -11,6 +10,13 @@ const SUMMARY_CHARS = 150;
 /** A heading, its underline, or a rule. */
 const OWN_BLOCK = /^ {0,3}(?:#{1,6}(?!\S)|(?:=+|-+)[ \t]*$|(?:[-*_][ \t]*){3,}$)/gm;
 const TABLE_RULE = /^(?=.*[|:])(?=.*-)[ |:-]+$/gm;
+
+/** Slack's limits for a label, a value and one row of buttons. */
+const LABEL_CHARS = 75;
+export const VALUE_CHARS = 2000;
+export const MOST_BUTTONS = 25;
+export const ACTION_PREFIX = 'hero:';
+export const FEEDBACK = 'feedback';
 
 export type Block = types.KnownBlock;
 
@@ -114,19 +120,14 @@ export function nameOf(id: string): string {
   return id === LOCAL_USER ? 'the local user' : escapeText(id);
 }
 
-export function whoAndWhere(actor: Actor): string {
-  if (actor.via === 'hero') return 'Hero';
-  return actor.via === 'slack' ? nameOf(actor.id) : `${nameOf(actor.id)} from ${placeOf(actor)}`;
-}
-
-/** The mention that calls the owner, with a space after it. Empty for an owner who is not in Slack. */
-export function callOf(owner: string): string {
+/** The owner's mention, with a space after it. Empty for an owner who is not in Slack. */
+export function mentionOf(owner: string): string {
   return isMember(owner) ? `<@${owner}> ` : '';
 }
 
-export function calling(owner: string, { text, blocks }: Rendered): Rendered {
-  const call = callOf(owner);
-  return { text: call + text, blocks: call ? [section(call.trim()), ...blocks] : blocks };
+export function withMention(owner: string, { text, blocks }: Rendered): Rendered {
+  const mention = mentionOf(owner);
+  return { text: mention + text, blocks: mention ? [section(mention.trim()), ...blocks] : blocks };
 }
 
 /** What a block takes from a message's allowance. */
@@ -168,34 +169,17 @@ export function fitsOneMessage({ chars, blocks, tables }: Load): boolean {
 export function countThatMerge(messages: Rendered[]): number {
   let load = NO_LOAD;
   const tooMany = messages.findIndex(({ blocks }) => {
-    load = blocks.map(loadOf).reduce(addLoads, addLoads(load, markdownBlocksIn(blocks)));
+    const markdownBlocks = blocks.filter(({ type }) => type === 'markdown');
+    load = blocks.map(loadOf).reduce(addLoads, { ...load, blocks: load.blocks + markdownBlocks.length });
     return !fitsOneMessage(load);
   });
   return tooMany === -1 ? messages.length : Math.max(1, tooMany);
-}
-
-function markdownBlocksIn(blocks: Block[]): Load {
-  return { ...NO_LOAD, blocks: blocks.filter(({ type }) => type === 'markdown').length };
 }
 
 /** The notification is that of the first message with a mention, else of the first message. */
 export function merge(messages: Rendered[]): Rendered {
   const lead = messages.find(({ text }) => text.includes('<@')) ?? messages[0];
   return { text: lead?.text ?? '…', blocks: messages.flatMap(({ blocks }) => blocks) };
-}
-
-/** Slack's limits for a label, a value and one row of buttons. */
-const LABEL_CHARS = 75;
-export const VALUE_CHARS = 2000;
-export const MOST_BUTTONS = 25;
-const OPTIONS_IN_A_GROUP = 10;
-export const ACTION_PREFIX = 'hero:';
-export const FEEDBACK = 'feedback';
-
-/** Names a request, as the verbs `answer` and `key` take it. */
-export interface RequestRef {
-  session: string;
-  request: string;
 }
 
 type Style = 'primary' | 'danger';
@@ -213,7 +197,7 @@ export function labelOf(text: string): types.PlainTextElement {
   return plain(oneLine(text, LABEL_CHARS));
 }
 
-function button(label: string, control: z.input<typeof controlSchema>, style?: Style): types.Button {
+export function button(label: string, control: z.input<typeof controlSchema>, style?: Style): types.Button {
   const value = JSON.stringify(control);
   if (value.length > VALUE_CHARS) throw new Error(`The button "${label}" carries more than Slack allows`);
   // Slack wants the action ids of one block to differ.
@@ -240,45 +224,4 @@ export function field(id: string, label: string, element: types.InputBlockElemen
     label: plain(label),
     element: { ...element, action_id: id },
   };
-}
-
-function textField(id: string, label: string): Block {
-  return field(id, label, { type: 'plain_text_input', multiline: true });
-}
-
-/** One click answers a lone question that takes one choice. */
-export function choiceButtons(to: RequestRef, question: Question): Block {
-  return buttonRow(
-    question.options.map(({ label }, option) => button(label, { form: 'choice', ...to, option })),
-  );
-}
-
-export function choiceFields(question: Question, index: number): Block[] {
-  const options = question.options.map(({ label }, at) => ({
-    text: labelOf(label),
-    value: `${at}`,
-  }));
-  const fields: Block[] = [];
-  for (let at = 0; at < options.length; at += OPTIONS_IN_A_GROUP) {
-    const group = options.slice(at, at + OPTIONS_IN_A_GROUP);
-    const label = at > 0 ? 'More choices' : question.multiple ? 'Choose any' : 'Choose one';
-    const type = question.multiple ? 'checkboxes' : 'radio_buttons';
-    fields.push(field(`choice-${index}-${at}`, label, { type, options: group }));
-  }
-  return fields;
-}
-
-export function ownAnswerField(question: Question, index: number): Block {
-  return textField(`text-${index}`, question.options.length > 0 ? 'Or in your own words' : 'Your answer');
-}
-
-export function submitButton(to: RequestRef): types.Button {
-  return button('Submit', { form: 'answers', ...to }, 'primary');
-}
-
-export function feedbackForm(to: RequestRef): Block[] {
-  return [
-    textField(FEEDBACK, 'Or say what to change'),
-    buttonRow([button('Send feedback', { form: 'feedback', ...to })]),
-  ];
 }

@@ -16,6 +16,8 @@ import {
 
 const OUTPUT_CHARS = 600;
 
+const ICONS = { running: '⏳', done: '✓', failed: '✗' };
+
 /** With its words, a block of this size stays under what Slack takes in one message. */
 export const NOTICE_BLOCK_CHARS = 2 * PAGE_CHARS;
 
@@ -34,8 +36,6 @@ export function renderNotice({ text, block = '' }: { text: string; block?: strin
   };
 }
 
-const ICONS = { running: '⏳', done: '✓', failed: '✗' };
-
 export function quietLine(text: string): Rendered {
   return { text: summary(text), blocks: [plainAside(text)] };
 }
@@ -49,11 +49,7 @@ export function duration(ms: number): string {
     : `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
 }
 
-export function renderStep({
-  title,
-  status,
-  output,
-}: Pick<EventOf<'step'>, 'title' | 'status' | 'output'>): Rendered {
+export function renderStep({ title, status, output }: EventOf<'step'>): Rendered {
   const { text, blocks } = quietLine(`${ICONS[status]} ${stepTitle(title)}`);
   return { text, blocks: output?.trim() ? [...blocks, code(shorten(output, OUTPUT_CHARS))] : blocks };
 }
@@ -64,13 +60,9 @@ export function renderProgress(
   tookMs?: number,
   unfinished = 0,
 ): Rendered {
-  const tally = [
-    count(steps, 'step'),
-    failed > 0 && `${failed} failed`,
-    unfinished > 0 && `${unfinished} unfinished`,
-  ]
-    .filter(Boolean)
-    .join(', ');
+  let tally = count(steps, 'step');
+  if (failed > 0) tally += `, ${failed} failed`;
+  if (unfinished > 0) tally += `, ${unfinished} unfinished`;
   if (tookMs === undefined) return quietLine(`⏳ ${latest} · ${tally}`);
   const took = duration(Math.max(1000, tookMs));
   if (steps > 1) return quietLine(`${tally} in ${took} · last: ${latest}`);

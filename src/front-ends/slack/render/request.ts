@@ -4,23 +4,22 @@ import { count, hasMoreInvisible, headOf, oneLine, shorten, visible } from '../.
 import {
   aside,
   type Block,
+  button,
   buttonRow,
-  choiceButtons,
-  choiceFields,
   code,
   commandButton,
   escapeText,
-  feedbackForm,
-  ownAnswerField,
+  FEEDBACK,
+  field,
+  labelOf,
+  nameOf,
   PAGE_CHARS,
+  placeOf,
   plainAside,
   quote,
   type Rendered,
-  type RequestRef,
   section,
-  submitButton,
   summary,
-  whoAndWhere,
   words,
 } from './blocks.js';
 import { MARKDOWN_CHARS, markdownPages } from './markdown.js';
@@ -30,12 +29,21 @@ const REMARK_CHARS = 800;
 const EXCERPT_CHARS = 1200;
 const QUESTIONS_CHARS = 6000;
 const ONE_CLICK_OPTIONS = 10;
+const OPTIONS_IN_A_GROUP = 10;
 /** Writing out more invisible characters than this would hold up every session. */
 const MOST_INVISIBLE = 20_000;
 
 /** Enough of a plan to fill its card, and to tell that there is more. */
 const PLAN_CHARS = 3 * MARKDOWN_CHARS;
 const NOT_WRITTEN_OUT = `⚠️ It has over ${count(MOST_INVISIBLE, 'invisible character')}, too many to write out. The file holds them as they are, so it may not read as it would run.`;
+
+const TEXT_AREA = { type: 'plain_text_input', multiline: true } as const;
+
+/** Names a request, as the verbs `answer` and `key` take it. */
+interface RequestRef {
+  session: string;
+  request: string;
+}
 
 interface Attachment {
   name: string;
@@ -91,12 +99,11 @@ function fileOf(request: Exclude<Request, { type: 'plan' }>): Attachment | undef
   }
 }
 
-/** `call` is the mention that goes in front. */
-export function renderOpenRequest(request: Request, to: RequestRef, call: string): Rendered {
+export function renderOpenRequest(request: Request, to: RequestRef, mention: string): Rendered {
   const title = titleOf(request);
   return {
-    text: call + summary(title),
-    blocks: [section(`${call}*${escapeText(title)}*`), ...bodyOf(request, to), ...controlsOf(request, to)],
+    text: mention + summary(title),
+    blocks: [section(`${mention}*${escapeText(title)}*`), ...bodyOf(request, to), ...controlsOf(request, to)],
   };
 }
 
@@ -145,8 +152,9 @@ function verdictOf(request: Request, { given, how }: RequestOutcome): string {
     return `↩️ Withdrawn before ${given ? 'the answer took effect' : 'anyone answered'}.`;
   if (!given) return '✅ Answered.';
 
-  const who = whoAndWhere(given.by);
-  const { answer } = given;
+  const { answer, by } = given;
+  const where = by.via === 'slack' ? '' : ` from ${placeOf(by)}`;
+  const who = by.via === 'hero' ? 'Hero' : nameOf(by.id) + where;
   if (answer.type === 'answers') return `✅ Answered by ${who}:`;
   if (answer.type === 'deny') return `${request.type === 'plan' ? '✏️ Sent back' : '🚫 Denied'} by ${who}.`;
   if (request.type === 'plan') return `✅ Approved by ${who}.`;
@@ -156,14 +164,12 @@ function verdictOf(request: Request, { given, how }: RequestOutcome): string {
 /** With `to`, each question has its fields. */
 function bodyOf(request: Request, to?: RequestRef): Block[] {
   const { file, planPage = [] } = layoutOf(request);
-  const remark = file
-    ? [
-        aside(
-          `⚠️ Only the start is shown. Read all ${count(file.text.length, 'character')} in \`${file.name}\`, above.`,
-        ),
-        ...(file.warning ? [plainAside(file.warning)] : []),
-      ]
-    : [];
+  const remark: Block[] = [];
+  if (file) {
+    const size = count(file.text.length, 'character');
+    remark.push(aside(`⚠️ Only the start is shown. Read all ${size} in \`${file.name}\`, above.`));
+    if (file.warning) remark.push(plainAside(file.warning));
+  }
   switch (request.type) {
     case 'approval': {
       const detail = file
@@ -211,11 +217,28 @@ function questionText({ header, text, options }: Question): string {
   return [header ? `${header}: ${text}` : text, ...lines].join('\n');
 }
 
-function fieldsOf(question: Question, index: number, lone?: RequestRef): Block[] {
-  const { multiple, options } = question;
-  const oneClick = lone && !multiple && options.length > 0 && options.length <= ONE_CLICK_OPTIONS;
-  const choices = oneClick ? [choiceButtons(lone, question)] : choiceFields(question, index);
-  return [...choices, ownAnswerField(question, index)];
+function fieldsOf({ multiple, options }: Question, index: number, lone?: RequestRef): Block[] {
+  const ownAnswer = field(
+    `text-${index}`,
+    options.length > 0 ? 'Or in your own words' : 'Your answer',
+    TEXT_AREA,
+  );
+  // One click answers a lone question that takes one choice.
+  if (lone && !multiple && options.length > 0 && options.length <= ONE_CLICK_OPTIONS) {
+    const buttons = options.map(({ label }, option) => button(label, { form: 'choice', ...lone, option }));
+    return [buttonRow(buttons), ownAnswer];
+  }
+
+  const choices = options.map(({ label }, at) => ({ text: labelOf(label), value: `${at}` }));
+  const type = multiple ? 'checkboxes' : 'radio_buttons';
+  const groups: Block[] = [];
+  for (let at = 0; at < choices.length; at += OPTIONS_IN_A_GROUP) {
+    const label = at > 0 ? 'More choices' : multiple ? 'Choose any' : 'Choose one';
+    groups.push(
+      field(`choice-${index}-${at}`, label, { type, options: choices.slice(at, at + OPTIONS_IN_A_GROUP) }),
+    );
+  }
+  return [...groups, ownAnswer];
 }
 
 function controlsOf(request: Request, to: RequestRef): Block[] {
@@ -236,11 +259,12 @@ function controlsOf(request: Request, to: RequestRef): Block[] {
     case 'plan':
       return [
         buttonRow([answer('Approve', { type: 'allow', scope: 'once' }, 'primary')]),
-        ...feedbackForm(to),
+        field(FEEDBACK, 'Or say what to change', TEXT_AREA),
+        buttonRow([button('Send feedback', { form: 'feedback', ...to })]),
         aside('`!execute` runs it in a fresh context. `!interrupt` drops it.'),
       ];
     case 'question':
-      return [buttonRow([submitButton(to)])];
+      return [buttonRow([button('Submit', { form: 'answers', ...to }, 'primary')])];
     case 'dialog':
       return [
         buttonRow(keysFor(request.screen).map((key) => commandButton(key, 'key', { ...to, keys: [key] }))),

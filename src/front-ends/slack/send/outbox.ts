@@ -1,4 +1,3 @@
-import { msUntil } from '../../../domain/async.js';
 import { sha256 } from '../../../domain/digest.js';
 import type { SessionId } from '../../../domain/session.js';
 import type { Database } from '../../../store/database.js';
@@ -6,10 +5,6 @@ import type { Rendered } from '../render/blocks.js';
 import type { MessageRef } from '../tables.js';
 
 export const CARD = 'card';
-/** Each level of urgency is worth this much waiting, so the urgent goes first and nothing waits for ever. */
-const LEVEL_MS = 20_000;
-/** No part and no retry is put off for longer. */
-export const LONGEST_WAIT_MS = 61_000;
 
 /** Each thread has these queues. Only posts keep their order; `aside` is reactions and tidying up. */
 export const LANES = ['post', 'edit', 'aside'] as const;
@@ -85,7 +80,7 @@ export class Outbox {
 
     const now = Date.now();
     const behind = old?.lane ? old : undefined;
-    this.keep({
+    this.save({
       ...old,
       ...desired,
       sessionId,
@@ -118,26 +113,11 @@ export class Outbox {
   /** Changes the part as it is now, which may differ from what the caller read before it called Slack. */
   amend({ sessionId, key }: Part, changes: Partial<Part>): void {
     const part = this.get(sessionId, key);
-    if (part) this.keep({ ...part, ...changes });
+    if (part) this.save({ ...part, ...changes });
   }
 
   delivered(part: Part, shown: string, ts?: string): void {
     this.amend(part, { ts, shown, attempt: undefined, since: Date.now() });
-  }
-
-  /** A new key goes to the end of its thread. A known one keeps its place. */
-  private save(row: Part): void {
-    this.db.run(
-      `INSERT INTO slack_outbox (session_id, key, lane, urgency, since, doc) VALUES (?, ?, ?, ?, ?, ?)
-       ON CONFLICT DO UPDATE
-       SET lane = excluded.lane, urgency = excluded.urgency, since = excluded.since, doc = excluded.doc`,
-      row.sessionId,
-      row.key,
-      row.lane,
-      row.urgency,
-      row.since,
-      JSON.stringify(row),
-    );
   }
 
   get(sessionId: SessionId, key: string): Part | undefined {
@@ -181,7 +161,8 @@ export class Outbox {
       .map((row) => JSON.parse(row.doc));
   }
 
-  private keep(part: Part): void {
+  /** A new key goes to the end of its thread. A known one keeps its place. */
+  private save(part: Part): void {
     const current = part.shown === part.hash;
     const neverShown = part.content.type === 'removed' && !part.ts && !part.attempt;
     if ((current && !part.open) || neverShown) {
@@ -189,24 +170,13 @@ export class Outbox {
       return;
     }
     const aside = part.content.type === 'reaction' || part.content.type === 'duplicate';
-    this.save({ ...part, lane: current ? undefined : aside ? 'aside' : part.ts ? 'edit' : 'post' });
+    const lane = current ? undefined : aside ? 'aside' : part.ts ? 'edit' : 'post';
+    this.db.run(
+      `INSERT INTO slack_outbox (session_id, key, lane, urgency, since, doc) VALUES (?, ?, ?, ?, ?, ?)
+       ON CONFLICT DO UPDATE
+       SET lane = excluded.lane, urgency = excluded.urgency, since = excluded.since, doc = excluded.doc`,
+      ...[part.sessionId, part.key, lane, part.urgency, part.since, JSON.stringify({ ...part, lane })],
+    );
     if (!current) this.onWaiting(part.sessionId);
   }
-}
-
-interface Waiter {
-  urgency: number;
-  since: number;
-  dueAt: number;
-}
-
-/** Lower goes first. Waiting counts from when the lane was last served, so a long queue earns no extra turns. */
-export function rankOf({ urgency, since }: Waiter, servedAt = 0): number {
-  return Math.max(since, servedAt) + urgency * LEVEL_MS;
-}
-
-/** The best ranked of those that are due, else the next to be due. */
-export function mostPressing<Item extends Waiter>(items: Item[]): Item | undefined {
-  const wait = ({ dueAt }: Item): number => msUntil(dueAt, LONGEST_WAIT_MS);
-  return items.toSorted((a, b) => wait(a) - wait(b) || rankOf(a) - rankOf(b))[0];
 }

@@ -3,21 +3,11 @@ import { z } from 'zod';
 import { msUntil } from '../../../domain/async.js';
 import type { SessionId } from '../../../domain/session.js';
 import { type Failure, failureOf, isNoThread, mayHaveWorked } from '../api.js';
+import { answersFor, metadataOf } from '../metadata.js';
 import { countThatMerge } from '../render/blocks.js';
-import {
-  type Attempt,
-  type Content,
-  LANES,
-  type Lane,
-  LONGEST_WAIT_MS,
-  mostPressing,
-  type Part,
-  rankOf,
-  URGENCY,
-} from './outbox.js';
+import { type Attempt, type Content, LANES, type Lane, type Part, URGENCY } from './outbox.js';
 import {
   attachWhatWasCut,
-  type Job,
   messagesIn,
   onRejected,
   readMethod,
@@ -25,7 +15,7 @@ import {
   ThreadClient,
   wordingOf,
 } from './thread-client.js';
-import { discardSnapshot, Uploader } from './uploader.js';
+import { discardSnapshot, MOST_UPLOADS, upload } from './uploader.js';
 
 const FIRST_RETRY_MS = 250;
 const LONGEST_RETRY_MS = 10_000;
@@ -38,6 +28,35 @@ const LIVE_EDIT_MS = 800;
 const SPARE_CALLS = 1;
 const NOT_EDITABLE = /^(message_not_found|cant_update_message|edit_window_closed)$/;
 const CANDIDATES = 20;
+
+/** Each level of urgency is worth this much waiting, so the urgent goes first and nothing waits for ever. */
+const LEVEL_MS = 20_000;
+/** No part and no retry is put off for longer. */
+const LONGEST_WAIT_MS = 61_000;
+
+/** A message holds fewer blocks than this, and so fewer parts. */
+const MOST_PARTS = 50;
+
+/** A post that nobody saw the end of gets this long to show up, before it is sent again. */
+const SETTLE_MS = 3000;
+
+/** When to look whether such a post has arrived after all. */
+const DUPLICATE_CHECKS_MS = [5000, 60_000];
+/** Two tries said different things, and either may be the one that arrived. */
+const UNKNOWN_HASH = '';
+
+/** Slack puts a reply to a deleted thread in the channel, and only the missing `thread_ts` shows it. */
+const straySchema = z.object({ ts: z.string(), message: z.object({ thread_ts: z.never().optional() }) });
+
+/** What this process has learned of an attempt. With none of these, it may still be on its way. */
+type AttemptStatus = { ended?: boolean; missing?: boolean; looked?: boolean };
+
+/** The next thing to do in one lane of one thread. */
+interface Job extends Pick<Part, 'urgency' | 'since' | 'dueAt'> {
+  /** Its first call, whose budget it waits for. */
+  method: string;
+  run(): Promise<void>;
+}
 
 interface LaneState {
   busy?: boolean;
@@ -124,15 +143,11 @@ export class Sender {
       return [];
     }
 
-    const next = {
-      post: () => this.poster.next(client),
-      edit: () => nextEdit(client),
-      aside: () => nextAside(client),
-    };
     const jobs = LANES.flatMap((lane) => {
       const state = lanes[lane];
       if (state.busy) return [];
-      const job = next[lane]();
+      const job =
+        lane === 'post' ? this.poster.next(client) : lane === 'edit' ? nextEdit(client) : nextAside(client);
       if (!job) state.failure = undefined;
       return job ? [{ client, lane, state, job }] : [];
     });
@@ -183,18 +198,25 @@ export class Sender {
   }
 }
 
+/** Lower goes first. Waiting counts from when the lane was last served, so a long queue earns no extra turns. */
+function rankOf({ urgency, since }: Job | Part, servedAt = 0): number {
+  return Math.max(since, servedAt) + urgency * LEVEL_MS;
+}
+
+/** The best ranked of the lane's parts that are due, else the next to be due. */
+function mostPressing({ outbox, session }: ThreadClient, lane: Lane): Part | undefined {
+  const wait = ({ dueAt }: Part): number => msUntil(dueAt, LONGEST_WAIT_MS);
+  return outbox
+    .waiting(session.id, lane, CANDIDATES)
+    .sort((a, b) => wait(a) - wait(b) || rankOf(a) - rankOf(b))[0];
+}
+
 /** Edits are safe to repeat, so they need no look-up. */
-export function nextEdit(client: ThreadClient): Job | undefined {
-  const part = mostPressing(client.outbox.waiting(client.session.id, 'edit', CANDIDATES));
+function nextEdit(client: ThreadClient): Job | undefined {
+  const part = mostPressing(client, 'edit');
   if (!part) return undefined;
   const method = part.content.type === 'removed' ? 'chat.delete' : 'chat.update';
-  return {
-    method,
-    urgency: part.urgency,
-    since: part.since,
-    dueAt: part.dueAt,
-    run: () => edit(client, method, part),
-  };
+  return { ...part, method, run: () => edit(client, method, part) };
 }
 
 async function edit(client: ThreadClient, method: string, part: Part): Promise<void> {
@@ -224,10 +246,10 @@ async function postAgain(client: ThreadClient, part: Part): Promise<void> {
 }
 
 /** Reactions and tidying up. If Slack refuses one, the thread does without it. */
-export function nextAside(client: ThreadClient): Job | undefined {
-  const part = mostPressing(client.outbox.waiting(client.session.id, 'aside', CANDIDATES));
+function nextAside(client: ThreadClient): Job | undefined {
+  const part = mostPressing(client, 'aside');
   if (!part) return undefined;
-  const { content, urgency, since, dueAt } = part;
+  const { content } = part;
   const run = async (): Promise<void> => {
     try {
       if (content.type === 'duplicate') await deleteDuplicates(client, part, content);
@@ -243,7 +265,7 @@ export function nextAside(client: ThreadClient): Job | undefined {
     client.outbox.delivered(part, part.hash);
   };
   const method = content.type === 'duplicate' ? readMethod(client.session.threadTs) : 'reactions.add';
-  return { method, urgency, since, dueAt, run };
+  return { ...part, method, run };
 }
 
 async function deleteDuplicates(
@@ -257,70 +279,45 @@ async function deleteDuplicates(
   }
 }
 
-/** A message holds fewer blocks than this, and so fewer parts. */
-const MOST_PARTS = 50;
-
-/** A post that nobody saw the end of gets this long to show up, before it is sent again. */
-const SETTLE_MS = 3000;
-
-/** When to look whether such a post has arrived after all. */
-const DUPLICATE_CHECKS_MS = [5000, 60_000];
-/** Two tries said different things, and either may be the one that arrived. */
-const UNKNOWN_HASH = '';
-
-/** Slack puts a reply to a deleted thread in the channel, and only the missing `thread_ts` shows it. */
-const straySchema = z.object({ ts: z.string(), message: z.object({ thread_ts: z.never().optional() }) });
-
-/** What this process has learned of an attempt. With none of these, it may still be on its way. */
-type AttemptStatus = { ended?: boolean; missing?: boolean; looked?: boolean };
-
 /** Adds parts to the end of a thread, in order and once. */
-export class Poster {
-  private readonly uploader = new Uploader();
-  private readonly known = new Map<string, AttemptStatus>();
+class Poster {
+  private readonly attempts = new Map<string, AttemptStatus>();
+  private uploads = 0;
 
   next(client: ThreadClient): Job | undefined {
     const { id, threadTs } = client.session;
     const [first, second] = client.outbox.waiting(id, 'post', 2);
     if (!first) return undefined;
-    const job = {
-      // What is urgent cannot overtake, so it hurries along whatever is ahead of it.
-      urgency: client.outbox.topUrgency(id, 'post') ?? first.urgency,
+    // What is urgent cannot overtake, so it hurries along whatever is ahead of it.
+    const urgency = client.outbox.topUrgency(id, 'post') ?? first.urgency;
+    const job = (method: string, dueAt: number, work: () => Promise<void>): Job => ({
+      method,
+      urgency,
       since: first.since,
-      dueAt: second && !second.open ? 0 : Math.min(first.dueAt, second?.dueAt ?? Infinity),
-    };
+      dueAt,
+      run: () =>
+        work().catch((error: unknown) => {
+          client.signal.throwIfAborted();
+          if (!threadTs || !isNoThread(failureOf(error))) throw error;
+          client.noteDeleted();
+        }),
+    });
 
     const { attempt, content } = first;
-    const known = attempt && this.known.get(attempt.tag);
+    const known = attempt && this.attempts.get(attempt.tag);
     if (attempt && (!known?.missing || content.type === 'removed')) {
-      const dueAt = known?.looked ? attempt.at + SETTLE_MS : 0;
-      return {
-        ...job,
-        dueAt,
-        method: readMethod(threadTs),
-        run: () => this.guard(client, this.lookUp(client, attempt)),
-      };
+      const lookAt = known?.looked ? attempt.at + SETTLE_MS : 0;
+      return job(readMethod(threadTs), lookAt, () => this.lookUp(client, attempt));
     }
-    if (content.type !== 'file') {
-      return { ...job, method: 'chat.postMessage', run: () => this.guard(client, this.post(client)) };
-    }
-    if (this.uploader.busy)
-      return { ...job, method: 'files.getUploadURLExternal', dueAt: Date.now() + 250, run: async () => {} };
-    const run = (): Promise<void> => {
-      if (attempt) this.known.delete(attempt.tag);
-      return this.guard(client, this.uploader.upload(client, first, content));
-    };
-    return { ...job, method: 'files.getUploadURLExternal', run };
-  }
-
-  private async guard(client: ThreadClient, work: Promise<void>): Promise<void> {
-    try {
-      await work;
-    } catch (error) {
-      client.signal.throwIfAborted();
-      if (!client.session.threadTs || !isNoThread(failureOf(error))) throw error;
-      client.noteDeleted();
-    }
+    const dueAt = second && !second.open ? 0 : Math.min(first.dueAt, second?.dueAt ?? Infinity);
+    if (content.type !== 'file') return job('chat.postMessage', dueAt, () => this.post(client));
+    if (this.uploads >= MOST_UPLOADS)
+      return job('files.getUploadURLExternal', Date.now() + 250, async () => {});
+    return job('files.getUploadURLExternal', dueAt, () => {
+      if (attempt) this.attempts.delete(attempt.tag);
+      this.uploads += 1;
+      return upload(client, first, content).finally(() => this.uploads--);
+    });
   }
 
   /** The parts of the next message. Those that may be in Slack as one stay together. */
@@ -339,9 +336,9 @@ export class Poster {
     const batch = this.batch(client);
     const earlier = batch[0]?.attempt;
     const tag = earlier?.tag ?? randomUUID();
-    const mayDuplicate = earlier !== undefined && !this.known.get(tag)?.ended;
+    const mayDuplicate = earlier !== undefined && !this.attempts.get(tag)?.ended;
     const after = client.session.lastTs;
-    this.known.delete(tag);
+    this.attempts.delete(tag);
     client.context.db.transaction(() => {
       for (const part of batch) {
         const hash = part.attempt && part.attempt.hash !== part.hash ? UNKNOWN_HASH : part.hash;
@@ -349,11 +346,13 @@ export class Poster {
       }
     });
 
+    const answers = answersFor(batch);
+    const secrets = answersFor(batch.filter((part) => part.refusesSecret));
     const args = {
       channel: client.channel,
       thread_ts: client.session.threadTs,
       ...wordingOf(batch),
-      metadata: client.metadata(tag, batch),
+      metadata: metadataOf({ id: tag, session: client.session.id, answers, secrets }),
       unfurl_links: false,
       unfurl_media: false,
     };
@@ -367,7 +366,7 @@ export class Poster {
     } catch (error) {
       client.signal.throwIfAborted();
       const failure = failureOf(error);
-      if (failure.kind === 'lost') this.known.set(tag, { ended: !mayDuplicate });
+      if (failure.kind === 'lost') this.attempts.set(tag, { ended: !mayDuplicate });
       if (mayHaveWorked(failure)) throw error;
       for (const part of batch) client.outbox.amend(part, { attempt: mayDuplicate ? earlier : undefined });
       if (failure.kind !== 'rejected' || isNoThread(failure) || !onRejected(client, batch, failure))
@@ -382,18 +381,14 @@ export class Poster {
   }
 
   private async lookUp(client: ThreadClient, { tag, at }: Attempt): Promise<void> {
-    const known = this.known.get(tag);
+    const known = this.attempts.get(tag);
     const settled = known?.ended || known?.looked || Date.now() >= at + SETTLE_MS;
-    const after = client.session.lastTs;
-    const [ts, duplicate] = await client.find(tag, {
-      threadTs: client.session.threadTs,
-      after,
-      sentAt: at,
-    });
+    const { threadTs, lastTs: after } = client.session;
+    const [ts, duplicate] = await client.find(tag, { threadTs, after, sentAt: at });
     const batch = this.batch(client);
     const type = batch[0]?.content.type;
     if (ts) {
-      this.known.delete(tag);
+      this.attempts.delete(tag);
       client.context.db.transaction(() => {
         client.record(type === 'file' ? 'files.completeUploadExternal' : 'chat.postMessage', batch, { ts });
         this.arrived(client, batch, ts, (part) => part.attempt?.hash ?? part.hash);
@@ -401,10 +396,10 @@ export class Poster {
       });
       for (const part of batch) discardSnapshot(client, part);
     } else if (settled && type === 'removed') {
-      this.known.delete(tag);
+      this.attempts.delete(tag);
       for (const part of batch) client.outbox.amend(part, { attempt: undefined });
     } else {
-      this.known.set(tag, { ...known, looked: true, missing: settled });
+      this.attempts.set(tag, { ...known, looked: true, missing: settled });
     }
   }
 

@@ -4,7 +4,6 @@ import { audit, type Report } from '../../../api/engine.js';
 import { HERO } from '../../../domain/actor.js';
 import { type Failure, failureOf, isNoThread, pagesOf, type SlackApi } from '../api.js';
 import type { SlackContext } from '../context.js';
-import { answersFor, metadataOf } from '../metadata.js';
 import { merge, type Rendered } from '../render/blocks.js';
 import { asBareText, asPlainBlocks, textOf } from '../render/plain-text.js';
 import type { SlackSession } from '../tables.js';
@@ -28,16 +27,6 @@ const pageSchema = z.object({
 
 export interface SendContext extends SlackContext {
   outbox: Outbox;
-}
-
-/** The next thing to do in one lane of one thread. */
-export interface Job {
-  /** Its first call, whose budget it waits for. */
-  method: string;
-  urgency: number;
-  since: number;
-  dueAt: number;
-  run(): Promise<void>;
 }
 
 /** The way to one session's thread in Slack. */
@@ -65,33 +54,24 @@ export class ThreadClient {
     engine.report(report).catch((err: unknown) => log.warn({ err }, 'Could not report to the engine'));
   }
 
-  metadata(tag: string, parts: Part[]): object {
-    return metadataOf({
-      id: tag,
-      session: this.session.id,
-      answers: answersFor(parts.map(({ traceId }) => traceId)),
-      secrets: answersFor(parts.filter(({ refusesSecret }) => refusesSecret).map(({ traceId }) => traceId)),
-    });
-  }
-
   /** One attempt at a call that changes something. `then` is committed with the journal's record of it. */
   async change(
     method: string,
     args: Record<string, unknown>,
-    behind: Part[],
+    parts: Part[],
     then?: (ts?: string) => void,
   ): Promise<object> {
     const target = z.string().safeParse(args.ts ?? args.timestamp).data;
     const result = await this.api.callNow(method, args).catch((error: unknown) => {
       this.signal.throwIfAborted();
-      this.record(method, behind, { ts: target, error: failureOf(error).error });
+      this.record(method, parts, { ts: target, error: failureOf(error).error });
       throw error;
     });
     this.signal.throwIfAborted();
     const ts = 'ts' in result && typeof result.ts === 'string' ? result.ts : target;
     this.context.db.transaction(() => {
       then?.(ts);
-      this.record(method, behind, { ts });
+      this.record(method, parts, { ts });
     });
     return result;
   }
@@ -108,9 +88,9 @@ export class ThreadClient {
   }
 
   /** One entry for each trace id, so that every input of a merged message leads to it. */
-  record(method: string, behind: Part[], outcome: { ts?: string; error?: string }): void {
+  record(method: string, parts: Part[], outcome: { ts?: string; error?: string }): void {
     if (this.api.repeatsFailure(`${method} ${this.session.id}`, outcome.error)) return;
-    const traceIds = new Set(behind.flatMap(({ traceId }) => traceId ?? []));
+    const traceIds = new Set(parts.flatMap(({ traceId }) => traceId ?? []));
     for (const traceId of traceIds.size > 0 ? traceIds : [undefined]) {
       const event = { kind: 'slack.sent' as const, method, channel: this.channel, ...outcome };
       audit(this.context, this.session.id, event, { actor: HERO, traceId });
@@ -121,12 +101,7 @@ export class ThreadClient {
   async find(tag: string, where: { threadTs?: string; after?: string; sentAt: number }): Promise<string[]> {
     const { threadTs, after, sentAt } = where;
     const found: string[] = [];
-    const args = {
-      channel: this.channel,
-      ts: threadTs,
-      oldest: after,
-      include_all_metadata: true,
-    };
+    const args = { channel: this.channel, ts: threadTs, oldest: after, include_all_metadata: true };
     for await (const { messages } of pagesOf(this, readMethod(threadTs), args, pageSchema)) {
       for (const { ts, metadata, files } of messages) {
         if (metadata?.event_payload?.id === tag || files?.some(({ id }) => id === tag)) found.push(ts);
@@ -153,12 +128,8 @@ export function wordingOf(parts: Part[]): Record<string, unknown> {
   const { text, blocks } =
     rejections === 0 ? message : rejections < BARE ? asPlainBlocks(message) : asBareText(message);
   // An edit that names no blocks would keep the old ones.
-  return {
-    text,
-    blocks: blocks.length > 0 || parts[0]?.ts ? blocks : undefined,
-    parse: 'none',
-    link_names: false,
-  };
+  const sent = blocks.length > 0 || parts[0]?.ts ? blocks : undefined;
+  return { text, blocks: sent, parse: 'none', link_names: false };
 }
 
 /**
@@ -181,12 +152,8 @@ export function attachWhatWasCut(client: ThreadClient, parts: Part[]): void {
   if (!first || first.open || (first.rejections ?? 0) < BARE) return;
   const message = merge(messagesIn(parts));
   if (!asBareText(message).cut) return;
-  const content = {
-    type: 'file' as const,
-    name: 'message.txt',
-    title: 'The whole message',
-    source: textOf(message.blocks),
-  };
+  const source = textOf(message.blocks);
+  const content = { type: 'file', name: 'message.txt', title: 'The whole message', source } as const;
   client.outbox.put(client.session.id, randomUUID(), {
     content,
     urgency: URGENCY.final,

@@ -9,41 +9,29 @@ import type { Content, OutputRange, Part } from './outbox.js';
 import type { ThreadClient } from './thread-client.js';
 
 /** A file is in memory while it is sent, so these two bound what uploads take. */
-const MOST_AT_ONCE = 2;
+export const MOST_UPLOADS = 2;
 const MOST_BYTES = 32 * 1024 * 1024;
 
 type File = Extract<Content, { type: 'file' }>;
 
 const slotSchema = z.object({ upload_url: z.string(), file_id: z.string() });
 
-export class Uploader {
-  private running = 0;
-
-  get busy(): boolean {
-    return this.running >= MOST_AT_ONCE;
+export async function upload(client: ThreadClient, part: Part, file: File): Promise<void> {
+  try {
+    const content = await contentOf(client, file);
+    if (content) await send(client, part, file, content);
+    else sayInstead(client, part, `The file \`${file.name}\` waited too long and is gone. Ask for it again.`);
+  } catch (error) {
+    client.signal.throwIfAborted();
+    const failure = failureOf(error);
+    if (!mayHaveWorked(failure)) client.outbox.amend(part, { attempt: undefined });
+    if (failure.kind !== 'rejected' && failure.error !== 'missing_scope') throw error;
+    const rest = snapshotOf(file)
+      ? '. `hero get` and `hero diff` work without Slack.'
+      : `, so the thread has only part of it. \`hero audit --session ${client.session.id} --json\` has it all.`;
+    sayInstead(client, part, `Slack refused the file \`${file.name}\` (${failure.error})${rest}`);
   }
-
-  async upload(client: ThreadClient, part: Part, file: File): Promise<void> {
-    this.running += 1;
-    try {
-      const content = await contentOf(client, file);
-      if (content) await send(client, part, file, content);
-      else
-        sayInstead(client, part, `The file \`${file.name}\` waited too long and is gone. Ask for it again.`);
-    } catch (error) {
-      client.signal.throwIfAborted();
-      const failure = failureOf(error);
-      if (!mayHaveWorked(failure)) client.outbox.amend(part, { attempt: undefined });
-      if (failure.kind !== 'rejected' && failure.error !== 'missing_scope') throw error;
-      const rest = snapshotOf(file)
-        ? '. `hero get` and `hero diff` work without Slack.'
-        : `, so the thread has only part of it. \`hero audit --session ${client.session.id} --json\` has it all.`;
-      sayInstead(client, part, `Slack refused the file \`${file.name}\` (${failure.error})${rest}`);
-    } finally {
-      this.running -= 1;
-    }
-    discardSnapshot(client, part);
-  }
+  discardSnapshot(client, part);
 }
 
 /** For a part that Slack has, or will never take. */
@@ -95,11 +83,7 @@ async function readOutput(
   { context, session, signal }: ThreadClient,
   { fromSeq, toSeq, bytes }: OutputRange,
 ): Promise<Blob> {
-  const query = {
-    sessionId: session.id,
-    kinds: ['output', 'output.skipped'],
-    after: fromSeq - 1,
-  };
+  const query = { sessionId: session.id, kinds: ['output', 'output.skipped'], after: fromSeq - 1 };
   const pieces: { blob: Blob; printed: number }[] = [];
   let kept = 0;
   for await (const { entry, event } of conversationAfter(context.engine, query)) {

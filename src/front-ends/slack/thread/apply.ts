@@ -16,14 +16,14 @@ import { DocumentTable } from '../../../store/database.js';
 import type { SlackContext } from '../context.js';
 import { ACCEPTED_REACTION } from '../metadata.js';
 import {
-  calling,
-  callOf,
+  mentionOf,
   PAGE_CHARS,
   placeOf,
   plainAside,
   quote,
   section,
   summary,
+  withMention,
 } from '../render/blocks.js';
 import { renderCard } from '../render/card.js';
 import {
@@ -48,7 +48,7 @@ import {
   onTerminalDraft,
   screenKey,
 } from './output.js';
-import { hideProgressIfUnsent, progressKey, Thread, type ThreadState, type TurnView } from './thread.js';
+import { progressKey, Thread, type ThreadState, type TurnView } from './thread.js';
 
 /** A quick turn is back to `idle` within this time, and then costs no edit of the card. */
 const CARD_GRACE_MS = 700;
@@ -60,6 +60,13 @@ const SAME_DIALOG_MS = 30_000;
 const GRACE_MS = 700;
 
 const LEVEL_ICONS = { info: '', warning: '⚠️ ', error: '❌ ' };
+
+/** The other reasons pass by themselves, soon. */
+const HOLD_WORDS: Partial<Record<HoldReason, string>> = {
+  paused: 'This session is paused, so your message is held. `!resume` delivers it.',
+  request:
+    'Your message is held until the open request is answered. A reply does not answer it: use its buttons.',
+};
 
 const SHOWN_KINDS = EVENT_KINDS.filter(
   (kind) => !AUDIT_ONLY_KINDS.includes(kind) && kind !== 'command.refused',
@@ -78,15 +85,11 @@ export function threadWriter(
     if (!session.origin || (!stored && session.state === 'archived')) return;
     try {
       db.transaction(() => {
-        const thread = new Thread(
-          session,
-          stored ?? { serial: 0, lastOutputSeq: 0, conversation: {} },
-          outbox,
-          traceId,
-        );
+        const state = stored ?? { serial: 0, lastOutputSeq: 0, conversation: {} };
+        const thread = new Thread(session, state, outbox, traceId);
         if (!stored) showCard(thread);
         work(thread);
-        states.set(session.id, thread.state);
+        states.set(session.id, state);
       });
     } catch (error) {
       if (codeOf(error)?.startsWith('SQLITE_')) throw error;
@@ -173,7 +176,7 @@ function applyEvent(thread: Thread, entry: Entry, event: ConversationEvent): voi
       break;
     }
     case 'request.opened':
-      onRequestOpened(thread, entry, event);
+      onRequestOpened(thread, entry.at, event);
       break;
     case 'request.settled':
       onRequestSettled(thread, entry, event);
@@ -184,14 +187,14 @@ function applyEvent(thread: Thread, entry: Entry, event: ConversationEvent): voi
 }
 
 /** The journal must be applied first: a draft of any turn but the current one is stale. */
-export function applyDraft(thread: Thread, draft: Draft): void {
+function applyDraft(thread: Thread, draft: Draft): void {
   const { turn } = thread.state;
   if (!turn || draft.turnId !== turn.id) return;
   if (draft.type === 'message') onAnswerDraft(thread, turn, draft);
   else onTerminalDraft(thread, turn, draft);
 }
 
-export function showCard(thread: Thread): void {
+function showCard(thread: Thread): void {
   const { state } = thread.session;
   const routine = (state === 'running' || state === 'idle') && thread.mayBeShown(CARD);
   const card = renderCard(thread.session);
@@ -202,7 +205,7 @@ export function showCard(thread: Thread): void {
 function onNotice(thread: Thread, { level, text, block = '' }: EventOf<'notice'>): void {
   const long = block.length > NOTICE_BLOCK_CHARS;
   const notice = renderNotice({ text: LEVEL_ICONS[level] + text, block: long ? '' : block });
-  if (text || !long) thread.say(level === 'error' ? calling(thread.session.owner, notice) : notice);
+  if (text || !long) thread.say(level === 'error' ? withMention(thread.session.owner, notice) : notice);
   if (text.length > PAGE_CHARS) thread.attach('notice.txt', 'The whole notice', text);
   if (long) thread.attach(block.startsWith('diff ') ? 'changes.diff' : 'details.txt', 'Details', block);
 }
@@ -219,18 +222,13 @@ function endTurn(thread: Thread, at: number, { turn, ...ending }: TurnEnding & {
     else if (remark && ending.outcome !== 'failed') thread.say(quietLine(remark));
   }
 
+  const wasUnattended = view && at - view.attendedAt >= LONG_TURN_MS;
   if (ending.outcome === 'failed') {
     const text = ending.error ?? 'The turn failed. `!screen` shows the terminal; reply to try again.';
-    thread.say(calling(owner, renderNotice({ text: `❌ ${text}` })));
-  } else if (
-    turn &&
-    view &&
-    ending.outcome === 'done' &&
-    at - view.attendedAt >= LONG_TURN_MS &&
-    callOf(owner)
-  ) {
+    thread.say(withMention(owner, renderNotice({ text: `❌ ${text}` })));
+  } else if (turn && ending.outcome === 'done' && wasUnattended && mentionOf(owner)) {
     // Its own message, because a mention that an edit adds notifies nobody.
-    const text = `${callOf(owner)}Finished after ${duration(at - turn.startedAt)}.`;
+    const text = `${mentionOf(owner)}Finished after ${duration(at - turn.startedAt)}.`;
     thread.say({ text, blocks: [section(text)] });
   }
   thread.state.turn = undefined;
@@ -242,13 +240,6 @@ function remarkOn({ outcome, exitCode }: TurnEnding): string | undefined {
   if (exitCode) return `✗ exit code ${exitCode}`;
   return outcome === 'failed' ? '✗ Failed' : undefined;
 }
-
-/** The other reasons pass by themselves, soon. */
-const HOLD_WORDS: Partial<Record<HoldReason, string>> = {
-  paused: 'This session is paused, so your message is held. `!resume` delivers it.',
-  request:
-    'Your message is held until the open request is answered. A reply does not answer it: use its buttons.',
-};
 
 function onInput(thread: Thread, entry: Entry, event: InputEvent): void {
   const { state, session } = thread;
@@ -301,7 +292,7 @@ function originOf({ actor }: Entry): string {
 }
 
 /** Input that the thread would otherwise not show. */
-export function quoteInput(thread: Thread, origin: string, text: string): void {
+function quoteInput(thread: Thread, origin: string, text: string): void {
   const long = text.length > PAGE_CHARS;
   const label = plainAside(long ? `${origin} (the whole is in the file below)` : origin);
   thread.say({ text: summary(`${origin}: ${text}`), blocks: [label, quote(headOf(text, PAGE_CHARS))] });
@@ -310,20 +301,17 @@ export function quoteInput(thread: Thread, origin: string, text: string): void {
 
 function onRequestOpened(
   thread: Thread,
-  { at }: Entry,
+  at: number,
   { request, requestId }: EventOf<'request.opened'>,
 ): void {
   const { state, session } = thread;
   breakOutput(thread);
-  hideProgressIfUnsent(thread);
+  thread.hideProgressIfUnsent();
   const file = attachmentOf(request);
   if (file) thread.attach(file.name, file.name, file.text);
   const continued = request.type === 'dialog' && at - (state.dialogClosedAt ?? 0) < SAME_DIALOG_MS;
-  const card = renderOpenRequest(
-    request,
-    { session: session.id, request: requestId },
-    continued ? '' : callOf(session.owner),
-  );
+  const to = { session: session.id, request: requestId };
+  const card = renderOpenRequest(request, to, continued ? '' : mentionOf(session.owner));
   thread.show(`request:${requestId}`, card, 0, URGENCY.request);
 }
 
@@ -360,16 +348,13 @@ function onStep(thread: Thread, step: EventOf<'step'>): void {
   turn.spoke = true;
 }
 
-export function endSteps(thread: Thread, turn: Turn, view: TurnView, tookMs: number): void {
+function endSteps(thread: Thread, turn: Turn, view: TurnView, tookMs: number): void {
   for (const [stepId, title] of Object.entries(turn.runningSteps)) {
     if (thread.isOpen(stepKey(stepId)))
       thread.finish(stepKey(stepId), quietLine(`${title} (did not finish)`));
   }
   if (!turn.progress) return;
-  if (view.spoke && !thread.mayBeShown(progressKey(view))) hideProgressIfUnsent(thread);
-  else
-    thread.finish(
-      progressKey(view),
-      renderProgress(turn.progress, tookMs, Object.keys(turn.runningSteps).length),
-    );
+  const key = progressKey(view);
+  if (view.spoke && !thread.mayBeShown(key)) thread.hideProgressIfUnsent();
+  else thread.finish(key, renderProgress(turn.progress, tookMs, Object.keys(turn.runningSteps).length));
 }

@@ -13,7 +13,7 @@ import {
 import { MARKDOWN_CHARS, markdownPages } from '../render/markdown.js';
 import { renderNotice } from '../render/notice.js';
 import { textOf } from '../render/plain-text.js';
-import { hideProgressIfUnsent, type OutputRun, type Printed, type Thread, type TurnView } from './thread.js';
+import type { OutputRun, Printed, Thread, TurnView } from './thread.js';
 
 const MOST_PAGES = 3;
 const EXCERPT_HEAD_LINES = 15;
@@ -25,7 +25,20 @@ const GRACE = { graceMs: 400 };
 /** A draft holds whatever has not scrolled off the terminal, so it can be a screenful. */
 const UNFINISHED_CHARS = 2 * PAGE_CHARS;
 
+/** A longer answer gets an excerpt and a file. */
+const INLINE_CHARS = 3 * MARKDOWN_CHARS;
+
+/** So does one of more messages than this, as hundreds of small tables or headings would be. */
+const INLINE_PAGES = 30;
+
+/** A draft can lag behind its finished message, but not by more messages than this. */
+const REMEMBERED_MESSAGES = 50;
+
+export const NOTHING_PRINTED: Printed = { text: '', lines: 0, bytes: 0 };
+
 export const screenKey = (turn: TurnView): string => `screen:${turn.id}:${turn.screens ?? 0}`;
+
+const answerKey = (messageId: string): string => `answer:${messageId}`;
 
 function runOf(thread: Thread): OutputRun {
   thread.state.run ??= {
@@ -148,8 +161,6 @@ function closeRun(thread: Thread, run: OutputRun, ending?: string): void {
   thread.state.run = undefined;
 }
 
-export const NOTHING_PRINTED: Printed = { text: '', lines: 0, bytes: 0 };
-
 /** `pagesShown` are in Slack already. All but the last of those stay as they are. */
 export function print(printed: Printed, more: string, pagesShown: number): Printed {
   const text = printed.text + more;
@@ -169,7 +180,7 @@ function lastLines(text: string): string {
   return whole.slice(-EXCERPT_TAIL_LINES).join('');
 }
 
-export interface OutputView {
+interface OutputView {
   printed: Printed;
   /** Lines that are still on the terminal, and may change. */
   unfinished: string;
@@ -203,17 +214,6 @@ function gapRemark({ lines, bytes }: Printed, final: boolean): string {
     : `⋯ ${size} so far; these are the latest. The output follows as a file when the command ends.`;
 }
 
-/** A longer answer gets an excerpt and a file. */
-const INLINE_CHARS = 3 * MARKDOWN_CHARS;
-
-/** So does one of more messages than this, as hundreds of small tables or headings would be. */
-const INLINE_PAGES = 30;
-
-/** A draft can lag behind its finished message, but not by more messages than this. */
-const REMEMBERED_MESSAGES = 50;
-
-const keyOf = (messageId: string): string => `answer:${messageId}`;
-
 function pagesOf(markdown: string): Rendered[] {
   return markdownPages(markdown).map((blocks) => ({ text: summary(textOf(blocks)), blocks }));
 }
@@ -226,9 +226,9 @@ export function onAnswerDraft(
   if (thread.session.streaming !== 'live' || turn.finishedMessages.includes(messageId)) return;
   const pages = pagesOf(headOf(text, INLINE_CHARS)).slice(0, 3);
   if (pages.length === 0) return;
-  hideProgressIfUnsent(thread);
+  thread.hideProgressIfUnsent();
   const before = turn.streaming[messageId] ?? 0;
-  turn.streaming[messageId] = thread.showPages(keyOf(messageId), pages, before, { graceMs: 0 });
+  turn.streaming[messageId] = thread.showPages(answerKey(messageId), pages, before, { graceMs: 0 });
   turn.spoke = true;
 }
 
@@ -238,8 +238,8 @@ export function onAnswer(thread: Thread, { messageId, markdown }: EventOf<'messa
   const endsOnly = markdown.length > LONGEST_MARKDOWN;
   const pages = endsOnly ? endsOf(markdown) : pagesOf(markdown);
   const tooLong = endsOnly || pages.length > (markdown.length > INLINE_CHARS ? 3 : INLINE_PAGES);
-  if (pages.length > 0) hideProgressIfUnsent(thread);
-  const key = streamed === undefined ? thread.newKey() : keyOf(messageId);
+  if (pages.length > 0) thread.hideProgressIfUnsent();
+  const key = streamed === undefined ? thread.newKey() : answerKey(messageId);
   thread.showPages(key, tooLong ? excerptOf(pages) : pages, streamed ?? 0, 'final');
   if (tooLong) thread.attach('answer.md', 'Answer', markdown);
   if (!turn) return;
@@ -266,6 +266,6 @@ function excerptOf(pages: Rendered[]): Rendered[] {
 /** An answer that was cut short stays as far as it got. */
 export function endAnswers(thread: Thread, turn: TurnView): void {
   for (const [messageId, pages] of Object.entries(turn.streaming)) {
-    for (let page = 0; page < pages; page++) thread.seal(`${keyOf(messageId)}:${page}`);
+    for (let page = 0; page < pages; page++) thread.seal(`${answerKey(messageId)}:${page}`);
   }
 }

@@ -2,7 +2,7 @@ import type { Conversation } from '../../../api/conversation.js';
 import type { HoldReason } from '../../../domain/events.js';
 import type { Session } from '../../../domain/session.js';
 import type { Rendered } from '../render/blocks.js';
-import { type Content, type Outbox, URGENCY } from '../send/outbox.js';
+import { type Content, type DesiredPart, type Outbox, URGENCY } from '../send/outbox.js';
 
 /** Terminal output in bounded memory: all of it while it fits three messages, then only its two ends. */
 export interface Printed {
@@ -72,15 +72,13 @@ export class Thread {
 
   /** Adds something that will not change. */
   add(content: Content, urgency: number = URGENCY.final): void {
-    this.outbox.put(this.session.id, this.newKey(), { content, urgency, traceId: this.cause });
+    this.put(this.newKey(), { content, urgency });
   }
 
   say(message: Rendered, refusesSecret?: boolean): void {
-    const content = { type: 'message' as const, ...message };
-    this.outbox.put(this.session.id, this.newKey(), {
-      content,
+    this.put(this.newKey(), {
+      content: { type: 'message', ...message },
       urgency: URGENCY.final,
-      traceId: this.cause,
       refusesSecret,
     });
   }
@@ -91,14 +89,12 @@ export class Thread {
 
   /** Shows a message that may change again. */
   show(key: string, message: Rendered, graceMs = 0, urgency: number = URGENCY.live): void {
-    const content = { type: 'message' as const, ...message };
-    this.outbox.put(this.session.id, key, { content, urgency, graceMs, open: true, traceId: this.cause });
+    this.put(key, { content: { type: 'message', ...message }, urgency, graceMs, open: true });
   }
 
   /** Gives a message its last form. */
   finish(key: string, message: Rendered): void {
-    const content = { type: 'message' as const, ...message };
-    this.outbox.put(this.session.id, key, { content, urgency: URGENCY.final, traceId: this.cause });
+    this.put(key, { content: { type: 'message', ...message }, urgency: URGENCY.final });
   }
 
   /** Shows `pages` in place of the `before` pages that had this key, and returns their number. */
@@ -124,18 +120,16 @@ export class Thread {
     return this.outbox.mayBeShown(this.session.id, key);
   }
 
-  dropIfUnsent(key: string): void {
-    if (!this.mayBeShown(key)) this.outbox.remove(this.session.id, key);
+  /** A progress line must not hold up what is worth more. The next step brings it back, below. */
+  hideProgressIfUnsent(): void {
+    const key = this.state.turn && progressKey(this.state.turn);
+    if (key && !this.mayBeShown(key)) this.outbox.remove(this.session.id, key);
   }
 
-  private get cause(): string | undefined {
-    return this.traceId ?? this.state.conversation.turn?.traceId;
+  private put(key: string, part: DesiredPart): void {
+    const traceId = this.traceId ?? this.state.conversation.turn?.traceId;
+    this.outbox.put(this.session.id, key, { ...part, traceId });
   }
 }
 
 export const progressKey = ({ id }: TurnView): string => `progress:${id}`;
-
-/** A progress line must not hold up what is worth more. The next step brings it back, below. */
-export function hideProgressIfUnsent(thread: Thread): void {
-  if (thread.state.turn) thread.dropIfUnsent(progressKey(thread.state.turn));
-}
