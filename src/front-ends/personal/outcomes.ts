@@ -24,7 +24,7 @@ const KINDS = [
 ].flatMap(kindsNamed);
 
 /** An event of one of this channel's sessions. */
-interface Happening {
+interface ThreadEvent {
   entry: LinkedEntry;
   event: ConversationEvent;
   sessionId: SessionId;
@@ -36,15 +36,15 @@ export async function readerOf(context: PersonalContext): Promise<JournalReader>
   const { engine, db, threads } = context;
   if (db.cursors.get(CURSOR) === undefined) db.cursors.set(CURSOR, (await engine.read('figures')).lastSeq);
   const parents = new Map((await engine.read('sessions', {})).map(({ id, parentId }) => [id, parentId]));
-  const founderOf = (id: SessionId): SessionId => {
+  const rootOf = (id: SessionId): SessionId => {
     const parent = parents.get(id);
-    return parent ? founderOf(parent) : id;
+    return parent ? rootOf(parent) : id;
   };
 
   function onEntry(entry: LinkedEntry, { id: sessionId, parentId }: Session): void {
     if (parentId) parents.set(sessionId, parentId);
     noteProgress(context, entry, sessionId);
-    const thread = threads.threadOf(founderOf(sessionId));
+    const thread = threads.threadOf(rootOf(sessionId));
     if (!thread) return;
     if (parentId) {
       // A worker has no thread here, so it asks in that of the owner's session above it.
@@ -56,6 +56,8 @@ export async function readerOf(context: PersonalContext): Promise<JournalReader>
     }
     thread.conversation ??= {};
     for (const event of fold(thread.conversation, entry)) {
+      // A step that is reported after its turn's end opens a turn in the fold, which never had an outcome.
+      if (event.kind === 'turn.ended' && entry.event.kind !== 'turn.ended') continue;
       (thread.scope === 'self' ? notifyOwner : followDelivery)(context, { entry, event, sessionId, thread });
       thread.said = saidAfter(thread.said, event);
     }
@@ -86,17 +88,17 @@ function saidAfter(said: PersonalThread['said'], event: ConversationEvent): Pers
   if (event.kind === 'message') return { message: event.markdown };
   if (event.kind === 'output' && event.turnId)
     return { output: tailOf((said?.output ?? '') + event.text, NOTE_CHARS + 2) };
-  const isOver = event.kind === 'turn.ended' || (event.kind === 'step' && event.status === 'running');
-  return isOver ? undefined : said;
+  if (event.kind === 'turn.started' || event.kind === 'turn.ended') return undefined;
+  return event.kind === 'step' && event.status === 'running' ? undefined : said;
 }
 
-function notifyOwner(context: PersonalContext, happening: Happening): void {
-  const { event, thread } = happening;
+function notifyOwner(context: PersonalContext, threadEvent: ThreadEvent): void {
+  const { event, thread } = threadEvent;
   const say = (text?: string): void => {
     if (text) note(context, text, thread);
   };
-  if (event.kind === 'turn.ended') say(outcomeOf(context, happening, event));
-  else if (event.kind === 'request.opened') say(askedIn(context, happening, event));
+  if (event.kind === 'turn.ended') say(outcomeOf(context, threadEvent, event));
+  else if (event.kind === 'request.opened') say(askedIn(context, threadEvent, event));
   else if (event.kind === 'notice') say(inOwnWords(event.text, event.block));
   else if (event.kind === 'input.refused' || event.kind === 'input.uncertain') say(event.why);
   else if (event.kind === 'session.state' && ['error', 'closed', 'paused'].includes(event.to)) {
@@ -104,12 +106,12 @@ function notifyOwner(context: PersonalContext, happening: Happening): void {
   }
 }
 
-function followDelivery(context: PersonalContext, happening: Happening): void {
-  const { entry, event, sessionId, thread } = happening;
+function followDelivery(context: PersonalContext, threadEvent: ThreadEvent): void {
+  const { entry, event, sessionId, thread } = threadEvent;
   const { deliveries, redact } = context;
   const delivery = deliveries.inStatus('running').find((each) => each.sessionId === sessionId);
   if (event.kind === 'request.opened') {
-    const asked = askedIn(context, happening, event);
+    const asked = askedIn(context, threadEvent, event);
     const about = delivery ? `To answer ${whoWrote(delivery)}, session` : 'Session';
     if (asked) note(context, `${about} \`${sessionId}\` asks you:\n${asked}`);
   }
@@ -132,7 +134,7 @@ function followDelivery(context: PersonalContext, happening: Happening): void {
 
 function askedIn(
   { codes }: PersonalContext,
-  { entry, sessionId }: Happening,
+  { entry, sessionId }: ThreadEvent,
   { requestId, request }: EventOf<'request.opened'>,
 ): string | undefined {
   if (entry.isSettled) return undefined;
@@ -142,7 +144,7 @@ function askedIn(
 /** Of a turn that failed, only the dashboard has the details. */
 function outcomeOf(
   context: PersonalContext,
-  { entry, thread }: Happening,
+  { entry, thread }: ThreadEvent,
   end: TurnEnding,
 ): string | undefined {
   if (end.outcome === 'failed' || end.outcome === 'lost') {
