@@ -155,3 +155,14 @@ it('does not repeat a top-level command that had reached a session before a cras
   await expect.poll(told).toEqual([expect.stringContaining('restarted during that command')]);
   expect(calls).toHaveLength(1);
 });
+
+it("brings the files of a guest whom Slack's copy of the session does not name yet", async () => {
+  const { slack, store, calls, connect, addSession } = await rig();
+  const thread = addSession({ inputKind: 'prose' });
+  await connect();
+  store.sessions.update(thread.id, { guests: ['UGUEST'] });
+  slack.say({ thread, user: 'UGUEST', text: 'see this', files: [{ name: 'log.txt', content: 'hi' }] });
+
+  await expect.poll(() => calls).toHaveLength(1);
+  expect(calls[0].caller.attachments).toEqual([{ name: 'log.txt', base64: btoa('hi') }]);
+});

@@ -252,7 +252,7 @@ async function runReply(
   session: SlackSession,
   context: MessageContext,
 ): Promise<Notice[]> {
-  const { engine, settings, privately, botUser } = context;
+  const { engine, privately, botUser } = context;
   if (message.edited) {
     void privately.send(message, EDIT_NOT_RUN);
     return [];
@@ -268,9 +268,9 @@ async function runReply(
   try {
     const doubt = context.fullDisk.doubtOf(message, session) ?? message.doubt;
     const line = commandLineIn(text);
-    const role = roleOf(message.user, settings(), session);
-    const maySend = !refusalFor(role, /^start/i.test(line ?? '') ? 'member' : 'guest', message.user);
-    const attachments = maySend && takesFiles(line) ? await downloadAll(message.files, context) : undefined;
+    const downloads =
+      message.files.length > 0 && takesFiles(line) && (await maySend(message.user, line, session, context));
+    const attachments = downloads ? await downloadAll(message.files, context) : undefined;
     context.signal.throwIfAborted();
     const caller = { ...callerOf(message, context), sessionId: session.id, attachments, doubt };
     const notices = replyNotice(await engine.run({ caller, reply: text }));
@@ -283,6 +283,18 @@ async function runReply(
     privately.sendThrottled(message, failure.message);
     return [];
   }
+}
+
+/** Asks the engine: Slack's copy of the session may not name a new guest yet, whose text would go without its files. */
+async function maySend(
+  user: string,
+  line: string | undefined,
+  { id }: SlackSession,
+  context: MessageContext,
+): Promise<boolean> {
+  const [session] = await context.engine.read('sessions', { id });
+  const role = roleOf(user, context.settings(), session);
+  return !refusalFor(role, /^start/i.test(line ?? '') ? 'member' : 'guest', user);
 }
 
 function replyNotice({ text, block }: Reply): Notice[] {
