@@ -20,6 +20,8 @@ export interface LinkedEntry extends Entry {
 /** What the fold remembers from one entry to the next. It is small and plain, so a reader can store it. */
 export interface Conversation {
   turn?: Turn;
+  /** Until then, the reader may have begun in the middle of a turn. */
+  hasSeenTurnEnd?: boolean;
   /** The id of the newest input, until it is dispatched or refused. */
   lastWaiting?: number;
   /** Inputs go one at a time, so the last id is enough to tell a repeat. */
@@ -86,11 +88,14 @@ export function fold(conversation: Conversation, entry: LinkedEntry): Conversati
       return [...ended, event, ...delivered(conversation, entry)];
     }
     case 'step':
-      countStep(turnOf(conversation, entry, event.turnId), event);
+      // A step can end after its turn has.
+      if (conversation.turn || !conversation.hasSeenTurnEnd)
+        countStep(turnOf(conversation, entry, event.turnId), event);
       return [event];
     case 'turn.ended': {
       const { turn } = conversation;
       conversation.turn = undefined;
+      conversation.hasSeenTurnEnd = true;
       return [{ ...event, turn }];
     }
     case 'session.state':
@@ -107,7 +112,6 @@ export function fold(conversation: Conversation, entry: LinkedEntry): Conversati
   }
 }
 
-/** A reader may begin in the middle of a turn. */
 function turnOf(conversation: Conversation, { at, traceId }: Entry, id: string): Turn {
   conversation.turn ??= { id, startedAt: at, inputs: [], traceId, runningSteps: {} };
   return conversation.turn;

@@ -58,3 +58,11 @@ export function msUntil(time: number, longestMs: number): number {
   const wait = time - Date.now();
   return wait > 0 && wait <= longestMs ? wait : 0;
 }
+
+/** Aborts after `ms`, or when `signal` does. */
+export function withTimeout(ms: number, signal?: AbortSignal): AbortSignal {
+  const timeout = AbortSignal.timeout(ms);
+  // Node 20 garbage-collects a timeout that only `any` refers to, and it never fires. A listener keeps it alive.
+  timeout.addEventListener('abort', () => {}, { once: true });
+  return signal ? AbortSignal.any([timeout, signal]) : timeout;
+}

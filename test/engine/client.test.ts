@@ -2,7 +2,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 import { expect, test } from 'vitest';
-import { withTimeout } from '../../src/front-ends/control/client.js';
+import { withTimeout } from '../../src/domain/async.js';
 
 test("a call's timeout still fires after a garbage collection", async () => {
   setFlagsFromString('--expose-gc');

@@ -51,6 +51,12 @@ test('a step counts once, and one that never ended stays among those running', (
   expect([progress, runningSteps]).toEqual([{ steps: 2, failed: 1, latest: 'Run b' }, { b: 'Run b' }]);
 });
 
+test('a step that ends after its turn opens no other, while one that a reader begins with does', () => {
+  const late = foldAll([STARTED, ENDED, step('a', 'done'), { kind: 'turn.started', turnId: 'next' }]);
+  expect(kindsOf(late)).toEqual(['turn.started', 'turn.ended', 'step', 'turn.started']);
+  expect(foldAll([step('a', 'done'), ENDED]).at(-1).turn.progress.steps).toBe(1);
+});
+
 test.each([
   [{ kind: 'session.state', from: 'closing', to: 'closed' }, 'interrupted'],
   [{ kind: 'session.ended' }, 'interrupted'],

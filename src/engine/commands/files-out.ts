@@ -5,8 +5,7 @@ import { readWorkspaceFile } from '../../host/files/read-file.js';
 import { redactFile, redactLongText } from '../../host/files/redact-file.js';
 import { changeList, changesInWords } from '../../host/git/change-tracker.js';
 import type { Redactor } from '../../policy/redaction.js';
-import type { SessionContext } from './command.js';
-import { sessionVerb } from './command.js';
+import { type SessionContext, sessionVerb } from './command.js';
 
 /** About a screenful. A longer patch is a file. */
 const INLINE_BYTES = 3500;

@@ -11,8 +11,14 @@ import { straighten } from '../../domain/text.js';
 import { safeName, saveAttachments } from '../../host/files/attachments.js';
 import { harmOf } from '../../policy/destructive.js';
 import type { NewInput } from '../store.js';
-import type { SessionContext } from './command.js';
-import { assertNotPaused, type Context, confirmation, fetched, sessionVerb } from './command.js';
+import {
+  assertNotPaused,
+  type Context,
+  confirmation,
+  fetched,
+  type SessionContext,
+  sessionVerb,
+} from './command.js';
 
 /** After this long, the sender may have moved on, or done the thing another way. */
 const STALE_AFTER_MS = 10 * 60_000;

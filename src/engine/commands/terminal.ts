@@ -5,8 +5,7 @@ import { isStarting } from '../../domain/session.js';
 import { SAFE_KEYS, safeKey } from '../../domain/terminal.js';
 import { straighten } from '../../domain/text.js';
 import { runtimeRequests } from '../sessions/requests.js';
-import type { SessionContext } from './command.js';
-import { assertNotPaused, sessionVerb } from './command.js';
+import { assertNotPaused, type SessionContext, sessionVerb } from './command.js';
 
 export const MAX_KEYS = 20;
 

@@ -1,6 +1,7 @@
 import { type IncomingMessage, request } from 'node:http';
 import { json } from 'node:stream/consumers';
 import type { Batch, BridgeProof, Engine, Reply } from '../../api/engine.js';
+import { withTimeout } from '../../domain/async.js';
 import { codeOf, type ErrorData, HeroError, messageOf } from '../../domain/errors.js';
 
 export const TIMEOUT_MS = 60_000;
@@ -70,14 +71,6 @@ export function connectEngine(socketPath: string): Engine {
           .end();
       }),
   };
-}
-
-/** Aborts after `ms`, or when `signal` does. */
-export function withTimeout(ms: number, signal?: AbortSignal): AbortSignal {
-  const timeout = AbortSignal.timeout(ms);
-  // Node 20 garbage-collects a timeout that only `any` refers to, and it never fires. A listener keeps it alive.
-  timeout.addEventListener('abort', () => {}, { once: true });
-  return signal ? AbortSignal.any([timeout, signal]) : timeout;
 }
 
 async function post<Result>(

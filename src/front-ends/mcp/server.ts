@@ -16,10 +16,11 @@ import {
 } from '@modelcontextprotocol/sdk/types.js';
 import { z } from 'zod';
 import type { VerbTraits } from '../../api/verbs.js';
+import { withTimeout } from '../../domain/async.js';
 import { HeroError, messageOf } from '../../domain/errors.js';
 import { parseJson } from '../../domain/json.js';
 import { MAX_WAIT_SECONDS } from '../../policy/bridge.js';
-import { askAsBridge, TIMEOUT_MS, withTimeout } from '../control/client.js';
+import { askAsBridge, TIMEOUT_MS } from '../control/client.js';
 import { SERVER_NAME } from './entry.js';
 
 /** How long calls may still be answered after stdin has closed. */

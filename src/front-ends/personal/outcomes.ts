@@ -56,7 +56,7 @@ export async function readerOf(context: PersonalContext): Promise<JournalReader>
     }
     thread.conversation ??= {};
     for (const event of fold(thread.conversation, entry)) {
-      // A step that is reported after its turn's end opens a turn in the fold, which never had an outcome.
+      // Only a turn that the journal ends has an outcome to pass on.
       if (event.kind === 'turn.ended' && entry.event.kind !== 'turn.ended') continue;
       (thread.scope === 'self' ? notifyOwner : followDelivery)(context, { entry, event, sessionId, thread });
       thread.said = saidAfter(thread.said, event);

@@ -138,6 +138,21 @@ UPDATE personal_deliveries SET doc = json_set(doc, '$.seen', (
   ORDER BY seq DESC LIMIT 1
 )) WHERE status = 'running';
 
+-- What it has seen of a turn that is under way: what was said since the turn, or its last tool call, began.
+WITH seen AS (
+  SELECT session_id, seq, kind, body, max(iif(kind GLOB 'turn.*' OR body ->> 'status' = 'running', seq, 0))
+    OVER (PARTITION BY session_id) AS since
+  FROM journal
+  WHERE session_id IN (SELECT session_id FROM personal_threads)
+    AND +kind IN ('turn.started', 'turn.ended', 'step', 'message', 'output')
+    AND seq <= (SELECT CAST(value AS INTEGER) FROM cursors WHERE name = 'personal-journal')
+), said AS (
+  SELECT session_id, max(seq), body ->> 'markdown' AS message, group_concat(body ->> 'text', '' ORDER BY seq) AS output
+  FROM seen WHERE seq > since AND kind <> 'step' AND body ->> 'turnId' IS NOT NULL GROUP BY session_id
+)
+UPDATE personal_threads SET doc = json_patch(doc, json_object('said', json_object('message', message, 'output', output)))
+FROM said WHERE said.session_id = personal_threads.session_id;
+
 -- Only positions are left: in the journal, or in time.
 CREATE TABLE positions (name TEXT PRIMARY KEY, position INTEGER NOT NULL);
 INSERT INTO positions SELECT name, CAST(value AS INTEGER) FROM cursors

@@ -1,5 +1,6 @@
 import type { Caller } from '../../../api/engine.js';
 import { assertFilesFit } from '../../../api/verbs.js';
+import { withTimeout } from '../../../domain/async.js';
 import { HeroError, messageOf } from '../../../domain/errors.js';
 import { oneLine } from '../../../domain/text.js';
 import { orFailure, type SlackContext } from '../context.js';
@@ -62,7 +63,7 @@ async function download(
 /** Follows redirects itself, so that each address is checked before it is sent the token. */
 async function fetchFromSlack(start: string | undefined, context: SlackContext): Promise<Response> {
   const { api, settings } = context;
-  const signal = AbortSignal.any([context.signal, AbortSignal.timeout(TIMEOUT_MS)]);
+  const signal = withTimeout(TIMEOUT_MS, context.signal);
   const headers = { authorization: `Bearer ${api.client.token}` };
   let url = start;
   for (let redirects = 0; redirects <= MOST_REDIRECTS; redirects++) {

@@ -98,6 +98,8 @@ export async function takeHistory(
   const doubted = fresh.slice(0, lastDoubted + 1);
   const passedOver = doubted.slice(0, -MOST_DOUBTED).filter(({ ts }) => taken.has(ts));
 
+  const purpose = passedOver[0] && purposeOf(passedOver[0], context);
+  let reported: Promise<void> | undefined;
   db.transaction(() => {
     for (const [index, message] of fresh.entries()) {
       if (taken.get(message.ts) === 'secret' && !isOnRecord(message)) {
@@ -111,11 +113,15 @@ export async function takeHistory(
       if (stored && !isOnRecord(stored)) inbox.replace({ ...stored, doubt: MAY_HAVE_RUN });
     }
     for (const message of passedOver) inbox.finish(message);
+    if (purpose?.type !== 'reply') return;
+    const text = `Hero has no record of ${count(passedOver.length, 'older message')} here that it had answered, and does not run them again.`;
+    reported = engine.report({
+      type: 'notices',
+      sessionId: purpose.session.id,
+      notices: replyNotice({ text }),
+    });
   });
-  const purpose = passedOver[0] && purposeOf(passedOver[0], context);
-  if (purpose?.type !== 'reply') return;
-  const text = `Hero has no record of ${count(passedOver.length, 'older message')} here that it had answered, and does not run them again.`;
-  await engine.report({ type: 'notices', sessionId: purpose.session.id, notices: replyNotice({ text }) });
+  await reported;
 }
 
 /** The one way into the inbox, for live events and for messages that are read back. */
