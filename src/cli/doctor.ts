@@ -1,10 +1,18 @@
 import type { Command } from 'commander';
 import { z } from 'zod';
 import { findingsInWords } from '../api/describe.js';
-import { type Finding, findingSchema, HeroError } from '../domain/errors.js';
+import { type Finding, HeroError } from '../domain/errors.js';
 import { NoDaemon } from '../front-ends/control/client.js';
 import { ask, printReply } from './ask.js';
 import { withStore } from './stored.js';
+
+const about = { subject: z.string(), detail: z.string() };
+const findingList = z.array(
+  z.union([
+    z.object({ level: z.literal('ok'), ...about }),
+    z.object({ level: z.enum(['warning', 'problem']), ...about, fix: z.string() }),
+  ]),
+);
 
 export function registerDoctor(program: Command): void {
   program
@@ -21,7 +29,7 @@ export function registerDoctor(program: Command): void {
 /** A running daemon knows best, since it may have been started elsewhere with other settings. */
 async function askDaemonOrMachine(): Promise<Finding[]> {
   try {
-    return z.array(findingSchema).parse((await ask('doctor')).data);
+    return findingList.parse((await ask('doctor')).data);
   } catch (error) {
     if (error instanceof HeroError && error.code === 'storage') {
       const fix = 'See "The database" and "A full disk" in RUNBOOK.md.';

@@ -1,22 +1,19 @@
-import { z } from 'zod';
+// The dashboard's browser code imports this file, so it imports nothing.
 
 /** Stable codes. Scripts see them in JSON output, so add to them and never rename one. */
-export const ERROR_CODES = [
-  'invalid_input',
-  'invalid_settings',
-  'not_allowed',
-  'not_found',
-  'ambiguous',
-  'wrong_state',
-  'limit_reached',
-  'unsupported',
-  'missing_program',
-  'unavailable',
-  'storage',
-  'internal',
-] as const;
-
-export type ErrorCode = (typeof ERROR_CODES)[number];
+export type ErrorCode =
+  | 'invalid_input'
+  | 'invalid_settings'
+  | 'not_allowed'
+  | 'not_found'
+  | 'ambiguous'
+  | 'wrong_state'
+  | 'limit_reached'
+  | 'unsupported'
+  | 'missing_program'
+  | 'unavailable'
+  | 'storage'
+  | 'internal';
 
 /** A `HeroError` as plain data. */
 export interface ErrorData {
@@ -58,12 +55,8 @@ export function codeOf(error: unknown): string | undefined {
   return error instanceof Error && 'code' in error && typeof error.code === 'string' ? error.code : undefined;
 }
 
-const about = { subject: z.string(), detail: z.string() };
-
-export const findingSchema = z.union([
-  z.object({ level: z.literal('ok'), ...about }),
-  z.object({ level: z.enum(['warning', 'problem']), ...about, fix: z.string() }),
-]);
-
 /** One result of a health check. Whatever is not `ok` comes with its fix. */
-export type Finding = z.output<typeof findingSchema>;
+export type Finding = { subject: string; detail: string } & (
+  | { level: 'ok' }
+  | { level: 'warning' | 'problem'; fix: string }
+);

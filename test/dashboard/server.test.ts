@@ -30,6 +30,12 @@ it('answers 401 without a cookie, and lists the sessions with one', async () => 
   expect(client.setCookie).toMatch(/HttpOnly; SameSite=Strict/);
 });
 
+it("keeps the server's libraries out of the page's script", async () => {
+  const script = await (await fetch(`${client.origin}/assets/app.js`)).text();
+  expect(script).toContain('Sign in to Hero');
+  expect(script.length).toBeLessThan(200_000);
+});
+
 it('prints a link on request, which works once', async () => {
   const link = (await hero.cli('dashboard')).stdout.trim();
   await fetch(link, { method: 'HEAD' });
