@@ -1,10 +1,12 @@
 import { join } from 'node:path';
+import { Hono } from 'hono';
 import { expect, it, onTestFinished } from 'vitest';
 import { HERO } from '../../src/domain/actor.js';
 import { Store } from '../../src/engine/store.js';
 import { COOKIE_LIFE_MS, LINK_LIFE_MS, SignIns } from '../../src/front-ends/dashboard/access.js';
 import { inOrder } from '../../src/front-ends/dashboard/context.js';
 import { csvLine } from '../../src/front-ends/dashboard/downloads.js';
+import { personal } from '../../src/front-ends/dashboard/routes/overview.js';
 import { transcriptPage } from '../../src/front-ends/dashboard/routes/session.js';
 import { itemsOf } from '../../src/front-ends/dashboard/web/session/items.js';
 import { engineOn } from '../support/engine.js';
@@ -71,4 +73,19 @@ it('pages a long transcript without a gap, and shows an input where it took effe
   expect(pages).toHaveLength(4);
   const outputs = pages.flatMap(({ entries }) => entries.filter(({ event }) => event.kind === 'output'));
   expect(outputs.map(({ event }) => event.text[0]).join('')).toBe('0123456789');
+});
+
+it("gives a personal message's trace id under its released name", async () => {
+  const app = new Hono();
+  const messages = [{ traceId: 'slack:D1:1.0' }];
+  personal(app, {
+    settings: () => ({ repos: [] }),
+    redact: (text) => text,
+    personalOverview: async () => ({ asking: messages, recent: messages, requests: [] }),
+  });
+  const released = [{ trail: 'slack:D1:1.0' }];
+  expect(await (await app.request('/api/personal')).json()).toMatchObject({
+    asking: released,
+    recent: released,
+  });
 });

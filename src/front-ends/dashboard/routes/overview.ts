@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { stateInWords } from '../../../api/describe.js';
 import type { Engine } from '../../../api/engine.js';
 import { PERSONAL_TABLE, type PersonalSettings, personalSettings } from '../../../config/personal.js';
+import type { Delivery } from '../../../domain/personal.js';
 import { isLive } from '../../../domain/session.js';
 import { inOrder, type Routes, viewsOf } from '../context.js';
 import type { OverviewView, PersonalValues, PersonalView, SessionView, StartChoices } from '../views.js';
@@ -72,13 +73,19 @@ async function activityOf(engine: Engine): Promise<OverviewView['activity']> {
 }
 
 export const personal: Routes = (app, { settings, redact, personalOverview }) => {
-  app.get('/api/personal', async (http) =>
-    http.json<PersonalView>({
-      ...(await personalOverview()),
+  // `trail` is the released name of the trace id.
+  const withTrail = (delivery: Delivery) => ({ ...delivery, trail: delivery.traceId });
+
+  app.get('/api/personal', async (http) => {
+    const { asking, recent, ...rest } = await personalOverview();
+    return http.json<PersonalView>({
+      ...rest,
+      asking: asking.map(withTrail),
+      recent: recent.map(withTrail),
       values: valuesOf(settings().personal ?? personalSettings(PERSONAL_TABLE.parse({})), redact),
       repos: settings().repos.map(({ name }) => name),
-    }),
-  );
+    });
+  });
 };
 
 function valuesOf(personal: PersonalSettings, redact: (text: string) => string): PersonalValues {
