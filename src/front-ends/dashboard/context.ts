@@ -5,8 +5,8 @@ import type { Caller, FrontEndContext, SessionInfo } from '../../api/engine.js';
 import { LOCAL_USER } from '../../domain/actor.js';
 import { HeroError } from '../../domain/errors.js';
 import type { PersonalOverview } from '../../domain/personal.js';
-import { isLive, type SessionId, sessionData } from '../../domain/session.js';
-import type { OverviewView, SessionView, SlackHealth } from './views.js';
+import { isLive, sessionData } from '../../domain/session.js';
+import type { SessionView, SlackHealth } from './views.js';
 
 export interface DashboardContext extends FrontEndContext {
   /** Nothing when no Slack app is set up. */
@@ -46,29 +46,4 @@ export async function viewsOf(
 ): Promise<SessionView[]> {
   const { heartbeatAt } = await engine.read('figures');
   return (await engine.read('sessions', filter)).map((session) => viewOf(session, heartbeatAt));
-}
-
-/** Those that need a person, then the live ones, then the rest. A family stands where its first member would. */
-export function inOrder(sessions: SessionView[]): OverviewView['sessions'] {
-  const rank = ({ needs, state }: SessionView): number => (needs ? 0 : isLive(state) ? 1 : 2);
-  // Live rows go by their start, so that they do not change places under the pointer.
-  const time = (session: SessionView): number =>
-    isLive(session.state) ? session.createdAt : session.activeAt;
-  const byId = new Map(sessions.map((session) => [session.id, session]));
-  const children = new Map<SessionId | undefined, Set<SessionView>>();
-
-  for (const session of sessions.toSorted((a, b) => rank(a) - rank(b) || time(b) - time(a))) {
-    for (let member: SessionView | undefined = session; member; ) {
-      const parent: SessionView | undefined = byId.get(member.parentId ?? '');
-      children.set(parent?.id, (children.get(parent?.id) ?? new Set<SessionView>()).add(member));
-      member = parent;
-    }
-  }
-
-  const below = (id: SessionId | undefined, depth: number): OverviewView['sessions'] =>
-    [...(children.get(id) ?? [])].flatMap((session) => [
-      { ...session, depth },
-      ...below(session.id, depth + 1),
-    ]);
-  return below(undefined, 0);
 }

@@ -13,17 +13,33 @@ import { type FrontEndVerb, frontEndVerb } from '../../api/verbs.js';
 import { codeOf, type ErrorCode, type Finding, HeroError, messageOf } from '../../domain/errors.js';
 import { DocumentTable } from '../../store/database.js';
 import { Access, LINK_LIFE_MS } from './access.js';
-import type { DashboardContext, Routes } from './context.js';
-import { auditRoutes, search } from './routes/journal.js';
+import type { DashboardContext } from './context.js';
+import { journal } from './routes/journal.js';
 import { monitoring } from './routes/monitoring.js';
 import { overview, personal } from './routes/overview.js';
-import { commands, session } from './routes/session.js';
+import { session } from './routes/session.js';
 import { acceptSockets } from './sockets.js';
 import { DASHBOARD_VERB } from './verbs.js';
 
 const HOST = '127.0.0.1';
+const BUNDLE = new URL('web/', import.meta.url);
 
-export interface Dashboard {
+const STATUSES: Partial<Record<ErrorCode, ContentfulStatusCode>> = {
+  not_allowed: 403,
+  not_found: 404,
+  wrong_state: 409,
+  limit_reached: 429,
+  storage: 500,
+  internal: 500,
+  unavailable: 503,
+};
+
+const COMMON_POLICY = `default-src 'none'; script-src 'self'; img-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none'`;
+const PAGE_POLICY = `${COMMON_POLICY}; style-src 'self'; frame-src 'self'; frame-ancestors 'none'; require-trusted-types-for 'script'`;
+/** xterm.js writes style elements, so it lives in a frame of its own and the pages keep the stricter policy. */
+const TERMINAL_POLICY = `${COMMON_POLICY}; style-src 'self' 'unsafe-inline'; frame-ancestors 'self'`;
+
+interface Dashboard {
   verbs: FrontEndVerb[];
   findings(): Promise<Finding[]>;
   stop(): Promise<void>;
@@ -104,28 +120,11 @@ async function listen(server: Server, { db, settings }: DashboardContext): Promi
   return port;
 }
 
-const STATUSES: Partial<Record<ErrorCode, ContentfulStatusCode>> = {
-  not_allowed: 403,
-  not_found: 404,
-  wrong_state: 409,
-  limit_reached: 429,
-  storage: 500,
-  internal: 500,
-  unavailable: 503,
-};
-
-const COMMON_POLICY = `default-src 'none'; script-src 'self'; img-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'none'`;
-const PAGE_POLICY = `${COMMON_POLICY}; style-src 'self'; frame-src 'self'; frame-ancestors 'none'; require-trusted-types-for 'script'`;
-/** xterm.js writes style elements, so it lives in a frame of its own and the pages keep the stricter policy. */
-const TERMINAL_POLICY = `${COMMON_POLICY}; style-src 'self' 'unsafe-inline'; frame-ancestors 'self'`;
-
-export function createApp(context: DashboardContext, access: Access): Hono {
+function createApp(context: DashboardContext, access: Access): Hono {
   const app = new Hono();
   app.use((http, next) => {
-    http.header(
-      'Content-Security-Policy',
-      http.req.path.startsWith('/terminal/') ? TERMINAL_POLICY : PAGE_POLICY,
-    );
+    const policy = http.req.path.startsWith('/terminal/') ? TERMINAL_POLICY : PAGE_POLICY;
+    http.header('Content-Security-Policy', policy);
     http.header('X-Content-Type-Options', 'nosniff');
     http.header('Referrer-Policy', 'same-origin');
     http.header('Cross-Origin-Resource-Policy', 'same-origin');
@@ -145,7 +144,18 @@ export function createApp(context: DashboardContext, access: Access): Hono {
       },
     }),
   );
-  for (const addRoutes of ROUTES) addRoutes(app, context);
+  for (const addRoutes of [overview, personal, session, journal, monitoring]) addRoutes(app, context);
+  app.all('/api/*', () => {
+    throw new HeroError('not_found', 'The API has no such route.');
+  });
+
+  // The bundled browser code. It holds no data, so it needs no cookie.
+  app.get('/assets/:name{[a-z]+\\.[a-z]+}', (http) => send(http, http.req.param('name')));
+  app.get('/terminal/:id', (http) => send(http, 'terminal.html'));
+  // The browser picks the page from the path.
+  app.get('*', (http) =>
+    /^\/(assets|terminal)\//.test(http.req.path) ? http.notFound() : send(http, 'app.html'),
+  );
 
   app.onError((cause, http) => {
     const { code, message } = explain(cause, context);
@@ -162,36 +172,8 @@ function explain(cause: Error, { log }: DashboardContext): HeroError {
   return new HeroError('internal', "That failed. The daemon's log says why.");
 }
 
-// The bundled browser code. It holds no data, so it needs no cookie.
-
-const BUNDLE = new URL('web/', import.meta.url);
-
-export const files: Routes = (app) => {
-  app.all('/api/*', () => {
-    throw new HeroError('not_found', 'The API has no such route.');
-  });
-  app.get('/assets/:name{[a-z]+\\.[a-z]+}', (http) => send(http, http.req.param('name')));
-  app.get('/terminal/:id', (http) => send(http, 'terminal.html'));
-  // The browser picks the page from the path.
-  app.get('*', (http) =>
-    /^\/(assets|terminal)\//.test(http.req.path) ? http.notFound() : send(http, 'app.html'),
-  );
-};
-
 async function send(http: Context, name: string): Promise<Response> {
   const text = await readFile(new URL(name, BUNDLE), 'utf8').catch(() => undefined);
   if (text === undefined) return http.notFound();
   return http.body(text, 200, { 'Content-Type': getMimeType(name) ?? 'text/plain' });
 }
-
-/** `files` comes last, because it answers every path that is left. */
-export const ROUTES: Routes[] = [
-  overview,
-  session,
-  commands,
-  auditRoutes,
-  search,
-  monitoring,
-  personal,
-  files,
-];

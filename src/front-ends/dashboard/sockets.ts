@@ -37,8 +37,8 @@ export function acceptSockets(server: Server, context: DashboardContext, access:
     const [path = '', query] = (request.url ?? '').split('?');
     const isSignedIn = (): boolean => access.isSignedIn(headers, new URLSearchParams(query).get('key') ?? '');
     if (!isSignedIn()) return refuse('401 Unauthorized');
-    const serve = serverOf(path, context);
-    if (!serve) return refuse('404 Not Found');
+    const [, id, mode] = /^\/api\/sessions\/([\w-]+)\/terminal\/(view|control)$/.exec(path) ?? [];
+    if (!id && path !== '/api/updates') return refuse('404 Not Found');
 
     const { WebSocketServer } = await import('ws');
     sockets ??= new WebSocketServer({ noServer: true, maxPayload: MAX_MESSAGE_BYTES });
@@ -47,7 +47,8 @@ export function acceptSockets(server: Server, context: DashboardContext, access:
         if (socket.readyState === socket.OPEN && !isSignedIn()) socket.terminate();
       }, RECHECK_MS);
       socket.on('close', () => clearInterval(recheck)).on('error', () => socket.terminate());
-      serve(socket);
+      if (id) void showTerminal(socket, context.engine, id.toLowerCase(), mode === 'control' ? mode : 'view');
+      else pushUpdates(socket, context.engine).catch(() => socket.terminate());
     });
   }
 
@@ -61,16 +62,6 @@ export function acceptSockets(server: Server, context: DashboardContext, access:
   return () => {
     for (const socket of sockets?.clients ?? []) socket.terminate();
   };
-}
-
-function serverOf(path: string, context: DashboardContext): ((socket: WebSocket) => void) | undefined {
-  if (path === '/api/updates')
-    return (socket) => void pushUpdates(socket, context.engine).catch(() => socket.terminate());
-  const [, id, mode] = /^\/api\/sessions\/([\w-]+)\/terminal\/(view|control)$/.exec(path) ?? [];
-  if (id && mode)
-    return (socket) =>
-      void showTerminal(socket, context.engine, id.toLowerCase(), mode === 'control' ? mode : 'view');
-  return undefined;
 }
 
 /** Tells a browser which sessions changed. It holds nothing worth resuming: each page keeps its own cursor. */
@@ -107,11 +98,7 @@ async function showTerminal(
     socket.on('message', (keys) => terminal.write(keys.toString())).on('close', () => terminal.destroy());
   } catch (error) {
     if (error instanceof HeroError && error.code === 'unavailable') return socket.close();
-    socket.close(
-      FINISHED,
-      messageOf(error)
-        .replace(/[^ -~]/g, '?')
-        .slice(0, MAX_REASON_CHARACTERS),
-    );
+    const reason = messageOf(error).replace(/[^ -~]/g, '?');
+    socket.close(FINISHED, reason.slice(0, MAX_REASON_CHARACTERS));
   }
 }

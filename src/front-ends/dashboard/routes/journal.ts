@@ -10,6 +10,7 @@ import { attachment, csvLine } from '../downloads.js';
 import type { AuditPage, AuditRow, ChainStatus, SearchPage } from '../views.js';
 
 const PAGE_ROWS = 50;
+const PAGE_MATCHES = 30;
 const DETAIL_CHARACTERS = 4000;
 
 const text = z.string().trim().max(300);
@@ -27,8 +28,12 @@ const filters = z.object({
   until: whole,
   before: whole,
 });
+const searchQuery = z.object({
+  q: z.string().max(500, 'Search for at most 500 characters.').default(''),
+  before: z.coerce.number().int().positive().optional(),
+});
 
-export const auditRoutes: Routes = (app, { engine }) => {
+export const journal: Routes = (app, { engine }) => {
   app.get('/api/audit', async (http) => {
     const query = queryOf(http.req.query());
     const entries = await engine.read('audit', { ...query, newestFirst: true, limit: PAGE_ROWS + 1 });
@@ -52,6 +57,23 @@ export const auditRoutes: Routes = (app, { engine }) => {
       });
     }
     return http.json(await status);
+  });
+
+  app.get('/api/search', async (http) => {
+    const { q, before } = searchQuery.parse(http.req.query());
+    const found = await engine.read('search', { words: q, limit: PAGE_MATCHES + 1, before });
+    const matches = await Promise.all(
+      found.slice(0, PAGE_MATCHES).map(async ({ sessionId: id, ...match }) => {
+        const [session] = await engine.read('sessions', { id });
+        return { ...match, session: session && viewOf(session) };
+      }),
+    );
+    const { lastSeq, indexedSeq } = await engine.read('figures');
+    return http.json<SearchPage>({
+      matches,
+      older: found.length > PAGE_MATCHES ? matches.at(-1)?.position : undefined,
+      unread: lastSeq - indexedSeq,
+    });
   });
 };
 
@@ -97,29 +119,3 @@ async function chainStatus(engine: Engine): Promise<ChainStatus> {
     return said(false, `The journal could not be read: ${messageOf(error)}.`);
   }
 }
-
-const PAGE_MATCHES = 30;
-
-const query = z.object({
-  q: z.string().max(500, 'Search for at most 500 characters.').default(''),
-  before: z.coerce.number().int().positive().optional(),
-});
-
-export const search: Routes = (app, { engine }) => {
-  app.get('/api/search', async (http) => {
-    const { q, before } = query.parse(http.req.query());
-    const found = await engine.read('search', { words: q, limit: PAGE_MATCHES + 1, before });
-    const matches = await Promise.all(
-      found.slice(0, PAGE_MATCHES).map(async ({ sessionId: id, ...match }) => {
-        const [session] = await engine.read('sessions', { id });
-        return { ...match, session: session && viewOf(session) };
-      }),
-    );
-    const { lastSeq, indexedSeq } = await engine.read('figures');
-    return http.json<SearchPage>({
-      matches,
-      older: found.length > PAGE_MATCHES ? matches.at(-1)?.position : undefined,
-      unread: lastSeq - indexedSeq,
-    });
-  });
-};

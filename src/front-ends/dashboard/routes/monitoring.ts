@@ -26,39 +26,27 @@ function heartbeatAge({ heartbeatAt }: Figures): number {
 }
 
 function metricsOf(figures: Figures, slack?: SlackHealth): string {
+  const lines = heading('hero_sessions', 'Sessions in each state.');
+  for (const [state, count] of Object.entries(figures.sessions))
+    lines.push(`hero_sessions{state="${state}"} ${count}`);
+  const add = (name: string, help: string, value: number) =>
+    lines.push(...heading(name, help), `${name} ${value}`);
+
+  const { openRequests, waitingInputs, lastSeq, indexedSeq } = figures;
+  add('hero_requests_open', 'Approvals and questions that wait for a person.', openRequests);
+  add('hero_inputs_waiting', 'Inputs that no runtime has accepted yet.', waitingInputs);
+  add('hero_journal_entries_total', 'Entries written to the journal.', lastSeq);
+  add('hero_search_unread_entries', 'Entries that the search index has yet to read.', lastSeq - indexedSeq);
+  add('hero_heartbeat_age_seconds', 'Time since tmux last answered the heartbeat.', heartbeatAge(figures));
+  if (slack) {
+    add('hero_slack_connected', 'Whether Slack is connected.', Number(slack.connection?.level === 'ok'));
+    add('hero_slack_updates_waiting', 'Updates that Slack does not have yet.', slack.waiting);
+    add('hero_slack_oldest_update_age_seconds', 'Age of the oldest of those.', slack.oldestAgeMs / 1000);
+  }
   const { user, system } = process.cpuUsage();
-  const single: [name: string, help: string, value: number | undefined][] = [
-    ['hero_requests_open', 'Approvals and questions that wait for a person.', figures.openRequests],
-    ['hero_inputs_waiting', 'Inputs that no runtime has accepted yet.', figures.waitingInputs],
-    ['hero_journal_entries_total', 'Entries written to the journal.', figures.lastSeq],
-    [
-      'hero_search_unread_entries',
-      'Entries that the search index has yet to read.',
-      figures.lastSeq - figures.indexedSeq,
-    ],
-    ['hero_heartbeat_age_seconds', 'Time since tmux last answered the heartbeat.', heartbeatAge(figures)],
-    [
-      'hero_slack_connected',
-      'Whether Slack is connected.',
-      slack && Number(slack.connection?.level === 'ok'),
-    ],
-    ['hero_slack_updates_waiting', 'Updates that Slack does not have yet.', slack?.waiting],
-    [
-      'hero_slack_oldest_update_age_seconds',
-      'Age of the oldest of those.',
-      slack && slack.oldestAgeMs / 1000,
-    ],
-    ['process_resident_memory_bytes', 'Resident memory of the daemon.', process.memoryUsage.rss()],
-    ['process_cpu_seconds_total', 'CPU time of the daemon.', (user + system) / 1e6],
-    ['process_start_time_seconds', 'When the daemon started.', Math.round(performance.timeOrigin / 1000)],
-  ];
-  const lines = [
-    ...heading('hero_sessions', 'Sessions in each state.'),
-    ...Object.entries(figures.sessions).map(([state, count]) => `hero_sessions{state="${state}"} ${count}`),
-    ...single.flatMap(([name, help, value]) =>
-      value === undefined ? [] : [...heading(name, help), `${name} ${value}`],
-    ),
-  ];
+  add('process_resident_memory_bytes', 'Resident memory of the daemon.', process.memoryUsage.rss());
+  add('process_cpu_seconds_total', 'CPU time of the daemon.', (user + system) / 1e6);
+  add('process_start_time_seconds', 'When the daemon started.', Math.round(performance.timeOrigin / 1000));
   return `${lines.join('\n')}\n`;
 }
 

@@ -3,8 +3,8 @@ import { stateInWords } from '../../../api/describe.js';
 import type { Engine } from '../../../api/engine.js';
 import { PERSONAL_TABLE, type PersonalSettings, personalSettings } from '../../../config/personal.js';
 import type { Delivery } from '../../../domain/personal.js';
-import { isLive } from '../../../domain/session.js';
-import { inOrder, type Routes, viewsOf } from '../context.js';
+import { isLive, type SessionId } from '../../../domain/session.js';
+import { type Routes, viewsOf } from '../context.js';
 import type { OverviewView, PersonalValues, PersonalView, SessionView, StartChoices } from '../views.js';
 
 const HOUR_MS = 3_600_000;
@@ -60,6 +60,31 @@ export const overview: Routes = (app, context) => {
 function labelOf(session: SessionView): string {
   const { id, repo, branch, runtime, owner } = session;
   return [id, repo, branch, runtime, owner, stateInWords(session)].join(' ').toLowerCase();
+}
+
+/** Those that need a person, then the live ones, then the rest. A family stands where its first member would. */
+export function inOrder(sessions: SessionView[]): OverviewView['sessions'] {
+  const rank = ({ needs, state }: SessionView): number => (needs ? 0 : isLive(state) ? 1 : 2);
+  // Live rows go by their start, so that they do not change places under the pointer.
+  const time = (session: SessionView): number =>
+    isLive(session.state) ? session.createdAt : session.activeAt;
+  const byId = new Map(sessions.map((session) => [session.id, session]));
+  const children = new Map<SessionId | undefined, Set<SessionView>>();
+
+  for (const session of sessions.toSorted((a, b) => rank(a) - rank(b) || time(b) - time(a))) {
+    for (let member: SessionView | undefined = session; member; ) {
+      const parent: SessionView | undefined = byId.get(member.parentId ?? '');
+      children.set(parent?.id, (children.get(parent?.id) ?? new Set<SessionView>()).add(member));
+      member = parent;
+    }
+  }
+
+  const below = (id: SessionId | undefined, depth: number): OverviewView['sessions'] =>
+    [...(children.get(id) ?? [])].flatMap((session) => [
+      { ...session, depth },
+      ...below(session.id, depth + 1),
+    ]);
+  return below(undefined, 0);
 }
 
 async function activityOf(engine: Engine): Promise<OverviewView['activity']> {

@@ -1,18 +1,31 @@
 import { z } from 'zod';
-import type { LinkedEntry } from '../../../api/conversation.js';
 import type { Engine } from '../../../api/engine.js';
 import { transcriptOf } from '../../../api/transcript.js';
 import type { HeroEvent } from '../../../domain/events.js';
-import type { Session, SessionId } from '../../../domain/session.js';
+import type { SessionId } from '../../../domain/session.js';
 import { addressOf } from '../../slack/tables.js';
 import { operator, type Routes, sessionOf, viewOf, viewsOf } from '../context.js';
 import { attachment } from '../downloads.js';
 import type { SessionDetails, SessionPage, TranscriptPage } from '../views.js';
 
+const SHOWN: HeroEvent['kind'][] = [
+  ...(['input.queued', 'input.held', 'input.dispatched', 'input.accepted'] as const),
+  ...(['input.refused', 'input.uncertain', 'prompt.typed', 'output', 'output.skipped'] as const),
+  ...(['message', 'step', 'notice', 'turn.ended', 'journal.erased', 'journal.pruned'] as const),
+  ...(['request.opened', 'request.answered', 'request.closed', 'files.changed', 'file'] as const),
+];
+
+const PAGE_ENTRIES = 300;
+const PAGE_CHARACTERS = 300_000;
+/** One entry can hold 256 KB, so a page is read a few at a time. */
+const READ_ENTRIES = 8;
 const TIMELINE_ENTRIES = 30;
 
 const seq = z.coerce.number().int().nonnegative().optional();
 const range = z.object({ after: seq, before: seq, at: seq });
+const key = z.uuid().optional();
+const command = z.object({ input: z.unknown().optional(), key });
+const reply = z.object({ text: z.string(), key });
 
 export const session: Routes = (app, context) => {
   const { engine } = context;
@@ -26,13 +39,8 @@ export const session: Routes = (app, context) => {
     const draft = await engine.read('draft', { id });
     const end = at ? await justPast(engine, id, at) : (before ?? lastSeq + 1);
     const page = await transcriptPage(engine, id, { after, before: end });
-    return http.json<SessionPage>({
-      ...page,
-      session: viewOf(found, heartbeatAt),
-      seq: lastSeq,
-      draft,
-      requests,
-    });
+    const session = viewOf(found, heartbeatAt);
+    return http.json<SessionPage>({ ...page, session, seq: lastSeq, draft, requests });
   });
 
   app.get('/api/sessions/:id/details', async (http) => {
@@ -43,6 +51,7 @@ export const session: Routes = (app, context) => {
       newestFirst: true,
       limit: TIMELINE_ENTRIES,
     });
+    const { channel, threadTs } = addressOf(found);
     return http.json<SessionDetails>({
       timeline: moves.map(({ seq, at, event }) =>
         event.kind === 'session.state'
@@ -50,7 +59,7 @@ export const session: Routes = (app, context) => {
           : { seq, at, state: 'creating' },
       ),
       workers: (await viewsOf(context, {})).filter(({ parentId }) => parentId === found.id),
-      threadUrl: threadUrlOf(found),
+      threadUrl: channel && threadTs && `https://slack.com/archives/${channel}/p${threadTs.replace('.', '')}`,
     });
   });
 
@@ -64,43 +73,18 @@ export const session: Routes = (app, context) => {
     const raw = await engine.open({ name: 'raw', sessionId: id, caller: operator() });
     return attachment(http, `${id}.raw`, 'application/octet-stream', raw);
   });
-};
 
-function threadUrlOf(session: Session): string | undefined {
-  const { channel, threadTs } = addressOf(session);
-  return channel && threadTs && `https://slack.com/archives/${channel}/p${threadTs.replace('.', '')}`;
-}
-
-const key = z.uuid().optional();
-const command = z.object({ input: z.unknown().optional(), key });
-const reply = z.object({ text: z.string(), key });
-
-export const commands: Routes = (app, context) => {
   app.post('/api/commands/:verb', async (http) => {
     const { input, key } = command.parse(await http.req.json());
-    return http.json(
-      await context.engine.run({ caller: operator(key), verb: http.req.param('verb'), input }),
-    );
+    return http.json(await engine.run({ caller: operator(key), verb: http.req.param('verb'), input }));
   });
 
   app.post('/api/sessions/:id/say', async (http) => {
     const { text, key } = reply.parse(await http.req.json());
     const { id: sessionId } = await sessionOf(context, http.req.param('id'));
-    return http.json(await context.engine.run({ caller: { ...operator(key), sessionId }, reply: text }));
+    return http.json(await engine.run({ caller: { ...operator(key), sessionId }, reply: text }));
   });
 };
-
-const SHOWN: HeroEvent['kind'][] = [
-  ...(['input.queued', 'input.held', 'input.dispatched', 'input.accepted'] as const),
-  ...(['input.refused', 'input.uncertain', 'prompt.typed', 'output', 'output.skipped'] as const),
-  ...(['message', 'step', 'notice', 'turn.ended', 'journal.erased', 'journal.pruned'] as const),
-  ...(['request.opened', 'request.answered', 'request.closed', 'files.changed', 'file'] as const),
-];
-
-const PAGE_ENTRIES = 300;
-const PAGE_CHARACTERS = 300_000;
-/** One entry can hold 256 KB, so a page is read a few at a time. */
-const READ_ENTRIES = 8;
 
 /** The newest entries between `after` and `before` that fit in a page. */
 export async function transcriptPage(
@@ -110,53 +94,29 @@ export async function transcriptPage(
 ): Promise<TranscriptPage> {
   const entries: TranscriptPage['entries'] = [];
   let characters = 0;
-  let earlier: number | undefined;
+  const query = { sessionId, kinds: SHOWN, after, newestFirst: true, limit: READ_ENTRIES };
 
-  for await (const entry of newestFirst(engine, sessionId, after, before)) {
-    if (entries.length >= PAGE_ENTRIES || characters >= PAGE_CHARACTERS) {
-      earlier = entries.at(-1)?.seq;
-      break;
+  for (;;) {
+    const some = await engine.read('entries', { ...query, before: entries[0]?.seq ?? before });
+    for (const entry of some) {
+      if (entries.length >= PAGE_ENTRIES || characters >= PAGE_CHARACTERS)
+        return { entries, earlier: entries[0]?.seq };
+      entries.unshift({ ...entry, trail: entry.traceId });
+      characters += JSON.stringify(entry).length;
     }
-    entries.push({ ...entry, trail: entry.traceId });
-    characters += JSON.stringify(entry).length;
+    if (some.length < READ_ENTRIES) return { entries };
   }
-  return { entries: entries.reverse(), earlier };
 }
 
 /** The `before` of a page that shows entry `seq` and a little of what followed it. */
-export async function justPast(engine: Engine, sessionId: SessionId, seq: number): Promise<number> {
+async function justPast(engine: Engine, sessionId: SessionId, seq: number): Promise<number> {
   let characters = 0;
   let last = seq;
-  for (const entry of await engine.read('entries', {
-    sessionId,
-    kinds: SHOWN,
-    after: seq,
-    limit: 2 * READ_ENTRIES,
-  })) {
+  const query = { sessionId, kinds: SHOWN, after: seq, limit: 2 * READ_ENTRIES };
+  for (const entry of await engine.read('entries', query)) {
     characters += JSON.stringify(entry).length;
     if (characters > PAGE_CHARACTERS / 2) break;
     last = entry.seq;
   }
   return last + 1;
-}
-
-async function* newestFirst(
-  engine: Engine,
-  sessionId: SessionId,
-  after?: number,
-  start?: number,
-): AsyncGenerator<LinkedEntry> {
-  for (let before = start; ; ) {
-    const some = await engine.read('entries', {
-      sessionId,
-      kinds: SHOWN,
-      after,
-      before,
-      newestFirst: true,
-      limit: READ_ENTRIES,
-    });
-    yield* some;
-    if (some.length < READ_ENTRIES) return;
-    before = some.at(-1)?.seq;
-  }
 }
