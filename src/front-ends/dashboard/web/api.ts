@@ -9,6 +9,15 @@ export interface Reply<Data = unknown> {
 
 export const connection = new SharedValue<'connecting' | 'live' | 'lost' | 'signed-out'>('connecting');
 
+// The other half of the cookie. Storage belongs to one origin, port included, so no other local server gets it.
+const KEY_ITEM = 'hero-key';
+
+const newKey = /^#key=(\w+)$/.exec(location.hash)?.[1];
+if (newKey) {
+  localStorage.setItem(KEY_ITEM, newKey);
+  history.replaceState(null, '', location.pathname);
+}
+
 /** No answer came, so a command may or may not have taken effect. */
 export class Unreachable extends Error {
   constructor() {
@@ -48,22 +57,9 @@ export function withQuery(path: string, values: Record<string, string | number |
 }
 
 export function apiUrl(path: string): string {
-  return `/api/${path}${path.includes('?') ? '&' : '?'}key=${pageKey()}`;
+  return `/api/${path}${path.includes('?') ? '&' : '?'}key=${localStorage.getItem(KEY_ITEM) ?? ''}`;
 }
 
 export function openSocket(path: string): WebSocket {
   return new WebSocket(`ws://${location.host}${apiUrl(path)}`);
-}
-
-// The other half of the cookie. Storage belongs to one origin, port included, so no other local server gets it.
-const NAME = 'hero-key';
-
-const given = /^#key=(\w+)$/.exec(location.hash)?.[1];
-if (given) {
-  localStorage.setItem(NAME, given);
-  history.replaceState(null, '', location.pathname);
-}
-
-export function pageKey(): string {
-  return localStorage.getItem(NAME) ?? '';
 }

@@ -2,11 +2,27 @@ import { render, type VNode } from 'preact';
 import { api, connection } from './api.js';
 import { Empty } from './elements.js';
 import { useTitle } from './hooks.js';
-import { address, catchLinks, navigate } from './navigation.js';
-import { PAGES } from './pages/index.js';
+import { address, catchLinks, navigate, type PageProps } from './navigation.js';
+import { Audit } from './pages/audit.js';
+import { Doctor } from './pages/doctor.js';
+import { Overview } from './pages/overview.js';
+import { Personal } from './pages/personal.js';
+import { Search } from './pages/search.js';
+import { Session } from './pages/session.js';
 import { useShared } from './shared-value.js';
-import { applyTheme, switchTheme } from './theme.js';
 import { stayConnected } from './updates.js';
+
+const THEME_KEY = 'hero-theme';
+
+/** Each view draws a `<main id="main">`. A page with no `label` is reached by links, and the top bar marks `under`. */
+const PAGES: { path: string; label?: string; under?: string; view(props: PageProps): VNode }[] = [
+  { path: '/', label: 'Sessions', view: Overview },
+  { path: '/sessions', under: '/', view: Session },
+  { path: '/personal', label: 'Personal', view: Personal },
+  { path: '/search', label: 'Search', view: Search },
+  { path: '/audit', label: 'Audit', view: Audit },
+  { path: '/doctor', label: 'Doctor', view: Doctor },
+];
 
 function App(): VNode {
   const { pathname, searchParams } = useShared(address);
@@ -63,6 +79,18 @@ function App(): VNode {
       <View key={pathname} id={id} query={Object.fromEntries(searchParams)} />
     </>
   );
+}
+
+function applyTheme(): void {
+  document.documentElement.style.colorScheme = localStorage.getItem(THEME_KEY) ?? 'light dark';
+}
+
+/** Switching back to what the system prefers follows the system again. */
+function switchTheme(): void {
+  const opposite = matchMedia('(prefers-color-scheme: dark)').matches ? 'light' : 'dark';
+  if (localStorage.getItem(THEME_KEY) === opposite) localStorage.removeItem(THEME_KEY);
+  else localStorage.setItem(THEME_KEY, opposite);
+  applyTheme();
 }
 
 function signOut(): void {

@@ -22,6 +22,8 @@ export const TONES: Record<State, Tone> = {
   error: 'bad',
 };
 
+export const FINDING_TONES = { problem: 'bad', warning: 'warn', ok: 'good' } as const;
+
 export function Badge({ tone, children }: { tone: Tone; children: ComponentChildren }): VNode {
   return <span class={`badge ${tone}`}>{children}</span>;
 }
@@ -41,13 +43,24 @@ export function Words({ text }: { text: string }): VNode {
   );
 }
 
-export function Problem({ text }: { text?: string }): VNode | null {
+export function Paragraph({
+  text,
+  ...attributes
+}: {
+  text?: string;
+  class?: string;
+  role?: 'alert';
+}): VNode | null {
   if (!text) return null;
   return (
-    <p class="callout bad" role="alert">
+    <p {...attributes}>
       <Words text={text} />
     </p>
   );
+}
+
+export function Problem({ text }: { text?: string }): VNode {
+  return <Paragraph class="callout bad" role="alert" text={text} />;
 }
 
 export function Empty({ title, children }: { title: string; children?: ComponentChildren }): VNode {
@@ -100,4 +113,16 @@ export function nameOf({ via, id }: Actor): string {
 export function fieldsOf(form: HTMLFormElement): Record<string, string> {
   const fields = [...new FormData(form)].map(([name, value]) => [name, `${value}`.trim()]);
   return Object.fromEntries(fields.filter(([, value]) => value));
+}
+
+/** An `onSubmit` handler that keeps the browser from sending the form itself. */
+export function submitTo(handle: (form: HTMLFormElement) => void) {
+  return (event: Event & { currentTarget: HTMLFormElement }): void => {
+    event.preventDefault();
+    handle(event.currentTarget);
+  };
+}
+
+export function options(names: readonly string[]): VNode[] {
+  return names.map((name) => <option key={name}>{name}</option>);
 }

@@ -3,7 +3,7 @@ import { messageOf } from '../../../domain/errors.js';
 import { api, Unreachable } from './api.js';
 import { type Following, follow } from './updates.js';
 
-export interface Loaded<Data> {
+interface Loaded<Data> {
   data?: Data;
   error?: string;
 }
@@ -31,19 +31,13 @@ export function useData<Data>(path: string, following?: Following): Loaded<Data>
   return loaded;
 }
 
-export interface Action {
-  busy: boolean;
-  error?: string;
-  /** `key` stays the same when the same `subject` is tried again after no answer came, so it takes effect once. */
-  attempt(work: (key: string) => Promise<unknown>, subject?: string): Promise<void>;
-}
-
-export function useAction(): Action {
+export function useAction() {
   const [state, setState] = useState<{ busy: boolean; error?: string }>({ busy: false });
   const unanswered = useRef<{ subject?: string; key: string }>();
   return {
     ...state,
-    async attempt(work, subject) {
+    /** `key` stays the same when the same `subject` is tried again after no answer came, so it takes effect once. */
+    async attempt(work: (key: string) => Promise<unknown>, subject?: string): Promise<void> {
       const last = unanswered.current;
       const key = last && last.subject === subject ? last.key : crypto.randomUUID();
       unanswered.current = undefined;

@@ -14,12 +14,10 @@ const ENTITIES: Record<string, string> = {
 };
 
 export function Markdown({ text }: { text: string }): VNode {
-  return useMemo(() => <div class="markdown">{parsed(text) ?? <p class="verbatim">{text}</p>}</div>, [text]);
-}
-
-function parsed(text: string): ComponentChild[] | undefined {
-  const tokens = markdownTokens(text);
-  return tokens && nodes(tokens);
+  return useMemo(() => {
+    const tokens = markdownTokens(text);
+    return <div class="markdown">{tokens ? nodes(tokens) : <p class="verbatim">{text}</p>}</div>;
+  }, [text]);
 }
 
 function nodes(tokens: Token[]): ComponentChild[] {

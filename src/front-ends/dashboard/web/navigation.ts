@@ -1,5 +1,11 @@
 import { SharedValue } from './shared-value.js';
 
+export interface PageProps {
+  /** The second part of the path, if any. */
+  id: string;
+  query: Partial<Record<string, string>>;
+}
+
 export const address = new SharedValue(new URL(location.href));
 
 export function navigate(to: string, { replace = false } = {}): void {

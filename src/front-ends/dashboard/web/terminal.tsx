@@ -37,7 +37,7 @@ function fit({ clientWidth, clientHeight }: HTMLElement): void {
 function LiveTerminal(): VNode {
   const screen = useRef<HTMLDivElement>(null);
   const toggle = useRef<HTMLButtonElement>(null);
-  const [link, setLink] = useState({ control: false });
+  const [wanted, connect] = useState({ control: false });
   const [status, setStatus] = useState<{ open?: boolean; finished?: string }>({});
 
   useEffect(() => {
@@ -48,13 +48,13 @@ function LiveTerminal(): VNode {
   }, []);
 
   useEffect(() => {
-    const socket = openSocket(`sessions/${id}/terminal/${link.control ? 'control' : 'view'}`);
+    const socket = openSocket(`sessions/${id}/terminal/${wanted.control ? 'control' : 'view'}`);
     let retry: number | undefined;
     setStatus({});
-    terminal.options.disableStdin = !link.control;
+    terminal.options.disableStdin = !wanted.control;
     terminal.attachCustomKeyEventHandler((event) => {
       // A terminal takes Tab and Escape for itself, so the keyboard needs another way out.
-      if (!(event.shiftKey && event.key === 'Escape')) return link.control;
+      if (!(event.shiftKey && event.key === 'Escape')) return wanted.control;
       toggle.current?.focus();
       return false;
     });
@@ -65,7 +65,7 @@ function LiveTerminal(): VNode {
       () => {
         terminal.reset();
         setStatus({ open: true });
-        if (link.control) terminal.focus();
+        if (wanted.control) terminal.focus();
       },
       { once: true },
     );
@@ -73,7 +73,7 @@ function LiveTerminal(): VNode {
     socket.onclose = ({ code, reason }) => {
       setStatus(code === FINISHED ? { finished: reason } : {});
       // Control is never taken again without a click.
-      if (code !== FINISHED) retry = setTimeout(() => setLink({ control: false }), RECONNECT_MS);
+      if (code !== FINISHED) retry = setTimeout(() => connect({ control: false }), RECONNECT_MS);
     };
     return () => {
       clearTimeout(retry);
@@ -81,9 +81,9 @@ function LiveTerminal(): VNode {
       socket.onclose = null;
       socket.close();
     };
-  }, [link]);
+  }, [wanted]);
 
-  const controlling = status.open && link.control;
+  const controlling = status.open && wanted.control;
   const words = controlling
     ? 'You have control. Keys go straight to the session. Shift+Esc leaves.'
     : 'View only, and not redacted.';
@@ -97,7 +97,7 @@ function LiveTerminal(): VNode {
           </a>
         )}
         {status.finished ? (
-          <button type="button" onClick={() => setLink({ control: false })}>
+          <button type="button" onClick={() => connect({ control: false })}>
             Connect again
           </button>
         ) : (
@@ -105,7 +105,7 @@ function LiveTerminal(): VNode {
             type="button"
             ref={toggle}
             disabled={!status.open}
-            onClick={() => setLink({ control: !link.control })}
+            onClick={() => connect({ control: !wanted.control })}
           >
             {controlling ? 'Release control' : 'Take control'}
           </button>

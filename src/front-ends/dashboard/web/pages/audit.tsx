@@ -3,10 +3,9 @@ import { useEffect, useState } from 'preact/hooks';
 import { EVENT_KINDS } from '../../../../domain/events.js';
 import type { AuditPage, AuditRow, ChainStatus } from '../../views.js';
 import { api, apiUrl, withQuery } from '../api.js';
-import { Ago, Empty, fieldsOf, Problem, Time } from '../elements.js';
+import { Ago, Empty, fieldsOf, Problem, submitTo, Time } from '../elements.js';
 import { useAction, useData, useTitle } from '../hooks.js';
-import { navigate } from '../navigation.js';
-import type { PageProps } from './page.js';
+import { navigate, type PageProps } from '../navigation.js';
 
 const KINDS = [...new Set(EVENT_KINDS.flatMap((kind) => [kind.replace(/\..*/, ''), kind]))].sort();
 
@@ -79,10 +78,7 @@ function Filters({ given }: { given: PageProps['query'] }): VNode {
   return (
     <form
       class="toolbar filters"
-      onSubmit={(event) => {
-        event.preventDefault();
-        navigate(withQuery('/audit', fieldsOf(event.currentTarget)));
-      }}
+      onSubmit={submitTo((form) => navigate(withQuery('/audit', fieldsOf(form))))}
     >
       <label>
         Session <input name="session" defaultValue={given.session} placeholder="Any" />
@@ -112,7 +108,7 @@ function Filters({ given }: { given: PageProps['query'] }): VNode {
   );
 }
 
-/** In a trace id, `start` is the time of its first entry. */
+/** When one trail is shown, `start` is the time of its first entry. */
 function Row({ row, start }: { row: AuditRow; start?: number }): VNode {
   const { seq, at, kind, sessionId, actor, words, detail, trail } = row;
   return (

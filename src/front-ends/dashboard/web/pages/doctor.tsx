@@ -3,11 +3,10 @@ import { useEffect, useState } from 'preact/hooks';
 import type { Finding } from '../../../../domain/errors.js';
 import { count } from '../../../../domain/text.js';
 import { run } from '../api.js';
-import { Badge, Empty, Problem, Words } from '../elements.js';
+import { Badge, Empty, FINDING_TONES, Paragraph, Problem, Words } from '../elements.js';
 import { useAction, useTitle } from '../hooks.js';
 
 const LEVELS = ['problem', 'warning', 'ok'] as const;
-const TONES = { problem: 'bad', warning: 'warn', ok: 'good' } as const;
 
 export function Doctor(): VNode {
   const [findings, setFindings] = useState<Finding[]>();
@@ -39,12 +38,10 @@ export function Doctor(): VNode {
         <ul class="card findings">
           {LEVELS.flatMap(at).map((finding, index) => (
             <li key={index}>
-              <Badge tone={TONES[finding.level]}>{finding.level}</Badge>
+              <Badge tone={FINDING_TONES[finding.level]}>{finding.level}</Badge>
               <strong>{finding.subject}</strong>
               <div>
-                <p class="muted">
-                  <Words text={finding.detail} />
-                </p>
+                <Paragraph class="muted" text={finding.detail} />
                 {finding.level !== 'ok' && (
                   <p>
                     <strong>Fix:</strong> <Words text={finding.fix} />

@@ -8,6 +8,7 @@ import { useData, useTitle } from '../hooks.js';
 import { StartForm } from './start-form.js';
 
 const PAGE_ROWS = 50;
+const HOUR = new Intl.DateTimeFormat(undefined, { hour: 'numeric' });
 
 export function Overview(): VNode {
   const [filter, setFilter] = useState('');
@@ -36,7 +37,7 @@ export function Overview(): VNode {
       </div>
       <Problem text={error} />
       {(first || starting) && <StartForm first={first} />}
-      {data && <Health overview={data} />}
+      {data && <Health {...data} />}
       {data && !first && (
         <section class="card" aria-label="Sessions">
           <div class="toolbar">
@@ -79,7 +80,7 @@ export function Overview(): VNode {
   );
 }
 
-export function SessionList({ sessions }: Pick<OverviewView, 'sessions'>): VNode {
+function SessionList({ sessions }: Pick<OverviewView, 'sessions'>): VNode {
   return (
     <table class="rows sessions">
       <thead>
@@ -120,10 +121,7 @@ export function SessionList({ sessions }: Pick<OverviewView, 'sessions'>): VNode
   );
 }
 
-const HOUR = new Intl.DateTimeFormat(undefined, { hour: 'numeric' });
-
-export function Health({ overview }: { overview: OverviewView }): VNode {
-  const { counts, waitingInputs, slack, activity } = overview;
+function Health({ counts, waitingInputs, slack, activity }: OverviewView): VNode {
   return (
     <section class="tiles" aria-label="Health">
       <Tile name="Need you" value={counts.needy} tone={counts.needy > 0 ? 'warn' : ''}>

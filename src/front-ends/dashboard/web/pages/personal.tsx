@@ -1,13 +1,37 @@
 import type { VNode } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
 import { type Delivery, RESPONSE_MODES } from '../../../../domain/personal.js';
-import type { PersonalValues, PersonalView } from '../../views.js';
+import type { PersonalView } from '../../views.js';
 import { run } from '../api.js';
-import { Ago, Badge, Empty, Problem, type Tone, Words } from '../elements.js';
+import {
+  Ago,
+  Badge,
+  Empty,
+  FINDING_TONES,
+  options,
+  Paragraph,
+  Problem,
+  submitTo,
+  type Tone,
+} from '../elements.js';
 import { useAction, useData, useTitle } from '../hooks.js';
 import { RequestCard } from '../session/request-card.js';
 
-const TONES = { problem: 'bad', warning: 'warn', ok: 'good' } as const;
+const STATUSES: Record<Delivery['status'], [label: string, tone: Tone]> = {
+  waiting: ['waiting', 'busy'],
+  running: ['running', 'busy'],
+  answered: ['in grace period', 'busy'],
+  asking: ['needs you', 'warn'],
+  sending: ['sending', 'busy'],
+  done: ['done', 'good'],
+  observed: ['observed', 'quiet'],
+  ignored: ['ignored', 'quiet'],
+  drafted: ['drafted', 'good'],
+  sent: ['sent', 'good'],
+  yielded: ['yielded', 'quiet'],
+  declined: ['discarded', 'quiet'],
+  failed: ['failed', 'bad'],
+};
 
 export function Personal(): VNode {
   const { data, error } = useData<PersonalView>('personal', { restMs: 500 });
@@ -21,13 +45,11 @@ export function Personal(): VNode {
           <h1>Personal</h1>
           <p class="muted">Hero through your own Slack account. All that it sends appears as your words.</p>
         </div>
-        {data && <Badge tone={health ? TONES[health.level] : 'quiet'}>{health ? 'on' : 'off'}</Badge>}
+        {data && <Badge tone={health ? FINDING_TONES[health.level] : 'quiet'}>{health ? 'on' : 'off'}</Badge>}
       </div>
       <Problem text={error} />
       {health && health.level !== 'ok' && (
-        <p class={`callout ${TONES[health.level]}`}>
-          <Words text={`${health.detail} ${health.fix}`} />
-        </p>
+        <Paragraph class={`callout ${FINDING_TONES[health.level]}`} text={`${health.detail} ${health.fix}`} />
       )}
       {data?.requests.map((open) => (
         <section key={`${open.session} ${open.id}`}>
@@ -47,29 +69,18 @@ export function Personal(): VNode {
       {data && data.recent.length > 0 && (
         <ul class="card deliveries" aria-label="Messages">
           {data.recent.map((delivery) => (
-            <MessageRow key={delivery.traceId} delivery={delivery} />
+            <li key={delivery.traceId}>
+              <Byline delivery={delivery} />
+              <p class="verbatim">{delivery.text}</p>
+              {delivery.answer && <p class="verbatim answer">{delivery.answer}</p>}
+              <Paragraph class="muted" text={delivery.why} />
+            </li>
           ))}
         </ul>
       )}
     </main>
   );
 }
-
-const STATUSES: Record<Delivery['status'], [label: string, tone: Tone]> = {
-  waiting: ['waiting', 'busy'],
-  running: ['running', 'busy'],
-  answered: ['in grace period', 'busy'],
-  asking: ['needs you', 'warn'],
-  sending: ['sending', 'busy'],
-  done: ['done', 'good'],
-  observed: ['observed', 'quiet'],
-  ignored: ['ignored', 'quiet'],
-  drafted: ['drafted', 'good'],
-  sent: ['sent', 'good'],
-  yielded: ['yielded', 'quiet'],
-  declined: ['discarded', 'quiet'],
-  failed: ['failed', 'bad'],
-};
 
 function Byline({ delivery }: { delivery: Delivery }): VNode {
   const { sender, scope, channel, channelName, receivedAt, sessionId, status } = delivery;
@@ -85,23 +96,7 @@ function Byline({ delivery }: { delivery: Delivery }): VNode {
   );
 }
 
-export function MessageRow({ delivery }: { delivery: Delivery }): VNode {
-  const { text, answer, why } = delivery;
-  return (
-    <li>
-      <Byline delivery={delivery} />
-      <p class="verbatim">{text}</p>
-      {answer && <p class="verbatim answer">{answer}</p>}
-      {why && (
-        <p class="muted">
-          <Words text={why} />
-        </p>
-      )}
-    </li>
-  );
-}
-
-export function WaitingReply({ delivery }: { delivery: Delivery }): VNode {
+function WaitingReply({ delivery }: { delivery: Delivery }): VNode {
   const { busy, error, attempt } = useAction();
   const [text, setText] = useState(delivery.answer);
   const settle = (choice: object): void =>
@@ -128,18 +123,14 @@ export function WaitingReply({ delivery }: { delivery: Delivery }): VNode {
   );
 }
 
-type Edits = Record<string, string | boolean>;
-
-interface Props {
-  values: PersonalValues;
-  repos: string[];
-  isOn: boolean;
-}
-
 /** Only the keys that were touched are saved, so the others keep their spelling and any edit made meanwhile. */
-export function SettingsForm({ values, repos, isOn }: Props): VNode {
+function SettingsForm({
+  values,
+  repos,
+  isOn,
+}: Pick<PersonalView, 'values' | 'repos'> & { isOn: boolean }): VNode {
   const { busy, error, attempt } = useAction();
-  const [edits, setEdits] = useState<Edits>({});
+  const [edits, setEdits] = useState<Record<string, string | boolean>>({});
   const [saved, setSaved] = useState<string>();
   // What was saved stays on show until the daemon has read the file again.
   useEffect(() => {
@@ -174,22 +165,13 @@ export function SettingsForm({ values, repos, isOn }: Props): VNode {
       {label}
       <select name={key} value={shown(key)} onChange={(event) => edit(key, event.currentTarget.value)}>
         {none && <option value="">{none}</option>}
-        {choices.map((choice) => (
-          <option key={choice}>{choice}</option>
-        ))}
+        {options(choices)}
       </select>
     </label>
   );
 
   return (
-    <form
-      class="card start"
-      aria-label="Settings"
-      onSubmit={(event) => {
-        event.preventDefault();
-        save();
-      }}
-    >
+    <form class="card start" aria-label="Settings" onSubmit={submitTo(save)}>
       <h2>Settings</h2>
       <div class="fields">
         {select('response_mode', 'Response mode', RESPONSE_MODES)}

@@ -4,8 +4,7 @@ import type { SearchPage } from '../../views.js';
 import { withQuery } from '../api.js';
 import { Ago, Empty, Problem } from '../elements.js';
 import { useData, useTitle } from '../hooks.js';
-import { navigate } from '../navigation.js';
-import type { PageProps } from './page.js';
+import { navigate, type PageProps } from '../navigation.js';
 
 /** The index is always a second behind. Only a longer lag is worth a remark. */
 const NOTABLE_LAG_ENTRIES = 500;

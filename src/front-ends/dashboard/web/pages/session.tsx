@@ -3,14 +3,22 @@ import { useState } from 'preact/hooks';
 import { isLive, takesInput } from '../../../../domain/session.js';
 import type { SessionDetails, SessionView } from '../../views.js';
 import { apiUrl, run } from '../api.js';
-import { Ago, Empty, Problem, StateBadge, Time, TONES, Words } from '../elements.js';
+import { Ago, Empty, Paragraph, Problem, StateBadge, Time, TONES } from '../elements.js';
 import { useAction, useData, useTitle } from '../hooks.js';
+import type { PageProps } from '../navigation.js';
 import { Composer } from '../session/composer.js';
 import { Conversation } from '../session/conversation.js';
 import { useTranscript } from '../session/use-transcript.js';
-import type { PageProps } from './page.js';
 
 const TABS = ['Conversation', 'Terminal', 'Details'] as const;
+
+const CONTROLS = [
+  { verb: 'interrupt', label: 'Interrupt', help: 'Interrupt what it is doing' },
+  { verb: 'pause', label: 'Pause', help: 'Suspend it and hold its input' },
+  { verb: 'resume', label: 'Resume', help: 'Let it go on' },
+  { verb: 'stop', label: 'Stop', help: 'End its processes. A reply revives it' },
+  { verb: 'end', label: 'End', help: 'Close it for good' },
+] as const;
 
 export function Session({ id, query }: PageProps): VNode {
   const at = Number(query.at) || undefined;
@@ -23,9 +31,7 @@ export function Session({ id, query }: PageProps): VNode {
       <main id="main" class="page">
         {error && (
           <Empty title="This session cannot be shown">
-            <p>
-              <Words text={error} />
-            </p>
+            <Paragraph text={error} />
             <a href="/">Back to the sessions</a>
           </Empty>
         )}
@@ -80,44 +86,18 @@ function Terminal({ session }: { session: SessionView }): VNode {
   );
 }
 
-interface Control {
-  verb: string;
-  label: string;
-  help: string;
-  fits(session: SessionView): boolean;
-}
-
-const CONTROLS: Control[] = [
-  {
-    verb: 'interrupt',
-    label: 'Interrupt',
-    help: 'Interrupt what it is doing',
-    fits: ({ state }) => state === 'running',
-  },
-  {
-    verb: 'pause',
-    label: 'Pause',
-    help: 'Suspend it and hold its input',
-    fits: ({ state }) => takesInput(state),
-  },
-  {
-    verb: 'resume',
-    label: 'Resume',
-    help: 'Let it go on',
-    fits: ({ state, mirror }) => state === 'paused' || (!isLive(state) && !mirror),
-  },
-  {
-    verb: 'stop',
-    label: 'Stop',
-    help: 'End its processes. A reply revives it',
-    fits: ({ state }) => isLive(state),
-  },
-  { verb: 'end', label: 'End', help: 'Close it for good', fits: () => true },
-];
-
-export function Controls({ session }: { session: SessionView }): VNode | null {
+function Controls({ session }: { session: SessionView }): VNode | null {
   const { busy, error, attempt } = useAction();
   if (session.endedAt) return null;
+
+  const { state, mirror } = session;
+  const offered = {
+    interrupt: state === 'running',
+    pause: takesInput(state),
+    resume: state === 'paused' || (!isLive(state) && !mirror),
+    stop: isLive(state),
+    end: true,
+  };
 
   function use(verb: string): void {
     if (verb === 'end' && !confirm(`End ${session.id} for good? It cannot be resumed.`)) return;
@@ -127,7 +107,7 @@ export function Controls({ session }: { session: SessionView }): VNode | null {
   return (
     <>
       <div class="buttons">
-        {CONTROLS.filter(({ fits }) => fits(session)).map(({ verb, label, help }) => (
+        {CONTROLS.filter(({ verb }) => offered[verb]).map(({ verb, label, help }) => (
           <button
             type="button"
             key={verb}
@@ -145,7 +125,7 @@ export function Controls({ session }: { session: SessionView }): VNode | null {
   );
 }
 
-export function Details({ session }: { session: SessionView }): VNode {
+function Details({ session }: { session: SessionView }): VNode {
   const { id, usage, parentId } = session;
   const { data } = useData<SessionDetails>(`sessions/${id}/details`, { restMs: 1000 });
   const facts: [string, ComponentChild][] = [
@@ -173,7 +153,7 @@ export function Details({ session }: { session: SessionView }): VNode {
             </div>
           ))}
       </dl>
-      <section class="links">
+      <section>
         {data?.threadUrl && (
           <a href={data.threadUrl} target="_blank" rel="noopener noreferrer">
             Open the Slack thread
@@ -215,11 +195,7 @@ export function Details({ session }: { session: SessionView }): VNode {
                 <span class={`dot ${TONES[state]}`} /> {state}
               </span>
               <Time at={at} />
-              {reason && (
-                <p class="muted">
-                  <Words text={reason} />
-                </p>
-              )}
+              <Paragraph class="muted" text={reason} />
             </li>
           ))}
         </ol>

@@ -3,7 +3,7 @@ import { useEffect, useRef, useState } from 'preact/hooks';
 import { PROFILES } from '../../../../domain/session.js';
 import type { StartChoices } from '../../views.js';
 import { run } from '../api.js';
-import { fieldsOf, Problem } from '../elements.js';
+import { fieldsOf, options, Problem, submitTo } from '../elements.js';
 import { useAction, useData } from '../hooks.js';
 import { navigate } from '../navigation.js';
 
@@ -29,14 +29,7 @@ export function StartForm({ first }: { first: boolean }): VNode {
   }
 
   return (
-    <form
-      class="card start"
-      aria-label="Start a session"
-      onSubmit={(event) => {
-        event.preventDefault();
-        start(event.currentTarget);
-      }}
-    >
+    <form class="card start" aria-label="Start a session" onSubmit={submitTo(start)}>
       <div>
         <h2>{first ? 'Start your first session' : 'Start a session'}</h2>
         <p class="muted">
@@ -52,9 +45,7 @@ export function StartForm({ first }: { first: boolean }): VNode {
             value={runtime?.name}
             onChange={(event) => choose({ ...chosen, runtime: event.currentTarget.value })}
           >
-            {data.runtimes.map(({ name }) => (
-              <option key={name}>{name}</option>
-            ))}
+            {options(data.runtimes.map(({ name }) => name))}
           </select>
         </label>
         <label>
@@ -64,18 +55,14 @@ export function StartForm({ first }: { first: boolean }): VNode {
             value={repo?.name}
             onChange={(event) => choose({ ...chosen, repo: event.currentTarget.value })}
           >
-            {data.repos.map(({ name }) => (
-              <option key={name}>{name}</option>
-            ))}
+            {options(data.repos.map(({ name }) => name))}
           </select>
         </label>
         <label>
           Profile
           <select name="profile">
             <option value="">Repo's default</option>
-            {PROFILES.map((name) => (
-              <option key={name}>{name}</option>
-            ))}
+            {options(PROFILES)}
           </select>
         </label>
         <label>

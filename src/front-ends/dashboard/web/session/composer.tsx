@@ -5,9 +5,11 @@ import { api, type Reply } from '../api.js';
 import { Problem, Words } from '../elements.js';
 import { useAction } from '../hooks.js';
 import { navigate } from '../navigation.js';
-import { Diff } from './request-body.js';
+import { Diff } from './request-card.js';
 
 const MAX_ROWS = 8;
+/** A longer patch is only offered as a download. */
+const SHOWN_PATCH_CHARACTERS = 200_000;
 
 /** What was typed and not sent, by session. It stays in memory, since it may be a password. */
 const unsent = new Map<string, string>();
@@ -79,11 +81,8 @@ export function Composer({ session }: { session: SessionView }): VNode {
   );
 }
 
-/** A longer patch is only offered as a download. */
-const SHOWN_PATCH_CHARACTERS = 200_000;
-
 /** The answer to a `!verb`, unless the conversation shows the effect by itself. */
-export function ReplyCard({ reply, dismiss }: { reply: Reply; dismiss(): void }): VNode | null {
+function ReplyCard({ reply, dismiss }: { reply: Reply; dismiss(): void }): VNode | null {
   const { text, block, file, data } = reply;
   if (!text && !block && !file) return null;
   const patch = data instanceof Object && 'patch' in data && typeof data.patch === 'string' ? data.patch : '';

@@ -4,15 +4,17 @@ import { isStarting } from '../../../../domain/session.js';
 import { count } from '../../../../domain/text.js';
 import type { SessionPage, SessionView } from '../../views.js';
 import { withQuery } from '../api.js';
-import { Empty, nameOf, Problem, Time, Words } from '../elements.js';
+import { Empty, nameOf, Paragraph, Problem, Time, Words } from '../elements.js';
 import { useAction } from '../hooks.js';
 import { Markdown } from '../markdown.js';
 import { type Item, type ItemOf, itemsOf } from './items.js';
-import { RequestBody, titleOf } from './request-body.js';
-import { RequestCard } from './request-card.js';
+import { RequestBody, RequestCard, titleOf } from './request-card.js';
 
 /** A reader this near the end is following along. */
 const FOLLOW_PIXELS = 80;
+const SHOWN_LINES = 200;
+const NOTICES = { info: 'aside', warning: 'callout warn', error: 'callout bad' };
+const STEP_TONES = { running: 'busy', done: 'good', failed: 'bad', unfinished: '' };
 
 interface Props {
   page: SessionPage;
@@ -71,7 +73,9 @@ export function Conversation({ page, at, loadEarlier }: Props): VNode {
         </button>
       )}
       <Problem text={error} />
-      {past.length + waiting.length + requests.length === 0 && !draft && <Unused session={session} />}
+      {past.length + waiting.length + requests.length === 0 && !draft && (
+        <EmptyConversation session={session} />
+      )}
       {past}
       {at ? (
         <a class="button earlier" href={`/sessions/${session.id}`}>
@@ -103,27 +107,25 @@ export function Conversation({ page, at, loadEarlier }: Props): VNode {
   );
 }
 
-function Unused({ session: { state, runtime, reads, reason, endedAt } }: { session: SessionView }): VNode {
+function EmptyConversation({
+  session: { state, runtime, reads, reason, endedAt },
+}: {
+  session: SessionView;
+}): VNode {
   if (endedAt) return <Empty title="Nothing was said in this session" />;
   const hint = `Type a ${reads === 'commands' ? 'command' : 'prompt'} below. \`!help\` lists what else you can do.`;
   return (
     <Empty title={isStarting(state) ? `Starting ${runtime}…` : 'Nothing here yet'}>
-      <p>
-        <Words text={reason ?? hint} />
-      </p>
+      <Paragraph text={reason ?? hint} />
     </Empty>
   );
 }
 
-const SHOWN_LINES = 200;
-const NOTICES = { info: 'aside', warning: 'callout warn', error: 'callout bad' };
-const STEP_TONES = { running: 'busy', done: 'good', failed: 'bad', unfinished: '' };
-
 /** `found`: a search led here, so nothing of it is folded. */
-export function ItemView({ item, found }: { item: Item; found: boolean }): VNode | null {
+function ItemView({ item, found }: { item: Item; found: boolean }): VNode | null {
   switch (item.type) {
     case 'input':
-      return <Input item={item} />;
+      return <Input {...item} />;
     case 'output':
       return <Output text={item.text} whole={found} />;
     case 'message':
@@ -152,11 +154,7 @@ export function ItemView({ item, found }: { item: Item; found: boolean }): VNode
   }
 }
 
-function Input({
-  item: { actor, at, text, traceId: trail, remark, failed },
-}: {
-  item: ItemOf<'input'>;
-}): VNode {
+function Input({ actor, at, text, traceId: trail, remark, failed }: ItemOf<'input'>): VNode {
   return (
     <div class="input">
       <p class="byline">
@@ -170,11 +168,7 @@ function Input({
         )}
       </p>
       <p class="text">{text}</p>
-      {remark && (
-        <p class={`remark ${failed ? 'bad' : 'quiet'}`}>
-          <Words text={remark} />
-        </p>
-      )}
+      <Paragraph class={`remark ${failed ? 'bad' : 'quiet'}`} text={remark} />
     </div>
   );
 }

@@ -54,15 +54,9 @@ export function itemsOf(entries: LinkedEntry[]): { items: Item[]; waiting: Item[
   const events = entries.flatMap((entry) => fold(conversation, entry).map((event) => ({ ...entry, event })));
 
   function inputOf({ seq, at, actor, traceId, event }: Entry<EventOf<'input.queued'>>): ItemOf<'input'> {
-    const item = inputs.get(event.inputId) ?? {
-      type: 'input',
-      seqs: [seq],
-      at,
-      actor,
-      traceId,
-      text: event.text,
-    };
-    inputs.set(event.inputId, item);
+    const { inputId, text } = event;
+    const item = inputs.get(inputId) ?? { type: 'input', seqs: [seq], at, actor, traceId, text };
+    inputs.set(inputId, item);
     return item;
   }
 

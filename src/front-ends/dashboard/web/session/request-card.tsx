@@ -1,11 +1,14 @@
 import type { VNode } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
 import type { Answer, Question, Request } from '../../../../domain/request.js';
+import { visible } from '../../../../domain/text.js';
 import { run } from '../api.js';
-import { Problem } from '../elements.js';
+import { Paragraph, Problem, submitTo } from '../elements.js';
 import { useAction } from '../hooks.js';
-import { RequestBody, titleOf } from './request-body.js';
+import { Markdown } from '../markdown.js';
 
+const TITLES = { question: 'A question', plan: 'A plan', dialog: 'A dialog in the terminal' };
+const DIFF_TONES: Record<string, string> = { '+': 'added', '-': 'removed' };
 const DIALOG_KEYS = ['Up', 'Down', 'Enter', 'Escape', 'y', 'n', '1', '2', '3'];
 /** A card may appear where the last one stood. The second half of a double click must not answer it. */
 const ARMING_MS = 600;
@@ -52,6 +55,39 @@ export function RequestCard({
       )}
       <Problem text={error} />
     </fieldset>
+  );
+}
+
+export function titleOf(request: Request): string {
+  return request.type === 'approval' ? visible(request.title) : TITLES[request.type];
+}
+
+/** All that is asked, never cut. */
+export function RequestBody({ request }: { request: Request }): VNode {
+  if (request.type === 'plan') return <Markdown text={request.markdown} />;
+  if (request.type === 'dialog') return <pre class="screen">{request.screen}</pre>;
+  if (request.type === 'question')
+    return <p class="verbatim">{request.questions.map(({ text }) => text).join('\n')}</p>;
+
+  const detail = visible(request.detail);
+  return (
+    <>
+      {request.reason && <p class="muted">{request.reason}</p>}
+      {request.format === 'diff' ? <Diff patch={detail} /> : <pre>{detail}</pre>}
+      <Paragraph class="callout warn" text={request.warning} />
+    </>
+  );
+}
+
+export function Diff({ patch }: { patch: string }): VNode {
+  return (
+    <pre>
+      {patch.split(/^/m).map((line, index) => (
+        <span key={index} class={DIFF_TONES[line.charAt(0)]}>
+          {line}
+        </span>
+      ))}
+    </pre>
   );
 }
 
@@ -105,12 +141,7 @@ function Questions({ questions, answer }: { questions: Question[]; answer(answer
   }
 
   return (
-    <form
-      onSubmit={(event) => {
-        event.preventDefault();
-        submit(new FormData(event.currentTarget));
-      }}
-    >
+    <form onSubmit={submitTo((form) => submit(new FormData(form)))}>
       {questions.map(({ text, options, multiple }, index) => (
         <fieldset key={index}>
           <legend>{text}</legend>

@@ -8,14 +8,8 @@ import { follow } from '../updates.js';
 /** A page that has grown past either starts again from the newest entries. */
 const MAX_GROWTH = { entries: 3000, characters: 2_000_000 };
 
-interface Transcript {
-  page?: SessionPage;
-  error?: string;
-  loadEarlier(): Promise<void>;
-}
-
 /** A session's newest entries, kept current; or, with `at`, those around one entry. */
-export function useTranscript(id: string, at: number | undefined): Transcript {
+export function useTranscript(id: string, at: number | undefined) {
   const [page, setPage] = useState<SessionPage>();
   const [error, setError] = useState<string>();
   const path = `sessions/${encodeURIComponent(id)}`;
