@@ -4,8 +4,8 @@ import { withoutControls } from '../domain/text.js';
 import { askDaemon } from '../front-ends/control/client.js';
 
 /** Runs a verb in the daemon of this `HERO_HOME`. */
-export function ask(verb: string, input: unknown = {}): Promise<Reply> {
-  return askDaemon(heroPaths(process.env).controlSocket, verb, input);
+export function ask(verb: string, input: unknown = {}, timeoutMs?: number): Promise<Reply> {
+  return askDaemon(heroPaths(process.env).controlSocket, verb, input, timeoutMs);
 }
 
 export function printReply({ text, block, data, file }: Reply, asJson: boolean | undefined): void {

@@ -6,6 +6,13 @@ import { NoDaemon } from '../front-ends/control/client.js';
 import { ask, printReply } from './ask.js';
 import { withStore } from './stored.js';
 
+const NOT_RUNNING: Finding = {
+  level: 'warning',
+  subject: 'daemon',
+  detail: 'It is not running.',
+  fix: 'Run `npm start` or `hero serve`.',
+};
+
 const about = { subject: z.string(), detail: z.string() };
 const findingList = z.array(
   z.union([
@@ -31,26 +38,11 @@ async function askDaemonOrMachine(): Promise<Finding[]> {
   try {
     return findingList.parse((await ask('doctor')).data);
   } catch (error) {
-    if (error instanceof HeroError && error.code === 'storage') {
-      const fix = 'See "The database" and "A full disk" in RUNBOOK.md.';
-      return [{ level: 'problem', subject: 'daemon', detail: error.message, fix }];
-    }
+    if (error instanceof HeroError && error.code === 'storage')
+      return [problem('daemon', error.message, 'See "The database" and "A full disk" in RUNBOOK.md.')];
     if (!(error instanceof NoDaemon)) throw error;
-    const daemon: Finding =
-      error.why === 'down'
-        ? {
-            level: 'warning',
-            subject: 'daemon',
-            detail: 'It is not running.',
-            fix: 'Run `npm start` or `hero serve`.',
-          }
-        : {
-            level: 'problem',
-            subject: 'daemon',
-            detail: error.message,
-            fix: '`hero supervise` restarts a hung one.',
-          };
-    return [...(await checkWithoutDaemon()), daemon];
+    const hung = problem('daemon', error.message, '`hero supervise` restarts a hung one.');
+    return [...(await checkWithoutDaemon()), error.why === 'down' ? NOT_RUNNING : hung];
   }
 }
 
@@ -71,14 +63,7 @@ async function checkWithoutDaemon(): Promise<Finding[]> {
     return [...(await checkMachine(settings, RUNTIMES.values())), checkUsers(settings), ...slack];
   } catch (error) {
     if (!(error instanceof HeroError)) throw error;
-    return [
-      {
-        level: 'problem',
-        subject: 'settings',
-        detail: error.message,
-        fix: 'Mend these, and run this again.',
-      },
-    ];
+    return [problem('settings', error.message, 'Mend these, and run this again.')];
   }
 }
 
@@ -90,13 +75,14 @@ async function checkDatabase(): Promise<Finding[]> {
     const result = await withStore(
       ({ db }) => db.get<{ quick_check: string }>('PRAGMA quick_check(1)')?.quick_check,
     );
-    return [
-      result === 'ok'
-        ? { level: 'ok', subject, detail: 'sound' }
-        : { level: 'problem', subject, detail: `It is corrupt: ${result}`, fix },
-    ];
+    if (result !== 'ok') return [problem(subject, `It is corrupt: ${result}`, fix)];
+    return [{ level: 'ok', subject, detail: 'sound' }];
   } catch (error) {
     if (!(error instanceof HeroError)) throw error;
-    return error.code === 'not_found' ? [] : [{ level: 'problem', subject, detail: error.message, fix }];
+    return error.code === 'not_found' ? [] : [problem(subject, error.message, fix)];
   }
+}
+
+function problem(subject: string, detail: string, fix: string): Finding {
+  return { level: 'problem', subject, detail, fix };
 }

@@ -8,7 +8,6 @@ const ACTIONS = {
   remove: "Take Hero's entry out again, and nothing else",
   status: 'Say whether it is installed',
 };
-type Action = keyof typeof ACTIONS;
 
 export function registerIntegrate(program: Command): void {
   const integrate = program
@@ -24,7 +23,7 @@ export function registerIntegrate(program: Command): void {
   }
 }
 
-async function run(action: Action, name: string, json: boolean | undefined): Promise<void> {
+async function run(action: keyof typeof ACTIONS, name: string, json: boolean | undefined): Promise<void> {
   const { bridgeEntry, SERVER_NAME } = await import('../front-ends/mcp/entry.js');
   const { HARNESSES } = await import('../install/integrate/harnesses.js');
   const { Integration } = await import('../install/integrate/integration.js');

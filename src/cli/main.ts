@@ -1,16 +1,21 @@
+import { once } from 'node:events';
 import { createRequire } from 'node:module';
 import { Command } from 'commander';
 import { heroPaths } from '../config/paths.js';
 import { codeOf, HeroError } from '../domain/errors.js';
+import { BRIDGE_TOOLS } from '../engine/bridge/tools.js';
+import type { SetupFlags } from '../install/setup/run.js';
 import { storageError } from '../store/database.js';
 import { registerAudit } from './audit.js';
 import { registerDoctor } from './doctor.js';
 import { registerIntegrate } from './integrate.js';
-import { registerMcp, registerPersonalBackend, registerServe, registerSetup } from './programs.js';
 import { registerService } from './service.js';
 import { registerSupervise } from './supervise.js';
 import { registerAttach, registerTranscript } from './terminal.js';
 import { registerVerbs } from './verbs.js';
+
+/** A stop that takes longer is cut short. Nothing is lost by that. */
+const STOP_DEADLINE_MS = 15_000;
 
 const { description, version } = createRequire(import.meta.url)('../../package.json');
 const program = new Command('hero')
@@ -18,23 +23,72 @@ const program = new Command('hero')
   .version(version)
   .showHelpAfterError('(--help lists what it takes)');
 
-// Each loads its heavy modules only when it runs, so that the others start quickly.
-for (const register of [
-  registerServe,
-  registerSetup,
-  registerDoctor,
-  registerSupervise,
-  registerService,
-  registerVerbs,
-  registerAttach,
-  registerTranscript,
-  registerAudit,
-  registerIntegrate,
-  registerMcp,
-  registerPersonalBackend,
-]) {
-  register(program);
-}
+// Each command loads its heavy modules only when it runs, so that the others start quickly.
+program
+  .command('serve')
+  .description('Run the daemon in the foreground')
+  .action(async () => {
+    const signal = Promise.race(['SIGTERM', 'SIGINT', 'SIGHUP'].map((name) => once(process, name)));
+    // Node ignores this signal, until write-file-atomic's exit hook makes it fatal. A write should only fail.
+    process.on('SIGXFSZ', () => undefined);
+    const { startDaemon } = await import('../daemon.js');
+    const daemon = await startDaemon({ env: process.env, cwd: process.cwd() });
+    process.on('unhandledRejection', (error) => daemon.log.error({ err: error }, 'A background task failed'));
+
+    await Promise.race([signal, daemon.damage.then((error) => Promise.reject(error))]);
+    daemon.log.info('Stopping. The sessions keep running.');
+    setTimeout(() => process.exit(1), STOP_DEADLINE_MS);
+    await daemon.stop();
+    process.exit(0);
+  });
+
+program
+  .command('setup')
+  .description('connect a Slack app, choose who may use Hero and where, and save it in .env')
+  .option('--bot-token <token>', 'the Bot User OAuth Token (xoxb-…); also read from SLACK_BOT_TOKEN')
+  .option('--app-token <token>', 'the app-level token (xapp-…); also read from SLACK_APP_TOKEN')
+  .option('--users <ids>', 'Slack member ids that may use Hero, comma-separated')
+  .option('--admins <ids>', 'those that may act on any session (default: the first user)')
+  .option('--repos <list>', 'folders that sessions may work in: name=path,name=path')
+  .option('--home', "write the .env in HERO_HOME, not the working folder's")
+  .option('--no-check', 'save the tokens without asking Slack about them')
+  .option('--no-slack', 'set up the repos only')
+  .option('--link', 'print the link that creates the Slack app, and do nothing else')
+  .option('-y, --yes', 'ask nothing: use the flags and what is already set')
+  .action(async (flags: SetupFlags) => {
+    const { runSetup } = await import('../install/setup/run.js');
+    await runSetup(flags, process.env, process.cwd());
+  });
+
+registerDoctor(program);
+registerSupervise(program);
+registerService(program);
+registerVerbs(program);
+registerAttach(program);
+registerTranscript(program);
+registerAudit(program);
+registerIntegrate(program);
+
+program
+  .command('mcp')
+  .description("Serve the MCP bridge on stdin and stdout. An agent's harness runs this")
+  .requiredOption('--socket <path>', "the daemon's socket, and the only one that it tries")
+  .option(
+    '--token-file <path>',
+    "the session's proof of identity. Hero gives it to the agents that it starts",
+  )
+  .action(async ({ socket, tokenFile }: { socket: string; tokenFile?: string }) => {
+    const { serveBridge } = await import('../front-ends/mcp/server.js');
+    await serveBridge({ socket, tokenFile, version: version, tools: BRIDGE_TOOLS });
+  });
+
+program
+  .command('personal-backend')
+  .description('Serve your own Slack account over MCP, with SLACK_USER_TOKEN. The daemon runs this')
+  .action(async () => {
+    const { servePersonalBackend } = await import('../front-ends/personal/backend/server.js');
+    await servePersonalBackend(process.env, version);
+  });
 
 // As in `hero audit | head`.
 process.stdout.on('error', (error) => {

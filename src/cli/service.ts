@@ -1,9 +1,9 @@
 import { type Command, Option } from 'commander';
 import { heroPaths, prepareHome } from '../config/paths.js';
-import { askDaemon } from '../front-ends/control/client.js';
+import { succeeds } from '../domain/async.js';
 import { CRON_COMMAND_CHARS, cronLine } from '../install/service/cron.js';
 import { type Definition, defineService, PASS_MINUTES } from '../install/service/definition.js';
-import { type Manager, succeeds } from '../install/service/manager.js';
+import type { Manager } from '../install/service/manager.js';
 import {
   install,
   installedManager,
@@ -12,6 +12,7 @@ import {
   PLATFORM_MANAGER,
   uninstall,
 } from '../install/service/managers.js';
+import { ask } from './ask.js';
 
 const ANSWER_MS = 5000;
 
@@ -127,5 +128,5 @@ function chosen(name: Options['manager']): Manager {
 }
 
 function daemonAnswers(): Promise<boolean> {
-  return succeeds(askDaemon(heroPaths(process.env).controlSocket, 'sessions', {}, ANSWER_MS));
+  return succeeds(ask('sessions', {}, ANSWER_MS));
 }

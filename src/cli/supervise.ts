@@ -7,8 +7,9 @@ import { HeroError } from '../domain/errors.js';
 import { withoutControls } from '../domain/text.js';
 import { withoutDaemon } from '../engine/supervisor/locks.js';
 import { type PassReport, passReport, reportInWords } from '../engine/supervisor/pass.js';
-import { askDaemon, NoDaemon } from '../front-ends/control/client.js';
+import { NoDaemon } from '../front-ends/control/client.js';
 import { threadUpkeep } from '../front-ends/slack/tables.js';
+import { ask } from './ask.js';
 import { withStore } from './stored.js';
 
 /** A daemon that holds its lock and is silent for this long is hung, and not just starting or busy. */
@@ -16,11 +17,6 @@ const SILENCE_MS = 20_000;
 const RETRY_MS = 250;
 /** A first pass over a large backlog takes a while. */
 const PASS_MS = 10 * 60_000;
-
-interface Outcome {
-  daemon: 'running' | 'down' | 'hung';
-  report?: PassReport;
-}
 
 export function registerSupervise(program: Command): void {
   program
@@ -42,7 +38,9 @@ export function registerSupervise(program: Command): void {
     });
 }
 
-async function supervise(paths: Paths): Promise<Outcome> {
+async function supervise(
+  paths: Paths,
+): Promise<{ daemon: 'running' | 'down' | 'hung'; report?: PassReport }> {
   if (!existsSync(paths.database)) return { daemon: 'down' };
   let deadline: number | undefined;
   for (;;) {
@@ -51,8 +49,8 @@ async function supervise(paths: Paths): Promise<Outcome> {
 
     deadline ??= Date.now() + SILENCE_MS;
     try {
-      await askDaemon(paths.controlSocket, 'sessions', {}, SILENCE_MS);
-      const { data } = await askDaemon(paths.controlSocket, 'supervise', {}, PASS_MS);
+      await ask('sessions', {}, SILENCE_MS);
+      const { data } = await ask('supervise', {}, PASS_MS);
       return { daemon: 'running', report: passReport.parse(data) };
     } catch (error) {
       if (!(error instanceof NoDaemon) || error.why === 'denied') throw error;
@@ -63,11 +61,10 @@ async function supervise(paths: Paths): Promise<Outcome> {
 }
 
 async function passAlone(paths: Paths): Promise<PassReport> {
-  const { runPass } = await import('../engine/supervisor/supervisor.js');
-  const { storedLimits } = await import('../engine/supervisor/supervisor.js');
+  const { runPass, storedLimits } = await import('../engine/supervisor/supervisor.js');
   const { TmuxServer } = await import('../host/tmux/server.js');
-  const tmux = new TmuxServer({ socketPath: paths.tmuxSocket, env: process.env });
   const { recoverFromRollback } = await import('../engine/supervisor/rollback.js');
+  const tmux = new TmuxServer({ socketPath: paths.tmuxSocket, env: process.env });
   return withStore(
     async (store) => {
       const context = {

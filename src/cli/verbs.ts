@@ -8,7 +8,7 @@ import {
   saidIn,
 } from '../api/conversation.js';
 import { requestInWords } from '../api/describe.js';
-import type { Cursor, Engine } from '../api/engine.js';
+import type { Cursor } from '../api/engine.js';
 import { fieldOf, type VerbTraits } from '../api/verbs.js';
 import { heroPaths } from '../config/paths.js';
 import { HeroError } from '../domain/errors.js';
@@ -20,6 +20,17 @@ import { DASHBOARD_VERB } from '../front-ends/dashboard/verbs.js';
 import { ask, printReply } from './ask.js';
 import { attach } from './terminal.js';
 
+const WAIT_MS = 20_000;
+/** A program that got the input runs on, so its answer counts as given once it is quiet for this long. */
+const QUIET_MS = 1000;
+
+/** The reply to `send`. `shown`: the draft at that time. */
+const queuedInput = z.object({
+  session: z.string(),
+  input: z.number(),
+  cursor: z.number('is missing. The daemon is older than this command: restart it'),
+  shown: z.string().optional(),
+});
 const startedSession = z.object({ id: z.string() });
 
 /** Offers the daemon's verbs as commands, apart from those that the CLI has already defined in its own way. */
@@ -56,37 +67,18 @@ function register(program: Command, verb: VerbTraits & { onSession: boolean }): 
       ...Object.fromEntries(flags),
       ...(verb.name === 'start' && { folder: process.cwd(), attach: attaches }),
     });
-    if (wait)
-      process.exitCode = await waitFor(
-        connectEngine(heroPaths(process.env).controlSocket),
-        queuedInput.parse(reply.data),
-        json,
-      );
+    if (wait) process.exitCode = await waitFor(queuedInput.parse(reply.data), json);
     else printReply(reply, json);
     if (attaches) await attach(startedSession.parse(reply.data).id);
   });
 }
 
-// `hero send --wait`
-
-const WAIT_MS = 20_000;
-/** A program that got the input runs on, so its answer counts as given once it is quiet for this long. */
-const QUIET_MS = 1000;
-
-/** The reply to `send`. `shown`: the draft at that time. */
-export const queuedInput = z.object({
-  session: z.string(),
-  input: z.number(),
-  cursor: z.number('is missing. The daemon is older than this command: restart it'),
-  shown: z.string().optional(),
-});
-
 /** Prints what an input brings about, as it happens or as one JSON object at the end. Returns the exit code. */
-export async function waitFor(
-  engine: Engine,
+async function waitFor(
   { shown = '', cursor: after, ...queued }: z.output<typeof queuedInput>,
   asJson: boolean,
 ): Promise<number> {
+  const engine = connectEngine(heroPaths(process.env).controlSocket);
   const watch = new InputWatch(queued.input);
   const unrepeated = shown.split('\n').slice(0, -1);
   let output = '';
@@ -98,10 +90,8 @@ export async function waitFor(
 
   let cursor: Cursor = { sessionId: queued.session, after };
   while (watch.exitCode === undefined) {
-    const { entries, next } = await engine.follow({
-      ...cursor,
-      waitMs: watch.wentToProgram ? QUIET_MS : WAIT_MS,
-    });
+    const waitMs = watch.wentToProgram ? QUIET_MS : WAIT_MS;
+    const { entries, next } = await engine.follow({ ...cursor, waitMs });
     cursor = next;
     if (entries.length === 0 && watch.wentToProgram) {
       print((await engine.read('draft', { id: queued.session }))?.text.concat('\n') ?? '');

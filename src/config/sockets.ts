@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { lstatSync, type Stats } from 'node:fs';
 import { access, lstat, mkdir } from 'node:fs/promises';
 import { connect } from 'node:net';
+import { succeeds } from '../domain/async.js';
 import { HeroError } from '../domain/errors.js';
 
 const CONNECT_MS = 2000;
@@ -30,10 +31,7 @@ function notPrivate(folder: string): HeroError {
 
 /** Not by `stat`: right after a socket's stat, Node 20 loads packages behind a symlink as empty. */
 export function socketExists(path: string): Promise<boolean> {
-  return access(path).then(
-    () => true,
-    () => false,
-  );
+  return succeeds(access(path));
 }
 
 export async function acceptsConnections(path: string): Promise<boolean> {

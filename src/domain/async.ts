@@ -66,3 +66,10 @@ export function withTimeout(ms: number, signal?: AbortSignal): AbortSignal {
   timeout.addEventListener('abort', () => {}, { once: true });
   return signal ? AbortSignal.any([timeout, signal]) : timeout;
 }
+
+export function succeeds(call: Promise<unknown>): Promise<boolean> {
+  return call.then(
+    () => true,
+    () => false,
+  );
+}

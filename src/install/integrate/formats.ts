@@ -29,9 +29,12 @@ const withoutBom = (text: string): string => text.replace(/^\ufeff/, '');
 export const JSON_FORMAT: Format = {
   empty: '{\n}\n',
   parse: (text) => JSON.parse(withoutBom(text)),
-  add: setJsonValue,
+  add: (text, path, fields) => setSource(text, path, JSON.stringify(fields)),
   update: (text, path, fields) =>
-    Object.entries(fields).reduce((rest, [key, value]) => setJsonValue(rest, [...path, key], value), text),
+    Object.entries(fields).reduce(
+      (rest, [key, value]) => setSource(rest, [...path, key], JSON.stringify(value)),
+      text,
+    ),
   remove: removeJsonValue,
 };
 
@@ -65,12 +68,7 @@ export const TOML_FORMAT: Format = {
 /** How an object that was added here looks once it is empty again. */
 const ADDED_OBJECT = '{ }';
 
-/** Sets a value, adding it as the first property of its object if it is new. */
-export function setJsonValue(text: string, path: string[], value: unknown): string {
-  return setSource(text, path, JSON.stringify(value));
-}
-
-export function removeJsonValue(text: string, path: string[]): string {
+function removeJsonValue(text: string, path: string[]): string {
   const property = find(text, path)?.parent;
   if (!property?.parent) return text;
 
@@ -96,6 +94,7 @@ export function removeJsonValue(text: string, path: string[]): string {
   return emptied ? removeJsonValue(result, path.slice(0, -1)) : result;
 }
 
+/** Sets a value from its JSON text, adding it as the first property of its object if it is new. */
 function setSource(text: string, path: string[], source: string): string {
   const present = find(text, path);
   if (present) return text.slice(0, present.offset) + source + text.slice(present.offset + present.length);

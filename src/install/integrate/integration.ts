@@ -8,18 +8,21 @@ import type { Environment } from '../../config/user-folders.js';
 import { codeOf, HeroError, messageOf } from '../../domain/errors.js';
 import type { Harness, Launch } from './harnesses.js';
 
+/** Claude Code's file holds some history, and reaches a few megabytes. */
+const MAX_BYTES = 64 * 1024 * 1024;
+
 /** `outdated`: Hero's, but for another path or socket. `foreign`: another program's, under Hero's name. */
-export type Standing = 'absent' | 'installed' | 'outdated' | 'disabled' | 'foreign';
+type EntryState = 'absent' | 'installed' | 'outdated' | 'disabled' | 'foreign';
 
 export interface Outcome {
   file: string;
-  state: Standing;
+  state: EntryState;
   changed: boolean;
   /** Folders in which the user has switched the server off. */
   disabledIn: string[];
 }
 
-interface Reading {
+interface SettingsFile {
   file: string;
   /** Missing when there is no such file. */
   text?: string;
@@ -52,7 +55,7 @@ export class Integration {
   install(): Promise<Outcome> {
     const { format, fields } = this.harness;
     return this.edit((text, reading) => {
-      const state = this.standing(reading);
+      const state = this.stateOf(reading);
       if (state === 'absent') return format.add(text, reading.path, fields(this.launch));
       return state === 'outdated' ? format.update(text, reading.path, fields(this.launch)) : undefined;
     });
@@ -60,17 +63,17 @@ export class Integration {
 
   remove(): Promise<Outcome> {
     return this.edit((text, { path, entry }) =>
-      isHeros(entry) ? this.harness.format.remove(text, path) : undefined,
+      runsHero(entry) ? this.harness.format.remove(text, path) : undefined,
     );
   }
 
   /** `change` gives the new text, or nothing to leave the file as it is. */
-  private async edit(change: (text: string, reading: Reading) => string | undefined): Promise<Outcome> {
-    const edited = (reading: Reading): Reading | undefined => {
+  private async edit(change: (text: string, reading: SettingsFile) => string | undefined): Promise<Outcome> {
+    const edited = (reading: SettingsFile): SettingsFile | undefined => {
       try {
         const text = change(reading.text?.trim() ? reading.text : this.harness.format.empty, reading);
         if (text === undefined) return undefined;
-        const after = this.interpret(reading.file, text);
+        const after = this.parse(reading.file, text);
         if (isDeepStrictEqual(allBut(after.content, after.path), allBut(reading.content, reading.path)))
           return after;
         throw new Error('The edit would change other settings.');
@@ -86,23 +89,25 @@ export class Integration {
     const first = await this.choose();
     if (!edited(first)) return this.outcome(first, false);
     return whileLocked(first.file, async () => {
-      const before = this.interpret(first.file, await readSettingsFile(first.file));
+      const before = this.parse(first.file, await readSettingsFile(first.file));
       const after = edited(before);
-      if (after) await writeSettingsFile(after.file, after.text ?? '', before.text === undefined);
+      // An existing file keeps its mode and owner.
+      const options = before.text === undefined ? { mode: 0o600 } : {};
+      if (after) await writeFileAtomic(after.file, after.text ?? '', options);
       return this.outcome(after ?? before, after !== undefined);
     });
   }
 
-  private async choose(): Promise<Reading> {
+  private async choose(): Promise<SettingsFile> {
     const readings = await Promise.all(
-      this.harness.files(this.env).map(async (file) => this.interpret(file, await readSettingsFile(file))),
+      this.harness.files(this.env).map(async (file) => this.parse(file, await readSettingsFile(file))),
     );
     const used =
       readings.find(({ entry }) => entry !== undefined) ?? readings.find(({ text }) => text !== undefined);
     return used ?? readings.reduce((_earlier, last) => last);
   }
 
-  private interpret(file: string, text: string | undefined): Reading {
+  private parse(file: string, text: string | undefined): SettingsFile {
     let content: unknown;
     try {
       content = text?.trim() ? this.harness.format.parse(text) : {};
@@ -127,18 +132,18 @@ export class Integration {
     return { file, text, content, path, entry };
   }
 
-  private standing({ entry }: Reading): Standing {
+  private stateOf({ entry }: SettingsFile): EntryState {
     if (entry === undefined) return 'absent';
     if (switchedOff.safeParse(entry).success) return 'disabled';
-    if (!isHeros(entry)) return 'foreign';
+    if (!runsHero(entry)) return 'foreign';
     return isDeepStrictEqual(argvOf(entry), [this.launch.command, ...this.launch.args])
       ? 'installed'
       : 'outdated';
   }
 
-  private outcome(reading: Reading, changed: boolean): Outcome {
+  private outcome(reading: SettingsFile, changed: boolean): Outcome {
     const disabledIn = this.harness.disabledIn?.(reading.content, this.name) ?? [];
-    return { file: reading.file, state: this.standing(reading), changed, disabledIn };
+    return { file: reading.file, state: this.stateOf(reading), changed, disabledIn };
   }
 }
 
@@ -148,7 +153,7 @@ function argvOf(entry: unknown): string[] {
 }
 
 /** Whether it runs `hero mcp --socket <path>`, wherever Hero was installed at the time. */
-function isHeros(entry: unknown): boolean {
+function runsHero(entry: unknown): boolean {
   const [program = '', verb, flag] = argvOf(entry).slice(-4);
   return /^hero(\.js)?$/.test(basename(program)) && verb === 'mcp' && flag === '--socket';
 }
@@ -162,15 +167,12 @@ function allBut(content: unknown, [key, ...deeper]: string[]): unknown {
   return Object.keys(others).length > 0 ? others : undefined;
 }
 
-/** Claude Code's file holds some history, and reaches a few megabytes. */
-const MAX_BYTES = 64 * 1024 * 1024;
-
-export function leftAlone(file: string, why: string, cause?: unknown): HeroError {
+function leftAlone(file: string, why: string, cause?: unknown): HeroError {
   return new HeroError('invalid_settings', `${file} was left alone: ${why}`, { cause });
 }
 
 /** Another program's settings file, BOM included; nothing if there is none. */
-export async function readSettingsFile(file: string): Promise<string | undefined> {
+async function readSettingsFile(file: string): Promise<string | undefined> {
   try {
     const stats = await lstat(file);
     if (!stats.isFile())
@@ -184,7 +186,7 @@ export async function readSettingsFile(file: string): Promise<string | undefined
 }
 
 /** Runs `work` while holding `<file>.lock`, which is also how Claude Code guards its own writes. */
-export async function whileLocked<Result>(file: string, work: () => Promise<Result>): Promise<Result> {
+async function whileLocked<Result>(file: string, work: () => Promise<Result>): Promise<Result> {
   try {
     await mkdir(dirname(file), { recursive: true, mode: 0o700 });
     const retries = { retries: 200, minTimeout: 20, maxTimeout: 100 };
@@ -193,9 +195,4 @@ export async function whileLocked<Result>(file: string, work: () => Promise<Resu
   } catch (error) {
     throw error instanceof HeroError ? error : leftAlone(file, `${messageOf(error)}.`, error);
   }
-}
-
-/** An existing file keeps its mode and owner. */
-export function writeSettingsFile(file: string, text: string, isNew: boolean): Promise<void> {
-  return writeFileAtomic(file, text, isNew ? { mode: 0o600 } : {});
 }

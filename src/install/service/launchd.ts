@@ -1,8 +1,9 @@
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import { type Environment, homeOf } from '../../config/user-folders.js';
+import { succeeds } from '../../domain/async.js';
 import { type Definition, homeTag, PASS_MINUTES } from './definition.js';
-import { control, type Manager, succeeds } from './manager.js';
+import { control, type Manager } from './manager.js';
 
 const BOOTSTRAP_ATTEMPTS = 25;
 

@@ -7,11 +7,6 @@ import type { Definition } from './definition.js';
 /** Longer than a manager waits for a hung daemon to stop. */
 const TIMEOUT_MS = 90_000;
 
-export interface ServiceFile {
-  path: string;
-  text: string;
-}
-
 /** The service of one `HERO_HOME`, as one of the system's service managers runs it. */
 export interface Manager {
   name: string;
@@ -19,7 +14,7 @@ export interface Manager {
   paths: string[];
   /** Where to read the daemon's log, and what else a user should know. */
   advice(definition: Definition): string[];
-  files(definition: Definition): ServiceFile[];
+  files(definition: Definition): { path: string; text: string }[];
   /** Starts the daemon and the schedule from the files as they now are. */
   load(): Promise<void>;
   /** Stops both, and leaves tmux running. */
@@ -39,11 +34,4 @@ export async function control(program: string, args: string[], env: Environment)
     const text = `\`${program} ${args.join(' ')}\` failed (${said || messageOf(cause).trim()}).`;
     throw new HeroError('unavailable', text, { cause });
   }
-}
-
-export function succeeds(call: Promise<unknown>): Promise<boolean> {
-  return call.then(
-    () => true,
-    () => false,
-  );
 }

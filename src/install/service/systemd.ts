@@ -1,7 +1,19 @@
 import { join, resolve } from 'node:path';
 import { configHomeOf, type Environment, homeOf } from '../../config/user-folders.js';
+import { succeeds } from '../../domain/async.js';
 import { type Definition, homeTag, PASS_MINUTES } from './definition.js';
-import { control, type Manager, succeeds } from './manager.js';
+import { control, type Manager } from './manager.js';
+
+const TIMER_UNIT = `[Unit]
+Description=Hero supervisor schedule
+
+[Timer]
+OnActiveSec=${PASS_MINUTES}min
+OnUnitActiveSec=${PASS_MINUTES}min
+
+[Install]
+WantedBy=timers.target
+`;
 
 export function systemd(home: string, env: Environment): Manager {
   const folder = resolve(homeOf(env), configHomeOf(env), 'systemd/user');
@@ -69,17 +81,6 @@ Type=oneshot
 ${howToRun(definition, 'supervise')}
 `;
 }
-
-const TIMER_UNIT = `[Unit]
-Description=Hero supervisor schedule
-
-[Timer]
-OnActiveSec=${PASS_MINUTES}min
-OnUnitActiveSec=${PASS_MINUTES}min
-
-[Install]
-WantedBy=timers.target
-`;
 
 function howToRun({ cwd, command, env }: Definition, verb: string): string {
   // systemd refuses a program whose path has a quote or a backslash, and reads `$` differently there.

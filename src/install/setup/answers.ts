@@ -18,16 +18,27 @@ export type AnswerName = (typeof QUESTIONS)[number]['name'];
 export type Answers = Partial<Record<AnswerName, string>>;
 
 /** What typed paths are relative to. */
-export interface Whereabouts {
+export interface PathBase {
   env: Environment;
   cwd: string;
+}
+
+/** What is known before any question is asked. */
+export interface SetupContext extends PathBase {
+  /** From the flags, checked. */
+  given: Answers;
+  /** From the environment and the `.env` files, where valid. */
+  current: Answers;
+  slack: boolean;
+  /** Where to check the tokens. Without it, they are not checked. */
+  apiUrl?: string;
 }
 
 /** Checks what a person typed, and gives it in the form that is saved. */
 export async function readAnswer(
   name: AnswerName,
   typed: string,
-  where: Whereabouts,
+  where: PathBase,
 ): Promise<{ value: string } | { fault: string }> {
   const value = unquote(typed);
   const faults = checkVariable(name, value);
@@ -38,7 +49,7 @@ export async function readAnswer(
 }
 
 /** Paths are saved absolute, because a service starts in another folder. */
-async function readRepos(list: string, { env, cwd }: Whereabouts) {
+async function readRepos(list: string, { env, cwd }: PathBase) {
   const entries: string[] = [];
   const faults: string[] = [];
   for (const repo of VARIABLES.shape.HERO_REPOS.parse(list)) {
@@ -49,15 +60,4 @@ async function readRepos(list: string, { env, cwd }: Whereabouts) {
     entries.push(`${repo.name}=${path}`);
   }
   return faults.length > 0 ? { fault: hideTokens(faults.join(' ')) } : { value: entries.join(',') };
-}
-
-/** What is known before any question is asked. */
-export interface Start extends Whereabouts {
-  /** From the flags, checked. */
-  given: Answers;
-  /** From the environment and the `.env` files, where valid. */
-  current: Answers;
-  slack: boolean;
-  /** Where to check the tokens. Without it, they are not checked. */
-  apiUrl?: string;
 }

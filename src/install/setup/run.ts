@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
+import { log, outro } from '@clack/prompts';
 import { updateEnvFile } from '../../config/env-writer.js';
 import { checkVariable, fileLayer, mergeLayers, processLayer } from '../../config/environment.js';
 import { heroPaths, prepareHome } from '../../config/paths.js';
@@ -8,15 +9,10 @@ import type { Environment } from '../../config/user-folders.js';
 import { unquote } from '../../config/values.js';
 import { HeroError } from '../../domain/errors.js';
 import { checkCredentials, createAppLink } from '../../front-ends/slack/credentials.js';
-import { type Answers, QUESTIONS, readAnswer, type Start, type Whereabouts } from './answers.js';
-import { askForTheRest, finishWizard } from './wizard.js';
+import { type Answers, type PathBase, QUESTIONS, readAnswer, type SetupContext } from './answers.js';
+import { askForTheRest } from './wizard.js';
 
-export interface SetupFlags {
-  botToken?: string;
-  appToken?: string;
-  users?: string;
-  admins?: string;
-  repos?: string;
+export interface SetupFlags extends Partial<Record<(typeof QUESTIONS)[number]['option'], string>> {
   home?: boolean;
   check: boolean;
   slack: boolean;
@@ -60,12 +56,15 @@ export async function runSetup(flags: SetupFlags, env: Environment, cwd: string)
 
   const given = await readFlags(flags, { env, cwd });
   const apiUrl = flags.check ? variables.SLACK_API_URL : undefined;
-  const start: Start = { env, cwd, given, current, slack: flags.slack, apiUrl };
+  const context: SetupContext = { env, cwd, given, current, slack: flags.slack, apiUrl };
   const complete = flags.slack
     ? QUESTIONS.every(({ name, slackNeeds }) => !slackNeeds || given[name])
     : given.HERO_REPOS !== undefined;
   const interactive = process.stdin.isTTY && process.stdout.isTTY && !flags.yes && !complete;
-  const answers = { ...inherited, ...(await (interactive ? askForTheRest(start) : acceptUnattended(start))) };
+  const answers = {
+    ...inherited,
+    ...(await (interactive ? askForTheRest(context) : acceptUnattended(context))),
+  };
 
   if (file === inHome) await prepareHome(paths);
   await updateEnvFile(file, answers);
@@ -80,11 +79,12 @@ export async function runSetup(flags: SetupFlags, env: Environment, cwd: string)
       : [];
   });
   const next = `Saved ${file}. Start or restart Hero with "npm start" or "hero serve"${flags.slack ? ', then type /hero help in Slack' : ''}.`;
-  if (interactive) finishWizard(notes, next);
-  else console.log([...notes, next].join('\n'));
+  if (!interactive) return console.log([...notes, next].join('\n'));
+  for (const note of notes) log.warn(note);
+  outro(next);
 }
 
-async function readFlags(flags: SetupFlags, where: Whereabouts): Promise<Answers> {
+async function readFlags(flags: SetupFlags, where: PathBase): Promise<Answers> {
   const given: Answers = {};
   const faults: string[] = [];
   for (const { name, flag, option } of QUESTIONS) {
@@ -99,7 +99,7 @@ async function readFlags(flags: SetupFlags, where: Whereabouts): Promise<Answers
 }
 
 /** Setup with no questions: the answers to save, or an error that says what is lacking. */
-export async function acceptUnattended({ given, current, slack, apiUrl }: Start): Promise<Answers> {
+async function acceptUnattended({ given, current, slack, apiUrl }: SetupContext): Promise<Answers> {
   if (!slack) return given;
 
   const known = { ...current, ...given };

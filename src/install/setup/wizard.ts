@@ -1,7 +1,7 @@
-import { intro, log, outro, password, select, text } from '@clack/prompts';
+import { intro, log, password, select, text } from '@clack/prompts';
 import { HeroError } from '../../domain/errors.js';
 import { checkAppToken, checkBotToken, createAppLink } from '../../front-ends/slack/credentials.js';
-import { type AnswerName, type Answers, readAnswer, type Start } from './answers.js';
+import { type AnswerName, type Answers, readAnswer, type SetupContext } from './answers.js';
 
 const TOKENS = [
   {
@@ -20,17 +20,17 @@ const TOKENS = [
 ] as const;
 
 /** Asks for what the flags did not give. It writes nothing, so leaving at any question changes nothing. */
-export async function askForTheRest(start: Start): Promise<Answers> {
-  const answers = { ...start.given };
+export async function askForTheRest(context: SetupContext): Promise<Answers> {
+  const answers = { ...context.given };
   intro('Hero setup');
 
-  if (start.slack) {
-    if (!start.given.SLACK_BOT_TOKEN && !start.current.SLACK_BOT_TOKEN) {
+  if (context.slack) {
+    if (!context.given.SLACK_BOT_TOKEN && !context.current.SLACK_BOT_TOKEN) {
       log.step('Open this link, pick a workspace and press Create. Everything is filled in.');
       // Bare, because the wizard's margin would be copied with the link.
       console.log(`\n${await createAppLink()}\n`);
     }
-    for (const token of TOKENS) answers[token.name] = await askForToken(token, start);
+    for (const token of TOKENS) answers[token.name] = await askForToken(token, context);
 
     if (!answers.HERO_ALLOWED_USERS) {
       log.step(
@@ -40,27 +40,23 @@ export async function askForTheRest(start: Start): Promise<Answers> {
       answers.HERO_ALLOWED_USERS = await askForList(
         'HERO_ALLOWED_USERS',
         message,
-        start,
+        context,
         'Give at least your own id.',
       );
     }
   }
 
   const message = 'Repos, as name=path,name=path (empty for a scratch playground)';
-  answers.HERO_REPOS ??= await askForList('HERO_REPOS', message, start);
+  answers.HERO_REPOS ??= await askForList('HERO_REPOS', message, context);
   return answers;
 }
 
-export function finishWizard(notes: string[], next: string): void {
-  for (const note of notes) log.warn(note);
-  outro(next);
-}
+async function askForToken(question: (typeof TOKENS)[number], context: SetupContext): Promise<string> {
+  let token =
+    context.given[question.name] ?? (await typeToken(question, context, context.current[question.name]));
 
-async function askForToken(question: (typeof TOKENS)[number], start: Start): Promise<string> {
-  let token = start.given[question.name] ?? (await typeToken(question, start, start.current[question.name]));
-
-  while (start.apiUrl) {
-    const findings = await question.check(token, start.apiUrl);
+  while (context.apiUrl) {
+    const findings = await question.check(token, context.apiUrl);
     for (const finding of findings) {
       if (finding.level === 'ok') log.success(`${finding.subject}: ${finding.detail}`);
       else
@@ -81,18 +77,22 @@ async function askForToken(question: (typeof TOKENS)[number], start: Start): Pro
       }),
     );
     if (next === 'keep') break;
-    if (next === 'replace') token = await typeToken(question, start);
+    if (next === 'replace') token = await typeToken(question, context);
   }
   return token;
 }
 
-async function typeToken({ name, label, where }: (typeof TOKENS)[number], start: Start, saved?: string) {
+async function typeToken(
+  { name, label, where }: (typeof TOKENS)[number],
+  context: SetupContext,
+  saved?: string,
+) {
   if (!saved) log.step(where);
   for (;;) {
     const typed = await answered(
       password({ message: saved ? `${label}, or Enter to keep the current one` : label }),
     );
-    const answer = await readAnswer(name, typed?.trim() || saved || '', start);
+    const answer = await readAnswer(name, typed?.trim() || saved || '', context);
     if ('value' in answer) return answer.value;
     log.error(answer.fault);
   }
@@ -102,13 +102,13 @@ async function typeToken({ name, label, where }: (typeof TOKENS)[number], start:
 async function askForList(
   name: AnswerName,
   message: string,
-  start: Start,
+  context: SetupContext,
   ifEmpty?: string,
 ): Promise<string> {
-  let typed = start.current[name] ?? '';
+  let typed = context.current[name] ?? '';
   for (;;) {
     typed = await answered(text({ message, initialValue: typed }));
-    const answer = await readAnswer(name, typed, start);
+    const answer = await readAnswer(name, typed, context);
     if ('fault' in answer) log.error(answer.fault);
     else if (!answer.value && ifEmpty) log.error(ifEmpty);
     else return answer.value;
