@@ -6,7 +6,7 @@ import { unquote } from './values.js';
 import { VARIABLE_NAMES, VARIABLES, type VariableName, type Variables } from './variables.js';
 
 /** One place that variables come from. */
-export interface Layer {
+interface Layer {
   source: string;
   /** What its relative paths start from. */
   folder: string;

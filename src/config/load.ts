@@ -3,7 +3,7 @@ import { fileLayer, type MergedEnvironment, mergeLayers, processLayer } from './
 import { heroPaths, prepareHome } from './paths.js';
 import { createPlayground, PLAYGROUND } from './playground.js';
 import { type Problem, readTextFile, settingsError } from './problems.js';
-import { resolveRepos } from './repos.js';
+import { personalRepo, resolveRepos } from './repos.js';
 import type { Settings, SlackSettings } from './settings.js';
 import { parseTomlFile, type TomlFile } from './toml-file.js';
 import { type Environment, expandPath } from './user-folders.js';
@@ -37,11 +37,7 @@ export async function loadSettings({ env, cwd, runtimes }: LoadOptions): Promise
 
   const toml: TomlFile = found ?? { path: 'hero.toml', defaults: {}, repos: new Map() };
   const repos = await resolveRepos(merged, toml, paths.home, problems);
-  const personalRepo = repos.find(({ name }) => name.toLowerCase() === toml.personal?.repo?.toLowerCase());
-  if (toml.personal?.repo && !personalRepo) {
-    const message = `personal.repo is "${toml.personal.repo}". Use one of: ${repos.map(({ name }) => name).join(', ')}.`;
-    problems.push({ source: toml.path, message });
-  }
+  const repo = personalRepo(toml, repos, problems);
   if (runtimes) checkRuntimes(toml, runtimes, problems);
   if (problems.length > 0) throw settingsError(problems);
 
@@ -62,7 +58,7 @@ export async function loadSettings({ env, cwd, runtimes }: LoadOptions): Promise
     allowedUsers: [...new Set([...allowed, ...admins])],
     adminUsers: admins.length > 0 ? admins : allowed.slice(0, 1),
     repos,
-    personal: toml.personal && { ...toml.personal, repo: personalRepo?.name },
+    personal: toml.personal && { ...toml.personal, repo },
     passEnv: variables.HERO_PASS_ENV,
     environment,
     dashboardPort: variables.HERO_DASHBOARD_PORT,

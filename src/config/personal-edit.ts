@@ -3,9 +3,10 @@ import pLimit from 'p-limit';
 import writeFileAtomic from 'write-file-atomic';
 import { codeOf, HeroError, messageOf } from '../domain/errors.js';
 import { type Problem, readTextFile, settingsError } from './problems.js';
+import { personalRepo } from './repos.js';
 import type { Settings } from './settings.js';
 import { removeTomlValue, setTomlValue, type TomlValue } from './toml-edit.js';
-import { parseTomlFile } from './toml-file.js';
+import { parseTomlFile, type TomlFile } from './toml-file.js';
 
 /** By key. `null` removes one, which brings its default back. */
 type Changes = Record<string, TomlValue | null>;
@@ -30,13 +31,9 @@ async function apply({ files, repos }: Site, changes: Changes): Promise<string> 
         : setTomlValue(text, ['personal'], key, value);
     checked(path, text);
   }
-  const repo = checked(path, text).personal?.repo;
-  const names = repos.map(({ name }) => name);
-  if (repo && !names.some((name) => name.toLowerCase() === repo.toLowerCase())) {
-    throw settingsError([
-      { source: path, message: `personal.repo is "${repo}". Use one of: ${names.join(', ')}.` },
-    ]);
-  }
+  const problems: Problem[] = [];
+  personalRepo(checked(path, text), repos, problems);
+  if (problems.length > 0) throw settingsError(problems);
 
   try {
     if (text !== before) await writeFileAtomic(path, text);
@@ -49,7 +46,7 @@ async function apply({ files, repos }: Site, changes: Changes): Promise<string> 
   return path;
 }
 
-function checked(path: string, text: string): ReturnType<typeof parseTomlFile> {
+function checked(path: string, text: string): TomlFile {
   const problems: Problem[] = [];
   const toml = parseTomlFile(path, text.replace(/^\ufeff/, ''), problems);
   if (problems.length > 0) throw settingsError(problems);

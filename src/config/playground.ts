@@ -7,6 +7,7 @@ import { codeOf, HeroError, messageOf } from '../domain/errors.js';
 
 export const PLAYGROUND = 'playground';
 
+const IDENTITY = ['-c', 'user.name=Hero', '-c', 'user.email=hero@localhost'];
 const README = '# Playground\n\nA scratch repo for trying Hero. Run `hero setup` to add your own.\n';
 
 /** Creates the scratch repo, unless it is there. It appears whole, even when two commands race. */
@@ -21,15 +22,7 @@ export async function createPlayground(path: string, searchPath: string | undefi
     await writeFile(join(draft, 'README.md'), README);
     await git('init', '--initial-branch=main');
     await git('add', 'README.md');
-    await git(
-      '-c',
-      'user.name=Hero',
-      '-c',
-      'user.email=hero@localhost',
-      'commit',
-      '-m',
-      'Start the playground',
-    );
+    await git(...IDENTITY, 'commit', '-m', 'Start the playground');
     await rename(draft, path);
   } catch (cause) {
     await rm(draft, { recursive: true, force: true });

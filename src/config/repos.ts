@@ -7,8 +7,7 @@ import { realPathSoFar } from './paths.js';
 import { PLAYGROUND } from './playground.js';
 import type { Problem } from './problems.js';
 import type { RepoSettings } from './settings.js';
-import type { TomlFile } from './toml-file.js';
-import type { DefaultsTable, RepoTable } from './toml-schema.js';
+import type { DefaultsTable, RepoTable, TomlFile } from './toml-file.js';
 import { expandPath } from './user-folders.js';
 
 const NOT_A_FOLDER = 'is not a folder';
@@ -128,4 +127,17 @@ function withDefaults(
     syncLocalSessions: table.sync_local_sessions ?? defaults.sync_local_sessions ?? true,
     bridge: table.bridge ?? defaults.bridge ?? true,
   };
+}
+
+/** The allowlist's own spelling of `personal.repo`. A name that is not on it adds a problem. */
+export function personalRepo(toml: TomlFile, repos: RepoSettings[], problems: Problem[]): string | undefined {
+  const wanted = toml.personal?.repo;
+  const names = repos.map(({ name }) => name);
+  const found = names.find((name) => name.toLowerCase() === wanted?.toLowerCase());
+  if (wanted && !found)
+    problems.push({
+      source: toml.path,
+      message: `personal.repo is "${wanted}". Use one of: ${names.join(', ')}.`,
+    });
+  return found;
 }

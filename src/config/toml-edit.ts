@@ -1,4 +1,5 @@
 // Edits by position, so that comments, order and spacing stay byte for byte. A text that does not parse throws.
+import { isDeepStrictEqual } from 'node:util';
 import { stringify } from 'smol-toml';
 import { type AST, getStaticTOMLValue, parseTOML } from 'toml-eslint-parser';
 
@@ -11,13 +12,13 @@ interface Found<Node> {
 
 /** Sets one key of a table, adding the key, or the table at the end, if need be. */
 export function setTomlValue(text: string, table: string[], key: string, value: TomlValue): string {
-  const { tables, pairs } = survey(text);
+  const { tables, pairs } = locate(text);
   const line = stringify({ [key]: value }).trim();
-  const pair = pairs.find(({ path }) => same(path, [...table, key]))?.node;
+  const pair = pairs.find(({ path }) => isDeepStrictEqual(path, [...table, key]))?.node;
   if (pair) return splice(text, pair.value.range, line.slice(line.indexOf(' = ') + 3));
 
   const eol = text.includes('\r\n') ? '\r\n' : '\n';
-  const section = tables.find(({ path }) => same(path, table))?.node;
+  const section = tables.find(({ path }) => isDeepStrictEqual(path, table))?.node;
   if (section) {
     const end = lineEnd(text, section.range[1]);
     return splice(text, [end, end], eol + line);
@@ -29,8 +30,9 @@ export function setTomlValue(text: string, table: string[], key: string, value: 
 
 /** Removes a key or a table, with all that is under it. Undoes `setTomlValue` exactly. */
 export function removeTomlValue(text: string, target: string[]): string {
-  const { tables, pairs } = survey(text);
-  const under = ({ path }: Found<unknown>): boolean => same(path.slice(0, target.length), target);
+  const { tables, pairs } = locate(text);
+  const under = ({ path }: Found<unknown>): boolean =>
+    isDeepStrictEqual(path.slice(0, target.length), target);
   const node = (tables.find(under) ?? pairs.find(under))?.node;
   if (!node) return text;
 
@@ -47,7 +49,7 @@ export function removeTomlValue(text: string, target: string[]): string {
   return removeTomlValue(start === 0 ? rest.replace(/^\r?\n/, '') : rest, target);
 }
 
-function survey(text: string): { tables: Found<AST.TOMLTable>[]; pairs: Found<AST.TOMLKeyValue>[] } {
+function locate(text: string): { tables: Found<AST.TOMLTable>[]; pairs: Found<AST.TOMLKeyValue>[] } {
   // A space stands in for a BOM, which keeps the positions.
   const items = parseTOML(text.replace(/^\ufeff/, ' ')).body[0].body;
   const tables = items.flatMap((node) =>
@@ -65,10 +67,6 @@ function survey(text: string): { tables: Found<AST.TOMLTable>[]; pairs: Found<AS
     node.type === 'TOMLTable' ? pairsIn(node.body, node.resolvedKey) : pairsIn([node], []),
   );
   return { tables, pairs };
-}
-
-function same(a: unknown[], b: unknown[]): boolean {
-  return a.length === b.length && a.every((part, index) => part === b[index]);
 }
 
 function lineEnd(text: string, from: number): number {

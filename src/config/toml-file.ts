@@ -1,10 +1,36 @@
 import { parse, TomlError } from 'smol-toml';
 import { z } from 'zod';
+import { PROFILES } from '../domain/session.js';
 import { PERSONAL_TABLE, type PersonalSettings, personalSettings } from './personal.js';
 import { likelyMeant, type Problem } from './problems.js';
-import { DEFAULTS_TABLE, type DefaultsTable, REPO_TABLE, type RepoTable } from './toml-schema.js';
-import { REPO_NAME, REPO_NAME_RULE } from './values.js';
+import { choice, flag, listOf, REPO_NAME, REPO_NAME_RULE, text } from './values.js';
 import { VARIABLE_NAMES } from './variables.js';
+
+/** The `[defaults]` table of hero.toml. */
+const DEFAULTS_TABLE = z.object({
+  runtime: text.toLowerCase().optional(),
+  profile: choice(PROFILES).optional(),
+  streaming_mode: choice(['live', 'batch']).optional(),
+  model: text.optional(),
+  worktree: flag.optional(),
+  allowed_tools: listOf(text).optional(),
+  allowed_domains: listOf(text.toLowerCase()).optional(),
+  sync_local_sessions: flag.optional(),
+  bridge: flag.optional(),
+});
+
+/** A `[repos.NAME]` table. */
+export const REPO_TABLE = DEFAULTS_TABLE.extend({
+  path: text.optional(),
+  channel: text
+    .toLowerCase()
+    .regex(/^#?[^\s#]*$/, { error: 'must be the name of one channel, such as "api"' })
+    .transform((name) => name.replace(/^#/, ''))
+    .optional(),
+});
+
+export type DefaultsTable = z.output<typeof DEFAULTS_TABLE>;
+export type RepoTable = z.output<typeof REPO_TABLE>;
 
 export interface TomlFile {
   path: string;
@@ -20,9 +46,9 @@ const TOP_LEVEL = ['defaults', 'repos', 'personal'];
 const PLACES = { '[defaults]': DEFAULTS_TABLE, '[repos.NAME]': REPO_TABLE, '[personal]': PERSONAL_TABLE };
 
 /** What is wrong is left out and added to `problems`, so that one pass finds every mistake. */
-export function parseTomlFile(path: string, text: string, problems: Problem[]): TomlFile {
+export function parseTomlFile(path: string, source: string, problems: Problem[]): TomlFile {
   const report: Report = (message) => problems.push({ source: path, message });
-  const document = parseSyntax(text, report);
+  const document = parseSyntax(source, report);
 
   for (const key of Object.keys(document)) {
     if (!TOP_LEVEL.includes(key)) report(`${key} is not known at the top level. ${advise(key, TOP_LEVEL)}`);
@@ -42,14 +68,14 @@ export function parseTomlFile(path: string, text: string, problems: Problem[]): 
   return { path, defaults, repos, personal };
 }
 
-function parseSyntax(text: string, report: Report): Record<string, unknown> {
+function parseSyntax(source: string, report: Report): Record<string, unknown> {
   try {
-    return parse(text);
+    return parse(source);
   } catch (error) {
     if (!(error instanceof TomlError)) throw error;
     // The rest of the library's message quotes the file, which may hold a secret.
     const reason = error.message.split('\n')[0]?.replace('Invalid TOML document: ', '');
-    const line = text.split('\n')[error.line - 1] ?? '';
+    const line = source.split('\n')[error.line - 1] ?? '';
     report(`Line ${error.line}, column ${error.column} is not valid TOML (${reason}). ${syntaxAdvice(line)}`);
     return {};
   }

@@ -4,17 +4,11 @@ import { HeroError, messageOf } from '../domain/errors.js';
 import { type LoadOptions, loadSettings } from './load.js';
 import type { Settings } from './settings.js';
 
-export interface SettingsListener {
+interface SettingsListener {
   /** The settings differ from the last good ones, or are good again after an error. */
   onChange(settings: Settings): void;
   /** An edit was refused. The last good settings stay in force. */
   onError(error: HeroError): void;
-}
-
-export interface SettingsWatcher {
-  /** The last good settings. */
-  current(): Settings;
-  close(): void;
 }
 
 const POLL_MS = 500;
@@ -25,11 +19,7 @@ const SETTLE_MS = 200;
  * Reloads when hero.toml changes. Only repos and `personal` are replaced: tokens, ports and users stay as they started.
  * It watches paths with `stat`, because file events miss a file that is replaced, linked, or not there yet.
  */
-export function watchSettings(
-  initial: Settings,
-  options: LoadOptions,
-  listener: SettingsListener,
-): SettingsWatcher {
+export function watchSettings(initial: Settings, options: LoadOptions, listener: SettingsListener) {
   let current = initial;
   let failing = false;
   let edits = 0;
@@ -73,6 +63,7 @@ export function watchSettings(
   onEdit();
 
   return {
+    /** The last good settings. */
     current: () => current,
     close() {
       edits++;

@@ -49,7 +49,7 @@ export type SpeechEvent =
   /** Hero's own words to the thread. Plain text in which `backticks` mark code; `block` is shown verbatim. */
   | { kind: 'notice'; level: 'info' | 'warning' | 'error'; text: string; block?: string };
 
-export type SessionEvent =
+type SessionEvent =
   | { kind: 'session.created'; session: SessionData }
   | { kind: 'session.state'; from: State; to: State; reason?: string }
   | { kind: 'session.changed'; facts: SessionFacts }
@@ -79,7 +79,7 @@ export type InputEvent =
     }
   | { kind: 'input.uncertain'; inputId: number; why: string; action?: string; source?: Opaque };
 
-export type RequestEvent =
+type RequestEvent =
   /** `requestId` is never used twice in one session. */
   | { kind: 'request.opened'; requestId: string; request: Request }
   /** Written before the runtime is told. The entry's actor gave the answer. */
@@ -203,7 +203,7 @@ export interface JournalQuery {
 }
 
 /** What is left of an event after retention. `gist` is its verb or answer, if it had one. */
-export interface PrunedEvent {
+interface PrunedEvent {
   kind: string;
   pruned: true;
   gist?: string;

@@ -17,15 +17,10 @@ export const TRANSITIONS = {
 
 export type State = keyof typeof TRANSITIONS;
 
-function canMove(from: State, to: State): boolean {
-  const next: readonly State[] = TRANSITIONS[from];
-  return next.includes(to);
-}
-
 export function assertMove(from: State, to: State): void {
-  if (!canMove(from, to)) {
+  const next: readonly State[] = TRANSITIONS[from];
+  if (!next.includes(to))
     throw new HeroError('wrong_state', `A session that is ${from} cannot become ${to}.`);
-  }
 }
 
 /** Whether the session has processes, or is about to. These count towards the session limit. */

@@ -1,30 +1,13 @@
 import type { Settings } from '../config/settings.js';
 
 /** Where a program or a terminal broke a line: the line end, and the next line's indent or frame. */
-export const BREAK = String.raw`(?: {0,3}│?\r?\n[ │]{0,12})`;
+const BREAK = String.raw`(?: {0,3}│?\r?\n[ │]{0,12})`;
 
 /** All or the start of a break, or nothing. */
-export const BREAK_BEGUN = String.raw` {0,3}│?\r?(?:\n[ │]{0,12})?`;
+const BREAK_BEGUN = String.raw` {0,3}│?\r?(?:\n[ │]{0,12})?`;
 
 /** A token starts no later than its word does, so `task-...` holds no `sk-...`. */
 const START = '(?<![A-Za-z0-9])';
-
-/** A token of a known length. It may be broken anywhere. */
-function fixed(prefix: string, alphabet: string, length: number): Format {
-  return { prefix, alphabet, body: `(?:${BREAK}?[${alphabet}]){${length}}(?![${alphabet}])` };
-}
-
-/**
- * A token of at least some length, with a digit in it, which names and placeholders seldom have. After a line
- * break it goes on only if the whole next word looks random too.
- */
-function atLeast(prefix: string, alphabet: string, length: number): Format {
-  const run = `[${alphabet}]`;
-  const random = `(?=${run}{0,200}\\d)(?=${run}{0,200}[A-Za-z])${run}{8,}(?![^\\s"',;)])`;
-  // A second prefix counts as a digit. Searching past it would read a text of nothing but prefixes 30 times over.
-  const hasDigit = `(?=(?:${BREAK}?${run}){0,200}?(?:\\d|${BREAK}?${START}${prefix}))`;
-  return { prefix, alphabet, body: `${hasDigit}(?:${BREAK}?${run}){${length}}${run}*(?:${BREAK}${random})*` };
-}
 
 interface Format {
   prefix: string;
@@ -58,15 +41,12 @@ const TOKENS: Record<string, Format> = {
 
 const formats = Object.values(TOKENS);
 
-export const TOKEN = new RegExp(
-  `${START}(?:${formats.map(({ prefix, body }) => prefix + body).join('|')})`,
-  'g',
-);
+const TOKEN = new RegExp(`${START}(?:${formats.map(({ prefix, body }) => prefix + body).join('|')})`, 'g');
 
 const begun = formats.map(({ prefix, alphabet }) => `${prefix}(?:${BREAK}?[${alphabet}]){1,200}`);
 
 /** The beginning of a token, at the very end of a text, or before a line break that may be inside it. */
-export const TOKEN_BEGUN = new RegExp(
+const TOKEN_BEGUN = new RegExp(
   `${START}(?:${begun.join('|')}|eyJ[\\w.-]{1,2000}|SG\\.[\\w-]{1,22})${BREAK_BEGUN}$`,
 );
 
@@ -74,14 +54,14 @@ export const TOKEN_BEGUN = new RegExp(
  * Secrets known by what stands before them, which group 1 keeps. None of them can hold a shell's punctuation,
  * so hiding one never hides a part of a command that awaits approval.
  */
-export const LABELLED = [
+const LABELLED = [
   /(:\/\/[\w.%+-]{0,64}:)(?=[\w.%+~=-]{0,200}\d)(?=[\w.%+~=-]{0,200}[A-Za-z])[\w.%+~=-]{8,200}(?=@)/g,
   /(aws_secret_access_key["']? {0,3}[=:] {0,3}["']?)[A-Za-z0-9/+]{40}/gi,
   /(authorization["']?: {0,3}["']?(?:bearer|basic|token) )(?=[\w.+/=-]{0,200}\d)[\w.+/=-]{20,}/gi,
 ];
 
 /** The beginning of each of those, at the very end of a text. Digits alone after a host are its port. */
-export const LABELLED_BEGUN = [
+const LABELLED_BEGUN = [
   /(:\/\/[\w.%+-]{0,64}:)(?=[\w.%+~=-]{0,200}[A-Za-z])[\w.%+~=-]{1,200}$/,
   /(aws_secret_access_key["']? {0,3}[=:] {0,3}["']?)[A-Za-z0-9/+]{1,40}$/i,
   /(authorization["']?: {0,3}["']?(?:bearer|basic|token) )[\w.+/=-]{1,200}$/i,
@@ -109,55 +89,6 @@ const MARKER = new RegExp(`${BEGIN}|${END}`, 'g');
 const ONLY_LINES = new RegExp(`^(?:${LINES})?`);
 
 const HIDDEN_KEY = '[redacted private key]';
-
-export function hidePrivateKeys(text: string, unfinished: boolean): string {
-  if (!text.includes('PRIVATE KEY')) return text;
-  return hideHeadless(text.replace(unfinished ? UNFINISHED_KEY : KEY, HIDDEN_KEY));
-}
-
-/** For a text that goes on with a key which an earlier text began. */
-export function hideRestOfKey(text: string): string {
-  return `\n${text}`.replace(REST_OF_KEY, `\n${HIDDEN_KEY}`).slice(1);
-}
-
-/** Whether a key is unfinished at the end of `text`, given whether one was at its start. */
-export function endsInsideKey(text: string, startsInside: boolean): boolean {
-  const marker = [...text.matchAll(MARKER)].at(-1);
-  if (marker ? marker[0].includes('END') : !startsInside) return false;
-  const rest = marker ? text.slice(marker.index + marker[0].length) : text;
-  return rest.replace(ONLY_LINES, '').trim().length < 16;
-}
-
-/** A screen, or `tail`, can show a key's end without its beginning. */
-function hideHeadless(text: string): string {
-  let result = '';
-  let from = 0;
-  let lineEnd = 0;
-  for (const { index } of text.matchAll(ENDS)) {
-    if (index < lineEnd) continue;
-    lineEnd = text.indexOf('\n', index) + 1 || text.length;
-    const end = text.lastIndexOf('\n', index) + 1;
-    const { start, lines } = keyLinesBefore(text, end);
-    if (lines === 0) continue;
-    result += text.slice(from, start) + `${HIDDEN_KEY}\n`.repeat(lines);
-    from = end;
-  }
-  return result + text.slice(from);
-}
-
-/** The lines of base64 above the line that starts at `end`. Only the last of them may be short. */
-function keyLinesBefore(text: string, end: number): { start: number; lines: number } {
-  let start = end;
-  let lines = 0;
-  while (start > 1) {
-    const above = text.lastIndexOf('\n', start - 2) + 1;
-    const line = text.slice(above, start - 1);
-    if (!/^[\s│]*[A-Za-z0-9+/=]+\s*$/.test(line) || (lines > 0 && line.length < 40)) break;
-    start = above;
-    lines += 1;
-  }
-  return { start, lines };
-}
 
 const HIDDEN = '[redacted]';
 /** A shorter value would match ordinary words and numbers. No known format is shorter either. */
@@ -226,6 +157,60 @@ export function secretValues({
   return slack ? [...values, slack.botToken, slack.appToken] : values;
 }
 
+/** `value` as JSON, with every string in it redacted. */
+export function redactedJson(value: unknown, redact: Redactor): string {
+  return JSON.stringify(value, (_key, item: unknown) => (typeof item === 'string' ? redact(item) : item));
+}
+
+function hidePrivateKeys(text: string, unfinished: boolean): string {
+  if (!text.includes('PRIVATE KEY')) return text;
+  return hideHeadless(text.replace(unfinished ? UNFINISHED_KEY : KEY, HIDDEN_KEY));
+}
+
+/** For a text that goes on with a key which an earlier text began. */
+export function hideRestOfKey(text: string): string {
+  return `\n${text}`.replace(REST_OF_KEY, `\n${HIDDEN_KEY}`).slice(1);
+}
+
+/** Whether a key is unfinished at the end of `text`, given whether one was at its start. */
+export function endsInsideKey(text: string, startsInside: boolean): boolean {
+  const marker = [...text.matchAll(MARKER)].at(-1);
+  if (marker ? marker[0].includes('END') : !startsInside) return false;
+  const rest = marker ? text.slice(marker.index + marker[0].length) : text;
+  return rest.replace(ONLY_LINES, '').trim().length < 16;
+}
+
+/** A screen, or `tail`, can show a key's end without its beginning. */
+function hideHeadless(text: string): string {
+  let result = '';
+  let from = 0;
+  let lineEnd = 0;
+  for (const { index } of text.matchAll(ENDS)) {
+    if (index < lineEnd) continue;
+    lineEnd = text.indexOf('\n', index) + 1 || text.length;
+    const end = text.lastIndexOf('\n', index) + 1;
+    const { start, lines } = keyLinesBefore(text, end);
+    if (lines === 0) continue;
+    result += text.slice(from, start) + `${HIDDEN_KEY}\n`.repeat(lines);
+    from = end;
+  }
+  return result + text.slice(from);
+}
+
+/** The lines of base64 above the line that starts at `end`. Only the last of them may be short. */
+function keyLinesBefore(text: string, end: number): { start: number; lines: number } {
+  let start = end;
+  let lines = 0;
+  while (start > 1) {
+    const above = text.lastIndexOf('\n', start - 2) + 1;
+    const line = text.slice(above, start - 1);
+    if (!/^[\s│]*[A-Za-z0-9+/=]+\s*$/.test(line) || (lines > 0 && line.length < 40)) break;
+    start = above;
+    lines += 1;
+  }
+  return { start, lines };
+}
+
 function literal(text: string): string {
   return text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
 }
@@ -280,7 +265,20 @@ function overlap(first: string, second: string, least: number): number {
   }
   return 0;
 }
-/** `value` as JSON, with every string in it redacted. */
-export function redactedJson(value: unknown, redact: Redactor): string {
-  return JSON.stringify(value, (_key, item: unknown) => (typeof item === 'string' ? redact(item) : item));
+
+/** A token of a known length. It may be broken anywhere. */
+function fixed(prefix: string, alphabet: string, length: number): Format {
+  return { prefix, alphabet, body: `(?:${BREAK}?[${alphabet}]){${length}}(?![${alphabet}])` };
+}
+
+/**
+ * A token of at least some length, with a digit in it, which names and placeholders seldom have. After a line
+ * break it goes on only if the whole next word looks random too.
+ */
+function atLeast(prefix: string, alphabet: string, length: number): Format {
+  const run = `[${alphabet}]`;
+  const random = `(?=${run}{0,200}\\d)(?=${run}{0,200}[A-Za-z])${run}{8,}(?![^\\s"',;)])`;
+  // A second prefix counts as a digit. Searching past it would read a text of nothing but prefixes 30 times over.
+  const hasDigit = `(?=(?:${BREAK}?${run}){0,200}?(?:\\d|${BREAK}?${START}${prefix}))`;
+  return { prefix, alphabet, body: `${hasDigit}(?:${BREAK}?${run}){${length}}${run}*(?:${BREAK}${random})*` };
 }

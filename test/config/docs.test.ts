@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { PERSONAL_TABLE } from '../../src/config/personal.js';
-import { REPO_TABLE } from '../../src/config/toml-schema.js';
+import { REPO_TABLE } from '../../src/config/toml-file.js';
 import { VARIABLE_NAMES, VARIABLES } from '../../src/config/variables.js';
 import { site } from './site.js';
 
