@@ -79,7 +79,7 @@ program
   )
   .action(async ({ socket, tokenFile }: { socket: string; tokenFile?: string }) => {
     const { serveBridge } = await import('../front-ends/mcp/server.js');
-    await serveBridge({ socket, tokenFile, version: version, tools: BRIDGE_TOOLS });
+    await serveBridge({ socket, tokenFile, version, tools: BRIDGE_TOOLS });
   });
 
 program

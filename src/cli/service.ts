@@ -2,8 +2,7 @@ import { type Command, Option } from 'commander';
 import { heroPaths, prepareHome } from '../config/paths.js';
 import { succeeds } from '../domain/async.js';
 import { CRON_COMMAND_CHARS, cronLine } from '../install/service/cron.js';
-import { type Definition, defineService, PASS_MINUTES } from '../install/service/definition.js';
-import type { Manager } from '../install/service/manager.js';
+import { type Definition, defineService, type Manager, PASS_MINUTES } from '../install/service/definition.js';
 import {
   install,
   installedManager,

@@ -1,9 +1,8 @@
 import { join } from 'node:path';
 import { fileLayer, type MergedEnvironment, mergeLayers, processLayer } from './environment.js';
 import { heroPaths, prepareHome } from './paths.js';
-import { createPlayground, PLAYGROUND } from './playground.js';
 import { type Problem, readTextFile, settingsError } from './problems.js';
-import { personalRepo, resolveRepos } from './repos.js';
+import { createPlayground, PLAYGROUND, personalRepo, resolveRepos } from './repos.js';
 import type { Settings, SlackSettings } from './settings.js';
 import { parseTomlFile, type TomlFile } from './toml-file.js';
 import { type Environment, expandPath } from './user-folders.js';

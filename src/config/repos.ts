@@ -1,16 +1,22 @@
-import { realpath, stat } from 'node:fs/promises';
+import { execFile } from 'node:child_process';
+import { existsSync } from 'node:fs';
+import { mkdtemp, realpath, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { codeOf, type Finding } from '../domain/errors.js';
+import { promisify } from 'node:util';
+import { codeOf, type Finding, HeroError, messageOf } from '../domain/errors.js';
 import type { Profile } from '../domain/session.js';
 import type { MergedEnvironment } from './environment.js';
 import { realPathSoFar } from './paths.js';
-import { PLAYGROUND } from './playground.js';
 import type { Problem } from './problems.js';
 import type { RepoSettings } from './settings.js';
 import type { DefaultsTable, RepoTable, TomlFile } from './toml-file.js';
 import { expandPath } from './user-folders.js';
 
 const NOT_A_FOLDER = 'is not a folder';
+
+export const PLAYGROUND = 'playground';
+const IDENTITY = ['-c', 'user.name=Hero', '-c', 'user.email=hero@localhost'];
+const README = '# Playground\n\nA scratch repo for trying Hero. Run `hero setup` to add your own.\n';
 
 interface NamedRepo {
   name: string;
@@ -140,4 +146,32 @@ export function personalRepo(toml: TomlFile, repos: RepoSettings[], problems: Pr
       message: `personal.repo is "${wanted}". Use one of: ${names.join(', ')}.`,
     });
   return found;
+}
+
+/** Creates the scratch repo, unless it is there. It appears whole, even when two commands race. */
+export async function createPlayground(path: string, searchPath: string | undefined): Promise<void> {
+  if (existsSync(path)) return;
+
+  const draft = await mkdtemp(`${path}-`);
+  // Without the user's git settings: no hooks, no signing, and no need for an identity.
+  const env = { PATH: searchPath, GIT_CONFIG_NOSYSTEM: '1' };
+  const git = (...args: string[]) => promisify(execFile)('git', args, { cwd: draft, env });
+  try {
+    await writeFile(join(draft, 'README.md'), README);
+    await git('init', '--initial-branch=main');
+    await git('add', 'README.md');
+    await git(...IDENTITY, 'commit', '-m', 'Start the playground');
+    await rename(draft, path);
+  } catch (cause) {
+    await rm(draft, { recursive: true, force: true });
+    if (existsSync(path)) return;
+    const missing = codeOf(cause) === 'ENOENT';
+    throw new HeroError(
+      missing ? 'missing_program' : 'storage',
+      missing
+        ? 'Hero needs git to create its playground repo. Install git, or set HERO_REPOS.'
+        : `Hero could not create ${path}: ${messageOf(cause).trim()}. Fix that, or set HERO_REPOS.`,
+      { cause },
+    );
+  }
 }

@@ -1,10 +1,14 @@
+import { execFile } from 'node:child_process';
 import { delimiter, isAbsolute, join } from 'node:path';
+import { promisify } from 'node:util';
 import { HERO_COMMAND } from '../../config/installation.js';
 import type { Environment } from '../../config/user-folders.js';
 import { sha256 } from '../../domain/digest.js';
-import { HeroError } from '../../domain/errors.js';
+import { codeOf, HeroError, messageOf } from '../../domain/errors.js';
 
 export const PASS_MINUTES = 5;
+/** Longer than a manager waits for a hung daemon to stop. */
+const TIMEOUT_MS = 90_000;
 
 /** Besides `HERO_HOME` and `PATH`. None is a secret; the pass needs the last to find its units. */
 const CARRIED = ['LANG', 'XDG_CONFIG_HOME'];
@@ -18,6 +22,24 @@ export interface Definition {
   env: Record<string, string>;
   /** For managers that keep no log of their own. */
   logFile: string;
+}
+
+/** The service of one `HERO_HOME`, as one of the system's service managers runs it. */
+export interface Manager {
+  name: string;
+  /** The daemon's file comes first. */
+  paths: string[];
+  /** Where to read the daemon's log, and what else a user should know. */
+  advice(definition: Definition): string[];
+  files(definition: Definition): { path: string; text: string }[];
+  /** Starts the daemon and the schedule from the files as they now are. */
+  load(): Promise<void>;
+  /** Stops both, and leaves tmux running. */
+  unload(): Promise<void>;
+  /** Called once the files are gone. */
+  forget?(): Promise<void>;
+  restart(): Promise<void>;
+  state(): Promise<{ active: boolean; scheduled: boolean }>;
 }
 
 export function defineService(home: string, cwd: string, env: Environment): Definition {
@@ -44,4 +66,15 @@ export function defineService(home: string, cwd: string, env: Environment): Defi
 /** Keeps the services of different `HERO_HOME`s apart. */
 export function homeTag(home: string): string {
   return sha256(home).slice(0, 8);
+}
+
+export async function control(program: string, args: string[], env: Environment): Promise<string> {
+  try {
+    return (await promisify(execFile)(program, args, { env, timeout: TIMEOUT_MS })).stdout;
+  } catch (cause) {
+    if (codeOf(cause) === 'ENOENT') throw new HeroError('missing_program', `There is no ${program} here.`);
+    const said = cause instanceof Error && 'stderr' in cause ? String(cause.stderr).trim() : '';
+    const text = `\`${program} ${args.join(' ')}\` failed (${said || messageOf(cause).trim()}).`;
+    throw new HeroError('unavailable', text, { cause });
+  }
 }

@@ -2,8 +2,7 @@ import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import { type Environment, homeOf } from '../../config/user-folders.js';
 import { succeeds } from '../../domain/async.js';
-import { type Definition, homeTag, PASS_MINUTES } from './definition.js';
-import { control, type Manager } from './manager.js';
+import { control, type Definition, homeTag, type Manager, PASS_MINUTES } from './definition.js';
 
 const BOOTSTRAP_ATTEMPTS = 25;
 

@@ -4,9 +4,8 @@ import { dirname } from 'node:path';
 import writeFileAtomic from 'write-file-atomic';
 import type { Environment } from '../../config/user-folders.js';
 import { HeroError, messageOf } from '../../domain/errors.js';
-import type { Definition } from './definition.js';
+import type { Definition, Manager } from './definition.js';
 import { launchd } from './launchd.js';
-import type { Manager } from './manager.js';
 import { systemd } from './systemd.js';
 
 export const MANAGERS = { launchd, systemd };

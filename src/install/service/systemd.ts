@@ -1,8 +1,7 @@
 import { join, resolve } from 'node:path';
 import { configHomeOf, type Environment, homeOf } from '../../config/user-folders.js';
 import { succeeds } from '../../domain/async.js';
-import { type Definition, homeTag, PASS_MINUTES } from './definition.js';
-import { control, type Manager } from './manager.js';
+import { control, type Definition, homeTag, type Manager, PASS_MINUTES } from './definition.js';
 
 const TIMER_UNIT = `[Unit]
 Description=Hero supervisor schedule

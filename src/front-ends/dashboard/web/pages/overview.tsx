@@ -1,11 +1,12 @@
 import type { ComponentChildren, VNode } from 'preact';
-import { useState } from 'preact/hooks';
+import { useEffect, useRef, useState } from 'preact/hooks';
+import { PROFILES } from '../../../../domain/session.js';
 import { count } from '../../../../domain/text.js';
-import type { OverviewView, SlackHealth } from '../../views.js';
-import { withQuery } from '../api.js';
-import { Ago, Empty, Problem, StateBadge, Words } from '../elements.js';
-import { useData, useTitle } from '../hooks.js';
-import { StartForm } from './start-form.js';
+import type { OverviewView, SlackHealth, StartChoices } from '../../views.js';
+import { run, withQuery } from '../api.js';
+import { Ago, Empty, fieldsOf, options, Problem, StateBadge, submitTo, Words } from '../elements.js';
+import { useAction, useData, useTitle } from '../hooks.js';
+import { navigate } from '../navigation.js';
 
 const PAGE_ROWS = 50;
 const HOUR = new Intl.DateTimeFormat(undefined, { hour: 'numeric' });
@@ -189,5 +190,95 @@ function Activity({ hours }: { hours: OverviewView['activity'] }): VNode {
       </div>
       <p class="detail">{count(total, 'turn')} in 24 hours</p>
     </div>
+  );
+}
+
+function StartForm({ first }: { first: boolean }): VNode {
+  const { data, error: loadError } = useData<StartChoices>('choices');
+  const { busy, error, attempt } = useAction();
+  const [chosen, choose] = useState<{ repo?: string; runtime?: string }>({});
+  const firstField = useRef<HTMLSelectElement>(null);
+  useEffect(() => firstField.current?.focus(), [data]);
+  if (!data) return <Problem text={loadError} />;
+
+  const repo = data.repos.find(({ name }) => name === chosen.repo) ?? data.repos[0];
+  const runtime = data.runtimes.find(({ name }) => name === (chosen.runtime ?? repo?.runtime));
+  const isAgent = runtime?.reads === 'prose';
+
+  function start(form: HTMLFormElement): void {
+    const { worktree, ...fields } = fieldsOf(form);
+    const input = { ...fields, worktree: worktree !== undefined };
+    void attempt(async (key) => {
+      const reply = await run<{ id: string }>('start', input, key);
+      navigate(`/sessions/${reply.data.id}`);
+    }, JSON.stringify(input));
+  }
+
+  return (
+    <form class="card start" aria-label="Start a session" onSubmit={submitTo(start)}>
+      <div>
+        <h2>{first ? 'Start your first session' : 'Start a session'}</h2>
+        <p class="muted">
+          It runs in tmux on this machine, and goes on when you close this page or restart Hero.
+        </p>
+      </div>
+      <div class="fields">
+        <label>
+          Runtime
+          <select
+            name="runtime"
+            ref={firstField}
+            value={runtime?.name}
+            onChange={(event) => choose({ ...chosen, runtime: event.currentTarget.value })}
+          >
+            {options(data.runtimes.map(({ name }) => name))}
+          </select>
+        </label>
+        <label>
+          Repo
+          <select
+            name="repo"
+            value={repo?.name}
+            onChange={(event) => choose({ ...chosen, repo: event.currentTarget.value })}
+          >
+            {options(data.repos.map(({ name }) => name))}
+          </select>
+        </label>
+        <label>
+          Profile
+          <select name="profile">
+            <option value="">Repo's default</option>
+            {options(PROFILES)}
+          </select>
+        </label>
+        <label>
+          Model
+          <input
+            name="model"
+            disabled={!isAgent}
+            placeholder={isAgent ? 'Default' : 'None'}
+            autocomplete="off"
+          />
+        </label>
+      </div>
+      <label>
+        {isAgent ? 'First prompt' : 'First command'} (optional)
+        <textarea
+          name="prompt"
+          rows={2}
+          placeholder={isAgent ? 'Explain how this repo is laid out' : 'git status'}
+        />
+      </label>
+      <Problem text={error} />
+      <div class="buttons">
+        <button type="submit" class="primary" disabled={busy}>
+          Start session
+        </button>
+        <label class="check">
+          <input key={repo?.name} type="checkbox" name="worktree" defaultChecked={repo?.worktree} /> In its
+          own worktree
+        </label>
+      </div>
+    </form>
   );
 }

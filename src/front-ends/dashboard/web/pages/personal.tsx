@@ -62,7 +62,7 @@ export function Personal(): VNode {
       {data?.asking.map((delivery) => (
         <WaitingReply key={delivery.traceId} delivery={delivery} />
       ))}
-      {data && <SettingsForm values={data.values} repos={data.repos} isOn={health !== undefined} />}
+      {data && <SettingsForm {...data} />}
       {health && data.recent.length === 0 && (
         <Empty title="No messages yet">What people write to you from now on is listed here.</Empty>
       )}
@@ -70,7 +70,7 @@ export function Personal(): VNode {
         <ul class="card deliveries" aria-label="Messages">
           {data.recent.map((delivery) => (
             <li key={delivery.traceId}>
-              <Byline delivery={delivery} />
+              <Byline {...delivery} />
               <p class="verbatim">{delivery.text}</p>
               {delivery.answer && <p class="verbatim answer">{delivery.answer}</p>}
               <Paragraph class="muted" text={delivery.why} />
@@ -82,8 +82,7 @@ export function Personal(): VNode {
   );
 }
 
-function Byline({ delivery }: { delivery: Delivery }): VNode {
-  const { sender, scope, channel, channelName, receivedAt, sessionId, status } = delivery;
+function Byline({ sender, scope, channel, channelName, receivedAt, sessionId, status }: Delivery): VNode {
   const [label, tone] = STATUSES[status];
   return (
     <p class="byline">
@@ -104,7 +103,7 @@ function WaitingReply({ delivery }: { delivery: Delivery }): VNode {
 
   return (
     <fieldset class="card start" disabled={busy} aria-label={`Reply to ${delivery.sender}`}>
-      <Byline delivery={delivery} />
+      <Byline {...delivery} />
       <p class="verbatim">{delivery.text}</p>
       <label>
         Your reply
@@ -124,11 +123,8 @@ function WaitingReply({ delivery }: { delivery: Delivery }): VNode {
 }
 
 /** Only the keys that were touched are saved, so the others keep their spelling and any edit made meanwhile. */
-function SettingsForm({
-  values,
-  repos,
-  isOn,
-}: Pick<PersonalView, 'values' | 'repos'> & { isOn: boolean }): VNode {
+function SettingsForm({ values, repos, health }: PersonalView): VNode {
+  const isOn = health !== undefined;
   const { busy, error, attempt } = useAction();
   const [edits, setEdits] = useState<Record<string, string | boolean>>({});
   const [saved, setSaved] = useState<string>();

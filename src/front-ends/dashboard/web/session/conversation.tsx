@@ -73,9 +73,7 @@ export function Conversation({ page, at, loadEarlier }: Props): VNode {
         </button>
       )}
       <Problem text={error} />
-      {past.length + waiting.length + requests.length === 0 && !draft && (
-        <EmptyConversation session={session} />
-      )}
+      {past.length + waiting.length + requests.length === 0 && !draft && <EmptyConversation {...session} />}
       {past}
       {at ? (
         <a class="button earlier" href={`/sessions/${session.id}`}>
@@ -107,11 +105,7 @@ export function Conversation({ page, at, loadEarlier }: Props): VNode {
   );
 }
 
-function EmptyConversation({
-  session: { state, runtime, reads, reason, endedAt },
-}: {
-  session: SessionView;
-}): VNode {
+function EmptyConversation({ state, runtime, reads, reason, endedAt }: SessionView): VNode {
   if (endedAt) return <Empty title="Nothing was said in this session" />;
   const hint = `Type a ${reads === 'commands' ? 'command' : 'prompt'} below. \`!help\` lists what else you can do.`;
   return (
