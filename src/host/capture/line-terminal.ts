@@ -18,50 +18,23 @@ import {
 /** A longer line is broken, so that output with no newline cannot fill memory. */
 export const LONGEST_LINE = 200_000;
 
-export const joinerSchema = z.object({
+/** How much of the open line is drawn again after a resize. What comes before counts as scrolled off. */
+const REDRAWN_CHARS = 2000;
+
+const RESIZE = new RegExp(`\x1b\\]${SIZE_OSC};size;([1-9]\\d{0,2});([1-9]\\d{0,2})\x07`, 'g');
+
+/** Any program can print that sequence, and cells cost memory and time. */
+const LARGEST = { columns: 500, rows: 200 };
+const ORIGIN = { x: 0, y: 0 };
+
+const joinerSchema = z.object({
   /** The start of a wrapped line whose first rows have left the screen. */
   head: z.string(),
   /** Blank rows and cells before this place were taken earlier, and are not output. */
   start: z.object({ x: z.number(), y: z.number() }),
 });
 
-export type JoinerState = z.output<typeof joinerSchema>;
-
-/** Joins screen rows, given from the top down, into the lines that a program wrote. */
-export class LineJoiner {
-  private head: string;
-  private start: JoinerState['start'];
-
-  constructor(state: JoinerState = { head: '', start: { x: 0, y: 0 } }) {
-    this.head = state.head;
-    this.start = { ...state.start };
-  }
-
-  get state(): JoinerState {
-    return { head: this.head, start: { ...this.start } };
-  }
-
-  /** Takes the next row, and returns the line that it ends, if any. */
-  add(row: string, continues: boolean): string | undefined {
-    let text = row;
-    if (this.start.y > 0 && text.trim() === '') {
-      this.start.y -= 1;
-      return undefined;
-    }
-    if (this.start.y === 0 && text.slice(0, this.start.x).trim() === '') text = text.slice(this.start.x);
-    this.start.x = 0;
-    this.start.y = 0;
-
-    const line = this.head + text;
-    const goesOn = continues && line.length < LONGEST_LINE;
-    this.head = goesOn ? line : '';
-    if (goesOn) return undefined;
-    return continues ? line : line.trimEnd();
-  }
-}
-
-/** How much of the open line is drawn again after a resize. What comes before counts as scrolled off. */
-const REDRAWN_CHARS = 2000;
+type Joiner = z.output<typeof joinerSchema>;
 
 export const snapshotSchema = z.object({
   terminal: terminalStateSchema,
@@ -72,11 +45,6 @@ export const snapshotSchema = z.object({
 
 export type Snapshot = z.output<typeof snapshotSchema>;
 
-const RESIZE = new RegExp(`\x1b\\]${SIZE_OSC};size;([1-9]\\d{0,2});([1-9]\\d{0,2})\x07`, 'g');
-
-/** Any program can print that sequence, and cells cost memory and time. */
-const LARGEST = { columns: 500, rows: 200 };
-
 /**
  * A terminal that turns what programs print into lines, each given out once: to `onLine` when it scrolls off
  * or is cleared away, or else by a `take` method, which blanks it on the screen.
@@ -85,7 +53,7 @@ export class LineTerminal {
   private readonly xterm: Terminal;
   private readonly state: TerminalState;
   private readonly budget: DrawingBudget;
-  private joiner: LineJoiner;
+  private joiner: Joiner;
   /** Whether a program draws frames over the normal screen, as `top` does. */
   private repainting: boolean;
   /** Whether the cursor last went up by steps, as a spinner's does before it erases what it drew. */
@@ -100,7 +68,7 @@ export class LineTerminal {
     const { columns, rows } = snapshot?.terminal ?? PANE_SIZE;
     this.xterm = createXterm(columns, rows);
     this.state = new TerminalState(this.xterm, snapshot?.terminal);
-    this.joiner = new LineJoiner(snapshot?.joiner);
+    this.joiner = { head: '', start: ORIGIN, ...snapshot?.joiner };
     this.repainting = snapshot?.repainting ?? false;
     this.steppedUp = snapshot?.steppedUp ?? false;
     this.listen();
@@ -162,7 +130,7 @@ export class LineTerminal {
 
   snapshot(): Snapshot {
     const { repainting, steppedUp } = this;
-    return { terminal: this.state.save(), joiner: this.joiner.state, repainting, steppedUp };
+    return { terminal: this.state.save(), joiner: { ...this.joiner }, repainting, steppedUp };
   }
 
   private get normal(): IBuffer {
@@ -228,7 +196,7 @@ export class LineTerminal {
   private scrollOff(y: number): void {
     if (!this.state.scrollsFromTop) return;
     const continues = this.normal.getLine(this.normal.baseY + y + 1)?.isWrapped ?? false;
-    const line = this.joiner.add(rowAt(this.normal, y).text, continues);
+    const line = joinRow(this.joiner, rowAt(this.normal, y).text, continues);
     if (line !== undefined) this.onLine(line);
   }
 
@@ -268,15 +236,15 @@ export class LineTerminal {
   }
 
   private startAt(x: number, y: number, head = ''): void {
-    this.joiner = new LineJoiner({ head, start: { x, y } });
+    this.joiner = { head, start: { x, y } };
     this.repainting = false;
   }
 
   /** The lines in the top `count` rows. */
   private peek(count: number): string[] {
-    const joiner = new LineJoiner(this.joiner.state);
+    const joiner = { ...this.joiner };
     return Array.from({ length: count }, (_, y) =>
-      joiner.add(rowAt(this.normal, y).text, y + 1 < count && rowAt(this.normal, y + 1).wrapped),
+      joinRow(joiner, rowAt(this.normal, y).text, y + 1 < count && rowAt(this.normal, y + 1).wrapped),
     ).filter((line) => line !== undefined);
   }
 
@@ -284,7 +252,7 @@ export class LineTerminal {
   private usedRows(): number {
     const { rows, y } = readScreen(this.normal);
     const withText = rows.findLastIndex((row) => row.text.trim() !== '') + 1;
-    return Math.max(withText, y, this.joiner.state.head === '' ? 0 : 1);
+    return Math.max(withText, y, this.joiner.head === '' ? 0 : 1);
   }
 
   private lineStart(row: number): number {
@@ -292,4 +260,21 @@ export class LineTerminal {
     while (y > 0 && rowAt(this.normal, y).wrapped) y -= 1;
     return y;
   }
+}
+
+/** Joins screen rows, given from the top down, into the lines that a program wrote. Returns the line that `row` ends. */
+function joinRow(joiner: Joiner, row: string, continues: boolean): string | undefined {
+  const { start } = joiner;
+  if (start.y > 0 && row.trim() === '') {
+    joiner.start = { x: start.x, y: start.y - 1 };
+    return undefined;
+  }
+  const text = start.y === 0 && row.slice(0, start.x).trim() === '' ? row.slice(start.x) : row;
+  joiner.start = ORIGIN;
+
+  const line = joiner.head + text;
+  const goesOn = continues && line.length < LONGEST_LINE;
+  joiner.head = goesOn ? line : '';
+  if (goesOn) return undefined;
+  return continues ? line : line.trimEnd();
 }

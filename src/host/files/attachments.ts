@@ -6,7 +6,7 @@ import { HeroError } from '../../domain/errors.js';
 /** A letter may take four bytes, and a name 255. */
 const NAME_LETTERS = 55;
 
-export interface AttachedFile {
+interface AttachedFile {
   /** As its sender named it. */
   name: string;
   bytes: Buffer;

@@ -18,7 +18,7 @@ const WHY_UNREAD: Record<Unread, string> = {
   large: `is over the limit of ${MOST_MEGABYTES} MB. Compress it, or copy out the part that you need.`,
 };
 
-export interface WorkspaceFile {
+interface WorkspaceFile {
   name: string;
   /** Relative to the workspace. */
   path: string;

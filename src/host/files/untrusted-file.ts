@@ -7,6 +7,10 @@ import { parseJson } from '../../domain/json.js';
 /** macOS 11 and later: no part of the path may be a link. Node has no name for it. */
 const O_NOFOLLOW_ANY = 0x20000000;
 
+/** Without O_NONBLOCK, opening a named pipe would wait for ever. */
+const FLAGS = constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK;
+const NOT_A_FILE = new Set(['ENOENT', 'ENOTDIR', 'ELOOP', 'ENXIO', 'EOPNOTSUPP', 'EACCES']);
+
 /** Why a file was not read. */
 export type Unread = 'folder' | 'special' | 'linked' | 'large';
 
@@ -36,11 +40,7 @@ async function isAt(file: FileHandle, realPath: string): Promise<boolean> {
   return process.platform === 'darwin' || (await readlink(`/proc/self/fd/${file.fd}`)) === realPath;
 }
 
-/** Without O_NONBLOCK, opening a named pipe would wait for ever. */
-const FLAGS = constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK;
-const NOT_A_FILE = new Set(['ENOENT', 'ENOTDIR', 'ELOOP', 'ENXIO', 'EOPNOTSUPP', 'EACCES']);
-
-export interface Excerpt {
+interface Excerpt {
   bytes: Buffer;
   /** Of the whole file. */
   size: number;

@@ -11,6 +11,19 @@ const MOST_PATCH_BYTES = 5_000_000;
 /** After this much has been stored, the versions that no diff needs are removed. */
 const PRUNE_AFTER_BYTES = 50_000_000;
 
+const MOST_FILES = 5000;
+const MOST_FILE_BYTES = 2_000_000;
+/** Past this much in all, further files are only named. */
+const MOST_BYTES = 50_000_000;
+
+const LISTED_FILES = 20;
+const NAME_CHARS = 120;
+
+type ChangedFile =
+  | { path: string; type: 'gone' }
+  | { path: string; type: 'link'; target: string }
+  | { path: string; type: 'file'; content: Buffer; mode: number };
+
 export interface FileChange {
   /** From the workspace's folder. */
   path: string;
@@ -128,17 +141,7 @@ function digestOf(files: ChangedFile[]): string {
 // Git would open these files by name, and a session can turn a folder into a link at any moment. So Hero reads
 // them itself, and gives git copies.
 
-const MOST_FILES = 5000;
-const MOST_FILE_BYTES = 2_000_000;
-/** Past this much in all, further files are only named. */
-const MOST_BYTES = 50_000_000;
-
-export type ChangedFile =
-  | { path: string; type: 'gone' }
-  | { path: string; type: 'link'; target: string }
-  | { path: string; type: 'file'; content: Buffer; mode: number };
-
-export async function readChangedFiles(top: string, paths: string[]): Promise<ChangedFile[]> {
+async function readChangedFiles(top: string, paths: string[]): Promise<ChangedFile[]> {
   if (paths.length > MOST_FILES) {
     const text = `More than ${MOST_FILES} files have changed, such as \`${paths[0]}\`. List generated folders in \`.gitignore\`.`;
     throw new HeroError('limit_reached', text);
@@ -167,7 +170,7 @@ async function readChangedFile(top: string, path: string, mostBytes: number): Pr
   return { path, type: 'file', content: Buffer.from(`\0${read} ${found.size} ${found.mtimeMs}`), mode };
 }
 
-export async function writeCopies(folder: string, files: ChangedFile[]): Promise<void> {
+async function writeCopies(folder: string, files: ChangedFile[]): Promise<void> {
   // Every folder comes first, so that nothing is written through one of the links.
   for (const parent of new Set(files.map(({ path }) => dirname(join(folder, path)))))
     await mkdir(parent, { recursive: true });
@@ -178,9 +181,6 @@ export async function writeCopies(folder: string, files: ChangedFile[]): Promise
     if (file.type === 'file') await writeFile(path, file.content, { mode: file.mode, flag: 'wx' });
   }
 }
-
-const LISTED_FILES = 20;
-const NAME_CHARS = 120;
 
 /** "3 files changed (+10 −2)". A lone file goes by its name. */
 export function changesInWords(changes: FileChange[]): string {

@@ -8,6 +8,9 @@ import { isWithin } from '../../domain/folders.js';
 const TIMEOUT_MS = 30_000;
 const MOST_BYTES = 64 * 1024 * 1024;
 
+/** Settings that say how files compare. None of them names a command. */
+const HARMLESS = String.raw`^core\.(excludesfile|autocrlf|eol|filemode|symlinks|ignorecase|precomposeunicode)$`;
+
 export interface GitOptions {
   cwd: string;
   env?: Record<string, string | undefined>;
@@ -17,6 +20,16 @@ export interface GitOptions {
   timeoutMs?: number;
   /** Output is cut off here, without a failure. */
   cutAt?: number;
+}
+
+/** Where a checkout's parts are. It is looked up once, since a session can rewrite what points to them. */
+export interface Repository {
+  top: string;
+  gitDir: string;
+  /** Holds the objects and refs. In a linked worktree it is not `gitDir`. */
+  commonDir: string;
+  objectFormat: string;
+  config: Record<string, string>;
 }
 
 /** Runs git with none of the daemon's environment. Unless `env` has a HOME, the user's git settings are not read. */
@@ -61,10 +74,14 @@ export function runGit(args: string[], options: GitOptions): Promise<Buffer> {
  * Runs git with the repo's own settings. Only for commands that work on refs and settings: one that looks at
  * files would run the repo's filters, and belongs in a `ShadowRepo`.
  */
-export async function askRepo(args: string[], options: GitOptions): Promise<string> {
+async function askRepo(args: string[], options: GitOptions): Promise<string> {
   const { HOME, XDG_CONFIG_HOME } = process.env;
   const output = await runGit(args, { ...options, env: { HOME, XDG_CONFIG_HOME, ...options.env } });
   return output.toString().replace(/\n$/, '');
+}
+
+export function askGitDir(gitDir: string, args: string[], config?: GitOptions['config']): Promise<string> {
+  return askRepo(args, { cwd: gitDir, env: { GIT_DIR: gitDir }, config });
 }
 
 /** The entries of output that `-z` asked for. */
@@ -77,19 +94,6 @@ export function currentBranch(cwd: string): Promise<string | undefined> {
   return askRepo(['symbolic-ref', '--quiet', '--short', 'HEAD'], { cwd, timeoutMs: 10_000 }).catch(
     () => undefined,
   );
-}
-
-/** Settings that say how files compare. None of them names a command. */
-const HARMLESS = String.raw`^core\.(excludesfile|autocrlf|eol|filemode|symlinks|ignorecase|precomposeunicode)$`;
-
-/** Where a checkout's parts are. It is looked up once, since a session can rewrite what points to them. */
-export interface Repository {
-  top: string;
-  gitDir: string;
-  /** Holds the objects and refs. In a linked worktree it is not `gitDir`. */
-  commonDir: string;
-  objectFormat: string;
-  config: Record<string, string>;
 }
 
 /** The repository that `cwd` lies in, if any. */
@@ -112,8 +116,7 @@ export async function requireRepository(cwd: string, advice: string): Promise<Re
 
 /** Nothing on a branch without commits. */
 export function commitOf({ gitDir }: Pick<Repository, 'gitDir'>, ref = 'HEAD'): Promise<string | undefined> {
-  const options = { cwd: gitDir, env: { GIT_DIR: gitDir } };
-  return askRepo(['rev-parse', '--quiet', '--verify', `${ref}^{commit}`], options).catch(() => undefined);
+  return askGitDir(gitDir, ['rev-parse', '--quiet', '--verify', `${ref}^{commit}`]).catch(() => undefined);
 }
 
 async function harmlessSettings(cwd: string): Promise<Record<string, string>> {

@@ -6,12 +6,13 @@ import { realPathSoFar } from '../../config/paths.js';
 import { HeroError } from '../../domain/errors.js';
 import type { SessionId, Worktree } from '../../domain/session.js';
 import { readExactly } from '../files/untrusted-file.js';
-import { askRepo, commitOf, entriesOf, findRepository, type Repository, requireRepository } from './git.js';
+import { askGitDir, commitOf, entriesOf, findRepository, type Repository, requireRepository } from './git.js';
 import { ShadowRepo } from './shadow-repo.js';
 
-export const WHOLE_TREE_TIMEOUT_MS = 300_000;
+const WHOLE_TREE_TIMEOUT_MS = 300_000;
 
 const WITHOUT = 'start without `--worktree` and `worktree = true`';
+const UNCOMMITTED = 'it has uncommitted or untracked files';
 
 /** Git trips over a worktree that another git is half way through adding. */
 const inTurn = pLimit(1);
@@ -69,7 +70,7 @@ async function addEmpty(tree: string, branch: string, { commonDir, base }: Workt
 }
 
 /** Has the repo forget the worktree at `tree`, and no other: `git worktree prune` would take any that is missing. */
-export async function unregister(commonDir: string, tree: string): Promise<void> {
+async function unregister(commonDir: string, tree: string): Promise<void> {
   const folder = join(commonDir, 'worktrees');
   for (const name of await readdir(folder).catch(() => [])) {
     const pointer = await readExactly(join(folder, name, 'gitdir'), 4096).catch(() => '');
@@ -79,7 +80,7 @@ export async function unregister(commonDir: string, tree: string): Promise<void>
 }
 
 /** A session can write in the git folder, and must not lead the daemon's writes out of it. */
-export function assertNoLinks(commonDir: string, ref: string): void {
+function assertNoLinks(commonDir: string, ref: string): void {
   for (const path of ['worktrees', 'packed-refs', ref, `logs/${ref}`].map((name) => join(commonDir, name))) {
     if (realPathSoFar(path) !== path)
       throw new HeroError('unsupported', `\`${path}\` leads through a link. Make it a plain file or folder.`);
@@ -88,16 +89,15 @@ export function assertNoLinks(commonDir: string, ref: string): void {
 }
 
 /** For commands that move refs. Newer gits also take hooks from settings, which `core.hooksPath` does not stop. */
-export async function changeRepo(commonDir: string, args: string[]): Promise<void> {
-  const options = { cwd: commonDir, env: { GIT_DIR: commonDir } };
+async function changeRepo(commonDir: string, args: string[]): Promise<void> {
   const query = ['config', '-z', '--name-only', '--get-regexp', String.raw`^hook\..+\.command$`];
-  const hooks = entriesOf(await askRepo(query, options).catch(() => ''));
+  const hooks = entriesOf(await askGitDir(commonDir, query).catch(() => ''));
   const config = Object.fromEntries(hooks.map((key) => [key.replace(/command$/, 'enabled'), 'false']));
-  await askRepo(args, { ...options, config });
+  await askGitDir(commonDir, args, config);
 }
 
 /** Runs `work` with a shadow of the worktree, which lies beside it and out of the session's reach. */
-export async function inShadow<Result>(
+async function inShadow<Result>(
   repository: Repository,
   work: (shadow: ShadowRepo) => Promise<Result>,
 ): Promise<Result> {
@@ -105,8 +105,6 @@ export async function inShadow<Result>(
   await shadow.create();
   return work(shadow).finally(() => shadow.remove());
 }
-
-const UNCOMMITTED = 'it has uncommitted or untracked files';
 
 /**
  * Removes a worktree and its branch, unless work would be lost: then it removes nothing, and returns the reason
@@ -134,7 +132,7 @@ export async function removeWorktree(
 
   const tip = await commitOf({ gitDir: commonDir }, ref);
   if (!tip || (await hasOwnCommits(commonDir, [branch]))) return undefined;
-  const checkouts = await ask(commonDir, ['worktree', 'list', '--porcelain']);
+  const checkouts = await askGitDir(commonDir, ['worktree', 'list', '--porcelain']);
   if (!checkouts.split('\n').includes(`branch ${ref}`))
     await changeRepo(commonDir, ['update-ref', '--no-deref', '-d', ref, tip]);
   return undefined;
@@ -151,7 +149,7 @@ async function workIn(
     return 'it is no longer linked to its repo';
   if (existsSync(join(gitDir, 'locked'))) return 'it is locked';
 
-  const current = await ask(gitDir, ['symbolic-ref', '--quiet', 'HEAD']).catch(() => undefined);
+  const current = await askGitDir(gitDir, ['symbolic-ref', '--quiet', 'HEAD']).catch(() => undefined);
   if (!current) return 'its head is detached';
   const head = await commitOf(repository);
   const inFiles = head ? await inShadow(repository, (shadow) => workInFiles(shadow, head)) : UNCOMMITTED;
@@ -192,10 +190,7 @@ async function hasOwnCommits(commonDir: string, branches: string[]): Promise<boo
   const own = branches.map((branch) => `refs/heads/${branch}`);
   const others = [...branches.map((branch) => `--exclude=${branch}`), '--branches', '--remotes'];
   return (
-    (await ask(commonDir, ['rev-list', '-1', '--ignore-missing', ...own, '--not', ...others, '--'])) !== ''
+    (await askGitDir(commonDir, ['rev-list', '-1', '--ignore-missing', ...own, '--not', ...others, '--'])) !==
+    ''
   );
-}
-
-function ask(gitDir: string, args: string[]): Promise<string> {
-  return askRepo(args, { cwd: gitDir, env: { GIT_DIR: gitDir } });
 }

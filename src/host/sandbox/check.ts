@@ -13,6 +13,9 @@ const subject = 'sandbox';
 const LINUX_PACKAGES = { bwrap: 'bubblewrap', socat: 'socat', rg: 'ripgrep' };
 const TRIAL = '--unshare-user --unshare-pid --unshare-net --ro-bind / / --proc /proc /bin/sh -c :'.split(' ');
 
+/** How sandbox-runtime, in Claude Code too, starts the process that joins a Linux sandbox to its proxy. */
+const BRIDGE = /^\S*socat UNIX-LISTEN:(\/.*\/claude-http-[0-9a-f]{16}\.sock),/;
+
 /** Whether this machine can confine a session, going by `env.PATH`. */
 export async function checkSandbox(env: Record<string, string>): Promise<Finding> {
   const problem = (detail: string, fix: string): Finding => ({
@@ -52,9 +55,6 @@ export async function assertSandbox(env: Record<string, string>): Promise<void> 
   const finding = await checkSandbox(env);
   if (finding.level !== 'ok') throw new HeroError('missing_program', `${finding.detail} ${finding.fix}`);
 }
-
-/** How sandbox-runtime, in Claude Code too, starts the process that joins a Linux sandbox to its proxy. */
-const BRIDGE = /^\S*socat UNIX-LISTEN:(\/.*\/claude-http-[0-9a-f]{16}\.sock),/;
 
 /** Tries the sockets of the network proxy in the pane with this launcher. Gives a sentence if one is gone. */
 export async function checkProxy(launcherPid: number, env: Record<string, string>): Promise<string[]> {

@@ -23,6 +23,9 @@ export const PLACEHOLDERS = [
   '.zshrc',
 ];
 
+/** Claude Code replaces this file every few moments, so a warning would be on every thread. */
+const ALWAYS_CHANGING = '.claude.json';
+
 export async function createMountPoints(policy: SandboxPolicy): Promise<void> {
   const { scratch, support, attachments } = policy.folders;
   for (const folder of [scratch, support, attachments]) await mkdir(folder, { recursive: true, mode: 0o700 });
@@ -72,11 +75,8 @@ function attempt(remove: () => void): void {
   }
 }
 
-/** Claude Code replaces this file every few moments, so a warning would be on every thread. */
-const ALWAYS_CHANGING = '.claude.json';
-
 /** Which file or folder each protected path was when a sandbox was built: its inode, or 0 if there was none. */
-export type ProtectedInodes = Record<string, number>;
+type ProtectedInodes = Record<string, number>;
 
 export async function inodesOfProtected(policy: SandboxPolicy): Promise<ProtectedInodes> {
   const paths = [...policy.hidden, ...policy.frozen].filter((path) => basename(path) !== ALWAYS_CHANGING);

@@ -27,6 +27,14 @@ const HOME_SETTINGS = [
   '.zshrc',
 ];
 
+/** The files that tell git where a linked worktree's settings are, or hold some. */
+const WORKTREE_SETTINGS = ['commondir', 'gitdir', 'config.worktree'];
+
+/** Someone may create these in Hero's state folder after it was listed. */
+const LATE_NAMES = ['.env', 'hero.toml'];
+
+const MB = 1024 * 1024;
+
 /** What a confined session may reach. Each runtime puts this into its own sandbox's terms. */
 export interface SandboxPolicy extends PathRules {
   /** The agents' own folders, for sandboxes in which no agent has to work. */
@@ -41,7 +49,7 @@ export interface SandboxPolicy extends PathRules {
   limiter: string[];
 }
 
-export interface PolicySource {
+interface PolicySource {
   settings: Pick<Settings, 'paths' | 'files' | 'limits'>;
   session: Pick<Session, 'id' | 'cwd' | 'profile'>;
   /** For a worker: the sessions above it, whose attached files it may be asked to read. */
@@ -114,10 +122,8 @@ function outermost(paths: string[], workspace: string): string[] {
   );
 }
 
-const MB = 1024 * 1024;
-
 /** The limits hold for each process, and children inherit them. macOS has no `prlimit`, and gets none. */
-export async function limiterOf(limits: Limits, env: Record<string, string>): Promise<string[]> {
+async function limiterOf(limits: Limits, env: Record<string, string>): Promise<string[]> {
   const prlimit = await which('prlimit', { path: env.PATH, nothrow: true });
   if (!prlimit) return [];
 
@@ -128,9 +134,6 @@ export async function limiterOf(limits: Limits, env: Record<string, string>): Pr
   if (limits.cpuSeconds > 0) words.push(`--cpu=${limits.cpuSeconds}:${limits.cpuSeconds + 5}`);
   return words.length > 1 ? [...words, '--'] : [];
 }
-
-/** Someone may create these in Hero's state folder after it was listed. */
-const LATE_NAMES = ['.env', 'hero.toml'];
 
 /** `hidden`, with each folder that holds one of `openings` replaced by what stands beside the way to it. */
 export async function hiddenAround(hidden: string[], openings: string[]): Promise<string[]> {
@@ -143,22 +146,18 @@ export async function hiddenAround(hidden: string[], openings: string[]): Promis
   return (await Promise.all(lists)).flat();
 }
 
-export interface GitAccess {
-  readable: string[];
-  writable: string[];
-  frozen: string[];
-}
-
-/** The files that tell git where a linked worktree's settings are, or hold some. */
-const WORKTREE_SETTINGS = ['commondir', 'gitdir', 'config.worktree'];
-
 /** What a commit in `cwd` must reach beyond it, and what would make git run a command for whoever uses it next. */
-export async function gitAccess(cwd: string, env: Record<string, string>): Promise<GitAccess> {
+export async function gitAccess(
+  cwd: string,
+  env: Record<string, string>,
+): Promise<Omit<PathRules, 'hidden'>> {
   const dotGit = join(cwd, '.git');
   const found = await lstat(dotGit).catch(() => undefined);
   if (!found) return { readable: [], writable: [], frozen: [] };
 
-  const hooks = await chosenHooks(cwd, env);
+  // Tools such as Husky point this into the workspace.
+  const hooksPath = await pathSetting('core.hooksPath', cwd, env);
+  const hooks = hooksPath && hooksPath !== cwd ? [hooksPath] : [];
   if (found.isDirectory())
     return { readable: [], writable: [dotGit], frozen: [...hooks, ...(await settingsIn(dotGit))] };
 
@@ -205,12 +204,6 @@ async function linkedFolder(dotGit: string): Promise<string | undefined> {
   } catch {
     return undefined;
   }
-}
-
-/** `core.hooksPath`, which tools such as Husky point into the workspace. */
-async function chosenHooks(cwd: string, env: Record<string, string>): Promise<string[]> {
-  const folder = await pathSetting('core.hooksPath', cwd, env);
-  return folder && folder !== cwd ? [folder] : [];
 }
 
 function pathSetting(key: string, cwd: string, env: Record<string, string>): Promise<string | undefined> {

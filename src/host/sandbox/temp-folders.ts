@@ -23,11 +23,6 @@ function socketFolder({ support }: Folders): string {
   return join(support, 'tmp');
 }
 
-/** A short name for the scratch folder. Idempotent. */
-export function linkScratch({ scratch }: Folders): Promise<string> {
-  return createLink(scratch);
-}
-
 /** The `TMPDIR` for the process that builds a sandbox and holds its network proxy. Idempotent. */
 export async function prepareSocketFolder(folders: Folders): Promise<string> {
   const folder = socketFolder(folders);
@@ -50,6 +45,11 @@ export class TempLinks {
     return this.job.request();
   }
 
+  /** If this fails only the sandbox's commands suffer, and `checkChannels` says why. */
+  tryRestore(): Promise<void> {
+    return this.restore().catch(() => {});
+  }
+
   stop(): Promise<void> {
     this.stopped = true;
     return this.job.idle();
@@ -62,7 +62,8 @@ export async function removeTempFiles(folders: Folders): Promise<void> {
     await rm(path, { recursive: true, force: true });
 }
 
-async function createLink(folder: string): Promise<string> {
+/** Gives a short name for a folder. Idempotent. */
+export async function createLink(folder: string): Promise<string> {
   const link = linkTo(folder);
   const found = await lstat(link).catch(() => undefined);
   if (found && found.uid !== process.getuid?.()) {

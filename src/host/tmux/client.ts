@@ -20,6 +20,13 @@ const SERVER_LEAVING = /server exited|lost server/;
 const NO_SERVER = /^no server running on /m;
 const NO_SOCKET = /^error connecting to .*\(No such file or directory\)$/m;
 
+/** A reply to an agent takes two clients: one looks at the screen, and one types. */
+const SPARE_CLIENTS = 2;
+/** After the first is taken. By then a quick reply has been dealt with, and need not share the processor. */
+const REFILL_MS = 150;
+
+type Launched = PromiseWithChild<{ stdout: string }>;
+
 export const INSTALL_TMUX = process.platform === 'darwin' ? 'brew install tmux' : 'sudo apt-get install tmux';
 
 /** Certain knowledge that no server runs, as opposed to a server that did not answer. */
@@ -29,49 +36,11 @@ export class NoServerError extends HeroError {
   }
 }
 
-/** Whether there was no server, or it went away during the call. */
-export function isServerGone(error: unknown): boolean {
-  return error instanceof NoServerError || SERVER_LEAVING.test(messageOf(error));
-}
-
-/** The path of a file that ships beside this one. */
-export function shipped(name: string): string {
-  return fileURLToPath(new URL(name, import.meta.url));
-}
-
-/** Runs a program with no more of the daemon's environment than tmux needs, and gives its output. */
-export async function runProgram(program: string, args: string[], env: Environment): Promise<string> {
-  return outputOf(launch(program, args, env));
-}
-
-function launch(program: string, args: string[], env: Environment): Launched {
-  return promisify(execFile)(program, args, {
-    cwd: '/',
-    env: Object.fromEntries(INHERITED.map((name) => [name, env[name]])),
-    maxBuffer: MAX_OUTPUT_BYTES,
-  });
-}
-
-async function outputOf(launched: Launched): Promise<string> {
-  const timer = setTimeout(abandon, TIMEOUT_MS, launched.child);
-  try {
-    return (await launched).stdout;
-  } finally {
-    clearTimeout(timer);
-  }
-}
-
-function abandon(child: ChildProcess): void {
-  // A tmux client has handed these to its server, which keeps them open if it hangs.
-  child.stdout?.destroy();
-  child.stderr?.destroy();
-  // It takes SIGTERM for a request to leave, and may report success.
-  child.kill('SIGKILL');
-}
-
 /** Talks to one tmux server. */
 export class TmuxClient {
-  private readonly readers = new Spares(() => this.launch('source-file', '-'));
+  /** Clients that are started ahead of need, and wait on their input. Starting one is most of a tmux call's time. */
+  private readonly spares = new Set<Launched>();
+  private refillTimer?: NodeJS.Timeout;
 
   constructor(
     readonly socketPath: string,
@@ -126,20 +95,21 @@ export class TmuxClient {
     try {
       // source-file takes a glob pattern.
       const line = command('source-file', file.replace(/[\\*?[\]]/g, '\\$&'));
-      return await this.answerOf(() => feed(this.readers.take(), line));
+      return await this.answerOf(() => feed(this.takeSpare(), line));
     } finally {
       await rm(file, { force: true });
     }
   }
 
-  private async answerOf(start: () => Launched): Promise<string> {
+  private async answerOf(start: () => Launched, mayRestore = true): Promise<string> {
     try {
-      return await answerOf(start);
-    } catch (error) {
+      return await outputOf(start());
+    } catch (cause) {
+      const error = explain(cause);
       // The socket may also be back by now, through another caller.
-      if (!(error instanceof NoServerError) || !error.hadNoSocket || !(await this.restoreSocket()))
-        throw error;
-      return answerOf(start);
+      const hadNoSocket = error instanceof NoServerError && error.hadNoSocket;
+      if (mayRestore && hadNoSocket && (await this.restoreSocket())) return this.answerOf(start, false);
+      throw error;
     }
   }
 
@@ -162,10 +132,9 @@ export class TmuxClient {
 
   /** The server keeps the arguments of the client that started it, and has left that client's process group. */
   private async findServer(): Promise<number | undefined> {
-    const columns = ['pid', 'pgid', 'args'].flatMap((name) => ['-o', `${name}=`]);
     // In another locale `ps` would hide the letters of a path that are not ASCII.
     const env = { ...this.env, LC_ALL: process.platform === 'darwin' ? 'en_US.UTF-8' : 'C.UTF-8' };
-    const table = await runProgram('ps', ['-x', '-ww', ...columns], env);
+    const table = await runProgram('ps', ['-x', '-ww', ...psColumns('pid', 'pgid', 'args')], env);
     for (const line of table.split('\n')) {
       const [, pid, args = ''] = /^\s*(\d+)\s+\1 (.*)$/.exec(line) ?? [];
       const isStarter =
@@ -175,23 +144,85 @@ export class TmuxClient {
     return undefined;
   }
 
+  /** It does not keep Node running: the caller's deadline has to. */
+  private takeSpare(): Launched {
+    const [spare = this.launch('source-file', '-')] = this.spares;
+    this.spares.delete(spare);
+    this.refillTimer ??= setTimeout(() => this.refill(), REFILL_MS).unref();
+    return spare;
+  }
+
+  private refill(): void {
+    this.refillTimer = undefined;
+    try {
+      while (this.spares.size < SPARE_CLIENTS) {
+        const spare = this.launch('source-file', '-');
+        const drop = () => this.spares.delete(spare);
+        spare.then(drop, drop);
+        // When Hero exits, their input ends, and so do they.
+        spare.child.unref();
+        for (const stream of spare.child.stdio) if (stream instanceof Socket) stream.unref();
+        this.spares.add(spare);
+      }
+    } catch {
+      // The machine is out of memory or descriptors. Whoever needs a process next hears of it.
+    }
+  }
+
   private launch(...args: string[]): Launched {
     return launch('tmux', ['-u', '-S', this.socketPath, ...args], this.env);
   }
+}
+
+/** Whether there was no server, or it went away during the call. */
+export function isServerGone(error: unknown): boolean {
+  return error instanceof NoServerError || SERVER_LEAVING.test(messageOf(error));
+}
+
+/** The path of a file that ships beside this one. */
+export function shipped(name: string): string {
+  return fileURLToPath(new URL(name, import.meta.url));
+}
+
+/** Runs a program with no more of the daemon's environment than tmux needs, and gives its output. */
+export async function runProgram(program: string, args: string[], env: Environment): Promise<string> {
+  return outputOf(launch(program, args, env));
+}
+
+/** The arguments that have `ps` print these columns, with no header. */
+export function psColumns(...names: string[]): string[] {
+  return names.flatMap((name) => ['-o', `${name}=`]);
+}
+
+function launch(program: string, args: string[], env: Environment): Launched {
+  return promisify(execFile)(program, args, {
+    cwd: '/',
+    env: Object.fromEntries(INHERITED.map((name) => [name, env[name]])),
+    maxBuffer: MAX_OUTPUT_BYTES,
+  });
+}
+
+async function outputOf(launched: Launched): Promise<string> {
+  const timer = setTimeout(abandon, TIMEOUT_MS, launched.child);
+  try {
+    return (await launched).stdout;
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+function abandon(child: ChildProcess): void {
+  // A tmux client has handed these to its server, which keeps them open if it hangs.
+  child.stdout?.destroy();
+  child.stderr?.destroy();
+  // It takes SIGTERM for a request to leave, and may report success.
+  child.kill('SIGKILL');
 }
 
 function feed(reader: Launched, commands: string): Launched {
   // If the client has gone, its exit says why.
   reader.child.stdin?.on('error', () => {}).end(`${commands}\n`);
   return reader;
-}
-
-async function answerOf(start: () => Launched): Promise<string> {
-  try {
-    return await outputOf(start());
-  } catch (error) {
-    throw explain(error);
-  }
 }
 
 function explain(cause: unknown): HeroError {
@@ -206,45 +237,4 @@ function explain(cause: unknown): HeroError {
   return new HeroError('unavailable', `tmux failed (${why}). Run \`hero doctor\` if it happens again.`, {
     cause,
   });
-}
-
-/** A reply to an agent takes two: one looks at the screen, and one types. */
-const KEPT = 2;
-/** After the first is taken. By then a quick reply has been dealt with, and need not share the processor. */
-const REFILL_MS = 150;
-
-export type Launched = PromiseWithChild<{ stdout: string }>;
-
-/** Processes that are started ahead of need, and wait on their input. Starting one is most of a tmux call's time. */
-export class Spares {
-  private readonly waiting = new Set<Launched>();
-  private refill?: NodeJS.Timeout;
-
-  constructor(private readonly launch: () => Launched) {}
-
-  /** It does not keep Node running: the caller's deadline has to. */
-  take(): Launched {
-    const [spare = this.launch()] = this.waiting;
-    this.waiting.delete(spare);
-    this.refill ??= setTimeout(() => this.fill(), REFILL_MS).unref();
-    return spare;
-  }
-
-  private fill(): void {
-    this.refill = undefined;
-    try {
-      while (this.waiting.size < KEPT) this.keep(this.launch());
-    } catch {
-      // The machine is out of memory or descriptors. Whoever needs a process next hears of it.
-    }
-  }
-
-  private keep(spare: Launched): void {
-    const drop = () => this.waiting.delete(spare);
-    spare.then(drop, drop);
-    // When Hero exits, their input ends, and so do they.
-    spare.child.unref();
-    for (const stream of spare.child.stdio) if (stream instanceof Socket) stream.unref();
-    this.waiting.add(spare);
-  }
 }

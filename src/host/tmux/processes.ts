@@ -3,7 +3,7 @@ import { setTimeout as delay } from 'node:timers/promises';
 import writeFileAtomic from 'write-file-atomic';
 import type { Environment } from '../../config/user-folders.js';
 import { codeOf } from '../../domain/errors.js';
-import { runProgram } from './client.js';
+import { psColumns, runProgram } from './client.js';
 import type { PaneStatus } from './panes.js';
 
 const GRACE_MS = 3000;
@@ -12,6 +12,9 @@ const RECHECK_MS = 40;
 const STOP_PATIENCE_MS = 1000;
 const STOP_DEADLINE_MS = 15_000;
 const SHELL = /(^|[/-])(ba|z|da|k|fi)?sh$/;
+
+/** In /proc/PID/stat, counting from the field after the name. */
+const START_TIME_FIELD = 19;
 
 export interface Process {
   pid: number;
@@ -75,7 +78,7 @@ export class PaneProcesses {
   }
 
   /** Asks each process to leave, and waits a few seconds for that. Returns the pids of those that stay. */
-  async dismiss(): Promise<number[]> {
+  async terminate(): Promise<number[]> {
     const asked = await this.list();
     for (const { pid, group, name } of asked) {
       // An interactive shell ignores SIGTERM.
@@ -122,10 +125,6 @@ export class PaneProcesses {
   }
 }
 
-export async function childrenOf(pid: number, env: Environment): Promise<number[]> {
-  return (await allProcesses(env)).filter(({ parent }) => parent === pid).map((child) => child.pid);
-}
-
 /** Waits a few seconds for processes to exit, and returns those that have not. */
 export async function awaitExits(pids: number[], env: Environment): Promise<number[]> {
   const deadline = performance.now() + GRACE_MS;
@@ -140,10 +139,7 @@ export async function awaitExits(pids: number[], env: Environment): Promise<numb
 
 /** Without zombies, which no signal reaches. */
 export async function allProcesses(env: Environment): Promise<Process[]> {
-  const columns = ['pid', 'ppid', 'pgid', 'stat', 'tty', 'tpgid', 'comm'].flatMap((name) => [
-    '-o',
-    `${name}=`,
-  ]);
+  const columns = psColumns('pid', 'ppid', 'pgid', 'stat', 'tty', 'tpgid', 'comm');
   const table = await runProgram('ps', ['-A', ...columns], env);
   return table.split('\n').flatMap((line) => {
     const [pid, parent, group, state, tty, foreground, ...name] = line.trim().split(/\s+/);
@@ -168,7 +164,7 @@ export function isAlive(pid: number): boolean {
   }
 }
 
-export function signal(pid: number, name: NodeJS.Signals): void {
+function signal(pid: number, name: NodeJS.Signals): void {
   try {
     process.kill(pid, name);
   } catch (error) {
@@ -179,9 +175,6 @@ export function signal(pid: number, name: NodeJS.Signals): void {
 
 // When a pane or tmux is killed, the hangup does not end processes that are stopped, and nothing leads to them any
 // more. So they are listed in a file, each with its start time, which a later process with that pid does not share.
-
-/** In /proc/PID/stat, counting from the field after the name. */
-const START_TIME_FIELD = 19;
 
 /** Adds to the list, since some that are on it may have lost their pane already. */
 export async function recordSuspended(file: string, pids: number[], env: Environment): Promise<void> {

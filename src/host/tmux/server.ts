@@ -4,9 +4,8 @@ import type { Environment } from '../../config/user-folders.js';
 import { codeOf, type Finding, messageOf } from '../../domain/errors.js';
 import type { SessionId } from '../../domain/session.js';
 import { INSTALL_TMUX, NoServerError, runProgram, TmuxClient } from './client.js';
-import { listPanes, sessionName } from './pane.js';
-import type { PaneHost, PaneStatus, SessionPanes } from './panes.js';
-import { allProcesses, awaitExits, childrenOf, PaneProcesses, type Process } from './processes.js';
+import { listPanes, type PaneHost, type PaneStatus, type SessionPanes, sessionName } from './panes.js';
+import { allProcesses, awaitExits, PaneProcesses, type Process } from './processes.js';
 import { TmuxSessionPanes } from './session-panes.js';
 
 /** Hero's private tmux server. It starts with the first pane, and outlives the daemon. */
@@ -25,11 +24,30 @@ export class TmuxServer implements PaneHost {
   }
 
   async survey(): Promise<PaneStatus[]> {
-    return (await listPanes(this.client)).map(({ status }) => status);
+    return [...(await listPanes(this.client))];
   }
 
+  /**
+   * The session in whose panes a process runs, if any. It throws if there is no such process with that parent,
+   * as when the process has lost its parent, or counts pids in a namespace of its own.
+   */
   async sessionAround(pid: number, parentPid: number): Promise<{ sessionId?: SessionId }> {
-    return sessionAround(pid, parentPid, await this.survey(), this.client.env);
+    const panes = await this.survey();
+    const processes = new Map((await allProcesses(this.client.env)).map((each) => [each.pid, each]));
+    const asker = processes.get(pid);
+    if (asker?.parent !== parentPid) throw new Error(`There is no process ${pid} under ${parentPid}.`);
+
+    const ancestry = new Set([asker]);
+    for (const { parent } of ancestry) ancestry.add(processes.get(parent) ?? asker);
+
+    const holds = (pane: PaneStatus, each: Process) => {
+      const launcher = processes.get(pane.pid);
+      if (pane.dead || !launcher) return false;
+      // An orphan still has the pane's terminal.
+      const sharesTerminal = each.foreground > 0 && each.foreground === launcher.foreground;
+      return each === launcher || sharesTerminal;
+    };
+    return { sessionId: panes.find((pane) => [...ancestry].some((each) => holds(pane, each)))?.sessionId };
   }
 
   attachCommand(sessionId: SessionId, { viewer = false } = {}): string[] {
@@ -43,10 +61,10 @@ export class TmuxServer implements PaneHost {
     const { env } = this.client;
     try {
       const pid = Number(await this.client.ask('display-message', '-p', '#{pid}'));
-      const launchersAndWriters = await childrenOf(pid, env);
+      const launchersAndWriters = (await allProcesses(env)).filter(({ parent }) => parent === pid);
       await new PaneProcesses(await this.survey(), env).kill();
       await this.client.ask('kill-server');
-      await awaitExits([pid, ...launchersAndWriters], env);
+      await awaitExits([pid, ...launchersAndWriters.map((child) => child.pid)], env);
     } catch (error) {
       if (!(error instanceof NoServerError)) throw error;
     }
@@ -63,61 +81,30 @@ export class TmuxServer implements PaneHost {
   }
 }
 
-/**
- * The session in whose panes a process runs, if any. It throws if there is no such process with that parent,
- * as when the process has lost its parent, or counts pids in a namespace of its own.
- */
-export async function sessionAround(
-  pid: number,
-  parentPid: number,
-  panes: PaneStatus[],
-  env: Environment,
-): Promise<{ sessionId?: SessionId }> {
-  const processes = new Map((await allProcesses(env)).map((each) => [each.pid, each]));
-  const asker = processes.get(pid);
-  if (asker?.parent !== parentPid) throw new Error(`There is no process ${pid} under ${parentPid}.`);
-
-  const line = new Set([asker]);
-  for (const { parent } of line) line.add(processes.get(parent) ?? asker);
-
-  const holds = (pane: PaneStatus, each: Process) => {
-    const launcher = processes.get(pane.pid);
-    if (pane.dead || !launcher) return false;
-    // An orphan still has the pane's terminal.
-    const sharesTerminal = each.foreground > 0 && each.foreground === launcher.foreground;
-    return each === launcher || sharesTerminal;
-  };
-  return { sessionId: panes.find((pane) => [...line].some((each) => holds(pane, each)))?.sessionId };
-}
-
-const subject = 'tmux';
-
 /** Whether tmux is installed and new enough, going by `env.PATH`, and `ps` with it. */
 export async function checkTmux(env: Environment): Promise<Finding> {
+  const subject = 'tmux';
+  const problem = (detail: string, fix: string): Finding => ({ level: 'problem', subject, detail, fix });
+
   let detail: string;
   try {
     detail = (await runProgram('tmux', ['-V'], env)).trim();
   } catch (error) {
     const why = codeOf(error) === 'ENOENT' ? 'is not installed' : `does not run: ${messageOf(error).trim()}`;
-    return { level: 'problem', subject, detail: `tmux ${why}`, fix: `Run \`${INSTALL_TMUX}\`.` };
+    return problem(`tmux ${why}`, `Run \`${INSTALL_TMUX}\`.`);
   }
 
   // A build from source may have no number.
   const version = semver.coerce(detail);
   if (version && semver.lt(version, '3.2.0')) {
-    return { level: 'problem', subject, detail: `${detail} is too old`, fix: 'Install tmux 3.2 or later.' };
+    return problem(`${detail} is too old`, 'Install tmux 3.2 or later.');
   }
 
   try {
     await runProgram('ps', ['-p', String(process.pid)], env);
   } catch {
     const fix = 'Run `sudo apt-get install procps`.';
-    return {
-      level: 'problem',
-      subject,
-      detail: '`ps` is missing, so sessions cannot be paused or stopped',
-      fix,
-    };
+    return problem('`ps` is missing, so sessions cannot be paused or stopped', fix);
   }
   return { level: 'ok', subject, detail };
 }

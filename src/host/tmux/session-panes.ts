@@ -9,14 +9,16 @@ import { PANE_SIZE } from '../../domain/terminal.js';
 import { isServerGone, shipped, type TmuxClient } from './client.js';
 import {
   exitFile,
-  type ListedPane,
   listPanes,
+  MAIN_ROLE,
+  Pane,
+  type PaneSpec,
+  type PaneStatus,
   plainName,
   readExitCode,
+  type SessionPanes,
   sessionName,
-  TmuxPane,
-} from './pane.js';
-import { MAIN_ROLE, type Pane, type PaneSpec, type PaneStatus, type SessionPanes } from './panes.js';
+} from './panes.js';
 import { killSuspended, PaneProcesses, recordSuspended } from './processes.js';
 import { chain, command, shellWord, when } from './quoting.js';
 
@@ -25,12 +27,8 @@ const FLUSH_MS = 1000;
 const OPEN_ATTEMPTS = 3;
 const SIZE = ['-x', String(PANE_SIZE.columns), '-y', String(PANE_SIZE.rows)];
 
-/** Runs one change to a session's panes at a time. */
-export type InTurn = <Result>(change: () => Promise<Result>) => Promise<Result>;
-
-export function spoolDirOf(sessionDir: string): string {
-  return join(sessionDir, 'spool');
-}
+/** A shell can export no other name. */
+const VARIABLE_NAME = /^[A-Za-z_]\w*$/;
 
 /** One tmux session, with a window for each role. */
 export class TmuxSessionPanes implements SessionPanes {
@@ -45,7 +43,8 @@ export class TmuxSessionPanes implements SessionPanes {
     private readonly client: TmuxClient,
     private readonly sessionId: SessionId,
     sessionDir: string,
-    private readonly inTurn: InTurn,
+    /** Runs one change to a session's panes at a time. */
+    private readonly inTurn: <Result>(change: () => Promise<Result>) => Promise<Result>,
   ) {
     this.spoolDir = spoolDirOf(sessionDir);
     this.dir = join(sessionDir, 'panes');
@@ -54,7 +53,7 @@ export class TmuxSessionPanes implements SessionPanes {
   }
 
   survey(): Promise<PaneStatus[]> {
-    return this.inTurn(async () => (await this.list()).map(({ status }) => status));
+    return this.inTurn(() => this.list());
   }
 
   open(role: string, spec: PaneSpec): Promise<Pane> {
@@ -71,13 +70,13 @@ export class TmuxSessionPanes implements SessionPanes {
   }
 
   async find(role: string): Promise<Pane | undefined> {
-    const found = (await this.list()).find(({ status }) => status.role === role);
-    return found && new TmuxPane(this.client, this.dir, found.status.paneId, found.launch);
+    const found = (await this.list()).find((pane) => pane.role === role);
+    return found && new Pane(this.client, this.dir, found.paneId, found.launch);
   }
 
   repipe(): Promise<void> {
     return this.inTurn(async () => {
-      const main = (await this.list()).find(({ status }) => status.role === MAIN_ROLE)?.status;
+      const main = (await this.list()).find((pane) => pane.role === MAIN_ROLE);
       if (!main || main.piped || main.dead) return;
       await mkdir(this.spoolDir, { recursive: true, mode: 0o700 });
       // On a full disk the writer would die again at the next output.
@@ -88,8 +87,8 @@ export class TmuxSessionPanes implements SessionPanes {
   suspend(): Promise<void> {
     return this.inTurn(async () => {
       const panes = await this.list();
-      if (panes.every(({ status }) => status.dead)) return;
-      const processes = this.processesOf(panes);
+      if (panes.every((pane) => pane.dead)) return;
+      const processes = new PaneProcesses(panes, this.client.env);
       if (!(await this.stoppedBefore())) {
         await writeFileAtomic(this.suspendedFile, (await processes.stoppedPids()).join(' '));
       }
@@ -105,7 +104,7 @@ export class TmuxSessionPanes implements SessionPanes {
     return this.inTurn(async () => {
       const stoppedBefore = await this.stoppedBefore();
       if (!stoppedBefore) return;
-      const processes = this.processesOf(await this.list());
+      const processes = new PaneProcesses(await this.list(), this.client.env);
       // Those that are in no pane now have lost theirs during the pause.
       await killSuspended(this.processesFile, this.client.env, await processes.pids());
       await processes.continue(stoppedBefore);
@@ -127,8 +126,8 @@ export class TmuxSessionPanes implements SessionPanes {
 
     await this.client.start();
     const earlier = await this.list();
-    await this.remove(earlier.filter(({ status }) => status.role === role));
-    const sessionExists = earlier.some(({ status }) => status.role !== role);
+    await this.remove(earlier.filter((pane) => pane.role === role));
+    const sessionExists = earlier.some((pane) => pane.role !== role);
     if (!sessionExists) await this.forget();
 
     const startFile = join(this.dir, `${launch}.start`);
@@ -138,7 +137,7 @@ export class TmuxSessionPanes implements SessionPanes {
         this.dir,
         this.creation(role, launch, startFile, sessionExists),
       );
-      return new TmuxPane(this.client, this.dir, paneId.trim(), launch);
+      return new Pane(this.client, this.dir, paneId.trim(), launch);
     } catch (error) {
       await rm(startFile, { force: true });
       throw error;
@@ -154,24 +153,17 @@ export class TmuxSessionPanes implements SessionPanes {
       ? ['new-window', '-t', `=${name}:`, ...(isMain ? [] : ['-d'])]
       : ['new-session', '-d', '-s', name, ...SIZE];
     const launcher = [shipped('launcher.sh'), startFile, exitFile(this.dir, launch), launch];
+    const printId = ['-P', '-F', '#{pane_id}'];
+    const setOption = (option: string, value: string) =>
+      command('set-option', '-p', '-t', window, option, value);
 
     return chain(
-      command(
-        ...create,
-        '-n',
-        role,
-        '-P',
-        '-F',
-        '#{pane_id}',
-        '/bin/sh',
-        ...launcher,
-        isMain ? this.spoolDir : '',
-      ),
+      command(...create, '-n', role, ...printId, '/bin/sh', ...launcher, isMain ? this.spoolDir : ''),
       ...(isMain ? [this.piping(window)] : []),
-      command('set-option', '-p', '-t', window, '@hero_role', role),
-      command('set-option', '-p', '-t', window, '@hero_launch', launch),
-      command('set-option', '-p', '-t', window, '@hero_opened', String(Date.now())),
-      command('set-option', '-p', '-t', window, '@hero_size', `${PANE_SIZE.columns}x${PANE_SIZE.rows}`),
+      setOption('@hero_role', role),
+      setOption('@hero_launch', launch),
+      setOption('@hero_opened', String(Date.now())),
+      setOption('@hero_size', `${PANE_SIZE.columns}x${PANE_SIZE.rows}`),
       // This also pins the size, which would otherwise follow a viewer's terminal.
       command('resize-window', '-t', window, ...SIZE),
     );
@@ -184,18 +176,18 @@ export class TmuxSessionPanes implements SessionPanes {
     return command('pipe-pane', '-I', '-O', '-t', target, writer.replace(/#+(?![#[])|%/g, '$&$&'));
   }
 
-  private async remove(panes: ListedPane[]): Promise<void> {
+  private async remove(panes: PaneStatus[]): Promise<void> {
     if (panes.length === 0) return;
-    const processes = this.processesOf(panes);
-    const stubborn = await processes.dismiss();
+    const processes = new PaneProcesses(panes, this.client.env);
+    const stubborn = await processes.terminate();
 
     const deadline = performance.now() + FLUSH_MS;
-    const flushed = ({ status, launch }: ListedPane): boolean =>
-      !status.piped || status.dead || readExitCode(exitFile(this.dir, launch)) !== undefined;
+    const flushed = ({ piped, dead, launch }: PaneStatus): boolean =>
+      !piped || dead || readExitCode(exitFile(this.dir, launch)) !== undefined;
     while (!panes.every(flushed) && performance.now() < deadline) await delay(15);
     await processes.kill(stubborn);
 
-    const removals = panes.map(({ status: { paneId }, launch }) =>
+    const removals = panes.map(({ paneId, launch }) =>
       when(paneId, `#{==:#{@hero_launch},${launch}}`, command('kill-window', '-t', paneId)),
     );
     await this.client.script(this.dir, removals.join('\n')).catch((error: unknown) => {
@@ -217,15 +209,8 @@ export class TmuxSessionPanes implements SessionPanes {
     return `=${sessionName(this.sessionId)}:=${role}`;
   }
 
-  private async list(): Promise<ListedPane[]> {
-    return (await listPanes(this.client)).filter(({ status }) => status.sessionId === this.sessionId);
-  }
-
-  private processesOf(panes: ListedPane[]): PaneProcesses {
-    return new PaneProcesses(
-      panes.map(({ status }) => status),
-      this.client.env,
-    );
+  private async list(): Promise<PaneStatus[]> {
+    return (await listPanes(this.client)).filter((pane) => pane.sessionId === this.sessionId);
   }
 
   private async stoppedBefore(): Promise<number[] | undefined> {
@@ -234,11 +219,12 @@ export class TmuxSessionPanes implements SessionPanes {
   }
 }
 
-/** A shell can export no other name. */
-const VARIABLE_NAME = /^[A-Za-z_]\w*$/;
+export function spoolDirOf(sessionDir: string): string {
+  return join(sessionDir, 'spool');
+}
 
 /** The script that becomes the program. It holds secrets, so it first removes itself. */
-export async function startScript({ argv, cwd, env }: PaneSpec): Promise<string> {
+async function startScript({ argv, cwd, env }: PaneSpec): Promise<string> {
   const folder = await stat(cwd).catch(() => undefined);
   if (!folder?.isDirectory()) {
     throw new HeroError('not_found', `The folder ${cwd} does not exist. Restore it, or start a new session.`);

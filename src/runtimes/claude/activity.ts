@@ -1,4 +1,3 @@
-import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import { z } from 'zod';
 import { claudeFolderOf } from '../../config/user-folders.js';
@@ -11,8 +10,11 @@ import { closeRequests, endWithoutStop } from './turns.js';
 /** The status file and the hooks are written independently. This is how long a hook gets to explain a status. */
 export const HOOK_GRACE_MS = 750;
 
+/** A screen is weaker evidence than the status file, so it has to stand for longer. */
+const SCREEN_GRACE_MS = 3000;
+
 /** Claude Code's status file. It is the only sign of some dialogs, and of an interrupt before any output. */
-export const activitySchema = z.object({
+const activitySchema = z.object({
   /** `idle`, `busy`, `waiting` on a dialog, or `shell`: idle with a background command. */
   status: z.string(),
   statusUpdatedAt: z.number(),
@@ -21,46 +23,6 @@ export const activitySchema = z.object({
 });
 
 export type Activity = z.output<typeof activitySchema>;
-
-export function activityPath(env: Record<string, string>, pid: number): string {
-  return join(claudeFolderOf(env), 'sessions', `${pid}.json`);
-}
-
-export function isIdle(activity: Activity | undefined): boolean {
-  return activity?.status === 'idle' || activity?.status === 'shell';
-}
-
-/** Whether the request's dialog seems to have left the screen. */
-export function seemsSettled(request: OpenRequest, activity: Activity | undefined): boolean {
-  return activity !== undefined && activity.status !== 'waiting' && activity.statusUpdatedAt > request.at;
-}
-
-/** Ends what was ended at the terminal with no hook. */
-export function noteActivity(change: Change, activity: Activity): void {
-  closeRequests(change, 'terminal', (request) => seemsSettled(request, activity));
-
-  const { turn } = change.state;
-  if (turn && !turn.stop && isIdle(activity) && activity.statusUpdatedAt >= turn.startedAt - HOOK_GRACE_MS) {
-    endWithoutStop(change);
-  }
-}
-
-/** The status is older than the one before it, so the clock was set back. What is open began before this status. */
-export function noteClockSetBack({ state }: Change, { statusUpdatedAt }: Activity): void {
-  if (state.turn) state.turn.startedAt = Math.min(state.turn.startedAt, statusUpdatedAt);
-  for (const request of state.requests) request.at = Math.min(request.at, statusUpdatedAt - 1);
-}
-
-/** Starts the turn that began in the gap, if it still runs, so that it can be seen and interrupted. */
-export function closeGap({ state, emit }: Change, activity: Activity): void {
-  state.hasGap = undefined;
-  if (state.turn || isIdle(activity) || activity.waitingFor === 'dialog open') return;
-  state.turn = { id: randomUUID(), startedAt: 0, unfinished: [], hasGap: true };
-  emit({ kind: 'turn.started', turnId: state.turn.id });
-}
-
-/** A screen is weaker evidence than the status file, so it has to stand for longer. */
-const SCREEN_GRACE_MS = 3000;
 
 /**
  * Finds out what Claude Code is doing. The status file is rewritten in place, so a read may find it empty. A full
@@ -108,5 +70,28 @@ export class ActivityReader {
     this.current = activity;
     this.evidence = evidence;
     this.changedAt = this.readAt;
+  }
+}
+
+export function activityPath(env: Record<string, string>, pid: number): string {
+  return join(claudeFolderOf(env), 'sessions', `${pid}.json`);
+}
+
+export function isIdle(activity: Activity | undefined): boolean {
+  return activity?.status === 'idle' || activity?.status === 'shell';
+}
+
+/** Whether the request's dialog seems to have left the screen. */
+export function seemsSettled(request: OpenRequest, activity: Activity | undefined): boolean {
+  return activity !== undefined && activity.status !== 'waiting' && activity.statusUpdatedAt > request.at;
+}
+
+/** Ends what was ended at the terminal with no hook. */
+export function noteActivity(change: Change, activity: Activity): void {
+  closeRequests(change, 'terminal', (request) => seemsSettled(request, activity));
+
+  const { turn } = change.state;
+  if (turn && !turn.stop && isIdle(activity) && activity.statusUpdatedAt >= turn.startedAt - HOOK_GRACE_MS) {
+    endWithoutStop(change);
   }
 }

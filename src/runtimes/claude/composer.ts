@@ -23,6 +23,28 @@ const ASK_WITHIN_MS = 1500;
 export const DEQUEUE_MS = 3000;
 const REDRAW_MS = 200;
 
+const MAX_PROMPT_LENGTH = 100_000;
+/** The composer slows as it fills: this many lines take it several seconds. */
+const MAX_PROMPT_LINES = 5000;
+
+/** Put before text that the composer would run. A leading space does not disarm `/clear`. */
+const PROSE_PREFIX = 'Message: ';
+const WOULD_RUN = /^[!/]|^(exit|quit|:q!?|:wq!?)$/i;
+
+/** A longer paste, or one with more newlines, reaches the model as quoted material, not as the user's words. */
+const PASTE_LENGTH = 700;
+const PASTE_NEWLINES = 2;
+
+/** A paste that ends a word like this is taken for a dropped image, and swallows the Enter. */
+const INSIDE_IMAGE_SUFFIX = /(?<=\.)(?=(?:png|jpe?g|gif|webp)\b)/i;
+
+/**
+ * Given invisible characters such as a direction override, the composer drops them and swallows the Enter. The
+ * group holds those that it keeps: the joiners of emoji, and of scripts such as Persian.
+ */
+const INVISIBLE =
+  /((?<=\p{Emoji})\ufe0f|(?<=\p{Emoji}\ufe0f?)\u200d|(?<=[\p{L}\p{M}])(?<!\p{ASCII})[\u200c-\u200f])|\p{Default_Ignorable_Code_Point}/gu;
+
 const UNCONFIRMED: Receipt = {
   status: 'uncertain',
   why: 'Claude Code did not confirm this message. Look with `!screen`, and send it again if it is not there.',
@@ -177,28 +199,6 @@ export class PromptWriter {
   }
 }
 
-export const MAX_PROMPT_LENGTH = 100_000;
-/** The composer slows as it fills: this many lines take it several seconds. */
-export const MAX_PROMPT_LINES = 5000;
-
-/** Put before text that the composer would run. A leading space does not disarm `/clear`. */
-const PROSE_PREFIX = 'Message: ';
-const WOULD_RUN = /^[!/]|^(exit|quit|:q!?|:wq!?)$/i;
-
-/** A longer paste, or one with more newlines, reaches the model as quoted material, not as the user's words. */
-const PASTE_LENGTH = 700;
-const PASTE_NEWLINES = 2;
-
-/** A paste that ends a word like this is taken for a dropped image, and swallows the Enter. */
-const INSIDE_IMAGE_SUFFIX = /(?<=\.)(?=(?:png|jpe?g|gif|webp)\b)/i;
-
-/**
- * Given invisible characters such as a direction override, the composer drops them and swallows the Enter. The
- * group holds those that it keeps: the joiners of emoji, and of scripts such as Persian.
- */
-const INVISIBLE =
-  /((?<=\p{Emoji})\ufe0f|(?<=\p{Emoji}\ufe0f?)\u200d|(?<=[\p{L}\p{M}])(?<!\p{ASCII})[\u200c-\u200f])|\p{Default_Ignorable_Code_Point}/gu;
-
 /** A reply as the composer can take it, with nothing that it would act on. Empty if nothing is left. */
 export function asProse(reply: string): string {
   const text = withoutControls(stripAnsi(reply).replace(/\r\n?|[\u2028\u2029]/g, '\n'))
@@ -209,7 +209,7 @@ export function asProse(reply: string): string {
 }
 
 /** Pieces that each pass for typing. The last space keeps a backslash, `:smi` or `@fi` from taking the Enter. */
-export function pastesOf(prose: string): string[] {
+function pastesOf(prose: string): string[] {
   const pastes: string[] = [];
   for (const part of `${prose} `.split(INSIDE_IMAGE_SUFFIX)) {
     let [paste, newlines] = ['', 0];

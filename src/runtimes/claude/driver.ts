@@ -51,7 +51,7 @@ export class ClaudeDriver implements Driver {
   }
 
   async send(input: Input): Promise<Receipt> {
-    await Promise.all([this.interruption, this.restoreLinks()]);
+    await Promise.all([this.interruption, this.links.tryRestore()]);
     const receipt = await this.writer.send(input);
     if (this.detached) throw detachedError();
     return receipt;
@@ -66,7 +66,7 @@ export class ClaudeDriver implements Driver {
   }
 
   async catchUp(): Promise<void> {
-    await Promise.all([this.observer.read(), this.restoreLinks()]);
+    await Promise.all([this.observer.read(), this.links.tryRestore()]);
   }
 
   async checkChannels(): Promise<string[]> {
@@ -188,11 +188,6 @@ export class ClaudeDriver implements Driver {
     const { pid } = this.recorder.state;
     if (!pid || !isAlive(pid) || this.observer.stopped) return 'withdrawn';
     return seemsSettled(request, this.observer.activity) ? 'terminal' : 'expired';
-  }
-
-  /** If this fails only commands suffer, and `checkChannels` says why. */
-  private restoreLinks(): Promise<boolean> {
-    return succeeds(this.links.restore());
   }
 
   private get writer(): PromptWriter {

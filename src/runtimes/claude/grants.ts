@@ -15,10 +15,11 @@ export const grantSchema = z.discriminatedUnion('type', [
 
 export type Grant = z.output<typeof grantSchema>;
 
-/** What "Allow for session" would grant. Parsing drops each suggestion's `destination`, often a settings file. */
-export function grantsOf(suggestions: unknown[]): Grant[] {
-  return suggestions.flatMap((suggestion) => grantSchema.safeParse(suggestion).data ?? []);
-}
+/** In a rule's path these are wildcards. */
+const GLOB = /[*?[\]{}\\]/;
+
+/** The limits of a sandbox that a kept grant must not move. */
+type Limits = Pick<SandboxPolicy, 'writable' | 'domains'>;
 
 export function describeGrants(grants: Grant[]): string | undefined {
   return grants.map(describe).join('; ') || undefined;
@@ -42,12 +43,6 @@ function describe(grant: Grant): string {
 export function withGrants(kept: Grant[], added: Grant[]): Grant[] {
   return [...kept, ...added.filter((grant) => !kept.some((known) => isDeepStrictEqual(known, grant)))];
 }
-
-/** The limits of a sandbox that a kept grant must not move. */
-type Limits = Pick<SandboxPolicy, 'writable' | 'domains'>;
-
-/** In a rule's path these are wildcards. */
-const GLOB = /[*?[\]{}\\]/;
 
 /**
  * Kept grants as the `permissions` of a launch's settings. There, unlike in a running session, Claude Code 2.1.358

@@ -6,6 +6,21 @@ import { codeOf } from '../../domain/errors.js';
 import { parseJson } from '../../domain/json.js';
 import { readLines, readUntrusted } from '../../host/files/untrusted-file.js';
 
+const PAYLOAD_BYTES = 16 * 1024 * 1024;
+const ORDER_BYTES = 16 * 1024;
+const DIFFED_FILE_BYTES = 2 * 1024 * 1024;
+
+/**
+ * The file's name, the hook's pid, and Claude Code's. A full disk can leave a line unfinished, and the next is then
+ * joined to it. So this matches from the end, and takes no more of a name than the ten characters that hook.sh gives.
+ */
+const ORDER_LINE = /(\w{1,10}) ([1-9]\d{0,8}) ([1-9]\d{0,8})$/;
+
+/** What a waiting hook prints to leave the choice to the terminal. */
+const NO_DECISION = '{}';
+
+export const INTERRUPTION = { behavior: 'deny', message: 'The user interrupted.', interrupt: true };
+
 /** The files through which the daemon and Claude Code talk. hook.sh and status-line.sh use the same names. */
 export function pathsOf(sessionDir: string) {
   const root = join(sessionDir, 'claude');
@@ -62,31 +77,20 @@ export const hookSchema = z.discriminatedUnion('hook_event_name', [
 
 export type Hook = z.output<typeof hookSchema>;
 export type HookName = Hook['hook_event_name'];
-export type HookOf<Name extends HookName> = Extract<Hook, { hook_event_name: Name }>;
 
 export const HOOK_NAMES: HookName[] = hookSchema.options.map((option) => option.shape.hook_event_name.value);
 
 /** A hook's payload, and what was found out beside it. */
-export interface Arrival<Payload extends Hook = Hook> {
+export interface Arrival<Name extends HookName = HookName> {
   /** The name of its inbox file, which is also the name of its answer file. */
   id: string;
-  hook: Payload;
+  hook: Hook & { hook_event_name: Name };
   at: number;
   hookPid: number;
   claudePid: number;
   /** For a request to change a file: its text now, or `null` if there is no such file. Missing if unread. */
   fileText?: string | null;
 }
-
-const PAYLOAD_BYTES = 16 * 1024 * 1024;
-const ORDER_BYTES = 16 * 1024;
-const DIFFED_FILE_BYTES = 2 * 1024 * 1024;
-
-/**
- * The file's name, the hook's pid, and Claude Code's. A full disk can leave a line unfinished, and the next is then
- * joined to it. So this matches from the end, and takes no more of a name than the ten characters that hook.sh gives.
- */
-const ORDER_LINE = /(\w{1,10}) ([1-9]\d{0,8}) ([1-9]\d{0,8})$/;
 
 export interface InboxItem {
   cursor: number;
@@ -144,11 +148,6 @@ async function textToChange(hook: Hook, cwd: string): Promise<Arrival['fileText'
     return codeOf(error) === 'ENOENT' ? null : undefined;
   }
 }
-
-/** What a waiting hook prints to leave the choice to the terminal. */
-const NO_DECISION = '{}';
-
-export const INTERRUPTION = { behavior: 'deny', message: 'The user interrupted.', interrupt: true };
 
 /** The file stays until the next launch, as the record that this request was answered. */
 export async function writeDecision(paths: Paths, requestId: string, decision: object): Promise<void> {

@@ -20,6 +20,9 @@ import { closeRequests, endTurn, followConversation } from './turns.js';
 /** The version whose hooks, status file and composer the tests run against. */
 const MINIMUM_VERSION = '2.1.358';
 
+const FOUND = `${DAMAGED} The conversation goes on, but its last words may be missing from this thread. \`!screen\` shows them.`;
+const NOT_FOUND = `${DAMAGED} Its conversation could not be found, so Claude Code starts a new one. \`claude --resume\` in its folder lists earlier ones.`;
+
 export const claudeRuntime: Runtime = {
   name: 'claude',
   inputKind: 'prose',
@@ -47,7 +50,20 @@ export const claudeRuntime: Runtime = {
     const pane = await context.panes.find(MAIN_ROLE);
     if (!pane) throw new HeroError('unavailable', "Claude Code's pane is gone.");
 
-    const recorder = await recorderOfLiveProcess(context);
+    // Nothing is stored here, so this works on a full disk.
+    const recorder = await openRecorder(context, true);
+
+    for (const { id, hookPid } of recorder.state.requests) {
+      const isStillListed = (await readUntrusted(join(recorder.paths.inbox, id), 0)) !== undefined;
+      const decision = await decisionOn(recorder.paths, id);
+      // Its end was stored once, in a part of the database that is lost.
+      if (!isStillListed && !isAlive(hookPid)) {
+        recorder.stage((change) => {
+          closeRequests(change, 'unknown', (request) => request.id === id);
+          if (change.state.turn) change.state.turn.hasGap = true;
+        });
+      } else if (decision) recorder.outcomes.set(id, decision);
+    }
     await rm(recorder.paths.typingFlag, { force: true });
     return new ClaudeDriver(recorder, pane);
   },
@@ -57,29 +73,8 @@ export const claudeRuntime: Runtime = {
   },
 };
 
-const FOUND = `${DAMAGED} The conversation goes on, but its last words may be missing from this thread. \`!screen\` shows them.`;
-const NOT_FOUND = `${DAMAGED} Its conversation could not be found, so Claude Code starts a new one. \`claude --resume\` in its folder lists earlier ones.`;
-
-/** The recorder for a Claude Code that runs on. This stores nothing, so it works on a full disk. */
-export async function recorderOfLiveProcess(context: RuntimeContext): Promise<ClaudeRecorder> {
-  const recorder = await openRecorder(context, true);
-
-  for (const { id, hookPid } of recorder.state.requests) {
-    const isStillListed = (await readUntrusted(join(recorder.paths.inbox, id), 0)) !== undefined;
-    const decision = await decisionOn(recorder.paths, id);
-    // Its end was stored once, in a part of the database that is lost.
-    if (!isStillListed && !isAlive(hookPid)) {
-      recorder.stage((change) => {
-        closeRequests(change, 'unknown', (request) => request.id === id);
-        if (change.state.turn) change.state.turn.hasGap = true;
-      });
-    } else if (decision) recorder.outcomes.set(id, decision);
-  }
-  return recorder;
-}
-
 /** The recorder for a Claude Code that is gone. Reports what it left unread, and ends its turn with `outcome`. */
-export async function recorderOfEndedProcess(
+async function recorderOfEndedProcess(
   context: RuntimeContext,
   outcome: 'lost' | 'interrupted',
 ): Promise<ClaudeRecorder> {

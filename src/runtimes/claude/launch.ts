@@ -9,7 +9,7 @@ import type { Profile } from '../../domain/session.js';
 import { readUntrusted } from '../../host/files/untrusted-file.js';
 import { PLACEHOLDERS } from '../../host/sandbox/mount-points.js';
 import { globalExcludesFile, hiddenAround, type SandboxPolicy } from '../../host/sandbox/policy.js';
-import { linkScratch, prepareSocketFolder } from '../../host/sandbox/temp-folders.js';
+import { createLink, prepareSocketFolder } from '../../host/sandbox/temp-folders.js';
 import { MAIN_ROLE, type Pane } from '../../host/tmux/panes.js';
 import type { RuntimeContext } from '../kit/runtime.js';
 import type { Change } from './checkpoint.js';
@@ -136,25 +136,20 @@ function channelSettings(paths: Paths, own: UserSettings, guards: object[]): obj
   };
 }
 
-export interface Confinement {
-  /** Merged into this launch's settings. */
-  settings: object;
-  /** Added to Hero's own `PreToolUse` hooks. */
-  guards: object[];
-  env: Record<string, string>;
-}
-
 /** For `--permission-mode`. Claude Code's own default is `auto`, which decides without asking. */
 export function permissionModeOf(profile: Profile, grants: Grant[]): 'manual' | 'acceptEdits' {
   return profile === 'autonomous' || grants.some(({ type }) => type === 'setMode') ? 'acceptEdits' : 'manual';
 }
 
-/** Puts the sandbox policy into Claude Code's terms, and writes the files that those refer to. */
-export async function prepareConfinement(
+/**
+ * Puts the sandbox policy into Claude Code's terms, and writes the files that those refer to. `settings` are merged
+ * into this launch's, and `guards` are added to Hero's own `PreToolUse` hooks.
+ */
+async function prepareConfinement(
   context: RuntimeContext,
   paths: Paths,
   granted: ReturnType<typeof permissionsOf>,
-): Promise<Confinement> {
+): Promise<{ settings: object; guards: object[]; env: Record<string, string> }> {
   const { policy, repo, env } = context;
   if (!policy) {
     const permissions = { ...granted, allow: [...repo.allowedTools, ...granted.allow] };
@@ -196,7 +191,10 @@ export async function prepareConfinement(
 /** Gives the variables that name them. Called again, it puts back what a cleaner has removed from /tmp. */
 export async function prepareTempFolders(folders: SandboxPolicy['folders']): Promise<Record<string, string>> {
   // Given a long path, Claude Code 2.1 opens a folder that all its sessions share instead.
-  return { CLAUDE_CODE_TMPDIR: await linkScratch(folders), TMPDIR: await prepareSocketFolder(folders) };
+  return {
+    CLAUDE_CODE_TMPDIR: await createLink(folders.scratch),
+    TMPDIR: await prepareSocketFolder(folders),
+  };
 }
 
 /** Every switch is given, so that no settings file of the user's or the project's decides it. */

@@ -15,6 +15,14 @@ const FOLDER_NAME_LENGTH = 200;
 /** A hook's payload names its conversation first. */
 const HOOK_HEAD_BYTES = 1024;
 
+/** What Claude Code writes in the user's name: its own commands, their output, and news of background work. */
+const NOT_A_PROMPT =
+  /^<(command-name|local-command-\w+|bash-\w+|system-reminder|task-notification|teammate-message|cross-session-message|channel)[\s>]/;
+const SKILL =
+  /^<command-message>.*?<command-name>(.*?)<\/command-name>(?:\s*<command-args>(.*)<\/command-args>)?/s;
+/** Programs built on the Agent SDK. `claude -p` is `sdk-cli`. */
+const EMBEDDED = /^sdk-(?!cli$)/;
+
 const statusSchema = z.object({ pid: z.int().positive(), sessionId: z.string() });
 const heldSchema = z.object({ conversation: z.object({ id: z.string() }) });
 
@@ -74,14 +82,6 @@ export async function isOpen(id: string, env: Record<string, string>): Promise<b
 }
 
 // What the records of a transcript mean, for a conversation that has none of Hero's hooks.
-
-/** What Claude Code writes in the user's name: its own commands, their output, and news of background work. */
-const NOT_A_PROMPT =
-  /^<(command-name|local-command-\w+|bash-\w+|system-reminder|task-notification|teammate-message|cross-session-message|channel)[\s>]/;
-const SKILL =
-  /^<command-message>.*?<command-name>(.*?)<\/command-name>(?:\s*<command-args>(.*)<\/command-args>)?/s;
-/** Programs built on the Agent SDK. `claude -p` is `sdk-cli`. */
-const EMBEDDED = /^sdk-(?!cli$)/;
 
 const blockSchema = z.discriminatedUnion('type', [
   z.object({ type: z.literal('text'), text: z.string() }),

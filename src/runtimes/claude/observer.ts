@@ -7,15 +7,7 @@ import { sha256 } from '../../domain/digest.js';
 import type { HoldReason } from '../../domain/events.js';
 import type { Pane } from '../../host/tmux/panes.js';
 import { Condition, ExitWatcher } from '../kit/waiting.js';
-import {
-  type Activity,
-  ActivityReader,
-  activityPath,
-  closeGap,
-  isIdle,
-  noteActivity,
-  noteClockSetBack,
-} from './activity.js';
+import { type Activity, ActivityReader, activityPath, isIdle, noteActivity } from './activity.js';
 import type { Change } from './checkpoint.js';
 import { findTranscript } from './local.js';
 import type { ClaudeRecorder } from './recorder.js';
@@ -28,14 +20,23 @@ const REDRAW_MS = 200;
 const PIECES_GRACE_MS = 5000;
 const EXIT_DETAIL_LINES = 12;
 
+/** How long a screen must last to be worth relaying. */
+const NEW_DIALOG_MS = 700;
+const CHANGED_DIALOG_MS = 200;
+
+/** For these a hook is probably on its way, or has just been answered. */
+const HOOKED_WAITS = ['permission prompt', 'input needed'];
+const HOOKED_DIALOG_MS = 3000;
+
 /** Follows one Claude Code process. Only file events wake it, and it captures the screen only when in doubt. */
 export class Observer {
   stopped = false;
   /** Someone at the terminal is typing a shell command. */
   private shellMode = false;
+  /** The dialog on the screen, which may not have been relayed yet. */
+  private dialog?: { digest: string; firstAt: number; changedAt: number };
 
   private readonly activities: ActivityReader;
-  private readonly dialogs: DialogRelay;
   private readonly reads = new Condition();
   private readonly watchers = new Map<string, FSWatcher>();
   private readonly exit: ExitWatcher;
@@ -52,7 +53,6 @@ export class Observer {
     readonly pane: Pane,
   ) {
     this.activities = new ActivityReader(pane);
-    this.dialogs = new DialogRelay(recorder);
     this.exit = new ExitWatcher(pane, () => this.readSoon());
     this.readSoon();
   }
@@ -66,7 +66,7 @@ export class Observer {
     if (this.stopped || this.exit.code !== undefined) return 'starting';
     if (requests.length > 0 || this.recorder.state.dialog) return 'request';
     if (phase !== 'ready') return 'starting';
-    if (this.dialogs.showing || this.activity?.status === 'waiting') return 'request';
+    if (this.dialog || this.activity?.status === 'waiting') return 'request';
     return this.shellMode || this.recorder.state.turn?.stop ? 'busy' : undefined;
   }
 
@@ -204,8 +204,14 @@ export class Observer {
     if (!activity) return;
 
     await recorder.readHooks();
-    if (before && activity.statusUpdatedAt < before.statusUpdatedAt)
-      recorder.commit((change) => noteClockSetBack(change, activity));
+    const { statusUpdatedAt } = activity;
+    if (before && statusUpdatedAt < before.statusUpdatedAt) {
+      // The clock was set back. What is open began before this status.
+      recorder.commit(({ state }) => {
+        if (state.turn) state.turn.startedAt = Math.min(state.turn.startedAt, statusUpdatedAt);
+        for (const request of state.requests) request.at = Math.min(request.at, statusUpdatedAt - 1);
+      });
+    }
     if (recorder.state.hasGap) await this.closeGap(activity);
     if (!hasOpenWork()) return;
 
@@ -215,21 +221,29 @@ export class Observer {
     else this.readLater();
   }
 
+  /** Starts the turn that began in the gap, if it still runs, so that it can be seen and interrupted. */
   private async closeGap(activity: Activity): Promise<void> {
     const { recorder } = this;
     const id = activity.sessionId;
     const isNew = id !== undefined && id !== recorder.state.conversation?.id;
     const found = isNew && { id, transcript: await findTranscript(recorder.context, id) };
     recorder.commit((change) => {
+      const { state, emit } = change;
       if (found) followConversation(change, found);
-      closeGap(change, activity);
+      state.hasGap = undefined;
+      if (state.turn || isIdle(activity) || activity.waitingFor === 'dialog open') return;
+      state.turn = { id: randomUUID(), startedAt: 0, unfinished: [], hasGap: true };
+      emit({ kind: 'turn.started', turnId: state.turn.id });
     });
     if (found) await recorder.readRecords();
   }
 
   private async readScreen(): Promise<void> {
     const { recorder } = this;
-    if (recorder.state.requests.length > 0) return this.dialogs.forget();
+    if (recorder.state.requests.length > 0) {
+      this.dialog = undefined;
+      return;
+    }
     if (!this.lookRequested && !(this.hold() && this.screenChanged)) return;
 
     this.lookRequested = this.screenChanged = false;
@@ -237,12 +251,51 @@ export class Observer {
     const composer = composerOf(screen);
     this.shellMode = composer?.mode === 'shell';
 
-    if (await this.dialogs.see(screen, this.activity)) {
+    if (await this.relayDialog(screen)) {
       this.screenChanged = true;
       this.readLater();
     }
     // Text pasted between SessionStart and the first composer is split at its newlines.
     if (composer && recorder.state.phase === 'started') recorder.set({ phase: 'ready' });
+  }
+
+  /** Turns what only the screen shows into a `dialog` request. True if the screen should be looked at again shortly. */
+  private async relayDialog(screen: string): Promise<boolean> {
+    const { recorder, activity } = this;
+    // Only keys close or change a real dialog.
+    const close = (change: Change) =>
+      closeDialog(change, change.state.dialog?.isPassive ? 'withdrawn' : 'terminal');
+
+    const text = activity?.status === 'waiting' || !composerOf(screen) ? dialogOf(screen) : '';
+    if (!text) {
+      this.dialog = undefined;
+      recorder.commit(close);
+      return false;
+    }
+
+    // A ticking clock or a spinner does not make it another dialog.
+    const digest = sha256(text.replace(/\b[\d.]+[hms]\b|[·✢✳✶✻✽*●⏺\s]/g, ''));
+    const now = performance.now();
+    if (this.dialog?.digest !== digest)
+      this.dialog = { digest, firstAt: this.dialog?.firstAt ?? now, changedAt: now };
+
+    const open = recorder.state.dialog;
+    if (open?.digest === digest) return false;
+    // The status file can lag behind the screen, so a tool under way counts too.
+    const isHooked = HOOKED_WAITS.includes(activity?.waitingFor ?? '') || recorder.state.tools.length > 0;
+    const patience = isHooked ? HOOKED_DIALOG_MS : NEW_DIALOG_MS;
+    if (open ? now - this.dialog.changedAt < CHANGED_DIALOG_MS : now - this.dialog.firstAt < patience)
+      return true;
+
+    const id = `dialog-${randomUUID()}`;
+    // If this fails, the dialog is still worth relaying.
+    await writeFile(recorder.paths.lastDialog, id, { mode: 0o600 }).catch(() => {});
+    recorder.commit((change) => {
+      close(change);
+      change.state.dialog = { id, digest, isPassive: activity?.status !== 'waiting' && !offersKeys(text) };
+      change.emit({ kind: 'request.opened', requestId: id, request: { type: 'dialog', screen: text } });
+    });
+    return false;
   }
 
   private async emitExit(code: number): Promise<void> {
@@ -257,73 +310,5 @@ export class Observer {
       change.emit({ kind: 'exited', code, crashed: crashed || cannotResume, detail });
     });
     this.halt();
-  }
-}
-
-/** How long a screen must last to be worth relaying. */
-const NEW_DIALOG_MS = 700;
-const CHANGED_DIALOG_MS = 200;
-
-/** For these a hook is probably on its way, or has just been answered. */
-const HOOKED_WAITS = ['permission prompt', 'input needed'];
-const HOOKED_DIALOG_MS = 3000;
-
-/** Turns what only the screen shows into `dialog` requests. */
-export class DialogRelay {
-  private seen?: { digest: string; firstAt: number; changedAt: number };
-
-  constructor(private readonly recorder: ClaudeRecorder) {}
-
-  /** A dialog is on the screen, though perhaps not relayed yet. */
-  get showing(): boolean {
-    return this.seen !== undefined || this.recorder.state.dialog !== undefined;
-  }
-
-  forget(): void {
-    this.seen = undefined;
-  }
-
-  /** Returns true if the screen should be looked at again shortly. */
-  async see(screen: string, activity: Activity | undefined): Promise<boolean> {
-    const text = activity?.status === 'waiting' || !composerOf(screen) ? dialogOf(screen) : '';
-    if (!text) {
-      this.forget();
-      this.recorder.commit((change) => this.close(change));
-      return false;
-    }
-
-    // A ticking clock or a spinner does not make it another dialog.
-    const digest = sha256(text.replace(/\b[\d.]+[hms]\b|[·✢✳✶✻✽*●⏺\s]/g, ''));
-    const now = performance.now();
-    if (this.seen?.digest !== digest)
-      this.seen = { digest, firstAt: this.seen?.firstAt ?? now, changedAt: now };
-
-    const open = this.recorder.state.dialog;
-    if (open?.digest === digest) return false;
-    // The status file can lag behind the screen, so a tool under way counts too.
-    const isHooked =
-      HOOKED_WAITS.includes(activity?.waitingFor ?? '') || this.recorder.state.tools.length > 0;
-    const patience = isHooked ? HOOKED_DIALOG_MS : NEW_DIALOG_MS;
-    if (open ? now - this.seen.changedAt < CHANGED_DIALOG_MS : now - this.seen.firstAt < patience)
-      return true;
-
-    const id = `dialog-${randomUUID()}`;
-    // If this fails, the dialog is still worth relaying.
-    await writeFile(this.recorder.paths.lastDialog, id, { mode: 0o600 }).catch(() => {});
-    this.recorder.commit((change) => {
-      this.close(change);
-      change.state.dialog = { id, digest, isPassive: activity?.status !== 'waiting' && !offersKeys(text) };
-      change.emit({
-        kind: 'request.opened',
-        requestId: id,
-        request: { type: 'dialog', screen: text },
-      });
-    });
-    return false;
-  }
-
-  /** Only keys close or change a real dialog. */
-  private close(change: Change): void {
-    closeDialog(change, change.state.dialog?.isPassive ? 'withdrawn' : 'terminal');
   }
 }

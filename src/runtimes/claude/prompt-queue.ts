@@ -24,6 +24,8 @@ export interface Dequeue {
   promptId?: string;
 }
 
+type QueuedPrompt = Checkpoint['queue'][number];
+
 const textSchema = z.union([
   z.string(),
   z
@@ -119,8 +121,6 @@ export function takeOpeners(state: Checkpoint): QueuedPrompt[] {
 export function emitRead({ emit }: Change, id: number | undefined): void {
   if (id !== undefined) emit({ kind: 'input.read', id });
 }
-
-type QueuedPrompt = Checkpoint['queue'][number];
 
 function isAbout(dequeue: Dequeue, prompt: QueuedPrompt): boolean {
   return dequeue.digest === prompt.digest && dequeue.at >= prompt.at;

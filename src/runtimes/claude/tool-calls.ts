@@ -8,13 +8,16 @@ import { oneLine, shorten } from '../../domain/text.js';
 import { shortPath } from '../kit/runtime.js';
 import type { OpenRequest } from './checkpoint.js';
 import { describeGrants, type Grant } from './grants.js';
-import type { Arrival, HookOf } from './inbox.js';
+import type { Arrival } from './inbox.js';
 
 const TITLE_LENGTH = 160;
 const OUTPUT_LENGTH = 2000;
 
+/** Diffing takes time in the square of this. Beyond it, the change is shown as it was asked for. */
+const MAX_CHANGED_LINES = 1000;
+
 /** The input fields that say most about a call, best first. */
-const TELLING_FIELDS = [
+const SUBJECT_FIELDS = [
   'command',
   'file_path',
   'notebook_path',
@@ -45,29 +48,7 @@ const outputSchema = z.union([
   z.object({ filenames: z.array(z.string()) }).transform(({ filenames }) => filenames.join('\n')),
 ]);
 
-export function stepTitle(name: string, input: Record<string, unknown>, cwd: string): string {
-  const subject = TELLING_FIELDS.map((field) => input[field]).find((value) => typeof value === 'string');
-  const title = subject ? `${toolLabel(name)}: ${shortPath(subject, cwd)}` : toolLabel(name);
-  return oneLine(stripAnsi(title), TITLE_LENGTH);
-}
-
-export function stepOutput(response: unknown): string | undefined {
-  const text = outputSchema.safeParse(response).data ?? '';
-  return shorten(stripAnsi(text).trim(), OUTPUT_LENGTH) || undefined;
-}
-
-/** `mcp__github__get_issue` reads as `github get_issue`. */
-export function toolLabel(name: string): string {
-  return PLAIN_NAMES.get(name) ?? name.replace(/^mcp__(.+?)__/, '$1 ');
-}
-
-/** Diffing takes time in the square of this. Beyond it, the change is shown as it was asked for. */
-const MAX_CHANGED_LINES = 1000;
-
-type Asking = Arrival<HookOf<'PermissionRequest'>>;
-type Approval = Omit<Extract<Request, { type: 'approval' }>, 'type'>;
-
-export const questionsSchema = z.object({
+const questionsSchema = z.object({
   questions: z
     .array(
       z.object({
@@ -93,13 +74,31 @@ const editSchema = z.object({
   replace_all: z.boolean().optional(),
 });
 
+type Approval = Omit<Extract<Request, { type: 'approval' }>, 'type'>;
+
+export function stepTitle(name: string, input: Record<string, unknown>, cwd: string): string {
+  const subject = SUBJECT_FIELDS.map((field) => input[field]).find((value) => typeof value === 'string');
+  const title = subject ? `${toolLabel(name)}: ${shortPath(subject, cwd)}` : toolLabel(name);
+  return oneLine(stripAnsi(title), TITLE_LENGTH);
+}
+
+export function stepOutput(response: unknown): string | undefined {
+  const text = outputSchema.safeParse(response).data ?? '';
+  return shorten(stripAnsi(text).trim(), OUTPUT_LENGTH) || undefined;
+}
+
+/** `mcp__github__get_issue` reads as `github get_issue`. */
+function toolLabel(name: string): string {
+  return PLAIN_NAMES.get(name) ?? name.replace(/^mcp__(.+?)__/, '$1 ');
+}
+
 /** What to put before a person. A tool or an input that is not known here is shown whole, as JSON. */
 export function requestOf(
-  asking: Asking,
+  arrival: Arrival<'PermissionRequest'>,
   grants: Grant[],
   cwd: string,
 ): Exclude<Request, { type: 'dialog' }> {
-  const { tool_name: name, tool_input: input, agent_id: agentId } = asking.hook;
+  const { tool_name: name, tool_input: input, agent_id: agentId } = arrival.hook;
 
   const asked = name === 'AskUserQuestion' && questionsSchema.safeParse(input).data;
   if (asked) {
@@ -116,13 +115,13 @@ export function requestOf(
   if (planned)
     return { type: 'plan', markdown: planned.plan || 'Claude Code wrote no plan, and asks to start.' };
 
-  const approval = approvalOf(asking, cwd);
+  const approval = approvalOf(arrival, cwd);
   const title = agentId ? `${approval.title} (for a subagent)` : approval.title;
   return { type: 'approval', ...approval, title, sessionScope: describeGrants(grants) };
 }
 
 function approvalOf(
-  { hook: { tool_name: name, tool_input: input }, fileText }: Asking,
+  { hook: { tool_name: name, tool_input: input }, fileText }: Arrival<'PermissionRequest'>,
   cwd: string,
 ): Approval {
   const shown = (path: string) => shortPath(resolve(cwd, path), cwd);

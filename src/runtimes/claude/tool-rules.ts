@@ -14,14 +14,14 @@ export interface GuardRules extends PathRules {
   configDir: string;
 }
 
-export interface ToolCall {
+interface ToolCall {
   tool_name: string;
   tool_input: Record<string, unknown>;
   cwd: string;
   transcript_path: string;
 }
 
-/** Why the sandbox policy forbids this call, if they do. */
+/** Why the sandbox policy forbids this call, if it does. */
 export function objectionTo(call: ToolCall, rules: GuardRules): string | undefined {
   const { tool_name: tool, tool_input: input, cwd } = call;
   if (tool === 'EnterWorktree') return "Hero's sandbox does not let you leave the workspace.";

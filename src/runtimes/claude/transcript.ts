@@ -38,6 +38,14 @@ const recordSchema = z.discriminatedUnion('type', [
   }),
 ]);
 
+/** Its token counts cover only the last call, so totals come from the transcript. */
+export const statusLineSchema = z.object({
+  session_id: z.string(),
+  model: z.object({ id: z.string().min(1).max(200) }),
+  cost: z.object({ total_cost_usd: z.number() }).optional(),
+  context_window: z.object({ used_percentage: z.number().nullish() }).optional(),
+});
+
 /** Takes from new lines of the transcript what no hook reports: tokens, interrupts, and some queued prompts. */
 export function noteTranscript(change: Change, { lines, end }: Lines): void {
   const { conversation } = change.state;
@@ -87,22 +95,12 @@ function addTokens(conversation: Conversation, id: string, usage: z.output<typeo
   conversation.lastUsage = { id, input, output: usage.output_tokens };
 }
 
-/** Its token counts cover only the last call, so totals come from the transcript. */
-export const statusLineSchema = z.object({
-  session_id: z.string(),
-  model: z.object({ id: z.string().min(1).max(200) }),
-  cost: z.object({ total_cost_usd: z.number() }).optional(),
-  context_window: z.object({ used_percentage: z.number().nullish() }).optional(),
-});
-
-export type StatusLine = z.output<typeof statusLineSchema>;
-
 export function setModel({ state, emit }: Change, model: string): void {
   if (state.model !== model) emit({ kind: 'session.changed', facts: { model } });
   state.model = model;
 }
 
-export function noteUsage(change: Change, line: StatusLine | undefined): void {
+export function noteUsage(change: Change, line: z.output<typeof statusLineSchema> | undefined): void {
   const { state } = change;
   if (!line || line.session_id !== state.conversation?.id) return;
   setModel(change, line.model.id);

@@ -1,6 +1,7 @@
 import stripAnsi from 'strip-ansi';
+import { warning } from '../kit/runtime.js';
 import type { Change } from './checkpoint.js';
-import type { Arrival, HookOf } from './inbox.js';
+import type { Arrival } from './inbox.js';
 import {
   type Dequeue,
   followsDequeue,
@@ -27,6 +28,22 @@ import {
 
 /** Claude Code submits these itself, when background work ends or another agent writes. */
 const MACHINE_PROMPT = /^\s*<(task-notification|teammate-message|cross-session-message|channel)[\s>]/;
+
+const SAID_LENGTH = 500;
+
+const LOGIN =
+  "Claude Code's login has expired, or its API key was refused. On Hero's machine, run `claude` and `/login`, or fix the key. Then `!stop` this session and send your message again.";
+const USAGE_LIMIT =
+  "The account's usage limit is reached. Send your message again when it resets, or try another model with `!model`.";
+const BILLING = 'The account is out of credit. Add some, then send your message again.';
+const RATE_LIMIT = "The model's rate limit was hit. Wait a minute, then send your message again.";
+const OVERLOAD =
+  'The model is overloaded, or cannot be reached. Send your message again in a moment, or try another model with `!model`.';
+const TOO_LONG =
+  'The conversation is too long for the model. Use `!compact` or `!clear`, then send your message again.';
+const NO_MODEL = 'That model does not exist, or this account cannot use it. Choose another with `!model`.';
+const OTHER =
+  'The request to the model failed. Send your message again; if it keeps failing, `!clear` starts afresh.';
 
 /** Applies what one hook means. Pure: the same state and arguments always give the same change. */
 export function translate(change: Change, arrival: Arrival, cwd: string, dequeues: Dequeue[] = []): void {
@@ -97,7 +114,7 @@ export function translate(change: Change, arrival: Arrival, cwd: string, dequeue
   }
 }
 
-function startSession(change: Change, { hook, claudePid }: Arrival<HookOf<'SessionStart'>>): void {
+function startSession(change: Change, { hook, claudePid }: Arrival<'SessionStart'>): void {
   const { state } = change;
   state.pid = claudePid;
   if (state.phase === 'launched') state.phase = 'started';
@@ -111,7 +128,7 @@ function startSession(change: Change, { hook, claudePid }: Arrival<HookOf<'Sessi
   state.hasGap = undefined;
 }
 
-function takePrompt(change: Change, arrival: Arrival<HookOf<'UserPromptSubmit'>>): void {
+function takePrompt(change: Change, arrival: Arrival<'UserPromptSubmit'>): void {
   const { state } = change;
   const text = unwrapPastes(arrival.hook.prompt);
   const digest = promptDigest(text);
@@ -139,20 +156,17 @@ function takePrompt(change: Change, arrival: Arrival<HookOf<'UserPromptSubmit'>>
   enterTurn(change, arrival, own?.inputId);
 }
 
-function failTurn(change: Change, arrival: Arrival<HookOf<'StopFailure'>>): void {
+function failTurn(change: Change, arrival: Arrival<'StopFailure'>): void {
   const { hook } = arrival;
+  const { state, emit } = change;
   const error = explainFailure(hook.error, hook.last_assistant_message ?? '');
 
   // Claude Code does not wait for this hook, so the next turn may have begun.
-  if (
-    change.state.turn &&
-    change.state.turn.promptId !== hook.prompt_id &&
-    endOf(change.state, hook.prompt_id)
-  ) {
-    change.emit({ kind: 'notice', level: 'error', text: error });
+  if (state.turn && state.turn.promptId !== hook.prompt_id && endOf(state, hook.prompt_id)) {
+    emit({ kind: 'notice', level: 'error', text: error });
     return;
   }
-  if (change.state.turn?.stop) endTurn(change, { outcome: 'done' });
+  if (state.turn?.stop) endTurn(change, { outcome: 'done' });
   enterTurn(change, arrival);
   endTurn(change, { outcome: 'failed', error });
 }
@@ -173,28 +187,11 @@ export function noteUnreadableHook({ state, emit }: Change): void {
   state.hasGap = true;
   if (!state.turn || state.turn.hasGap) return;
   state.turn.hasGap = true;
-  const text = 'Part of this turn was not recorded, most likely on a full disk. `!screen` shows it.';
-  emit({ kind: 'notice', level: 'warning', text });
+  emit(warning('Part of this turn was not recorded, most likely on a full disk. `!screen` shows it.'));
 }
 
-const SAID_LENGTH = 500;
-
-const LOGIN =
-  "Claude Code's login has expired, or its API key was refused. On Hero's machine, run `claude` and `/login`, or fix the key. Then `!stop` this session and send your message again.";
-const USAGE_LIMIT =
-  "The account's usage limit is reached. Send your message again when it resets, or try another model with `!model`.";
-const BILLING = 'The account is out of credit. Add some, then send your message again.';
-const RATE_LIMIT = "The model's rate limit was hit. Wait a minute, then send your message again.";
-const OVERLOAD =
-  'The model is overloaded, or cannot be reached. Send your message again in a moment, or try another model with `!model`.';
-const TOO_LONG =
-  'The conversation is too long for the model. Use `!compact` or `!clear`, then send your message again.';
-const NO_MODEL = 'That model does not exist, or this account cannot use it. Choose another with `!model`.';
-const OTHER =
-  'The request to the model failed. Send your message again; if it keeps failing, `!clear` starts afresh.';
-
 /** What went wrong and the way out, then Claude Code's own words, which may say when a limit resets. */
-export function explainFailure(code: string | undefined, said: string): string {
+function explainFailure(code: string | undefined, said: string): string {
   const words = stripAnsi(said).trim().slice(0, SAID_LENGTH);
   return words ? `${adviceFor(code, words)}\nClaude Code said: ${words}` : adviceFor(code, words);
 }

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { Draft, EventOf } from '../../domain/events.js';
 import { remember } from '../kit/checkpoint.js';
-import type { ClosedHow } from '../kit/runtime.js';
+import { type ClosedHow, warning } from '../kit/runtime.js';
 import {
   type Change,
   type Checkpoint,
@@ -13,8 +13,8 @@ import {
   type Tool,
   type Turn,
 } from './checkpoint.js';
-import { grantsOf } from './grants.js';
-import type { Arrival, HookOf } from './inbox.js';
+import { grantSchema } from './grants.js';
+import type { Arrival } from './inbox.js';
 import { emitRead, takeOpeners } from './prompt-queue.js';
 import { requestOf, stepOutput, stepTitle } from './tool-calls.js';
 
@@ -73,7 +73,7 @@ export function endWithoutStop(change: Change): void {
 }
 
 /** Pieces of a message arrive in any order, and even after the Stop that carries the whole. */
-export function addPiece(change: Change, arrival: Arrival<HookOf<'MessageDisplay'>>): void {
+export function addPiece(change: Change, arrival: Arrival<'MessageDisplay'>): void {
   const { state } = change;
   const { message_id: id, prompt_id: promptId, index, final, delta } = arrival.hook;
   if (state.emittedMessages.includes(id)) return;
@@ -97,7 +97,7 @@ export function addPiece(change: Change, arrival: Arrival<HookOf<'MessageDisplay
 }
 
 /** Stop carries only a message's last text block, so the turn ends when the message's pieces are all here. */
-export function stopTurn(change: Change, arrival: Arrival<HookOf<'Stop'>>): void {
+export function stopTurn(change: Change, arrival: Arrival<'Stop'>): void {
   const answer = arrival.hook.last_assistant_message?.trim() ?? '';
   if (!answer && !change.state.turn) return;
 
@@ -175,15 +175,13 @@ export function followConversation({ state }: Change, found: Pick<Conversation, 
 }
 
 export function forgetConversation({ state, emit }: Change): void {
-  if (state.conversation?.prompted || state.forkOf) {
-    const text = 'Claude Code no longer has the earlier conversation, so it starts a new one.';
-    emit({ kind: 'notice', level: 'warning', text });
-  }
+  if (state.conversation?.prompted || state.forkOf)
+    emit(warning('Claude Code no longer has the earlier conversation, so it starts a new one.'));
   state.conversation = undefined;
   state.forkOf = undefined;
 }
 
-export function startTool(change: Change, { hook, at }: Arrival<HookOf<'PreToolUse'>>, cwd: string): void {
+export function startTool(change: Change, { hook, at }: Arrival<'PreToolUse'>, cwd: string): void {
   const tool: Tool = {
     id: hook.tool_use_id,
     name: hook.tool_name,
@@ -215,13 +213,12 @@ export function dropToolsOf(change: Change, agentId: string | undefined, how: Cl
   }
 }
 
-export function openRequest(
-  change: Change,
-  arrival: Arrival<HookOf<'PermissionRequest'>>,
-  cwd: string,
-): void {
+export function openRequest(change: Change, arrival: Arrival<'PermissionRequest'>, cwd: string): void {
   const { id, at, hook, hookPid } = arrival;
-  const grants = grantsOf(hook.permission_suggestions ?? []);
+  // Parsing drops each suggestion's `destination`, often a settings file.
+  const grants = (hook.permission_suggestions ?? []).flatMap(
+    (each) => grantSchema.safeParse(each).data ?? [],
+  );
   const request = requestOf(arrival, grants, cwd);
 
   // The payload has no tool_use_id, and a hook of the user's may have changed the input.

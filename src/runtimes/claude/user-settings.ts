@@ -13,45 +13,6 @@ const settingsSchema = z.object({
   disableAllHooks: z.boolean().optional().catch(undefined),
 });
 
-export interface UserSettings {
-  statusLine?: z.output<typeof settingsSchema>['statusLine'];
-  /** The file that switches hooks off, if one does. */
-  hooksDisabledBy?: string;
-  hasSandbox?: boolean;
-}
-
-/** The parts of the user's and the project's own settings that Hero's would displace. */
-export async function readUserSettings(env: Record<string, string>, cwd: string): Promise<UserSettings> {
-  const found: UserSettings = {};
-  for (const path of settingsFiles(env, cwd)) {
-    const settings = await readSettings(settingsSchema, path);
-    found.statusLine = settings?.statusLine ?? found.statusLine;
-    found.hasSandbox ||= settings?.sandbox?.enabled;
-    if (settings?.disableAllHooks !== undefined)
-      found.hooksDisabledBy = settings.disableAllHooks ? path : undefined;
-  }
-  return found;
-}
-
-/** The weakest first. In a linked worktree the main checkout's local settings count too. */
-export function settingsFiles(env: Record<string, string>, cwd: string, checkout = cwd): string[] {
-  const local = [...new Set([checkout, cwd])].map((folder) => join(folder, '.claude', 'settings.local.json'));
-  return [join(claudeFolderOf(env), 'settings.json'), join(cwd, '.claude', 'settings.json'), ...local];
-}
-
-/** Nothing for a file that is missing or malformed, of which Claude Code itself tells the user. */
-export async function readSettings<Value>(
-  schema: z.ZodType<Value>,
-  path: string,
-): Promise<Value | undefined> {
-  return parseJson(schema, new TextDecoder().decode(await readFile(path).catch(() => undefined)));
-}
-
-/** Claude Code opens its sandbox for whatever folder or domain an allow rule names. */
-export function widensSandbox(rule: string): boolean {
-  return /^(WebFetch\(domain:|(Edit|Write)\((\/\/|~|.*\.\.\/))/.test(rule);
-}
-
 /** With any of these a command could reach Hero's own files or sockets. */
 const BREACHES = [
   'sandbox.excludedCommands',
@@ -75,6 +36,50 @@ const PROGRAMS = [
 ];
 
 const tableSchema = z.record(z.string(), z.unknown());
+
+const serversSchema = z
+  .object({
+    mcpServers: z.record(z.string(), z.unknown()).catch({}),
+    disabledMcpServers: z.array(z.string()).catch([]),
+    projects: z.record(z.string(), z.unknown()).catch({}),
+  })
+  .catch({ mcpServers: {}, disabledMcpServers: [], projects: {} });
+
+export interface UserSettings {
+  statusLine?: z.output<typeof settingsSchema>['statusLine'];
+  /** The file that switches hooks off, if one does. */
+  hooksDisabledBy?: string;
+  hasSandbox?: boolean;
+}
+
+/** The parts of the user's and the project's own settings that Hero's would displace. */
+export async function readUserSettings(env: Record<string, string>, cwd: string): Promise<UserSettings> {
+  const found: UserSettings = {};
+  for (const path of settingsFiles(env, cwd)) {
+    const settings = await readSettings(settingsSchema, path);
+    found.statusLine = settings?.statusLine ?? found.statusLine;
+    found.hasSandbox ||= settings?.sandbox?.enabled;
+    if (settings?.disableAllHooks !== undefined)
+      found.hooksDisabledBy = settings.disableAllHooks ? path : undefined;
+  }
+  return found;
+}
+
+/** The weakest first. In a linked worktree the main checkout's local settings count too. */
+function settingsFiles(env: Record<string, string>, cwd: string, checkout = cwd): string[] {
+  const local = [...new Set([checkout, cwd])].map((folder) => join(folder, '.claude', 'settings.local.json'));
+  return [join(claudeFolderOf(env), 'settings.json'), join(cwd, '.claude', 'settings.json'), ...local];
+}
+
+/** Nothing for a file that is missing or malformed, of which Claude Code itself tells the user. */
+async function readSettings<Value>(schema: z.ZodType<Value>, path: string): Promise<Value | undefined> {
+  return parseJson(schema, new TextDecoder().decode(await readFile(path).catch(() => undefined)));
+}
+
+/** Claude Code opens its sandbox for whatever folder or domain an allow rule names. */
+export function widensSandbox(rule: string): boolean {
+  return /^(WebFetch\(domain:|(Edit|Write)\((\/\/|~|.*\.\.\/))/.test(rule);
+}
 
 /** Refuses settings that would break the sandbox, and tells the thread of those that widen it. */
 export async function checkWidenings({ env, session, repo, policy, report }: RuntimeContext): Promise<void> {
@@ -109,14 +114,6 @@ function valueAt(settings: unknown, key: string): unknown {
 function hasContent(value: unknown): boolean {
   return typeof value === 'object' && value !== null ? Object.keys(value).length > 0 : Boolean(value);
 }
-
-const serversSchema = z
-  .object({
-    mcpServers: z.record(z.string(), z.unknown()).catch({}),
-    disabledMcpServers: z.array(z.string()).catch([]),
-    projects: z.record(z.string(), z.unknown()).catch({}),
-  })
-  .catch({ mcpServers: {}, disabledMcpServers: [], projects: {} });
 
 /** The arguments that add the bridge to this launch alone. Claude Code still asks before each of its tools. */
 export async function bridgeArguments({ bridge, env, session, repo }: RuntimeContext): Promise<string[]> {

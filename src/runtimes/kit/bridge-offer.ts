@@ -10,7 +10,7 @@ export interface McpServer {
 
 /** Hero's MCP bridge, for a runtime to add to one launch. */
 export interface BridgeOffer extends McpServer {
-  /** Reports the thread, once, why the launch goes without it. */
+  /** Tells the thread, once, why the launch goes without it. */
   decline(why: string): void;
 }
 

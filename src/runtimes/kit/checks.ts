@@ -13,6 +13,9 @@ import type { RuntimeContext } from './runtime.js';
 
 const VERSION_TIMEOUT_MS = 30_000;
 
+/** By path. An upgrade changes the file's time, and so is noticed without a restart. */
+const versions = new Map<string, { mtimeMs: number; version: Promise<string> }>();
+
 export interface Program {
   /** The command, which answers `--version`. */
   name: string;
@@ -21,9 +24,6 @@ export interface Program {
   install: string;
   env: Record<string, string>;
 }
-
-/** By path. An upgrade changes the file's time, and so is noticed without a restart. */
-const versions = new Map<string, { mtimeMs: number; version: Promise<string> }>();
 
 /** Whether a program is on `env.PATH`, and new enough. Never throws. */
 export async function checkProgram({ name, minimum, install, env }: Program): Promise<Finding> {
@@ -60,15 +60,11 @@ async function versionOf(path: string, env: Program['env']): Promise<string> {
   const known = versions.get(path);
   if (known?.mtimeMs === mtimeMs) return known.version;
 
-  const version = askVersion(path, env);
+  const asking = promisify(execFile)(path, ['--version'], { env, timeout: VERSION_TIMEOUT_MS });
+  const version = asking.then(
+    ({ stdout }) => semver.coerce(stdout)?.version ?? Promise.reject(new Error('it printed no version.')),
+  );
   versions.set(path, { mtimeMs, version });
-  return version;
-}
-
-async function askVersion(path: string, env: Program['env']): Promise<string> {
-  const { stdout } = await promisify(execFile)(path, ['--version'], { env, timeout: VERSION_TIMEOUT_MS });
-  const version = semver.coerce(stdout)?.version;
-  if (!version) throw new Error('it printed no version.');
   return version;
 }
 

@@ -92,9 +92,9 @@ export interface Driver {
   detach(): Promise<void>;
   /** Tries each channel to the program. Resolves within seconds, with a sentence for each that is broken. */
   checkChannels?(): Promise<string[]>;
-  /** Reports the driver that someone pressed keys in the pane, which may have changed a dialog. */
+  /** Tells the driver that someone pressed keys in the pane, which may have changed a dialog. */
   keysPressed?(): void;
-  /** Reports the driver that the spool has a gap, in which a turn may have ended. */
+  /** Tells the driver that the spool has a gap, in which a turn may have ended. */
   captureRestarted?(): Promise<void>;
   /**
    * Gives the answer to an open request; `gone` if it was settled otherwise. It may be called again for the

@@ -1,20 +1,20 @@
 import { execFile } from 'node:child_process';
 import { rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { promisify } from 'node:util';
+import { isDeepStrictEqual, promisify } from 'node:util';
 import { HeroError } from '../../domain/errors.js';
-import type { HoldReason } from '../../domain/events.js';
+import type { Draft, HoldReason } from '../../domain/events.js';
 import { withoutControls } from '../../domain/text.js';
-import type { SpoolFollower } from '../../host/capture/spool.js';
+import { SpoolFollower } from '../../host/capture/spool.js';
 import { prepareSocketFolder, TempLinks } from '../../host/sandbox/temp-folders.js';
 import { type Foreground, innerForeground } from '../../host/sandbox/terminal/confine.js';
 import type { Pane } from '../../host/tmux/panes.js';
+import { CheckpointCodec } from '../kit/checkpoint.js';
 import { checkChannels } from '../kit/checks.js';
 import type { Driver, Input, Receipt, RuntimeContext, RuntimeEvent } from '../kit/runtime.js';
 import { Condition, ExitWatcher, succeeds } from '../kit/waiting.js';
-import { type Checkpoint, type ShellState, shellDir } from './checkpoint.js';
-import { SpoolRecorder } from './recorder.js';
-import { runLine, SET_ASIDE_KEY, type TurnTracker, UNFINISHED_COMMAND } from './turn-tracker.js';
+import { type Checkpoint, FORMAT, type ShellState, shellDir } from './checkpoint.js';
+import { runLine, SET_ASIDE_KEY, TurnTracker, UNFINISHED_COMMAND } from './turn-tracker.js';
 
 /** A reply waits for a command younger than this: it is far more likely the next command than input. */
 const YOUNG_MS = 1000;
@@ -22,10 +22,18 @@ const YOUNG_MS = 1000;
 const STEADY_MS = 200;
 const START_DEADLINE_MS = 20_000;
 
+/** Output that makes no events, like a full-screen program's, must not leave the checkpoint behind the ring. */
+const REPLAY_BYTES = 256 * 1024;
+
+const IS_MAC = process.platform === 'darwin';
+
+/** In line mode the kernel drops whatever a line has beyond this, and tells nobody. */
+const LONGEST_LINE_BYTES = IS_MAC ? 1023 : 4095;
+
 /** The shell is gone. The input waits for the next one. */
 const GONE: Receipt = { status: 'held', why: 'starting' };
 
-const tokenOf = ({ id }: Pick<Input, 'id'>) => `input-${id}`;
+const tokenOf = (inputId: number) => `input-${inputId}`;
 
 export class ShellDriver implements Driver {
   private readonly recorder: SpoolRecorder;
@@ -59,7 +67,7 @@ export class ShellDriver implements Driver {
     if (this.state.phase !== 'starting') this.tracker.batch.add({ kind: 'ready' });
 
     const id = this.tracker.unconfirmedInput;
-    if (id !== undefined) this.confirmFed(pane.hasTaken(tokenOf({ id }))).catch(() => {});
+    if (id !== undefined) this.confirmFed(pane.hasTaken(tokenOf(id))).catch(() => {});
 
     this.follower.watch();
     this.links = new TempLinks(context.policy, prepareSocketFolder);
@@ -82,7 +90,7 @@ export class ShellDriver implements Driver {
 
   async send(input: Input): Promise<Receipt> {
     await this.catchUp();
-    const earlier = input.maybeSent ? await this.fateOf(input) : undefined;
+    const earlier = input.maybeSent ? await this.earlierReceipt(input) : undefined;
     if (earlier) return earlier;
 
     this.assertAttached();
@@ -108,20 +116,13 @@ export class ShellDriver implements Driver {
   }
 
   async catchUp(): Promise<void> {
-    // If this fails only the sandbox's network suffers, and `checkChannels` says why.
-    await Promise.all([this.read(), succeeds(this.links.restore())]);
+    await Promise.all([this.read(), this.links.tryRestore()]);
   }
 
   checkChannels(): Promise<string[]> {
     const { context, pane, links } = this;
-    const read = () => this.read();
-    return checkChannels(context, {
-      pane,
-      links,
-      folder: shellDir(context),
-      read,
-      output: "The shell's output",
-    });
+    const channels = { pane, links, folder: shellDir(context), read: () => this.read() };
+    return checkChannels(context, { ...channels, output: "The shell's output" });
   }
 
   /** A prompt that is drawn again brings its marks with it, and those end the turn. */
@@ -179,7 +180,9 @@ export class ShellDriver implements Driver {
   /** Asks the terminal, and not the spool. */
   private async isAtPrompt(): Promise<boolean> {
     const foreground = await this.foreground();
-    return !!foreground && /^(ba|z)sh$/.test(foreground.command) && isEditingLine(foreground.tty);
+    if (!foreground || !/^(ba|z)sh$/.test(foreground.command)) return false;
+    // The line editors of bash and zsh take Ctrl-V away from the terminal. A `read` of single keys does not.
+    return /lnext = <undef>/.test(await settingsOf(foreground.tty));
   }
 
   private changed(): void {
@@ -197,20 +200,18 @@ export class ShellDriver implements Driver {
 
   /** How long until it is worth asking again whether input can go in; nothing if it can now. */
   private waitMs(): number {
-    const { tracker, follower } = this.recorder;
-
     if (this.state.phase !== 'running') {
       // What the last program left unread is about to run.
       return this.state.fedLines.length > 0 ? this.changedAt + STEADY_MS - performance.now() : 0;
     }
-    const asks = tracker.terminal.invitesInput && follower.quietMs >= STEADY_MS;
+    const asks = this.tracker.terminal.invitesInput && this.follower.quietMs >= STEADY_MS;
     return asks ? 0 : Math.min(YOUNG_MS - this.turnAgeMs, STEADY_MS / 2);
   }
 
   /** The receipt for an input that an earlier daemon did send. */
-  private async fateOf(input: Input): Promise<Receipt | undefined> {
+  private async earlierReceipt(input: Input): Promise<Receipt | undefined> {
     const { lastReply, lastFed, launch } = this.state;
-    const wasTyped = lastReply === input.id || (await this.confirmFed(this.pane.hasTaken(tokenOf(input))));
+    const wasTyped = lastReply === input.id || (await this.confirmFed(this.pane.hasTaken(tokenOf(input.id))));
     if (wasTyped) return { status: 'accepted' };
     if (wasTyped === false && (lastFed?.inputId !== input.id || lastFed.launch === launch)) return undefined;
     return {
@@ -225,11 +226,15 @@ export class ShellDriver implements Driver {
     this.submitted = true;
     try {
       await writeFile(file, input.text, { mode: 0o600 });
-      const submission = { token: tokenOf(input), keysBefore: [SET_ASIDE_KEY], pastes: [runLine(input.id)] };
+      const submission = {
+        token: tokenOf(input.id),
+        keysBefore: [SET_ASIDE_KEY],
+        pastes: [runLine(input.id)],
+      };
       const outcome = await this.pane.submit(submission);
       if (outcome === 'dead') return GONE;
 
-      if (outcome === 'sent' && !(await this.startOf(input))) {
+      if (outcome === 'sent' && !(await this.awaitStart(input))) {
         return {
           status: 'uncertain',
           why: 'The shell has not started this command. `!screen` shows what it is doing.',
@@ -244,7 +249,7 @@ export class ShellDriver implements Driver {
     }
   }
 
-  private async startOf(input: Input): Promise<boolean> {
+  private async awaitStart(input: Input): Promise<boolean> {
     const hasStarted = () => this.state.lastReply === input.id;
     await this.changes.wait(() => hasStarted() || this.exitEmitted || this.detached, START_DEADLINE_MS);
     if (hasStarted() || this.exitEmitted) return hasStarted();
@@ -285,7 +290,7 @@ export class ShellDriver implements Driver {
     this.tracker.feeding(input.id, input.text);
     this.recorder.save();
     const submitting = this.pane.submit({
-      token: tokenOf(input),
+      token: tokenOf(input.id),
       pastes: input.text === '' ? [] : [input.text],
     });
     const wasTyped = await this.confirmFed(submitting.then((outcome) => outcome !== 'dead'));
@@ -315,24 +320,78 @@ export class ShellDriver implements Driver {
   }
 }
 
-const IS_MAC = process.platform === 'darwin';
+/** Reports what a shell's spool says, each batch together with the checkpoint that follows it. */
+export class SpoolRecorder {
+  readonly tracker: TurnTracker;
+  readonly follower: SpoolFollower;
+  private readonly codec: CheckpointCodec<Checkpoint>;
+  private storedOffset: number;
+  private mustSave = false;
+  private draft?: Draft;
 
-/** In line mode the kernel drops whatever a line has beyond this, and tells nobody. */
-export const LONGEST_LINE_BYTES = IS_MAC ? 1023 : 4095;
+  /** `onChange` is called when the shell has moved to another phase or turn. */
+  constructor(
+    private readonly context: RuntimeContext,
+    checkpoint: Checkpoint,
+    onChange: () => void = () => {},
+  ) {
+    const tracker = new TurnTracker(checkpoint.state, checkpoint.snapshot);
+    const position = () => `${tracker.state.phase} ${tracker.state.turns}`;
 
-/** `keys`: the program reads each key itself, so a password prompt of that kind cannot be told from an editor. */
-export type TtyMode = 'lines' | 'password' | 'keys';
+    this.tracker = tracker;
+    this.codec = new CheckpointCodec(FORMAT, context.dir);
+    this.storedOffset = checkpoint.offset;
+    this.follower = new SpoolFollower(
+      context.panes.spoolDir,
+      checkpoint.offset,
+      {
+        read: (text) => {
+          const before = position();
+          tracker.read(text);
+          if (position() !== before) queueMicrotask(onChange);
+        },
+        skipped: (bytes) => tracker.skipped(bytes),
+        isUrgent: () => tracker.batch.isUrgent,
+        settle: (quietMs) => tracker.settle(quietMs),
+        store: (offset) => this.store(offset),
+      },
+      context.log,
+    );
+  }
 
-/** How the program on a terminal reads. Whole lines with the echo off are how passwords are asked for. */
-export async function ttyMode(tty: string): Promise<TtyMode> {
+  /** Stores the state now. For changes that reading the spool again would not bring back. */
+  save(): void {
+    this.mustSave = true;
+    this.follower.store();
+  }
+
+  private store(offset: number): void {
+    const { batch, state } = this.tracker;
+
+    if (batch.events.length > 0 || this.mustSave || offset - this.storedOffset > REPLAY_BYTES) {
+      this.context.report(
+        batch.events,
+        this.codec.encode({ offset, snapshot: this.tracker.snapshot(), state }),
+      );
+      batch.clear();
+      this.storedOffset = offset;
+      this.mustSave = false;
+    }
+
+    const draft = this.tracker.draft();
+    if (!isDeepStrictEqual(draft, this.draft)) this.context.draft(draft);
+    this.draft = draft;
+  }
+}
+
+/**
+ * How the program on a terminal reads. Whole lines with the echo off are how passwords are asked for. With `keys` it
+ * reads each key itself, so a password prompt of that kind cannot be told from an editor.
+ */
+async function ttyMode(tty: string): Promise<'lines' | 'password' | 'keys'> {
   const flags = (await settingsOf(tty)).split(/\s+/);
   if (flags.includes('-icanon')) return 'keys';
   return flags.includes('-echo') ? 'password' : 'lines';
-}
-
-/** The line editors of bash and zsh take Ctrl-V away from the terminal. A `read` of single keys does not. */
-export async function isEditingLine(tty: string): Promise<boolean> {
-  return /lnext = <undef>/.test(await settingsOf(tty));
 }
 
 async function settingsOf(tty: string): Promise<string> {

@@ -8,14 +8,21 @@ import { MAIN_ROLE, type PaneSpec } from '../../host/tmux/panes.js';
 import { CheckpointCodec, DAMAGED, salvage } from '../kit/checkpoint.js';
 import { type Runtime, type RuntimeContext, type RuntimeEvent, warning } from '../kit/runtime.js';
 import { type Checkpoint, FORMAT, freshCheckpoint, type ShellState, shellDir } from './checkpoint.js';
-import { ShellDriver } from './driver.js';
-import { SpoolRecorder } from './recorder.js';
+import { ShellDriver, SpoolRecorder } from './driver.js';
 
 const NO_SHELL = 'Neither bash nor zsh was found.';
 const NO_SHELL_FIX = 'Install bash, or set SHELL to the path of bash or zsh.';
 
 const SHELL_KEPT = `${DAMAGED} The shell goes on, but its last output may be missing from this thread. \`!screen\` shows it.`;
 const SHELL_REPLACED = `${DAMAGED} A fresh shell starts. The last one's variables and current folder are lost, and its last output may be missing from this thread.`;
+
+/** Each file in `init/`, and the name under which the shell looks for it. */
+const INIT_FILES = {
+  'shared.sh': 'shared.sh',
+  'bashrc.sh': 'bashrc',
+  'zshenv.sh': '.zshenv',
+  'zshrc.sh': '.zshrc',
+};
 
 export const shellRuntime: Runtime = {
   name: 'shell',
@@ -117,27 +124,19 @@ async function emitUnread(context: RuntimeContext, checkpoint: Checkpoint): Prom
   return state;
 }
 
-/** Each file in `init/`, and the name under which the shell looks for it. */
-const INIT_FILES = {
-  'shared.sh': 'shared.sh',
-  'bashrc.sh': 'bashrc',
-  'zshenv.sh': '.zshenv',
-  'zshrc.sh': '.zshrc',
-};
-
 /** The user's own shell if that is bash or zsh, and else bash. */
-export async function findShell(env: Record<string, string>): Promise<string | undefined> {
+async function findShell(env: Record<string, string>): Promise<string | undefined> {
   const find = (name: string) => which(name, { path: env.PATH, nothrow: true });
   const own = env.SHELL && /^(bash|zsh)$/.test(basename(env.SHELL)) ? await find(env.SHELL) : null;
   return own ?? (await find('bash')) ?? undefined;
 }
 
 /** The nonce of the last launch, for when the checkpoint is lost. */
-export function nonceFile(context: RuntimeContext): string {
+function nonceFile(context: RuntimeContext): string {
   return join(shellDir(context), 'nonce');
 }
 
-export async function installInitFiles(dir: string): Promise<void> {
+async function installInitFiles(dir: string): Promise<void> {
   await rm(dir, { recursive: true, force: true });
   await mkdir(dir, { mode: 0o700 });
   for (const [source, name] of Object.entries(INIT_FILES)) {
@@ -145,7 +144,7 @@ export async function installInitFiles(dir: string): Promise<void> {
   }
 }
 
-export function shellCommand(context: RuntimeContext, shell: string, nonce: string): PaneSpec {
+function shellCommand(context: RuntimeContext, shell: string, nonce: string): PaneSpec {
   const dir = shellDir(context);
   const { cwd } = context.session;
   const env = { ...context.env, HERO_SHELL_DIR: dir, HERO_SHELL_NONCE: nonce };

@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import type { Draft } from '../../domain/events.js';
 import { LineTerminal, type Snapshot } from '../../host/capture/line-terminal.js';
 import { type RuntimeEvent, warning } from '../kit/runtime.js';
-import type { Checkpoint, ShellState } from './checkpoint.js';
+import type { ShellState } from './checkpoint.js';
 
 /** What a shell makes of Ctrl-C. */
 const INTERRUPTED = 130;
@@ -12,22 +12,48 @@ const FED_LINES_KEPT = 200;
 /** The last line after a prompt is the echo of a command if a mark follows it within this time. */
 const ECHO_MS = 400;
 
-const digest = (line: string) => createHash('sha256').update(line.trim()).digest('base64').slice(0, 12);
+const OUTPUT_EVENT_BYTES = 256 * 1024;
+/** So much output is stored without waiting for the timer. */
+const FULL_BATCH_BYTES = 512 * 1024;
+
+export const UNFINISHED_COMMAND =
+  'The shell is waiting for the rest of a command, such as a closing quote. Finish it at the terminal, or drop it with `!interrupt`.';
+
+/** Pressed before the run line. The shell binds it to set a half-typed line aside. */
+export const SET_ASIDE_KEY = 'C-^';
+
+const RUN_LINE = / ?__hero \d+ && :; eval "\$__hero_run"/;
+
+/** The echo of the key with which bash has a half-typed line put back. */
+const PUT_BACK_ECHO = '^[[0n';
+
+/** What the files in `init/` print, as `ESC ] 133 ; letter ; nonce ; detail BEL`. */
+type Mark =
+  /** A and B: before and after the prompt is drawn, or drawn again. */
+  | { type: 'drawing'; exitCode: number }
+  | { type: 'prompt' }
+  /** M: the shell asks for the rest of a typed command. */
+  | { type: 'more' }
+  /** C: a typed command starts. */
+  | { type: 'typed'; command: string }
+  /** E and R: before a reply is shown in the pane, and as it starts. */
+  | { type: 'entered'; inputId: number }
+  | { type: 'reply'; inputId: number }
+  /** D: the shell is back, whether or not it ran anything. */
+  | { type: 'finished'; exitCode: number };
 
 /** Turns a shell's text and marks into turns and their output. It does no I/O. */
 export class TurnTracker {
-  readonly state: ShellState;
   readonly batch = new EventBatch();
   /** By the monotonic clock. Missing if the turn began under an earlier daemon. */
   turnStartedAt?: number;
   private justEndedLine = false;
-  private readonly firstSnapshot?: Snapshot;
   private built?: LineTerminal;
 
-  constructor({ state, snapshot }: Checkpoint) {
-    this.state = state;
-    this.firstSnapshot = snapshot;
-  }
+  constructor(
+    readonly state: ShellState,
+    private readonly firstSnapshot?: Snapshot,
+  ) {}
 
   /** Built on first use, since after a restart most shells have nothing to say. */
   get terminal(): LineTerminal {
@@ -222,15 +248,8 @@ export class TurnTracker {
   }
 }
 
-export const UNFINISHED_COMMAND =
-  'The shell is waiting for the rest of a command, such as a closing quote. Finish it at the terminal, or drop it with `!interrupt`.';
-
-const OUTPUT_EVENT_BYTES = 256 * 1024;
-/** So much output is stored without waiting for the timer. */
-const FULL_BATCH_BYTES = 512 * 1024;
-
 /** Events that wait to be stored, with neighbouring lines joined into one event. */
-export class EventBatch {
+class EventBatch {
   events: RuntimeEvent[] = [];
   /** Whether it holds more than output, or too much of that. */
   isUrgent = false;
@@ -267,24 +286,6 @@ export class EventBatch {
   }
 }
 
-/** What the files in `init/` print, as `ESC ] 133 ; letter ; nonce ; detail BEL`. */
-export type Mark =
-  /** A and B: before and after the prompt is drawn, or drawn again. */
-  | { type: 'drawing'; exitCode: number }
-  | { type: 'prompt' }
-  /** M: the shell asks for the rest of a typed command. */
-  | { type: 'more' }
-  /** C: a typed command starts. */
-  | { type: 'typed'; command: string }
-  /** E and R: before a reply is shown in the pane, and as it starts. */
-  | { type: 'entered'; inputId: number }
-  | { type: 'reply'; inputId: number }
-  /** D: the shell is back, whether or not it ran anything. */
-  | { type: 'finished'; exitCode: number };
-
-/** Pressed before the run line. The shell binds it to set a half-typed line aside. */
-export const SET_ASIDE_KEY = 'C-^';
-
 /**
  * What is typed to run a reply. The reply itself waits in a file, where no line editor can complete its tabs,
  * split it into several commands or wait for a closing quote.
@@ -293,13 +294,8 @@ export function runLine(inputId: number): string {
   return ` __hero ${inputId} && :; eval "$__hero_run"`;
 }
 
-export const RUN_LINE = / ?__hero \d+ && :; eval "\$__hero_run"/;
-
-/** The echo of the key with which bash has a half-typed line put back. */
-export const PUT_BACK_ECHO = '^[[0n';
-
 /** Splits text at the marks that carry `nonce`. Any others stay in the text, and a terminal ignores them. */
-export function* splitAtMarks(text: string, nonce: string): Iterable<string | Mark> {
+function* splitAtMarks(text: string, nonce: string): Iterable<string | Mark> {
   let from = 0;
   for (const match of text.matchAll(new RegExp(`\x1b\\]133;(\\w);${nonce};([^\x07\x1b]*)\x07`, 'g'))) {
     const mark = parseMark(match[1] ?? '', match[2] ?? '');
@@ -325,13 +321,15 @@ function parseMark(letter: string, detail: string): Mark | undefined {
   return undefined;
 }
 
+const digest = (line: string) => createHash('sha256').update(line.trim()).digest('base64').slice(0, 12);
+
 const squeeze = (text: string) => text.replace(/\s/g, '');
 
 /**
  * Of the lines that appeared after a prompt, those that are not the line editor's echo of `command`: what
  * background jobs printed. The echo comes last, and an editor may have broken it anywhere.
  */
-export function withoutEcho(lines: string[], command: string): string[] {
+function withoutEcho(lines: string[], command: string): string[] {
   if (lines.some((line) => RUN_LINE.test(line))) return lines;
 
   const typed = squeeze(command);

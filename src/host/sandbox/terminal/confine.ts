@@ -5,6 +5,7 @@ import { promisify } from 'node:util';
 import type { SandboxRuntimeConfig } from '@anthropic-ai/sandbox-runtime';
 import { programCommand } from '../../../config/installation.js';
 import { isWithin } from '../../../domain/folders.js';
+import { psColumns } from '../../tmux/client.js';
 import type { PaneDetails, PaneSpec, PaneStatus } from '../../tmux/panes.js';
 import { refusalsFile } from '../denials.js';
 import type { PathRules } from '../path-rules.js';
@@ -23,7 +24,7 @@ export interface Plan {
 
 /**
  * Makes a pane's program run inside the sandbox, on a terminal of its own. `dir` is the session's private folder,
- * and `reads` are the folders in it that the program needs.
+ * and `alsoReadable` are the folders in it that the program needs.
  */
 export async function confine(
   spec: PaneSpec,
@@ -80,7 +81,7 @@ export type Foreground = Pick<PaneDetails, 'tty' | 'command'>;
 
 /** The terminal inside a confined pane and the job that has it, which tmux cannot see. Nothing if it is gone. */
 export async function innerForeground(pane: PaneStatus): Promise<Foreground | undefined> {
-  const columns = ['pid', 'ppid', 'tpgid', 'tty', 'args'].flatMap((name) => ['-o', `${name}=`]);
+  const columns = psColumns('pid', 'ppid', 'tpgid', 'tty', 'args');
   const options = { timeout: 10_000, maxBuffer: 64 * 1024 * 1024 };
   const { stdout } = await promisify(execFile)('ps', ['-A', ...columns], options);
   const all = stdout.split('\n').map((line) => {
