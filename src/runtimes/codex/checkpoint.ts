@@ -19,6 +19,12 @@ const REDACTED = '[redacted]';
 /** The `lastTurnId` of a thread that is reported from its first turn. */
 export const NO_TURN = '';
 
+/** Inputs and answers are given one at a time, so only the last few can be offered again. */
+export const RECENT_IDS = 32;
+
+/** Begins a line of the `SentLog` that takes an id back. */
+const REMOVED = '-';
+
 const messageSchema = z.object({
   clientId: z.string(),
   text: z.string(),
@@ -175,9 +181,6 @@ export function isIntact({ text, digest }: Message): boolean {
   return digest ? sha256(text) === digest : !text.includes(REDACTED);
 }
 
-/** Inputs and answers are given one at a time, so only the last few can be offered again. */
-export const RECENT_IDS = 32;
-
 /**
  * On a full disk the state and its events wait in memory, because Codex's own history may be on the same disk. If the
  * daemon dies then, that history is read again.
@@ -222,8 +225,6 @@ export function closeRequests(
   state.requests = state.requests.filter((request) => !which(request));
 }
 
-const REMOVED = '-';
-
 /**
  * The ids of the messages that Hero has sent to Codex, and of the requests that it has settled. They are kept in the
  * session's folder, so they tell what a database that was restored from a backup has forgotten. A line that cannot be
@@ -245,15 +246,11 @@ export class SentLog {
     return this.ids.has(id);
   }
 
-  add(id: string): Promise<void> {
-    return this.append(id);
-  }
-
   remove(id: string): Promise<void> {
-    return this.append(REMOVED + id);
+    return this.add(REMOVED + id);
   }
 
-  private async append(line: string): Promise<void> {
+  async add(line: string): Promise<void> {
     this.apply(line);
     // The line break comes first, in case a full disk has cut the last line short.
     await appendFile(this.file, `\n${line}`, { mode: 0o600 }).catch(() => {});

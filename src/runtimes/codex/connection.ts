@@ -36,16 +36,23 @@ export class Refusal extends HeroError {
   }
 }
 
+/** Nothing can connect to the server any more, whether or not it still runs. */
+export class SocketGone extends HeroError {
+  constructor(cause?: unknown) {
+    super('unavailable', 'Hero cannot reach Codex, whose socket is gone. Try again in a moment.', { cause });
+  }
+}
+
 /** One JSON-RPC connection to an app-server. */
 export class Connection {
   /** What the server has sent unasked, oldest first. The owner takes messages out. */
   readonly inbox: Incoming[] = [];
   private readonly socket: WebSocket;
-  private readonly calls = new Map<RpcId, PromiseCallbacks>();
+  private readonly calls = new Map<RpcId, { resolve(result: unknown): void; reject(error: Error): void }>();
   private lastId = 0;
 
   /** `onActivity` is called when the inbox grows, and when the connection closes. */
-  constructor(socketPath: string, onActivity: () => void) {
+  constructor(socketPath: string, onActivity = () => {}) {
     this.socket = new WebSocket('ws://localhost/', {
       createConnection: () => connect(socketPath),
       perMessageDeflate: false,
@@ -114,11 +121,6 @@ export class Connection {
   }
 }
 
-interface PromiseCallbacks {
-  resolve(result: unknown): void;
-  reject(error: Error): void;
-}
-
 function lost(cause?: unknown): HeroError {
   return new HeroError('unavailable', 'Codex is not answering. Try again in a moment.', { cause });
 }
@@ -128,13 +130,6 @@ function lost(cause?: unknown): HeroError {
 
 export const listenPathIn = (dir: string) => join(dir, 'codex.sock');
 const hardLinkIn = (dir: string) => join(dir, 'codex.sock.link');
-
-/** Nothing can connect to the server any more, whether or not it still runs. */
-export class SocketGone extends HeroError {
-  constructor(cause?: unknown) {
-    super('unavailable', 'Hero cannot reach Codex, whose socket is gone. Try again in a moment.', { cause });
-  }
-}
 
 /**
  * The server's socket, put back if it was removed. The path is Codex's own, which is short enough to connect to

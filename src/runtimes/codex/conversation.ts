@@ -1,6 +1,6 @@
 import type { Answer } from '../../domain/request.js';
 import { remember } from '../kit/checkpoint.js';
-import type { RuntimeContext } from '../kit/runtime.js';
+import { type RuntimeContext, warning } from '../kit/runtime.js';
 import { type CodexRecorder, closeRequests, NO_TURN, RECENT_IDS } from './checkpoint.js';
 import { type Connection, Refusal } from './connection.js';
 import { CLIENT_PREFIX, Outbox } from './outbox.js';
@@ -13,6 +13,7 @@ const DAMAGED =
   "Hero's record of this session was damaged. The conversation goes on, but Codex's last words may be missing here, " +
   'and a reply that it had not read may be lost: `!screen` shows what it has. ' +
   'If a request stays open, send `!stop` and reply.';
+const MOVED = 'The terminal moved to another conversation. This thread follows it.';
 
 /** What shows that the TUI has moved to a thread: it is new, it got a prompt, or a join found it loaded. */
 type Sign = 'started' | 'prompted' | 'loaded';
@@ -218,7 +219,7 @@ export class Conversation {
     this.recorder.update(({ state, emit }) => {
       state.threadId = threadId;
       state.damaged = undefined;
-      emit({ kind: 'notice', level: 'warning', text: DAMAGED });
+      emit(warning(DAMAGED));
     });
   }
 
@@ -259,12 +260,7 @@ export class Conversation {
       state.lastTurnId = lastTurnId;
       state.clearing = undefined;
       if (by === 'hero') state.terminal = 'closed';
-      else
-        emit({
-          kind: 'notice',
-          level: 'info',
-          text: 'The terminal moved to another conversation. This thread follows it.',
-        });
+      else emit({ kind: 'notice', level: 'info', text: MOVED });
     });
   }
 

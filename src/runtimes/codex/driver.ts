@@ -51,7 +51,7 @@ export class CodexDriver implements Driver {
   private syncQueued = false;
   private heartbeatDue = false;
   private ready = false;
-  private over = false;
+  private stopped = false;
   /** An input or an action was turned down that `hold` had no reason to hold. */
   private wakeOwed = false;
   private lastHold: HoldReason | undefined = 'starting';
@@ -63,6 +63,11 @@ export class CodexDriver implements Driver {
   ) {
     this.terminal = new Terminal(context, recorder, (of, code) => this.exited(of, code, code !== 0));
     this.server = new ExitWatcher(server, (code) => this.exited(this.server, code, true));
+  }
+
+  /** Reads up to now, and opens the TUI if there is none. */
+  async start(): Promise<void> {
+    await this.act(async () => {});
   }
 
   hold(): HoldReason | undefined {
@@ -78,7 +83,7 @@ export class CodexDriver implements Driver {
       const clientId = `${CLIENT_PREFIX}${id}`;
       const conversation = await this.upToDate().catch((error: unknown) => {
         // Without the history, there is no telling that nothing was sent.
-        if (maybeSent || this.over) throw error;
+        if (maybeSent || this.stopped) throw error;
       });
       if (!conversation) return { status: 'held', why: 'busy' };
       // A restored database may offer an input as new that was sent long ago.
@@ -138,8 +143,8 @@ export class CodexDriver implements Driver {
   /** Waits outside the queue, so that an interrupt gets through. */
   async compact(): Promise<ActionOutcome> {
     if (await this.betweenTurns((conversation) => conversation.startCompaction())) return 'busy';
-    await this.progress.wait(() => this.recorder.state.compaction?.status !== 'requested' || this.over);
-    if (this.over) throw detachedError();
+    await this.progress.wait(() => this.recorder.state.compaction?.status !== 'requested' || this.stopped);
+    if (this.stopped) throw detachedError();
 
     const status = this.recorder.state.compaction?.status;
     this.recorder.set(status === 'done' ? {} : { compaction: undefined });
@@ -152,7 +157,7 @@ export class CodexDriver implements Driver {
   }
 
   keysPressed(): void {
-    if (this.over) return;
+    if (this.stopped) return;
     this.terminal.keysPressed();
     this.lookIn(REDRAW_MS);
   }
@@ -171,7 +176,7 @@ export class CodexDriver implements Driver {
     if (!socket)
       return [`${SOCKET_GONE}. Hero restarts Codex on the same conversation when it next has to connect.`];
 
-    const connection = new Connection(socket, () => {});
+    const connection = new Connection(socket);
     const timer = setTimeout(() => connection.close(), CHANNEL_CHECK_MS);
     try {
       await connection.open();
@@ -191,7 +196,7 @@ export class CodexDriver implements Driver {
   }
 
   private stop(): void {
-    this.over = true;
+    this.stopped = true;
     this.recorder.close();
     this.server.stop();
     this.terminal.release();
@@ -222,7 +227,7 @@ export class CodexDriver implements Driver {
         if (outcome !== 'coming') return outcome === 'busy' ? 'busy' : undefined;
       }
     } catch (error) {
-      throw this.over ? detachedError() : error;
+      throw this.stopped ? detachedError() : error;
     }
   }
 
@@ -252,21 +257,17 @@ export class CodexDriver implements Driver {
       try {
         return await task();
       } finally {
-        this.afterTask();
+        try {
+          if (!this.stopped) this.afterTask();
+        } catch (error) {
+          // This failure is not the task's, which may have sent something. The next task brings another try.
+          this.context.log.debug({ err: error }, 'could not follow up a Codex task');
+        }
       }
     });
   }
 
-  /** A failure here is not the task's, which may have sent something. The next task brings another try. */
   private afterTask(): void {
-    try {
-      if (!this.over) this.moveOn();
-    } catch (error) {
-      this.context.log.debug({ err: error }, 'could not follow up a Codex task');
-    }
-  }
-
-  private moveOn(): void {
     this.progress.notify();
     this.timeCompaction();
     const { terminal } = this.recorder.state;
@@ -289,7 +290,7 @@ export class CodexDriver implements Driver {
   }
 
   private sync(): void {
-    if (this.syncQueued || this.over) return;
+    if (this.syncQueued || this.stopped) return;
     this.syncQueued = true;
     this.inOrder(async () => {
       this.syncQueued = false;
@@ -299,13 +300,13 @@ export class CodexDriver implements Driver {
         await this.upToDate();
       } catch (error) {
         // A server that exits removes its socket first, so the end of a connection is too early to judge.
-        if (!(error instanceof SocketGone && isHeartbeat) || this.exit || this.over) throw error;
+        if (!(error instanceof SocketGone && isHeartbeat) || this.exit || this.stopped) throw error;
         await this.restart();
       } finally {
-        if (this.exit && !this.over) await this.emitExit(this.exit);
+        if (this.exit && !this.stopped) await this.emitExit(this.exit);
       }
     }).catch((error: unknown) => {
-      if (!this.over) this.context.log.warn({ err: error }, 'cannot read from Codex; trying again soon');
+      if (!this.stopped) this.context.log.warn({ err: error }, 'cannot read from Codex; trying again soon');
     });
   }
 
@@ -325,7 +326,7 @@ export class CodexDriver implements Driver {
   private async connect(): Promise<Conversation> {
     this.disconnect();
     const socket = await socketOf(this.context.dir);
-    if (this.over) throw detachedError();
+    if (this.stopped) throw detachedError();
 
     const connection: Connection = new Connection(socket, () => {
       if (this.conversation?.connection === connection) this.sync();
@@ -347,7 +348,7 @@ export class CodexDriver implements Driver {
   }
 
   private lookIn(ms: number): void {
-    if (this.lookTimer || this.over) return;
+    if (this.lookTimer || this.stopped) return;
     this.lookTimer = setTimeout(() => {
       this.inOrder(async () => {
         this.lookTimer = undefined;
@@ -381,10 +382,5 @@ export class CodexDriver implements Driver {
     const detail = code === 0 || code > 128 ? undefined : await of.lastLines(EXIT_DETAIL_LINES);
     this.recorder.commit(({ emit }) => emit({ kind: 'exited', code, crashed, detail, reason }));
     this.stop();
-  }
-
-  /** Reads up to now, and opens the TUI if there is none. */
-  async start(): Promise<void> {
-    await this.act(async () => {});
   }
 }

@@ -2,7 +2,7 @@ import { HeroError } from '../../domain/errors.js';
 import { MAIN_ROLE } from '../../host/tmux/panes.js';
 import { bootId } from '../../host/tmux/processes.js';
 import { checkProgram } from '../kit/checks.js';
-import { type Runtime, type RuntimeContext, takeoverNotice } from '../kit/runtime.js';
+import { type Runtime, type RuntimeContext, takeoverNotice, warning } from '../kit/runtime.js';
 import { CodexRecorder, NO_TURN, SentLog, savedState, stateForLaunch } from './checkpoint.js';
 import { Connection, Refusal, socketOf } from './connection.js';
 import { CodexDriver } from './driver.js';
@@ -62,28 +62,17 @@ export const codexRuntime: Runtime = {
 };
 
 /** Gives a new app-server its thread: the checkpoint's if Codex still has it, else a new one. */
-export async function loadThread(context: RuntimeContext, recorder: CodexRecorder): Promise<void> {
-  const connection = new Connection(await socketOf(context.dir), () => {});
+async function loadThread(context: RuntimeContext, recorder: CodexRecorder): Promise<void> {
+  const connection = new Connection(await socketOf(context.dir));
   try {
     await connection.open();
     const threads = new Threads(connection, context.session);
     if (await takeOverLocal(threads, recorder)) return;
-    if (await resume(threads, recorder)) await settleOpenTurn(threads, context, recorder);
+    const { threadId, model } = recorder.state;
+    if (threadId && (await threads.load(threadId, model))) await settleOpenTurn(threads, recorder);
     else await startAfresh(threads, recorder);
   } finally {
     connection.close();
-  }
-}
-
-async function resume(threads: Threads, recorder: CodexRecorder): Promise<boolean> {
-  const { threadId, model } = recorder.state;
-  if (!threadId) return false;
-  try {
-    await threads.load(threadId, model);
-    return true;
-  } catch (error) {
-    if (error instanceof Refusal && error.reason.includes('no rollout found')) return false;
-    throw error;
   }
 }
 
@@ -94,7 +83,7 @@ async function startAfresh(threads: Threads, recorder: CodexRecorder): Promise<v
       ? 'Codex no longer has the earlier conversation, so this is a new one.'
       : "Hero's record of this session was damaged, so this is a new conversation. " +
         'To go back to the earlier one, use `/resume` at the terminal.';
-    if (state.threadId || state.damaged) emit({ kind: 'notice', level: 'warning', text });
+    if (state.threadId || state.damaged) emit(warning(text));
     state.damaged = undefined;
     state.threadId = threadId;
     state.lastTurnId = NO_TURN;
@@ -103,11 +92,8 @@ async function startAfresh(threads: Threads, recorder: CodexRecorder): Promise<v
 }
 
 /** No more events may name a turn that the session has ended as lost. */
-async function settleOpenTurn(
-  threads: Threads,
-  context: RuntimeContext,
-  recorder: CodexRecorder,
-): Promise<void> {
+async function settleOpenTurn(threads: Threads, recorder: CodexRecorder): Promise<void> {
+  const { context } = recorder;
   const open = recorder.state.turn;
   if (!open || open.emittedAs === context.session.turnId) return;
 
@@ -124,11 +110,9 @@ async function takeOverLocal(threads: Threads, recorder: CodexRecorder): Promise
   const { localThreadId, model } = recorder.state;
   if (!localThreadId) return false;
   const threadId = await threads.load(localThreadId, model).then(
-    () => localThreadId,
-    (error: unknown) => {
-      if (!(error instanceof Refusal)) throw error;
-      return error.reason.includes('no rollout found') ? undefined : threads.fork(localThreadId, model);
-    },
+    (isLoaded) => (isLoaded ? localThreadId : undefined),
+    (error: unknown) =>
+      error instanceof Refusal ? threads.fork(localThreadId, model) : Promise.reject(error),
   );
   const [last] = threadId ? await threads.newestTurns(threadId, 1) : [];
   recorder.commit(({ state, emit }) => {

@@ -114,7 +114,12 @@ export class Outbox {
         this.recorder.update((change) => giveUp(change, message, REDACTED));
         continue;
       }
-      if (!this.markSending(clientId)) return;
+      if (this.recorder.hasBacklog) return;
+      try {
+        this.recorder.commit(({ state }) => edit(state, clientId, (each) => delete each.unsent));
+      } catch {
+        return;
+      }
       try {
         await this.start(connection, clientId, text);
       } catch (error) {
@@ -123,20 +128,6 @@ export class Outbox {
         const why = `This message was not sent. ${error.message}`;
         this.recorder.update((change) => giveUp(change, message, why, 'error'));
       }
-    }
-  }
-
-  private markSending(clientId: string): boolean {
-    if (this.recorder.hasBacklog) return false;
-    try {
-      this.recorder.commit(({ state }) =>
-        edit(state, clientId, (message) => {
-          message.unsent = undefined;
-        }),
-      );
-      return true;
-    } catch {
-      return false;
     }
   }
 

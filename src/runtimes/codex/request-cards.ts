@@ -21,8 +21,6 @@ export interface Ask {
   needs?: string[][];
 }
 
-const grantOf = (...parts: unknown[]) => sha256(JSON.stringify(parts));
-
 type Place = Pick<Session, 'cwd' | 'profile'>;
 
 export const FILE_CHANGE_APPROVAL = 'item/fileChange/requestApproval';
@@ -96,6 +94,8 @@ export function askOf({ method, params }: Incoming, place: Place, changes?: File
       return undefined;
   }
 }
+
+const grantOf = (...parts: unknown[]) => sha256(JSON.stringify(parts));
 
 function commandAsk(params: z.output<typeof commandSchema>, { cwd, profile }: Place): Ask | undefined {
   const host = params.networkApprovalContext?.host;

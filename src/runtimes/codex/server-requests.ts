@@ -16,6 +16,11 @@ const originSchema = z.object({
   itemId: z.string().nullish(),
 });
 
+const outputSchema = z.object({
+  payload: z.object({ type: z.literal('function_call_output'), call_id: z.string(), output: z.string() }),
+});
+const answersSchema = z.object({ answers: z.record(z.string(), z.unknown()) });
+
 interface Pending {
   rpcId: RpcId;
   /** Missing if only the terminal can answer it. */
@@ -131,12 +136,8 @@ export class ServerRequests {
     try {
       this.recorder.commit(({ state, emit }) => {
         remember(state.answered, id, RECENT_IDS);
-        emit({
-          kind: 'notice',
-          level: 'info',
-          text,
-          block: request.format === 'diff' ? undefined : request.detail,
-        });
+        const block = request.format === 'diff' ? undefined : request.detail;
+        emit({ kind: 'notice', level: 'info', text, block });
       });
       return true;
     } catch {
@@ -162,16 +163,11 @@ export class ServerRequests {
 
 // The app-server says that a request is settled, and neither how nor by whom. What followed shows that.
 
-const outputSchema = z.object({
-  payload: z.object({ type: z.literal('function_call_output'), call_id: z.string(), output: z.string() }),
-});
-const answersSchema = z.object({ answers: z.record(z.string(), z.unknown()) });
-
 /**
  * Goes by what the model was given, which only the rollout file holds. Undefined until that is written. Outside plan
  * mode, the TUI of Codex 0.177 gives a question 120 s, and then answers with no entry at all.
  */
-export async function questionOutcome(rollout: string, itemId: string): Promise<ClosedHow | undefined> {
+async function questionOutcome(rollout: string, itemId: string): Promise<ClosedHow | undefined> {
   const file = await open(rollout);
   try {
     for await (const line of file.readLines()) {
@@ -188,7 +184,7 @@ export async function questionOutcome(rollout: string, itemId: string): Promise<
 }
 
 /** For an approval that was settled while Hero was not connected. `ended` is its turn, if that is over. */
-export function approvalOutcome({ itemId }: OpenRequest, ended?: Turn): ClosedHow {
+function approvalOutcome({ itemId }: OpenRequest, ended?: Turn): ClosedHow {
   // A turn waits for its approvals, so one that went on got an answer.
   if (!ended || ended.status === 'completed') return 'terminal';
   const status = ended.items.find(({ id }) => id === itemId)?.status;

@@ -19,29 +19,10 @@ export const SERVER_ROLE = 'server';
 const START_TIMEOUT_MS = 60_000;
 const START_POLL_MS = 25;
 
-/** Starts the app-server, and waits until it listens. If it exits first, its exit code is given too. */
-export async function startServer(context: RuntimeContext): Promise<{ pane: Pane; exitCode?: number }> {
-  const { dir, env, panes, session } = context;
-  await forgetSocket(dir);
-  const pane = await panes.open(SERVER_ROLE, {
-    argv: [
-      ...(context.policy?.limiter ?? []),
-      ...['codex', 'app-server', '--listen', `unix://${listenPathIn(dir)}`],
-      // Otherwise a reply in mid-turn cuts off the message that is being written.
-      ...['-c', 'features.instant_interrupt=false'],
-      ...(await serverArguments(context)),
-      ...(await bridgeArguments(context)),
-    ],
-    cwd: session.cwd,
-    env,
-  });
-
-  const exit = new ExitWatcher(pane);
-  const isSettled = async () => exit.code !== undefined || succeeds(realpath(listenPathIn(dir)));
-  const settled = await pollUntil(isSettled, START_TIMEOUT_MS, START_POLL_MS).finally(exit.stop);
-  if (settled) return { pane, exitCode: exit.code };
-  throw new HeroError('unavailable', "Codex did not start within a minute. Try `codex` on Hero's machine.");
-}
+/** Codex's own limit is too short for a busy machine. */
+const BRIDGE_START_SECONDS = 60;
+/** Codex 0.177 begins a turn without the tools of a server that is still starting, and a first prompt comes at once. */
+const FIRST_TURN_GRACE_MS = 15_000;
 
 const PERMISSIONS = 'hero';
 
@@ -64,7 +45,39 @@ const APPROVAL_POLICIES = {
   host: 'untrusted',
 } satisfies Record<Profile, unknown>;
 
-type Toml = string | boolean | string[] | { [key: string]: Toml };
+const configSchema = z.object({
+  mcp_servers: z.record(z.string(), z.looseObject({ enabled: z.boolean().optional() })),
+});
+
+type Toml = string | number | boolean | string[] | { [key: string]: Toml };
+
+/** Starts the app-server, and waits until it listens. If it exits first, its exit code is given too. */
+export async function startServer(context: RuntimeContext): Promise<{ pane: Pane; exitCode?: number }> {
+  const { dir, env, panes, policy, session } = context;
+  await forgetSocket(dir);
+  const settings: Record<string, Toml> = {
+    // Otherwise a reply in mid-turn cuts off the message that is being written.
+    'features.instant_interrupt': false,
+    default_permissions: threadSettings(session.profile).permissions,
+    ...(policy && (await sandboxSettings(policy))),
+    ...(await bridgeSettings(context)),
+  };
+  const pane = await panes.open(SERVER_ROLE, {
+    argv: [
+      ...(policy?.limiter ?? []),
+      ...['codex', 'app-server', '--listen', `unix://${listenPathIn(dir)}`],
+      ...Object.entries(settings).flatMap(([key, value]) => ['-c', `${key}=${inline(value)}`]),
+    ],
+    cwd: session.cwd,
+    env,
+  });
+
+  const exit = new ExitWatcher(pane);
+  const isSettled = async () => exit.code !== undefined || succeeds(realpath(listenPathIn(dir)));
+  const settled = await pollUntil(isSettled, START_TIMEOUT_MS, START_POLL_MS).finally(exit.stop);
+  if (settled) return { pane, exitCode: exit.code };
+  throw new HeroError('unavailable', "Codex did not start within a minute. Try `codex` on Hero's machine.");
+}
 
 /** What each thread is set to. It never holds `sandbox`, which would silently replace the profile. */
 export function threadSettings(profile: Profile) {
@@ -75,15 +88,7 @@ export function threadSettings(profile: Profile) {
   };
 }
 
-/** Arguments for the app-server, which define the permission profile that its threads name. */
-export async function serverArguments({ session, policy }: RuntimeContext): Promise<string[]> {
-  const settings: Record<string, Toml> = {
-    default_permissions: threadSettings(session.profile).permissions,
-    ...(policy && (await sandboxSettings(policy))),
-  };
-  return Object.entries(settings).flatMap(([key, value]) => ['-c', `${key}=${inline(value)}`]);
-}
-
+/** Defines the permission profile that the server's threads name. */
 async function sandboxSettings(policy: SandboxPolicy): Promise<Record<string, Toml>> {
   // Codex 0.177 opens a folder inside a denied one only if it is writable, or lies in one that is.
   const writable = [...policy.writable, policy.folders.root];
@@ -116,31 +121,21 @@ function inline(value: Toml): string {
   return `{${pairs.join(',')}}`;
 }
 
-/** Codex's own limit is too short for a busy machine. */
-const START_SECONDS = 60;
-/** Codex 0.177 begins a turn without the tools of a server that is still starting, and a first prompt comes at once. */
-const FIRST_TURN_GRACE_MS = 15_000;
-
-const configSchema = z.object({
-  mcp_servers: z.record(z.string(), z.looseObject({ enabled: z.boolean().optional() })),
-});
-
-/** The arguments that add the bridge to this app-server alone. Codex asks before each tool that is not read-only. */
-export async function bridgeArguments({ bridge, env, session }: RuntimeContext): Promise<string[]> {
-  if (!bridge) return [];
+/** Adds the bridge to this app-server alone. Codex asks before each tool that is not read-only. */
+async function bridgeSettings({ bridge, env, session }: RuntimeContext): Promise<Record<string, Toml>> {
+  if (!bridge) return {};
   const folders = [codexFolderOf(env), join(session.cwd, '.codex')];
   const entries = folders.map((folder) => entryIn(join(folder, 'config.toml'), bridge.name));
-  if (!mayAdd(bridge, await Promise.all(entries))) return [];
+  if (!mayAdd(bridge, await Promise.all(entries))) return {};
 
-  const { name, command, args, callSeconds } = bridge;
-  const server = { command, args, startup_timeout_sec: START_SECONDS, tool_timeout_sec: callSeconds };
-  const settings = Object.entries(server).map(
-    ([key, value]) => `mcp_servers.${name}.${key}=${JSON.stringify(value)}`,
-  );
-  return [...settings, `mcp_optional_startup_grace_ms=${FIRST_TURN_GRACE_MS}`].flatMap((each) => [
-    '-c',
-    each,
-  ]);
+  const server = `mcp_servers.${bridge.name}`;
+  return {
+    [`${server}.command`]: bridge.command,
+    [`${server}.args`]: bridge.args,
+    [`${server}.startup_timeout_sec`]: BRIDGE_START_SECONDS,
+    [`${server}.tool_timeout_sec`]: bridge.callSeconds,
+    mcp_optional_startup_grace_ms: FIRST_TURN_GRACE_MS,
+  };
 }
 
 async function entryIn(file: string, name: string): Promise<UserEntry> {

@@ -12,7 +12,7 @@ const OUTPUT_CHARS = 2000;
 /** Codex wraps each command in the user's shell. Only a system shell is left out, as any other could be anything. */
 const SHELL_WRAPPER = /^(?:\/usr(?:\/local)?|\/opt\/homebrew)?\/bin\/(?:ba|z)?sh -l?c /;
 
-export interface Step {
+interface Step {
   title: string;
   output?: string;
 }

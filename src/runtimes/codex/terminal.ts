@@ -37,13 +37,8 @@ export class Terminal {
   /** Starts a TUI on the current thread, in place of any other. */
   async open(): Promise<void> {
     const { dir, env, panes, session } = this.context;
-    const argv = [
-      'codex',
-      'resume',
-      this.recorder.state.threadId ?? '',
-      '--remote',
-      `unix://${await socketOf(dir)}`,
-    ];
+    const { threadId = '' } = this.recorder.state;
+    const argv = ['codex', 'resume', threadId, '--remote', `unix://${await socketOf(dir)}`];
     this.release();
     this.watch(await panes.open(MAIN_ROLE, { argv, cwd: session.cwd, env }));
     this.recorder.note({ terminal: 'starting' });

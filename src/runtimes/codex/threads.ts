@@ -20,16 +20,7 @@ const confinedSchema = joinedSchema.extend({
   activePermissionProfile: z.object({ id: z.string() }).nullish(),
 });
 
-function pageOf<Entry extends z.ZodType>(entry: Entry) {
-  return z.object({ data: z.array(entry), nextCursor: z.string().nullish() });
-}
-
-/** Whether a person talks to this thread, which is not so for a sub-agent's or for the one that makes titles. */
-export function isConversation(thread: Thread): boolean {
-  return !thread.ephemeral && !thread.parentThreadId;
-}
-
-export interface Activity {
+interface Activity {
   busy: boolean;
   /** The turn that runs, or is about to show. */
   turnId?: string;
@@ -46,21 +37,23 @@ export class Threads {
 
   /** The thread works in the server's folder. Naming a `cwd` would mark it trusted in the user's config.toml. */
   async start(model: string | undefined): Promise<string> {
-    const thread = await this.confined('thread/start', { model });
-    await this.save(thread);
-    return thread.id;
+    return this.save(await this.confined('thread/start', { model }));
   }
 
-  /** Loads a thread from disk into a new server. */
-  async load(threadId: string, model: string | undefined): Promise<void> {
-    await this.confined('thread/resume', { threadId, model, excludeTurns: true });
+  /** Loads a thread from disk into a new server. False if Codex no longer has it. */
+  async load(threadId: string, model: string | undefined): Promise<boolean> {
+    try {
+      await this.confined('thread/resume', { threadId, model, excludeTurns: true });
+      return true;
+    } catch (error) {
+      if (error instanceof Refusal && error.reason.includes('no rollout found')) return false;
+      throw error;
+    }
   }
 
   /** A new thread with the history of one that another process may hold. */
   async fork(threadId: string, model: string | undefined): Promise<string> {
-    const thread = await this.confined('thread/fork', { threadId, model, excludeTurns: true });
-    await this.save(thread);
-    return thread.id;
+    return this.save(await this.confined('thread/fork', { threadId, model, excludeTurns: true }));
   }
 
   /** The TUI starts threads with the user's own settings, so the session's are put back. */
@@ -171,11 +164,8 @@ export class Threads {
   /** An edit that waits for approval is not in the history. Only a resume shows it. */
   async pendingChanges(threadId: string, itemId: string): Promise<FileChange[] | undefined> {
     const initialTurnsPage = { limit: 1, itemsView: 'full', sortDirection: 'desc' };
-    const resumed = await this.connection.call('thread/resume', {
-      threadId,
-      excludeTurns: true,
-      initialTurnsPage,
-    });
+    const params = { threadId, excludeTurns: true, initialTurnsPage };
+    const resumed = await this.connection.call('thread/resume', params);
     const page = z.object({ initialTurnsPage: pageOf(turnSchema) }).safeParse(resumed).data?.initialTurnsPage;
     const item = page?.data.flatMap((turn) => turn.items).find(({ id }) => id === itemId);
     return item?.type === 'fileChange' ? item.changes : undefined;
@@ -184,11 +174,8 @@ export class Threads {
   /** An interrupt alone leaves the turn's commands running in the background. */
   async endCommands(threadId: string, itemIds: string[]): Promise<void> {
     const entry = z.object({ itemId: z.string(), processId: z.string() });
-    for await (const { itemId, processId } of this.pages(
-      'thread/backgroundTerminals/list',
-      { threadId },
-      entry,
-    )) {
+    const terminals = this.pages('thread/backgroundTerminals/list', { threadId }, entry);
+    for await (const { itemId, processId } of terminals) {
       if (!itemIds.includes(itemId)) continue;
       await this.connection.call('thread/backgroundTerminals/terminate', { threadId, processId });
     }
@@ -219,10 +206,11 @@ export class Threads {
     );
   }
 
-  /** A thread with no prompt is not on disk, and cannot be joined, until it has a name. */
-  private async save({ id, name }: Thread): Promise<void> {
+  /** A thread with no prompt is not on disk, and cannot be joined, until it has a name. Gives its id. */
+  private async save({ id, name }: Thread): Promise<string> {
     if (!name)
       await this.connection.call('thread/name/set', { threadId: id, name: `Hero ${this.session.id}` });
+    return id;
   }
 
   private async *pages<Entry extends z.ZodType>(method: string, query: object, entry: Entry) {
@@ -233,4 +221,13 @@ export class Threads {
       cursor = page.nextCursor;
     } while (cursor);
   }
+}
+
+function pageOf<Entry extends z.ZodType>(entry: Entry) {
+  return z.object({ data: z.array(entry), nextCursor: z.string().nullish() });
+}
+
+/** Whether a person talks to this thread, which is not so for a sub-agent's or for the one that makes titles. */
+export function isConversation(thread: Thread): boolean {
+  return !thread.ephemeral && !thread.parentThreadId;
 }

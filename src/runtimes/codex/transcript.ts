@@ -8,7 +8,45 @@ import { type Item, seemsCutOff, type Turn, type TurnError, textOf } from './pro
 import { stepOf, unwrapCommand } from './steps.js';
 
 /** How many of a turn's item ids the checkpoint keeps. All before them count as reported. */
-const TOLD_ITEMS = 200;
+const EMITTED_ITEMS_KEPT = 200;
+
+const RATE_LIMIT = 'Codex is being rate limited. Wait a minute, then reply to go on.';
+const USAGE_LIMIT =
+  'Codex has reached its usage limit. Reply once it resets, raise the limit, or switch with `!model`.';
+const OVERLOAD = 'The model is overloaded. Reply in a few minutes to try again, or switch with `!model`.';
+const LOGIN =
+  "Codex's login has expired, or its API key is wrong. Run `codex login` on Hero's machine or fix the key, " +
+  'then `!stop` and reply to go on.';
+const UNREACHABLE =
+  "Codex cannot reach its model. Check the network on Hero's machine, then reply to try again.";
+
+/** By Codex's name for the error, or by the HTTP status that it passes on. */
+const EXPLANATIONS = new Map<string | number, string>([
+  ['rateLimitExceeded', RATE_LIMIT],
+  [429, RATE_LIMIT],
+  ['usageLimitExceeded', USAGE_LIMIT],
+  ['apiKeySpendLimitExceeded', USAGE_LIMIT],
+  ['projectSpendLimitExceeded', USAGE_LIMIT],
+  ['organizationSpendLimitExceeded', USAGE_LIMIT],
+  ['serverOverloaded', OVERLOAD],
+  ['internalServerError', OVERLOAD],
+  [503, OVERLOAD],
+  [529, OVERLOAD],
+  ['unauthorized', LOGIN],
+  [401, LOGIN],
+  ['contextWindowExceeded', 'The conversation no longer fits the model. Use `!compact` or `!clear`.'],
+  ['modelNotFound', 'Codex cannot use this model. Choose another with `!model`.'],
+  ['httpConnectionFailed', UNREACHABLE],
+  ['responseStreamConnectionFailed', UNREACHABLE],
+  ['responseStreamDisconnected', UNREACHABLE],
+]);
+
+const causeSchema = z.union([
+  z.string(),
+  z
+    .record(z.string(), z.object({ httpStatusCode: z.number().nullish() }))
+    .transform((info) => Object.values(info)[0]?.httpStatusCode ?? Object.keys(info)[0]),
+]);
 
 type OpenTurn = NonNullable<State['turn']>;
 
@@ -68,7 +106,7 @@ export class Transcript {
       if (shown && shown !== open?.id) emit({ kind: 'turn.ended', turnId: shown, outcome: 'lost' });
       state.lastTurnId = turns.at(open ? -2 : -1)?.id ?? NO_TURN;
       if (!open) return;
-      const emitted = open.items.slice(-TOLD_ITEMS).map(({ id }) => id);
+      const emitted = open.items.slice(-EMITTED_ITEMS_KEPT).map(({ id }) => id);
       state.turn = { id: open.id, emittedAs: open.id, emitted, running: {} };
       if (open.id !== shown) emit({ kind: 'turn.started', turnId: open.id });
     });
@@ -101,18 +139,12 @@ export class Transcript {
       this.unfinished = { messageId: item.id, text: item.text };
     }
 
-    const step = stepOf(item, this.context.session.cwd);
-    if (!step) return;
+    const title = stepOf(item, this.context.session.cwd)?.title;
+    if (title === undefined) return;
     this.inTurn((turn, change) => {
       emitTypedCommand(change, item);
-      turn.running[item.id] = step.title;
-      change.emit({
-        kind: 'step',
-        turnId: turn.emittedAs,
-        stepId: item.id,
-        title: step.title,
-        status: 'running',
-      });
+      turn.running[item.id] = title;
+      change.emit({ kind: 'step', turnId: turn.emittedAs, stepId: item.id, title, status: 'running' });
     });
   }
 
@@ -131,7 +163,7 @@ export class Transcript {
     if (open?.id !== turnId || open.emitted.includes(item.id)) return;
 
     this.inTurn((turn, change) => {
-      remember(turn.emitted, item.id, TOLD_ITEMS);
+      remember(turn.emitted, item.id, EMITTED_ITEMS_KEPT);
       if (item.type === 'userMessage') emitPrompt(change, turn, item);
       if (item.type === 'agentMessage') emitMessage(change, turn, item.id, item.text);
       if (item.type === 'exitedReviewMode') emitMessage(change, turn, item.id, item.review);
@@ -200,7 +232,7 @@ export class Transcript {
   private notEmitted({ id, items }: Turn): Item[] {
     const { turn } = this.recorder.state;
     const emitted = new Set(turn?.id === id ? turn.emitted : []);
-    const from = emitted.size < TOLD_ITEMS ? 0 : items.findIndex((item) => emitted.has(item.id));
+    const from = emitted.size < EMITTED_ITEMS_KEPT ? 0 : items.findIndex((item) => emitted.has(item.id));
     return items.filter((item, at) => !emitted.has(item.id) && (at >= from || turn?.running[item.id]));
   }
 
@@ -252,46 +284,8 @@ function emitTypedCommand({ emit }: Change, item: Item): void {
     emit({ kind: 'prompt.typed', text: `!${unwrapCommand(item.command)}` });
 }
 
-const RATE_LIMIT = 'Codex is being rate limited. Wait a minute, then reply to go on.';
-const USAGE_LIMIT =
-  'Codex has reached its usage limit. Reply once it resets, raise the limit, or switch with `!model`.';
-const OVERLOAD = 'The model is overloaded. Reply in a few minutes to try again, or switch with `!model`.';
-const LOGIN =
-  "Codex's login has expired, or its API key is wrong. Run `codex login` on Hero's machine or fix the key, " +
-  'then `!stop` and reply to go on.';
-const UNREACHABLE =
-  "Codex cannot reach its model. Check the network on Hero's machine, then reply to try again.";
-
-/** By Codex's name for the error, or by the HTTP status that it passes on. */
-const EXPLANATIONS = new Map<string | number, string>([
-  ['rateLimitExceeded', RATE_LIMIT],
-  [429, RATE_LIMIT],
-  ['usageLimitExceeded', USAGE_LIMIT],
-  ['apiKeySpendLimitExceeded', USAGE_LIMIT],
-  ['projectSpendLimitExceeded', USAGE_LIMIT],
-  ['organizationSpendLimitExceeded', USAGE_LIMIT],
-  ['serverOverloaded', OVERLOAD],
-  ['internalServerError', OVERLOAD],
-  [503, OVERLOAD],
-  [529, OVERLOAD],
-  ['unauthorized', LOGIN],
-  [401, LOGIN],
-  ['contextWindowExceeded', 'The conversation no longer fits the model. Use `!compact` or `!clear`.'],
-  ['modelNotFound', 'Codex cannot use this model. Choose another with `!model`.'],
-  ['httpConnectionFailed', UNREACHABLE],
-  ['responseStreamConnectionFailed', UNREACHABLE],
-  ['responseStreamDisconnected', UNREACHABLE],
-]);
-
-const causeSchema = z.union([
-  z.string(),
-  z
-    .record(z.string(), z.object({ httpStatusCode: z.number().nullish() }))
-    .transform((info) => Object.values(info)[0]?.httpStatusCode ?? Object.keys(info)[0]),
-]);
-
 /** What happened and the way out, then Codex's own words, which may say when a limit resets. */
-export function explainFailure(error: TurnError | null | undefined): string {
+function explainFailure(error: TurnError | null | undefined): string {
   const cause = causeSchema.safeParse(error?.codexErrorInfo).data;
   const explanation = EXPLANATIONS.get(cause ?? '') ?? 'Codex could not finish. Reply to try again.';
   return error ? `${explanation}\nCodex said: ${stripAnsi(error.message)}` : explanation;
