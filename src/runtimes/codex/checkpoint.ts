@@ -2,7 +2,6 @@ import { randomBytes } from 'node:crypto';
 import { appendFile, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { z } from 'zod';
-import { sha256 } from '../../domain/digest.js';
 import {
   CheckpointCodec,
   type CheckpointFormat,
@@ -14,7 +13,7 @@ import { Recorder, type Change as StateChange } from '../kit/recorder.js';
 import type { ClosedHow, RuntimeContext, RuntimeEvent } from '../kit/runtime.js';
 
 /** What the store puts in place of a secret, in any string of a checkpoint. */
-const REDACTED = '[redacted]';
+export const REDACTED = '[redacted]';
 
 /** The `lastTurnId` of a thread that is reported from its first turn. */
 export const NO_TURN = '';
@@ -174,11 +173,6 @@ export function stateForLaunch(context: RuntimeContext, boot?: string): State {
     requests: [],
     answered: [],
   };
-}
-
-/** False if the store took a secret out of it. */
-export function isIntact({ text, digest }: Message): boolean {
-  return digest ? sha256(text) === digest : !text.includes(REDACTED);
 }
 
 /**

@@ -1,6 +1,6 @@
 import type { Answer } from '../../domain/request.js';
 import { remember } from '../kit/checkpoint.js';
-import { type RuntimeContext, warning } from '../kit/runtime.js';
+import { warning } from '../kit/runtime.js';
 import { type CodexRecorder, closeRequests, NO_TURN, RECENT_IDS } from './checkpoint.js';
 import { type Connection, Refusal } from './connection.js';
 import { CLIENT_PREFIX, Outbox } from './outbox.js';
@@ -34,13 +34,12 @@ export class Conversation {
 
   constructor(
     readonly connection: Connection,
-    context: RuntimeContext,
     private readonly recorder: CodexRecorder,
   ) {
-    this.threads = new Threads(connection, context.session);
-    this.requests = new ServerRequests(recorder, connection, this.threads, context.session);
+    this.threads = new Threads(connection, recorder.context.session);
+    this.requests = new ServerRequests(recorder, connection, this.threads);
     this.outbox = new Outbox(recorder);
-    this.transcript = new Transcript(context, recorder);
+    this.transcript = new Transcript(recorder);
   }
 
   /** Reports all that happened since the checkpoint. Live events follow on from there. */
@@ -131,7 +130,7 @@ export class Conversation {
   async answer(requestId: string, answer: Answer): Promise<'applied' | 'gone'> {
     const { requests, answered } = this.recorder.state;
     const source = requests.find(({ id }) => id === requestId)?.source;
-    const pending = this.requests.find(requestId);
+    const pending = this.requests.pending.get(requestId);
     if (source !== 'plan' && !(source && pending?.ask)) {
       // The caller takes `gone` for an answer at the terminal, unless it has been told otherwise by then.
       await this.requests.closeSettled({ lastChance: true });

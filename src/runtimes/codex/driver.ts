@@ -5,7 +5,7 @@ import type { HoldReason } from '../../domain/events.js';
 import type { Answer } from '../../domain/request.js';
 import type { Pane } from '../../host/tmux/panes.js';
 import { detachedError } from '../kit/recorder.js';
-import type { ActionOutcome, Driver, Input, Receipt, RuntimeContext } from '../kit/runtime.js';
+import type { ActionOutcome, Driver, Input, Receipt } from '../kit/runtime.js';
 import { Condition, ExitWatcher } from '../kit/waiting.js';
 import type { CodexRecorder } from './checkpoint.js';
 import { Connection, SocketGone, socketOf } from './connection.js';
@@ -57,11 +57,10 @@ export class CodexDriver implements Driver {
   private lastHold: HoldReason | undefined = 'starting';
 
   constructor(
-    private readonly context: RuntimeContext,
     private readonly recorder: CodexRecorder,
     server: Pane,
   ) {
-    this.terminal = new Terminal(context, recorder, (of, code) => this.exited(of, code, code !== 0));
+    this.terminal = new Terminal(recorder, (of, code) => this.exited(of, code, code !== 0));
     this.server = new ExitWatcher(server, (code) => this.exited(this.server, code, true));
   }
 
@@ -112,10 +111,8 @@ export class CodexDriver implements Driver {
 
   answer(requestId: string, answer: Answer): Promise<'applied' | 'gone'> {
     return this.act(async (conversation) => {
-      const isPlan = this.recorder.state.requests.some(
-        ({ id, source }) => id === requestId && source === 'plan',
-      );
-      if (isPlan) await this.terminal.dismissPlan();
+      const request = this.recorder.state.requests.find(({ id }) => id === requestId);
+      if (request?.source === 'plan') await this.terminal.dismissPlan();
       return conversation.answer(requestId, answer);
     });
   }
@@ -136,7 +133,9 @@ export class CodexDriver implements Driver {
     return this.betweenTurns(async (conversation) => {
       await conversation.clear();
       // The conversation is cleared by now. If the TUI cannot be opened on it, the next heartbeat tries again.
-      await this.upToDate().catch((err) => this.context.log.warn({ err }, "cannot open Codex's terminal"));
+      await this.upToDate().catch((err) =>
+        this.recorder.context.log.warn({ err }, "cannot open Codex's terminal"),
+      );
     });
   }
 
@@ -172,7 +171,7 @@ export class CodexDriver implements Driver {
 
   /** Uses a connection of its own: the one that is open works on without the socket, and its queue may be stuck. */
   async checkChannels(): Promise<string[]> {
-    const socket = await socketOf(this.context.dir).catch(() => undefined);
+    const socket = await socketOf(this.recorder.context.dir).catch(() => undefined);
     if (!socket)
       return [`${SOCKET_GONE}. Hero restarts Codex on the same conversation when it next has to connect.`];
 
@@ -261,7 +260,7 @@ export class CodexDriver implements Driver {
           if (!this.stopped) this.afterTask();
         } catch (error) {
           // This failure is not the task's, which may have sent something. The next task brings another try.
-          this.context.log.debug({ err: error }, 'could not follow up a Codex task');
+          this.recorder.context.log.debug({ err: error }, 'could not follow up a Codex task');
         }
       }
     });
@@ -286,7 +285,7 @@ export class CodexDriver implements Driver {
     this.lastHold = hold;
     if (!mayGoOn) return;
     this.wakeOwed = false;
-    this.context.wake();
+    this.recorder.context.wake();
   }
 
   private sync(): void {
@@ -306,7 +305,8 @@ export class CodexDriver implements Driver {
         if (this.exit && !this.stopped) await this.emitExit(this.exit);
       }
     }).catch((error: unknown) => {
-      if (!this.stopped) this.context.log.warn({ err: error }, 'cannot read from Codex; trying again soon');
+      if (!this.stopped)
+        this.recorder.context.log.warn({ err: error }, 'cannot read from Codex; trying again soon');
     });
   }
 
@@ -325,7 +325,7 @@ export class CodexDriver implements Driver {
 
   private async connect(): Promise<Conversation> {
     this.disconnect();
-    const socket = await socketOf(this.context.dir);
+    const socket = await socketOf(this.recorder.context.dir);
     if (this.stopped) throw detachedError();
 
     const connection: Connection = new Connection(socket, () => {
@@ -334,7 +334,7 @@ export class CodexDriver implements Driver {
     this.connection = connection;
     await connection.open();
 
-    const conversation = new Conversation(connection, this.context, this.recorder);
+    const conversation = new Conversation(connection, this.recorder);
     await conversation.join();
     this.conversation = conversation;
     if (connection.inbox.length > 0) this.sync();
@@ -368,7 +368,7 @@ export class CodexDriver implements Driver {
     if (!status || status.dead) return;
     const reason = `${SOCKET_GONE}, so Hero has to restart Codex.`;
     this.exit = { of: this.server, code: SIGTERM_EXIT_CODE, crashed: true, reason };
-    await this.context.panes.close();
+    await this.recorder.context.panes.close();
   }
 
   private exited(of: ExitWatcher, code: number, crashed: boolean): void {

@@ -2,7 +2,7 @@ import { HeroError } from '../../domain/errors.js';
 import { MAIN_ROLE } from '../../host/tmux/panes.js';
 import { bootId } from '../../host/tmux/processes.js';
 import { checkProgram } from '../kit/checks.js';
-import { type Runtime, type RuntimeContext, takeoverNotice, warning } from '../kit/runtime.js';
+import { type Runtime, takeoverNotice, warning } from '../kit/runtime.js';
 import { CodexRecorder, NO_TURN, SentLog, savedState, stateForLaunch } from './checkpoint.js';
 import { Connection, Refusal, socketOf } from './connection.js';
 import { CodexDriver } from './driver.js';
@@ -27,9 +27,9 @@ export const codexRuntime: Runtime = {
     const state = stateForLaunch(context, await bootId());
     const recorder = new CodexRecorder(context, state, await SentLog.open(context.dir));
     const server = await startServer(context);
-    if (server.exitCode === undefined) await loadThread(context, recorder);
+    if (server.exitCode === undefined) await loadThread(recorder);
 
-    const driver = new CodexDriver(context, recorder, server.pane);
+    const driver = new CodexDriver(recorder, server.pane);
     try {
       if (server.exitCode === undefined) await driver.start();
       return driver;
@@ -41,20 +41,16 @@ export const codexRuntime: Runtime = {
 
   async adopt(context) {
     const state = savedState(context);
-    const [server, main] = await Promise.all([
-      context.panes.find(SERVER_ROLE),
-      context.panes.find(MAIN_ROLE),
-    ]);
+    const [server, main] = await Promise.all(
+      [SERVER_ROLE, MAIN_ROLE].map((role) => context.panes.find(role)),
+    );
     // A daemon that died in the middle of a `!clear` may have left no TUI.
     if (!(state?.threadId || state?.damaged) || !server || !(main || state.terminal === 'closed'))
       throw new HeroError('unavailable', "Codex's panes are gone.");
 
-    const recorder = new CodexRecorder(
-      context,
-      { ...state, boot: await bootId() },
-      await SentLog.open(context.dir),
-    );
-    const driver = new CodexDriver(context, recorder, server);
+    state.boot = await bootId();
+    const recorder = new CodexRecorder(context, state, await SentLog.open(context.dir));
+    const driver = new CodexDriver(recorder, server);
     if (main && state.terminal !== 'closed') driver.terminal.watch(main);
     await driver.catchUp();
     return driver;
@@ -62,7 +58,8 @@ export const codexRuntime: Runtime = {
 };
 
 /** Gives a new app-server its thread: the checkpoint's if Codex still has it, else a new one. */
-async function loadThread(context: RuntimeContext, recorder: CodexRecorder): Promise<void> {
+async function loadThread(recorder: CodexRecorder): Promise<void> {
+  const { context } = recorder;
   const connection = new Connection(await socketOf(context.dir));
   try {
     await connection.open();
@@ -93,12 +90,11 @@ async function startAfresh(threads: Threads, recorder: CodexRecorder): Promise<v
 
 /** No more events may name a turn that the session has ended as lost. */
 async function settleOpenTurn(threads: Threads, recorder: CodexRecorder): Promise<void> {
-  const { context } = recorder;
   const open = recorder.state.turn;
-  if (!open || open.emittedAs === context.session.turnId) return;
+  if (!open || open.emittedAs === recorder.context.session.turnId) return;
 
   const turn = (await threads.unreadTurns(recorder.state)).find(({ id }) => id === open.id);
-  if (turn) return new Transcript(context, recorder).replayRest(turn);
+  if (turn) return new Transcript(recorder).replayRest(turn);
   recorder.note({ turn: undefined });
 }
 

@@ -5,9 +5,9 @@ import type { Receipt, TurnOutcome } from '../kit/runtime.js';
 import {
   type Change,
   type CodexRecorder,
-  isIntact,
   type Message,
   RECENT_IDS,
+  REDACTED,
   type State,
 } from './checkpoint.js';
 import { type Connection, Refusal } from './connection.js';
@@ -21,7 +21,7 @@ const MAX_WAITING = 16;
 
 const UNCERTAIN =
   'Hero cannot tell whether Codex acted on this message, so it has not sent it again. Check, and send it again if need be.';
-const REDACTED =
+const NOT_KEPT =
   'Codex did not read this message, and Hero has kept it only without its secret. Send it again if you still want it.';
 
 const startedSchema = z.object({ turn: z.object({ id: z.string() }) });
@@ -109,9 +109,10 @@ export class Outbox {
   /** Sends what Codex is known not to have. On a full disk it waits, since the sending could not be recorded. */
   async flush(connection: Connection): Promise<void> {
     for (const message of this.recorder.state.outbox.filter(({ unsent }) => unsent)) {
-      const { clientId, text } = message;
-      if (!isIntact(message)) {
-        this.recorder.update((change) => giveUp(change, message, REDACTED));
+      const { clientId, text, digest } = message;
+      // The store may have taken a secret out of it.
+      if (digest ? sha256(text) !== digest : text.includes(REDACTED)) {
+        this.recorder.update((change) => giveUp(change, message, NOT_KEPT));
         continue;
       }
       if (this.recorder.hasBacklog) return;
@@ -133,13 +134,9 @@ export class Outbox {
 
   private async start(connection: Connection, clientId: string, text: string): Promise<void> {
     const running = this.turnId;
-    const { turn } = startedSchema.parse(
-      await connection.call('turn/start', {
-        threadId: this.recorder.state.threadId,
-        clientUserMessageId: clientId,
-        input: [{ type: 'text', text }],
-      }),
-    );
+    const { threadId } = this.recorder.state;
+    const params = { threadId, clientUserMessageId: clientId, input: [{ type: 'text', text }] };
+    const { turn } = startedSchema.parse(await connection.call('turn/start', params));
     this.recorder.update(({ state }) =>
       edit(state, clientId, (message) => {
         message.taken = { turnId: turn.id, first: turn.id !== running };

@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { parseJson } from '../../domain/json.js';
 import { listed } from '../../domain/text.js';
 import { remember } from '../kit/checkpoint.js';
-import type { ClosedHow, RuntimeContext } from '../kit/runtime.js';
+import type { ClosedHow } from '../kit/runtime.js';
 import { type CodexRecorder, type OpenRequest, RECENT_IDS } from './checkpoint.js';
 import type { Connection, Incoming } from './connection.js';
 import type { FileChange, Item, RpcId, Turn } from './protocol.js';
@@ -29,7 +29,7 @@ interface Pending {
 
 /** The requests that the app-server waits on, as one connection has seen them. */
 export class ServerRequests {
-  private readonly pending = new Map<string, Pending>();
+  readonly pending = new Map<string, Pending>();
   /** The request to approve an edit does not hold its diff; the item that started before it does. */
   private readonly edits = new Map<string, FileChange[]>();
 
@@ -37,15 +37,10 @@ export class ServerRequests {
     private readonly recorder: CodexRecorder,
     private readonly connection: Connection,
     private readonly threads: Threads,
-    private readonly session: RuntimeContext['session'],
   ) {}
 
   get needTerminal(): boolean {
     return [...this.pending.values()].some(({ ask }) => !ask);
-  }
-
-  find(requestId: string): Pending | undefined {
-    return this.pending.get(requestId);
   }
 
   noteItem(item: Item): void {
@@ -64,7 +59,7 @@ export class ServerRequests {
         ? (this.edits.get(origin.itemId) ??
           (await this.threads.pendingChanges(origin.threadId, origin.itemId)))
         : undefined;
-    const ask = askOf(incoming, this.session, changes);
+    const ask = askOf(incoming, this.recorder.context.session, changes);
     this.pending.set(id, { rpcId, ask });
 
     if (ask && this.noteGranted(id, ask))

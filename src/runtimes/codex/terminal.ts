@@ -2,7 +2,6 @@ import { randomBytes } from 'node:crypto';
 import { sha256 } from '../../domain/digest.js';
 import { MAIN_ROLE, type Pane } from '../../host/tmux/panes.js';
 import { remember } from '../kit/checkpoint.js';
-import type { RuntimeContext } from '../kit/runtime.js';
 import { ExitWatcher, pollUntil } from '../kit/waiting.js';
 import { type CodexRecorder, closeRequests, RECENT_IDS } from './checkpoint.js';
 import { socketOf } from './connection.js';
@@ -25,7 +24,6 @@ export class Terminal {
   private since = performance.now();
 
   constructor(
-    private readonly context: RuntimeContext,
     private readonly recorder: CodexRecorder,
     private readonly onExit: (exit: ExitWatcher, code: number) => void,
   ) {}
@@ -36,7 +34,7 @@ export class Terminal {
 
   /** Starts a TUI on the current thread, in place of any other. */
   async open(): Promise<void> {
-    const { dir, env, panes, session } = this.context;
+    const { dir, env, panes, session } = this.recorder.context;
     const { threadId = '' } = this.recorder.state;
     const argv = ['codex', 'resume', threadId, '--remote', `unix://${await socketOf(dir)}`];
     this.release();

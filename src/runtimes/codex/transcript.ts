@@ -1,7 +1,7 @@
 import stripAnsi from 'strip-ansi';
 import { z } from 'zod';
 import { remember } from '../kit/checkpoint.js';
-import { type RuntimeContext, type TurnOutcome, warning } from '../kit/runtime.js';
+import { type TurnOutcome, warning } from '../kit/runtime.js';
 import { type Change, type CodexRecorder, closeRequests, NO_TURN, type State } from './checkpoint.js';
 import { CLIENT_PREFIX, markDelivered, settleUnread } from './outbox.js';
 import { type Item, seemsCutOff, type Turn, type TurnError, textOf } from './protocol.js';
@@ -59,10 +59,7 @@ export class Transcript {
   /** The turn that Hero has asked Codex to interrupt. */
   interrupting: string | undefined;
 
-  constructor(
-    private readonly context: Pick<RuntimeContext, 'draft' | 'session'>,
-    private readonly recorder: CodexRecorder,
-  ) {}
+  constructor(private readonly recorder: CodexRecorder) {}
 
   /** Reports what is new in a turn from history. */
   replay(turn: Turn): void {
@@ -74,7 +71,7 @@ export class Transcript {
     }
     if (turn.status === 'inProgress') return;
 
-    this.turnEnded(turn, seemsCutOff(turn) ? 'lost' : undefined);
+    this.turnEnded(turn, seemsCutOff(turn));
     this.replayed.add(turn.id);
   }
 
@@ -99,7 +96,7 @@ export class Transcript {
 
   /** Goes on from the end of the history, for a checkpoint that no longer says what has been reported. */
   skipTo(turns: Turn[]): void {
-    const shown = this.context.session.turnId;
+    const shown = this.recorder.context.session.turnId;
     const last = turns.at(-1);
     const open = last?.status === 'inProgress' || last?.id === shown ? last : undefined;
     this.recorder.update(({ state, emit }) => {
@@ -139,7 +136,7 @@ export class Transcript {
       this.unfinished = { messageId: item.id, text: item.text };
     }
 
-    const title = stepOf(item, this.context.session.cwd)?.title;
+    const title = stepOf(item, this.recorder.context.session.cwd)?.title;
     if (title === undefined) return;
     this.inTurn((turn, change) => {
       emitTypedCommand(change, item);
@@ -155,7 +152,7 @@ export class Transcript {
     this.unfinished.text += text;
     // A draft must not overtake what comes before it.
     if (this.recorder.hasBacklog) return;
-    this.context.draft({ type: 'message', turnId: turn.emittedAs, ...this.unfinished });
+    this.recorder.context.draft({ type: 'message', turnId: turn.emittedAs, ...this.unfinished });
   }
 
   itemCompleted(turnId: string, item: Item): void {
@@ -170,7 +167,7 @@ export class Transcript {
       if (item.type === 'plan') turn.plan = item.text;
       if (item.type === 'contextCompaction') turn.compacted = true;
 
-      const step = stepOf(item, this.context.session.cwd);
+      const step = stepOf(item, this.recorder.context.session.cwd);
       if (!step) return;
       if (!(item.id in turn.running)) emitTypedCommand(change, item);
       delete turn.running[item.id];
@@ -188,8 +185,10 @@ export class Transcript {
     this.retryReportedIn = turnId;
   }
 
-  turnEnded(ended: Turn, outcome: TurnOutcome = outcomeOf(ended)): void {
+  turnEnded(ended: Turn, isLost = false): void {
     if (this.recorder.state.turn?.id !== ended.id) return;
+    const { status } = ended;
+    const outcome = isLost ? 'lost' : status === 'interrupted' || status === 'failed' ? status : 'done';
     this.keepDraft();
 
     this.inTurn((turn, change) => {
@@ -225,7 +224,7 @@ export class Transcript {
   }
 
   dropDraft(): void {
-    if (this.unfinished) this.context.draft(undefined);
+    if (this.unfinished) this.recorder.context.draft(undefined);
     this.unfinished = undefined;
   }
 
@@ -239,10 +238,6 @@ export class Transcript {
   private inTurn(edit: (turn: OpenTurn, change: Change) => void): void {
     this.recorder.update((change) => change.state.turn && edit(change.state.turn, change));
   }
-}
-
-function outcomeOf({ status }: Turn): TurnOutcome {
-  return status === 'interrupted' || status === 'failed' ? status : 'done';
 }
 
 function forgetTurn(change: Change, id: string, outcome: TurnOutcome): void {

@@ -37,7 +37,7 @@ async function join(message, steerRefusal, ...listings) {
   const connection = { inbox: [], isOpen: true, call: async (method, params) => answers[method](params) };
   const context = { dir: '', session: {}, report: (told) => events.push(...told), draft() {} };
   const state = { ...emptyState(), threadId: thread.id, terminal: 'up', model: 'm', outbox: [message] };
-  const conversation = new Conversation(connection, context, new CodexRecorder(context, state, new Set()));
+  const conversation = new Conversation(connection, new CodexRecorder(context, state, new Set()));
   await conversation.join();
   return { sent, conversation, told: events.map(({ kind, outcome, text }) => outcome ?? text ?? kind) };
 }

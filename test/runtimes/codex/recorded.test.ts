@@ -20,12 +20,12 @@ function listen() {
   const events = [];
   const context = { dir: '', session, repo: {}, report: (told) => events.push(...told), draft() {} };
   const recorder = new CodexRecorder(context, { ...emptyState(), threadId, launch: 'first' }, new Set());
-  return { events, context, recorder };
+  return { events, recorder };
 }
 
 async function replay(inbox) {
-  const { events, context, recorder } = listen();
-  await new Conversation({ inbox: [...inbox], isOpen: false }, context, recorder).read();
+  const { events, recorder } = listen();
+  await new Conversation({ inbox: [...inbox], isOpen: false }, recorder).read();
   return events;
 }
 
@@ -72,10 +72,10 @@ test('an unknown request, and an edit whose diff is unknown, get no buttons', ()
 });
 
 test('the history of a very long turn repeats none of what was told', () => {
-  const { events, context, recorder } = listen();
+  const { events, recorder } = listen();
   const items = Array.from({ length: 500 }, (_, n) => ({ type: 'agentMessage', id: `m${n}`, text: `${n}` }));
-  new Transcript(context, recorder).replay({ id: 't', status: 'inProgress', items: items.slice(0, 450) });
-  new Transcript(context, recorder).replay({ id: 't', status: 'completed', items });
+  new Transcript(recorder).replay({ id: 't', status: 'inProgress', items: items.slice(0, 450) });
+  new Transcript(recorder).replay({ id: 't', status: 'completed', items });
 
   expect(events.flatMap(({ markdown }) => markdown ?? [])).toEqual(items.map(({ text }) => text));
 });
