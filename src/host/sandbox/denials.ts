@@ -15,6 +15,7 @@ const NO_SOCKET = /\b(listen|connect) EPERM\b|(socket|\.sock\b).{0,80}operation 
 const NO_CPU = /cpu (time )?limit exceeded/i;
 const NO_MEMORY =
   /cannot allocate( memory| \d+ bytes)|\bMemoryError\b|array buffer allocation failed|memory exhausted/i;
+const NETWORK_BLOCKED = 'The sandbox blocked the network, which for Codex is always off.';
 const HOST = 'An admin can start a session without the sandbox, with `--profile host`.';
 
 /** Something that the sandbox refused a session. Each `key` is explained once. */
@@ -37,11 +38,7 @@ export function denialsIn(output: string, policy: SandboxPolicy, session: Subjec
 
   if (hidden) add('read', `The sandbox hides Hero's own files and your credential stores. ${HOST}`);
   if (NOT_WRITABLE.test(text) || (seatbelt && !hidden)) add('write', writeDenial(session));
-  if (NO_NETWORK.test(text))
-    add(
-      'network',
-      networkDenial('The sandbox blocked the network, which for Codex is always off.', 'a host', session),
-    );
+  if (NO_NETWORK.test(text)) add('network', networkDenial(NETWORK_BLOCKED, 'a host', session));
   if (NO_SOCKET.test(text)) add('socket', `The sandbox refused a socket. It allows no Unix sockets. ${HOST}`);
   if (policy.limiter.length > 0 && NO_CPU.test(text)) {
     add('cpu', 'A process used up its CPU time. `HERO_CPU_LIMIT_SECONDS` sets the limit.');

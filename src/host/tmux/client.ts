@@ -179,6 +179,10 @@ export function isServerGone(error: unknown): boolean {
   return error instanceof NoServerError || SERVER_LEAVING.test(messageOf(error));
 }
 
+export function ignoreNoServer(error: unknown): undefined {
+  if (!(error instanceof NoServerError)) throw error;
+}
+
 /** The path of a file that ships beside this one. */
 export function shipped(name: string): string {
   return fileURLToPath(new URL(name, import.meta.url));

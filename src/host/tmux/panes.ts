@@ -5,7 +5,7 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { HeroError } from '../../domain/errors.js';
 import type { SessionId } from '../../domain/session.js';
 import { withoutControls } from '../../domain/text.js';
-import { NoServerError, type TmuxClient } from './client.js';
+import { ignoreNoServer, type TmuxClient } from './client.js';
 import { chain, command, when } from './quoting.js';
 
 /** The pane that a person sees when they attach. Every session has one. */
@@ -120,37 +120,22 @@ export class Pane {
 
   /** Leaves copy mode, pastes and presses Enter as one tmux command: all of it happens, or none. */
   async submit({ token, keysBefore = [], pastes }: Submission): Promise<'sent' | 'already-sent' | 'dead'> {
-    const buffers = pastes
-      .map((text) => ({
-        name: randomUUID(),
-        text: withoutControls(text.replace(/\r\n?/g, '\n')),
-      }))
-      .filter(({ text }) => text !== '');
+    const texts = pastes.map((text) => withoutControls(text.replace(/\r\n?/g, '\n'))).filter(Boolean);
+    const buffers = texts.map((text) => ({ name: randomUUID(), text }));
     const fill = buffers.map(({ name, text }) => command('set-buffer', '-b', name, '--', text));
     const drop = buffers.map(({ name }) => command('delete-buffer', '-b', name));
+    const tokens = `#{=-${TOKEN_HISTORY}:@hero_token} ${token}`;
 
     const type = chain(
       ...this.keyCommands(keysBefore),
       ...buffers.map(({ name }) => command('paste-buffer', '-p', '-b', name, '-t', this.id)),
       this.sendKeys(['Enter']),
-      command(
-        'set-option',
-        '-p',
-        '-F',
-        '-t',
-        this.id,
-        '@hero_token',
-        `#{=-${TOKEN_HISTORY}:@hero_token} ${token}`,
-      ),
+      command('set-option', '-p', '-F', '-t', this.id, '@hero_token', tokens),
       say('sent'),
     );
     const taken = `#{&&:${this.isThisLaunch},${tookToken(token)}}`;
-    const decide = when(
-      this.id,
-      taken,
-      say('already-sent'),
-      when(this.id, this.takesInput, type, say('dead')),
-    );
+    const typeIfAlive = when(this.id, this.takesInput, type, say('dead'));
+    const decide = when(this.id, taken, say('already-sent'), typeIfAlive);
 
     const outcome = (await this.script([...fill, decide, ...drop].join('\n')))?.trim() ?? 'dead';
     if (outcome === 'sent' || outcome === 'already-sent' || outcome === 'dead') return outcome;
@@ -233,13 +218,8 @@ export class Pane {
    */
   private sendKeys(keys: string[]): string {
     const send = (...flags: string[]): string => command('send-keys', ...flags, '-t', this.id, '--', ...keys);
-    return command(
-      'if-shell',
-      '-F',
-      '#{m/r:^3[.][23]([^0-9]|$),#{version}}',
-      send(),
-      send('-c', 'no-client'),
-    );
+    const isBefore34 = '#{m/r:^3[.][23]([^0-9]|$),#{version}}';
+    return command('if-shell', '-F', isBefore34, send(), send('-c', 'no-client'));
   }
 
   private async runIf(condition: string, commands: string[]): Promise<string> {
@@ -254,13 +234,8 @@ export class Pane {
   }
 
   /** Gives nothing when no server runs. */
-  private async script(commands: string): Promise<string | undefined> {
-    try {
-      return await this.client.script(this.dir, commands);
-    } catch (error) {
-      if (error instanceof NoServerError) return undefined;
-      throw error;
-    }
+  private script(commands: string): Promise<string | undefined> {
+    return this.client.script(this.dir, commands).catch(ignoreNoServer);
   }
 }
 
@@ -301,14 +276,9 @@ export function listPanes(client: TmuxClient): Promise<readonly PaneStatus[]> {
 }
 
 async function linesOf(client: TmuxClient, format: string): Promise<string[]> {
-  try {
-    // list-panes -a fails on a server with no sessions, where this prints nothing.
-    const listing = await client.ask('list-sessions', '-F', `#{W:#{P:${format}\n}}`);
-    return listing.split('\n');
-  } catch (error) {
-    if (error instanceof NoServerError) return [];
-    throw error;
-  }
+  // list-panes -a fails on a server with no sessions, where this prints nothing.
+  const listing = await client.ask('list-sessions', '-F', `#{W:#{P:${format}\n}}`).catch(ignoreNoServer);
+  return listing?.split('\n') ?? [];
 }
 
 function parseLine(line: string): PaneStatus[] {

@@ -3,7 +3,7 @@ import semver from 'semver';
 import type { Environment } from '../../config/user-folders.js';
 import { codeOf, type Finding, messageOf } from '../../domain/errors.js';
 import type { SessionId } from '../../domain/session.js';
-import { INSTALL_TMUX, NoServerError, runProgram, TmuxClient } from './client.js';
+import { INSTALL_TMUX, ignoreNoServer, runProgram, TmuxClient } from './client.js';
 import { listPanes, type PaneHost, type PaneStatus, type SessionPanes, sessionName } from './panes.js';
 import { allProcesses, awaitExits, PaneProcesses, type Process } from './processes.js';
 import { TmuxSessionPanes } from './session-panes.js';
@@ -66,7 +66,7 @@ export class TmuxServer implements PaneHost {
       await this.client.ask('kill-server');
       await awaitExits([pid, ...launchersAndWriters.map((child) => child.pid)], env);
     } catch (error) {
-      if (!(error instanceof NoServerError)) throw error;
+      ignoreNoServer(error);
     }
   }
 

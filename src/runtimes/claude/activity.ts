@@ -1,6 +1,4 @@
-import { join } from 'node:path';
 import { z } from 'zod';
-import { claudeFolderOf } from '../../config/user-folders.js';
 import { readJson } from '../../host/files/untrusted-file.js';
 import type { Pane } from '../../host/tmux/panes.js';
 import type { Change, OpenRequest } from './checkpoint.js';
@@ -71,10 +69,6 @@ export class ActivityReader {
     this.evidence = evidence;
     this.changedAt = this.readAt;
   }
-}
-
-export function activityPath(env: Record<string, string>, pid: number): string {
-  return join(claudeFolderOf(env), 'sessions', `${pid}.json`);
 }
 
 export function isIdle(activity: Activity | undefined): boolean {

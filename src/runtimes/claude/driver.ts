@@ -35,7 +35,6 @@ const COMPACT_MS = 10 * 60_000;
 export class ClaudeDriver implements Driver {
   private observer: Observer;
   private interruption?: Promise<void>;
-  private detached = false;
   private readonly links: TempLinks;
 
   constructor(
@@ -53,7 +52,7 @@ export class ClaudeDriver implements Driver {
   async send(input: Input): Promise<Receipt> {
     await Promise.all([this.interruption, this.links.tryRestore()]);
     const receipt = await this.writer.send(input);
-    if (this.detached) throw detachedError();
+    if (this.recorder.closed) throw detachedError();
     return receipt;
   }
 
@@ -81,7 +80,6 @@ export class ClaudeDriver implements Driver {
   }
 
   async detach(): Promise<void> {
-    this.detached = true;
     this.recorder.close();
     await Promise.all([this.observer.stop(), this.links.stop()]);
   }
@@ -226,9 +224,9 @@ export class ClaudeDriver implements Driver {
       pane = await startClaude(this.recorder, model);
       if (model) this.recorder.commit((change) => setModel(change, model));
     } finally {
-      if (!this.detached) this.observer = new Observer(this.recorder, pane);
+      if (!this.recorder.closed) this.observer = new Observer(this.recorder, pane);
     }
-    if (!(await this.observer.until(() => this.hold() !== 'starting', START_MS)) && !this.detached) {
+    if (!(await this.observer.until(() => this.hold() !== 'starting', START_MS)) && !this.recorder.closed) {
       throw new HeroError(
         'unavailable',
         `${purpose} restarts Claude Code, which has not come back. Look with \`!screen\`.`,

@@ -21,11 +21,7 @@ const GLOB = /[*?[\]{}\\]/;
 /** The limits of a sandbox that a kept grant must not move. */
 type Limits = Pick<SandboxPolicy, 'writable' | 'domains'>;
 
-export function describeGrants(grants: Grant[]): string | undefined {
-  return grants.map(describe).join('; ') || undefined;
-}
-
-function describe(grant: Grant): string {
+export function describeGrant(grant: Grant): string {
   switch (grant.type) {
     case 'addRules':
       return grant.rules

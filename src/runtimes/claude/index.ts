@@ -40,7 +40,7 @@ export const claudeRuntime: Runtime = {
     }),
 
   async launch(context) {
-    const recorder = await recorderOfEndedProcess(context, 'lost');
+    const recorder = await recorderAfterExit(context, 'lost');
     await takeOverLocal(recorder);
     await recorder.readRecords();
     return new ClaudeDriver(recorder, await startClaude(recorder, context.session.model));
@@ -69,12 +69,12 @@ export const claudeRuntime: Runtime = {
   },
 
   async flushOutput(context) {
-    await recorderOfEndedProcess(context, 'interrupted');
+    await recorderAfterExit(context, 'interrupted');
   },
 };
 
 /** The recorder for a Claude Code that is gone. Reports what it left unread, and ends its turn with `outcome`. */
-async function recorderOfEndedProcess(
+async function recorderAfterExit(
   context: RuntimeContext,
   outcome: 'lost' | 'interrupted',
 ): Promise<ClaudeRecorder> {

@@ -18,13 +18,7 @@ import { HOOK_NAMES, type HookName, type Paths } from './inbox.js';
 import type { ClaudeRecorder } from './recorder.js';
 import { GUARDED_TOOLS, type GuardRules } from './tool-rules.js';
 import { closeDialog, closeRequests, forgetConversation } from './turns.js';
-import {
-  bridgeArguments,
-  checkWidenings,
-  readUserSettings,
-  type UserSettings,
-  widensSandbox,
-} from './user-settings.js';
+import { bridgeArguments, checkWidenings, readUserSettings, widensSandbox } from './user-settings.js';
 
 /** How long a hook may wait for an answer, or for room on the disk. A request is then relayed as a screen. */
 const HOOK_TIMEOUT_SECONDS = 7 * 24 * 60 * 60;
@@ -58,11 +52,8 @@ export async function startClaude(recorder: ClaudeRecorder, model: string | unde
   const sandbox = context.policy ?? (own.hasSandbox ? { writable: [], domains: [] } : undefined);
   const granted = permissionsOf(recorder.state.grants, cwd, sandbox);
   const { settings, guards, env } = await prepareConfinement(context, paths, granted);
-  await writeFileAtomic(
-    paths.settings,
-    JSON.stringify({ ...settings, ...channelSettings(paths, own, guards) }, null, 2),
-    { mode: 0o600 },
-  );
+  const json = JSON.stringify({ ...settings, ...channelSettings(paths, own.statusLine, guards) }, null, 2);
+  await writeFileAtomic(paths.settings, json, { mode: 0o600 });
 
   const { conversation, forkOf } = recorder.state;
   const resumes = conversation?.prompted && (await readUntrusted(conversation.transcript, 0)) !== undefined;
@@ -115,7 +106,11 @@ async function prepareFolder(paths: Paths): Promise<void> {
 }
 
 /** Claude Code adds these hooks to the user's own. A status line replaces theirs, so ours runs theirs. */
-function channelSettings(paths: Paths, own: UserSettings, guards: object[]): object {
+function channelSettings(
+  paths: Paths,
+  statusLine: { command: string } | undefined,
+  guards: object[],
+): object {
   const run = (script: string, argument: string | undefined) =>
     `exec ${quote(['/bin/sh', join(paths.root, script), paths.root, ...(argument ? [argument] : [])])}`;
 
@@ -128,11 +123,7 @@ function channelSettings(paths: Paths, own: UserSettings, guards: object[]): obj
     hooks: Object.fromEntries(hooks),
     // Otherwise a classifier allows commands in plan mode, and no permission hook fires.
     useAutoModeDuringPlan: false,
-    statusLine: {
-      ...own.statusLine,
-      type: 'command',
-      command: run('status-line.sh', own.statusLine?.command),
-    },
+    statusLine: { ...statusLine, type: 'command', command: run('status-line.sh', statusLine?.command) },
   };
 }
 
@@ -228,8 +219,7 @@ function sandboxOf(policy: SandboxPolicy, { session }: RuntimeContext): object {
 async function placeholdersIgnored(policy: SandboxPolicy, env: Record<string, string>): Promise<object> {
   const own = await readFile(await globalExcludesFile(env), 'utf8').catch(() => '');
   const file = join(policy.folders.support, 'git-excludes');
-  await writeFile(file, [own, ...[...PLACEHOLDERS, '.claude/*'].map((name) => `/${name}`), ''].join('\n'), {
-    mode: 0o600,
-  });
+  const patterns = [...PLACEHOLDERS, '.claude/*'].map((name) => `/${name}`);
+  await writeFile(file, [own, ...patterns, ''].join('\n'), { mode: 0o600 });
   return { GIT_CONFIG_COUNT: '1', GIT_CONFIG_KEY_0: 'core.excludesFile', GIT_CONFIG_VALUE_0: file };
 }

@@ -2,12 +2,13 @@ import { randomUUID } from 'node:crypto';
 import { type FSWatcher, type WatchListener, watch } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { claudeFolderOf } from '../../config/user-folders.js';
 import { SharedRead } from '../../domain/async.js';
 import { sha256 } from '../../domain/digest.js';
 import type { HoldReason } from '../../domain/events.js';
 import type { Pane } from '../../host/tmux/panes.js';
 import { Condition, ExitWatcher } from '../kit/waiting.js';
-import { type Activity, ActivityReader, activityPath, isIdle, noteActivity } from './activity.js';
+import { type Activity, ActivityReader, isIdle, noteActivity } from './activity.js';
 import type { Change } from './checkpoint.js';
 import { findTranscript } from './local.js';
 import type { ClaudeRecorder } from './recorder.js';
@@ -184,7 +185,7 @@ export class Observer {
   private async refreshActivity(mayBeWorking: boolean): Promise<void> {
     const { state, context } = this.recorder;
     if (!state.pid) return;
-    const path = activityPath(context.env, state.pid);
+    const path = join(claudeFolderOf(context.env), 'sessions', `${state.pid}.json`);
     this.watch(path, () => this.readSoon());
 
     const before = this.activity;

@@ -5,12 +5,12 @@ import type { Draft } from '../../domain/events.js';
 import { readJson, readLines } from '../../host/files/untrusted-file.js';
 import { CheckpointCodec } from '../kit/checkpoint.js';
 import { Recorder } from '../kit/recorder.js';
-import type { ClosedHow, RuntimeContext, RuntimeEvent } from '../kit/runtime.js';
+import { type ClosedHow, type RuntimeContext, type RuntimeEvent, warning } from '../kit/runtime.js';
 import { type Change, type Checkpoint, emptyCheckpoint, FORMAT } from './checkpoint.js';
 import { type InboxItem, type Paths, pathsOf, readInbox, releaseHook } from './inbox.js';
 import { awaitDequeues, type Dequeue, followsDequeue } from './prompt-queue.js';
 import { noteTranscript, noteUsage, statusLineSchema, TRANSCRIPT_CHUNK_BYTES } from './transcript.js';
-import { noteMissingHook, noteUnreadableHook, translate } from './translate.js';
+import { translate } from './translate.js';
 import { draftOf } from './turns.js';
 
 /**
@@ -85,8 +85,7 @@ export class ClaudeRecorder extends Recorder<Checkpoint> {
     const change = this.prepare((change) => {
       change.state.cursor = cursor;
       if (arrival) translate(change, arrival, this.context.session.cwd, dequeues);
-      if (entry && fault === 'missing') noteMissingHook(change, entry.claudePid);
-      if (fault === 'unreadable') noteUnreadableHook(change);
+      if (entry && fault) noteGap(change, fault, entry.claudePid);
     });
     this.hasSeenGap ||= fault !== undefined;
 
@@ -151,4 +150,21 @@ export class ClaudeRecorder extends Recorder<Checkpoint> {
     if (!this.closed && !isDeepStrictEqual(draft, this.draft)) this.context.draft(draft);
     this.draft = draft;
   }
+}
+
+/**
+ * A hook's file is removed once its events are stored. A database that was restored from a backup, or that lost its
+ * last moments, therefore finds hooks missing. Claude Code's status file and transcript then say where it stands.
+ */
+function noteGap({ state, emit }: Change, fault: 'missing' | 'unreadable', claudePid: number): void {
+  if (fault === 'missing') {
+    // It may have been the SessionStart.
+    state.pid = claudePid;
+    if (state.phase === 'launched') state.phase = 'started';
+  } else if (state.turn && !state.turn.hasGap) {
+    // Hooks that an earlier release installed leave an empty file on a full disk.
+    emit(warning('Part of this turn was not recorded, most likely on a full disk. `!screen` shows it.'));
+  }
+  state.hasGap = true;
+  if (state.turn) state.turn.hasGap = true;
 }

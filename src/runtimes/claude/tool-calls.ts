@@ -7,7 +7,7 @@ import type { Answer, Request } from '../../domain/request.js';
 import { oneLine, shorten } from '../../domain/text.js';
 import { shortPath } from '../kit/runtime.js';
 import type { OpenRequest } from './checkpoint.js';
-import { describeGrants, type Grant } from './grants.js';
+import { describeGrant, type Grant } from './grants.js';
 import type { Arrival } from './inbox.js';
 
 const TITLE_LENGTH = 160;
@@ -117,7 +117,8 @@ export function requestOf(
 
   const approval = approvalOf(arrival, cwd);
   const title = agentId ? `${approval.title} (for a subagent)` : approval.title;
-  return { type: 'approval', ...approval, title, sessionScope: describeGrants(grants) };
+  const sessionScope = grants.map(describeGrant).join('; ') || undefined;
+  return { type: 'approval', ...approval, title, sessionScope };
 }
 
 function approvalOf(
@@ -155,14 +156,9 @@ function approvalOf(
   if (edit) {
     const { old_string: from, new_string: to, replace_all: everywhere } = edit;
     const path = shown(edit.file_path);
-    const inPlace =
-      from && fileText?.includes(from)
-        ? diffOf(
-            path,
-            fileText,
-            everywhere ? fileText.replaceAll(from, () => to) : fileText.replace(from, () => to),
-          )
-        : undefined;
+    const apply = (text: string) =>
+      everywhere ? text.replaceAll(from, () => to) : text.replace(from, () => to);
+    const inPlace = from && fileText?.includes(from) ? diffOf(path, fileText, apply(fileText)) : undefined;
     return {
       title: `Edit ${path}`,
       detail: inPlace ?? replacementOf(path, from, to),
@@ -184,14 +180,9 @@ function diffOf(path: string, before: string, after: string): string | undefined
 
 /** A diff that removes every old line and adds every new one. */
 function replacementOf(path: string, before: string, after: string): string {
-  const marked = (text: string, mark: string) =>
-    text === ''
-      ? []
-      : text
-          .replace(/\n$/, '')
-          .split('\n')
-          .map((line) => mark + line);
-  const [removed, added] = [marked(before, '-'), marked(after, '+')];
+  const linesOf = (text: string) => (text === '' ? [] : text.replace(/\n$/, '').split('\n'));
+  const removed = linesOf(before).map((line) => `-${line}`);
+  const added = linesOf(after).map((line) => `+${line}`);
   const hunk = `@@ -1,${removed.length} +1,${added.length} @@`;
   return [`--- ${path}`, `+++ ${path}`, hunk, ...removed, ...added, ''].join('\n');
 }

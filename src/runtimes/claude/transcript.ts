@@ -57,7 +57,12 @@ export function noteTranscript(change: Change, { lines, end }: Lines): void {
     if (dequeue) noteDequeue(change, dequeue);
     const record = parseJson(recordSchema, line.text);
     if (record?.type === 'assistant') addTokens(conversation, record.message.id, record.message.usage);
-    if (record?.type === 'queue-operation' && !record.content) noteQueued(change, record.timestamp);
+    if (record?.type === 'queue-operation' && !record.content) {
+      // A prompt typed while the hooks of the one before still run fires its own only when its turn comes, which may
+      // be minutes later. Until then the only sign of it is a queue record with no text.
+      const newest = change.state.sent.at(-1);
+      if (newest?.status === 'unknown' && newest.at <= Date.parse(record.timestamp)) newest.status = 'queued';
+    }
     if (record?.type !== 'user') continue;
 
     conversation.prompted = true;
@@ -75,15 +80,6 @@ export function noteTranscript(change: Change, { lines, end }: Lines): void {
     if (interrupts && record.promptId === change.state.turn?.promptId)
       endTurn(change, { outcome: 'interrupted' });
   }
-}
-
-/**
- * A prompt typed while the hooks of the one before still run fires its own only when its turn comes, which may
- * be minutes later. Until then the only sign of it is a queue record with no text.
- */
-function noteQueued({ state }: Change, timestamp: string): void {
-  const newest = state.sent.at(-1);
-  if (newest?.status === 'unknown' && newest.at <= Date.parse(timestamp)) newest.status = 'queued';
 }
 
 /** Each block of a message is a record of its own, which repeats the whole message's usage. */

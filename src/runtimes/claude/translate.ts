@@ -1,5 +1,4 @@
 import stripAnsi from 'strip-ansi';
-import { warning } from '../kit/runtime.js';
 import type { Change } from './checkpoint.js';
 import type { Arrival } from './inbox.js';
 import {
@@ -169,25 +168,6 @@ function failTurn(change: Change, arrival: Arrival<'StopFailure'>): void {
   if (state.turn?.stop) endTurn(change, { outcome: 'done' });
   enterTurn(change, arrival);
   endTurn(change, { outcome: 'failed', error });
-}
-
-// A hook's file is removed once its events are stored. A database that was restored from a backup, or that lost its
-// last moments, therefore finds hooks missing. Claude Code's status file and transcript then say where it stands.
-
-export function noteMissingHook({ state }: Change, claudePid: number): void {
-  state.hasGap = true;
-  if (state.turn) state.turn.hasGap = true;
-  // It may have been the SessionStart.
-  state.pid = claudePid;
-  if (state.phase === 'launched') state.phase = 'started';
-}
-
-/** Hooks that an earlier release installed leave an empty file on a full disk. */
-export function noteUnreadableHook({ state, emit }: Change): void {
-  state.hasGap = true;
-  if (!state.turn || state.turn.hasGap) return;
-  state.turn.hasGap = true;
-  emit(warning('Part of this turn was not recorded, most likely on a full disk. `!screen` shows it.'));
 }
 
 /** What went wrong and the way out, then Claude Code's own words, which may say when a limit resets. */

@@ -45,7 +45,7 @@ const serversSchema = z
   })
   .catch({ mcpServers: {}, disabledMcpServers: [], projects: {} });
 
-export interface UserSettings {
+interface UserSettings {
   statusLine?: z.output<typeof settingsSchema>['statusLine'];
   /** The file that switches hooks off, if one does. */
   hooksDisabledBy?: string;

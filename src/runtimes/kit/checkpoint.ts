@@ -54,16 +54,15 @@ export class CheckpointCodec<State extends object> {
 
   /** The first call that has something to encrypt makes the key, and so throws on a full disk. */
   encode(state: State): object {
-    const isSecret = ([name]: [string, unknown]) => this.format.secret.some((field) => field === name);
-    const fields = Object.entries(state);
-    const secrets = fields
-      .filter(isSecret)
-      .filter(([, value]) => (Array.isArray(value) ? value.length : value));
-    return {
-      version: VERSION,
-      ...Object.fromEntries(fields.filter((field) => !isSecret(field))),
-      ...(secrets.length > 0 && { encrypted: this.encrypt(Object.fromEntries(secrets)) }),
-    };
+    const plain: Partial<State> = { ...state };
+    const secrets: Partial<State> = {};
+    for (const name of this.format.secret) {
+      const value = state[name];
+      if (Array.isArray(value) ? value.length > 0 : value) secrets[name] = value;
+      delete plain[name];
+    }
+    const encrypted = Object.keys(secrets).length > 0 && { encrypted: this.encrypt(secrets) };
+    return { version: VERSION, ...plain, ...encrypted };
   }
 
   /** Undefined if the checkpoint is missing or damaged. */
@@ -129,10 +128,8 @@ export function renameFields(fields: object, newNames: Record<string, string>): 
 
 /** Searches the text of a damaged checkpoint, which may be JSON that is cut short. Gives the pattern's groups. */
 export function salvage(checkpoint: unknown, pattern: RegExp): string[] {
-  return (
-    pattern.exec(typeof checkpoint === 'string' ? checkpoint : JSON.stringify(checkpoint ?? ''))?.slice(1) ??
-    []
-  );
+  const text = typeof checkpoint === 'string' ? checkpoint : JSON.stringify(checkpoint ?? '');
+  return pattern.exec(text)?.slice(1) ?? [];
 }
 
 /** Adds to a list that keeps only its newest items, unless the item is there. */

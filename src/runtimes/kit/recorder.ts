@@ -24,7 +24,7 @@ export function detachedError(): Error {
 export abstract class Recorder<State extends object> {
   /** The events that wait to be stored. Set while the stored checkpoint is out of date. */
   private backlog?: RuntimeEvent[];
-  protected closed = false;
+  closed = false;
 
   constructor(
     readonly context: RuntimeContext,

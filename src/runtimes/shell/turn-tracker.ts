@@ -27,20 +27,23 @@ const RUN_LINE = / ?__hero \d+ && :; eval "\$__hero_run"/;
 /** The echo of the key with which bash has a half-typed line put back. */
 const PUT_BACK_ECHO = '^[[0n';
 
-/** What the files in `init/` print, as `ESC ] 133 ; letter ; nonce ; detail BEL`. */
-type Mark =
-  /** A and B: before and after the prompt is drawn, or drawn again. */
-  | { type: 'drawing'; exitCode: number }
-  | { type: 'prompt' }
-  /** M: the shell asks for the rest of a typed command. */
-  | { type: 'more' }
-  /** C: a typed command starts. */
-  | { type: 'typed'; command: string }
-  /** E and R: before a reply is shown in the pane, and as it starts. */
-  | { type: 'entered'; inputId: number }
-  | { type: 'reply'; inputId: number }
-  /** D: the shell is back, whether or not it ran anything. */
-  | { type: 'finished'; exitCode: number };
+/** What the files in `init/` print, as `ESC ] 133 ; letter ; nonce ; detail BEL`, by letter. */
+const MARKS: Record<string, Mark> = {
+  /** Before and after the prompt is drawn, or drawn again. The detail of the first is the last exit code. */
+  A: 'drawing',
+  B: 'prompt',
+  /** The shell asks for the rest of a typed command. */
+  M: 'more',
+  /** A typed command, which is the detail, starts. */
+  C: 'typed',
+  /** Before a reply is shown in the pane, and as it starts. The detail is the input's id. */
+  E: 'entered',
+  R: 'reply',
+  /** The shell is back, whether or not it ran anything. The detail is the exit code. */
+  D: 'finished',
+};
+
+type Mark = 'drawing' | 'prompt' | 'more' | 'typed' | 'entered' | 'reply' | 'finished';
 
 /** Turns a shell's text and marks into turns and their output. It does no I/O. */
 export class TurnTracker {
@@ -65,14 +68,19 @@ export class TurnTracker {
     return this.built?.snapshot() ?? this.firstSnapshot;
   }
 
+  /** Follows the marks that carry this launch's nonce. Any others stay in the text, and a terminal ignores them. */
   read(text: string): void {
-    for (const piece of splitAtMarks(text, this.state.nonce)) {
-      if (typeof piece !== 'string') this.follow(piece);
-      else if (piece !== '') {
-        this.terminal.write(piece);
-        this.justEndedLine = piece.endsWith('\n');
-      }
+    const pattern = new RegExp(`\x1b\\]133;(\\w);${this.state.nonce};([^\x07\x1b]*)\x07`, 'g');
+    let from = 0;
+    for (const match of text.matchAll(pattern)) {
+      const [whole, letter = '', detail = ''] = match;
+      const mark = MARKS[letter];
+      if (!mark || ('ADER'.includes(letter) && !/^\d+$/.test(detail))) continue;
+      this.write(text.slice(from, match.index));
+      this.follow(mark, detail);
+      from = match.index + whole.length;
     }
+    this.write(text.slice(from));
   }
 
   skipped(bytes: number): void {
@@ -138,18 +146,24 @@ export class TurnTracker {
     return view.text === '' ? undefined : { ...view, turnId: this.state.turn?.id };
   }
 
-  private follow(mark: Mark): void {
+  private write(text: string): void {
+    if (text === '') return;
+    this.terminal.write(text);
+    this.justEndedLine = text.endsWith('\n');
+  }
+
+  private follow(mark: Mark, detail: string): void {
     const { state, terminal } = this;
 
-    switch (mark.type) {
+    switch (mark) {
       case 'finished':
-        this.finish(mark.exitCode);
+        this.finish(Number(detail));
         break;
 
       case 'drawing':
         if (state.phase === 'starting') break;
         // Ctrl-C throws away output that the terminal has not read, and the end mark may go with it.
-        if (state.phase === 'running') this.finish(mark.exitCode);
+        if (state.phase === 'running') this.finish(Number(detail));
         // bash draws its prompt again straight below a list of completions. Any other redraw erases first.
         if (state.phase === 'prompt' && this.justEndedLine) terminal.takeAll();
         else this.flush();
@@ -173,25 +187,27 @@ export class TurnTracker {
         break;
 
       case 'entered':
-        this.emitLines(withoutEcho(terminal.takeAll(), runLine(mark.inputId)));
+        this.emitLines(withoutEcho(terminal.takeAll(), runLine(Number(detail))));
         state.phase = 'drawing';
         break;
 
       case 'reply':
         terminal.takeAll();
-        state.lastReply = mark.inputId;
+        state.lastReply = Number(detail);
         state.fedLines = [];
-        this.batch.add({ kind: 'input.read', id: mark.inputId });
+        this.batch.add({ kind: 'input.read', id: state.lastReply });
         this.startTurn();
         break;
 
-      case 'typed':
+      case 'typed': {
         // bash marks each of several commands that were entered together.
         if (state.turn) break;
-        this.emitLines(withoutEcho(terminal.takeAll(), mark.command));
-        this.attribute(mark.command);
+        const command = detail.replace(/%0A|%25/g, decodeURIComponent);
+        this.emitLines(withoutEcho(terminal.takeAll(), command));
+        this.attribute(command);
         this.startTurn();
         break;
+      }
     }
   }
 
@@ -292,33 +308,6 @@ class EventBatch {
  */
 export function runLine(inputId: number): string {
   return ` __hero ${inputId} && :; eval "$__hero_run"`;
-}
-
-/** Splits text at the marks that carry `nonce`. Any others stay in the text, and a terminal ignores them. */
-function* splitAtMarks(text: string, nonce: string): Iterable<string | Mark> {
-  let from = 0;
-  for (const match of text.matchAll(new RegExp(`\x1b\\]133;(\\w);${nonce};([^\x07\x1b]*)\x07`, 'g'))) {
-    const mark = parseMark(match[1] ?? '', match[2] ?? '');
-    if (!mark) continue;
-    yield text.slice(from, match.index);
-    yield mark;
-    from = match.index + match[0].length;
-  }
-  yield text.slice(from);
-}
-
-function parseMark(letter: string, detail: string): Mark | undefined {
-  if (letter === 'B') return { type: 'prompt' };
-  if (letter === 'M') return { type: 'more' };
-  if (letter === 'C') return { type: 'typed', command: detail.replace(/%0A|%25/g, decodeURIComponent) };
-  if (!/^\d+$/.test(detail)) return undefined;
-
-  const number = Number(detail);
-  if (letter === 'A') return { type: 'drawing', exitCode: number };
-  if (letter === 'D') return { type: 'finished', exitCode: number };
-  if (letter === 'E') return { type: 'entered', inputId: number };
-  if (letter === 'R') return { type: 'reply', inputId: number };
-  return undefined;
 }
 
 const digest = (line: string) => createHash('sha256').update(line.trim()).digest('base64').slice(0, 12);
