@@ -15,12 +15,8 @@ interface AttachedFile {
 /** A name that means nothing to a shell or a prompt, and is not hidden. Its end, with the extension, is kept. */
 export function safeName(name: string): string {
   const plain = name.normalize('NFC').replace(/[^\p{L}\p{N}._-]+/gu, '_');
-  return (
-    [...plain]
-      .slice(-NAME_LETTERS)
-      .join('')
-      .replace(/^[._-]+/, '') || 'file'
-  );
+  const end = [...plain].slice(-NAME_LETTERS).join('');
+  return end.replace(/^[._-]+/, '') || 'file';
 }
 
 /**

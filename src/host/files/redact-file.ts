@@ -67,10 +67,8 @@ async function* piecesOf(chunks: Iterable<string>, redact: Redactor): AsyncItera
     await setImmediate();
     while (text.length >= end + 2 * MARGIN_CHARS) {
       const piece = headOf(text, end + text.slice(end, end + MARGIN_CHARS).indexOf('\n') + 1);
-      const [before, after] = [
-        piece.slice(-MARGIN_CHARS),
-        text.slice(piece.length, piece.length + MARGIN_CHARS),
-      ];
+      const before = piece.slice(-MARGIN_CHARS);
+      const after = text.slice(piece.length, piece.length + MARGIN_CHARS);
       if (redact(before) + redact(after) === redact(before + after)) {
         yield piece;
         text = text.slice(piece.length);

@@ -164,13 +164,8 @@ async function workIn(
 async function workInFiles(shadow: ShadowRepo, head: string): Promise<string | undefined> {
   const { top } = shadow.repository;
   await shadow.copyIndex();
-  const staged = await shadow.git([
-    'diff-index',
-    '--cached',
-    '--name-only',
-    '--ignore-submodules=none',
-    head,
-  ]);
+  const diff = ['diff-index', '--cached', '--name-only', '--ignore-submodules=none', head];
+  const staged = await shadow.git(diff);
   if (staged.length > 0) return UNCOMMITTED;
 
   // A fresh index has every file read, whatever the session's own index was told to overlook.

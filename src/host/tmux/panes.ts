@@ -58,7 +58,8 @@ export interface PaneStatus {
   openedAt?: number;
 }
 
-export interface PaneDetails extends PaneStatus {
+/** `hero inspect --json` prints this. */
+export interface PaneDetails extends Omit<PaneStatus, 'launch'> {
   /** The name of the foreground job. It is the launcher's, `sh`, unless the program does job control. */
   command: string;
 }
@@ -165,8 +166,10 @@ export class Pane {
   async status(): Promise<PaneDetails | undefined> {
     const format = `#{?${this.isThisLaunch},${FORMAT}\t#{pane_current_command},}`;
     const line = (await linesOf(this.client, format)).find(Boolean) ?? '';
-    const [status] = parseLine(line);
-    return status && { ...status, command: line.slice(line.lastIndexOf('\t') + 1) };
+    const [found] = parseLine(line);
+    if (!found) return undefined;
+    const { launch: _launch, ...status } = found;
+    return { ...status, command: line.slice(line.lastIndexOf('\t') + 1) };
   }
 
   /**

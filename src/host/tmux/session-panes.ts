@@ -133,10 +133,8 @@ export class TmuxSessionPanes implements SessionPanes {
     const startFile = join(this.dir, `${launch}.start`);
     try {
       await writeFile(startFile, script, { mode: 0o600 });
-      const paneId = await this.client.script(
-        this.dir,
-        this.creation(role, launch, startFile, sessionExists),
-      );
+      const commands = this.creation(role, launch, startFile, sessionExists);
+      const paneId = await this.client.script(this.dir, commands);
       return new Pane(this.client, this.dir, paneId.trim(), launch);
     } catch (error) {
       await rm(startFile, { force: true });
@@ -199,10 +197,9 @@ export class TmuxSessionPanes implements SessionPanes {
   private async forget(): Promise<void> {
     await killSuspended(this.processesFile, this.client.env);
     const names = await readdir(this.dir).catch(() => []);
-    const leftovers = names
-      .filter((name) => /\.(start|tmux)$/.test(name))
-      .map((name) => join(this.dir, name));
-    for (const file of [this.suspendedFile, ...leftovers]) await rm(file, { force: true });
+    await rm(this.suspendedFile, { force: true });
+    for (const name of names)
+      if (/\.(start|tmux)$/.test(name)) await rm(join(this.dir, name), { force: true });
   }
 
   private window(role: string): string {

@@ -92,13 +92,7 @@ export interface Arrival<Name extends HookName = HookName> {
   fileText?: string | null;
 }
 
-export interface InboxItem {
-  cursor: number;
-  /** Missing if the line was malformed. */
-  entry?: Entry;
-}
-
-interface Entry {
+export interface Entry {
   /** The name of its file. */
   id: string;
   claudePid: number;
@@ -107,8 +101,12 @@ interface Entry {
   fault?: 'missing' | 'unreadable';
 }
 
-/** The hooks after `cursor`, in order. */
-export async function* readInbox(paths: Paths, cursor: number, cwd: string): AsyncGenerator<InboxItem> {
+/** The hooks after `cursor`, in order. A malformed line has no entry. */
+export async function* readInbox(
+  paths: Paths,
+  cursor: number,
+  cwd: string,
+): AsyncGenerator<{ cursor: number; entry?: Entry }> {
   for (let offset = cursor; ; ) {
     const { lines, end } = await readLines(paths.order, ORDER_BYTES, offset);
     if (end === offset) return;

@@ -166,11 +166,8 @@ export class Observer {
     }
 
     const { tools, turn } = recorder.state;
-    const obstacles = [
-      this.hold(),
-      this.activity?.status === 'busy' && !turn,
-      ...tools.map(({ id }) => id),
-    ].join();
+    const isBusyWithoutTurn = this.activity?.status === 'busy' && !turn;
+    const obstacles = [this.hold(), isBusyWithoutTurn, ...tools.map(({ id }) => id)].join();
     if (obstacles !== this.lastObstacles && !this.hold()) recorder.context.wake();
     this.lastObstacles = obstacles;
   }

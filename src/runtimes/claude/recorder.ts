@@ -7,7 +7,7 @@ import { CheckpointCodec } from '../kit/checkpoint.js';
 import { Recorder } from '../kit/recorder.js';
 import { type ClosedHow, type RuntimeContext, type RuntimeEvent, warning } from '../kit/runtime.js';
 import { type Change, type Checkpoint, emptyCheckpoint, FORMAT } from './checkpoint.js';
-import { type InboxItem, type Paths, pathsOf, readInbox, releaseHook } from './inbox.js';
+import { type Entry, type Paths, pathsOf, readInbox, releaseHook } from './inbox.js';
 import { awaitDequeues, type Dequeue, followsDequeue } from './prompt-queue.js';
 import { noteTranscript, noteUsage, statusLineSchema, TRANSCRIPT_CHUNK_BYTES } from './transcript.js';
 import { translate } from './translate.js';
@@ -53,9 +53,11 @@ export class ClaudeRecorder extends Recorder<Checkpoint> {
 
   /** One call at a time, like `readRecords`. */
   async readHooks(): Promise<void> {
-    for await (const item of readInbox(this.paths, this.current.cursor, this.context.session.cwd)) {
-      const hook = item.entry?.arrival?.hook;
-      this.take(item, hook && followsDequeue(this.current, hook) ? await awaitDequeues(this.current) : []);
+    const { cwd } = this.context.session;
+    for await (const { cursor, entry } of readInbox(this.paths, this.current.cursor, cwd)) {
+      const hook = entry?.arrival?.hook;
+      const dequeues = hook && followsDequeue(this.current, hook) ? await awaitDequeues(this.current) : [];
+      this.take(cursor, entry, dequeues);
     }
     this.showDraft();
     await this.removal;
@@ -76,7 +78,7 @@ export class ClaudeRecorder extends Recorder<Checkpoint> {
     this.commit((change) => noteUsage(change, line));
   }
 
-  private take({ cursor, entry }: InboxItem, dequeues: Dequeue[]): void {
+  private take(cursor: number, entry: Entry | undefined, dequeues: Dequeue[]): void {
     // A hook can outlive its Claude Code, and must not be taken for the next one's.
     const isStale =
       entry?.claudePid === this.current.formerPid && entry?.arrival?.hook.hook_event_name !== 'SessionStart';

@@ -274,11 +274,8 @@ export class Conversation {
 
     // These count whichever thread they are about: sub-agents ask for approval too.
     if (method === 'serverRequest/resolved') {
-      const { interrupting } = transcript;
-      return this.requests.resolved(
-        params.requestId,
-        !!interrupting && interrupting === this.recorder.state.turn?.id,
-      );
+      const { turn } = this.recorder.state;
+      return this.requests.resolved(params.requestId, !!turn && turn.id === transcript.interrupting);
     }
     if (method === 'thread/started') {
       if (!isConversation(params.thread)) return;

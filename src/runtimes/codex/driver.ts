@@ -65,8 +65,8 @@ export class CodexDriver implements Driver {
   }
 
   /** Reads up to now, and opens the TUI if there is none. */
-  async start(): Promise<void> {
-    await this.act(async () => {});
+  start(): Promise<void> {
+    return this.act(async () => {});
   }
 
   hold(): HoldReason | undefined {

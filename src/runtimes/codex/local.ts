@@ -32,9 +32,8 @@ export const codexLocal: LocalConversations = {
 /** A killed Codex leaves its lock file behind. Only Linux lists the files that are really locked. */
 async function isOpen(id: string, env: Record<string, string>): Promise<boolean> {
   try {
-    const { ino } = await stat(join(codexFolderOf(env), 'thread-writer-locks', `${id}.lock`), {
-      bigint: true,
-    });
+    const lock = join(codexFolderOf(env), 'thread-writer-locks', `${id}.lock`);
+    const { ino } = await stat(lock, { bigint: true });
     const locks = await readFile('/proc/locks', 'utf8').catch(() => undefined);
     return locks?.includes(`:${ino} `) ?? true;
   } catch (error) {

@@ -12,11 +12,6 @@ const OUTPUT_CHARS = 2000;
 /** Codex wraps each command in the user's shell. Only a system shell is left out, as any other could be anything. */
 const SHELL_WRAPPER = /^(?:\/usr(?:\/local)?|\/opt\/homebrew)?\/bin\/(?:ba|z)?sh -l?c /;
 
-interface Step {
-  title: string;
-  output?: string;
-}
-
 /** The command as the agent wrote it. */
 export function unwrapCommand(command: string): string {
   if (command.length > UNWRAPPED_CHARS || !SHELL_WRAPPER.test(command)) return command;
@@ -36,7 +31,7 @@ export function titleOfChanges(changes: FileChange[], cwd: string): string {
 }
 
 /** How an item shows as a tool step, if it is one. */
-export function stepOf(item: Item, cwd: string): Step | undefined {
+export function stepOf(item: Item, cwd: string): { title: string; output?: string } | undefined {
   const step = describe(item, cwd);
   if (!step) return undefined;
 

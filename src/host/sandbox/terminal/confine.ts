@@ -6,7 +6,7 @@ import type { SandboxRuntimeConfig } from '@anthropic-ai/sandbox-runtime';
 import { programCommand } from '../../../config/installation.js';
 import { isWithin } from '../../../domain/folders.js';
 import { psColumns } from '../../tmux/client.js';
-import type { PaneDetails, PaneSpec, PaneStatus } from '../../tmux/panes.js';
+import type { PaneDetails, PaneSpec } from '../../tmux/panes.js';
 import { refusalsFile } from '../denials.js';
 import type { PathRules } from '../path-rules.js';
 import type { SandboxPolicy } from '../policy.js';
@@ -80,7 +80,7 @@ function denyReadOf({ hidden, readable, writable }: PathRules): string[] {
 export type Foreground = Pick<PaneDetails, 'tty' | 'command'>;
 
 /** The terminal inside a confined pane and the job that has it, which tmux cannot see. Nothing if it is gone. */
-export async function innerForeground(pane: PaneStatus): Promise<Foreground | undefined> {
+export async function innerForeground(pane: PaneDetails): Promise<Foreground | undefined> {
   const columns = psColumns('pid', 'ppid', 'tpgid', 'tty', 'args');
   const options = { timeout: 10_000, maxBuffer: 64 * 1024 * 1024 };
   const { stdout } = await promisify(execFile)('ps', ['-A', ...columns], options);
