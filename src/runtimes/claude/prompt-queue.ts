@@ -6,7 +6,7 @@ import { z } from 'zod';
 import { parseJson } from '../../domain/json.js';
 import { readLines } from '../../host/files/untrusted-file.js';
 import type { Change, Checkpoint } from './checkpoint.js';
-import type { Hook, HookName } from './inbox.js';
+import type { Arrival, Hook, HookName } from './inbox.js';
 
 /** How long a hook waits for the transcript to show which prompts left the queue before it. */
 const TRANSCRIPT_LAG_MS = 1000;
@@ -104,10 +104,13 @@ export function noteDequeue(change: Change, dequeue: Dequeue): void {
 }
 
 /** Applies what left the queue before a hook for which `followsDequeue` holds. */
-export function noteDequeuesBefore(change: Change, at: number, dequeues: Dequeue[]): void {
+export function noteDequeuesBefore(change: Change, { at, hook }: Arrival, dequeues: Dequeue[]): void {
   const { state } = change;
   for (const dequeue of dequeues) if (dequeue.at <= at) noteDequeue(change, dequeue);
-  state.queue = state.queue.filter((prompt) => prompt.promptId || ++prompt.misses < MAX_MISSES);
+  // Prompts that left the queue together each have a hook and an id, but were only one chance for the rest to leave.
+  const joinsTurn = hook.hook_event_name === 'UserPromptSubmit' && state.turn && !state.turn.underway;
+  if (!joinsTurn)
+    state.queue = state.queue.filter((prompt) => prompt.promptId || ++prompt.misses < MAX_MISSES);
   if (state.turn) state.turn.sendsResults = undefined;
 }
 

@@ -49,7 +49,7 @@ export function translate(change: Change, arrival: Arrival, cwd: string, dequeue
   const { hook } = arrival;
   const { state } = change;
   const isMain = !hook.agent_id;
-  if (followsDequeue(state, hook)) noteDequeuesBefore(change, arrival.at, dequeues);
+  if (followsDequeue(state, hook)) noteDequeuesBefore(change, arrival, dequeues);
   if (isMain && hook.permission_mode) state.planning = hook.permission_mode === 'plan';
 
   switch (hook.hook_event_name) {

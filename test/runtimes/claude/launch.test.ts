@@ -169,7 +169,9 @@ test("a slow prompt hook of the user's leaves replies confirmed and in order", a
     expect(await rig.deliver(text)).toEqual({ status: 'accepted' });
     if (n === 2) held.open();
   }
-  await claude.waitFor('every reply', () => model.prompts.length === replies.length && !rig.session.turnId);
+  // A queued prompt reaches the model before its turn shows.
+  const isRead = () => rig.of('input.read').length === replies.length;
+  await claude.waitFor('every reply', () => isRead() && !rig.session.turnId);
   expect(model.prompts.map((text) => text.trim())).toEqual(replies);
   expect(rig.of('input.read').map(({ id }) => id)).toEqual(replies.map((_, n) => n + 1));
   expect(rig.of('prompt.typed')).toEqual([]);
