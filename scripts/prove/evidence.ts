@@ -75,6 +75,10 @@ function compareSession(
   turnedAway: Set<string>,
 ): Record<string, Comparison> {
   const { runtime, thread, sent } = user;
+  const replies = thread
+    .replies()
+    .filter(({ metadata }) => !user.screensAsked.has(metadata?.event_payload.answers));
+  const text = replies.map(slack.textOf).join('\n');
   const mayBeMissing = [...uncertain, ...sent.filter(({ excused }) => excused)];
   const happened = (marksOf: (task: Task) => string[], seen: string[]) =>
     compare(sent.flatMap(marksOf), seen, new Set(mayBeMissing.flatMap(marksOf)));
@@ -97,18 +101,21 @@ function compareSession(
       sent.map(({ id }) => id),
       accountedFor.map(({ id }) => id),
     ),
-    'lines in messages': shown((task) => (task.attached ? [] : task.lines), marksIn(thread.text(), 'line')),
+    'lines in messages': shown((task) => (task.attached ? [] : task.lines), marksIn(text, 'line')),
   };
   if (runtime === 'shell') {
     return {
       'inputs run': happened(ran, user.effects()),
       ...inThread,
-      'lines of long output': shown((task) => (task.attached ? task.lines : []), longOutputIn(slack, thread)),
+      'lines of long output': shown(
+        (task) => (task.attached ? task.lines : []),
+        longOutputIn(slack, replies),
+      ),
     };
   }
 
   const cutShort = new Set(mayBeMissing.flatMap(ran));
-  const cards = [...thread.text().matchAll(CARD)]
+  const cards = [...text.matchAll(CARD)]
     .filter(([, command, outcome]) => outcome || !cutShort.has(command))
     .map(([, command, outcome]) => `${command}${outcome ?? 'open'}`);
   const cardOf = ({ id, approval }: Task) => (approval ? [mark('ran', id) + OUTCOMES[approval]] : []);
@@ -124,15 +131,13 @@ function compareSession(
 }
 
 /** A restart can divide long output between a file and messages. Lines that a file holds are read there. */
-function longOutputIn(slack: Hero['slack'], thread: Thread): string[] {
+function longOutputIn(slack: Hero['slack'], replies: ReturnType<Thread['replies']>): string[] {
   const marksOf = ({ id }) => marksIn(slack.files.find((file) => file.id === id).content, 'bulk');
-  const filed = new Set(thread.replies().flatMap(({ files = [] }) => files.flatMap(marksOf)));
-  return thread
-    .replies()
-    .flatMap((message) => [
-      ...marksIn(slack.textOf(message), 'bulk').filter((line) => !filed.has(line)),
-      ...(message.files ?? []).flatMap(marksOf),
-    ]);
+  const filed = new Set(replies.flatMap(({ files = [] }) => files.flatMap(marksOf)));
+  return replies.flatMap((message) => [
+    ...marksIn(slack.textOf(message), 'bulk').filter((line) => !filed.has(line)),
+    ...(message.files ?? []).flatMap(marksOf),
+  ]);
 }
 
 /** How many kills fell between the record that an input was being handed over, and the record of its fate. */

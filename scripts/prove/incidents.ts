@@ -73,6 +73,7 @@ export class Incidents {
 
       const { from, aftermath } = await this.daemon.inTurn(async () => {
         await this.allAtWork();
+        if (kind === 'lost WAL tail') await this.nextSync();
         return { from: Date.now(), aftermath: await this.cause(kind) };
       });
       this.hits.add(kind);
@@ -90,6 +91,15 @@ export class Incidents {
       if (state === 'closed' || state === 'error') user.send();
     }
     for (const { thread } of this.users) await thread.reaches('ready', 'running', 'idle');
+  }
+
+  /** A session whose start is lost with the tail just starts again, and has nothing to tell. */
+  private async nextSync(): Promise<void> {
+    const since = Date.now();
+    const syncedAt = () => JSON.parse(JSON.parse(this.daemon.note('synced') ?? '{}').head || '{}').at;
+    for (const user of this.users) user.send();
+    await until('a sync', () => syncedAt() > since, NOTICE_MS);
+    await delay(this.dice.between(0, 900));
   }
 
   private async cause(kind: Kind): Promise<Aftermath | Aftermath[]> {
@@ -233,7 +243,8 @@ export class Incidents {
       .catch((error) => this.problems.push(`\`screen\` failed on a full disk: ${error.message}`));
     const verb = dice.pick({ screen: 2, interrupt: 1, stop: 1 });
     const user = users[dice.between(0, users.length - 1)];
-    user.thread.say(`!${verb}`);
+    const { ts } = user.thread.say(`!${verb}`);
+    if (verb === 'screen') user.screensAsked.add(ts);
     await delay(dice.between(1000, 4000));
     rmSync(ballast);
     const notice = /disk .* is full|room again/;

@@ -54,6 +54,8 @@ export class User {
   private readonly cards = new Map<string, Card>();
   /** Commands that had run before anyone answered their card. */
   readonly ranUnasked: string[] = [];
+  /** The `ts` of each `!screen`, whose answer repeats earlier output. */
+  readonly screensAsked = new Set<string>();
   readonly excuses: Excuse[] = [];
   readonly did = {
     'replies while disconnected': 0,

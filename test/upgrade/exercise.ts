@@ -156,7 +156,8 @@ async function useClaude({ hero, json, keep }) {
 
   await json('invite', 'a member', id, 'UMEMBER');
   await json('verbose', 'on', id, 'on');
-  await json('model', 'switching', id, 'haiku');
+  // Not an alias, which Claude Code replaces by the full name a moment later.
+  await json('model', 'switching', id, 'claude-haiku-4-5');
   await claude.sees('now uses');
   await json('model', 'asking', id);
   await json('status', 'of an agent with a guest', id);
