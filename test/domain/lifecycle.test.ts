@@ -9,7 +9,8 @@ const drawn = [...model.matchAll(/^ {2}(\w+ --> \w+)$/gm)].map((match) => match[
 
 test('STATE_MODEL.md explains all eleven states', () => {
   expect(states).toHaveLength(11);
-  expect([...model.matchAll(/^\| `([a-z]+)` +\|/gm)].map((match) => match[1])).toEqual(states);
+  const afterDrawing = model.split('```mermaid')[1];
+  expect([...afterDrawing.matchAll(/^\| `([a-z]+)` +\|/gm)].map((match) => match[1])).toEqual(states);
 });
 
 test('exactly the moves that STATE_MODEL.md draws are allowed', () => {

@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, beforeAll, describe, expect, it } from 'vitest';
@@ -52,16 +53,17 @@ describe.each(AGENTS)('%s asks', (agent) => {
   });
 
   it('still allows that after a stop and a revival', async () => {
-    const run = { run: 'git commit --allow-empty -m revived' };
+    const run = { run: 'git tag --force revived' };
     thread.prompt(run);
     await thread.click('Allow for session');
     await thread.finishes();
+    execFileSync('git', ['tag', '--delete', 'revived'], { cwd: hero.repo });
     thread.say('!stop');
     await thread.reaches('closed');
 
-    thread.prompt(run, { say: 'Committed again.' });
-    await thread.finishes('Committed again.');
-    expect(lastResults(hero)).toContain('] revived');
+    thread.prompt(run, { say: 'Tagged again.' });
+    await thread.finishes('Tagged again.');
+    expect(thread.exists('.git/refs/tags/revived')).toBe(true);
     expect(thread.having('Allowed for the session by')).toHaveLength(1);
   });
 
