@@ -17,6 +17,7 @@ import { until } from '../../test/support/until.js';
 import type { Daemon } from './daemon.js';
 import type { Dice } from './dice.js';
 import { Tally } from './rig.js';
+import { mark } from './tasks.js';
 import type { Excuse, User } from './user.js';
 import { bytesOfLog, logPosition } from './wal.js';
 
@@ -178,6 +179,7 @@ export class Incidents {
   private async cutPower(): Promise<Aftermath> {
     const { daemon, dice, users } = this;
     const { database, home } = daemon.hero.paths;
+    if (dice.oneIn(2)) await this.runCommand();
     await daemon.kill();
     await this.killTmux();
 
@@ -202,6 +204,15 @@ export class Incidents {
       allows: 'replay',
       from: Date.now() - UNSYNCED_MS,
     };
+  }
+
+  /** Resolves when a new command has just had its effect: the worst moment for a power cut. */
+  private async runCommand(): Promise<void> {
+    const shell = this.users.find(({ runtime }) => runtime === 'shell');
+    const task = shell.send('quick');
+    if (!task) return;
+    // Earlier commands, or a Slack fault, may hold it up. Any other moment will do then.
+    await until('its effect', () => shell.effects().includes(mark('ran', task.id)), 10_000).catch(() => {});
   }
 
   private async restore(): Promise<Aftermath> {
