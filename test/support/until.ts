@@ -2,12 +2,14 @@ import { setTimeout as delay } from 'node:timers/promises';
 
 /** Polls until `probe` gives something truthy, and returns it. `what` names it when the deadline passes. */
 export async function until(what, probe, timeoutMs = 30_000, intervalMs = 15) {
-  const deadline = Date.now() + timeoutMs;
+  const startedAt = Date.now();
   for (;;) {
     const found = await probe();
     if (found) return found;
-    if (Date.now() > deadline)
+    const waited = Date.now() - startedAt;
+    if (waited > timeoutMs)
       throw new Error(`Gave up waiting for ${typeof what === 'function' ? what() : what}`);
-    await delay(intervalMs);
+    // A long wait polls less often, which leaves the processor to the programs that it waits for.
+    await delay(Math.max(intervalMs, Math.min(waited / 8, 120)));
   }
 }
