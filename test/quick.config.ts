@@ -7,7 +7,7 @@ export default mergeConfig(
   defineConfig({
     test: {
       exclude: [
-        'test/{e2e,upgrade,integrate,service}/**',
+        'test/{e2e,faults,upgrade,integrate,service}/**',
         'test/{bridge,dashboard}/server.test.ts',
         'test/{engine,runtimes}/contract.test.ts',
         'test/runtimes/{claude,codex}/!(inbox|overtaking-stop|translate|history|recorded|checkpoint).test.ts',

@@ -2,10 +2,10 @@ import { realpathSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { connect } from '../../src/store/database.js';
+import { openAgent } from '../e2e/agent-thread.js';
 import { startHero } from '../support/hero.js';
 import { gate } from '../support/model/index.js';
 import { until } from '../support/until.js';
-import { openAgent } from './agent-thread.js';
 
 let hero: Awaited<ReturnType<typeof startHero>>;
 let thread: Awaited<ReturnType<typeof openAgent>>;
