@@ -230,3 +230,21 @@ test('a message that someone deletes while it is live is posted again', async ()
   await session.settled();
   expect(linesOf(session)).toEqual(expected(2));
 });
+
+test('parts that share a message all stay in it, through a restart, a refusal and a lost response', async () => {
+  const rig = await deliveryRig();
+  const session = await rig.shell();
+  await rig.kill();
+  for (const text of ['line 1', 'line 2']) session.tell({ kind: 'notice', level: 'info', text });
+  for (const kind of ['drop-request', 429, 'drop-response']) {
+    const fault = rig.slack.fail('chat.postMessage', kind, { times: 1, retryAfter: 1 });
+    rig.restart();
+    await until(`the ${kind}`, () => fault.hits > 0);
+    if (kind === 429)
+      await until('the refusal', () => JSON.stringify(rig.store.journal.read()).includes('ratelimited'));
+    await rig.kill();
+  }
+  rig.restart();
+  await session.settled();
+  expect(session.texts()).toEqual(['line 1\nline 2']);
+});

@@ -368,7 +368,8 @@ class Poster {
       const failure = failureOf(error);
       if (failure.kind === 'lost') this.attempts.set(tag, { ended: !mayDuplicate });
       if (mayHaveWorked(failure)) throw error;
-      for (const part of batch) client.outbox.amend(part, { attempt: mayDuplicate ? earlier : undefined });
+      for (const part of batch)
+        client.outbox.amend(part, { attempt: mayDuplicate ? part.attempt : undefined });
       if (failure.kind !== 'rejected' || isNoThread(failure) || !onRejected(client, batch, failure))
         throw error;
     }
