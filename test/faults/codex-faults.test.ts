@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process';
 import { realpathSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
@@ -27,6 +28,31 @@ test('a prompt with `!clear` straight after it is answered, and then forgotten',
 
   expect(thread.text()).toMatch(/The answer\.[\s\S]*Cleared\./);
   expect((await thread.chat('afresh')).prompts).toEqual(['afresh']);
+});
+
+test('a daemon that is killed while `!clear` replaces the terminal finishes that, and Codex runs on', async () => {
+  await thread.chat('before the crash');
+  await thread.skip();
+  const tmux = (...args) => execFileSync('tmux', ['-S', hero.paths.tmuxSocket, ...args]).toString();
+  const [{ paneId }, server] = [await thread.pane(), Number(tmux('display-message', '-p', '#{pid}'))];
+  const database = connect(hero.paths.database, { readonly: true });
+  const checkpoint = database.prepare('SELECT doc FROM checkpoints WHERE key = ?').pluck();
+  // With tmux held still, Hero gets no further than its note that the terminal has to be replaced.
+  process.kill(server, 'SIGSTOP');
+  try {
+    thread.say('!clear');
+    await until('that note', () => checkpoint.get(thread.id).includes('"terminal":"closed"'));
+    await hero.kill();
+  } finally {
+    process.kill(server, 'SIGCONT');
+    database.close();
+  }
+  tmux('kill-pane', '-t', paneId);
+  await hero.restart();
+
+  await thread.sees('Cleared.');
+  expect((await thread.chat('after it')).prompts).toEqual(['after it']);
+  expect(thread.text()).not.toMatch(/uncertain|Resuming/);
 });
 
 test('a damaged checkpoint is told, and the conversation goes on', async () => {

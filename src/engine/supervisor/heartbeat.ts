@@ -139,6 +139,11 @@ export class Heartbeat {
     // A runtime may replace its own pane, to switch models say, so a second look has to agree.
     const panes = await worker.program.panes.survey();
     if (panes.some(({ role }) => role === MAIN_ROLE) && !panes.some(({ dead }) => dead)) return;
+    // A killed daemon may have been half way through that. With its other panes alive, the runtime can finish it.
+    const others = panes.filter(({ role }) => role !== MAIN_ROLE);
+    const input = this.store.inputs.next(worker.record.id);
+    const isReplacing = input?.action && input.status === 'dispatched';
+    if (isReplacing && others.length > 0 && !others.some(({ dead }) => dead)) return void worker.wake();
 
     void worker.apply((record) => {
       const isDown = ['closing', 'degraded', 'error'].includes(record.session.state);
