@@ -92,10 +92,9 @@ export class FullDisk {
         return privately.sendThrottled(message, code === 'storage' ? REPLY_WAITS : why);
       reply = { text: `⚠️ ${why}` };
     }
-    // A daemon that starts later must not press keys again. Showing the screen again does no harm.
-    const answers = /^(stop|interrupt|key)$/.test(verb) ? message.ts : undefined;
+    // The mark keeps a daemon that starts later from pressing keys again. What only reads, it answers again.
     if (reply.text || reply.block)
-      await this.post(session, renderNotice(reply), caller.traceId, answers).catch(() => {});
+      await this.post(session, renderNotice(reply), caller.traceId, message.ts).catch(() => {});
   }
 
   private async warn(session: SlackSession): Promise<void> {
