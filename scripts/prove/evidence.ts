@@ -1,4 +1,4 @@
-import type { Entry } from '../../src/domain/events.js';
+import type { HeroEvent } from '../../src/domain/events.js';
 import { type Comparison, compare, type Findings, withoutReplays } from './judge.js';
 import type { Hero, Thread } from './rig.js';
 import { mark, marksIn, type Task } from './tasks.js';
@@ -7,6 +7,13 @@ import type { Sent, User } from './user.js';
 /** An agent's request with its fenced command, and within the next lines who settled it, if anyone has. */
 const CARD = /Run a command[^`]*```\necho '(ran-[\w-]+;)'.*\n```(?:(?:\n.*){0,2}?\n.*(Allowed|Denied) by)?/g;
 const OUTCOMES = { Allow: 'Allowed', Deny: 'Denied' };
+
+/** As `hero audit --json` prints it. */
+interface Entry {
+  session?: string;
+  time: string;
+  event: HeroEvent;
+}
 
 /**
  * Compares what each user sent with what Slack, the model and the repo hold. Hero's own journal only names the
@@ -50,9 +57,14 @@ export function examine(hero: Hero, users: User[], prompts: string[], journal: E
         problems.push(`${id} is uncertain, and its thread does not say so`);
     for (const effect of user.ranUnallowed()) problems.push(`${effect} ran, and nobody allowed it`);
     for (const id of user.ranUnasked) problems.push(`${id} ran before its card was answered`);
-    for (const { sessionId, at, event } of journal) {
-      const isDown = event.kind === 'session.state' && /degraded|error|closing/.test(event.to);
-      if (sessionId === thread.id && isDown && !user.excuses.some(({ from, to }) => from <= at && at <= to))
+    for (const { session, time, event } of journal) {
+      const at = Date.parse(time);
+      // A full disk ends the spool's writer, and the program runs on.
+      const isDown =
+        event.kind === 'session.state' &&
+        /degraded|error|closing/.test(event.to) &&
+        !/spool/.test(event.reason);
+      if (session === thread.id && isDown && !user.excuses.some(({ from, to }) => from <= at && at <= to))
         problems.push(
           `The ${runtime} session did not carry on: it became ${event.to} at ${at}. ${event.reason ?? ''}`,
         );

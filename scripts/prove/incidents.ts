@@ -258,7 +258,7 @@ export class Incidents {
     if (verb === 'screen') user.screensAsked.add(ts);
     await delay(dice.between(1000, 4000));
     rmSync(ballast);
-    const notice = /disk .* is full|room again/;
+    const notice = /disk .* is full|room again|Output capture stopped/;
     const ofVerb = { screen: undefined, interrupt: INTERRUPTED, stop: STOPPED }[verb];
     return [
       { users, notice, allows: 'loss', ifHarmed: true },
