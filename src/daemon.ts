@@ -8,9 +8,10 @@ import { checkRepos } from './config/repos.js';
 import { watchSettings } from './config/watch.js';
 import { HERO } from './domain/actor.js';
 import { type Finding, HeroError } from './domain/errors.js';
-import { VERBS } from './engine/commands/catalogue.js';
+import { PROPOSALS, VERBS } from './engine/commands/catalogue.js';
 import type { Services } from './engine/commands/command.js';
 import { Dispatcher } from './engine/commands/dispatcher.js';
+import { registerProposals } from './engine/commands/proposals.js';
 import { localEngine } from './engine/engine.js';
 import { Indexer } from './engine/journal/search.js';
 import { LocalSync } from './engine/mirrors/local-sync.js';
@@ -130,6 +131,7 @@ export async function startDaemon(source: Omit<LoadOptions, 'runtimes'>): Promis
       ];
     },
   };
+  registerProposals(PROPOSALS, services);
   const dispatcher = new Dispatcher(VERBS, services, log);
   const engine = localEngine({ services, dispatcher, tmux, heartbeatAt: () => heartbeat.lastAt, log });
   supervisor.start();

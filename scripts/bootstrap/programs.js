@@ -1,5 +1,5 @@
 import { accessSync, constants } from 'node:fs';
-import { delimiter, join } from 'node:path';
+import { delimiter, resolve } from 'node:path';
 import { createInterface } from 'node:readline/promises';
 import { run, say } from './run.js';
 
@@ -15,10 +15,13 @@ export const SANDBOX = onLinux([
 export const TESTS = [
   { name: 'zsh' },
   { name: 'less' },
+  { name: 'git-lfs' },
+  { name: 'ssh', from: 'openssh-client' },
   { name: 'python3' },
   ...onLinux([
     { name: 'ps', from: 'procps' },
     { name: 'systemd-analyze', from: 'systemd' },
+    { name: '/usr/sbin/sshd', from: 'openssh-server' },
     { name: 'prlimit', from: 'util-linux' },
   ]),
 ];
@@ -87,7 +90,7 @@ function isRoot() {
 function isOnPath(name) {
   return (process.env.PATH ?? '').split(delimiter).some((folder) => {
     try {
-      accessSync(join(folder, name), constants.X_OK);
+      accessSync(resolve(folder, name), constants.X_OK);
       return true;
     } catch {
       return false;

@@ -1,7 +1,7 @@
 import ms from 'ms';
 import type { Finding } from '../domain/errors.js';
 import type { AuditEntry } from '../domain/events.js';
-import type { Request } from '../domain/request.js';
+import type { Proposal, Request } from '../domain/request.js';
 import type { SessionStatus } from '../domain/session.js';
 import { count, oneLine, shorten, withoutControls } from '../domain/text.js';
 
@@ -21,9 +21,20 @@ export function stateInWords(session: SessionStatus): string {
 
 export function requestInWords(request: Request): string {
   if (request.type === 'approval') return `an approval: ${request.title}`;
+  if (request.type === 'proposal') return `a decision: ${request.title}`;
   if (request.type === 'question')
     return `a question: ${request.questions.map(({ text }) => text).join(' ')}`;
   return request.type === 'plan' ? 'a plan' : 'a dialog on its screen';
+}
+
+/** All of a proposal but its buttons, as a heading, a block to show verbatim, and warnings. */
+export function proposalInWords({ title, text, block, fields = [], warnings = [] }: Proposal): string[] {
+  const shown = [block, ...fields.map(({ label, value }) => `${label}: ${value}`)];
+  return [
+    `${title}\n${text}`,
+    shown.filter(Boolean).join('\n\n'),
+    warnings.map((each) => `⚠️ ${each}`).join('\n'),
+  ];
 }
 
 /** Rows as aligned columns. */

@@ -4,7 +4,7 @@ import type { RepoSettings, Settings } from '../config/settings.js';
 import type { Actor, Cause, FrontEnd } from '../domain/actor.js';
 import { type ErrorData, messageOf } from '../domain/errors.js';
 import type { AuditEntry, AuditEvent, Draft, EventOf, JournalQuery } from '../domain/events.js';
-import type { Request } from '../domain/request.js';
+import type { Proposal, Request } from '../domain/request.js';
 import type { Opaque, Origin, Session, SessionId, SessionSpec, State } from '../domain/session.js';
 import type { Redactor } from '../policy/redaction.js';
 import type { QuotedMessage } from '../policy/untrusted.js';
@@ -101,6 +101,8 @@ export interface Reply {
   block?: string;
   /** The same for programs, as JSON. */
   data?: unknown;
+  /** The card that it has opened in the session's conversation. */
+  proposal?: { sessionId: SessionId; requestId: string; request: Proposal };
   /** The answer as a file, for a front end that has no thread to put it in. */
   file?: { name: string; base64: string };
 }

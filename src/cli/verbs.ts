@@ -18,6 +18,7 @@ import { isOffered } from '../engine/commands/command.js';
 import { connectEngine } from '../front-ends/control/client.js';
 import { DASHBOARD_VERB } from '../front-ends/dashboard/verbs.js';
 import { ask, printReply } from './ask.js';
+import { offerCard } from './proposals.js';
 import { attach } from './terminal.js';
 
 const WAIT_MS = 20_000;
@@ -49,11 +50,12 @@ function register(program: Command, verb: VerbTraits & { onSession: boolean }): 
     ([name, { value, help }]) => new Option(value ? `--${name} <${value}>` : `--${name}`, help),
   );
   for (const option of options) command.addOption(option);
+  if (verb.proposes) command.option('--yes', 'go ahead with what its card shows, without asking');
   if (verb.name === 'send') command.option('--wait', "print that turn's output, and exit with its code");
   if (verb.name === 'start') command.option('--attach', 'open its terminal here, and its thread in Slack');
 
   command.action(async () => {
-    const { json, wait, attach: attaches } = command.opts();
+    const { json, yes, wait, attach: attaches } = command.opts();
     const flags = options.map((option) => [option.name(), command.getOptionValue(option.attributeName())]);
     const values = words.map((word, index) => [
       fieldOf(word),
@@ -68,6 +70,7 @@ function register(program: Command, verb: VerbTraits & { onSession: boolean }): 
       ...(verb.name === 'start' && { folder: process.cwd(), attach: attaches }),
     });
     if (wait) process.exitCode = await waitFor(queuedInput.parse(reply.data), json);
+    else if (reply.proposal) await offerCard(reply.proposal, reply, { json, yes });
     else printReply(reply, json);
     if (attaches) await attach(startedSession.parse(reply.data).id);
   });

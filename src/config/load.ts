@@ -54,6 +54,7 @@ export async function loadSettings({ env, cwd, runtimes }: LoadOptions): Promise
     slackUserToken: variables.SLACK_USER_TOKEN,
     slackApiUrl: variables.SLACK_API_URL,
     slackRateScale: variables.HERO_SLACK_RATE_SCALE,
+    github: { token: variables.GITHUB_TOKEN, apiUrl: variables.GITHUB_API_URL },
     allowedUsers: [...new Set([...allowed, ...admins])],
     adminUsers: admins.length > 0 ? admins : allowed.slice(0, 1),
     repos,

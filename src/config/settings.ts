@@ -15,6 +15,11 @@ export interface RepoSettings {
   /** A channel name, without `#`. */
   channel?: string;
   worktree: boolean;
+  /** Ignored files that a new worktree gets a copy of, and a command that it runs before its first input. */
+  worktreeCopy: string[];
+  worktreeSetup?: string;
+  /** How many failed checks of one pull request go to the agent without a click. */
+  autoFix: number;
   allowedTools: string[];
   allowedDomains: string[];
   syncLocalSessions: boolean;
@@ -60,6 +65,8 @@ export interface Settings {
   slackApiUrl: string;
   /** Multiplies the Slack budgets that Hero keeps to. Above 1 only for a stand-in. */
   slackRateScale: number;
+  /** The token is for the daemon alone. `apiUrl` ends in a slash. */
+  github: { token?: string; apiUrl: string };
   allowedUsers: string[];
   adminUsers: string[];
   repos: RepoSettings[];

@@ -13,6 +13,13 @@ const DEFAULTS_TABLE = z.object({
   streaming_mode: choice(['live', 'batch']).optional(),
   model: text.optional(),
   worktree: flag.optional(),
+  worktree_copy: listOf(text).optional(),
+  worktree_setup: text.optional(),
+  auto_fix: z
+    .int('must be a whole number from 0 to 20')
+    .min(0, 'must be 0 or more')
+    .max(20, 'must be 20 or less')
+    .optional(),
   allowed_tools: listOf(text).optional(),
   allowed_domains: listOf(text.toLowerCase()).optional(),
   sync_local_sessions: flag.optional(),

@@ -11,6 +11,8 @@ export const VARIABLES = z.object({
     .regex(/^(xoxe\.)?xoxp-[\w.-]+$/, 'must be a user token: one word that starts with "xoxp-"')
     .optional(),
   SLACK_API_URL: baseUrl.default('https://slack.com/api/'),
+  GITHUB_TOKEN: z.string().regex(/^\S+$/, 'must be one word').optional(),
+  GITHUB_API_URL: baseUrl.default('https://api.github.com/'),
   HERO_ALLOWED_USERS: memberIds.default([]),
   HERO_ADMIN_USERS: memberIds.default([]),
   HERO_REPOS: repoList.default([]),

@@ -47,7 +47,16 @@ export type SpeechEvent =
   /** A file for the thread. `snapshot` names a private, redacted copy, which is kept until the thread has it. */
   | { kind: 'file'; name: string; title: string; snapshot: string; bytes: number }
   /** Hero's own words to the thread. Plain text in which `backticks` mark code; `block` is shown verbatim. */
-  | { kind: 'notice'; level: 'info' | 'warning' | 'error'; text: string; block?: string };
+  | ({ kind: 'notice'; level: 'info' | 'warning' | 'error'; text: string } & NoticeExtras);
+
+export interface NoticeExtras {
+  block?: string;
+  link?: { text: string; url: string };
+  /** Each runs a verb on the session, as whoever clicks it. */
+  buttons?: { label: string; verb: string; input?: Record<string, unknown> }[];
+  /** It takes the place of the session's earlier notice with this key. */
+  key?: string;
+}
 
 type SessionEvent =
   | { kind: 'session.created'; session: SessionData }

@@ -8,7 +8,37 @@ export interface Question {
   multiple: boolean;
 }
 
-/** Something that a runtime waits for a person to settle. */
+/** Something that Hero itself offers to do, such as a push. It happens only on a click, and exactly as shown. */
+export interface Proposal {
+  type: 'proposal';
+  title: string;
+  /** Plain text in which `backticks` mark code. `block` is shown verbatim. */
+  text: string;
+  block?: string;
+  warnings?: string[];
+  /** Texts that can be edited before the click. */
+  fields?: Field[];
+  /** The labels of the ways to go ahead, the usual one first. Cancel is always offered too. */
+  choices: string[];
+  /** Going ahead destroys something. */
+  danger?: boolean;
+  /** Only an admin may go ahead. */
+  adminOnly?: boolean;
+}
+
+export interface Field {
+  name: string;
+  label: string;
+  /** At most `FIELD_CHARACTERS`. */
+  value: string;
+  multiline?: boolean;
+  optional?: boolean;
+}
+
+/** What a text field of a chat message can hold. */
+export const FIELD_CHARACTERS = 3000;
+
+/** Something that a runtime, or a feature of Hero, waits for a person to settle. */
 export type Request =
   | {
       type: 'approval';
@@ -24,14 +54,20 @@ export type Request =
       /** What "Allow for session" would cover. Without it, that choice is not offered. */
       sessionScope?: string;
     }
+  | Proposal
   | { type: 'question'; questions: Question[] }
   | { type: 'plan'; markdown: string }
   /** A dialog that only the screen shows. Keys answer it; a changed screen is a new request. */
   | { type: 'dialog'; screen: string };
 
 export const answerSchema = z.discriminatedUnion('type', [
-  /** For an approval or a plan. */
-  z.object({ type: z.literal('allow'), scope: z.enum(['once', 'session']).default('once') }),
+  /** For an approval, a plan or a proposal. A proposal's `choice` and `fields` default to what it shows. */
+  z.object({
+    type: z.literal('allow'),
+    scope: z.enum(['once', 'session']).default('once'),
+    choice: z.string().optional(),
+    fields: z.record(z.string(), z.string().max(FIELD_CHARACTERS, 'is too long')).optional(),
+  }),
   /** For anything but a dialog. On a plan, the reason is the feedback. */
   z.object({ type: z.literal('deny'), reason: z.string().optional() }),
   /** One list of labels or free text for each question, in order. */

@@ -4,6 +4,7 @@ import type { Verb } from './command.js';
 import { diff, get } from './files-out.js';
 import { inspect } from './inspect.js';
 import { end, interrupt, invite, kick, pause, resume, stop } from './lifecycle.js';
+import type { ProposalKind } from './proposals.js';
 import { answer, send, sendFiles } from './send.js';
 import { draftReply, start } from './start.js';
 import { doctor, help, sessions, status, supervise } from './status.js';
@@ -43,3 +44,6 @@ export const VERBS: readonly Verb[] = [
   draftReply,
   ...BRIDGE_TOOLS,
 ];
+
+/** Every kind of card that a verb may open. */
+export const PROPOSALS: readonly ProposalKind[] = [];

@@ -86,6 +86,9 @@ export class Dispatcher {
       // What was acknowledged must outlast a power cut. If that fails, the command has still taken effect.
       if (!command.readOnly)
         await store.disk.sync().catch((err) => this.log.error({ err }, 'Could not sync'));
+      // The card is in the session's conversation, where a caller from elsewhere would not see it.
+      if (reply.proposal && !caller.sessionId && caller.actor.via !== 'dashboard')
+        return { ...reply, text: `Answer the card "${reply.proposal.request.title}" in \`${session?.id}\`.` };
       return reply;
     } catch (error) {
       throw this.refuse(verb, caller, session, error);

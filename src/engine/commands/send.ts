@@ -10,6 +10,7 @@ import type { Session, SessionId } from '../../domain/session.js';
 import { straighten } from '../../domain/text.js';
 import { safeName, saveAttachments } from '../../host/files/attachments.js';
 import { harmOf } from '../../policy/destructive.js';
+import { refusalFor } from '../../policy/roles.js';
 import type { NewInput } from '../store.js';
 import {
   assertNotPaused,
@@ -80,8 +81,13 @@ export const answer = sessionVerb({
   // No typed line can fill its input, so only a button or a program gives an answer.
   hidden: true,
   input: z.object({ request: z.string(), answer: answerSchema }),
-  run({ sessions, session, caller }, input) {
-    assertNotPaused(session);
+  run({ store, sessions, session, caller, role }, input) {
+    const request = store.requests.get(session.id, input.request)?.request;
+    if (request?.type !== 'proposal') assertNotPaused(session);
+    else if (request.adminOnly && input.answer.type !== 'deny') {
+      const refusal = refusalFor(role, 'admin', caller.actor.id);
+      if (refusal) throw new HeroError('not_allowed', refusal);
+    }
     const { actor, traceId } = caller;
     sessions.answer(session.id, input.request, input.answer, { actor, traceId });
     return { text: '' };

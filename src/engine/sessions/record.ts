@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { type Cause, HERO } from '../../domain/actor.js';
 import { HeroError } from '../../domain/errors.js';
-import type { EventOf, HeroEvent } from '../../domain/events.js';
+import type { EventOf, HeroEvent, NoticeExtras } from '../../domain/events.js';
 import { parseJson } from '../../domain/json.js';
 import {
   type Session,
@@ -80,9 +80,9 @@ export class SessionRecord {
   notify(
     level: EventOf<'notice'>['level'],
     text: string,
-    extra: { block?: string; cause?: Cause } = {},
+    { cause, ...extras }: NoticeExtras & { cause?: Cause } = {},
   ): void {
-    this.append({ kind: 'notice', level, text, block: extra.block }, extra.cause);
+    this.append({ kind: 'notice', level, text, ...extras }, cause);
   }
 
   append(event: HeroEvent, cause: Cause = { actor: HERO }): void {

@@ -100,6 +100,17 @@ function whyInvalid(request: Request, answer: Answer): string | undefined {
     return complete ? undefined : `Give an answer to each of its ${request.questions.length} questions.`;
   }
   if (answer.type === 'answers') return 'This is not a question. Allow it or deny it.';
+  if (request.type === 'proposal') {
+    const { choices, fields = [] } = request;
+    if (answer.choice !== undefined && !choices.includes(answer.choice))
+      return `Choose one of: ${choices.join(', ')}.`;
+    const unknown = Object.keys(answer.fields ?? {}).find(
+      (name) => !fields.some((field) => field.name === name),
+    );
+    if (unknown !== undefined) return `This card has no field \`${unknown}\`.`;
+    const empty = fields.find(({ name, optional }) => !optional && answer.fields?.[name]?.trim() === '');
+    return empty && `Fill in "${empty.label}" first.`;
+  }
   if (answer.scope === 'session' && request.type === 'approval' && !request.sessionScope) {
     return 'This can only be allowed once.';
   }

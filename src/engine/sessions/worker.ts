@@ -268,7 +268,7 @@ export class SessionWorker {
         await act(record, request);
       } catch (error) {
         if (!(error instanceof HeroError)) throw error;
-        record.notify('warning', error.message, { cause: { actor: HERO, traceId: request.traceId } });
+        record.notify('error', error.message, { cause: { actor: HERO, traceId: request.traceId } });
       }
       closeRequest(record, id, 'answered');
       void this.inputs.request();

@@ -1,3 +1,4 @@
+import { proposalInWords } from '../../api/describe.js';
 import type { Delivery, ThreadAddress } from '../../domain/personal.js';
 import type { Question, Request } from '../../domain/request.js';
 import { visible } from '../../domain/text.js';
@@ -69,6 +70,10 @@ function partsOf(request: Request): string[] {
   switch (request.type) {
     case 'approval':
       return [request.title, request.detail, request.warning ?? ''];
+    case 'proposal': {
+      const [heading = '', ...rest] = proposalInWords(request);
+      return [`${heading}\nTo allow it is to choose "${request.choices[0]}".`, ...rest];
+    }
     case 'question':
       return [request.questions.map(questionInWords).join('\n\n')];
     case 'plan':

@@ -99,7 +99,8 @@ function notifyOwner(context: PersonalContext, threadEvent: ThreadEvent): void {
   };
   if (event.kind === 'turn.ended') say(outcomeOf(context, threadEvent, event));
   else if (event.kind === 'request.opened') say(askedIn(context, threadEvent, event));
-  else if (event.kind === 'notice') say(inOwnWords(event.text, event.block));
+  else if (event.kind === 'notice')
+    say([inOwnWords(event.text, event.block), event.link?.url].filter(Boolean).join('\n'));
   else if (event.kind === 'input.refused' || event.kind === 'input.uncertain') say(event.why);
   else if (event.kind === 'session.state' && ['error', 'closed', 'paused'].includes(event.to)) {
     say(event.reason ?? `The session is ${event.to}.`);

@@ -97,7 +97,7 @@ export function requestOf(
   arrival: Arrival<'PermissionRequest'>,
   grants: Grant[],
   cwd: string,
-): Exclude<Request, { type: 'dialog' }> {
+): Exclude<Request, { type: 'dialog' | 'proposal' }> {
   const { tool_name: name, tool_input: input, agent_id: agentId } = arrival.hook;
 
   const asked = name === 'AskUserQuestion' && questionsSchema.safeParse(input).data;

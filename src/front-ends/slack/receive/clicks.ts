@@ -5,7 +5,7 @@ import { parseJson } from '../../../domain/json.js';
 import type { Question } from '../../../domain/request.js';
 import { oneLine } from '../../../domain/text.js';
 import { callerIn, explained } from '../context.js';
-import { ACTION_PREFIX, controlSchema, FEEDBACK } from '../render/blocks.js';
+import { ACTION_PREFIX, controlSchema, FEEDBACK, FIELD_PREFIX } from '../render/blocks.js';
 import { renderNotice } from '../render/notice.js';
 import { chooseRepo, repoChoiceOf, sessionChoiceOf } from './choices.js';
 import type { ReceiveContext } from './private-replies.js';
@@ -118,6 +118,12 @@ export async function commandOf(
   const fields: Fields = new Map(
     Object.values(click?.state?.values ?? {}).flatMap((block) => Object.entries(block)),
   );
+  if (control.form === 'proposal') {
+    const edited = [...fields]
+      .filter(([id]) => id.startsWith(FIELD_PREFIX))
+      .map(([id, { value }]) => [id.slice(FIELD_PREFIX.length), value ?? '']);
+    return answerWith({ type: 'allow', choice: control.choice, fields: Object.fromEntries(edited) });
+  }
   if (control.form === 'feedback') {
     const reason = fields.get(FEEDBACK)?.value?.trim();
     return reason

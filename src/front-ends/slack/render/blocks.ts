@@ -17,6 +17,7 @@ export const VALUE_CHARS = 2000;
 export const MOST_BUTTONS = 25;
 export const ACTION_PREFIX = 'hero:';
 export const FEEDBACK = 'feedback';
+export const FIELD_PREFIX = 'field-';
 
 export type Block = types.KnownBlock;
 
@@ -57,6 +58,13 @@ export function words(text: string): Block {
     .filter((element) => element.text !== '');
   if (elements.length === 0) elements.push({ type: 'text', text: ' ' });
   return { type: 'rich_text', elements: [{ type: 'rich_text_section', elements }] };
+}
+
+export function link({ text, url }: { text: string; url: string }): Block {
+  return {
+    type: 'rich_text',
+    elements: [{ type: 'rich_text_section', elements: [{ type: 'link', text, url }] }],
+  };
 }
 
 /** `mrkdwn` is Hero's own markup: escape whatever else goes into it. */
@@ -190,6 +198,7 @@ const ref = { session: z.string(), request: z.string() };
 export const controlSchema = z.union([
   z.object({ verb: z.string(), input: z.unknown().optional() }),
   z.object({ form: z.literal('choice'), ...ref, option: z.number() }),
+  z.object({ form: z.literal('proposal'), ...ref, choice: z.string() }),
   z.object({ form: z.enum(['answers', 'feedback']), ...ref }),
 ]);
 

@@ -1,11 +1,15 @@
 import { stepTitle, type Turn } from '../../../api/conversation.js';
-import type { EventOf } from '../../../domain/events.js';
+import type { EventOf, NoticeExtras } from '../../../domain/events.js';
 import type { SessionId } from '../../../domain/session.js';
 import { count, shorten } from '../../../domain/text.js';
 import {
+  type Block,
+  buttonRow,
   code,
   commandButton,
   escapeText,
+  link,
+  MOST_BUTTONS,
   PAGE_CHARS,
   plainAside,
   type Rendered,
@@ -34,6 +38,14 @@ export function renderNotice({ text, block = '' }: { text: string; block?: strin
       ...(cut > 0 ? [plainAside(`Cut to fit: ${count(cut, 'more character')} not shown here.`)] : []),
     ],
   };
+}
+
+/** What follows a notice's words. */
+export function noticeControls(session: SessionId, { link: target, buttons = [] }: NoticeExtras): Block[] {
+  const row = buttons
+    .slice(0, MOST_BUTTONS)
+    .map(({ label, verb, input }) => commandButton(label, verb, { ...input, session }));
+  return [...(target ? [link(target)] : []), ...(row.length > 0 ? [buttonRow(row)] : [])];
 }
 
 export function quietLine(text: string): Rendered {

@@ -10,6 +10,7 @@ import {
   commandButton,
   escapeText,
   FEEDBACK,
+  FIELD_PREFIX,
   field,
   labelOf,
   nameOf,
@@ -88,6 +89,10 @@ function fileOf(request: Exclude<Request, { type: 'plan' }>): Attachment | undef
       const text = visible(request.detail);
       return text.length > PAGE_CHARS ? { name, text } : undefined;
     }
+    case 'proposal': {
+      const text = visible(request.block ?? '');
+      return text.length > PAGE_CHARS ? { name: 'details.txt', text } : undefined;
+    }
     case 'question': {
       const text = request.questions.map(questionText).join('\n\n');
       return text.length > QUESTIONS_CHARS ? { name: 'questions.txt', text } : undefined;
@@ -134,6 +139,7 @@ export function renderSettledRequest(request: Request, outcome: RequestOutcome):
 function titleOf(request: Request): string {
   switch (request.type) {
     case 'approval':
+    case 'proposal':
       return oneLine(request.title, 300) || 'Approval needed';
     case 'plan':
       return 'A plan to approve';
@@ -148,6 +154,7 @@ function verdictOf(request: Request, { given, how }: RequestOutcome): string {
   if (how === 'terminal') return '⌨️ Answered at the terminal.';
   if (how === 'expired') return '⌛ Expired: the agent stopped waiting, and went on without an answer.';
   if (how === 'unknown') return 'No longer open. Hero has lost the record of its answer.';
+  if (how === 'withdrawn' && request.type === 'proposal') return '↩️ Replaced by a newer card.';
   if (how === 'withdrawn')
     return `↩️ Withdrawn before ${given ? 'the answer took effect' : 'anyone answered'}.`;
   if (!given) return '✅ Answered.';
@@ -156,6 +163,10 @@ function verdictOf(request: Request, { given, how }: RequestOutcome): string {
   const where = by.via === 'slack' ? '' : ` from ${placeOf(by)}`;
   const who = by.via === 'hero' ? 'Hero' : nameOf(by.id) + where;
   if (answer.type === 'answers') return `✅ Answered by ${who}:`;
+  if (request.type === 'proposal') {
+    const choice = answer.type === 'allow' && escapeText(answer.choice ?? request.choices[0] ?? '');
+    return choice ? `✅ ${who} chose *${choice}*.` : `🚫 Cancelled by ${who}.`;
+  }
   if (answer.type === 'deny') return `${request.type === 'plan' ? '✏️ Sent back' : '🚫 Denied'} by ${who}.`;
   if (request.type === 'plan') return `✅ Approved by ${who}.`;
   return `✅ Allowed${answer.scope === 'session' ? ' for the session' : ''} by ${who}.`;
@@ -180,6 +191,24 @@ function bodyOf(request: Request, to?: RequestRef): Block[] {
         ...(detail ? [code(detail)] : []),
         ...remark,
         ...(request.warning ? [words(`⚠️ ${shorten(request.warning, REMARK_CHARS)}`)] : []),
+      ];
+    }
+    case 'proposal': {
+      const { text, block = '', warnings = [], fields = [] } = request;
+      const inputs = fields.map(({ name, label, value, multiline, optional = false }) => {
+        const element = {
+          type: 'plain_text_input',
+          multiline,
+          ...(value && { initial_value: value }),
+        } as const;
+        return field(`${FIELD_PREFIX}${name}`, label, element, optional);
+      });
+      return [
+        words(shorten(visible(text), PAGE_CHARS)),
+        ...(block ? [code(file ? headOf(file.text, EXCERPT_CHARS) : visible(block))] : []),
+        ...remark,
+        ...warnings.map((warning) => words(`⚠️ ${shorten(visible(warning), REMARK_CHARS)}`)),
+        ...(to ? inputs : []),
       ];
     }
     case 'plan':
@@ -255,6 +284,13 @@ function controlsOf(request: Request, to: RequestRef): Block[] {
         ]),
         ...(scope ? [plainAside(`Allow for session covers: ${shorten(scope, REMARK_CHARS)}`)] : []),
       ];
+    }
+    case 'proposal': {
+      const style = request.danger ? 'danger' : 'primary';
+      const choices = request.choices.map((choice, index) =>
+        button(choice, { form: 'proposal', ...to, choice }, index === 0 ? style : undefined),
+      );
+      return [buttonRow([...choices, answer('Cancel', { type: 'deny' })])];
     }
     case 'plan':
       return [

@@ -29,6 +29,7 @@ import { renderCard } from '../render/card.js';
 import {
   duration,
   NOTICE_BLOCK_CHARS,
+  noticeControls,
   quietLine,
   renderChanges,
   renderNotice,
@@ -202,10 +203,13 @@ function showCard(thread: Thread): void {
   else thread.show(CARD, card, 0, URGENCY.final);
 }
 
-function onNotice(thread: Thread, { level, text, block = '' }: EventOf<'notice'>): void {
+function onNotice(thread: Thread, event: EventOf<'notice'>): void {
+  const { level, text, block = '', key } = event;
   const long = block.length > NOTICE_BLOCK_CHARS;
   const notice = renderNotice({ text: LEVEL_ICONS[level] + text, block: long ? '' : block });
-  if (text || !long) thread.say(level === 'error' ? withMention(thread.session.owner, notice) : notice);
+  notice.blocks.push(...noticeControls(thread.session.id, event));
+  if (key) thread.show(`notice:${key}`, notice);
+  else if (text || !long) thread.say(level === 'error' ? withMention(thread.session.owner, notice) : notice);
   if (text.length > PAGE_CHARS) thread.attach('notice.txt', 'The whole notice', text);
   if (long) thread.attach(block.startsWith('diff ') ? 'changes.diff' : 'details.txt', 'Details', block);
 }

@@ -3,7 +3,7 @@ import { useEffect, useLayoutEffect, useMemo, useRef, useState } from 'preact/ho
 import { isStarting } from '../../../../domain/session.js';
 import { count } from '../../../../domain/text.js';
 import type { SessionPage, SessionView } from '../../views.js';
-import { withQuery } from '../api.js';
+import { type Reply, run, withQuery } from '../api.js';
 import { Empty, nameOf, Paragraph, Problem, Time, Words } from '../elements.js';
 import { useAction } from '../hooks.js';
 import { Markdown } from '../markdown.js';
@@ -35,7 +35,7 @@ export function Conversation({ page, at, loadEarlier }: Props): VNode {
       const found = item.seqs.includes(at ?? 0);
       return (
         <div key={item.seqs[0]} class={found ? 'item found' : 'item'}>
-          <ItemView item={item} found={found} />
+          <ItemView item={item} found={found} session={session.id} />
         </div>
       );
     };
@@ -116,7 +116,7 @@ function EmptyConversation({ state, runtime, reads, reason, endedAt }: SessionVi
 }
 
 /** `found`: a search led here, so nothing of it is folded. */
-function ItemView({ item, found }: { item: Item; found: boolean }): VNode | null {
+function ItemView({ item, found, session }: { item: Item; found: boolean; session: string }): VNode | null {
   switch (item.type) {
     case 'input':
       return <Input {...item} />;
@@ -139,13 +139,39 @@ function ItemView({ item, found }: { item: Item; found: boolean }): VNode | null
         </details>
       );
     case 'notice':
-      return (
-        <div class={NOTICES[item.level]}>
-          <Words text={item.text} />
-          {item.block && <pre>{item.block}</pre>}
-        </div>
-      );
+      return <Notice notice={item} session={session} />;
   }
+}
+
+function Notice({ notice, session }: { notice: ItemOf<'notice'>; session: string }): VNode {
+  const { level, text, block, link, buttons = [] } = notice;
+  const { busy, error, attempt } = useAction();
+  const [reply, setReply] = useState<Reply>();
+  const click = (verb: string, input?: object) =>
+    attempt(async () => setReply(await run(verb, { ...input, session })));
+  return (
+    <div class={NOTICES[level]}>
+      <Words text={text} />{' '}
+      {link && (
+        <a href={link.url} target="_blank" rel="noreferrer">
+          {link.text}
+        </a>
+      )}
+      {block && <pre>{block}</pre>}
+      {buttons.length > 0 && (
+        <div class="buttons">
+          {buttons.map(({ label, verb, input }, index) => (
+            <button type="button" key={index} disabled={busy} onClick={() => click(verb, input)}>
+              {label}
+            </button>
+          ))}
+        </div>
+      )}
+      <Paragraph text={reply?.text} />
+      {reply?.block && <pre>{reply.block}</pre>}
+      <Problem text={error} />
+    </div>
+  );
 }
 
 function Input({ actor, at, text, traceId: trail, remark, failed }: ItemOf<'input'>): VNode {

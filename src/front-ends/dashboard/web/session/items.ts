@@ -36,7 +36,7 @@ type Body =
   | { type: 'message'; markdown: string }
   | { type: 'steps'; steps: Step[] }
   | { type: 'request'; request: Request; outcome?: string; actor?: Actor }
-  | { type: 'notice'; level: EventOf<'notice'>['level']; text: string; block?: string };
+  | ({ type: 'notice' } & Omit<EventOf<'notice'>, 'kind'>);
 
 /** `seqs` are the entries that it shows. */
 export type Item = Body & { seqs: number[] };
@@ -64,8 +64,8 @@ export function itemsOf(entries: LinkedEntry[]): { items: Item[]; waiting: Item[
     const { seq, at, actor } = entry;
     const seqs = [seq];
     const last = items.at(-1);
-    const notice = (level: ItemOf<'notice'>['level'], text: string, block?: string): number =>
-      items.push({ type: 'notice', seqs, level, text, block });
+    const notice = (level: ItemOf<'notice'>['level'], text: string): number =>
+      items.push({ type: 'notice', seqs, level, text });
 
     switch (event.kind) {
       case 'input.queued':
@@ -141,9 +141,14 @@ export function itemsOf(entries: LinkedEntry[]): { items: Item[]; waiting: Item[
         else if (event.outcome === 'failed') notice('error', event.error ?? 'This turn failed.');
         else if (event.exitCode) notice('info', `Exit code ${event.exitCode}`);
         break;
-      case 'notice':
-        notice(event.level, event.text, event.block);
+      case 'notice': {
+        const replaced = event.key
+          ? items.findIndex((item) => item.type === 'notice' && item.key === event.key)
+          : -1;
+        if (replaced >= 0) items.splice(replaced, 1);
+        items.push({ ...event, type: 'notice', seqs });
         break;
+      }
       case 'files.changed':
         notice('info', event.summary);
         break;
@@ -165,6 +170,7 @@ export function itemsOf(entries: LinkedEntry[]): { items: Item[]; waiting: Item[
 }
 
 function answerInWords(answer: Answer): string {
+  if (answer.type === 'allow' && answer.choice) return `Chose ${answer.choice}`;
   if (answer.type === 'allow') return answer.scope === 'session' ? 'Allowed for the session' : 'Allowed';
   if (answer.type === 'deny') return answer.reason ? `Denied: ${answer.reason}` : 'Denied';
   return `Answered: ${answer.answers.map((labels) => labels.join(', ')).join('; ')}`;

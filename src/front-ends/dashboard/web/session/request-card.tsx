@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
-import type { Answer, Question, Request } from '../../../../domain/request.js';
+import type { Answer, Proposal, Question, Request } from '../../../../domain/request.js';
 import { visible } from '../../../../domain/text.js';
 import { run } from '../api.js';
 import { Paragraph, Problem, submitTo } from '../elements.js';
@@ -44,6 +44,7 @@ export function RequestCard({
       {(request.type === 'approval' || request.type === 'plan') && (
         <Verdict scope={request.type === 'approval' ? request.sessionScope : undefined} answer={answer} />
       )}
+      {request.type === 'proposal' && <Decision proposal={request} answer={answer} />}
       {request.type === 'dialog' && (
         <div class="buttons">
           {DIALOG_KEYS.map((key) => (
@@ -59,7 +60,7 @@ export function RequestCard({
 }
 
 export function titleOf(request: Request): string {
-  return request.type === 'approval' ? visible(request.title) : TITLES[request.type];
+  return 'title' in request ? visible(request.title) : TITLES[request.type];
 }
 
 /** All that is asked, never cut. */
@@ -68,6 +69,17 @@ export function RequestBody({ request }: { request: Request }): VNode {
   if (request.type === 'dialog') return <pre class="screen">{request.screen}</pre>;
   if (request.type === 'question')
     return <p class="verbatim">{request.questions.map(({ text }) => text).join('\n')}</p>;
+  if (request.type === 'proposal') {
+    return (
+      <>
+        <Paragraph text={visible(request.text)} />
+        {request.block && <pre>{visible(request.block)}</pre>}
+        {request.warnings?.map((warning) => (
+          <Paragraph key={warning} class="callout warn" text={visible(warning)} />
+        ))}
+      </>
+    );
+  }
 
   const detail = visible(request.detail);
   return (
@@ -119,6 +131,40 @@ function Verdict({ scope, answer }: { scope?: string; answer(answer: Answer): vo
         />
       </div>
       {scope && <p class="muted small">For the session, this covers: {scope}</p>}
+    </>
+  );
+}
+
+function Decision({ proposal, answer }: { proposal: Proposal; answer(answer: Answer): void }): VNode {
+  const { choices, danger, fields = [] } = proposal;
+  const [edited, setEdited] = useState<Record<string, string>>({});
+  return (
+    <>
+      {fields.map(({ name, label, value, multiline }) => (
+        <label key={name}>
+          {label}
+          <textarea
+            rows={multiline ? 6 : 1}
+            value={edited[name] ?? value}
+            onInput={({ currentTarget }) => setEdited({ ...edited, [name]: currentTarget.value })}
+          />
+        </label>
+      ))}
+      <div class="buttons">
+        {choices.map((choice, index) => (
+          <button
+            type="button"
+            key={choice}
+            class={index > 0 ? undefined : danger ? 'danger' : 'primary'}
+            onClick={() => answer({ type: 'allow', scope: 'once', choice, fields: edited })}
+          >
+            {choice}
+          </button>
+        ))}
+        <button type="button" onClick={() => answer({ type: 'deny' })}>
+          Cancel
+        </button>
+      </div>
     </>
   );
 }
