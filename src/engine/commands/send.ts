@@ -1,4 +1,3 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import ms from 'ms';
 import { z } from 'zod';
 import type { Caller, Reply } from '../../api/engine.js';
@@ -9,6 +8,7 @@ import { answerSchema } from '../../domain/request.js';
 import type { Session, SessionId } from '../../domain/session.js';
 import { straighten } from '../../domain/text.js';
 import { safeName, saveAttachments } from '../../host/files/attachments.js';
+import { holdsCredential } from '../../host/files/credentials.js';
 import { harmOf } from '../../policy/destructive.js';
 import { refusalFor } from '../../policy/roles.js';
 import type { NewInput } from '../store.js';
@@ -23,9 +23,6 @@ import {
 
 /** After this long, the sender may have moved on, or done the thing another way. */
 const STALE_AFTER_MS = 10 * 60_000;
-/** Redaction blocks the event loop, so a file is searched in slices. They overlap by more than a token's length. */
-const SLICE_BYTES = 128 * 1024;
-const OVERLAP_BYTES = 8 * 1024;
 
 export const send = sessionVerb({
   name: 'send',
@@ -150,15 +147,4 @@ export function withFiles(prompt: string | undefined, paths: string[]): string {
 /** For a shell's thread, since whatever is added to a command would run. */
 export function filesNotice(paths: string[]): { text: string; block: string } {
   return { text: 'Saved where this shell can read:', block: paths.join('\n') };
-}
-
-async function holdsCredential(bytes: Buffer, redact: (text: string) => string): Promise<boolean> {
-  // Git's test for a file that is not text.
-  if (bytes.subarray(0, 8000).includes(0)) return false;
-  for (let at = 0; at < bytes.length; at += SLICE_BYTES) {
-    const text = bytes.toString('utf8', at, at + SLICE_BYTES + OVERLAP_BYTES);
-    if (redact(text) !== text) return true;
-    await nextTurn();
-  }
-  return false;
 }

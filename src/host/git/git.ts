@@ -41,6 +41,8 @@ export function runGit(args: string[], options: GitOptions): Promise<Buffer> {
     LC_ALL: 'C',
     // A partial clone fetches what it lacks, with commands from its settings.
     GIT_NO_LAZY_FETCH: '1',
+    // A session could otherwise have a card show other commits than the ones that go out.
+    GIT_NO_REPLACE_OBJECTS: '1',
     GIT_ALLOW_PROTOCOL: 'none',
     GIT_CONFIG_COUNT: `${config.length}`,
     ...Object.fromEntries(

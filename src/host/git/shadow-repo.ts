@@ -1,9 +1,10 @@
-import { lstat, mkdir, readdir, rm, utimes, writeFile } from 'node:fs/promises';
+import { lstat, mkdir, mkdtemp, readdir, rm, utimes, writeFile } from 'node:fs/promises';
 import { join, relative } from 'node:path';
 import { readExactly } from '../files/untrusted-file.js';
 import { PLACEHOLDERS } from '../sandbox/mount-points.js';
 import { AGENT_SETTINGS } from '../sandbox/policy.js';
 import { entriesOf, type GitOptions, type Repository, runGit } from './git.js';
+import { assertNoLinks } from './refs.js';
 
 const MOST_INDEX_BYTES = 256 * 1024 * 1024;
 const MOST_EXCLUDE_BYTES = 1024 * 1024;
@@ -14,9 +15,11 @@ const MOST_EXCLUDE_BYTES = 1024 * 1024;
  * is written. Use plumbing only: `add` and `status` run git inside submodules, with the settings found there.
  */
 export class ShadowRepo {
+  /** `env` is added to each call's. */
   constructor(
     readonly dir: string,
     readonly repository: Repository,
+    readonly env: Record<string, string> = {},
   ) {}
 
   /** Replaces whatever is in `dir`. */
@@ -56,9 +59,14 @@ export class ShadowRepo {
     return runGit(args, {
       cwd: top,
       ...options,
-      config: { ...config, 'core.quotePath': 'false', 'core.safecrlf': 'false' },
-      env: { GIT_CONFIG_NOSYSTEM: '1', GIT_DIR: this.dir, GIT_WORK_TREE: top, ...options.env },
+      config: { ...config, 'core.quotePath': 'false', 'core.safecrlf': 'false', ...options.config },
+      env: { GIT_CONFIG_NOSYSTEM: '1', GIT_DIR: this.dir, GIT_WORK_TREE: top, ...this.env, ...options.env },
     });
+  }
+
+  /** The output as text, without its last newline. */
+  async ask(args: string[], options?: Partial<GitOptions>): Promise<string> {
+    return (await this.git(args, options)).toString().replace(/\n$/, '');
   }
 
   /**
@@ -74,6 +82,30 @@ export class ShadowRepo {
     const paths = new Set(entriesOf(await this.git(args, { cwd: folder, timeoutMs })));
     for (const path of paths) if (await isPlaceholder(folder, join(top, path))) paths.delete(path);
     return [...paths];
+  }
+}
+
+/**
+ * Runs `work` with a new shadow in `folder`, which no session may reach. Unlike other shadows it writes its objects
+ * into the repo, so that the repo's refs can then point to them.
+ */
+export async function withWritingShadow<Result>(
+  folder: string,
+  repository: Repository,
+  work: (shadow: ShadowRepo) => Promise<Result>,
+): Promise<Result> {
+  const { commonDir } = repository;
+  assertNoLinks(commonDir, ['objects/pack']);
+  await mkdir(folder, { recursive: true, mode: 0o700 });
+  const env = { GIT_OBJECT_DIRECTORY: join(commonDir, 'objects') };
+  const shadow = new ShadowRepo(await mkdtemp(join(folder, 'git-')), repository, env);
+  try {
+    await shadow.create();
+    const shallow = await readExactly(join(commonDir, 'shallow'), MOST_EXCLUDE_BYTES).catch(() => '');
+    if (typeof shallow !== 'string') await writeFile(join(shadow.dir, 'shallow'), shallow);
+    return await work(shadow);
+  } finally {
+    await shadow.remove();
   }
 }
 

@@ -2,11 +2,11 @@ import { existsSync } from 'node:fs';
 import { mkdir, readdir, rename, rm } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import pLimit from 'p-limit';
-import { realPathSoFar } from '../../config/paths.js';
 import { HeroError } from '../../domain/errors.js';
 import type { SessionId, Worktree } from '../../domain/session.js';
 import { readExactly } from '../files/untrusted-file.js';
 import { askGitDir, commitOf, entriesOf, findRepository, type Repository, requireRepository } from './git.js';
+import { assertRefIsPlain, changeRepo } from './refs.js';
 import { ShadowRepo } from './shadow-repo.js';
 
 const WHOLE_TREE_TIMEOUT_MS = 300_000;
@@ -57,7 +57,7 @@ export async function createWorktree(tree: string, branch: string, worktree: Wor
 
 async function addEmpty(tree: string, branch: string, { commonDir, base }: Worktree): Promise<void> {
   const ref = `refs/heads/${branch}`;
-  assertNoLinks(commonDir, ref);
+  assertRefIsPlain(commonDir, ref);
   await rm(tree, { recursive: true, force: true });
   await unregister(commonDir, tree);
   await rm(join(commonDir, `${ref}.lock`), { force: true });
@@ -77,23 +77,6 @@ async function unregister(commonDir: string, tree: string): Promise<void> {
     if (resolve(folder, name, pointer.toString().trim()) === join(tree, '.git'))
       await rm(join(folder, name), { recursive: true, force: true });
   }
-}
-
-/** A session can write in the git folder, and must not lead the daemon's writes out of it. */
-function assertNoLinks(commonDir: string, ref: string): void {
-  for (const path of ['worktrees', 'packed-refs', ref, `logs/${ref}`].map((name) => join(commonDir, name))) {
-    if (realPathSoFar(path) !== path)
-      throw new HeroError('unsupported', `\`${path}\` leads through a link. Make it a plain file or folder.`);
-  }
-  if (!existsSync(commonDir)) throw new HeroError('not_found', `The repo \`${commonDir}\` is gone.`);
-}
-
-/** For commands that move refs. Newer gits also take hooks from settings, which `core.hooksPath` does not stop. */
-async function changeRepo(commonDir: string, args: string[]): Promise<void> {
-  const query = ['config', '-z', '--name-only', '--get-regexp', String.raw`^hook\..+\.command$`];
-  const hooks = entriesOf(await askGitDir(commonDir, query).catch(() => ''));
-  const config = Object.fromEntries(hooks.map((key) => [key.replace(/command$/, 'enabled'), 'false']));
-  await askGitDir(commonDir, args, config);
 }
 
 /** Runs `work` with a shadow of the worktree, which lies beside it and out of the session's reach. */
@@ -118,7 +101,7 @@ export async function removeWorktree(
   const { commonDir, gitDir } = worktree;
   const ref = `refs/heads/${branch}`;
   const leaving = `${tree}.removed`;
-  assertNoLinks(commonDir, ref);
+  assertRefIsPlain(commonDir, ref);
 
   if (existsSync(tree)) {
     // Without a git folder it was never finished, and no session has worked in it.
