@@ -4,18 +4,13 @@ import { createInterface } from 'node:readline/promises';
 import type { Command } from 'commander';
 import { proposalInWords } from '../api/describe.js';
 import type { Engine, Reply } from '../api/engine.js';
-import { batchesAfter } from '../api/journal-reader.js';
+import { type Card, noticeInWords, outcomeOf } from '../api/proposal-outcome.js';
 import { heroPaths } from '../config/paths.js';
 import { HeroError } from '../domain/errors.js';
-import type { EventOf } from '../domain/events.js';
 import type { Answer } from '../domain/request.js';
 import { withoutControls } from '../domain/text.js';
 import { connectEngine } from '../front-ends/control/client.js';
 import { ask } from './ask.js';
-
-const WAIT_MS = 20_000;
-
-type Card = NonNullable<Reply['proposal']>;
 
 export interface AnswerFlags {
   json?: boolean;
@@ -84,31 +79,11 @@ async function answerCard({ sessionId, requestId }: Card, flags: AnswerFlags): P
   const { lastSeq } = await engine.read('figures');
   await ask('answer', { session: sessionId, request: requestId, answer: answerOf(flags) });
 
-  const notices: EventOf<'notice'>[] = [];
-  let trace: string | undefined;
-  let next: Card | undefined;
-  const kinds = ['notice', 'request.opened', 'request.answered', 'request.closed'];
-  waiting: for await (const { entries } of batchesAfter(engine, {
-    sessionId,
-    after: lastSeq,
-    kinds,
-    waitMs: WAIT_MS,
-  })) {
-    for (const { event, traceId } of entries) {
-      if (event.kind === 'request.answered' && event.requestId === requestId) trace = traceId;
-      if (event.kind === 'request.closed' && event.requestId === requestId) break waiting;
-      if (!trace || traceId !== trace) continue;
-      if (event.kind === 'notice') notices.push(event);
-      if (event.kind === 'request.opened' && event.request.type === 'proposal')
-        next = { sessionId, requestId: event.requestId, request: event.request };
-    }
-  }
-
-  const done = !next && notices.every(({ level }) => level === 'info');
-  process.exitCode = done ? 0 : 1;
-  if (flags.json) return console.log(JSON.stringify({ session: sessionId, done, notices, next }, null, 2));
-  for (const { text, block, link } of notices)
-    console.log(withoutControls([text, block, link?.url].filter(Boolean).join('\n')));
+  const { status, notices = [], next } = (await outcomeOf(engine, { sessionId, requestId }, lastSeq)) ?? {};
+  process.exitCode = status === 'done' || status === 'cancelled' ? 0 : 1;
+  if (flags.json) return console.log(JSON.stringify({ session: sessionId, status, notices, next }, null, 2));
+  if (status === 'cancelled') console.log('Cancelled.');
+  for (const notice of notices) console.log(withoutControls(noticeInWords(notice)));
   if (!next) return;
   printCard(next);
   printHowToAnswer(next);

@@ -64,6 +64,8 @@ export interface Worktree {
   commonDir: string;
   /** The commit that it starts from. */
   base: string;
+  /** The remote's branch that its own branch is pushed to, if that has another name. */
+  upstream?: string;
   /** Its own git folder. Set once it is whole. */
   gitDir?: string;
   /** Archiving found work in it, and left it. */

@@ -15,6 +15,7 @@ import type {
   SessionTimes,
   State,
 } from '../domain/session.js';
+import type { KnownRemote } from '../host/git/settings.js';
 import { type Redactor, redactedJson } from '../policy/redaction.js';
 import { Database, DocumentTable } from '../store/database.js';
 import type { Disk } from '../store/disk.js';
@@ -42,6 +43,10 @@ export interface Bookkeeping {
   protectedPaths?: Record<string, number>;
   /** What the thread was last told about a missing bridge. */
   bridgeNotice?: string;
+  /** Where it pushes to. Noted before its first launch. */
+  remote?: KnownRemote;
+  /** The journal's place of the last input whose blocked `git push` the thread was told of. */
+  explainedPush?: number;
 }
 
 /** What the runtime is asked to do in place of reading text. It waits its turn like any input. */

@@ -25,6 +25,9 @@ export const MAX_WORKERS = 8;
 /** The longest that a call may wait for output. */
 export const MAX_WAIT_SECONDS = 300;
 
+/** These only raise a card that a person answers, so an agent need not ask before it calls one. */
+export const ASKING_TOOLS = ['request_push', 'request_pull_request', 'request_merge'] as const;
+
 type Rules = Pick<Settings, 'repos' | 'allowedUsers' | 'adminUsers'>;
 
 /** Why this session gets nothing from the bridge, if that is so. */

@@ -6,7 +6,7 @@ const ORDINARY =
   /^(HOME|USER|LOGNAME|SHELL|PATH|LANG|LANGUAGE|LC_\w+|TZ|TMPDIR|EDITOR|VISUAL|ZDOTDIR|XDG_(CONFIG|DATA|CACHE|STATE)_HOME|(HTTPS?|ALL|NO)_PROXY|(https?|all|no)_proxy|SSL_CERT_(FILE|DIR)|NODE_EXTRA_CA_CERTS)$/;
 
 /** No setting passes these on. */
-const HERO_SECRETS = /^SLACK_\w*(TOKEN|SECRET)$/;
+const HERO_SECRETS = /^(SLACK_\w*(TOKEN|SECRET)|GITHUB_TOKEN)$/;
 
 /** What `npm start` puts on the PATH for its own script. */
 const NPM_FOLDER = /node_modules\/\.bin$|node-gyp-bin$/;

@@ -6,6 +6,7 @@ import { MAX_WORKER_DEPTH, MAX_WORKERS, reaches, widestProfile } from '../../pol
 import { globalVerb, ownSession, sessionVerb, type Verb } from '../commands/command.js';
 import { sendFile, workspaceFile } from '../commands/files-out.js';
 import { redactedScreen } from '../commands/terminal.js';
+import { SHIPPING_TOOLS } from '../shipping/bridge-tools.js';
 import type { Store } from '../store.js';
 import { assertNotOwn, sessionField, summaryOf, textUpTo } from './guards.js';
 import { sendKeys } from './send-keys.js';
@@ -142,6 +143,7 @@ export const BRIDGE_TOOLS: readonly Verb[] = [
   waitForOutput,
   stopSession,
   notify,
+  ...SHIPPING_TOOLS,
 ];
 
 function reachableSessions(store: Store, callerId: string): Session[] {

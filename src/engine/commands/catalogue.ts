@@ -1,4 +1,5 @@
 import { BRIDGE_TOOLS } from '../bridge/tools.js';
+import { choosingRemote, push, pushing } from '../shipping/push.js';
 import { clear, compact, execute, model, plan, verbose } from './agent.js';
 import type { Verb } from './command.js';
 import { diff, get } from './files-out.js';
@@ -33,6 +34,7 @@ export const VERBS: readonly Verb[] = [
   plan,
   execute,
   diff,
+  push,
   get,
   verbose,
   invite,
@@ -46,4 +48,4 @@ export const VERBS: readonly Verb[] = [
 ];
 
 /** Every kind of card that a verb may open. */
-export const PROPOSALS: readonly ProposalKind[] = [];
+export const PROPOSALS: readonly ProposalKind[] = [pushing, choosingRemote];

@@ -13,7 +13,7 @@ import {
 } from '../../api/verbs.js';
 import { HeroError, messageOf } from '../../domain/errors.js';
 import { isLive, type Session } from '../../domain/session.js';
-import { listed } from '../../domain/text.js';
+import { listed, straighten } from '../../domain/text.js';
 import { assertAdmitted, reaches } from '../../policy/bridge.js';
 import { type Access, type Role, refusalFor, roleOf } from '../../policy/roles.js';
 import { storageError } from '../../store/database.js';
@@ -100,7 +100,7 @@ export class Dispatcher {
     // In a thread, every word belongs to the verb: `!send k3x9fd` sends those letters.
     const startsWithSession = command.words
       ? !caller.sessionId && sessionNamed(this.services.store, first) !== undefined
-      : first !== '';
+      : first !== '' && !straighten(first).startsWith('--');
     try {
       if (command.onSession && startsWithSession) return { ...parseWords(rest, command), session: first };
       return parseWords(line, command);

@@ -61,6 +61,11 @@ export class Changes {
     this.timer = setTimeout(report, QUIET_MS).unref();
   }
 
+  /** Where the workspace's repo was found before the session could rewrite what points to it. */
+  async repository(): Promise<Repository> {
+    return this.baseline?.repository ?? requireRepository(this.record.session.cwd, 'Run `git init` there.');
+  }
+
   /** The patch is not redacted. */
   diff(): Promise<{ changes: FileChange[]; patch: { content: Buffer; cut: boolean }; late: boolean }> {
     return this.inTurn(async () => {

@@ -5,7 +5,7 @@ import type { Settings } from '../../config/settings.js';
 import { isWithin } from '../../domain/folders.js';
 import { isLive, type Session, takesInput } from '../../domain/session.js';
 import { assertSandbox } from '../../host/sandbox/check.js';
-import { denialsIn, hostDenial, refusedHosts } from '../../host/sandbox/denials.js';
+import { denialsIn, hostDenial, isPush, refusedHosts, showsBlockedGit } from '../../host/sandbox/denials.js';
 import {
   createMountPoints,
   inodesOfProtected,
@@ -136,6 +136,8 @@ export async function explainDenials(
   events: RuntimeEvent[],
 ): Promise<void> {
   const { session } = record;
+  // Allowing its host would not help a push, which has no login either.
+  const isPushing = explainPush(record, events);
   const denials = events.flatMap((event) => denialsIn(errorTextIn(event), policy, session));
   if (denials.length === 0 && !events.some(({ kind }) => kind === 'turn.ended')) return;
 
@@ -147,9 +149,32 @@ export async function explainDenials(
     if (explainedDenials.includes(key)) continue;
     record.store.transaction(() => {
       record.updateBookkeeping({ explainedDenials: [...explainedDenials, key] });
-      record.notify('info', text);
+      if (!(isPushing && key.startsWith('network'))) record.notify('info', text);
     });
   }
+}
+
+/** Whether these events show a `git push` that the sandbox stopped. The thread is told once for each input. */
+function explainPush(record: SessionRecord, events: RuntimeEvent[]): boolean {
+  const { store, id: sessionId } = record;
+  const failures = events.filter((event) => showsBlockedGit(outputOf(event)));
+  if (failures.length === 0) return false;
+  const [input] = store.journal.read({ sessionId, kinds: ['input.dispatched'], newestFirst: true, limit: 1 });
+  const typed = store.journal.queuedIn(input?.traceId)?.event.text ?? '';
+  if (!failures.some((event) => isPush(event.kind === 'step' ? event.title : typed))) return false;
+
+  if (record.bookkeeping.explainedPush === (input?.seq ?? 0)) return true;
+  store.transaction(() => {
+    record.updateBookkeeping({ explainedPush: input?.seq ?? 0 });
+    record.notify('info', 'A sandboxed session has no login, so it cannot push. Hero can, after a card.', {
+      buttons: [{ label: 'Push', verb: 'push' }],
+    });
+  });
+  return true;
+}
+
+function outputOf(event: RuntimeEvent): string {
+  return event.kind === 'step' ? (event.output ?? '') : errorTextIn(event);
 }
 
 function errorTextIn(event: RuntimeEvent): string {

@@ -14,6 +14,7 @@ import { mayUseProfile, roleOf } from '../../policy/roles.js';
 import type { McpServer } from '../../runtimes/kit/bridge-offer.js';
 import type { Driver, Runtime, RuntimeContext } from '../../runtimes/kit/runtime.js';
 import { offerBridge } from '../bridge/identity.js';
+import { noteRemote } from '../shipping/remote.js';
 import type { Store } from '../store.js';
 import { Changes } from './changes.js';
 import { Confinement, explainDenials } from './confinement.js';
@@ -62,6 +63,9 @@ export class Program {
     await assertInstalled(this.runtime, context.env);
     await mkdir(this.dir, { recursive: true, mode: 0o700 });
     await this.changes.begin();
+    await noteRemote(this.record, this.host.settings()).catch((err) =>
+      this.host.log.warn({ err }, 'Could not read the remote'),
+    );
     await this.confinement.prepare(context.policy, context.env);
     const bridge = await offerBridge(this.record, this.host.settings(), this.host.bridge);
     this.driver = await this.runtime.launch({ ...context, bridge });

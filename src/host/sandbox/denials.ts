@@ -15,6 +15,9 @@ const NO_SOCKET = /\b(listen|connect) EPERM\b|(socket|\.sock\b).{0,80}operation 
 const NO_CPU = /cpu (time )?limit exceeded/i;
 const NO_MEMORY =
   /cannot allocate( memory| \d+ bytes)|\bMemoryError\b|array buffer allocation failed|memory exhausted/i;
+const GIT_PUSH = /\bgit\b[^\n;&|]{0,200} push\b/;
+const GIT_BLOCKED =
+  /fatal: (unable to access|could not read (from remote|username)|authentication failed)|remote unpack failed/i;
 const NETWORK_BLOCKED = 'The sandbox blocked the network, which for Codex is always off.';
 const HOST = 'An admin can start a session without the sandbox, with `--profile host`.';
 
@@ -47,6 +50,15 @@ export function denialsIn(output: string, policy: SandboxPolicy, session: Subjec
     add('memory', 'A process was refused memory. `HERO_MEMORY_LIMIT_MB` sets the limit.');
   }
   return found;
+}
+
+/** Whether git says here that it could not reach a remote, or log in. */
+export function showsBlockedGit(output: string): boolean {
+  return GIT_BLOCKED.test(output.slice(-SCANNED_CHARS));
+}
+
+export function isPush(command: string): boolean {
+  return GIT_PUSH.test(command.slice(-SCANNED_CHARS));
 }
 
 export function hostDenial(host: string, session: Subject): Denial {

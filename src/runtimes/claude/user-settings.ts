@@ -4,6 +4,7 @@ import { z } from 'zod';
 import { claudeFolderOf, claudeStateFileOf } from '../../config/user-folders.js';
 import { HeroError } from '../../domain/errors.js';
 import { parseJson } from '../../domain/json.js';
+import { ASKING_TOOLS } from '../../policy/bridge.js';
 import { mayAdd, type UserEntry } from '../kit/bridge-offer.js';
 import { type RuntimeContext, warning } from '../kit/runtime.js';
 
@@ -115,7 +116,7 @@ function hasContent(value: unknown): boolean {
   return typeof value === 'object' && value !== null ? Object.keys(value).length > 0 : Boolean(value);
 }
 
-/** The arguments that add the bridge to this launch alone. Claude Code still asks before each of its tools. */
+/** The arguments that add the bridge to this launch alone. Claude Code asks before each tool that does not itself ask. */
 export async function bridgeArguments({ bridge, env, session, repo }: RuntimeContext): Promise<string[]> {
   if (!bridge) return [];
   const { name, command, args } = bridge;
@@ -133,5 +134,8 @@ export async function bridgeArguments({ bridge, env, session, repo }: RuntimeCon
   ];
   if (!mayAdd(bridge, entries)) return [];
   // With a space in place of the equals sign, the option would take the words after it too.
-  return [`--mcp-config=${JSON.stringify({ mcpServers: { [name]: { command, args } } })}`];
+  return [
+    `--mcp-config=${JSON.stringify({ mcpServers: { [name]: { command, args } } })}`,
+    `--allowedTools=${ASKING_TOOLS.map((tool) => `mcp__${name}__${tool}`).join(',')}`,
+  ];
 }

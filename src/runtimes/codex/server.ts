@@ -121,7 +121,7 @@ function inline(value: Toml): string {
   return `{${pairs.join(',')}}`;
 }
 
-/** Adds the bridge to this app-server alone. Codex asks before each tool that is not read-only. */
+/** Adds the bridge to this app-server alone. Codex asks before each tool whose hints say that it can do harm. */
 async function bridgeSettings({ bridge, env, session }: RuntimeContext): Promise<Record<string, Toml>> {
   if (!bridge) return {};
   const folders = [codexFolderOf(env), join(session.cwd, '.codex')];
