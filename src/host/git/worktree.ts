@@ -70,7 +70,7 @@ async function addEmpty(tree: string, branch: string, { commonDir, base }: Workt
 }
 
 /** Has the repo forget the worktree at `tree`, and no other: `git worktree prune` would take any that is missing. */
-async function unregister(commonDir: string, tree: string): Promise<void> {
+export async function unregister(commonDir: string, tree: string): Promise<void> {
   const folder = join(commonDir, 'worktrees');
   for (const name of await readdir(folder).catch(() => [])) {
     const pointer = await readExactly(join(folder, name, 'gitdir'), 4096).catch(() => '');
