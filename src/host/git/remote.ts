@@ -164,10 +164,12 @@ export class Remote {
     timeoutMs = TRANSFER_TIMEOUT_MS,
   ): Promise<{ output: string; errors: string }> {
     const { dir, env } = this.shadow;
+    // Git LFS would take its server's address from a `.lfsconfig` in the index.
+    const noIndex = { GIT_INDEX_FILE: join(dir, 'no-index') };
     // In a session of its own it has no terminal, on which ssh would ask for a passphrase.
     const child = spawn('git', args, {
       cwd: dir,
-      env: { ...this.env, ...env, GIT_DIR: dir },
+      env: { ...this.env, ...env, ...noIndex, GIT_DIR: dir },
       stdio: ['ignore', 'pipe', 'pipe'],
       detached: true,
     });
