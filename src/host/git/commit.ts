@@ -4,11 +4,12 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { HeroError } from '../../domain/errors.js';
 import { MOST_BYTES, readChangedFiles, stage } from './copies.js';
-import { entriesOf } from './git.js';
+import type { Repository } from './git.js';
 import { storeObject } from './lfs.js';
 import { assertNoLinks } from './refs.js';
 import { type GitSettings, settingOf } from './settings.js';
 import type { ShadowRepo } from './shadow-repo.js';
+import { filtersOf } from './trees.js';
 
 const UNFINISHED = ['MERGE_HEAD', 'CHERRY_PICK_HEAD', 'REVERT_HEAD', 'rebase-merge', 'rebase-apply'];
 
@@ -24,13 +25,18 @@ export function authorIn(settings: GitSettings): Author {
   throw new HeroError('invalid_settings', text);
 }
 
+/** Whether a merge, a rebase or the like is under way. */
+export function isMidOperation({ gitDir }: Repository): boolean {
+  return UNFINISHED.some((name) => existsSync(join(gitDir, name)));
+}
+
 /**
  * The tree that `git add -A` in `cwd` would give, but for the real paths in `hidden`. A `HeroError` says why only
  * the session's own git could make it.
  */
 export async function treeOfFiles(shadow: ShadowRepo, cwd: string, hidden: string[]): Promise<string> {
-  const { gitDir, commonDir } = shadow.repository;
-  if (UNFINISHED.some((name) => existsSync(join(gitDir, name))))
+  const { commonDir } = shadow.repository;
+  if (isMidOperation(shadow.repository))
     throw new HeroError('wrong_state', 'A merge, a rebase or the like is under way.');
   await shadow.copyIndex();
   const files = await readChangedFiles(shadow, cwd, hidden, MOST_BYTES);
@@ -50,18 +56,6 @@ export async function treeOfFiles(shadow: ShadowRepo, cwd: string, hidden: strin
   }
   await stage(shadow, files);
   return shadow.ask(['write-tree', '--missing-ok']);
-}
-
-/** By path, the filter that `.gitattributes` names, for those that have one. */
-export async function filtersOf(shadow: ShadowRepo, paths: string[]): Promise<Map<string, string>> {
-  const input = paths.map((path) => `${path}\0`).join('');
-  const entries = entriesOf(await shadow.git(['check-attr', '-z', '--stdin', 'filter'], { input }));
-  const filters = new Map<string, string>();
-  for (let at = 0; at < entries.length; at += 3) {
-    const [path = '', , filter = ''] = entries.slice(at, at + 3);
-    if (!/^(unspecified|unset|set)$/.test(filter)) filters.set(path, filter);
-  }
-  return filters;
 }
 
 /** The same arguments give the same commit, so a restarted daemon knows the one that it made. */

@@ -65,6 +65,16 @@ async function readChangedFile(top: string, path: string, mostBytes: number): Pr
   };
 }
 
+/** The paths among these whose blob only stands for a file that was not read. */
+export async function unreadAmong(shadow: ShadowRepo, blobs: Map<string, string>): Promise<Set<string>> {
+  const linesOf = (ids: Iterable<string>): string => [...ids].map((id) => `${id}\n`).join('');
+  const sizes = await shadow.ask(['cat-file', '--batch-check'], { input: linesOf(new Set(blobs.values())) });
+  const small = [...sizes.matchAll(/^(\w+) blob \d\d$/gm)].map(([, id = '']) => id);
+  const contents = await shadow.ask(['cat-file', '--batch'], { input: linesOf(small) });
+  const ids = new Set([...contents.matchAll(/^(\w+) blob \d+\n\0[a-z]+ \d+ [\d.]+$/gm)].map(([, id]) => id));
+  return new Set([...blobs].filter(([, id]) => ids.has(id)).map(([path]) => path));
+}
+
 /** Puts these files into the shadow's index. */
 export async function stage(shadow: ShadowRepo, files: ChangedFile[]): Promise<void> {
   const listOf = (some: ChangedFile[]): string => some.map(({ path }) => `${path}\0`).join('');

@@ -1,6 +1,6 @@
 import { execFile } from 'node:child_process';
 import { realpath } from 'node:fs/promises';
-import { join, resolve } from 'node:path';
+import { dirname, join, resolve } from 'node:path';
 import { configHomeOf, expandPath } from '../../config/user-folders.js';
 import { codeOf, HeroError, messageOf } from '../../domain/errors.js';
 import { isWithin } from '../../domain/folders.js';
@@ -20,6 +20,8 @@ export interface GitOptions {
   timeoutMs?: number;
   /** Output is cut off here, without a failure. */
   cutAt?: number;
+  /** An exit code that is no failure. */
+  alsoFine?: number;
 }
 
 /** Where a checkout's parts are. It is looked up once, since a session can rewrite what points to them. */
@@ -34,7 +36,7 @@ export interface Repository {
 
 /** Runs git with none of the daemon's environment. Unless `env` has a HOME, the user's git settings are not read. */
 export function runGit(args: string[], options: GitOptions): Promise<Buffer> {
-  const { cwd, input, cutAt, timeoutMs = TIMEOUT_MS } = options;
+  const { cwd, input, cutAt, alsoFine, timeoutMs = TIMEOUT_MS } = options;
   const config = Object.entries({ ...options.config, 'core.hooksPath': '/dev/null', 'core.fsmonitor': '' });
   const env = {
     PATH: process.env.PATH,
@@ -57,7 +59,8 @@ export function runGit(args: string[], options: GitOptions): Promise<Buffer> {
   return new Promise((resolve, reject) => {
     const limits = { timeout: timeoutMs, killSignal: 'SIGKILL', maxBuffer: cutAt ?? MOST_BYTES } as const;
     const child = execFile('git', args, { cwd, env, encoding: 'buffer', ...limits }, (cause, out, err) => {
-      if (!cause || (cutAt && codeOf(cause) === 'ERR_CHILD_PROCESS_STDIO_MAXBUFFER')) return resolve(out);
+      if (!cause || (alsoFine && cause.code === alsoFine)) return resolve(out);
+      if (cutAt && codeOf(cause) === 'ERR_CHILD_PROCESS_STDIO_MAXBUFFER') return resolve(out);
       if (codeOf(cause) === 'ENOENT') {
         const text = `Hero could not run git in \`${cwd}\`. Check that git is installed and the folder exists.`;
         return reject(new HeroError('missing_program', text, { cause }));
@@ -107,6 +110,12 @@ export async function findRepository(cwd: string): Promise<Repository | undefine
   const [top, gitDir, common, objectFormat] = answer.split('\n');
   if (!top || !gitDir || !common || !objectFormat || !isWithin(cwd, top)) return undefined;
   const commonDir = await realpath(resolve(cwd, common));
+  // A session can plant a `commondir` file, and so give the repo settings of its own writing.
+  if (commonDir !== gitDir && dirname(gitDir) !== join(commonDir, 'worktrees'))
+    throw new HeroError(
+      'not_allowed',
+      `\`${gitDir}/commondir\` points git at another repo. Remove that file.`,
+    );
   return { top, gitDir, commonDir, objectFormat, config: await harmlessSettings(top) };
 }
 

@@ -23,14 +23,22 @@ export function objectPath(id: string): string {
   return join('lfs', 'objects', id.slice(0, 2), id.slice(2, 4), id);
 }
 
-/** Stores a file's content in the repo's LFS folder, and gives the pointer that git keeps in its place. */
-export async function storeObject(commonDir: string, content: Buffer): Promise<Buffer> {
+/** What git keeps in place of an LFS file with this content. */
+export async function pointerTo(content: Buffer): Promise<Buffer> {
   if (content.length === 0 || objectIdIn(content)) return content;
   const id = Buffer.from(await crypto.subtle.digest('SHA-256', new Uint8Array(content))).toString('hex');
+  return Buffer.from(`${VERSION}\noid sha256:${id}\nsize ${content.length}\n`);
+}
+
+/** Stores a file's content in the repo's LFS folder, and gives its pointer. */
+export async function storeObject(commonDir: string, content: Buffer): Promise<Buffer> {
+  const pointer = await pointerTo(content);
+  const id = pointer !== content && objectIdIn(pointer);
+  if (!id) return content;
   assertNoLinks(commonDir, [objectPath(id)]);
   await mkdir(dirname(join(commonDir, objectPath(id))), { recursive: true });
   await writeFileAtomic(join(commonDir, objectPath(id)), content);
-  return Buffer.from(`${VERSION}\noid sha256:${id}\nsize ${content.length}\n`);
+  return pointer;
 }
 
 /** The objects that the files of these commits point to. `range` is as for `git rev-list`. */
@@ -54,9 +62,13 @@ export async function copyObject(commonDir: string, id: string, target: string):
   if (!(await lstat(source).catch(() => undefined))?.isFile()) return false;
   await mkdir(dirname(target), { recursive: true });
   await copyFile(source, target, constants.COPYFILE_FICLONE);
-  const hash = createHash('sha256');
-  for await (const chunk of createReadStream(target)) hash.update(chunk);
-  if (hash.digest('hex') === id) return true;
+  if ((await idOfFile(target)) === id) return true;
   await rm(target);
   return false;
+}
+
+export async function idOfFile(file: string): Promise<string> {
+  const hash = createHash('sha256');
+  for await (const chunk of createReadStream(file)) hash.update(chunk);
+  return hash.digest('hex');
 }
