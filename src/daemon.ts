@@ -17,6 +17,7 @@ import { Indexer } from './engine/journal/search.js';
 import { LocalSync } from './engine/mirrors/local-sync.js';
 import { SessionManager } from './engine/sessions/manager.js';
 import { redactOldCheckpoints } from './engine/sessions/record.js';
+import { PullFollower } from './engine/shipping/follower.js';
 import { Store } from './engine/store.js';
 import { checkFullDisk, checkMachine, checkSessions, watchForFullDisk } from './engine/supervisor/checks.js';
 import { Heartbeat } from './engine/supervisor/heartbeat.js';
@@ -29,8 +30,9 @@ import { launchEntry } from './front-ends/mcp/entry.js';
 import { startPersonal } from './front-ends/personal/index.js';
 import { checkUsers } from './front-ends/slack/credentials.js';
 import { type SlackFrontEnd, slackThreads, startSlack } from './front-ends/slack/index.js';
+import { GitHub } from './host/github/client.js';
 import { checkTmux, TmuxServer } from './host/tmux/server.js';
-import { createRedactor, secretValues } from './policy/redaction.js';
+import { createRedactor, type Redactor, secretValues } from './policy/redaction.js';
 import { RUNTIMES } from './runtimes/registry.js';
 import { checkAtStart } from './store/soundness.js';
 
@@ -65,7 +67,9 @@ export async function startDaemon(source: Omit<LoadOptions, 'runtimes'>): Promis
   if (tmuxFinding.level === 'problem')
     throw new HeroError('missing_program', `${tmuxFinding.detail} ${tmuxFinding.fix}`);
 
-  const redact = createRedactor(secretValues(initial));
+  const secrets = new Set(secretValues(initial));
+  let hide = createRedactor([...secrets]);
+  const redact: Redactor = (text, unfinished) => hide(text, unfinished);
   const log = await createLog(initial.logLevel, redact);
   const store = new Store(paths.database, redact);
   const { db } = store;
@@ -108,6 +112,10 @@ export async function startDaemon(source: Omit<LoadOptions, 'runtimes'>): Promis
   );
   const sync = new LocalSync({ store, sessions, runtimes: RUNTIMES, settings, threads, log });
   const indexer = new Indexer(store, log);
+  const github = new GitHub(settings, (token) => {
+    hide = createRedactor([...secrets.add(token)]);
+  });
+  const follower = new PullFollower({ store, sessions, github, settings }, log);
 
   const services: Services = {
     store,
@@ -116,6 +124,8 @@ export async function startDaemon(source: Omit<LoadOptions, 'runtimes'>): Promis
     settings,
     runtimes: RUNTIMES,
     threads,
+    github,
+    follower,
     async findings() {
       const lists = await Promise.all([
         checkMachine(settings(), RUNTIMES.values()),
@@ -138,6 +148,7 @@ export async function startDaemon(source: Omit<LoadOptions, 'runtimes'>): Promis
   watchForFullDisk(store, log, () => void heartbeat.beat());
   await heartbeat.start(initial.heartbeatSeconds);
   indexer.start();
+  follower.wake();
 
   const given = { engine, db, settings, redact, log };
   const modelVariables = [...RUNTIMES.values()].flatMap(({ providerEnv }) => providerEnv ?? []);
@@ -173,6 +184,7 @@ export async function startDaemon(source: Omit<LoadOptions, 'runtimes'>): Promis
       stopping.abort();
       watcher.close();
       indexer.stop();
+      follower.stop();
       await sync.stop();
       await supervisor.stop();
       await heartbeat.stop();

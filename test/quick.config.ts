@@ -8,6 +8,7 @@ export default mergeConfig(
     test: {
       exclude: [
         'test/{e2e,faults,upgrade,integrate,service}/**',
+        'test/shipping/!(github).test.ts',
         'test/{bridge,dashboard}/server.test.ts',
         'test/{engine,runtimes}/contract.test.ts',
         'test/runtimes/{claude,codex}/!(inbox|overtaking-stop|translate|history|recorded|checkpoint).test.ts',

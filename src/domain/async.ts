@@ -73,3 +73,13 @@ export function succeeds(call: Promise<unknown>): Promise<boolean> {
     () => false,
   );
 }
+
+/** Waits for `work`, but no longer than `ms`. */
+export async function withDeadline(work: Promise<unknown> | undefined, ms: number): Promise<void> {
+  // Aborting a promised timer would build two errors, for each session at each heartbeat.
+  let timer: NodeJS.Timeout | undefined;
+  const deadline = new Promise((resolve) => {
+    timer = setTimeout(resolve, ms);
+  });
+  await Promise.race([work, deadline]).finally(() => clearTimeout(timer));
+}

@@ -42,8 +42,8 @@ export type SpeechEvent =
       /** The start of the tool's output, with no escape sequences. */
       output?: string;
     }
-  /** Follows the turns that changed files. `summary` is one line, in which `backticks` mark code. */
-  | { kind: 'files.changed'; summary: string }
+  /** Follows a turn that changed files. `summary` is one line, in which `backticks` mark code. `diff` takes `turn`. */
+  | { kind: 'files.changed'; summary: string; turn?: number }
   /** A file for the thread. `snapshot` names a private, redacted copy, which is kept until the thread has it. */
   | { kind: 'file'; name: string; title: string; snapshot: string; bytes: number }
   /** Hero's own words to the thread. Plain text in which `backticks` mark code; `block` is shown verbatim. */
@@ -56,6 +56,8 @@ export interface NoticeExtras {
   buttons?: { label: string; verb: string; input?: Record<string, unknown> }[];
   /** It takes the place of the session's earlier notice with this key. */
   key?: string;
+  /** It calls the owner, as an error always does. */
+  mention?: boolean;
 }
 
 type SessionEvent =
@@ -70,7 +72,7 @@ type SessionEvent =
  * the message that brought it.
  */
 export type InputEvent =
-  | { kind: 'input.queued'; inputId: number; text: string; source?: Opaque }
+  | { kind: 'input.queued'; inputId: number; text: string; source?: Opaque; summary?: string }
   | { kind: 'input.held'; inputId: number; why: HoldReason; source?: Opaque }
   | { kind: 'input.dispatched'; inputId: number }
   /** The running turn has taken it in, and answers it too. */

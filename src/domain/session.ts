@@ -66,6 +66,8 @@ export interface Worktree {
   base: string;
   /** The remote's branch that its own branch is pushed to, if that has another name. */
   upstream?: string;
+  /** It starts from a fork's pull request, so its code is a stranger's. */
+  fromFork?: true;
   /** Its own git folder. Set once it is whole. */
   gitDir?: string;
   /** Archiving found work in it, and left it. */

@@ -54,6 +54,12 @@ export function listed(names: string[]): string {
   return names.map((name) => `\`${name}\``).join(', ');
 }
 
+/** For a list that may be long. */
+export function listedFew(names: string[], most = 5): string {
+  const more = names.length > most ? ` and ${names.length - most} more` : '';
+  return listed(names.slice(0, most).map((name) => tailOf(name, 100))) + more;
+}
+
 /**
  * Undoes what a phone's keyboard does to a command: curly quotes, `--` as a long dash, `...` as one character.
  * A dash between spaces or inside a word is punctuation as often as not, and a lone `--` is common in commands,

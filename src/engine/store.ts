@@ -47,6 +47,10 @@ export interface Bookkeeping {
   remote?: KnownRemote;
   /** The journal's place of the last input whose blocked `git push` the thread was told of. */
   explainedPush?: number;
+  /** What the agent is told with its next prompt. */
+  noteForAgent?: string;
+  /** The command that its new worktree has yet to finish. */
+  setup?: { command: string; startedAt?: number };
 }
 
 /** What the runtime is asked to do in place of reading text. It waits its turn like any input. */
@@ -57,6 +61,8 @@ export interface NewInput {
   text: string;
   cause: Cause;
   source?: Opaque;
+  /** For a text that Hero wrote: the line that a thread shows in its place. */
+  summary?: string;
   action?: Action;
   /** The id of the action just ahead of it, without which it must not be sent. */
   needs?: number;

@@ -35,9 +35,13 @@ export function fenceUntrusted(messages: readonly QuotedMessage[]): string {
 }
 
 function lineOf({ author, text }: QuotedMessage): string {
-  const json = JSON.stringify({ author: shorten(author, AUTHOR_CHARS), text: shorten(text, MESSAGE_CHARS) });
+  return inertJson({ author: shorten(author, AUTHOR_CHARS), text: shorten(text, MESSAGE_CHARS) });
+}
+
+/** One line of JSON that does nothing in a prompt. */
+export function inertJson(value: unknown): string {
   // Claude Code reads the file that follows an `@` in a prompt, without asking.
-  return json.replace(
+  return JSON.stringify(value).replace(
     /[<@\u007f-\u009f\u2028\u2029]/g,
     (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
   );

@@ -73,6 +73,8 @@ test("the card shows what goes out, and the click pushes it with the operator's 
   expect(JSON.stringify(await thread.sees('Pushed'))).toContain('"url":"https://forge.example/acme/app/new"');
   expect(origin.tip(branch)).toBe(head());
   expect(tree.git('rev-parse', `origin/${branch}`)).toBe(head());
+  thread.say('echo "found $(cat ~/.git-credentials 2>/dev/null | wc -c) bytes"');
+  expect(hero.slack.textOf(await thread.sees(/found +\d+ bytes/))).toMatch(/found +0 bytes/);
 });
 
 test('a plain `git push` in the sandbox gets the Push button', async () => {
@@ -277,4 +279,20 @@ test('only an owner may ask, and only an admin may push to the default branch', 
   expect(origin.tip('main')).toBe(repo.git('rev-parse', 'HEAD'));
   const answers = await hero.audit('--session', theirs.id, '--kind', 'request.answered');
   expect(JSON.stringify(answers)).toContain('UOWNER');
+});
+
+test('what an earlier session could have left in a repo does not run for a later one', async () => {
+  const marker = join(hero.root, 'ran-later');
+  repo.git('config', 'credential.helper', `!touch ${marker} #`);
+  const later = await openAgent(hero, 'shell app --worktree');
+  later.say('!push');
+  await later.sees('Nothing to push');
+  expect(existsSync(marker)).toBe(false);
+
+  repo.git('init', '-q', '--bare', 'planted.git');
+  repo.git('remote', 'set-url', 'origin', `file://${repo.path}/planted%2Egit`);
+  const start = (input) => hero.ask('start', { runtime: 'shell', repo: 'app', ...input });
+  await expect(start({ branch: 'main' })).rejects.toThrow('lies in a workspace');
+  repo.put('.git/commondir', '../planted.git\n');
+  await expect(start({ worktree: true })).rejects.toThrow('points git at another repo');
 });

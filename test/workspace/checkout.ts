@@ -52,6 +52,6 @@ export async function follow(cwd, hidden = []) {
 export async function worktreeOf(repo, id = 'one') {
   const [path, branch] = [join(repo.root, id, 'tree'), `hero/${id}`];
   const plan = await planWorktree(repo.path);
-  const gitDir = await createWorktree(path, branch, plan);
+  const { gitDir } = await createWorktree(path, branch, plan);
   return { ...folderAt(path), plan, remove: () => removeWorktree(path, branch, { ...plan, gitDir }) };
 }

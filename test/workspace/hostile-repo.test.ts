@@ -85,7 +85,7 @@ test('a missing object is not fetched', async () => {
   repo.put('a.txt', 'z\n');
   lose(objects[0]);
   await expect(changed()).rejects.toThrow('git diff-tree');
-  await expect(worktreeOf(repo)).rejects.toThrow('git read-tree');
+  await expect(worktreeOf(repo)).rejects.toThrow('git checkout-index');
   lose(objects[1]);
   await expect(worktreeOf(repo, 'two')).rejects.toThrow('no commits');
   expect(sprung()).toEqual([]);

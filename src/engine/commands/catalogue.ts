@@ -1,5 +1,12 @@
 import { BRIDGE_TOOLS } from '../bridge/tools.js';
+import { handingOver } from '../shipping/conflict.js';
+import { discard, discarding } from '../shipping/discard.js';
+import { fix } from '../shipping/fix.js';
+import { merge, mergingPull } from '../shipping/merge.js';
+import { mergingBranch } from '../shipping/merge-branch.js';
+import { opening, pr } from '../shipping/pull-request.js';
 import { choosingRemote, push, pushing } from '../shipping/push.js';
+import { undo, undoing } from '../shipping/undo.js';
 import { clear, compact, execute, model, plan, verbose } from './agent.js';
 import type { Verb } from './command.js';
 import { diff, get } from './files-out.js';
@@ -34,7 +41,12 @@ export const VERBS: readonly Verb[] = [
   plan,
   execute,
   diff,
+  undo,
   push,
+  pr,
+  fix,
+  merge,
+  discard,
   get,
   verbose,
   invite,
@@ -48,4 +60,13 @@ export const VERBS: readonly Verb[] = [
 ];
 
 /** Every kind of card that a verb may open. */
-export const PROPOSALS: readonly ProposalKind[] = [pushing, choosingRemote];
+export const PROPOSALS: readonly ProposalKind[] = [
+  pushing,
+  choosingRemote,
+  opening,
+  mergingPull,
+  mergingBranch,
+  handingOver,
+  discarding,
+  undoing,
+];

@@ -5,6 +5,7 @@ import type { Settings } from '../../config/settings.js';
 import type { FrontEnd } from '../../domain/actor.js';
 import { type Finding, HeroError } from '../../domain/errors.js';
 import type { Session } from '../../domain/session.js';
+import type { GitHub } from '../../host/github/client.js';
 import type { Role } from '../../policy/roles.js';
 import type { Runtime } from '../../runtimes/kit/runtime.js';
 import type { SessionManager } from '../sessions/manager.js';
@@ -21,6 +22,8 @@ export interface Services {
   /** The health of the machine, the daemon and its front ends. */
   findings(): Promise<Finding[]>;
   threads: Threads;
+  github: GitHub;
+  follower: { wake(): void };
 }
 
 export interface Context extends Services {

@@ -97,9 +97,9 @@ export class Dispatcher {
 
   private readWords(command: Verb, line: string, caller: Caller): unknown {
     const [first, rest] = firstWord(line);
-    // In a thread, every word belongs to the verb: `!send k3x9fd` sends those letters.
+    // In a thread, every word belongs to the verb: `!send k3x9fd` sends those letters. One that only reads may name a session.
     const startsWithSession = command.words
-      ? !caller.sessionId && sessionNamed(this.services.store, first) !== undefined
+      ? (!caller.sessionId || command.readOnly) && sessionNamed(this.services.store, first) !== undefined
       : first !== '' && !straighten(first).startsWith('--');
     try {
       if (command.onSession && startsWithSession) return { ...parseWords(rest, command), session: first };

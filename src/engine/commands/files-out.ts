@@ -1,14 +1,22 @@
+import { relative, resolve } from 'node:path';
 import { z } from 'zod';
 import type { Reply } from '../../api/engine.js';
+import { unquote } from '../../api/verbs.js';
 import { HeroError } from '../../domain/errors.js';
-import { readWorkspaceFile } from '../../host/files/read-file.js';
+import type { NoticeExtras } from '../../domain/events.js';
+import { isWithin } from '../../domain/folders.js';
+import { shorten, tailOf } from '../../domain/text.js';
+import { readingsOf, readWorkspaceFile } from '../../host/files/read-file.js';
 import { redactFile, redactLongText } from '../../host/files/redact-file.js';
-import { changeList, changesInWords } from '../../host/git/change-tracker.js';
+import { changeList, changesInWords, type FileChange, LISTED_FILES } from '../../host/git/change-tracker.js';
 import type { Redactor } from '../../policy/redaction.js';
 import { type SessionContext, sessionVerb } from './command.js';
 
 /** About a screenful. A longer patch is a file. */
 const INLINE_BYTES = 3500;
+/** What a button shows on a phone, and what it can carry. */
+const LABEL_CHARS = 30;
+const BUTTON_PATH_CHARS = 1500;
 
 interface OutgoingFile {
   name: string;
@@ -34,18 +42,25 @@ export const diff = sessionVerb({
   summary: 'Show what has changed since the session began',
   access: 'owner',
   readOnly: true,
-  async run(context) {
-    const { sessions, session, store, caller } = context;
-    if (session.state === 'archived' || (session.worktree && !session.worktree.gitDir)) {
-      throw new HeroError('wrong_state', `The session is ${session.state}, and has no workspace to compare.`);
-    }
+  words: ['[path...]'],
+  flags: { turn: { value: 'N', help: 'only the Nth turn that changed files' } },
+  input: z.object({
+    path: z.string().trim().max(4096, 'is too long').optional(),
+    turn: z.coerce.number('must be a number').int('must be a whole number').optional(),
+    /** How many files an earlier page of the list has named. */
+    skip: z.int().nonnegative().default(0),
+  }),
+  async run(context, { path, turn, skip }) {
+    const { session, store, caller } = context;
+    const { changes, patch, when } = await compare(context, path, turn);
 
-    const { changes, patch, late } = await sessions.worker(session.id).program.changes.diff();
-    const since = late ? 'since the last commit before Hero first looked' : 'since the session began';
-
-    const cut = patch.cut ? ' The patch is cut off at its size limit: `!get` sends single files.' : '';
-    const what = changes.length > 0 ? changesInWords(changes) : 'Nothing has changed';
-    const text = store.redact(`${what} ${since}.${cut}`);
+    const cut = patch.cut
+      ? ' The patch is cut off at its size limit: `!diff <path>` shows single files.'
+      : '';
+    const nothing = path
+      ? `Nothing has changed at \`${shorten(unquote(path), 200)}\``
+      : 'Nothing has changed';
+    const text = store.redact(`${changes.length > 0 ? changesInWords(changes) : nothing} ${when}.${cut}`);
     const content = await redactPatch(patch.content, store.redact);
     const file = { name: 'changes.diff', title: `Changes in ${session.repo}`, content };
     if (!caller.origin) {
@@ -55,14 +70,68 @@ export const diff = sessionVerb({
 
     // Straight into the thread: the answer to a button would be private, and would come after the file.
     const isShort = content.length <= INLINE_BYTES;
-    const block = isShort ? content.toString() : changeList(changes);
+    const block = isShort ? content.toString() : changeList(changes.slice(skip));
     if (!session.origin) return { text, block: store.redact(block) };
+    const buttons = isShort || changes.length === 1 ? undefined : fileButtons(changes, { path, turn, skip });
     if (!store.journal.traceHas(caller.traceId, 'notice'))
-      store.journal.append(session.id, { kind: 'notice', level: 'info', text, block }, caller);
-    if (!isShort) return replyWithFile(context, file);
+      store.journal.append(session.id, { kind: 'notice', level: 'info', text, block, buttons }, caller);
+    if (!isShort && skip === 0) return replyWithFile(context, file);
     return { text: caller.sessionId ? '' : `The diff is in the thread of \`${session.id}\`.` };
   },
 });
+
+/** The patch is not redacted. `typed` names a file or a folder. */
+function compare(
+  { sessions, session }: SessionContext,
+  typed?: string,
+  number?: number,
+): Promise<{ changes: FileChange[]; patch: { content: Buffer; cut: boolean }; when: string }> {
+  return sessions.worker(session.id).program.changes.inspect(async ({ tracker, base, tree, late, turns }) => {
+    const turn = turns.find((each) => each.number === number);
+    if (number !== undefined && !turn)
+      throw new HeroError('not_found', `Hero has no record of turn ${number}. \`!diff\` shows all changes.`);
+    const { before, after } = turn ?? { before: base, after: tree };
+    const since = late ? 'since the last commit before Hero first looked' : 'since the session began';
+    const when = turn ? 'in that turn' : since;
+
+    const all = await tracker.compare(before, after);
+    if (!typed) return { changes: all, patch: await tracker.patch(before, after), when };
+    const under = (folder: string): FileChange[] =>
+      all.filter(({ path, from = path }) =>
+        [path, from].some((name) => isWithin(resolve(session.cwd, name), folder)),
+      );
+    const folder = [...readingsOf(typed)]
+      .map((name) => resolve(session.cwd, name))
+      .find((each) => under(each).length > 0);
+    if (!folder || !isWithin(folder, session.cwd))
+      return { changes: [], patch: { content: Buffer.alloc(0), cut: false }, when };
+    const changes = under(folder);
+    // Without its other name, a renamed file would look new.
+    const paths = [
+      relative(session.cwd, folder),
+      ...changes.flatMap(({ path, from }) => (from ? [path, from] : [])),
+    ];
+    return { changes, patch: await tracker.patch(before, after, paths), when };
+  });
+}
+
+function fileButtons(
+  changes: FileChange[],
+  asked: { path?: string; turn?: number; skip: number },
+): NoticeExtras['buttons'] {
+  const skip = asked.skip + LISTED_FILES;
+  const files = changes
+    .slice(asked.skip, skip)
+    .filter(({ path }) => JSON.stringify(path).length <= BUTTON_PATH_CHARS)
+    .map(({ path }) => ({
+      label: tailOf(path, LABEL_CHARS),
+      verb: 'diff',
+      input: { path, turn: asked.turn },
+    }));
+  return changes.length > skip
+    ? [...files, { label: 'More files', verb: 'diff', input: { ...asked, skip } }]
+    : files;
+}
 
 /** `.gitattributes` can have git show UTF-16 as text, zero bytes and all. */
 async function redactPatch(patch: Buffer, redact: Redactor): Promise<Buffer> {

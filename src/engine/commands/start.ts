@@ -20,6 +20,8 @@ import { fenceUntrusted } from '../../policy/untrusted.js';
 import type { Runtime } from '../../runtimes/kit/runtime.js';
 import type { NewSession } from '../sessions/manager.js';
 import { assertInstalled } from '../sessions/program.js';
+import { startFollowing } from '../shipping/pull-request.js';
+import { startOfBranch, startOfPull } from '../shipping/starting-point.js';
 import { modelName } from './agent.js';
 import { type Context, fetched, globalVerb } from './command.js';
 import { filesNotice, newInput, takeFiles, withFiles } from './send.js';
@@ -37,6 +39,8 @@ export const start = globalVerb({
     profile: { value: 'P', help: PROFILES.join(', ') },
     model: { value: 'M', help: "the agent's model" },
     worktree: { help: 'work in a git worktree and on a branch of its own' },
+    branch: { value: 'B', help: 'in a worktree, go on with this branch' },
+    pr: { value: 'N', help: 'in a worktree, go on with this pull request' },
   },
   input: z.object({
     runtime: z.string().toLowerCase().optional(),
@@ -48,6 +52,12 @@ export const start = globalVerb({
       .optional(),
     model: modelName.optional(),
     worktree: z.boolean().optional(),
+    branch: z.string().trim().min(1, 'is missing').max(250, 'is too long').optional(),
+    pr: z.coerce
+      .string()
+      .regex(/^#?[1-9]\d{0,8}$/, "must be a pull request's number")
+      .transform((text) => Number(text.replace('#', '')))
+      .optional(),
     prompt: inputText.optional(),
     /** Where the command line was run. */
     folder: z.string().optional(),
@@ -75,9 +85,34 @@ export const start = globalVerb({
     }
     const plan = await planSession(context, { runtime, repo, profile, cwd: repo.path, model: input.model });
 
-    const worktree = (input.worktree ?? repo.worktree) ? await planWorktree(repo.path) : undefined;
+    const { branch, pr } = input;
+    if (branch && pr) throw new HeroError('invalid_input', 'Give `--branch` or `--pr`, not both.');
+    const usual =
+      branch || pr || (input.worktree ?? repo.worktree) ? await planWorktree(repo.path) : undefined;
+    const fromPull = pr ? await startOfPull(context, repo, pr) : undefined;
+    const worktree = usual && {
+      ...usual,
+      ...(branch ? await startOfBranch(context, repo, branch) : fromPull?.start),
+    };
+    if (worktree?.fromFork && profile === 'host')
+      throw new HeroError(
+        'not_allowed',
+        `#${pr} is a fork's code, so it needs the sandbox. Add \`--profile workspace\`.`,
+      );
+
     const wanted = { ...plan, worktree, ...placementOf(context, repo, input.attach) };
-    return started(context, await openSession(context, wanted, input.prompt));
+    const follow = (session: Session): void => {
+      if (!fromPull) return;
+      const { slug, pull, reviews } = fromPull;
+      startFollowing(
+        { ...context, session },
+        slug,
+        pull,
+        worktree?.fromFork ? undefined : session.branch,
+        reviews,
+      );
+    };
+    return started(context, await openSession(context, wanted, input.prompt, follow));
   },
 });
 
@@ -123,8 +158,16 @@ function started({ store, caller, threads }: Context, session: Session): Reply {
   };
 }
 
-/** Creates a session with its first input: the prompt and, for an agent, the caller's files and thread. */
-async function openSession(context: Context, wanted: NewSession, prompt?: string): Promise<Session> {
+/**
+ * Creates a session with its first input: the prompt and, for an agent, the caller's files and thread. What
+ * `onCreated` stores is stored with it.
+ */
+async function openSession(
+  context: Context,
+  wanted: NewSession,
+  prompt: string | undefined,
+  onCreated: (session: Session) => void,
+): Promise<Session> {
   const { store, sessions, caller, settings } = context;
   const { inputKind, id = sessions.freshId() } = wanted;
   const earlier = inputKind === 'prose' ? earlierMessages(context) : '';
@@ -137,7 +180,11 @@ async function openSession(context: Context, wanted: NewSession, prompt?: string
   let session: Session;
   try {
     const first = text ? newInput(caller, inputKind, text, caller.actor.via !== 'cli') : undefined;
-    session = sessions.create({ ...wanted, id }, caller, first);
+    session = store.transaction(() => {
+      const created = sessions.create({ ...wanted, id }, caller, first);
+      onCreated(created);
+      return created;
+    });
   } catch (error) {
     if (paths.length > 0) await rm(workFolders(settings().paths, id).attachments, { recursive: true });
     throw error;

@@ -4,10 +4,14 @@ import pLimit from 'p-limit';
 import type { Logger } from 'pino';
 import type { Settings } from '../../config/settings.js';
 import { HERO } from '../../domain/actor.js';
+import { withDeadline } from '../../domain/async.js';
+import { HeroError } from '../../domain/errors.js';
+import type { Entry } from '../../domain/events.js';
 import type { SessionId } from '../../domain/session.js';
-import { ChangeTracker, changesInWords, type FileChange } from '../../host/git/change-tracker.js';
+import { ChangeTracker, changesInWords } from '../../host/git/change-tracker.js';
 import { commitOf, findRepository, type Repository, requireRepository } from '../../host/git/git.js';
 import { ShadowRepo } from '../../host/git/shadow-repo.js';
+import { type Difference, differences, treeWith } from '../../host/git/trees.js';
 import { privatePaths } from '../../host/sandbox/private-paths.js';
 import { DocumentTable } from '../../store/database.js';
 import type { SessionRecord } from './record.js';
@@ -18,6 +22,28 @@ const QUIET_MS = 750;
 const TYPED_LAG_MS = 2000;
 /** File times come from a coarser clock than the journal's. */
 const CLOCK_TICK_MS = 10;
+/** How long a command waits for the look before it. */
+const LOOK_FIRST_MS = 500;
+const KEPT_TURNS = 100;
+
+/** A turn that changed files. Its two trees differ in those files only. */
+export interface ChangedTurn {
+  /** Counts such turns, from 1. */
+  number: number;
+  before: string;
+  after: string;
+  /** The journal's place at which it was undone. */
+  undoneAt?: number;
+}
+
+/** The workspace's recorded files, for as long as `Changes.inspect` runs its work. */
+export interface Recording extends Pick<Baseline, 'base' | 'late'> {
+  tracker: ChangeTracker;
+  /** The files as they are now. */
+  tree: string;
+  /** The latest, oldest first. */
+  turns: ChangedTurn[];
+}
 
 interface Baseline {
   repository: Repository;
@@ -27,6 +53,7 @@ interface Baseline {
   late: boolean;
   /** The tree, and the place in the journal, up to which changes have been reported. */
   reported: { tree: string; seq: number };
+  turns?: ChangedTurn[];
 }
 
 /** What has changed in one session's workspace: since it began, and in its latest turns. */
@@ -56,9 +83,25 @@ export class Changes {
   /** Schedules a summary of what the finished turns changed, if anything. */
   reportSoon(): void {
     clearTimeout(this.timer);
-    const report = (): void =>
-      void this.inTurn(() => this.report()).catch((error: unknown) => this.warn(error));
-    this.timer = setTimeout(report, QUIET_MS).unref();
+    const look = (): void => {
+      this.timer = undefined;
+      if (!this.record.session.turnId) void this.lookNow();
+    };
+    this.timer = setTimeout(look, QUIET_MS).unref();
+  }
+
+  /** At a turn's start, so that what came before is not taken for its work. It never rejects. */
+  async lookNow(): Promise<void> {
+    await this.inTurn(() => this.baseline && this.look(this.baseline)).catch((error: unknown) =>
+      this.warn(error),
+    );
+  }
+
+  /** A command changes files sooner than Hero could look, so the first of a burst waits for that. */
+  async beforeCommand(): Promise<void> {
+    if (this.timer) return;
+    const { inputKind, turnId } = this.record.session;
+    if (inputKind === 'commands' && !turnId) await withDeadline(this.lookNow(), LOOK_FIRST_MS);
   }
 
   /** Where the workspace's repo was found before the session could rewrite what points to it. */
@@ -66,16 +109,27 @@ export class Changes {
     return this.baseline?.repository ?? requireRepository(this.record.session.cwd, 'Run `git init` there.');
   }
 
-  /** The patch is not redacted. */
-  diff(): Promise<{ changes: FileChange[]; patch: { content: Buffer; cut: boolean }; late: boolean }> {
+  /** Records the files, and keeps other looks away while `work` runs. */
+  inspect<Result>(work: (recording: Recording) => Promise<Result>): Promise<Result> {
     return this.inTurn(async () => {
+      const { cwd, state, worktree } = this.record.session;
+      if (state === 'archived' || (worktree && !worktree.gitDir))
+        throw new HeroError('wrong_state', `The session is ${state}, and has no workspace now.`);
       const advice = 'Run `git init` there, or ask for single files with `!get`.';
-      const { repository, base, late } =
-        this.baseline ?? (await this.start(await requireRepository(this.record.session.cwd, advice), true));
-      const tracker = await this.trackerOf(repository);
-      const tree = await tracker.record();
-      return { changes: await tracker.compare(base, tree), patch: await tracker.patch(base, tree), late };
+      const baseline = this.baseline ?? (await this.start(await requireRepository(cwd, advice), true));
+      const tree = await this.look(baseline);
+      const { repository, base, late, turns = [] } = this.baseline ?? baseline;
+      return work({ tracker: await this.trackerOf(repository), base, late, tree, turns });
     });
+  }
+
+  /** Notes that a turn was undone, or done again. */
+  markUndone(number: number, isUndone: boolean): void {
+    const undoneAt = isUndone ? this.record.store.journal.lastSeq() : undefined;
+    const turns = this.baseline?.turns?.map((turn) =>
+      turn.number === number ? { ...turn, undoneAt } : turn,
+    );
+    this.update({ turns });
   }
 
   private async start(repository: Repository, late: boolean): Promise<Baseline> {
@@ -93,28 +147,67 @@ export class Changes {
     return baseline;
   }
 
-  private async report(): Promise<void> {
-    const { record, baseline } = this;
+  /**
+   * Records the files, and sorts what has changed by its time. What the finished turns did is reported, what came
+   * before them is someone else's, and what a running turn has done is left for a later look.
+   */
+  private async look(baseline: Baseline): Promise<string> {
+    const { record } = this;
     const { store, id: sessionId } = record;
-    const { cwd, origin, turnId } = record.session;
-    if (!baseline || !origin || turnId) return;
-
-    const unreported = { sessionId, after: baseline.reported.seq, limit: 1 };
-    const [first] = store.journal.read({ ...unreported, kinds: ['input.dispatched', 'turn.started'] });
-    const [last] = store.journal.read({ ...unreported, kinds: ['turn.ended'], newestFirst: true });
-    if (!first || !last) return;
-
-    const tracker = await this.trackerOf(baseline.repository);
-    const tree = await tracker.record();
-    const began = first.at - (first.event.kind === 'turn.started' ? TYPED_LAG_MS : CLOCK_TICK_MS);
-    const changes = await touchedSince(began, cwd, await tracker.compare(baseline.reported.tree, tree));
-    store.transaction(() => {
-      this.baselines.set(sessionId, { ...baseline, reported: { tree, seq: last.seq } });
-      if (changes.length === 0) return;
-      const cause = { actor: HERO, traceId: last.traceId };
-      record.append({ kind: 'files.changed', summary: changesInWords(changes) }, cause);
+    const { repository, reported, turns = [] } = baseline;
+    const [last] = store.journal.read({
+      sessionId,
+      after: reported.seq,
+      kinds: ['turn.ended'],
+      newestFirst: true,
+      limit: 1,
     });
-    await tracker.tidy([baseline.base, tree]);
+    const tracker = await this.trackerOf(repository);
+    const tree = await tracker.record();
+    const seq = last?.seq ?? reported.seq;
+    if (tree === reported.tree) {
+      if (last) this.update({ reported: { tree, seq } });
+      return tree;
+    }
+
+    const { shadow } = tracker;
+    const changes = await withTimes(repository.top, await differences(shadow, reported.tree, tree));
+    const runningSince = Math.max(this.startAfter(seq), last?.at ?? 0);
+    const finishedSince = last ? this.startAfter(reported.seq) : Infinity;
+    const treeAt = (time: number): string | Promise<string> => {
+      const earlier = changes.filter(({ at }) => at < time);
+      if (earlier.length === 0) return reported.tree;
+      return earlier.length === changes.length ? tree : treeWith(shadow, reported.tree, earlier);
+    };
+    const [before, after] = [await treeAt(Math.min(finishedSince, runningSince)), await treeAt(runningSince)];
+    const own = await tracker.compare(before, after);
+
+    const number = (turns.at(-1)?.number ?? 0) + 1;
+    const kept = own.length > 0 ? [...turns, { number, before, after }].slice(-KEPT_TURNS) : turns;
+    store.transaction(() => {
+      this.update({ reported: { tree: after, seq }, turns: kept });
+      const cause = { actor: HERO, traceId: last?.traceId };
+      if (own.length > 0)
+        record.append({ kind: 'files.changed', summary: changesInWords(own), turn: number }, cause);
+    });
+    await tracker.tidy([baseline.base, tree, after, ...kept.flatMap((turn) => [turn.before, turn.after])]);
+    return tree;
+  }
+
+  /** When the first turn after this place in the journal began. Infinity if none has, or is about to. */
+  private startAfter(after: number): number {
+    const { store, id: sessionId } = this.record;
+    const read = (kind: string, more: object = {}): Entry | undefined =>
+      store.journal.read({ sessionId, after, kinds: [kind], limit: 1, ...more })[0];
+    const started = read('turn.started');
+    const dispatched = read('input.dispatched', { before: started?.seq, newestFirst: true });
+    if (dispatched) return dispatched.at - CLOCK_TICK_MS;
+    return started ? started.at - TYPED_LAG_MS : Infinity;
+  }
+
+  private update(changes: Partial<Baseline>): void {
+    const { baseline } = this;
+    if (baseline) this.baselines.set(this.record.id, { ...baseline, ...changes });
   }
 
   private async trackerOf(repository: Repository): Promise<ChangeTracker> {
@@ -137,17 +230,14 @@ export class Changes {
   }
 }
 
-/** Leaves out what someone else changed between two turns. A removed file shows in the time of its folder. */
-async function touchedSince(time: number, cwd: string, changes: FileChange[]): Promise<FileChange[]> {
+/** A removed file has the time of its folder. */
+function withTimes(top: string, changes: Difference[]): Promise<(Difference & { at: number })[]> {
   const changedAt = (path: string): Promise<number> =>
     lstat(path).then(
       ({ ctimeMs }) => ctimeMs,
       () => changedAt(dirname(path)),
     );
-  const times = await Promise.all(
-    changes.map(async ({ path, from = path }) =>
-      Math.max(await changedAt(join(cwd, path)), await changedAt(join(cwd, from))),
-    ),
+  return Promise.all(
+    changes.map(async (change) => ({ ...change, at: await changedAt(join(top, change.path)) })),
   );
-  return changes.filter((_change, index) => (times[index] ?? 0) >= time);
 }

@@ -6,6 +6,7 @@ import { takesInput } from '../../domain/session.js';
 import type { ActionOutcome, Driver, Receipt } from '../../runtimes/kit/runtime.js';
 import { eraseInput } from '../journal/retention.js';
 import type { Action, NewInput, StoredRequest, WaitingInput } from '../store.js';
+import type { Changes } from './changes.js';
 import type { SessionRecord } from './record.js';
 import { closeRequest, openRequest, type RequestOwner, runtimeRequests } from './requests.js';
 
@@ -22,7 +23,8 @@ export function storeInput(record: SessionRecord, input: NewInput): number {
   return store.transaction(() => {
     const inputId = store.inputs.insert(id, input);
     record.update({ activeAt: Date.now() });
-    record.append({ kind: 'input.queued', inputId, text: input.text, source: input.source }, input.cause);
+    const { text, source, summary } = input;
+    record.append({ kind: 'input.queued', inputId, text, source, summary }, input.cause);
     return inputId;
   });
 }
@@ -33,33 +35,44 @@ export function storeInput(record: SessionRecord, input: NewInput): number {
  */
 export async function offerInputs(
   record: SessionRecord,
-  currentDriver: () => Driver | undefined,
+  program: { driver?: Driver; changes: Changes },
 ): Promise<void> {
   for (;;) {
+    if (record.store.inputs.next(record.id)?.status === 'queued' && program.driver)
+      await program.changes.beforeCommand();
     const input = record.store.inputs.next(record.id);
     if (!input) return;
     if (input.caution) return askToConfirm(record, input);
 
-    const driver = currentDriver();
+    const { driver } = program;
     const why = holdFor(record, input, driver);
     if (why || !driver) return holdAll(record, visibleReason(record, why ?? 'starting'));
 
     const maybeSent = input.status === 'dispatched';
     if (!maybeSent) {
       record.store.transaction(() => {
+        input.text += takeNote(record, input);
         record.store.inputs.save({ ...input, status: 'dispatched' });
         record.append({ kind: 'input.dispatched', inputId: input.id }, input.cause);
       });
     }
     // If a power cut took that record, the input would be dispatched again.
     await record.store.disk.sync();
-    if (currentDriver() !== driver) continue;
+    if (program.driver !== driver) continue;
     const receipt = input.action
       ? await perform(record, driver, input.action)
       : await driver.send({ id: input.key, text: input.text, maybeSent });
     if (receipt.status === 'held') return requeue(record, input.id, visibleReason(record, receipt.why));
     settleInput(record, input, receipt);
   }
+}
+
+/** What Hero has to tell the agent goes along with the next prompt. A slash command would take it for its argument. */
+function takeNote(record: SessionRecord, { text, action }: WaitingInput): string {
+  const { noteForAgent } = record.bookkeeping;
+  if (!noteForAgent || action || text.startsWith('/')) return '';
+  record.updateBookkeeping({ noteForAgent: undefined });
+  return `\n\n${noteForAgent}`;
 }
 
 function holdFor(record: SessionRecord, input: WaitingInput, driver?: Driver): HoldReason | undefined {

@@ -3,11 +3,12 @@ import { join } from 'node:path';
 import type { Logger } from 'pino';
 import { workFolders } from '../../config/paths.js';
 import type { Paths, RepoSettings, Settings } from '../../config/settings.js';
-import { HeroError, messageOf } from '../../domain/errors.js';
+import { HeroError } from '../../domain/errors.js';
 import { isWithin } from '../../domain/folders.js';
 import { founderOf, isLive, lineageOf, type Session } from '../../domain/session.js';
-import { createWorktree, worktreeBranch } from '../../host/git/worktree.js';
-import { sandboxPolicyOf } from '../../host/sandbox/policy.js';
+import { worktreeBranch } from '../../host/git/worktree.js';
+import { type SandboxPolicy, sandboxPolicyOf } from '../../host/sandbox/policy.js';
+import { confine } from '../../host/sandbox/terminal/confine.js';
 import { MAIN_ROLE, type Pane, type PaneHost, type SessionPanes } from '../../host/tmux/panes.js';
 import { sessionEnvironment } from '../../policy/environment.js';
 import { mayUseProfile, roleOf } from '../../policy/roles.js';
@@ -20,6 +21,7 @@ import { Changes } from './changes.js';
 import { Confinement, explainDenials } from './confinement.js';
 import type { SessionRecord } from './record.js';
 import { recordDraft, recordReport } from './transitions.js';
+import { prepareWorktree, SetupCommand } from './worktree-setup.js';
 
 /** What sessions need of the machine. */
 export interface Host {
@@ -38,6 +40,7 @@ export class Program {
   readonly panes: SessionPanes;
   readonly changes: Changes;
   readonly confinement: Confinement;
+  private readonly setup: SetupCommand;
 
   /** `onChange` is called when the runtime has reported something, or may take input again. */
   constructor(
@@ -49,23 +52,36 @@ export class Program {
     this.panes = host.tmux.panesOf(record.id, this.dir);
     this.changes = new Changes(record, this.dir, host);
     this.confinement = new Confinement(record, this.dir, host.settings);
+    this.setup = new SetupCommand(record, this.panes, this.dir, onChange);
   }
 
-  /** A `HeroError` means that trying again will not help. */
-  async launch(): Promise<void> {
+  /** Before each launch. False while a new worktree's command runs: `onChange` is called when to ask again. */
+  async prepare(): Promise<boolean> {
+    const { record, host, dir } = this;
     this.assertProfileAllowed();
-    await prepareCheckout(this.record);
+    noteSharing(record);
+    await prepareWorktree(record, this.repo, host.settings());
+    await mkdir(dir, { recursive: true, mode: 0o700 });
+    await noteRemote(record, host.settings()).catch((err) =>
+      host.log.warn({ err }, 'Could not read the remote'),
+    );
+    return this.setup.advance(async (argv) => {
+      const policy = await this.policy();
+      const spec = { argv, cwd: record.session.cwd, env: sessionEnvironment(host.settings()) };
+      await this.confinement.prepare(policy, spec.env);
+      return policy ? confine(spec, policy, dir, []) : spec;
+    });
+  }
+
+  /** After `prepare`. From either, a `HeroError` means that trying again will not help. */
+  async launch(): Promise<void> {
     const context = await this.context();
     const { cwd } = context.session;
     if (!(await stat(cwd).catch(() => undefined))?.isDirectory()) {
       throw new HeroError('not_found', `The folder \`${cwd}\` is gone. Put it back, or start a new session.`);
     }
     await assertInstalled(this.runtime, context.env);
-    await mkdir(this.dir, { recursive: true, mode: 0o700 });
     await this.changes.begin();
-    await noteRemote(this.record, this.host.settings()).catch((err) =>
-      this.host.log.warn({ err }, 'Could not read the remote'),
-    );
     await this.confinement.prepare(context.policy, context.env);
     const bridge = await offerBridge(this.record, this.host.settings(), this.host.bridge);
     this.driver = await this.runtime.launch({ ...context, bridge });
@@ -85,6 +101,7 @@ export class Program {
   async release(): Promise<void> {
     const { driver } = this;
     this.driver = undefined;
+    this.setup.release();
     await driver?.detach();
   }
 
@@ -98,6 +115,11 @@ export class Program {
   /** After `end`, for a turn that it cut short. */
   async flushOutput(): Promise<void> {
     await this.runtime.flushOutput?.(await this.context());
+  }
+
+  /** What its sandbox lets it reach, if it has one. */
+  async policy(): Promise<SandboxPolicy | undefined> {
+    return (await this.context()).policy;
   }
 
   /** The pane that a person sees, while there is one. */
@@ -171,6 +193,9 @@ export class Program {
           );
         }
         if (events.some(({ kind }) => kind === 'turn.ended')) this.changes.reportSoon();
+        // An agent changes nothing until its model has answered.
+        if (session.inputKind === 'prose' && events.some(({ kind }) => kind === 'turn.started'))
+          void this.changes.lookNow();
         if (events.length > 0) this.onChange();
       },
       draft: (draft) => recordDraft(record, draft),
@@ -190,17 +215,10 @@ export function withCheckout(session: Session, store: Store, paths: Paths): Sess
   return { ...session, cwd: workFolders(paths, session.id).worktree, branch: worktreeBranch(session.id) };
 }
 
-/** Before each launch. */
-async function prepareCheckout(record: SessionRecord): Promise<void> {
-  const { id, cwd, worktree, state, sharesCheckout = false } = record.session;
+function noteSharing(record: SessionRecord): void {
+  const { state, sharesCheckout = false } = record.session;
   if (state === 'recovering' && sharesCheckout !== isShared(record.session, record.store))
     record.change({ sharesCheckout: !sharesCheckout });
-  if (!worktree || worktree.gitDir) return;
-
-  const gitDir = await createWorktree(cwd, worktreeBranch(id), worktree).catch((cause: unknown) => {
-    throw new HeroError('unavailable', `Hero could not make the worktree. ${messageOf(cause)}`, { cause });
-  });
-  record.update({ worktree: { ...worktree, gitDir } });
 }
 
 /** A worker shares its parent's folder on purpose. */

@@ -44,8 +44,10 @@ export function requestStop(record: SessionRecord, reason: string, cause?: Cause
 
 export function beginEnd(record: SessionRecord, cause: Cause, mirror = record.session.mirror): void {
   refuseQueued(record, 'The session was ended first.');
-  for (const { id, owner } of record.store.requests.pending(record.id))
-    if (owner !== RUNTIME) closeRequest(record, id, 'withdrawn');
+  for (const { id, owner, request, status } of record.store.requests.pending(record.id)) {
+    const isUnderWay = request.type === 'proposal' && status === 'answered';
+    if (owner !== RUNTIME && !isUnderWay) closeRequest(record, id, 'withdrawn');
+  }
   const { state, turnId } = record.session;
   const ended = { phase: 'ended', endedAt: Date.now(), mirror, turnId } as const;
   record.setStatus({ ...ended, state: state === 'closed' ? state : 'closing' }, cause);

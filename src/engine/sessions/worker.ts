@@ -3,7 +3,7 @@ import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Logger } from 'pino';
 import { type Cause, HERO } from '../../domain/actor.js';
-import { msUntil, SerialJob } from '../../domain/async.js';
+import { msUntil, SerialJob, withDeadline } from '../../domain/async.js';
 import { HeroError, messageOf } from '../../domain/errors.js';
 import { isStarting, takesInput } from '../../domain/session.js';
 import { isDiskFull } from '../../store/disk.js';
@@ -58,7 +58,7 @@ export class SessionWorker {
     this.lifecycle = this.job('bring its processes in line', () => this.converge());
     this.answers = this.job('pass on an answer', () => this.passAnswers());
     this.features = this.job('act on an answer', () => this.actOnAnswers());
-    this.inputs = this.job('deliver input', () => offerInputs(record, () => this.program.driver));
+    this.inputs = this.job('deliver input', () => offerInputs(record, this.program));
   }
 
   /** Stores `change` as one transaction, and resolves when the processes have followed. */
@@ -91,8 +91,8 @@ export class SessionWorker {
   /** False if nothing was running. */
   async interrupt(): Promise<boolean> {
     // The input on its way may be the very one that is meant, and just after a restart there is no driver yet.
-    if (!this.program.driver) await withDeadline(this.lifecycle.request());
-    if (!this.record.session.turnId) await withDeadline(this.inputs.idle());
+    if (!this.program.driver) await settle(this.lifecycle.request());
+    if (!this.record.session.turnId) await settle(this.inputs.idle());
     const hasPlan = runtimeRequests(this.record).some(({ request }) => request.type === 'plan');
     // On a full disk a turn may have begun that could not be stored.
     const mayBeRunning = this.record.session.turnId || hasPlan || this.record.store.disk.isFull;
@@ -109,7 +109,7 @@ export class SessionWorker {
   }
 
   async captureRestarted(): Promise<void> {
-    if (!this.program.driver) await withDeadline(this.lifecycle.request());
+    if (!this.program.driver) await settle(this.lifecycle.request());
     await this.program.driver?.captureRestarted?.();
   }
 
@@ -118,14 +118,14 @@ export class SessionWorker {
     const reading = this.program.driver?.catchUp().catch((error: unknown) => {
       this.log.warn({ err: error }, 'Could not read its output');
     });
-    await withDeadline(reading);
+    await settle(reading);
   }
 
   /** Finishes what is under way, and lets go of the program, which runs on. */
   async release(): Promise<void> {
     this.released = true;
     clearTimeout(this.retryTimer);
-    await withDeadline(
+    await settle(
       Promise.all([this.lifecycle, this.answers, this.features, this.inputs].map((job) => job.idle())),
     );
     await this.program.release();
@@ -169,6 +169,7 @@ export class SessionWorker {
 
   private async launch(): Promise<void> {
     try {
+      if (!(await this.program.prepare())) return;
       await this.program.end();
       await this.program.launch();
     } catch (error) {
@@ -214,7 +215,7 @@ export class SessionWorker {
 
   private async suspend(): Promise<void> {
     if (this.hasSuspended) return;
-    await withDeadline(this.inputs.idle());
+    await settle(this.inputs.idle());
     // Noted first, so that a daemon killed in between still wakes the processes later.
     this.record.updateBookkeeping({ suspended: true });
     await this.program.panes.suspend();
@@ -222,7 +223,7 @@ export class SessionWorker {
   }
 
   private async close(): Promise<void> {
-    await withDeadline(this.inputs.idle());
+    await settle(this.inputs.idle());
     await this.catchUp();
     await this.program.end();
     const { record } = this;
@@ -284,11 +285,6 @@ export class SessionWorker {
   }
 }
 
-async function withDeadline(work: Promise<unknown> | undefined): Promise<void> {
-  // Aborting a promised timer would build two errors, for each session at each heartbeat.
-  let timer: NodeJS.Timeout | undefined;
-  const deadline = new Promise((resolve) => {
-    timer = setTimeout(resolve, SETTLE_MS);
-  });
-  await Promise.race([work, deadline]).finally(() => clearTimeout(timer));
+function settle(work: Promise<unknown> | undefined): Promise<void> {
+  return withDeadline(work, SETTLE_MS);
 }

@@ -4,17 +4,21 @@ import { z } from 'zod';
 import { type Card, noticeInWords, outcomeOf } from '../../api/proposal-outcome.js';
 import { withTimeout } from '../../domain/async.js';
 import { HeroError } from '../../domain/errors.js';
+import { FIELD_CHARACTERS } from '../../domain/request.js';
 import { type ASKING_TOOLS, MAX_WAIT_SECONDS } from '../../policy/bridge.js';
 import { globalVerb, ownSession, type Verb } from '../commands/command.js';
 import { JournalFeed } from '../journal/feed.js';
+import { merge } from './merge.js';
+import { pr } from './pull-request.js';
 import { push } from './push.js';
 
 const seconds = `must be from 0 to ${MAX_WAIT_SECONDS}`;
 const timeout = z.number(seconds).min(0, seconds).max(MAX_WAIT_SECONDS, seconds).default(MAX_WAIT_SECONDS);
+const force = z.boolean().default(false).describe('Only for a branch that you rewrote on purpose');
 const commitMessage = z
   .string()
   .min(1)
-  .max(3000)
+  .max(FIELD_CHARACTERS)
   .optional()
   .describe('For changes that you have not committed');
 
@@ -28,9 +32,25 @@ const RESULTS = {
 
 export const SHIPPING_TOOLS: readonly Verb[] = [
   askingTool('request_push', push, 'Ask the user to push your branch.', {
-    force: z.boolean().default(false).describe('Only for a branch that you rewrote on purpose'),
+    force,
     message: commitMessage,
   }),
+  askingTool('request_pull_request', pr, 'Ask the user to push your branch and open a pull request.', {
+    title: z.string().min(1).max(256).optional(),
+    body: z
+      .string()
+      .max(FIELD_CHARACTERS)
+      .optional()
+      .describe("By default from the commits and the repo's template"),
+    force,
+    message: commitMessage,
+  }),
+  askingTool(
+    'request_merge',
+    merge,
+    "Ask the user to merge your pull request or, without one, your worktree's branch.",
+    {},
+  ),
 ];
 
 /** A tool that runs `verb` on the caller's own session, and waits for what becomes of its card. */

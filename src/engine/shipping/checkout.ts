@@ -2,11 +2,17 @@
 
 import { existsSync } from 'node:fs';
 import { HeroError } from '../../domain/errors.js';
+import type { Field } from '../../domain/request.js';
+import { count } from '../../domain/text.js';
+import type { FileChange } from '../../host/git/change-tracker.js';
+import { authorIn, makeCommit, resetIndex, treeOfFiles } from '../../host/git/commit.js';
 import { commitOf, type Repository } from '../../host/git/git.js';
-import { branchOf } from '../../host/git/refs.js';
+import { changesBetween } from '../../host/git/history.js';
+import { branchOf, moveRef } from '../../host/git/refs.js';
 import { Remote } from '../../host/git/remote.js';
 import { type GitSettings, type KnownRemote, readSettings } from '../../host/git/settings.js';
 import { type ShadowRepo, withWritingShadow } from '../../host/git/shadow-repo.js';
+import { privatePaths } from '../../host/sandbox/private-paths.js';
 import type { FeatureContext } from '../commands/proposals.js';
 
 export interface Checkout {
@@ -16,6 +22,16 @@ export interface Checkout {
   branch: string;
   /** The branch's commit. */
   head: string;
+}
+
+/** The session's work, as a card showed it. */
+export interface ShownWork {
+  branch: string;
+  head: string;
+  /** The workspace's files, if they differ from `head` and can be committed. */
+  tree?: string;
+  /** The time of that commit. */
+  at: number;
 }
 
 type Context = Pick<FeatureContext, 'session' | 'sessions' | 'settings' | 'store'>;
@@ -54,5 +70,53 @@ export function knownRemoteOf({ store, session }: Context): KnownRemote {
 
 /** Call it once for each checkout. */
 export function remoteOf(context: Context, { shadow, settings }: Checkout): Promise<Remote> {
-  return Remote.open(shadow, knownRemoteOf(context), settings, context.settings().environment);
+  return Remote.open(shadow, knownRemoteOf(context), settings, context.settings());
+}
+
+export async function uncommittedIn(
+  { session, settings }: Context,
+  { shadow, head }: Checkout,
+): Promise<{ tree?: string; uncommitted: FileChange[]; problem?: string }> {
+  try {
+    const tree = await treeOfFiles(shadow, session.cwd, await privatePaths(session.cwd, settings()));
+    const uncommitted = await changesBetween(shadow, head, tree);
+    return { tree: uncommitted.length > 0 ? tree : undefined, uncommitted };
+  } catch (error) {
+    if (!(error instanceof HeroError)) throw error;
+    const problem = `Uncommitted changes stay behind. ${error.message} Commit them in the session.`;
+    return { uncommitted: [], problem };
+  }
+}
+
+export function messageFieldOf([first, ...others]: FileChange[], suggested?: string): Field {
+  const usual = `Update ${first?.path.slice(-200)}${others.length > 0 ? ` and ${count(others.length, 'other file')}` : ''}`;
+  return { name: 'message', label: 'Commit message', value: suggested ?? usual, multiline: true };
+}
+
+/** The commit that a card showed or, with a `message`, one on top of it that has the card's uncommitted files. */
+export async function commitAsShown(
+  { shadow, settings }: Checkout,
+  { head, tree, at }: ShownWork,
+  message?: string,
+): Promise<string> {
+  return tree && message
+    ? makeCommit(shadow, { tree, parents: [head], message, author: authorIn(settings), at })
+    : head;
+}
+
+/** Moves the branch to that commit, if it is not there yet. False if the branch or the files have moved since the card. */
+export async function advanceTo(
+  context: Context,
+  checkout: Checkout,
+  shown: ShownWork,
+  commit: string,
+): Promise<boolean> {
+  const { shadow, repository, branch, head } = checkout;
+  if (branch !== shown.branch) return false;
+  if (head === commit) return true;
+  if (head !== shown.head || !shown.tree || (await uncommittedIn(context, checkout)).tree !== shown.tree)
+    return false;
+  await resetIndex(shadow, shown.tree);
+  await moveRef(repository.commonDir, `refs/heads/${branch}`, commit, head);
+  return true;
 }

@@ -3,10 +3,9 @@
 import { join } from 'node:path';
 import { HeroError } from '../../domain/errors.js';
 import type { Field } from '../../domain/request.js';
-import { count, listed } from '../../domain/text.js';
+import { count, listedFew } from '../../domain/text.js';
 import { holdsCredential } from '../../host/files/credentials.js';
-import { changeList, changesInWords, type FileChange } from '../../host/git/change-tracker.js';
-import { authorIn, makeCommit, resetIndex, treeOfFiles } from '../../host/git/commit.js';
+import { diffstat, type FileChange } from '../../host/git/change-tracker.js';
 import {
   type Commits,
   changesBetween,
@@ -16,42 +15,45 @@ import {
   rangeOf,
 } from '../../host/git/history.js';
 import { copyObject, objectPath, objectsIn } from '../../host/git/lfs.js';
-import { moveRef } from '../../host/git/refs.js';
 import type { Remote } from '../../host/git/remote.js';
 import type { ShadowRepo } from '../../host/git/shadow-repo.js';
 import { worktreeBranch } from '../../host/git/worktree.js';
-import { privatePaths } from '../../host/sandbox/private-paths.js';
 import type { Redactor } from '../../policy/redaction.js';
 import type { FeatureContext } from '../commands/proposals.js';
-import { type Checkout, knownRemoteOf, remoteOf, withCheckout } from './checkout.js';
+import {
+  advanceTo,
+  commitAsShown,
+  knownRemoteOf,
+  messageFieldOf,
+  remoteOf,
+  type ShownWork,
+  uncommittedIn,
+  withCheckout,
+} from './checkout.js';
+import { openPullOf } from './pull-status.js';
 
 /** How much of the outgoing patches is searched for credentials. */
 const SEARCHED_BYTES = 20_000_000;
-const NAMED_FILES = 5;
 const LFS_BATCH = 500;
 const USUAL_DEFAULTS = ['main', 'master'];
 
 /** What a card showed. It is stored with the card. */
-export interface PushPlan {
+export interface PushPlan extends ShownWork {
   /** The remote's address, as the repo names it. */
   url: string;
-  branch: string;
-  head: string;
   /** The branch on the remote, and where that was. */
   target: string;
   targetTip?: string;
   defaultBranch?: string;
   defaultTip?: string;
-  /** The workspace's files, if they differ from `head` and can be committed. */
-  tree?: string;
-  /** The time of that commit. */
-  at: number;
 }
 
 export interface PushOptions {
   force?: boolean;
   /** Suggested for the commit of uncommitted changes. */
   message?: string;
+  /** Work on the default branch goes to `hero/<id>` instead, as a pull request needs. */
+  ownBranch?: boolean;
 }
 
 export interface PushPreview {
@@ -85,14 +87,14 @@ export interface Pushed {
 /** Asks the remote, and changes no branch. Unless `force` is set, it refuses a push that would drop commits there. */
 export function previewPush(
   context: FeatureContext,
-  { force, message }: PushOptions = {},
+  { force, message, ownBranch }: PushOptions = {},
 ): Promise<PushPreview> {
   return withCheckout(context, async (checkout) => {
     const { shadow, branch, head } = checkout;
-    const { id, worktree } = context.session;
     const remote = await remoteOf(context, checkout);
-    const target = (branch === worktreeBranch(id) && worktree?.upstream) || branch;
-    const { defaultBranch, tips } = await remote.branches([target]);
+    const [usual, own] = [targetOf(context, branch), worktreeBranch(context.session.id)];
+    const { defaultBranch, tips } = await remote.branches(ownBranch ? [usual, own] : [usual]);
+    const target = ownBranch && usual === defaultBranch ? own : usual;
     for (const [name, tip] of tips) tips.set(name, await remote.fetchBranch(name, tip));
     const [targetTip, defaultTip] = [tips.get(target), tips.get(defaultBranch ?? '')];
 
@@ -116,8 +118,8 @@ export function previewPush(
     ];
     const block = [
       commits.total > 0 && commitList(commits),
-      committed.length > 0 && `${plain(changesInWords(committed))}\n${changeList(committed)}`,
-      tree && `Not committed: ${plain(changesInWords(uncommitted))}\n${changeList(uncommitted)}`,
+      committed.length > 0 && diffstat(committed),
+      tree && `Not committed: ${diffstat(uncommitted)}`,
       dropped.total > 0 && `Lost on the remote:\n${commitList(dropped)}`,
     ];
     const { url } = knownRemoteOf(context);
@@ -132,14 +134,7 @@ export function previewPush(
       block: block.filter(Boolean).join('\n\n'),
       warnings: warnings.filter((warning): warning is string => Boolean(warning)),
       adminOnly,
-      messageField: tree
-        ? {
-            name: 'message',
-            label: 'Commit message',
-            value: message ?? messageFor(uncommitted),
-            multiline: true,
-          }
-        : undefined,
+      messageField: tree ? messageFieldOf(uncommitted, message) : undefined,
     };
   });
 }
@@ -154,25 +149,17 @@ export function pushAsShown(
   message?: string,
 ): Promise<Pushed | undefined> {
   return withCheckout(context, async (checkout) => {
-    const { shadow, repository, settings, branch, head } = checkout;
-    const { tree, target, at } = plan;
+    const { shadow } = checkout;
+    const { target } = plan;
     if (knownRemoteOf(context).url !== plan.url) return undefined;
-    const commit =
-      tree && message
-        ? await makeCommit(shadow, { tree, parents: [plan.head], message, author: authorIn(settings), at })
-        : plan.head;
+    const commit = await commitAsShown(checkout, plan, message);
 
     const remote = await remoteOf(context, checkout);
     const { defaultBranch, tips } = await remote.branches([target]);
     if (tips.get(target) === commit) return { commit: await remote.fetchBranch(target, commit), said: '' };
 
     const isSameRemote = tips.get(target) === plan.targetTip && defaultBranch === plan.defaultBranch;
-    if (!isSameRemote || branch !== plan.branch || (head !== plan.head && head !== commit)) return undefined;
-    if (tree && head !== commit) {
-      if ((await uncommittedIn(context, checkout)).tree !== tree) return undefined;
-      await resetIndex(shadow, tree);
-      await moveRef(repository.commonDir, `refs/heads/${branch}`, commit, head);
-    }
+    if (!isSameRemote || !(await advanceTo(context, checkout, plan, commit))) return undefined;
     await pushLfsObjects(shadow, remote, rangeOf(commit, plan.targetTip, plan.defaultTip));
     const said = await remote.push(commit, target, plan.targetTip).catch(async (error: unknown) => {
       // The answer may have been lost, or the push of a daemon that was killed may have got there first.
@@ -184,26 +171,20 @@ export function pushAsShown(
   });
 }
 
+function targetOf({ store, session: { id, worktree } }: FeatureContext, branch: string): string {
+  const pull = openPullOf(store, id);
+  return (
+    (branch === pull?.branch && pull.target) ||
+    (branch === worktreeBranch(id) && worktree?.upstream) ||
+    branch
+  );
+}
+
 function divergence(name: string, dropped: Commits): HeroError {
   return new HeroError(
     'wrong_state',
     `\`${name}\` has ${count(dropped.total, 'commit')} that this branch lacks, and Hero has fetched them. To keep them, merge \`${name}\` in the session. If the branch was rewritten on purpose, use \`!push --force\`.`,
   );
-}
-
-async function uncommittedIn(
-  { session, settings }: FeatureContext,
-  { shadow, head }: Checkout,
-): Promise<{ tree?: string; uncommitted: FileChange[]; problem?: string }> {
-  try {
-    const tree = await treeOfFiles(shadow, session.cwd, await privatePaths(session.cwd, settings()));
-    const uncommitted = await changesBetween(shadow, head, tree);
-    return { tree: uncommitted.length > 0 ? tree : undefined, uncommitted };
-  } catch (error) {
-    if (!(error instanceof HeroError)) throw error;
-    const problem = `Uncommitted changes stay behind. ${error.message} Commit them in the session.`;
-    return { uncommitted: [], problem };
-  }
 }
 
 /** Searches every commit, since one that a later commit mends goes out too. */
@@ -234,7 +215,7 @@ async function credentialWarnings(
   }
 
   const warnings: string[] = [];
-  const named = listed([...places].slice(0, NAMED_FILES));
+  const named = listedFew([...places]);
   if (named)
     warnings.push(
       `There seems to be a credential in ${named}. Take it out of every commit first, or rotate it.`,
@@ -250,12 +231,4 @@ async function pushLfsObjects(shadow: ShadowRepo, remote: Remote, range: string[
   for (const id of await objectsIn(shadow, range))
     if (await copyObject(shadow.repository.commonDir, id, join(shadow.dir, objectPath(id)))) present.push(id);
   while (present.length > 0) await remote.pushLfsObjects(present.splice(0, LFS_BATCH));
-}
-
-function messageFor([first, ...others]: FileChange[]): string {
-  return `Update ${first?.path.slice(-200)}${others.length > 0 ? ` and ${count(others.length, 'other file')}` : ''}`;
-}
-
-function plain(text: string): string {
-  return text.replaceAll('`', '');
 }

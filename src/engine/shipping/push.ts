@@ -16,6 +16,7 @@ import {
 import { SessionRecord } from '../sessions/record.js';
 import { withCheckout } from './checkout.js';
 import { type PushOptions, type PushPlan, previewPush, pushAsShown } from './outgoing.js';
+import { openPullOf } from './pull-status.js';
 
 const PUSH = 'Push';
 const COMMITS_ONLY = 'Push commits only';
@@ -43,7 +44,11 @@ export const push = sessionVerb({
 });
 
 /** `news` says why an earlier card no longer holds. With nothing to push, it only says so. */
-async function proposePush(context: FeatureContext, wanted: PushOptions, news?: string): Promise<Reply> {
+export async function proposePush(
+  context: FeatureContext,
+  wanted: PushOptions,
+  news?: string,
+): Promise<Reply> {
   const preview = await previewPush(context, wanted);
   const { plan, remote, commits, dropped, block, warnings, adminOnly, messageField } = preview;
   const hasCommits = commits.total + dropped.total > 0;
@@ -69,23 +74,30 @@ async function proposePush(context: FeatureContext, wanted: PushOptions, news?: 
     danger: dropped.total > 0,
     adminOnly,
   };
-  return propose(context, pushing, card, { plan, force: wanted.force });
+  return propose(context, pushing, card, { plan, force: wanted.force, ownBranch: wanted.ownBranch });
 }
 
-export const pushing: ProposalKind<{ plan: PushPlan; force?: boolean }> = {
+export const pushing: ProposalKind<{ plan: PushPlan } & PushOptions> = {
   name: 'push',
-  async act(context, { plan, force }, { choice, fields }) {
+  async act(context, { plan, force, ownBranch }, { choice, fields }) {
     const pushed = await pushAsShown(context, plan, choice === PUSH ? fields.message : undefined);
     if (!pushed) {
       const news = 'Nothing was pushed, because things have moved since the last card.';
-      const { text } = await proposePush(context, { force, message: fields.message }, news);
+      const { text } = await proposePush(context, { force, ownBranch, message: fields.message }, news);
       return text ? conclude(context, 'warning', `${news} ${text}`) : undefined;
     }
     const { commit, said, link } = pushed;
+    const { github, store, session } = context;
+    const mayOpen =
+      github.slugOf(plan.url) &&
+      !openPullOf(store, session.id) &&
+      plan.target !== (plan.defaultBranch ?? plan.target);
     conclude(context, 'info', `Pushed \`${shortId(commit)}\` to \`${plan.target}\`.`, {
       block: tailOf(said, SAID_CHARS) || undefined,
       link: link ? { text: link, url: link } : undefined,
+      buttons: mayOpen ? [{ label: 'Open pull request', verb: 'pr' }] : [],
     });
+    context.follower.wake();
   },
 };
 

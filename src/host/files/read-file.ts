@@ -71,7 +71,7 @@ async function locate(cwd: string, typed: string): Promise<string> {
 }
 
 /** The name as typed comes first, since a file may really have quotes in its name. */
-function readingsOf(typed: string): Set<string> {
+export function readingsOf(typed: string): Set<string> {
   const bare = unwrap(typed);
   const unescaped = bare.replace(/\\(.)/g, '$1');
   // A phone starts a word with a capital, and ends a sentence with a full stop.

@@ -11,7 +11,7 @@ const PRUNE_AFTER_BYTES = 50_000_000;
 
 const MOST_FILE_BYTES = 2_000_000;
 
-const LISTED_FILES = 20;
+export const LISTED_FILES = 20;
 const NAME_CHARS = 120;
 
 export interface FileChange {
@@ -30,7 +30,7 @@ export class ChangeTracker {
 
   /** `hidden` holds the real paths that are never recorded. */
   constructor(
-    private readonly shadow: ShadowRepo,
+    readonly shadow: ShadowRepo,
     private readonly cwd: string,
     private readonly hidden: string[],
   ) {}
@@ -57,8 +57,13 @@ export class ChangeTracker {
   }
 
   /** Not redacted. A patch that is `cut` ends with a whole line. */
-  async patch(before: string, after: string): Promise<{ content: Buffer; cut: boolean }> {
-    const args = this.diffArguments(before, after, '--patch');
+  async patch(
+    before: string,
+    after: string,
+    paths: string[] = [],
+  ): Promise<{ content: Buffer; cut: boolean }> {
+    const only = paths.map((path) => `:(literal)${join(this.prefix, path)}`);
+    const args = [...this.diffArguments(before, after, '--patch'), '--', ...only];
     const output = await this.shadow.git(args, { cutAt: MOST_PATCH_BYTES });
     // Git ends a hunk's header with the start of some earlier line, which may be part of a secret.
     const text = output.toString('latin1', 0, output.lastIndexOf('\n') + 1);
@@ -73,9 +78,12 @@ export class ChangeTracker {
     await this.shadow.git(['prune', '--expire=now', ...keep]);
   }
 
+  private get prefix(): string {
+    return relative(this.shadow.repository.top, this.cwd);
+  }
+
   private diffArguments(before: string, after: string, ...format: string[]): string[] {
-    const prefix = relative(this.shadow.repository.top, this.cwd);
-    const scope = prefix ? [`--relative=${prefix}/`] : [];
+    const scope = this.prefix ? [`--relative=${this.prefix}/`] : [];
     return ['diff-tree', '-r', '--find-renames', '--ignore-submodules', ...scope, ...format, before, after];
   }
 }
@@ -111,6 +119,11 @@ export function changesInWords(changes: FileChange[]): string {
     changes.reduce((total, { lines }) => total + (lines?.[side] ?? 0), 0);
   const [added, removed] = [sum('added'), sum('removed')];
   return `${what} changed${added + removed > 0 ? ` (+${added} −${removed})` : ''}`;
+}
+
+/** For a block that is shown verbatim. */
+export function diffstat(changes: FileChange[]): string {
+  return changes.length > 1 ? `${changesInWords(changes)}\n${changeList(changes)}` : changeList(changes);
 }
 
 /** One line a file, for the first few. */

@@ -4,7 +4,8 @@ import { appendFile, writeFile } from 'node:fs/promises';
 import { delimiter, isAbsolute, join, resolve } from 'node:path';
 import stripAnsi from 'strip-ansi';
 import { realPathSoFar } from '../../config/paths.js';
-import type { Environment } from '../../config/user-folders.js';
+import type { Settings } from '../../config/settings.js';
+import { type Environment, expandPath } from '../../config/user-folders.js';
 import { succeeds } from '../../domain/async.js';
 import { HeroError } from '../../domain/errors.js';
 import { isWithin } from '../../domain/folders.js';
@@ -15,9 +16,9 @@ import {
   type GitSettings,
   type KnownRemote,
   loginDigest,
-  loginIn,
   pushUrlOf,
   type Setting,
+  usableLogin,
   withoutPassword,
 } from './settings.js';
 import type { ShadowRepo } from './shadow-repo.js';
@@ -79,7 +80,7 @@ export class Remote {
     shadow: ShadowRepo,
     known: KnownRemote,
     settings: GitSettings,
-    environment: Environment,
+    { environment, paths, repos }: Pick<Settings, 'environment' | 'paths' | 'repos'>,
   ): Promise<Remote> {
     const { top, commonDir } = shadow.repository;
     const current = pushUrlOf(settings, known.name) ?? '';
@@ -87,7 +88,7 @@ export class Remote {
     const hasLogin = loginDigest(settings) === known.login;
     const address = hasUrl ? current : known.url;
     const chosen: Setting[] = [
-      ...loginIn([...settings.user, ...(hasLogin ? settings.repo : [])]),
+      ...usableLogin(settings, hasLogin).map(onlyReading),
       ['remote.origin.url', address.startsWith('.') ? resolve(top, address) : address],
       ['core.hooksPath', '/dev/null'],
       ['lfs.locksverify', 'false'],
@@ -95,9 +96,13 @@ export class Remote {
     await appendFile(join(shadow.dir, 'config'), chosen.map(configLines).join(''));
 
     const url = withoutPassword(await shadow.ask(['remote', 'get-url', '--push', 'origin']));
-    const path = url.replace(/^file:\/\//, '');
-    if (isAbsolute(path) && [top, commonDir].some((folder) => isWithin(realPathSoFar(path), folder))) {
-      const text = `The remote \`${known.name}\` lies in the workspace, where the session could give it hooks. Move it elsewhere.`;
+    const isLocal = /^file:/i.test(url) || !/^[^/]+:/.test(url);
+    const path = /^file:/i.test(url)
+      ? decodeURIComponent(new URL(url).pathname)
+      : expandPath(url, shadow.dir, environment);
+    const writable = [top, commonDir, realPathSoFar(paths.work), ...repos.map((repo) => repo.path)];
+    if (isLocal && writable.some((folder) => isWithin(realPathSoFar(path), folder))) {
+      const text = `The remote \`${known.name}\` lies in a workspace, where a session could give it hooks. Move it elsewhere.`;
       throw new HeroError('not_allowed', text);
     }
     return new Remote(shadow, loginEnvironment(environment, top), known.name, url, !hasUrl || !hasLogin);
@@ -231,6 +236,12 @@ function loginEnvironment(environment: Environment, workspace: string): Environm
     GIT_CONFIG_GLOBAL: '/dev/null',
     GIT_ALLOW_PROTOCOL: 'https:http:ssh:git:file',
   };
+}
+
+/** After a login, git's `store` helper replaces its file. A running shell's sandbox would not hide the new one. */
+function onlyReading([key, value]: Setting): Setting {
+  if (!/^credential\..*helper$/.test(key) || !/^store(\s|$)/.test(value)) return [key, value];
+  return [key, `!f() { [ "$1" != get ] || git credential-${value} get; }; f`];
 }
 
 function configLines([key, value]: Setting): string {

@@ -10,6 +10,15 @@ import { entriesOf, type Repository, runGit } from './git.js';
 /** How git logs in, and how it finds the way to a remote. */
 const LOGIN =
   /^(credential\.|http\.|url\.|core\.sshcommand$|ssh\.variant$|lfs\.(.+\.)?(url|pushurl|access)$)/;
+/**
+ * A session may have made the repo that a later one works in. So of a repo's own settings, only these count: none
+ * names a program of its choice, or weakens the way to the server.
+ */
+const TAME: [key: RegExp, value: RegExp][] = [
+  [/^credential\.(.+\.)?helper$/, /^(|store|cache|osxkeychain|libsecret|manager|manager-core)$/],
+  [/^core\.sshcommand$/, /^ssh( -i [\w~/.@-]+| -o IdentitiesOnly=yes| -F \/dev\/null)*$/],
+  [/^(credential\.(.+\.)?(username|usehttppath)|http\.(.+\.)?extraheader|url\..+|lfs\..+)$/, /^/],
+];
 const SCOPES = ['system', 'global', 'local'];
 
 export type Setting = [key: string, value: string];
@@ -65,8 +74,15 @@ export function settingOf({ user, repo }: GitSettings, wanted: string): string |
   return [...user, ...repo].findLast(([key]) => key === wanted)?.[1];
 }
 
-export function loginIn(settings: Setting[]): Setting[] {
+function loginIn(settings: Setting[]): Setting[] {
   return settings.filter(([key]) => LOGIN.test(key));
+}
+
+/** The settings for logging in that the daemon's git gets. */
+export function usableLogin({ user, repo }: GitSettings, withRepo: boolean): Setting[] {
+  const isTame = ([key, value]: Setting): boolean =>
+    TAME.some(([keys, values]) => keys.test(key) && values.test(value));
+  return loginIn([...user, ...(withRepo ? repo.filter(isTame) : [])]);
 }
 
 export function loginDigest({ repo }: GitSettings): string {

@@ -74,14 +74,26 @@ export class ShadowRepo {
    * A repository inside the checkout is one path, which ends in a slash.
    */
   async changedPaths(folder: string, timeoutMs?: number): Promise<string[]> {
-    const { top, commonDir } = this.repository;
-    const excludes = await readExactly(join(commonDir, 'info/exclude'), MOST_EXCLUDE_BYTES).catch(() => '');
-    await writeFile(join(this.dir, 'info/exclude'), typeof excludes === 'string' ? '' : excludes);
-
+    const { top } = this.repository;
+    await this.copyExcludes();
     const args = ['ls-files', '-z', '--full-name', '--modified', '--others', '--exclude-standard'];
     const paths = new Set(entriesOf(await this.git(args, { cwd: folder, timeoutMs })));
     for (const path of paths) if (await isPlaceholder(folder, join(top, path))) paths.delete(path);
     return [...paths];
+  }
+
+  /** The ignored files that a path, a folder or a pattern names. */
+  async ignoredPaths(pattern: string): Promise<string[]> {
+    await this.copyExcludes();
+    return entriesOf(
+      await this.git(['ls-files', '-z', '--others', '--ignored', '--exclude-standard', '--', pattern]),
+    );
+  }
+
+  private async copyExcludes(): Promise<void> {
+    const file = join(this.repository.commonDir, 'info/exclude');
+    const excludes = await readExactly(file, MOST_EXCLUDE_BYTES).catch(() => '');
+    await writeFile(join(this.dir, 'info/exclude'), typeof excludes === 'string' ? '' : excludes);
   }
 }
 

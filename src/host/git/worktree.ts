@@ -1,15 +1,23 @@
 import { existsSync } from 'node:fs';
-import { mkdir, readdir, rename, rm } from 'node:fs/promises';
+import { lstat, mkdir, readdir, rename, rm } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import pLimit from 'p-limit';
 import { HeroError } from '../../domain/errors.js';
+import { isWithin } from '../../domain/folders.js';
 import type { SessionId, Worktree } from '../../domain/session.js';
 import { readExactly } from '../files/untrusted-file.js';
-import { askGitDir, commitOf, entriesOf, findRepository, type Repository, requireRepository } from './git.js';
-import { assertRefIsPlain, changeRepo } from './refs.js';
-import { ShadowRepo } from './shadow-repo.js';
-
-const WHOLE_TREE_TIMEOUT_MS = 300_000;
+import { askGitDir, commitOf, findRepository, type Repository, requireRepository } from './git.js';
+import type { Commits } from './history.js';
+import { idOfFile, MOST_POINTER_BYTES, objectIdIn } from './lfs.js';
+import { assertRefIsPlain, branchOf, changeRepo } from './refs.js';
+import type { ShadowRepo } from './shadow-repo.js';
+import {
+  agentSettingsOf,
+  fillCheckout,
+  inShadow,
+  submodulesIn,
+  WHOLE_TREE_TIMEOUT_MS,
+} from './worktree-files.js';
 
 const WITHOUT = 'start without `--worktree` and `worktree = true`';
 const UNCOMMITTED = 'it has uncommitted or untracked files';
@@ -41,18 +49,19 @@ export async function planWorktree(repoPath: string): Promise<Worktree> {
 }
 
 /**
- * Makes the worktree `tree`, clearing away what an earlier attempt left, and returns its own git folder.
- * Never call it once a session has worked there.
+ * Makes the worktree `tree`, clearing away what an earlier attempt left. Gives its own git folder, and the submodules
+ * and LFS files that the repo has no content for. Never call it once a session has worked there.
  */
-export async function createWorktree(tree: string, branch: string, worktree: Worktree): Promise<string> {
+export async function createWorktree(
+  tree: string,
+  branch: string,
+  worktree: Worktree,
+): Promise<{ gitDir: string; missing: string[] }> {
   await inTurn(() => addEmpty(tree, branch, worktree));
-
   const repository = await requireRepository(tree, 'Start a new session.');
-  const env = { GIT_INDEX_FILE: join(repository.gitDir, 'index') };
-  await inShadow(repository, (shadow) =>
-    shadow.git(['read-tree', '--reset', '-u', worktree.base], { env, timeoutMs: WHOLE_TREE_TIMEOUT_MS }),
-  );
-  return repository.gitDir;
+  const omit = worktree.fromFork && (await agentSettingsOf(tree));
+  const missing = await fillCheckout(repository, worktree.base, { dir: `${tree}.shadow`, omit });
+  return { gitDir: repository.gitDir, missing };
 }
 
 async function addEmpty(tree: string, branch: string, { commonDir, base }: Worktree): Promise<void> {
@@ -70,23 +79,13 @@ async function addEmpty(tree: string, branch: string, { commonDir, base }: Workt
 }
 
 /** Has the repo forget the worktree at `tree`, and no other: `git worktree prune` would take any that is missing. */
-export async function unregister(commonDir: string, tree: string): Promise<void> {
+async function unregister(commonDir: string, tree: string): Promise<void> {
   const folder = join(commonDir, 'worktrees');
   for (const name of await readdir(folder).catch(() => [])) {
     const pointer = await readExactly(join(folder, name, 'gitdir'), 4096).catch(() => '');
     if (resolve(folder, name, pointer.toString().trim()) === join(tree, '.git'))
       await rm(join(folder, name), { recursive: true, force: true });
   }
-}
-
-/** Runs `work` with a shadow of the worktree, which lies beside it and out of the session's reach. */
-async function inShadow<Result>(
-  repository: Repository,
-  work: (shadow: ShadowRepo) => Promise<Result>,
-): Promise<Result> {
-  const shadow = new ShadowRepo(`${repository.top}.shadow`, repository);
-  await shadow.create();
-  return work(shadow).finally(() => shadow.remove());
 }
 
 /**
@@ -98,77 +97,133 @@ export async function removeWorktree(
   branch: string,
   worktree: Worktree,
 ): Promise<string | undefined> {
-  const { commonDir, gitDir } = worktree;
-  const ref = `refs/heads/${branch}`;
-  const leaving = `${tree}.removed`;
-  assertRefIsPlain(commonDir, ref);
-
-  if (existsSync(tree)) {
-    // Without a git folder it was never finished, and no session has worked in it.
-    const reason = gitDir && (await workIn(tree, branch, gitDir, commonDir));
-    if (reason) return reason;
-    // In one step, since a tree that is half removed would look like uncommitted work.
-    await rename(tree, leaving);
-  }
-  await rm(leaving, { recursive: true, force: true });
-  await unregister(commonDir, tree);
-
-  const tip = await commitOf({ gitDir: commonDir }, ref);
-  if (!tip || (await hasOwnCommits(commonDir, [branch]))) return undefined;
-  const checkouts = await askGitDir(commonDir, ['worktree', 'list', '--porcelain']);
-  if (!checkouts.split('\n').includes(`branch ${ref}`))
-    await changeRepo(commonDir, ['update-ref', '--no-deref', '-d', ref, tip]);
+  // Without a git folder it was never finished, and no session has worked in it.
+  const reason = existsSync(tree) && worktree.gitDir && (await workIn(tree, branch, worktree));
+  if (reason) return reason;
+  await removeFiles(tree, branch, worktree);
+  if (!(await hasOwnCommits(worktree, [branch]))) await deleteBranch(worktree.commonDir, branch);
   return undefined;
 }
 
-async function workIn(
-  tree: string,
-  branch: string,
-  gitDir: string,
-  commonDir: string,
-): Promise<string | undefined> {
+/** Removes them whatever they hold. False if the branch stays, because it is checked out elsewhere. Safe to repeat. */
+export async function discardWorktree(tree: string, branch: string, worktree: Worktree): Promise<boolean> {
+  await removeFiles(tree, branch, worktree);
+  return deleteBranch(worktree.commonDir, branch);
+}
+
+async function removeFiles(tree: string, branch: string, { commonDir }: Worktree): Promise<void> {
+  const leaving = `${tree}.removed`;
+  assertRefIsPlain(commonDir, `refs/heads/${branch}`);
+  // In one step, since a tree that is half removed would look like uncommitted work.
+  if (existsSync(tree)) await rename(tree, leaving);
+  await rm(leaving, { recursive: true, force: true });
+  await unregister(commonDir, tree);
+}
+
+async function deleteBranch(commonDir: string, branch: string): Promise<boolean> {
+  const ref = `refs/heads/${branch}`;
+  const tip = await commitOf({ gitDir: commonDir }, ref);
+  if (!tip) return true;
+  const checkouts = await askGitDir(commonDir, ['worktree', 'list', '--porcelain']);
+  if (checkouts.split('\n').includes(`branch ${ref}`)) return false;
+  await changeRepo(commonDir, ['update-ref', '--no-deref', '-d', ref, tip]);
+  return true;
+}
+
+async function workIn(tree: string, branch: string, worktree: Worktree): Promise<string | undefined> {
+  const { gitDir, commonDir, fromFork } = worktree;
   const repository = await findRepository(tree);
-  if (repository?.gitDir !== gitDir || repository.commonDir !== commonDir || repository.top !== tree)
+  if (
+    !repository ||
+    repository.gitDir !== gitDir ||
+    repository.commonDir !== commonDir ||
+    repository.top !== tree
+  )
     return 'it is no longer linked to its repo';
   if (existsSync(join(gitDir, 'locked'))) return 'it is locked';
 
-  const current = await askGitDir(gitDir, ['symbolic-ref', '--quiet', 'HEAD']).catch(() => undefined);
+  const current = await branchOf(repository);
   if (!current) return 'its head is detached';
   const head = await commitOf(repository);
-  const inFiles = head ? await inShadow(repository, (shadow) => workInFiles(shadow, head)) : UNCOMMITTED;
+  const omitted = fromFork && (await agentSettingsOf(tree));
+  const inFiles = head ? await workInFiles(`${tree}.shadow`, repository, head, omitted) : UNCOMMITTED;
   if (inFiles) return inFiles;
-
-  const branches = [branch, current.replace('refs/heads/', '')];
-  return (await hasOwnCommits(commonDir, branches))
+  return (await hasOwnCommits(worktree, [branch, current]))
     ? 'it has commits that are on no other branch'
     : undefined;
 }
 
-async function workInFiles(shadow: ShadowRepo, head: string): Promise<string | undefined> {
-  const { top } = shadow.repository;
-  await shadow.copyIndex();
-  const diff = ['diff-index', '--cached', '--name-only', '--ignore-submodules=none', head];
-  const staged = await shadow.git(diff);
-  if (staged.length > 0) return UNCOMMITTED;
+function workInFiles(
+  dir: string,
+  repository: Repository,
+  head: string,
+  omitted?: (path: string) => boolean,
+): Promise<string | undefined> {
+  const { top, gitDir } = repository;
+  return inShadow(dir, repository, async (shadow) => {
+    await shadow.copyIndex();
+    const staged = await shadow.git([
+      'diff-index',
+      '--cached',
+      '--name-only',
+      '--ignore-submodules=none',
+      head,
+    ]);
+    if (staged.length > 0) return UNCOMMITTED;
 
-  // A fresh index has every file read, whatever the session's own index was told to overlook.
-  await rm(join(shadow.dir, 'index'), { force: true });
-  await shadow.git(['read-tree', head]);
-  if ((await shadow.changedPaths(top, WHOLE_TREE_TIMEOUT_MS)).length > 0) return UNCOMMITTED;
+    // A fresh index has every file read, whatever the session's own index was told to overlook.
+    await rm(join(shadow.dir, 'index'), { force: true });
+    await shadow.git(['read-tree', head]);
+    const submodules = await submodulesIn(shadow);
+    for (const path of await shadow.changedPaths(top, WHOLE_TREE_TIMEOUT_MS)) {
+      const isLeftOut = omitted?.(path) && !(await lstat(join(top, path)).catch(() => undefined))?.isFile();
+      if (!isLeftOut && !(await isFilledPointer(shadow, path))) return UNCOMMITTED;
+    }
 
-  for (const entry of entriesOf(await shadow.git(['ls-files', '-z', '--stage']))) {
-    const submodule = /^160000 [^\t]*\t(.*)$/s.exec(entry)?.[1];
-    if (submodule && (await readdir(join(top, submodule))).length > 0)
-      return `its submodule \`${submodule}\` is checked out`;
-  }
-  return undefined;
+    for (const [path, pinned] of submodules) {
+      if ((await readdir(join(top, path)).catch(() => [])).length === 0) continue;
+      // One that Hero has filled has no refs, and so no commits of its own.
+      const inner = await findRepository(join(top, path));
+      const isAsFilled =
+        inner?.top === join(top, path) &&
+        isWithin(inner.gitDir, join(gitDir, 'modules')) &&
+        (await commitOf(inner)) === pinned &&
+        !(await askGitDir(inner.gitDir, ['for-each-ref', '--count=1'])) &&
+        !(await workInFiles(join(dir, 'inner'), inner, pinned, omitted));
+      if (!isAsFilled) return `its submodule \`${path}\` may hold work`;
+    }
+    return undefined;
+  });
 }
 
-async function hasOwnCommits(commonDir: string, branches: string[]): Promise<boolean> {
-  const own = branches.map((branch) => `refs/heads/${branch}`);
+/** Whether this is an LFS file with the content that the index points to. */
+async function isFilledPointer(shadow: ShadowRepo, path: string): Promise<boolean> {
+  const stored = await shadow
+    .git(['cat-file', 'blob', `:0:${path}`], { cutAt: 2 * MOST_POINTER_BYTES })
+    .catch(() => undefined);
+  const [id, file] = [stored && objectIdIn(stored), join(shadow.repository.top, path)];
+  return Boolean(id && (await lstat(file).catch(() => undefined))?.isFile() && (await idOfFile(file)) === id);
+}
+
+/** A fork's commits are on none of the repo's branches, and are not the session's. */
+async function hasOwnCommits({ commonDir, base, fromFork }: Worktree, branches: string[]): Promise<boolean> {
+  return (await ownCommits(commonDir, branches, fromFork && `^${base}`)).total > 0;
+}
+
+/** The commits of these branches that no other has, local or remote. `also` is one more end of the range. */
+export async function ownCommits(commonDir: string, branches: string[], also?: string): Promise<Commits> {
+  const own = [...branches.map((branch) => `refs/heads/${branch}`), ...(also ? [also] : [])];
   const others = [...branches.map((branch) => `--exclude=${branch}`), '--branches', '--remotes'];
-  return (
-    (await askGitDir(commonDir, ['rev-list', '-1', '--ignore-missing', ...own, '--not', ...others, '--'])) !==
-    ''
-  );
+  const list = (...flags: string[]) =>
+    askGitDir(commonDir, ['rev-list', ...flags, '--ignore-missing', ...own, '--not', ...others, '--']);
+  const total = Number(await list('--count'));
+  const lines = total > 0 ? await list('--pretty=oneline', '--max-count=20') : '';
+  return {
+    total,
+    newest: [...lines.matchAll(/^(\w+) ?(.*)$/gm)].map(([, id = '', subject = '']) => ({
+      id,
+      subject,
+      body: '',
+    })),
+  };
 }

@@ -155,9 +155,7 @@ export async function gitAccess(
   const found = await lstat(dotGit).catch(() => undefined);
   if (!found) return { readable: [], writable: [], frozen: [] };
 
-  // Tools such as Husky point this into the workspace.
-  const hooksPath = await pathSetting('core.hooksPath', cwd, env);
-  const hooks = hooksPath && hooksPath !== cwd ? [hooksPath] : [];
+  const hooks = [(await hooksFolderOf(cwd, env)) ?? []].flat();
   if (found.isDirectory())
     return { readable: [], writable: [dotGit], frozen: [...hooks, ...(await settingsIn(dotGit))] };
 
@@ -168,29 +166,36 @@ export async function gitAccess(
   return {
     readable: [common],
     writable: [own, ...existing(common, ['objects', 'refs', 'logs', 'reftable', 'lfs'])],
-    frozen: [dotGit, ...hooks, ...existing(own, WORKTREE_SETTINGS)],
+    frozen: [dotGit, ...hooks, ...existing(own, WORKTREE_SETTINGS), ...(await submoduleSettings(own))],
   };
 }
 
+/** Tools such as Husky point git's hooks into the workspace. */
+export async function hooksFolderOf(cwd: string, env: Record<string, string>): Promise<string | undefined> {
+  const path = await pathSetting('core.hooksPath', cwd, env);
+  return path === cwd ? undefined : path;
+}
+
 async function settingsIn(gitDir: string): Promise<string[]> {
-  const inside = async (name: string) =>
-    (await readdir(join(gitDir, name), { withFileTypes: true }).catch(() => []))
-      .filter((entry) => entry.isDirectory())
-      .map((entry) => join(gitDir, name, entry.name));
-
-  // A submodule's name may have slashes, so not every folder under `modules` is a repository.
-  const modulesIn = async (name: string): Promise<string[]> => {
-    const lists = (await inside(name)).map((folder) =>
-      existsSync(join(folder, 'HEAD')) ? settingsIn(folder) : modulesIn(join(name, basename(folder))),
-    );
-    return (await Promise.all(lists)).flat();
-  };
-
   return [
     join(gitDir, 'hooks'),
     ...existing(gitDir, ['config', 'worktrees', ...WORKTREE_SETTINGS]),
-    ...(await modulesIn('modules')),
+    ...(await submoduleSettings(gitDir)),
   ];
+}
+
+/** A submodule's name may have slashes, so not every folder under `modules` is a repository. */
+async function submoduleSettings(gitDir: string, name = 'modules'): Promise<string[]> {
+  const entries = await readdir(join(gitDir, name), { withFileTypes: true }).catch(() => []);
+  const lists = entries
+    .filter((entry) => entry.isDirectory())
+    .map((entry) => join(name, entry.name))
+    .map((inner) =>
+      existsSync(join(gitDir, inner, 'HEAD'))
+        ? settingsIn(join(gitDir, inner))
+        : submoduleSettings(gitDir, inner),
+    );
+  return (await Promise.all(lists)).flat();
 }
 
 /** A session may have written the `.git` file, so it counts only if the repository that it names points back. */

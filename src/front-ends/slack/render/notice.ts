@@ -82,8 +82,11 @@ export function renderProgress(
   return quietLine(`${failed > 0 ? ICONS.failed : ICONS.done} ${latest} · ${took}`);
 }
 
-export function renderChanges(session: SessionId, line: string): Rendered {
-  const accessory = commandButton('Diff', 'diff', { session });
+export function renderChanges(
+  session: SessionId,
+  { summary: line, turn }: EventOf<'files.changed'>,
+): Rendered {
+  const accessory = commandButton('Diff', 'diff', { session, turn });
   const text = { type: 'mrkdwn', text: escapeText(line), verbatim: true } as const;
   return { text: summary(line), blocks: [{ type: 'section', text, accessory }] };
 }

@@ -154,7 +154,7 @@ function verdictOf(request: Request, { given, how }: RequestOutcome): string {
   if (how === 'terminal') return '⌨️ Answered at the terminal.';
   if (how === 'expired') return '⌛ Expired: the agent stopped waiting, and went on without an answer.';
   if (how === 'unknown') return 'No longer open. Hero has lost the record of its answer.';
-  if (how === 'withdrawn' && request.type === 'proposal') return '↩️ Replaced by a newer card.';
+  if (how === 'withdrawn' && request.type === 'proposal') return '↩️ No longer open.';
   if (how === 'withdrawn')
     return `↩️ Withdrawn before ${given ? 'the answer took effect' : 'anyone answered'}.`;
   if (!given) return '✅ Answered.';

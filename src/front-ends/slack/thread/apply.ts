@@ -162,7 +162,7 @@ function applyEvent(thread: Thread, entry: Entry, event: ConversationEvent): voi
       onStep(thread, event);
       break;
     case 'files.changed':
-      thread.say(renderChanges(session.id, event.summary));
+      thread.say(renderChanges(session.id, event));
       break;
     case 'file':
       thread.attach(event.name, event.title, { snapshot: event.snapshot });
@@ -204,12 +204,12 @@ function showCard(thread: Thread): void {
 }
 
 function onNotice(thread: Thread, event: EventOf<'notice'>): void {
-  const { level, text, block = '', key } = event;
+  const { level, text, block = '', key, mention = level === 'error' } = event;
   const long = block.length > NOTICE_BLOCK_CHARS;
   const notice = renderNotice({ text: LEVEL_ICONS[level] + text, block: long ? '' : block });
   notice.blocks.push(...noticeControls(thread.session.id, event));
   if (key) thread.show(`notice:${key}`, notice);
-  else if (text || !long) thread.say(level === 'error' ? withMention(thread.session.owner, notice) : notice);
+  else if (text || !long) thread.say(mention ? withMention(thread.session.owner, notice) : notice);
   if (text.length > PAGE_CHARS) thread.attach('notice.txt', 'The whole notice', text);
   if (long) thread.attach(block.startsWith('diff ') ? 'changes.diff' : 'details.txt', 'Details', block);
 }
@@ -256,7 +256,8 @@ function onInput(thread: Thread, entry: Entry, event: InputEvent): void {
   const from = isUnquoted ? ` (input from ${placeOf(entry.actor)})` : '';
   switch (event.kind) {
     case 'input.queued':
-      if (!source && session.inputKind === 'prose') quoteInput(thread, originOf(entry), event.text);
+      if (event.summary) thread.say(quietLine(event.summary));
+      else if (!source && session.inputKind === 'prose') quoteInput(thread, originOf(entry), event.text);
       break;
     case 'input.held': {
       const words = HOLD_WORDS[event.why];

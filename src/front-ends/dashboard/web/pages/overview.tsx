@@ -260,6 +260,14 @@ function StartForm({ first }: { first: boolean }): VNode {
             autocomplete="off"
           />
         </label>
+        <label>
+          From branch
+          <input name="branch" placeholder="None" autocomplete="off" autocapitalize="off" />
+        </label>
+        <label>
+          From pull request
+          <input name="pr" placeholder="None" autocomplete="off" inputMode="numeric" />
+        </label>
       </div>
       <label>
         {isAgent ? 'First prompt' : 'First command'} (optional)

@@ -82,7 +82,7 @@ export function Composer({ session }: { session: SessionView }): VNode {
 }
 
 /** The answer to a `!verb`, unless the conversation shows the effect by itself. */
-function ReplyCard({ reply, dismiss }: { reply: Reply; dismiss(): void }): VNode | null {
+export function ReplyCard({ reply, dismiss }: { reply: Reply; dismiss(): void }): VNode | null {
   const { text, block, file, data } = reply;
   if (!text && !block && !file) return null;
   const patch = data instanceof Object && 'patch' in data && typeof data.patch === 'string' ? data.patch : '';

@@ -7,6 +7,7 @@ import { type Reply, run, withQuery } from '../api.js';
 import { Empty, nameOf, Paragraph, Problem, Time, Words } from '../elements.js';
 import { useAction } from '../hooks.js';
 import { Markdown } from '../markdown.js';
+import { ReplyCard } from './composer.js';
 import { type Item, type ItemOf, itemsOf } from './items.js';
 import { RequestBody, RequestCard, titleOf } from './request-card.js';
 
@@ -167,8 +168,7 @@ function Notice({ notice, session }: { notice: ItemOf<'notice'>; session: string
           ))}
         </div>
       )}
-      <Paragraph text={reply?.text} />
-      {reply?.block && <pre>{reply.block}</pre>}
+      {reply && <ReplyCard reply={reply} dismiss={() => setReply(undefined)} />}
       <Problem text={error} />
     </div>
   );

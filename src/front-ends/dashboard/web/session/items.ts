@@ -149,9 +149,11 @@ export function itemsOf(entries: LinkedEntry[]): { items: Item[]; waiting: Item[
         items.push({ ...event, type: 'notice', seqs });
         break;
       }
-      case 'files.changed':
-        notice('info', event.summary);
+      case 'files.changed': {
+        const buttons = [{ label: 'Diff', verb: 'diff', input: { turn: event.turn } }];
+        items.push({ type: 'notice', seqs, level: 'info', text: event.summary, buttons });
         break;
+      }
       case 'file':
         notice('info', `\`${event.name}\` was sent to the Slack thread.`);
         break;

@@ -144,7 +144,7 @@ function Decision({ proposal, answer }: { proposal: Proposal; answer(answer: Ans
         <label key={name}>
           {label}
           <textarea
-            rows={multiline ? 6 : 1}
+            rows={multiline ? Math.min(8, value.split('\n').length + 1) : 1}
             value={edited[name] ?? value}
             onInput={({ currentTarget }) => setEdited({ ...edited, [name]: currentTarget.value })}
           />
