@@ -5,6 +5,7 @@ import { fileURLToPath } from 'node:url';
 import pLimit from 'p-limit';
 import { startHero } from '../../test/support/hero.js';
 import { type Hero, nextChange } from './rig.js';
+import { startForge } from './shipper.js';
 
 /** Slack's retries of an event come after 6 and 30 seconds, so that they land within the run. */
 const RETRY_SCALE = 10;
@@ -23,6 +24,7 @@ export class Daemon {
   private constructor(
     readonly hero: Hero,
     readonly folder: string,
+    readonly forge: Awaited<ReturnType<typeof startForge>>,
   ) {}
 
   static async start(home?: string): Promise<Daemon> {
@@ -30,11 +32,14 @@ export class Daemon {
     writeFileSync(join(folder, 'orders'), '{}');
     const hero = await startHero({
       home,
+      start: false,
       slack: { retryScale: RETRY_SCALE },
       env: { PROOF_FOLDER: folder },
       nodeFlags: ['--import', fileURLToPath(new URL('probe.js', import.meta.url))],
     });
-    return new Daemon(hero, folder);
+    const daemon = new Daemon(hero, folder, await startForge(hero));
+    await hero.start().catch((error) => daemon.close().then(() => Promise.reject(error)));
+    return daemon;
   }
 
   /** False if it had ended by itself. */
@@ -77,6 +82,7 @@ export class Daemon {
 
   async close(): Promise<void> {
     await this.hero.close();
+    await this.forge.close();
     rmSync(this.folder, { recursive: true, force: true });
   }
 }

@@ -1,6 +1,7 @@
 import type { HeroEvent } from '../../src/domain/events.js';
 import { type Comparison, compare, type Findings, withoutReplays } from './judge.js';
 import type { Hero, Thread } from './rig.js';
+import type { Shipper } from './shipper.js';
 import { mark, marksIn, type Task } from './tasks.js';
 import type { Sent, User } from './user.js';
 
@@ -19,7 +20,13 @@ interface Entry {
  * Compares what each user sent with what Slack, the model and the repo hold. Hero's own journal only names the
  * inputs that it reported uncertain, each of which the thread must report too, and the restarts of programs.
  */
-export function examine(hero: Hero, users: User[], prompts: string[], journal: Entry[]): Findings {
+export function examine(
+  hero: Hero,
+  users: User[],
+  shipper: Shipper,
+  prompts: string[],
+  journal: Entry[],
+): Findings {
   const { slack, model } = hero;
   const doubted = new Set(journal.map(({ event }) => event.kind === 'input.uncertain' && event.source?.ts));
   const findings: Findings = {
@@ -71,9 +78,12 @@ export function examine(hero: Hero, users: User[], prompts: string[], journal: E
     }
   }
 
+  Object.assign(findings.comparisons, shipper.comparisons());
+  problems.push(...new Set(shipper.problems));
+
   const cards = slack.messages().length;
-  if (cards !== users.length)
-    problems.push(`The channel holds ${cards} messages for ${users.length} sessions`);
+  const sessions = users.length + 1;
+  if (cards !== sessions) problems.push(`The channel holds ${cards} messages for ${sessions} sessions`);
   for (const { method, error, detail } of slack.violations)
     problems.push(`Slack refused ${method}: ${error} ${detail ?? ''}`);
   return findings;

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { until } from '../../test/support/until.js';
 import type { Daemon } from './daemon.js';
 import { nextChange, type Tally } from './rig.js';
+import type { Shipper } from './shipper.js';
 import type { User } from './user.js';
 
 /** Each is one task: its runtime, and its shape in tasks.ts. */
@@ -13,6 +14,8 @@ export const SCENARIOS = {
   'claude-approval': ['claude', 'allowed'],
   'codex-approval': ['codex', 'allowed'],
   upload: ['shell', 'attached'],
+  push: ['shipping', 'push'],
+  'pull-request': ['shipping', 'pr'],
 } as const;
 export type Scenario = keyof typeof SCENARIOS;
 
@@ -26,7 +29,7 @@ const QUIET_MS = 1200;
  */
 export async function crashAtEachStep(
   daemon: Daemon,
-  users: User[],
+  users: (User | Shipper)[],
   { scenarios, stride }: { scenarios: Scenario[]; stride: number },
   crashes: Tally,
   signal: AbortSignal,
@@ -35,7 +38,7 @@ export async function crashAtEachStep(
   const quiet = async () => {
     while (await nextChange(hero, ({ kind }) => kind === 'call', QUIET_MS));
   };
-  for (const { thread } of users) await thread.reaches('ready');
+  for (const { thread } of users) await thread.reaches('ready', 'closed');
 
   for (const scenario of scenarios) {
     const [runtime, shape] = SCENARIOS[scenario];

@@ -37,6 +37,8 @@ export const CLOCK_JUMP_MS = 3_600_000;
 const NOTICE_MS = 90_000;
 /** A power cut can take what was committed in the last second or so. */
 const UNSYNCED_MS = 3000;
+/** A verb that is sent before Hero is back from a restore is not run. */
+const RESTART_MS = 15_000;
 
 const INTERRUPTED = /Interrupted|Nothing is running|restarted during/;
 const STOPPED = /Stopped\. Reply/;
@@ -59,6 +61,8 @@ export class Incidents {
   /** Frames of the write-ahead log that power cuts took. */
   lostFrames = 0;
   readonly problems: string[] = [];
+  /** When the database last went back, or the disk was last full. Infinity while that goes on. */
+  setBackAt = 0;
 
   constructor(
     private readonly daemon: Daemon,
@@ -75,7 +79,11 @@ export class Incidents {
       const { from, aftermath } = await this.daemon.inTurn(async () => {
         await this.allAtWork();
         if (kind === 'lost WAL tail') await this.nextSync();
-        return { from: Date.now(), aftermath: await this.cause(kind) };
+        const setsBack = ['lost WAL tail', 'restore', 'full disk'].includes(kind);
+        if (setsBack) this.setBackAt = Infinity;
+        const caused = { from: Date.now(), aftermath: await this.cause(kind) };
+        if (setsBack) this.setBackAt = Date.now() + RESTART_MS;
+        return caused;
       });
       this.hits.add(kind);
       await Promise.all([aftermath].flat().map((each) => this.awaitNotices(kind, { from, ...each }, from)));

@@ -10,6 +10,7 @@ import { type Findings, failuresOf } from './judge.js';
 import { Killer } from './killer.js';
 import { scriptModel } from './model-script.js';
 import { type Hero, nextChange, Tally } from './rig.js';
+import { Shipper } from './shipper.js';
 import { SlackFaults } from './slack-faults.js';
 import { RUNTIMES } from './tasks.js';
 import { User } from './user.js';
@@ -67,6 +68,16 @@ export async function prove(
     const killer = new Killer(daemon, users, new Dice(plan.seed, 'kills'));
     const faults = new SlackFaults(hero, new Dice(plan.seed, 'faults'));
     const incidents = new Incidents(daemon, users, new Dice(plan.seed, 'incidents'));
+    const shipping = await hero.open('shell ship');
+    await hero.ask('stop', { session: shipping.id });
+    const shipper = new Shipper(
+      hero,
+      daemon.forge,
+      shipping,
+      (since) => incidents.setBackAt >= since,
+      plan.seed,
+    );
+    const everyone = [...users, shipper];
     const crashPoints = new Tally();
     const progress = setInterval(() => {
       const inputs = users.flatMap(({ sent }) => sent).length;
@@ -80,7 +91,7 @@ export async function prove(
     const calm = new AbortController();
     const stop = AbortSignal.any([signal, calm.signal, over.signal]);
     const atRandom = async () => {
-      const talking = Promise.all(users.map((user) => user.talk(stop)));
+      const talking = Promise.all(everyone.map((user) => user.talk(stop)));
       // Each kind of trouble keeps pace with the others, so that they mix.
       const killed = (more = 0) =>
         plan.kills ? (killer.kills.total + daemon.crashes + more) / plan.kills : 1;
@@ -98,18 +109,20 @@ export async function prove(
     };
     const trouble = async () => {
       await (plan.exhaustive
-        ? crashAtEachStep(daemon, users, plan.exhaustive, crashPoints, stop)
+        ? crashAtEachStep(daemon, everyone, plan.exhaustive, crashPoints, stop)
         : atRandom());
-      await settle(hero, () => examine(hero, users, prompts, []));
+      await settle(hero, () => examine(hero, users, shipper, prompts, []));
     };
     const problems: string[] = [];
-    await Promise.race([trouble(), ...users.map((user) => user.answerCards(over.signal))]).catch((error) => {
-      problems.push(`The run could not go on: ${error.message.slice(0, 500)}`);
-    });
+    await Promise.race([trouble(), ...everyone.map((user) => user.answerCards(over.signal))]).catch(
+      (error) => {
+        problems.push(`The run could not go on: ${error.message.slice(0, 500)}`);
+      },
+    );
     calm.abort();
 
     const journal = await hero.audit();
-    const findings = examine(hero, users, prompts, journal);
+    const findings = examine(hero, users, shipper, prompts, journal);
     findings.problems.push(...problems, ...incidents.problems);
     const crashes = daemon.crashes + Number(hero.process.exitCode !== null);
     if (crashes > 0) findings.problems.push(`The daemon ended by itself ${crashes} times`);
@@ -132,7 +145,7 @@ export async function prove(
       crashPoints,
       habits: habits.counts,
       failures,
-      keptIn: failures.length > 0 ? keep(hero, users, journal, failures) : undefined,
+      keptIn: failures.length > 0 ? keep(hero, users, shipper, journal, failures) : undefined,
     };
   } finally {
     over.abort();
@@ -152,10 +165,11 @@ async function settle(hero: Hero, findings: () => Findings): Promise<void> {
   }
 }
 
-function keep(hero: Hero, users: User[], journal: object[], failures: string[]): string {
+function keep(hero: Hero, users: User[], shipper: Shipper, journal: object[], failures: string[]): string {
   const dir = mkdtempSync(join(tmpdir(), 'hero-proof-'));
   const asLines = (items: object[]) => items.map((item) => JSON.stringify(item)).join('\n');
-  for (const { runtime, thread } of users) writeFileSync(join(dir, `${runtime}-thread.txt`), thread.render());
+  for (const { runtime, thread } of [...users, shipper])
+    writeFileSync(join(dir, `${runtime}-thread.txt`), thread.render());
   const tasks = users.flatMap(({ sent }) =>
     sent.map(({ id, sentAt, doneAt, excused }) => ({ id, sentAt, doneAt, excused })),
   );

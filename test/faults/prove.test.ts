@@ -35,6 +35,7 @@ test('a short run of kills, Slack faults and each kind of incident keeps the pro
   for (const runtime of ['shell', 'claude', 'codex']) {
     expect(result.comparisons[`${runtime}: lines in messages`].due).toBeGreaterThan(0);
   }
+  expect(result.comparisons['shipping: commits pushed'].due).toBeGreaterThan(0);
 }, 600_000);
 
 test('a crash at a sample of the steps of a reply, an approval and an upload costs nothing', async () => {
