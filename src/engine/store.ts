@@ -49,6 +49,8 @@ export interface Bookkeeping {
   explainedPush?: number;
   /** What the agent is told with its next prompt. */
   noteForAgent?: string;
+  /** The card that the agent asked for, and stopped waiting on. */
+  outlastedCard?: string;
   /** The command that its new worktree has yet to finish. */
   setup?: { command: string; startedAt?: number };
 }

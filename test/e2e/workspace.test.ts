@@ -43,6 +43,8 @@ test('a turn that changed files ends with a summary, whose button shows the reda
   await thread.sees('2 files changed (+2 −0)');
 
   await thread.click('Diff');
+  expect(hero.slack.textOf(await thread.sees('in that turn'))).not.toContain('by-hand');
+  thread.say('!diff');
   const diff = hero.slack.textOf(await thread.sees('since the session began'));
   expect(diff).toContain('3 files changed (+3 −0)');
   expect(diff).toMatch(/\+more[\s\S]*\+\[redacted\]/);

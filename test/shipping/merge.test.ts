@@ -69,6 +69,21 @@ test('an edit in the way, a conflict or a moved branch changes nothing', async (
   expect(stateOfRepo()).toEqual(moved);
 });
 
+test('an edit that git was told to overlook, or a file in a folder that goes, is in the way too', async () => {
+  const { repo } = forge;
+  repo.commit({ 'skipped.txt': '1\n', 'assumed.txt': '1\n', 'package/main.py': '1\n' });
+  const thread = await forge.open('shell app --worktree');
+  thread.tree.git('rm', '-qr', 'package');
+  thread.commit({ 'skipped.txt': '2\n', 'assumed.txt': '2\n', package: 'a file now\n' });
+  repo.git('update-index', '--skip-worktree', 'skipped.txt');
+  repo.git('update-index', '--assume-unchanged', 'assumed.txt');
+  for (const name of ['skipped.txt', 'assumed.txt', 'package/notes.log']) repo.put(name, 'mine alone\n');
+  thread.say('!merge');
+  await thread.told('at `assumed.txt`, `skipped.txt`, `package`');
+  repo.git('update-index', '--no-skip-worktree', 'skipped.txt');
+  repo.git('update-index', '--no-assume-unchanged', 'assumed.txt');
+});
+
 test('a merge that was cut short between its files is finished', async () => {
   const { repo, hero } = forge;
   const thread = await forge.open('shell app --worktree');
@@ -90,8 +105,11 @@ test('discard says what would be lost, asks again if that grows, and then remove
     /You lose 1 commit on no other branch\..*Only here/s,
   );
   thread.tree.put('late.txt', '1\n');
+  thread.tree.git('init', '-q', 'nested');
   await thread.click('Discard');
-  expect(hero.slack.textOf(await thread.sees('Nothing was removed'))).toContain('late.txt');
+  expect(hero.slack.textOf(await thread.sees('Nothing was removed'))).toMatch(
+    /all of `nested\/`.*late\.txt/s,
+  );
   expect((await hero.session(thread.id)).endedAt).toBeUndefined();
 
   await thread.click('Discard');

@@ -1,6 +1,7 @@
-import { existsSync, lstatSync, readFileSync } from 'node:fs';
+import { chmodSync, existsSync, lstatSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { until } from '../support/until.js';
 import { sharedForge } from './forge.js';
 
 const forge = sharedForge({
@@ -113,6 +114,26 @@ test('undo leaves alone what was edited since, before or after the card, and wha
   thread.say('!undo');
   await thread.told('A turn is running');
   await thread.skip();
+});
+
+test('undo deletes no file that was ignored before the turn, and keeps a private file private', async () => {
+  const thread = await open();
+  for (const name of ['edited.log', 'moved.log']) thread.tree.put(name, `precious ${name}\n`);
+  chmodSync(join(thread.tree.path, 'a.txt'), 0o600);
+  const madeAt = Date.now();
+  await until("the file system's clock to move on", () => Date.now() > madeAt + 20);
+  await thread.turn(
+    'echo dist > .gitignore; sed -i.bak s/e/E/ edited.log; rm *.bak; mv moved.log moved.txt; mv b.txt c.txt; echo 2 >> a.txt',
+  );
+  expect(await thread.undo()).toMatch(
+    /It deletes `c\.txt`\..*ignored before it: `edited\.log`, `moved\.txt`/s,
+  );
+  expect(['edited.log', 'moved.txt', 'b.txt'].map(thread.read)).toEqual([
+    'prEcious edited.log\n',
+    'precious moved.log\n',
+    'one\n',
+  ]);
+  expect(lstatSync(join(thread.tree.path, 'a.txt')).mode & 0o777).toBe(0o600);
 });
 
 test.each(['claude', 'codex'])('%s is told of an undo with the next prompt, once', async (agent) => {

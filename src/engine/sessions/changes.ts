@@ -24,6 +24,8 @@ const TYPED_LAG_MS = 2000;
 const CLOCK_TICK_MS = 10;
 /** How long a command waits for the look before it. */
 const LOOK_FIRST_MS = 500;
+/** What changes later than this after a turn's end is not its work. */
+const AFTER_TURN_MS = 1000;
 const KEPT_TURNS = 100;
 
 /** A turn that changed files. Its two trees differ in those files only. */
@@ -32,6 +34,9 @@ export interface ChangedTurn {
   number: number;
   before: string;
   after: string;
+  beganAt: number;
+  /** Hero was restarted during it, and so may have heard of its end late. */
+  endIsUncertain?: boolean;
   /** The journal's place at which it was undone. */
   undoneAt?: number;
 }
@@ -85,15 +90,15 @@ export class Changes {
     clearTimeout(this.timer);
     const look = (): void => {
       this.timer = undefined;
-      if (!this.record.session.turnId) void this.lookNow();
+      void this.lookNow(() => !this.record.session.turnId);
     };
     this.timer = setTimeout(look, QUIET_MS).unref();
   }
 
   /** At a turn's start, so that what came before is not taken for its work. It never rejects. */
-  async lookNow(): Promise<void> {
-    await this.inTurn(() => this.baseline && this.look(this.baseline)).catch((error: unknown) =>
-      this.warn(error),
+  async lookNow(isDue = () => true): Promise<void> {
+    await this.inTurn(() => (this.baseline && isDue() ? this.look(this.baseline) : undefined)).catch(
+      (error: unknown) => this.warn(error),
     );
   }
 
@@ -149,7 +154,7 @@ export class Changes {
 
   /**
    * Records the files, and sorts what has changed by its time. What the finished turns did is reported, what came
-   * before them is someone else's, and what a running turn has done is left for a later look.
+   * before or after them is someone else's, and what a running turn has done is left for a later look.
    */
   private async look(baseline: Baseline): Promise<string> {
     const { record } = this;
@@ -179,18 +184,28 @@ export class Changes {
       if (earlier.length === 0) return reported.tree;
       return earlier.length === changes.length ? tree : treeWith(shadow, reported.tree, earlier);
     };
-    const [before, after] = [await treeAt(Math.min(finishedSince, runningSince)), await treeAt(runningSince)];
+    const finishedUntil = Math.min(runningSince, last ? last.at + AFTER_TURN_MS : Infinity);
+    const before = await treeAt(Math.min(finishedSince, finishedUntil));
+    const [after, settled] = [await treeAt(finishedUntil), await treeAt(runningSince)];
     const own = await tracker.compare(before, after);
 
     const number = (turns.at(-1)?.number ?? 0) + 1;
-    const kept = own.length > 0 ? [...turns, { number, before, after }].slice(-KEPT_TURNS) : turns;
+    const restarts = store.journal.read({
+      kinds: ['daemon'],
+      after: reported.seq,
+      before: seq,
+      since: finishedSince,
+      limit: 1,
+    });
+    const turn = { number, before, after, beganAt: finishedSince, endIsUncertain: restarts.length > 0 };
+    const kept = own.length > 0 ? [...turns, turn].slice(-KEPT_TURNS) : turns;
     store.transaction(() => {
-      this.update({ reported: { tree: after, seq }, turns: kept });
+      this.update({ reported: { tree: settled, seq }, turns: kept });
       const cause = { actor: HERO, traceId: last?.traceId };
       if (own.length > 0)
         record.append({ kind: 'files.changed', summary: changesInWords(own), turn: number }, cause);
     });
-    await tracker.tidy([baseline.base, tree, after, ...kept.flatMap((turn) => [turn.before, turn.after])]);
+    await tracker.tidy([baseline.base, tree, settled, ...kept.flatMap((turn) => [turn.before, turn.after])]);
     return tree;
   }
 

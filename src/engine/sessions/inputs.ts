@@ -12,6 +12,7 @@ import { closeRequest, openRequest, type RequestOwner, runtimeRequests } from '.
 
 /** Far above a burst of pasted messages. It stops a script that has run away. */
 const MAX_WAITING_INPUTS = 500;
+const NOTE_CHARS = 10_000;
 
 /** Returns the input's id. */
 export function storeInput(record: SessionRecord, input: NewInput): number {
@@ -67,7 +68,14 @@ export async function offerInputs(
   }
 }
 
-/** What Hero has to tell the agent goes along with the next prompt. A slash command would take it for its argument. */
+/** Tells an agent something with its next prompt. */
+export function noteForAgent(record: SessionRecord, text: string): void {
+  const note = `[Hero: ${text}]`;
+  const notes = [record.bookkeeping.noteForAgent, note].filter(Boolean).join('\n');
+  record.updateBookkeeping({ noteForAgent: notes.length > NOTE_CHARS ? note : notes });
+}
+
+/** A slash command would take the note for its argument. */
 function takeNote(record: SessionRecord, { text, action }: WaitingInput): string {
   const { noteForAgent } = record.bookkeeping;
   if (!noteForAgent || action || text.startsWith('/')) return '';

@@ -2,9 +2,9 @@ import { existsSync } from 'node:fs';
 import type { Reply } from '../../api/engine.js';
 import { HeroError } from '../../domain/errors.js';
 import type { Worktree } from '../../domain/session.js';
-import { count } from '../../domain/text.js';
+import { count, listedFew } from '../../domain/text.js';
 import { diffstat } from '../../host/git/change-tracker.js';
-import { commitOf } from '../../host/git/git.js';
+import { commitOf, isGarbled } from '../../host/git/git.js';
 import { commitList } from '../../host/git/history.js';
 import { discardWorktree, ownCommits, worktreeBranch } from '../../host/git/worktree.js';
 import { sessionVerb } from '../commands/command.js';
@@ -42,21 +42,37 @@ async function lossOf(context: FeatureContext): Promise<{ what: string[]; block:
   const hasTree = gitDir && existsSync(session.cwd);
   const head = hasTree ? await commitOf({ gitDir }) : undefined;
   const commits = await ownCommits(commonDir, [worktreeBranch(session.id)], head);
-  const { files = [], tree = '' } = head
-    ? await sessions.worker(session.id).program.changes.inspect(async ({ tracker, tree }) => ({
-        files: await tracker.compare(head, tree),
-        tree,
-      }))
+  const look = (commit: string) =>
+    sessions.worker(session.id).program.changes.inspect(async ({ tracker, tree }) => ({
+      files: await tracker.compare(commit, tree),
+      tree,
+      // No tree records a repo inside the worktree, or a name that is not UTF-8.
+      others: (await tracker.shadow.changedPaths(session.cwd)).filter(
+        (path) => path.endsWith('/') || isGarbled(path),
+      ),
+    }));
+  const {
+    files = [],
+    tree = '',
+    others = [],
+    isTooMuch,
+  }: Partial<Awaited<ReturnType<typeof look>> & { isTooMuch: boolean }> = head
+    ? await look(head).catch((error: unknown) => {
+        if (error instanceof HeroError && error.code === 'limit_reached') return { isTooMuch: true };
+        throw error;
+      })
     : {};
   return {
     what: [
       ...(commits.total > 0 ? [`${count(commits.total, 'commit')} on no other branch`] : []),
       ...(files.length > 0 ? [`uncommitted changes to ${count(files.length, 'file')}`] : []),
+      ...(others.length > 0 ? [`all of ${listedFew(others)}`] : []),
+      ...(isTooMuch ? ['more uncommitted files than Hero can list'] : []),
     ],
     block: [commitList(commits), files.length > 0 && `Not committed: ${diffstat(files)}`]
       .filter(Boolean)
       .join('\n\n'),
-    state: [tree, commits.total, ...commits.newest.map(({ id }) => id)].join(' '),
+    state: [tree, ...others, commits.total, ...commits.newest.map(({ id }) => id)].join(' '),
   };
 }
 

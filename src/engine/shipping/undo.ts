@@ -1,3 +1,4 @@
+import { lstat } from 'node:fs/promises';
 import { join, relative } from 'node:path';
 import { z } from 'zod';
 import type { Reply } from '../../api/engine.js';
@@ -7,11 +8,14 @@ import { isWithin } from '../../domain/folders.js';
 import { count, listedFew } from '../../domain/text.js';
 import { changeList } from '../../host/git/change-tracker.js';
 import { unreadAmong } from '../../host/git/copies.js';
+import { changesBetween } from '../../host/git/history.js';
+import type { ShadowRepo } from '../../host/git/shadow-repo.js';
 import {
   checkOut,
   type Difference,
   differences,
   filtersOf,
+  ignoredBy,
   obstructed,
   SUBMODULE_MODE,
   treeWith,
@@ -26,10 +30,12 @@ import {
   propose,
 } from '../commands/proposals.js';
 import type { ChangedTurn, Recording } from '../sessions/changes.js';
+import { noteForAgent } from '../sessions/inputs.js';
 import { SessionRecord } from '../sessions/record.js';
 
 const NAMED_FILES = 20;
-const NOTE_CHARS = 10_000;
+const UNCERTAIN_END =
+  'Hero was restarted during that turn, so what others changed meanwhile may be listed too.';
 const BEYOND_UNDO =
   'Hero cannot take back commits, pushes, ignored files, or anything outside the workspace.';
 
@@ -86,13 +92,19 @@ async function proposeUndo(
       passedOver.push(...leftInWords(context, recording, plan));
       continue;
     }
+    const removed = plan.changes.filter(({ to }) => !to).map(({ path }) => nameOf(context, recording, path));
+    const removes = removed.length > 0 ? ` It deletes ${listedFew(removed, 10)}.` : '';
+    const which = turn === candidates(recording, redo)[0] ? 'the last turn' : 'an earlier turn';
     const card = {
-      title: redo ? 'Redo what was undone' : 'Undo the last turn that changed files',
-      text: [news, `Changes ${count(plan.changes.length, 'file')}. ${BEYOND_UNDO}`]
+      title: redo ? 'Redo what was undone' : `Undo ${which} that changed files`,
+      text: [news, `Changes ${count(plan.changes.length, 'file')}.${removes} ${BEYOND_UNDO}`]
         .filter(Boolean)
         .join('\n'),
       block: changeList(await tracker.compare(tree, await treeWith(tracker.shadow, tree, plan.changes))),
-      warnings: [...new Set([...passedOver, ...leftInWords(context, recording, plan)])].slice(0, 6),
+      warnings: [
+        ...(turn.endIsUncertain && !redo ? [UNCERTAIN_END] : []),
+        ...new Set([...leftInWords(context, recording, plan), ...passedOver]),
+      ].slice(0, 8),
       choices: [verb],
     };
     return propose(context, undoing, card, { number: turn.number, redo, digest: digestOf(plan) });
@@ -109,12 +121,12 @@ export const undoing: ProposalKind<{ number: number; redo: boolean; digest: stri
     withRecording(context, async (recording) => {
       const turn = candidates(recording, redo).find((each) => each.number === number);
       const plan = turn && (await planOf(context, recording, turn, redo));
-      if (!plan || digestOf(plan) !== digest) {
+      if (!turn || !plan || digestOf(plan) !== digest) {
         const news = 'Nothing was changed, because the files have moved since the last card.';
         const { text } = await proposeUndo(context, recording, redo, news);
         return text ? conclude(context, 'warning', `${news} ${text}`) : undefined;
       }
-      await checkOut(recording.tracker.shadow, plan.changes);
+      await checkOut(recording.tracker.shadow, plan.changes, redo ? turn.after : turn.before);
 
       const { store, sessions, session } = context;
       const names = [...plan.changes.map(({ path }) => path), ...plan.done].map((path) =>
@@ -143,10 +155,11 @@ function digestOf({ changes, done }: Plan): string {
 
 async function planOf(
   context: FeatureContext,
-  { tracker: { shadow }, tree }: Recording,
+  { tracker, tree }: Recording,
   turn: ChangedTurn,
   redo: boolean,
 ): Promise<Plan> {
+  const { shadow } = tracker;
   const [from, to] = redo ? [turn.before, turn.after] : [turn.after, turn.before];
   const wanted = (await differences(shadow, from, to)).filter(
     (change) => !`${change.from} ${change.to}`.includes(`${SUBMODULE_MODE} `),
@@ -183,10 +196,30 @@ async function planOf(
   const isFrozen = (path: string) =>
     frozen.some((folder) => isWithin(join(shadow.repository.top, path), folder));
   leave(paths.filter(isFrozen), "out of the session's reach");
+  if (!redo) leave(await olderThan(turn, shadow, open), 'older than the turn, or ignored before it');
   const remaining = (): Difference[] => open.filter(({ path }) => !left.has(path));
   leave(await obstructed(shadow, remaining()), 'something else is in its place');
 
   return { changes: remaining(), done: wanted.filter(isDone).map(({ path }) => path), left };
+}
+
+/** A file can look new because the turn stopped ignoring it, or renamed an ignored one. Deleting it would lose what it held. */
+async function olderThan(
+  { before, after, beganAt }: ChangedTurn,
+  shadow: ShadowRepo,
+  changes: Difference[],
+): Promise<string[]> {
+  const renamed = new Set(
+    (await changesBetween(shadow, before, after)).flatMap(({ path, from }) => (from ? path : [])),
+  );
+  const added = changes.filter(({ path, to }) => !to && !renamed.has(path)).map(({ path }) => path);
+  const older = added.length > 0 ? await ignoredBy(shadow, before, added) : [];
+  for (const path of added) {
+    // It is 0 on a file system that does not record it.
+    const { birthtimeMs = 0 } = (await lstat(join(shadow.repository.top, path)).catch(() => undefined)) ?? {};
+    if (birthtimeMs > 0 && birthtimeMs < beganAt) older.push(path);
+  }
+  return older;
 }
 
 function leftInWords(context: FeatureContext, recording: Recording, { left }: Plan): string[] {
@@ -205,7 +238,6 @@ function tellAgent(record: SessionRecord, names: string[], redo: boolean): void 
     ? 'took back an undo, so your earlier changes to these files are there again'
     : 'undid one of your turns, so these files are as they were before it';
   const more = names.length > NAMED_FILES ? `, and ${names.length - NAMED_FILES} more` : '';
-  const note = `[Hero: the user ${what}: ${inertJson(names.slice(0, NAMED_FILES))}${more}. Read them again before you edit them.]`;
-  const notes = [record.bookkeeping.noteForAgent, note].filter(Boolean).join('\n');
-  record.updateBookkeeping({ noteForAgent: notes.length > NOTE_CHARS ? note : notes });
+  const files = inertJson(names.slice(0, NAMED_FILES));
+  noteForAgent(record, `the user ${what}: ${files}${more}. Read them again before you edit them.`);
 }

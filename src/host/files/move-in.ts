@@ -3,6 +3,7 @@
 
 import { randomUUID } from 'node:crypto';
 import {
+  chmodSync,
   constants,
   copyFileSync,
   lstatSync,
@@ -58,7 +59,14 @@ function write(path: string, source: string): void {
   const temporary = `.hero-${randomUUID()}`;
   try {
     if (lstatSync(source).isSymbolicLink()) symlinkSync(readlinkSync(source), temporary);
-    else copyFileSync(source, temporary, constants.COPYFILE_EXCL | constants.COPYFILE_FICLONE);
+    else {
+      // A private file stays private. The copy takes the mode of its source.
+      const old = lstatSync(basename(path), { throwIfNoEntry: false });
+      const access = (old?.mode ?? 0) & 0o666;
+      if (old?.isFile())
+        chmodSync(source, access | 0o400 | (lstatSync(source).mode & 0o100 ? (access & 0o444) >> 2 : 0));
+      copyFileSync(source, temporary, constants.COPYFILE_EXCL | constants.COPYFILE_FICLONE);
+    }
     renameSync(temporary, basename(path));
   } finally {
     rmSync(temporary, { force: true });

@@ -94,6 +94,11 @@ export function entriesOf(output: Buffer | string): string[] {
   return output.toString().split('\0').slice(0, -1);
 }
 
+/** Whether a name from git's output was not UTF-8, and so no longer names its file. */
+export function isGarbled(path: string): boolean {
+  return path.includes('\uFFFD');
+}
+
 /** The checked-out branch, or nothing outside a repo and on a detached head. */
 export function currentBranch(cwd: string): Promise<string | undefined> {
   return askRepo(['symbolic-ref', '--quiet', '--short', 'HEAD'], { cwd, timeoutMs: 10_000 }).catch(

@@ -1,9 +1,10 @@
 // Merging into the operator's own checkout, where a merge that cannot finish must change nothing.
 
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { HeroError, messageOf } from '../../domain/errors.js';
 import { MOST_BYTES, readChangedFiles, stage } from './copies.js';
-import { entriesOf } from './git.js';
+import { entriesOf, isGarbled } from './git.js';
 import { isAncestor, mergeBase } from './history.js';
 import { pointerTo } from './lfs.js';
 import { assertNoLinks } from './refs.js';
@@ -45,6 +46,9 @@ export async function mergeTrees(shadow: ShadowRepo, ours: string, theirs: strin
 export async function inTheWay(shadow: ShadowRepo, head: string, tree: string): Promise<string[]> {
   const changes = await differences(shadow, head, tree);
   const wanted = new Map(changes.map(({ path, to }) => [path, to]));
+  const garbled = [...wanted.keys()].find(isGarbled);
+  if (garbled)
+    throw new HeroError('unsupported', `The name \`${garbled}\` is not UTF-8. Merge at a terminal.`);
   const paths = new Set<string>();
   const compare = async (): Promise<Difference[]> => {
     const found = await differences(shadow, head, await shadow.ask(['write-tree', '--missing-ok']));
@@ -54,9 +58,16 @@ export async function inTheWay(shadow: ShadowRepo, head: string, tree: string): 
 
   await shadow.copyIndex();
   await compare();
+  // Git would overlook edits to files with these flags. One that a sparse checkout leaves out has none.
+  const flagged = entriesOf(await shadow.git(['ls-files', '-z', '-v']))
+    .filter((entry) => /^[a-zS]/.test(entry))
+    .map((entry) => entry.slice(2))
+    .filter((path) => wanted.has(path) && existsSync(join(shadow.repository.top, path)));
+  for (const flag of flagged.length > 0 ? ['--no-skip-worktree', '--no-assume-unchanged'] : [])
+    await shadow.git(['update-index', flag, '-z', '--stdin'], { input: `${flagged.join('\0')}\0` });
   const files = await readChangedFiles(shadow, shadow.repository.top, [], MOST_BYTES);
   const concerned = files.filter(({ path }) => wanted.has(path));
-  const filters = await filtersOf(shadow, [...wanted.keys()]);
+  const filters = await filtersOf(shadow, [...wanted.keys()], tree);
   for (const file of concerned)
     if (file.type === 'file' && filters.get(file.path) === 'lfs')
       file.content = await pointerTo(file.content);
@@ -82,7 +93,7 @@ export async function moveCheckout(shadow: ShadowRepo, head: string, tree: strin
   assertNoLinks(gitDir, ['index']);
   // First, since it fails if another git is at work there.
   await updateIndex(shadow, join(gitDir, 'index'), changes);
-  await checkOut(shadow, changes);
+  await checkOut(shadow, changes, tree);
   const refresh = ['update-index', '-q', '--ignore-submodules', '--refresh'];
   await shadow.git(refresh, { env: { GIT_INDEX_FILE: join(gitDir, 'index') }, alsoFine: 1 });
 }

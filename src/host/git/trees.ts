@@ -1,7 +1,7 @@
 // Taking a checkout's files from one tree to another, without git writing in the checkout.
 
 import { randomUUID } from 'node:crypto';
-import { chmod, lstat, readFile, rename, rm } from 'node:fs/promises';
+import { chmod, lstat, mkdir, readdir, readFile, rename, rm } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { placeFiles } from '../files/place-files.js';
 import { entriesOf } from './git.js';
@@ -46,10 +46,39 @@ export function treeWith(shadow: ShadowRepo, base: string, changes: Difference[]
   });
 }
 
-/** By path, the filter that `.gitattributes` names, for those that have one. */
-export async function filtersOf(shadow: ShadowRepo, paths: string[]): Promise<Map<string, string>> {
+/** Those of these paths that the `.gitignore` files of `tree` have git ignore. */
+export function ignoredBy(shadow: ShadowRepo, tree: string, paths: string[]): Promise<string[]> {
+  return withScratch(shadow, async (folder) => {
+    const env = { GIT_INDEX_FILE: `${folder}.index` };
+    await mkdir(folder);
+    await shadow.git(['read-tree', tree], { env });
+    const rules = await shadow.git(['ls-files', '-z', '--', ':(glob)**/.gitignore'], { env });
+    const there = { cwd: folder, env: { ...env, GIT_WORK_TREE: folder } };
+    await shadow.git(['checkout-index', '-z', '--stdin'], { ...there, input: rules.toString() });
+    const input = paths.map((path) => `./${path}\0`).join('');
+    const found = await shadow.git(['check-ignore', '--no-index', '-z', '--stdin'], {
+      ...there,
+      input,
+      alsoFine: 1,
+    });
+    return entriesOf(found).map((path) => path.slice('./'.length));
+  });
+}
+
+/** By path, the filter that `.gitattributes` names, for those that have one. With a `tree`, as its own files say. */
+export async function filtersOf(
+  shadow: ShadowRepo,
+  paths: string[],
+  tree?: string,
+): Promise<Map<string, string>> {
   const input = paths.map((path) => `${path}\0`).join('');
-  const entries = entriesOf(await shadow.git(['check-attr', '-z', '--stdin', 'filter'], { input }));
+  const ask = (flags: string[], env = {}) =>
+    shadow.git(['check-attr', ...flags, '-z', '--stdin', 'filter'], { input, env });
+  const inTree = async (index: string): Promise<Buffer> => {
+    await shadow.git(['read-tree', `${tree}`], { env: { GIT_INDEX_FILE: index } });
+    return ask(['--cached'], { GIT_INDEX_FILE: index });
+  };
+  const entries = entriesOf(await (tree ? withScratch(shadow, inTree) : ask([])));
   const filters = new Map<string, string>();
   for (let at = 0; at < entries.length; at += 3) {
     const [path = '', , filter = ''] = entries.slice(at, at + 3);
@@ -65,7 +94,10 @@ export async function obstructed({ repository }: ShadowRepo, changes: Difference
   const isTaken = async (path: string, byFolderToo: boolean): Promise<boolean> => {
     const found = await lstat(join(repository.top, path)).catch(() => undefined);
     if (!found || leaving.has(path)) return false;
-    return found.isDirectory() ? byFolderToo && !emptied.has(path) : true;
+    if (!found.isDirectory() || !byFolderToo) return !found.isDirectory();
+    if (!emptied.has(path)) return true;
+    const inside = await readdir(join(repository.top, path));
+    return (await Promise.all(inside.map((name) => isTaken(join(path, name), true)))).includes(true);
   };
   const paths: string[] = [];
   for (const { path, from, to } of changes) {
@@ -81,18 +113,16 @@ function foldersAbove(path: string): string[] {
   return folder === '.' ? [] : [folder, ...foldersAbove(folder)];
 }
 
-/** Gives these files their `to` side. An LFS file gets its content if the repo has that. Submodules stay as they are. */
-export function checkOut(shadow: ShadowRepo, changes: Difference[]): Promise<void> {
+/** Gives these files their `to` side, from `tree`. An LFS file gets its content if the repo has that. Submodules stay. */
+export function checkOut(shadow: ShadowRepo, changes: Difference[], tree: string): Promise<void> {
   const files = changes.filter(({ from, to }) => !(to ?? from)?.startsWith(SUBMODULE_MODE));
   const written = files.filter(({ to }) => to);
   return withScratch(shadow, async (folder) => {
     const index = `${folder}.index`;
     await updateIndex(shadow, index, written);
     await shadow.git(['checkout-index', '--all', `--prefix=${folder}/`], { env: { GIT_INDEX_FILE: index } });
-    for (const [path, filter] of await filtersOf(
-      shadow,
-      written.map(({ path }) => path),
-    ))
+    const paths = written.map(({ path }) => path);
+    for (const [path, filter] of await filtersOf(shadow, paths, tree))
       if (filter === 'lfs') await fillPointer(shadow.repository.commonDir, join(folder, path));
     await placeFiles(
       shadow.repository.top,

@@ -86,7 +86,7 @@ export function fillCheckout(
     const all = entriesOf(await shadow.git(['ls-files', '-z'], options));
     const kept = all.filter((path) => !omit?.(path));
     if (omit) await each(['update-index', '--skip-worktree'], all.filter(omit));
-    await each(['checkout-index', '--force', '--index'], kept);
+    await shadow.git(['checkout-index', '--all', '--force', '--index'], options);
 
     const { filled, missing } = await gatherLfsObjects(shadow, kept);
     // Git writes them itself, so that the index has their real sizes and they do not look modified.
