@@ -108,6 +108,19 @@ test('a token that cannot read check runs sees Actions and statuses, and the thr
   expect(standIn.calls.filter(({ status }) => status === 403)).toHaveLength(1);
 });
 
+test('the job that failed comes before those that it cancelled, and its log gets a second try', async () => {
+  const follower = following(1);
+  const sha = '1'.padStart(40, 'b');
+  for (let index = 0; index < 6; index++) standIn.check(sha, `job ${index}`, 'cancelled', 'It was cancelled');
+  standIn.check(sha, 'test', 'failure', 'expected 2');
+  standIn.before = ({ path }) => path.endsWith('/logs') && { status: 502, message: 'Bad gateway' };
+  await follower.round();
+  standIn.before = undefined;
+  await follower.round();
+  const errors = store.journal.read({ kinds: ['notice'] }).filter(({ event }) => event.level === 'error');
+  expect(errors.map(({ event }) => event.block)).toEqual([expect.stringMatching(/^test:\nexpected 2/)]);
+});
+
 test("GitHub's own faults pass in silence, and a refused token is shown once", async () => {
   const follower = following(1);
   standIn.before = () => ({ status: 502, message: 'Bad gateway' });

@@ -85,9 +85,12 @@ test('it is opened once across a crash, followed after it, and merged once acros
   const status = await thread.sees('is open: Survive');
   expect(pullsOf(thread)).toHaveLength(1);
 
+  expect(await thread.cardOf('!merge', 'Merge')).not.toContain('⚠️');
   github.status(thread.head(), 'deploy', 'error', 'No room on the host');
   expect(textOf(await thread.sees('No room on the host'))).toContain('`deploy` failed');
-  expect(await thread.cardOf('!merge', 'Merge')).toContain('A check has failed');
+  const isCard = (message) => hero.slack.buttonsOf(message).includes('Cancel');
+  await hero.slack.click({ message: thread.replies().findLast(isCard), label: 'Merge' });
+  await thread.sees(/has moved since the last card.*A check has failed/s);
   await crashIn('PUT', () => thread.tap('Squash and merge'));
   await thread.sees(`Merged #${pullsOf(thread)[0].number}`);
   await expect.poll(() => textOf(status)).toContain('was merged');
@@ -98,6 +101,8 @@ test('it is opened once across a crash, followed after it, and merged once acros
       ({ length }) => length,
     ),
   ).toEqual([1, 1, 1]);
+  thread.say('!pr');
+  await thread.told('has merged all of');
   expect(JSON.stringify(await hero.audit('--session', thread.id))).not.toContain(GITHUB_TOKEN);
 });
 

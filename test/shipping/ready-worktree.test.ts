@@ -179,6 +179,10 @@ test.each(['claude', 'codex'])("%s loads none of a fork's settings, hooks or ins
   );
   expect([readIn(thread, 'theirs.txt'), existsSync(marker)]).toEqual(['1\n', false]);
   expect(thread.tree.git('ls-files', '--deleted')).toBe('');
+  expect((await hero.ask('push', { session: thread.id })).data).toMatchObject({
+    adminOnly: true,
+    warnings: expect.arrayContaining([expect.stringContaining("a fork's code")]),
+  });
 
   await hero.ask('end', { session: thread.id });
   await hero.ask('supervise');

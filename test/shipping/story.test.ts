@@ -97,9 +97,16 @@ test('Codex asks for the same cards, gets a failed check without a click once, a
   await thread.finishes();
   expect([lastResults(hero), origin.tip(thread.branch)]).toEqual([expect.stringContaining('cancelled'), '']);
 
+  thread.prompt(tool('request_push', { timeout_seconds: 0 }), { say: 'It waits.' });
+  await thread.finishes('It waits.');
+  await thread.click('Push');
+  await thread.sees('Pushed');
+
   thread.prompt(tool('request_pull_request', { title: 'From Codex' }), { say: 'Opened.' });
+  await thread.sees('Asks to merge');
   await thread.click('Open pull request');
   await thread.finishes('Opened.');
+  expect(hero.model.prompts.at(-1)).toMatch(/answered the card that you asked for.*Pushed/);
   const pull = github.pulls.at(-1);
   expect(pull.title).toBe('From Codex');
 

@@ -118,6 +118,7 @@ export async function startGitHub(origin) {
     body: pull.body,
     state: pull.state,
     draft: false,
+    merged_at: pull.merged ? new Date(1e12).toISOString() : null,
     html_url: pageOf(pull),
     updated_at: new Date(1e12 + pull.reviews.length * 1000).toISOString(),
     head: { ref: pull.head, sha: headOf(pull), repo: { full_name: pull.fork ?? NAME } },

@@ -6,6 +6,8 @@ import { sha256 } from '../../domain/digest.js';
 import type { EventOf, NoticeExtras } from '../../domain/events.js';
 import type { Proposal } from '../../domain/request.js';
 import type { Session } from '../../domain/session.js';
+import { inertJson } from '../../policy/untrusted.js';
+import { noteForAgent } from '../sessions/inputs.js';
 import { SessionRecord } from '../sessions/record.js';
 import { closeRequest, openRequest } from '../sessions/requests.js';
 import type { Services, SessionContext } from './command.js';
@@ -74,7 +76,13 @@ export function conclude(
   const record = new SessionRecord(store, session.id);
   store.transaction(() => {
     record.notify(level, text, { ...extras, cause: { actor: HERO, traceId: cause.traceId } });
-    if (requestId) closeRequest(record, requestId, 'answered');
+    if (!requestId) return;
+    closeRequest(record, requestId, 'answered');
+    if (record.bookkeeping.outlastedCard === requestId)
+      noteForAgent(
+        record,
+        `the user has answered the card that you asked for. The outcome: ${inertJson(text)}`,
+      );
   });
 }
 

@@ -79,7 +79,11 @@ function askingTool(
       if (!reply.proposal) return { text: '', data: { outcome: 'nothing_to_do', result: reply.text } };
 
       const signal = withTimeout(Math.ceil(timeout_seconds * 1000));
-      const wait = (card: Card) => outcomeOf(new JournalFeed(store), card, after, signal);
+      const wait = async (card: Card) => {
+        const outcome = await outcomeOf(new JournalFeed(store), card, after, signal);
+        if (!outcome) store.sessions.updateBookkeeping(session.id, { outlastedCard: card.requestId });
+        return outcome;
+      };
       let outcome = await wait(reply.proposal);
       while (outcome?.next) outcome = await wait(outcome.next);
       const status = outcome?.status ?? 'waiting';

@@ -33,7 +33,7 @@ export const handingOver: ProposalKind<Conflict> = {
     const { store, sessions, session, cause, requestId } = context;
     const text = `Your branch conflicts with \`${other}\`. Merge that into your branch, resolve the conflicts, and commit. Then call \`${next}\`.`;
     store.transaction(() => {
-      conclude(context, 'info', 'Nothing is merged until the conflict is resolved.');
+      conclude(context, 'warning', 'Nothing is merged until the conflict is resolved.');
       sessions.send(session.id, {
         text,
         summary: `Asked the agent to merge ${other}.`,

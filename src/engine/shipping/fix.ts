@@ -17,31 +17,32 @@ import {
 import type { Redactor } from '../../policy/redaction.js';
 import { fenceUntrusted, type QuotedMessage } from '../../policy/untrusted.js';
 import { confirmation, sessionVerb } from '../commands/command.js';
-import { openPullOf } from './pull-status.js';
+import { openPullOf, type SessionPull } from './pull-status.js';
 
 /** With its escapes, this much of a log fits one quoted message. */
 const LOG_CHARS = 3500;
 /** When many checks fail, the first few tell the cause. */
 const MOST_LOGS = 5;
-const THEN = 'Then commit, and call `request_push`.';
+export const NO_LOG = 'Hero could not get the log from GitHub.';
 
 export const fix = sessionVerb({
   name: 'fix',
   summary: "Hand the pull request's failed checks, or else its last review, to the agent",
   access: 'owner',
   agentsOnly: true,
-  input: z.object({ review: z.number().optional() }),
-  async run(context, { review: wanted }) {
+  /** A button names what it stands under. */
+  input: z.object({ review: z.number().optional(), checks: z.boolean().optional() }),
+  async run(context, wanted) {
     const { store, sessions, session, github, caller } = context;
     const id = openPullOf(store, session.id);
     if (!id) throw new HeroError('wrong_state', 'This session has no open pull request. `!pr` opens one.');
 
     const { sha } = (await getPull(github, id)).head;
-    const failed = wanted
-      ? []
-      : (await checksOf(github, id, sha)).checks.filter(({ state }) => state === 'failed');
-    const review = (await reviewsOf(github, id)).findLast((each) =>
-      wanted ? each.id === wanted : asksForWork(each),
+    const { checks = [] } = wanted.review ? {} : await checksOf(github, id, sha);
+    const failed = checks.filter(({ state }) => state === 'failed');
+    const reviews = wanted.checks ? [] : await reviewsOf(github, id);
+    const review = reviews.findLast((each) =>
+      wanted.review ? each.id === wanted.review : asksForWork(each),
     );
     let text: string;
     if (failed.length > 0) text = checksPrompt(id, await logsOf(github, id, sha, failed, store.redact));
@@ -82,7 +83,7 @@ export function logsOf(
 ): Promise<QuotedMessage[]> {
   const logs = failed.slice(0, MOST_LOGS).map(async (check) => ({
     author: redact(check.name),
-    text: lastLines(redact(await logOf(github, id, sha, check)), LOG_CHARS),
+    text: lastLines(redact((await logOf(github, id, sha, check)) ?? NO_LOG), LOG_CHARS),
   }));
   return Promise.all(logs);
 }
@@ -91,13 +92,18 @@ export function lastLines(text: string, length: number): string {
   return text.length <= length ? text : tailOf(text, length).replace(/^.*\n/, '');
 }
 
-export function checksPrompt({ number }: PullId, logs: QuotedMessage[]): string {
-  const task = `A check failed on pull request #${number}. Find the cause in the end of its log below, and fix it. ${THEN}`;
+/** Hero cannot push to a fork. */
+function nextStep({ branch }: SessionPull): string {
+  return branch ? 'Then commit, and call `request_push`.' : 'Then say what its author should change.';
+}
+
+export function checksPrompt(pull: SessionPull, logs: QuotedMessage[]): string {
+  const task = `A check failed on pull request #${pull.number}. Find the cause in the end of its log below, and fix it. ${nextStep(pull)}`;
   return `${task}\n\n${fenceUntrusted(logs)}`;
 }
 
 /** `comments` are redacted. */
-export function reviewPrompt({ number }: PullId, { author }: Review, comments: string[]): string {
-  const task = `Pull request #${number} has the review below. Weigh each point, and change the code where it is right. ${THEN}`;
+export function reviewPrompt(pull: SessionPull, { author }: Review, comments: string[]): string {
+  const task = `Pull request #${pull.number} has the review below. Weigh each point, and change the code where it is right. ${nextStep(pull)}`;
   return `${task}\n\n${fenceUntrusted(comments.map((text) => ({ author, text })))}`;
 }

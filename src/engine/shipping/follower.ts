@@ -12,12 +12,12 @@ import { checksOf, commentsOf, getPull, type Pull, reviewsOf } from '../../host/
 import { roleOf } from '../../policy/roles.js';
 import type { Services } from '../commands/command.js';
 import { SessionRecord } from '../sessions/record.js';
-import { asksForWork, checksPrompt, lastLines, logsOf, reviewPrompt } from './fix.js';
+import { asksForWork, checksPrompt, lastLines, logsOf, NO_LOG, reviewPrompt } from './fix.js';
 import {
   cautionsOf,
   headingOf,
   linkTo,
-  MERGE_BUTTON,
+  mergeButton,
   obstacleOf,
   openPullOf,
   type PullStatus,
@@ -47,6 +47,7 @@ export class PullFollower {
   private timer?: NodeJS.Timeout;
   private stopped = false;
   private readonly seen = new Map<SessionId, PullStatus & { reviewsReadAt: number }>();
+  private readonly awaitingLog = new Set<SessionId>();
   private readonly retryAt = new Map<SessionId, number>();
 
   constructor(
@@ -109,7 +110,7 @@ export class PullFollower {
       const pull = await getPull(github, known);
       if (pull.state === 'closed') return noteEnd(record, pull);
       const status = await this.statusOf(id, known, pull);
-      const buttons = pull.mergeable ? [MERGE_BUTTON] : [];
+      const buttons = pull.mergeable ? [mergeButton(pull)] : [];
       change(record, known, ({ shown }) => {
         const text = statusInWords(status);
         if (text !== shown)
@@ -161,23 +162,30 @@ export class PullFollower {
     if (isReady && !told.includes(READY)) {
       change(record, known, () => {
         const text = `The checks have passed on \`${shortId(sha)}\`, and #${pull.number} can merge.`;
-        record.notify('info', text, { mention: true, buttons: [MERGE_BUTTON] });
+        record.notify('info', text, { mention: true, buttons: [mergeButton(pull)] });
         return { sha, toldChecks: [...told, READY] };
       });
     }
     if (failed.length === 0) return;
 
     const logs = await logsOf(github, known, sha, failed, store.redact);
+    // A log may take a moment to appear, so it gets one more round.
+    const lacksLog = logs[0]?.text === NO_LOG;
+    if (lacksLog && !this.awaitingLog.delete(record.id)) return void this.awaitingLog.add(record.id);
+    this.awaitingLog.delete(record.id);
     const each = Math.floor(SHOWN_CHARS / logs.length);
     const block = logs
       .map(({ author, text }) => `${logs.length > 1 ? `${author}:\n` : ''}${lastLines(text, each)}`)
       .join('\n\n');
     const url = failed[0]?.url;
     change(record, known, (now) => {
-      const auto =
-        now.autoFixedSha === sha ? undefined : this.autoFix(record, now, checksPrompt(known, logs));
+      const takesClick = now.autoFixedSha === sha || lacksLog || failed[0]?.wasCancelled;
+      const auto = takesClick ? undefined : this.autoFix(record, now, checksPrompt(known, logs));
       const text = `${listedFew(failed.map(({ name }) => name))} failed on \`${shortId(sha)}\` of #${pull.number}.${auto?.words ?? ''}`;
-      const buttons = auto || record.session.inputKind !== 'prose' ? [] : [{ label: FIX, verb: 'fix' }];
+      const buttons =
+        auto || record.session.inputKind !== 'prose'
+          ? []
+          : [{ label: FIX, verb: 'fix', input: { checks: true } }];
       record.notify('error', text, {
         block,
         link: url ? { text: 'The whole log', url } : undefined,
@@ -231,16 +239,8 @@ export class PullFollower {
     const { settings, sessions } = this.services;
     const { autoFix = 0 } = settings().repos.find(({ name }) => name === session.repo) ?? {};
     const isAwake = takesInput(session.state) || session.state === 'paused';
-    const isAllowed =
-      settings().allowedUsers.includes(session.owner) || roleOf(session.owner, settings()) === 'admin';
-    if (
-      autoFixes >= autoFix ||
-      session.inputKind !== 'prose' ||
-      session.worktree?.fromFork ||
-      !isAwake ||
-      !isAllowed
-    )
-      return undefined;
+    const isAllowed = roleOf(session.owner, settings()) !== 'stranger' && !session.worktree?.fromFork;
+    if (autoFixes >= autoFix || session.inputKind !== 'prose' || !isAwake || !isAllowed) return undefined;
     return {
       words: ` It goes to the agent: round ${autoFixes + 1} of ${autoFix}.`,
       send() {
@@ -275,7 +275,7 @@ export function noteEnd(record: SessionRecord, pull: Pull, quietly = false): voi
     record.notify('info', headingOf(pull), { key: statusKey(pull), link: linkTo(pull) });
     const text = `#${pull.number} was ${pull.merged ? 'merged' : 'closed'} on GitHub.`;
     if (!quietly) record.notify('info', text, { buttons: tidyButtons(record.session) });
-    return { isOpen: false };
+    return { isOpen: false, wasMerged: pull.merged };
   });
 }
 

@@ -1,14 +1,16 @@
+import { z } from 'zod';
 import type { Reply } from '../../api/engine.js';
 import { HeroError } from '../../domain/errors.js';
 import { count, oneLine } from '../../domain/text.js';
 import { isAncestor, shortId } from '../../host/git/history.js';
-import { GitHubError } from '../../host/github/client.js';
+import type { GitHub } from '../../host/github/client.js';
 import {
   checksOf,
   getPull,
   type MergeMethod,
   mergeMethodsOf,
   mergePull,
+  type Pull,
   type PullId,
   reviewsOf,
 } from '../../host/github/pulls.js';
@@ -30,7 +32,7 @@ import {
   checksInWords,
   headingOf,
   obstacleOf,
-  openPullOf,
+  type PullStatus,
   pullRequestsIn,
   reviewsInWords,
   type SessionPull,
@@ -48,11 +50,15 @@ export const merge = sessionVerb({
   summary: "Merge the pull request or, without one, the worktree's branch, after a card",
   access: 'owner',
   proposes: true,
-  run(given) {
+  /** A button names its pull request. */
+  input: z.object({ pull: z.number().optional() }),
+  run(given, { pull: wanted }) {
     const context = featureContext(given);
-    const pull = openPullOf(context.store, context.session.id);
-    if (pull) return proposePullMerge(context, pull);
-    if (context.session.worktree) return proposeBranchMerge(context);
+    const known = pullRequestsIn(context.store).get(context.session.id);
+    if (known?.isOpen && known.number === (wanted ?? known.number)) return proposePullMerge(context, known);
+    if (wanted) return { text: `#${wanted} is no longer open.` };
+    const news = known?.wasMerged ? `#${known.number} is merged on GitHub already.` : undefined;
+    if (context.session.worktree) return proposeBranchMerge(context, news);
     throw new HeroError(
       'wrong_state',
       'This session has no open pull request, and no worktree whose branch could be merged. `!pr` opens one.',
@@ -77,11 +83,7 @@ async function proposePullMerge(context: FeatureContext, known: SessionPull, new
     return offerConflict(context, { other, next: 'request_push' });
   }
 
-  const status = {
-    pull,
-    ...(await checksOf(github, known, head.sha)),
-    reviews: await reviewsOf(github, known),
-  };
+  const status = await statusOf(github, known, pull);
   const [usual = 'merge', ...others] = await mergeMethodsOf(github, known);
   const what = `${commits ? `${count(commits, 'commit')} up to ` : ''}\`${shortId(head.sha)}\``;
   const does = `Merges ${what} into \`${base.ref}\` of ${known.owner}/${known.repo}, ${METHODS[usual].how}.`;
@@ -96,9 +98,14 @@ async function proposePullMerge(context: FeatureContext, known: SessionPull, new
     id: { owner, repo, number },
     sha: head.sha,
     base: base.ref,
+    cautions: cautionsOf(status),
     usual,
     others,
   });
+}
+
+async function statusOf(github: GitHub, id: PullId, pull: Pull): Promise<PullStatus> {
+  return { pull, ...(await checksOf(github, id, pull.head.sha)), reviews: await reviewsOf(github, id) };
 }
 
 /** A workspace that cannot be looked at is no reason not to merge. */
@@ -117,28 +124,25 @@ export const mergingPull: ProposalKind<{
   id: PullId;
   sha: string;
   base: string;
+  cautions: string[];
   usual: MergeMethod;
   others: MergeMethod[];
 }> = {
   name: 'merge',
-  async act(context, { id, sha, base, usual, others }, { choice }) {
+  async act(context, { id, sha, base, cautions, usual, others }, { choice }) {
     const { github, store, session } = context;
     let pull = await getPull(github, id);
     const isAsShown = (): boolean => pull.head.sha === sha && pull.base.ref === base;
-    if (pull.state === 'open' && isAsShown()) {
+    const hasNewCaution = async (): Promise<boolean> =>
+      cautionsOf(await statusOf(github, id, pull)).some((caution) => !cautions.includes(caution));
+    if (pull.state === 'open' && isAsShown() && !(await hasNewCaution())) {
       const method = others.find((each) => METHODS[each].label === choice) ?? usual;
       pull = await mergePull(github, id, sha, method).then(
         () => ({ ...pull, state: 'closed' as const, merged: true }),
         async (error: unknown) => {
-          // The answer may have been lost. With a 409, the head has moved.
+          // The answer may have been lost. Or the head has moved, or the base.
           const now = await getPull(github, id).catch(() => undefined);
-          if (
-            now &&
-            (now.merged ||
-              now.mergeable === false ||
-              (error instanceof GitHubError && error.status === 409 && now.head.sha !== sha))
-          )
-            return now;
+          if (now && (now.merged || now.mergeable === false || now.head.sha !== sha)) return now;
           throw error;
         },
       );
@@ -158,6 +162,6 @@ export const mergingPull: ProposalKind<{
       { ...pullRequestsIn(store).get(session.id), ...id, isOpen: true },
       news,
     );
-    if (text) conclude(context, 'warning', `${news} ${text}`);
+    if (text) conclude(context, 'warning', pull.state === 'closed' ? text : `${news} ${text}`);
   },
 };

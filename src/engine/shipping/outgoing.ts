@@ -106,7 +106,8 @@ export function previewPush(
     const committed = await changesBetween(shadow, start && (await mergeBase(shadow, start, head)), head);
     const { tree, uncommitted, problem } = await uncommittedIn(context, checkout);
 
-    const adminOnly = defaultBranch ? target === defaultBranch : USUAL_DEFAULTS.includes(target);
+    const fromFork = context.session.worktree?.fromFork ?? false;
+    const isDefault = defaultBranch ? target === defaultBranch : USUAL_DEFAULTS.includes(target);
     const warnings = [
       dropped.total > 0 &&
         `This is a forced push: \`${target}\` loses ${count(dropped.total, 'commit')} there. It holds a lease, and fails if anyone pushes meanwhile.`,
@@ -114,7 +115,9 @@ export function previewPush(
       problem,
       remote.isOutdated &&
         `The repo's settings for \`${remote.name}\` have changed since this session began, and Hero ignores the change. An admin can take a new address with \`!push --remote ${remote.name}\`.`,
-      adminOnly && `\`${target}\` is the default branch, so this takes an admin.`,
+      isDefault && `\`${target}\` is the default branch, so this takes an admin.`,
+      fromFork &&
+        "This puts a fork's code into your repo, whose workflows may run it with their secrets. It leaves the fork's pull request as it is, and takes an admin.",
     ];
     const block = [
       commits.total > 0 && commitList(commits),
@@ -133,7 +136,7 @@ export function previewPush(
       isPushed: targetTip === head,
       block: block.filter(Boolean).join('\n\n'),
       warnings: warnings.filter((warning): warning is string => Boolean(warning)),
-      adminOnly,
+      adminOnly: isDefault || fromFork,
       messageField: tree ? messageFieldOf(uncommitted, message) : undefined,
     };
   });

@@ -7,7 +7,7 @@ import { count, headOf, oneLine } from '../../domain/text.js';
 import { entriesOf } from '../../host/git/git.js';
 import { type Commit, commitList } from '../../host/git/history.js';
 import type { Slug } from '../../host/github/client.js';
-import { createPull, type Pull, pullsFrom } from '../../host/github/pulls.js';
+import { createPull, type Pull, pullsFrom, type Review, reviewsOf } from '../../host/github/pulls.js';
 import { sessionVerb } from '../commands/command.js';
 import {
   conclude,
@@ -71,7 +71,13 @@ async function proposePull(context: FeatureContext, wanted: Wanted, news?: strin
   const open = pulls.find(({ state }) => state === 'open');
   if (open) {
     if (openPullOf(store, session.id)?.number !== open.number)
-      startFollowing(context, slug, open, plan.branch);
+      startFollowing(
+        context,
+        slug,
+        open,
+        plan.branch,
+        await reviewsOf(github, { ...slug, number: open.number }),
+      );
     return pushInstead(`Pull request #${open.number} is open for this branch already.`);
   }
   if (!base)
@@ -79,8 +85,11 @@ async function proposePull(context: FeatureContext, wanted: Wanted, news?: strin
       'wrong_state',
       `\`${remote.name}\` has no default branch to merge into. \`!push\` one first.`,
     );
-  if (branchCommits.total === 0 && !messageField) {
-    const text = `Nothing to propose: \`${base}\` on \`${remote.name}\` has all of \`${plan.branch}\`.`;
+  // A squash leaves the branch's own commits out of the base.
+  const merged = pulls.find(({ merged_at, head }) => merged_at && head.sha === plan.head);
+  if ((branchCommits.total === 0 || merged) && !messageField) {
+    const where = merged ? `#${merged.number} has merged` : `\`${base}\` on \`${remote.name}\` has`;
+    const text = `Nothing to propose: ${where} all of \`${plan.branch}\`.`;
     return { text, data: { session: session.id, upToDate: true } };
   }
 
@@ -115,6 +124,7 @@ async function proposePull(context: FeatureContext, wanted: Wanted, news?: strin
     fields,
     choices: messageField && branchCommits.total > 0 ? [OPEN, COMMITS_ONLY] : [OPEN],
     danger: dropped.total > 0,
+    adminOnly: preview.adminOnly,
   };
   return propose(context, opening, card, {
     plan,
@@ -166,14 +176,15 @@ export const opening: ProposalKind<{
   },
 };
 
-/** `branch` is the session's own that is pushed to the pull request's, if any is. */
+/** `branch` is the session's own that is pushed to the pull request's, if any is. The `earlier` reviews are no news. */
 export function startFollowing(
   { store, session, follower }: Pick<FeatureContext, 'store' | 'session' | 'follower'>,
   slug: Slug,
   { number, head }: Pull,
   branch: string | undefined,
-  toldReviews?: number[],
+  earlier: Review[] = [],
 ): void {
+  const toldReviews = earlier.map(({ id }) => id);
   pullRequestsIn(store).set(session.id, {
     ...slug,
     number,

@@ -10,6 +10,7 @@ import type { Store } from '../store.js';
 
 export interface SessionPull extends PullId {
   isOpen: boolean;
+  wasMerged?: boolean;
   /** The session's branch, and the remote's that it is pushed to. Missing for a fork's pull request. */
   branch?: string;
   target?: string;
@@ -31,8 +32,6 @@ export interface PullStatus {
   reviews: Review[];
 }
 
-export const MERGE_BUTTON = { label: 'Merge', verb: 'merge' };
-
 const OBSTACLES: Record<string, string> = {
   blocked: "The repo's rules do not let it merge yet.",
   behind: 'It has to catch up with its base before it can merge.',
@@ -49,6 +48,10 @@ export function openPullOf(store: Store, id: SessionId): SessionPull | undefined
 
 export function linkTo({ number, html_url: url }: Pull): NoticeExtras['link'] {
   return url ? { text: `#${number} on GitHub`, url } : undefined;
+}
+
+export function mergeButton({ number }: Pull): NonNullable<NoticeExtras['buttons']>[number] {
+  return { label: 'Merge', verb: 'merge', input: { pull: number } };
 }
 
 /** The key of the one message that shows its state. */

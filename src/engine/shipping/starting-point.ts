@@ -11,7 +11,7 @@ import { Remote } from '../../host/git/remote.js';
 import { type KnownRemote, knownRemoteIn, readSettings } from '../../host/git/settings.js';
 import { type ShadowRepo, withWritingShadow } from '../../host/git/shadow-repo.js';
 import type { Slug } from '../../host/github/client.js';
-import { getPull, isFromFork, type Pull, reviewsOf } from '../../host/github/pulls.js';
+import { getPull, isFromFork, type Pull, type Review, reviewsOf } from '../../host/github/pulls.js';
 import type { Services } from '../commands/command.js';
 
 type Context = Pick<Services, 'settings' | 'github'>;
@@ -46,7 +46,7 @@ export function startOfPull(
   context: Context,
   repo: RepoSettings,
   number: number,
-): Promise<{ start: Start; slug: Slug; pull: Pull; reviews: number[] }> {
+): Promise<{ start: Start; slug: Slug; pull: Pull; reviews: Review[] }> {
   const { github } = context;
   return withRemote(context, repo, async (_shadow, remote, known) => {
     const slug = remote && known && github.slugOf(known.url, remote.url);
@@ -64,7 +64,7 @@ export function startOfPull(
     const start: Start = isFromFork(pull)
       ? { base: await remote.fetch(`refs/pull/${number}/head`), fromFork: true }
       : { base: await remote.fetchBranch(pull.head.ref), upstream: pull.head.ref };
-    return { start, slug, pull, reviews: (await reviewsOf(github, { ...slug, number })).map(({ id }) => id) };
+    return { start, slug, pull, reviews: await reviewsOf(github, { ...slug, number }) };
   });
 }
 

@@ -36,9 +36,10 @@ const pullSchema = z.object({
   html_url: webAddress,
   state: z.enum(['open', 'closed']),
   draft: z.boolean().optional(),
-  created_at: text,
   updated_at: text,
+  /** Lists have only the second. */
   merged: z.boolean().optional(),
+  merged_at: text,
   /** Null while GitHub works it out. Lists leave it out. */
   mergeable: z.boolean().nullish(),
   mergeable_state: text,
@@ -85,6 +86,8 @@ export interface Check {
   id: string;
   name: string;
   state: 'pending' | 'passed' | 'failed';
+  /** One failure often cancels the jobs beside it, whose logs then say nothing. */
+  wasCancelled?: boolean;
   url?: string;
   /** What it says of itself. */
   summary: string;
@@ -170,6 +173,7 @@ export async function checksOf(
       id: `run ${id}`,
       name,
       state: status !== 'completed' ? 'pending' : PASSING.includes(conclusion) ? 'passed' : 'failed',
+      wasCancelled: conclusion === 'cancelled',
       url: html_url,
       summary: Object.values(output ?? {})
         .filter(Boolean)
@@ -191,7 +195,10 @@ export async function checksOf(
       summary: description,
     }),
   );
-  return { checks: [...fromRuns, ...fromStatuses], actionsOnly: !runs };
+  const checks = [...fromRuns, ...fromStatuses].sort(
+    (a, b) => Number(a.wasCancelled ?? false) - Number(b.wasCancelled ?? false),
+  );
+  return { checks, actionsOnly: !runs };
 }
 
 function unlessForbidden(error: unknown): undefined {
@@ -199,36 +206,41 @@ function unlessForbidden(error: unknown): undefined {
   throw error;
 }
 
+/** A workflow that has passed stands for its jobs, which saves a call. */
 async function jobsOf(
   github: GitHub,
   { owner, repo }: Slug,
   sha: string,
 ): Promise<z.output<typeof runSchema>[]> {
-  const runs = await github.list(z.object({ id: z.number() }), `GET ${REPO}/actions/runs`, {
-    owner,
-    repo,
-    head_sha: sha,
-  });
-  const jobs = runs.map(({ id }) =>
-    github.list(runSchema, `GET ${REPO}/actions/runs/{id}/jobs`, { owner, repo, id }),
+  const workflow = runSchema.extend({ name: text, status: text });
+  const runs = await github.list(workflow, `GET ${REPO}/actions/runs`, { owner, repo, head_sha: sha });
+  const jobs = runs.map((run) =>
+    PASSING.includes(run.conclusion)
+      ? [run]
+      : github.list(runSchema, `GET ${REPO}/actions/runs/{id}/jobs`, { owner, repo, id: run.id }),
   );
   return (await Promise.all(jobs)).flat();
 }
 
-/** A failed check's log, up to its last error. Only GitHub Actions has one to give; other checks give their summary. */
+/**
+ * A failed check's log, up to its last error. Only GitHub Actions has one to give; other checks give their summary.
+ * Nothing if there is neither, and GitHub failed.
+ */
 export async function logOf(
   github: GitHub,
   { owner, repo }: Slug,
   sha: string,
   check: Check,
-): Promise<string> {
-  const jobs = check.id.startsWith('run') ? await jobsOf(github, { owner, repo }, sha).catch(() => []) : [];
-  const job =
-    jobs.find(({ id }) => check.id === `run ${id}`) ??
-    jobs.find(({ name, conclusion }) => name === check.name && !PASSING.includes(conclusion));
-  const log =
-    job &&
-    (await github.tailAt(`GET ${REPO}/actions/jobs/{id}/logs`, { owner, repo, id: job.id }).catch(() => ''));
+): Promise<string | undefined> {
+  const download = async (): Promise<string> => {
+    const jobs = check.id.startsWith('run') ? await jobsOf(github, { owner, repo }, sha) : [];
+    const job =
+      jobs.find(({ id }) => check.id === `run ${id}`) ??
+      jobs.find(({ name, conclusion }) => name === check.name && !PASSING.includes(conclusion));
+    return job ? github.tailAt(`GET ${REPO}/actions/jobs/{id}/logs`, { owner, repo, id: job.id }) : '';
+  };
+  const log = await download().catch(() => undefined);
+  if (log === undefined && !check.summary) return undefined;
   const lines = withoutControls(stripAnsi(log || check.summary))
     .split('\n')
     .map((line) => line.replace(/^\d{4}-\S{1,30}Z /, ''));
