@@ -23,8 +23,8 @@ export const PLACEHOLDERS = [
   '.zshrc',
 ];
 
-/** Claude Code replaces this file every few moments, so a warning would be on every thread. */
-const ALWAYS_CHANGING = '.claude.json';
+/** Claude Code replaces this file every few moments, and copies it to that folder, so a warning would be on every thread. */
+const ALWAYS_CHANGING = ['.claude.json', 'backups'];
 
 export async function createMountPoints(policy: SandboxPolicy): Promise<void> {
   const { scratch, support, attachments } = policy.folders;
@@ -79,7 +79,9 @@ function attempt(remove: () => void): void {
 type ProtectedInodes = Record<string, number>;
 
 export async function inodesOfProtected(policy: SandboxPolicy): Promise<ProtectedInodes> {
-  const paths = [...policy.hidden, ...policy.frozen].filter((path) => basename(path) !== ALWAYS_CHANGING);
+  const paths = [...policy.hidden, ...policy.frozen].filter(
+    (path) => !ALWAYS_CHANGING.includes(basename(path)),
+  );
   return Object.fromEntries(await Promise.all(paths.map(async (path) => [path, await inodeOf(path)])));
 }
 
