@@ -19,6 +19,13 @@ export function stateInWords(session: SessionStatus): string {
   return endedAt ? 'closed (ended)' : 'closed (stopped)';
 }
 
+/** The offer on an approval's card. */
+export const AUTONOMY = {
+  label: 'Switch to autonomous',
+  effect:
+    'With that profile the agent goes on in the same sandbox, and no longer asks about what stays inside it.',
+};
+
 export function requestInWords(request: Request): string {
   if (request.type === 'approval') return `an approval: ${request.title}`;
   if (request.type === 'proposal') return `a decision: ${request.title}`;

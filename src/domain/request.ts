@@ -53,6 +53,8 @@ export type Request =
       warning?: string;
       /** What "Allow for session" would cover. Without it, that choice is not offered. */
       sessionScope?: string;
+      /** Its card offers to switch the session to `autonomous`. */
+      offersAutonomy?: boolean;
     }
   | Proposal
   | { type: 'question'; questions: Question[] }

@@ -76,6 +76,7 @@ export interface Worktree {
 
 /** What can change in a session apart from its state. */
 export interface SessionFacts {
+  profile?: Profile;
   model?: string;
   branch?: string;
   /** Whether another live session worked in its folder when it was last started. */

@@ -7,6 +7,7 @@ import type { HoldReason } from '../domain/events.js';
 import type { Answer, Request } from '../domain/request.js';
 import type {
   Opaque,
+  Profile,
   Session,
   SessionFacts,
   SessionId,
@@ -47,6 +48,9 @@ export interface Bookkeeping {
   remote?: KnownRemote;
   /** The journal's place of the last input whose blocked `git push` the thread was told of. */
   explainedPush?: number;
+  /** The profile that it gets once its program has ended, and whether it then starts again. */
+  nextProfile?: Profile;
+  restarts?: boolean;
   /** What the agent is told with its next prompt. */
   noteForAgent?: string;
   /** The card that the agent asked for, and stopped waiting on. */

@@ -12,6 +12,7 @@ import type { Verb } from './command.js';
 import { diff, get } from './files-out.js';
 import { inspect } from './inspect.js';
 import { end, interrupt, invite, kick, pause, resume, stop } from './lifecycle.js';
+import { profile } from './profile.js';
 import type { ProposalKind } from './proposals.js';
 import { answer, send, sendFiles } from './send.js';
 import { draftReply, start } from './start.js';
@@ -35,6 +36,7 @@ export const VERBS: readonly Verb[] = [
   screen,
   key,
   send,
+  profile,
   model,
   clear,
   compact,

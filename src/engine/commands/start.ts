@@ -24,6 +24,7 @@ import { startFollowing } from '../shipping/pull-request.js';
 import { startOfBranch, startOfPull } from '../shipping/starting-point.js';
 import { modelName } from './agent.js';
 import { type Context, fetched, globalVerb } from './command.js';
+import { profileName } from './profile.js';
 import { filesNotice, newInput, takeFiles, withFiles } from './send.js';
 
 const SHARED_CHECKOUT = '\nAnother live session works in the same checkout. `--worktree` gives each its own.';
@@ -45,11 +46,7 @@ export const start = globalVerb({
   input: z.object({
     runtime: z.string().toLowerCase().optional(),
     repo: z.string().optional(),
-    profile: z
-      .string()
-      .toLowerCase()
-      .pipe(z.enum(PROFILES, `must be one of ${PROFILES.join(', ')}`))
-      .optional(),
+    profile: profileName.optional(),
     model: modelName.optional(),
     worktree: z.boolean().optional(),
     branch: z.string().trim().min(1, 'is missing').max(250, 'is too long').optional(),

@@ -13,7 +13,7 @@ import { MAIN_ROLE, type Pane, type PaneHost, type SessionPanes } from '../../ho
 import { sessionEnvironment } from '../../policy/environment.js';
 import { mayUseProfile, roleOf } from '../../policy/roles.js';
 import type { McpServer } from '../../runtimes/kit/bridge-offer.js';
-import type { Driver, Runtime, RuntimeContext } from '../../runtimes/kit/runtime.js';
+import type { Driver, Runtime, RuntimeContext, RuntimeEvent } from '../../runtimes/kit/runtime.js';
 import { offerBridge } from '../bridge/identity.js';
 import { noteRemote } from '../shipping/remote.js';
 import type { Store } from '../store.js';
@@ -147,6 +147,31 @@ export class Program {
     );
   }
 
+  /** From a turn's third approval on, the card offers the profile that spares most of them, if the owner may have it. */
+  private withOffer(event: RuntimeEvent): RuntimeEvent {
+    if (event.kind !== 'request.opened' || event.request.type !== 'approval') return event;
+    const { store, id: sessionId } = this.record;
+    const { owner, profile, repo: name } = this.record.session;
+    const settings = this.host.settings();
+    const repo = settings.repos.find((each) => each.name === name);
+    if (
+      profile !== 'workspace' ||
+      !repo ||
+      !mayUseProfile(roleOf(owner, settings), 'autonomous', repo.profile)
+    )
+      return event;
+    const latest = store.journal.read({
+      sessionId,
+      kinds: ['turn.started', 'request.opened'],
+      newestFirst: true,
+      limit: 2,
+    });
+    const approvals = latest.filter(
+      ({ event: each }) => each.kind === 'request.opened' && each.request.type === 'approval',
+    );
+    return approvals.length === 2 ? { ...event, request: { ...event.request, offersAutonomy: true } } : event;
+  }
+
   private get runtime(): Runtime {
     const { runtime } = this.record.session;
     const found = this.host.runtimes.get(runtime);
@@ -186,7 +211,11 @@ export class Program {
         const conversation = this.runtime.local?.idIn(checkpoint);
         if (conversation && !record.store.ownConversations.get(conversation))
           record.store.ownConversations.set(conversation, true);
-        recordReport(record, events, checkpoint);
+        recordReport(
+          record,
+          events.map((event) => this.withOffer(event)),
+          checkpoint,
+        );
         if (policy) {
           explainDenials(record, policy, this.dir, events).catch((err) =>
             host.log.warn({ err }, 'Could not explain a denial'),

@@ -5,12 +5,12 @@ import type { RepoSettings } from '../../config/settings.js';
 import { type Cause, HERO, TERMINAL } from '../../domain/actor.js';
 import { HeroError } from '../../domain/errors.js';
 import type { Draft, EventOf } from '../../domain/events.js';
-import { isLive, isStarting, shouldRun, takesInput } from '../../domain/session.js';
+import { isLive, isStarting, type Profile, shouldRun, takesInput } from '../../domain/session.js';
 import { endsInsideKey, hideRestOfKey } from '../../policy/redaction.js';
 import type { RuntimeEvent } from '../../runtimes/kit/runtime.js';
 import { boundOutput } from '../journal/retention.js';
 import { RUNTIME } from '../store.js';
-import { giveUpOnDispatched, refuseQueued } from './inputs.js';
+import { giveUpOnDispatched, refuseQueued, storeInput } from './inputs.js';
 import type { SessionRecord } from './record.js';
 import { closeRequest, openRequest, withdrawRequests } from './requests.js';
 
@@ -38,6 +38,7 @@ export function beginStop(record: SessionRecord, reason: string, cause?: Cause):
 /** A stop that someone asked for, which also takes back the input that waits. */
 export function requestStop(record: SessionRecord, reason: string, cause?: Cause): void {
   refuseQueued(record, 'The session was stopped first. Send it again if you still want it.');
+  record.updateBookkeeping({ restarts: undefined });
   const { state } = record.session;
   if (isLive(state) ? state !== 'closing' : state === 'error') beginStop(record, reason, cause);
 }
@@ -60,8 +61,46 @@ export function finishClosing(record: SessionRecord): void {
   abandonTurn(record, 'interrupted');
   record.move('closed');
   const way = inputKind === 'prose' ? 'Reply to continue the conversation.' : 'Reply to start a fresh shell.';
+  const { nextProfile, restarts } = record.bookkeeping;
+  record.updateBookkeeping({ nextProfile: undefined, restarts: undefined });
+  if (nextProfile) setProfile(record, nextProfile);
   if (endedAt) recordEnd(record);
-  else record.notify('info', `${reason ?? 'Stopped.'} ${way}`);
+  else if (!restarts) record.notify('info', `${nextProfile ? 'Stopped.' : (reason ?? 'Stopped.')} ${way}`);
+  // A reply that came while it was closing is a reply to a stopped session.
+  if (!endedAt && (restarts || record.store.inputs.countWaiting(record.id) > 0)) revive(record);
+}
+
+/** A sandbox is built at a launch, so a running program is started again. An agent is asked to finish its turn. */
+export function switchProfile(record: SessionRecord, profile: Profile, cause: Cause): void {
+  const { state, turnId, inputKind, endedAt, profile: old } = record.session;
+  if (endedAt)
+    throw new HeroError('wrong_state', 'This session has ended. Start a new one with `/hero start`.');
+  // These two differ only in what an agent asks.
+  const keepsSandbox =
+    inputKind === 'commands' &&
+    state !== 'closing' &&
+    [old, profile].every((each) => each === 'workspace' || each === 'autonomous');
+  const restarts = !keepsSandbox && isLive(state) && state !== 'closing';
+  if (restarts && turnId && inputKind === 'commands')
+    throw new HeroError(
+      'wrong_state',
+      'A command is running, and the new profile takes a fresh shell. Wait for it, or `!interrupt` it.',
+    );
+
+  if (keepsSandbox || !isLive(state)) setProfile(record, profile, cause);
+  else record.updateBookkeeping({ nextProfile: profile, ...(restarts && { restarts }) });
+  const next =
+    inputKind === 'prose' ? ' The agent restarts, and keeps its conversation.' : ' A fresh shell starts.';
+  record.notify('info', `Switched to the \`${profile}\` profile.${restarts ? next : ''}`, { cause });
+  if (!restarts) return;
+  beginStop(record, 'Its profile is changing.', cause);
+  const text = `Your profile is now \`${profile}\`, and the switch cut your turn short. Go on from where you were.`;
+  if (turnId) storeInput(record, { text, summary: 'Asked the agent to go on.', cause });
+}
+
+function setProfile(record: SessionRecord, profile: Profile, cause?: Cause): void {
+  record.update({ confined: profile !== 'host' });
+  record.change({ profile }, cause);
 }
 
 export function revive(record: SessionRecord, cause?: Cause): void {

@@ -11,15 +11,7 @@ import { offerInputs } from './inputs.js';
 import { type Host, Program } from './program.js';
 import type { SessionRecord } from './record.js';
 import { closeRequest, noteKeysPressed, type RequestOwner, runtimeRequests } from './requests.js';
-import {
-  BACKOFF_MS,
-  beginRecovery,
-  degrade,
-  fail,
-  finishClosing,
-  requestStop,
-  revive,
-} from './transitions.js';
+import { BACKOFF_MS, beginRecovery, degrade, fail, finishClosing, requestStop } from './transitions.js';
 
 /** How long an input on its way, or a last read, may hold up a pause or a stop. */
 const SETTLE_MS = 3000;
@@ -230,11 +222,7 @@ export class SessionWorker {
     if (record.session.turnId) {
       await this.program.flushOutput().catch((err) => this.log.warn({ err }, 'Could not read its output'));
     }
-    void this.apply(() => {
-      finishClosing(record);
-      // A reply that came while it was closing is a reply to a stopped session.
-      if (record.store.inputs.countWaiting(record.id) > 0) revive(record);
-    });
+    void this.apply(finishClosing);
   }
 
   private recoverAt(time: number): void {

@@ -71,7 +71,7 @@ function networkDenial(what: string, host: string, { repo }: Subject): string {
 
 function writeDenial({ profile }: Subject): string {
   if (profile === 'read-only') {
-    return 'The sandbox blocked a write: a `read-only` session can write only in `$TMPDIR`. To change the repo, start one with `--profile workspace`.';
+    return 'The sandbox blocked a write: a `read-only` session can write only in `$TMPDIR`. To change the repo, send `!profile workspace`.';
   }
   return `The sandbox blocked a write. This session can write in its workspace and in \`$TMPDIR\`, but not to git's hooks and config or to agents' settings. ${HOST}`;
 }

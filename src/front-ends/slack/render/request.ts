@@ -1,4 +1,5 @@
 import type { RequestOutcome } from '../../../api/conversation.js';
+import { AUTONOMY } from '../../../api/describe.js';
 import type { Answer, Question, Request } from '../../../domain/request.js';
 import { count, hasMoreInvisible, headOf, oneLine, shorten, visible } from '../../../domain/text.js';
 import {
@@ -283,6 +284,14 @@ function controlsOf(request: Request, to: RequestRef): Block[] {
           answer('Deny', { type: 'deny' }, 'danger'),
         ]),
         ...(scope ? [plainAside(`Allow for session covers: ${shorten(scope, REMARK_CHARS)}`)] : []),
+        ...(request.offersAutonomy
+          ? [
+              buttonRow([
+                commandButton(AUTONOMY.label, 'profile', { session: to.session, name: 'autonomous' }),
+              ]),
+              plainAside(AUTONOMY.effect),
+            ]
+          : []),
       ];
     }
     case 'proposal': {

@@ -1,5 +1,6 @@
 import type { VNode } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
+import { AUTONOMY } from '../../../../api/describe.js';
 import type { Answer, Proposal, Question, Request } from '../../../../domain/request.js';
 import { visible } from '../../../../domain/text.js';
 import { run } from '../api.js';
@@ -43,6 +44,14 @@ export function RequestCard({
       )}
       {(request.type === 'approval' || request.type === 'plan') && (
         <Verdict scope={request.type === 'approval' ? request.sessionScope : undefined} answer={answer} />
+      )}
+      {request.type === 'approval' && request.offersAutonomy && (
+        <p class="aside">
+          <button type="button" onClick={() => send('profile', { name: 'autonomous' })}>
+            {AUTONOMY.label}
+          </button>{' '}
+          {AUTONOMY.effect}
+        </p>
       )}
       {request.type === 'proposal' && <Decision proposal={request} answer={answer} />}
       {request.type === 'dialog' && (
