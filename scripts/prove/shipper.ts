@@ -14,7 +14,7 @@ const GLANCE_MS = 300;
 const CLICK_AGAIN_MS = 1000;
 /** After an incident that may have cost a verb or a click, the user asks again this soon. */
 const ASK_AGAIN_MS = 15_000;
-const GIVE_UP_MS = 180_000;
+const GIVE_UP_MS = 300_000;
 const LABELS = { push: 'Push', pr: 'Open pull request' };
 
 interface Shipment {
@@ -23,9 +23,12 @@ interface Shipment {
   verb: keyof typeof LABELS;
   isCancelled: boolean;
   sentAt: number;
+  asks: number;
   askedAt: number;
   clickedAt?: number;
   doneAt?: number;
+  /** A stale card took the place of its own. */
+  metStale?: boolean;
 }
 
 /** A repo of its own, `ship`, on a git server and the GitHub stand-in. Call it before the daemon starts. */
@@ -77,7 +80,14 @@ export class Shipper {
   send(shape?: string): Shipment {
     const verb = (shape ?? this.dice.pick({ push: 1, pr: 1 })) as Shipment['verb'];
     const id = `ship-${this.sent.length + 1}.txt`;
-    const task = { id, verb, isCancelled: !shape && this.dice.oneIn(5), sentAt: Date.now(), askedAt: 0 };
+    const task = {
+      id,
+      verb,
+      isCancelled: !shape && this.dice.oneIn(5),
+      sentAt: Date.now(),
+      asks: 0,
+      askedAt: 0,
+    };
     this.forge.repo.put(id, `${id}\n`);
     this.sent.push(task);
     this.ask(task);
@@ -87,7 +97,7 @@ export class Shipper {
   async answerCards(signal: AbortSignal): Promise<void> {
     while (!signal.aborted) {
       const task = this.sent.at(-1);
-      if (task && !task.doneAt) this.advance(task);
+      if (task && !task.doneAt && Date.now() < task.sentAt + GIVE_UP_MS) this.advance(task);
       await delay(GLANCE_MS);
     }
   }
@@ -116,6 +126,7 @@ export class Shipper {
   }
 
   private ask(task: Shipment): void {
+    task.asks++;
     task.askedAt = Date.now();
     this.thread.say(task.verb === 'pr' ? `!pr ${task.id}` : '!push');
   }
@@ -135,29 +146,32 @@ export class Shipper {
     const words = task.verb === 'pr' ? `: ${task.id}` : `Pushed \`${origin.tip(BRANCH).slice(0, 7)}\``;
     const told = replies.filter(
       (message) =>
-        /^(Pushed|Pull request #)/.test(slack.textOf(message)) && slack.textOf(message).includes(words),
+        /^(Pushed|Pull request #)/m.test(slack.textOf(message)) && slack.textOf(message).includes(words),
     );
-    if (told.length > 1 && !maySuffer)
+    if (told.length > task.asks && !maySuffer)
       this.problems.push(`The thread tells of ${task.id} ${told.length} times`);
-    if (
-      task.isCancelled
-        ? task.clickedAt && !card
-        : isPushed && (task.verb === 'push' || pull) && (told.length > 0 || maySuffer)
-    ) {
+    // A card that the database has lost keeps its buttons.
+    const isDropped = task.clickedAt && (!card || maySuffer);
+    const isShipped = isPushed && (task.verb === 'push' || pull) && (told.length > 0 || maySuffer);
+    if (task.isCancelled ? isDropped : isShipped) {
       if (pull) pull.state = 'closed';
       if (task.isCancelled) rmSync(join(repo.path, task.id));
       task.doneAt = Date.now();
     } else if (card && Date.now() > (task.clickedAt ?? 0) + CLICK_AGAIN_MS && slack.connections) {
-      // A card that Hero made from an earlier one has that one's texts.
+      // A card from a verb that came late, or from an earlier card, may have that one's title.
+      const isOwn = task.verb === 'push' || JSON.stringify(card).includes(`"initial_value":"${task.id}"`);
       const isStale =
-        slack.textOf(card).includes('have moved') || !slack.buttonsOf(card).includes(LABELS[task.verb]);
+        !isOwn ||
+        slack.textOf(card).includes('have moved') ||
+        !slack.buttonsOf(card).includes(LABELS[task.verb]);
       const label = task.isCancelled || isStale ? 'Cancel' : LABELS[task.verb];
       task.clickedAt = Date.now();
+      task.metStale ||= isStale;
       for (let left = this.dice.between(1, 2); left > 0; left--)
         slack.click({ message: card, label }).catch(() => {});
     }
     // A verb that seems late, as after a jump of the clock, is refused.
-    const mayAskAgain = maySuffer || (!card && !task.clickedAt);
+    const mayAskAgain = maySuffer || (!card && (task.metStale || !task.clickedAt));
     if (!task.doneAt && mayAskAgain && Date.now() > task.askedAt + ASK_AGAIN_MS) this.ask(task);
   }
 }
