@@ -108,7 +108,8 @@ describe.each(AGENTS)('%s, started outside Hero', (agent) => {
     await thread.sees('edit words');
     writeFileSync(join(folder, 'laptop.txt'), 'from the laptop\n');
     held.open();
-    await thread.sees(/changed \(\+\d/);
+    const { ts } = await thread.sees('Edited it.');
+    await until("this turn's summary", async () => (await thread.button('Diff')).ts > ts);
     await thread.click('Diff');
     await thread.sees('+from the laptop');
   });

@@ -246,5 +246,5 @@ test('parts that share a message all stay in it, through a restart, a refusal an
   }
   rig.restart();
   await session.settled();
-  expect(session.texts()).toEqual(['line 1\nline 2']);
+  expect(linesOf(session)).toEqual(expected(2));
 });

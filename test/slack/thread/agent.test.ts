@@ -211,3 +211,16 @@ test('questions, plans and dialogs get controls that Slack accepts', async () =>
     ['Up', 'Down', 'Enter', 'Escape', '1', '2'],
   ]);
 });
+
+test('an answer that was cut short is completed in its place, if a revived agent has the whole of it', async () => {
+  const session = await (await deliveryRig()).agent();
+  session.begin();
+  session.draft({ type: 'message', messageId: 'm1', text: 'line 1\n' });
+  await session.shows('line 1');
+  session.end({ outcome: 'interrupted' });
+  session.begin();
+  session.inTurn({ kind: 'message', messageId: 'm1', markdown: 'line 1\nline 2' });
+  session.end();
+  await session.settled();
+  expect(session.texts()).toEqual(['line 1\nline 2', 'Interrupted']);
+});

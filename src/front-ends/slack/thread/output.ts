@@ -233,8 +233,9 @@ export function onAnswerDraft(
 }
 
 export function onAnswer(thread: Thread, { messageId, markdown }: EventOf<'message'>): void {
-  const { turn } = thread.state;
-  const streamed = turn?.streaming[messageId];
+  const { turn, cutShort } = thread.state;
+  const streamed = turn?.streaming[messageId] ?? cutShort?.[messageId];
+  delete cutShort?.[messageId];
   const endsOnly = markdown.length > LONGEST_MARKDOWN;
   const pages = endsOnly ? endsOf(markdown) : pagesOf(markdown);
   const tooLong = endsOnly || pages.length > (markdown.length > INLINE_CHARS ? 3 : INLINE_PAGES);
@@ -263,9 +264,10 @@ function excerptOf(pages: Rendered[]): Rendered[] {
   ];
 }
 
-/** An answer that was cut short stays as far as it got. */
+/** An answer that was cut short stays as far as it got. A revived agent may report the whole of it in its next turn. */
 export function endAnswers(thread: Thread, turn: TurnView): void {
-  for (const [messageId, pages] of Object.entries(turn.streaming)) {
+  for (const [messageId, pages] of Object.entries(thread.state.cutShort ?? {})) {
     for (let page = 0; page < pages; page++) thread.seal(`${answerKey(messageId)}:${page}`);
   }
+  thread.state.cutShort = turn.streaming;
 }

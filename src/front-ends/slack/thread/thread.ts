@@ -49,6 +49,8 @@ export interface ThreadState {
   serial: number;
   conversation: Conversation;
   turn?: TurnView;
+  /** Page counts by message id, for the drafts that the last turn left unfinished. */
+  cutShort?: Record<string, number>;
   run?: OutputRun;
   lastOutputSeq: number;
   /** Why the user was last told that input waits. */
