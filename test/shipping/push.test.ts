@@ -75,6 +75,7 @@ test("the card shows what goes out, and the click pushes it with the operator's 
   expect(tree.git('rev-parse', `origin/${branch}`)).toBe(head());
   thread.say('echo "found $(cat ~/.git-credentials 2>/dev/null | wc -c) bytes"');
   expect(hero.slack.textOf(await thread.sees(/found +\d+ bytes/))).toMatch(/found +0 bytes/);
+  await thread.reaches('idle');
 });
 
 test('a plain `git push` in the sandbox gets the Push button', async () => {

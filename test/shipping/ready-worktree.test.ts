@@ -135,7 +135,7 @@ test('--branch and --pr begin from existing work, and push back to it', async ()
   thread.commit({ 'feature.txt': '2\n' });
   await thread.cardOf('!push', 'Push');
   await thread.click('Push');
-  await thread.sees('to `feature/x`');
+  await thread.sees(/Pushed .* to `feature\/x`/);
 
   const { number } = github.open({ head: 'feature/x' });
   const second = await forge.open(`shell app --pr #${number}`);
