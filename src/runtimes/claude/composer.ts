@@ -21,6 +21,8 @@ const PASTE_MS = 10;
 const ASK_WITHIN_MS = 1500;
 /** How long Claude Code gets to start on a queued prompt, which first has to pass the user's own hooks. */
 export const DEQUEUE_MS = 3000;
+/** The same for a prompt that is known to be queued still. Only one that a hook has blocked uses it up. */
+const QUEUE_START_MS = 10_000;
 const REDRAW_MS = 200;
 
 const MAX_PROMPT_LENGTH = 100_000;
@@ -138,7 +140,9 @@ export class PromptWriter {
     }
   }
 
-  private async awaitComposer(): Promise<Composer | HoldReason> {
+  private async awaitComposer(
+    queueDeadline = performance.now() + QUEUE_START_MS,
+  ): Promise<Composer | HoldReason> {
     const { recorder, observer } = this;
     await observer.read();
     const starts = recorder.state.tools.filter((tool) => tool.agentId).map(({ id }) => recorder.seenAt(id));
@@ -152,7 +156,7 @@ export class PromptWriter {
       composer = await this.composer();
     }
     await observer.read();
-    if (await this.letQueueStart()) return this.awaitComposer();
+    if (await this.letQueueStart(queueDeadline)) return this.awaitComposer(queueDeadline);
 
     const hold = observer.hold();
     if (hold) return hold;
@@ -180,15 +184,20 @@ export class PromptWriter {
   }
 
   /** A prompt typed between two turns runs at once, ahead of one still queued. True if this had to wait. */
-  private async letQueueStart(): Promise<boolean> {
-    const { turn, queuedAt } = this.recorder.state;
-    const left = this.recorder.seenAt(`${queuedAt}`) + DEQUEUE_MS - performance.now();
-    if (turn || left <= 0 || this.observer.stopped) return false;
+  private async letQueueStart(deadline: number): Promise<boolean> {
+    const { recorder, observer } = this;
+    const isQueued = (): boolean => {
+      const { turn, queue, queuedAt, sent } = recorder.state;
+      const isWaiting = queuedAt !== undefined && queue.some(({ promptId }) => !promptId);
+      return !turn && (isWaiting || sent.at(-1)?.status === 'queued');
+    };
+    const left = deadline - performance.now();
+    if (!isQueued() || left <= 0 || observer.stopped) return false;
 
     // The turn that is ending waits on the flag.
-    await rm(this.recorder.paths.typingFlag, { force: true });
-    await this.observer.until(() => this.recorder.state.queuedAt !== queuedAt, left);
-    await writeFile(this.recorder.paths.typingFlag, '');
+    await rm(recorder.paths.typingFlag, { force: true });
+    await observer.until(() => !isQueued(), left);
+    await writeFile(recorder.paths.typingFlag, '');
     return true;
   }
 
