@@ -22,6 +22,10 @@ export const TESTS = [
     { name: 'ps', from: 'procps' },
     { name: 'systemd-analyze', from: 'systemd' },
     { name: '/usr/sbin/sshd', from: 'openssh-server' },
+    { name: '/usr/bin/go', from: 'golang-go' },
+    { name: '/usr/bin/cargo', from: 'cargo' },
+    { name: '/usr/bin/pip3', from: 'python3-pip' },
+    { name: '/bin/ip', from: 'iproute2' },
     { name: 'prlimit', from: 'util-linux' },
   ]),
 ];

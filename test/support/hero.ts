@@ -9,6 +9,7 @@ import { askDaemon } from '../../src/front-ends/control/client.js';
 import { TmuxServer } from '../../src/host/tmux/server.js';
 import { agentHome } from './agent-home.js';
 import { startModel } from './model/index.js';
+import { startNetwork } from './network.js';
 import { startSlack } from './slack/index.js';
 import { until } from './until.js';
 
@@ -23,7 +24,8 @@ const RATE_SCALE = 30;
  *
  * Options: `env` (added to the daemon's), `slack` (the stand-in's options, or false), `toml` (text, or a function
  * of the repo's path), `trust: false` (agents do not trust the repo yet), `start: false`,
- * `home` (an empty folder for HERO_HOME), `nodeFlags` (for the daemon), `bin` (another installation's bin/hero.js).
+ * `home` (an empty folder for HERO_HOME), `nodeFlags` (for the daemon), `bin` (another installation's bin/hero.js),
+ * `network` (`names` and `webPort` of a network namespace for the daemon to run in).
  */
 export async function startHero(options = {}) {
   const root = realpathSync(mkdtempSync(join(tmpdir(), 'hero-')));
@@ -57,6 +59,10 @@ export async function startHero(options = {}) {
     );
   }
   const paths = heroPaths(env);
+  const ports = [model.url, slack?.env.SLACK_API_URL].flatMap((url) =>
+    url ? Number(new URL(url).port) : [],
+  );
+  const network = options.network && (await startNetwork({ ...options.network, ports }));
 
   const hero = {
     bin,
@@ -74,7 +80,12 @@ export async function startHero(options = {}) {
 
     /** Starts the daemon, and waits until it answers and, unless `connected` is false, is connected to Slack. */
     async start({ connected = true } = {}) {
-      const daemon = spawn(process.execPath, [...(options.nodeFlags ?? []), bin, 'serve'], {
+      const [program, ...args] = [
+        ...(network?.enter(cwd) ?? []),
+        process.execPath,
+        ...(options.nodeFlags ?? []),
+      ];
+      const daemon = spawn(program, [...args, bin, 'serve'], {
         cwd,
         env,
         stdio: ['ignore', 'pipe', 'pipe'],
@@ -162,6 +173,7 @@ export async function startHero(options = {}) {
     async close() {
       await hero.kill();
       await hero.tmux.kill();
+      network?.close();
       await Promise.all([slack?.close(), model.close()]);
       rmSync(root, { recursive: true, force: true, maxRetries: 5 });
     },
