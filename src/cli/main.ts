@@ -51,6 +51,7 @@ program
   .option('--users <ids>', 'Slack member ids that may use Hero, comma-separated')
   .option('--admins <ids>', 'those that may act on any session (default: the first user)')
   .option('--repos <list>', 'folders that sessions may work in: name=path,name=path')
+  .option('--registries', 'let sandboxed sessions reach the usual package registries')
   .option('--home', "write the .env in HERO_HOME, not the working folder's")
   .option('--no-check', 'save the tokens without asking Slack about them')
   .option('--no-slack', 'set up the repos only')

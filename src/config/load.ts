@@ -97,7 +97,7 @@ function slackSettings(
   return botToken && appToken ? { botToken, appToken } : undefined;
 }
 
-function chosenToml({ variables, environment, origin }: MergedEnvironment) {
+export function chosenToml({ variables, environment, origin }: MergedEnvironment) {
   const layer = origin('HERO_CONFIG');
   if (!layer || !variables.HERO_CONFIG) return undefined;
   return { path: expandPath(variables.HERO_CONFIG, layer.folder, environment), source: layer.source };

@@ -23,9 +23,27 @@ export function setTomlValue(text: string, table: string[], key: string, value: 
     const end = lineEnd(text, section.range[1]);
     return splice(text, [end, end], eol + line);
   }
-  const added = `[${table.join('.')}]${eol}${line}`;
+  const heading = table.map((name) => (/^[\w-]+$/.test(name) ? name : JSON.stringify(name))).join('.');
+  const added = `[${heading}]${eol}${line}`;
   if (text === '') return added + eol;
   return text.endsWith('\n') ? text + eol + added + eol : text + eol + eol + added;
+}
+
+/** Adds an item to a list, which keeps its layout and its comments. */
+export function appendTomlItem(text: string, table: string[], key: string, item: string): string {
+  const list = locate(text).pairs.find(({ path }) => isDeepStrictEqual(path, [...table, key]))?.node.value;
+  if (list?.type !== 'TOMLArray') return setTomlValue(text, table, key, [item]);
+  const written = JSON.stringify(item);
+  const last = list.elements.at(-1);
+  if (!last) return splice(text, [list.range[0] + 1, list.range[0] + 1], written);
+  const [start, end] = last.range;
+  const [, lead] = /(\r?\n[ \t]*)$/.exec(text.slice(list.range[0], start)) ?? [];
+  const stop = lineEnd(text, end);
+  if (!lead || stop >= list.range[1]) return splice(text, [end, end], `,${lead ?? ' '}${written}`);
+  // On a line of its own, after any comment on the last item.
+  const hasComma = /^[ \t]*,/.test(text.slice(end, stop));
+  const rest = text.slice(end, stop) + lead + written;
+  return splice(text, [end, stop], hasComma ? `${rest},` : `,${rest}`);
 }
 
 /** Removes a key or a table, with all that is under it. Undoes `setTomlValue` exactly. */

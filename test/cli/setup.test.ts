@@ -4,6 +4,7 @@ import { fileURLToPath } from 'node:url';
 import { spawn } from 'node-pty';
 import stripAnsi from 'strip-ansi';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { PACKAGE_REGISTRIES } from '../../src/install/setup/registries.js';
 import { site } from '../config/site.js';
 import { startSlack } from '../support/slack/index.js';
 import { until } from '../support/until.js';
@@ -78,12 +79,13 @@ describe('in a terminal', () => {
     await on('Repos, as', "one=~/it's #\r");
     await on('does not exist');
     await on('Repos, as', '1\r');
+    await on('usual package registries', 'y');
 
     expect(await exitCode()).toBe(0);
     expect(await load()).toMatchObject({
       slack: tokens,
       allowedUsers: ['UOWNER', 'UMEMBER'],
-      repos: [{ name: 'one', path: at("it's #1") }],
+      repos: [{ name: 'one', path: at("it's #1"), allowedDomains: PACKAGE_REGISTRIES }],
     });
     expect(readFileSync(file, 'utf8')).toMatch(/^# mine\nOTHER=1\n/);
     expect(statSync(file).mode & 0o777).toBe(0o600);
@@ -101,7 +103,8 @@ describe('in a terminal', () => {
     await on('lacks chat:write');
     grant();
     await on('Check this one again', '\x1b[B\r');
-    for (const question of ['App-level token (', 'Member ids', 'Repos, as']) await on(question, '\r');
+    for (const question of ['App-level token (', 'Member ids', 'Repos, as', 'usual package registries'])
+      await on(question, '\r');
 
     expect(await exitCode()).toBe(0);
     expect(readFileSync(file, 'utf8')).toBe(before);

@@ -2,7 +2,7 @@ import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, expect, test } from 'vitest';
-import { editPersonal } from '../../src/config/personal-edit.js';
+import { editPersonal } from '../../src/config/toml-writer.js';
 
 const folder = mkdtempSync(join(tmpdir(), 'personal-'));
 afterAll(() => rmSync(folder, { recursive: true }));

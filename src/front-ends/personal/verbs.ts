@@ -64,7 +64,7 @@ export function personalVerbs(context: Context): FrontEndVerb[] {
       summary: 'Change keys of [personal] in hero.toml',
       input: z.object({ changes: z.partialRecord(PERSONAL_TABLE.keyof(), value) }),
       async run({ changes }) {
-        const { editPersonal } = await import('../../config/personal-edit.js');
+        const { editPersonal } = await import('../../config/toml-writer.js');
         return { text: `Saved to ${await editPersonal(context.settings(), changes)}.` };
       },
     }),

@@ -3,19 +3,23 @@ import { join } from 'node:path';
 import { log, outro } from '@clack/prompts';
 import { updateEnvFile } from '../../config/env-writer.js';
 import { checkVariable, fileLayer, mergeLayers, processLayer } from '../../config/environment.js';
+import { chosenToml } from '../../config/load.js';
 import { heroPaths, prepareHome } from '../../config/paths.js';
 import { type Problem, settingsError } from '../../config/problems.js';
+import { addAllowedDomains } from '../../config/toml-writer.js';
 import type { Environment } from '../../config/user-folders.js';
 import { unquote } from '../../config/values.js';
 import { HeroError } from '../../domain/errors.js';
 import { checkCredentials, createAppLink } from '../../front-ends/slack/credentials.js';
 import { type Answers, type PathBase, QUESTIONS, readAnswer, type SetupContext } from './answers.js';
-import { askForTheRest } from './wizard.js';
+import { PACKAGE_REGISTRIES } from './registries.js';
+import { askForRegistries, askForTheRest } from './wizard.js';
 
 export interface SetupFlags extends Partial<Record<(typeof QUESTIONS)[number]['option'], string>> {
   home?: boolean;
   check: boolean;
   slack: boolean;
+  registries?: boolean;
   link?: boolean;
   yes?: boolean;
 }
@@ -34,7 +38,8 @@ export async function runSetup(flags: SetupFlags, env: Environment, cwd: string)
     await fileLayer(inCwd, problems),
     await fileLayer(inHome, problems),
   ];
-  const { variables, origin } = mergeLayers(layers, []);
+  const merged = mergeLayers(layers, []);
+  const { variables, origin } = merged;
   // Other bad values are asked for again or left alone, but this one decides where the tokens are sent.
   const urlLayer = origin('SLACK_API_URL');
   if (urlLayer) {
@@ -66,7 +71,12 @@ export async function runSetup(flags: SetupFlags, env: Environment, cwd: string)
     ...(await (interactive ? askForTheRest(context) : acceptUnattended(context))),
   };
 
-  if (file === inHome) await prepareHome(paths);
+  const withRegistries = flags.registries ?? (interactive && (await askForRegistries()));
+
+  if (file === inHome || withRegistries) await prepareHome(paths);
+  const chosen = chosenToml(merged);
+  const toml = chosen ? [chosen.path] : [cwd, paths.home].map((folder) => join(folder, 'hero.toml'));
+  const listedIn = withRegistries && (await addAllowedDomains({ toml }, PACKAGE_REGISTRIES));
   await updateEnvFile(file, answers);
 
   const stronger = layers.slice(0, file === inCwd ? 1 : 2);
@@ -78,7 +88,7 @@ export async function runSetup(flags: SetupFlags, env: Environment, cwd: string)
         ]
       : [];
   });
-  const next = `Saved ${file}. Start or restart Hero with "npm start" or "hero serve"${flags.slack ? ', then type /hero help in Slack' : ''}.`;
+  const next = `Saved ${file}${listedIn ? ` and ${listedIn}` : ''}. Start or restart Hero with "npm start" or "hero serve"${flags.slack ? ', then type /hero help in Slack' : ''}.`;
   if (!interactive) return console.log([...notes, next].join('\n'));
   for (const note of notes) log.warn(note);
   outro(next);

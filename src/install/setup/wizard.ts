@@ -1,4 +1,4 @@
-import { intro, log, password, select, text } from '@clack/prompts';
+import { confirm, intro, log, password, select, text } from '@clack/prompts';
 import { HeroError } from '../../domain/errors.js';
 import { checkAppToken, checkBotToken, createAppLink } from '../../front-ends/slack/credentials.js';
 import { type AnswerName, type Answers, readAnswer, type SetupContext } from './answers.js';
@@ -49,6 +49,18 @@ export async function askForTheRest(context: SetupContext): Promise<Answers> {
   const message = 'Repos, as name=path,name=path (empty for a scratch playground)';
   answers.HERO_REPOS ??= await askForList('HERO_REPOS', message, context);
   return answers;
+}
+
+export function askForRegistries(): Promise<boolean> {
+  log.step(
+    'A sandboxed session asks in its thread before it reaches a new host. A host that is listed never asks.',
+  );
+  return answered(
+    confirm({
+      message: 'List the usual package registries (npm, PyPI, crates, Go, Maven, RubyGems)?',
+      initialValue: false,
+    }),
+  );
 }
 
 async function askForToken(question: (typeof TOKENS)[number], context: SetupContext): Promise<string> {
@@ -115,10 +127,10 @@ async function askForList(
   }
 }
 
-async function answered(prompt: Promise<string | symbol>): Promise<string> {
+async function answered<Value>(prompt: Promise<Value>): Promise<Exclude<Value, symbol>> {
   const value = await prompt;
   if (typeof value === 'symbol') {
     throw new HeroError('invalid_input', 'Setup was cancelled, and nothing was saved.');
   }
-  return value;
+  return value as Exclude<Value, symbol>;
 }
