@@ -35,15 +35,10 @@ const PURPOSES = {
   },
 
   async test() {
-    await ensurePrograms([...SESSIONS, ...SANDBOX, ...TESTS]);
+    await ensurePrograms([...SESSIONS, ...SANDBOX, ...TESTS, ...(process.env.CHROME_BIN ? [] : BROWSER)]);
     await compile();
     await ensureSqlite(root);
     await ensurePackages(agents, ['--ignore-scripts=false']);
-  },
-
-  async browser() {
-    await ensurePrograms(process.env.CHROME_BIN ? [] : BROWSER);
-    await PURPOSES.test();
   },
 };
 

@@ -90,6 +90,7 @@ export async function startDaemon(source: Omit<LoadOptions, 'runtimes'>): Promis
       badEdit = [];
       log.info('Reloaded hero.toml');
       void sync.refresh();
+      sessions.settingsChanged();
       for (const frontEnd of frontEnds) frontEnd.settingsChanged?.();
     },
     onError({ message }) {

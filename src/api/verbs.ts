@@ -41,6 +41,8 @@ export interface VerbTraits extends Syntax {
   worksOnFullDisk?: boolean;
   /** Running it twice would do harm, so after a crash it is not run again. */
   once?: boolean;
+  /** How long it may take, if that is more than a program waits by itself. */
+  longestSeconds?: number;
   /** It may open a proposal, which the command line then offers to answer. */
   proposes?: boolean;
   /** Its text counts towards the input rate, and asks before it runs late. Other late verbs are refused. */

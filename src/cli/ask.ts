@@ -1,5 +1,6 @@
 import type { Reply } from '../api/engine.js';
 import { heroPaths } from '../config/paths.js';
+import { imageTypeOf } from '../domain/images.js';
 import { withoutControls } from '../domain/text.js';
 import { askDaemon } from '../front-ends/control/client.js';
 
@@ -13,7 +14,10 @@ export function printReply({ text, block, data, file }: Reply, asJson: boolean |
     // Only the file goes to stdout, so that it can be piped.
     const content = Buffer.from(file.base64, 'base64');
     if (text) console.error(withoutControls(text));
-    process.stdout.write(process.stdout.isTTY ? withoutControls(content.toString()) : content);
+    if (!process.stdout.isTTY) process.stdout.write(content);
+    else if (imageTypeOf(content))
+      console.error(`That is an image. To save it, add: > ${withoutControls(file.name)}`);
+    else process.stdout.write(withoutControls(content.toString()));
     return;
   }
   console.log(

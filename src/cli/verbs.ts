@@ -64,11 +64,15 @@ function register(program: Command, verb: VerbTraits & { onSession: boolean }): 
     if (attaches && !process.stdin.isTTY) {
       throw new HeroError('invalid_input', '`--attach` needs a terminal, so nothing was started.');
     }
-    const reply = await ask(verb.name, {
-      ...Object.fromEntries(values.filter(([, value]) => value)),
-      ...Object.fromEntries(flags),
-      ...(verb.name === 'start' && { folder: process.cwd(), attach: attaches }),
-    });
+    const reply = await ask(
+      verb.name,
+      {
+        ...Object.fromEntries(values.filter(([, value]) => value)),
+        ...Object.fromEntries(flags),
+        ...(verb.name === 'start' && { folder: process.cwd(), attach: attaches }),
+      },
+      verb.longestSeconds && verb.longestSeconds * 1000,
+    );
     if (wait) process.exitCode = await waitFor(queuedInput.parse(reply.data), json);
     else if (reply.proposal) await offerCard(reply.proposal, reply, { json, yes });
     else printReply(reply, json);
@@ -82,7 +86,8 @@ async function waitFor(
   asJson: boolean,
 ): Promise<number> {
   const engine = connectEngine(heroPaths(process.env).controlSocket);
-  const watch = new InputWatch(queued.input);
+  const [session] = await engine.read('sessions', { id: queued.session });
+  const watch = new InputWatch(queued.session, queued.input, session?.inputKind === 'commands');
   const unrepeated = shown.split('\n').slice(0, -1);
   let output = '';
   function print(text: string): void {
@@ -115,10 +120,17 @@ class InputWatch {
   private accepted = false;
   private ended?: number;
 
-  constructor(private readonly inputId: number) {}
+  constructor(
+    private readonly sessionId: string,
+    private readonly inputId: number,
+    private readonly isShell: boolean,
+  ) {}
 
   /** Returns what was said in answer to the input. */
   take(entry: LinkedEntry): string {
+    const { event } = entry;
+    // A command that has only just begun is not named in the receipt, and may run on all the same.
+    if (event.kind === 'input.joined' && event.inputId === this.inputId) this.wentToProgram = this.isShell;
     const said = fold(this.conversation, entry).map((event) => this.onEvent(event));
     // A quick turn can end before the runtime's receipt is stored, so either may come last.
     if (this.accepted) this.exitCode = this.ended;
@@ -132,12 +144,15 @@ class InputWatch {
         throw new HeroError('unavailable', event.why);
       if (event.kind === 'input.held' && event.why === 'paused') remark('The session is paused. Waiting.');
       if (event.kind === 'input.accepted')
-        Object.assign(this, { accepted: true, wentToProgram: !!event.program });
+        Object.assign(this, { accepted: true, wentToProgram: this.wentToProgram || !!event.program });
     }
     if (event.kind === 'session.state' && event.to === 'error')
       throw new HeroError('unavailable', event.reason ?? '');
-    if (event.kind === 'request.opened')
-      remark(`Waiting for ${requestInWords(event.request)}. Answer it with \`hero attach\`.`);
+    if (event.kind === 'request.opened') {
+      const how =
+        event.request.type === 'proposal' ? `confirm ${this.sessionId} ${event.requestId}` : 'attach';
+      remark(`Waiting for ${requestInWords(event.request)}. Answer it with \`hero ${how}\`.`);
+    }
     if (event.kind === 'turn.ended') {
       // An agent drops what it has yet to read when its turn is cut short.
       const isOwn = event.turn?.inputs.includes(this.inputId) || (this.accepted && event.outcome !== 'done');

@@ -4,6 +4,7 @@ import { mkdtemp, realpath, rename, rm, stat, writeFile } from 'node:fs/promises
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { codeOf, type Finding, HeroError, messageOf } from '../domain/errors.js';
+import { isWithin } from '../domain/folders.js';
 import type { Profile } from '../domain/session.js';
 import type { MergedEnvironment } from './environment.js';
 import { realPathSoFar } from './paths.js';
@@ -56,10 +57,21 @@ export async function resolveRepos(
       const message = `repos.${name}.channel is also the channel of ${rival.name}. Give each repo its own.`;
       problems.push({ source: toml.path, message });
     }
+    const folders = (key: 'readable' | 'writable'): string[] =>
+      [...(toml.defaults[key] ?? []), ...(table[key] ?? [])].map((typed) => {
+        const folder = expandPath(typed, dirname(toml.path), merged.environment);
+        if (isWithin(realPathSoFar(folder), home)) {
+          const message = `repos.${name}.${key} has ${folder}, which is in Hero's own state. Remove it.`;
+          problems.push({ source: toml.path, message });
+        }
+        return folder;
+      });
     repos.push({
       name,
       path,
       ...(missing && { missing }),
+      readable: folders('readable'),
+      writable: folders('writable'),
       ...withDefaults(table, toml.defaults, merged.variables.HERO_PROFILE),
     });
   }
@@ -119,7 +131,7 @@ function withDefaults(
   table: RepoTable,
   defaults: DefaultsTable,
   profile: Profile | undefined,
-): Omit<RepoSettings, 'name' | 'path'> {
+): Omit<RepoSettings, 'name' | 'path' | 'readable' | 'writable'> {
   const both = (shared: string[] = [], own: string[] = []) => [...new Set([...shared, ...own])];
   return {
     runtime: table.runtime ?? defaults.runtime ?? 'claude',
@@ -133,6 +145,7 @@ function withDefaults(
     autoFix: table.auto_fix ?? defaults.auto_fix ?? 0,
     allowedTools: both(defaults.allowed_tools, table.allowed_tools),
     allowedDomains: both(defaults.allowed_domains, table.allowed_domains),
+    preview: table.preview ?? defaults.preview,
     syncLocalSessions: table.sync_local_sessions ?? defaults.sync_local_sessions ?? true,
     bridge: table.bridge ?? defaults.bridge ?? true,
   };

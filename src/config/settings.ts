@@ -22,6 +22,11 @@ export interface RepoSettings {
   autoFix: number;
   allowedTools: string[];
   allowedDomains: string[];
+  /** Absolute paths that its sandbox opens. */
+  readable: string[];
+  writable: string[];
+  /** The command that serves its pages for an agent's screenshot. */
+  preview?: string;
   syncLocalSessions: boolean;
   /** Whether its sessions get the MCP bridge, and an outside bridge may start workers in it. */
   bridge: boolean;

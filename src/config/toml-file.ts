@@ -22,6 +22,9 @@ const DEFAULTS_TABLE = z.object({
     .optional(),
   allowed_tools: listOf(text).optional(),
   allowed_domains: listOf(text.toLowerCase()).optional(),
+  readable: listOf(text).optional(),
+  writable: listOf(text).optional(),
+  preview: text.optional(),
   sync_local_sessions: flag.optional(),
   bridge: flag.optional(),
 });

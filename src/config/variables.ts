@@ -17,6 +17,7 @@ export const VARIABLES = z.object({
   HERO_ADMIN_USERS: memberIds.default([]),
   HERO_REPOS: repoList.default([]),
   HERO_CONFIG: z.string().optional(),
+  CHROME_BIN: z.string().optional(),
   HERO_PROFILE: choice(PROFILES).optional(),
   HERO_PASS_ENV: variableNames.default([]),
   HERO_DASHBOARD_PORT: decimal({ min: 0, max: 65_535, whole: true }).default(4376),

@@ -44,8 +44,8 @@ export type SpeechEvent =
     }
   /** Follows a turn that changed files. `summary` is one line, in which `backticks` mark code. `diff` takes `turn`. */
   | { kind: 'files.changed'; summary: string; turn?: number }
-  /** A file for the thread. `snapshot` names a private, redacted copy, which is kept until the thread has it. */
-  | { kind: 'file'; name: string; title: string; snapshot: string; bytes: number }
+  /** A file for the thread. `snapshot` names a private, redacted copy, which is kept until the thread has it, or longer for an image. */
+  | { kind: 'file'; name: string; title: string; snapshot: string; bytes: number; isImage?: boolean }
   /** Hero's own words to the thread. Plain text in which `backticks` mark code; `block` is shown verbatim. */
   | ({ kind: 'notice'; level: 'info' | 'warning' | 'error'; text: string } & NoticeExtras);
 

@@ -18,12 +18,16 @@ export interface Proposal {
   warnings?: string[];
   /** Texts that can be edited before the click. */
   fields?: Field[];
-  /** The labels of the ways to go ahead, the usual one first. Cancel is always offered too. */
+  /** The labels of the ways to go ahead, the usual one first. */
   choices: string[];
+  /** The label of the button that does nothing, if that is not `Cancel`. */
+  decline?: string;
   /** Going ahead destroys something. */
   danger?: boolean;
   /** Only an admin may go ahead. */
   adminOnly?: boolean;
+  /** The choices that only an admin may make. */
+  adminChoices?: string[];
 }
 
 export interface Field {

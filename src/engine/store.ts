@@ -42,6 +42,19 @@ export interface Bookkeeping {
   explainedDenials?: string[];
   /** The inode of each path that its sandbox protected when it was built. */
   protectedPaths?: Record<string, number>;
+  /** The commit that was last seen checked out, and an earlier one whose protected files the workspace still has. */
+  seenHead?: string;
+  protectedAt?: string;
+  /** Whether a preview's pane may be open. */
+  previewing?: boolean;
+  /** Missing while it runs in a sandbox that release 0.1 has built. */
+  asksForHosts?: true;
+  /** The hosts that cards have opened for it, and those that are denied until its next input. */
+  grantedHosts?: string[];
+  deniedHosts?: string[];
+  /** For a runtime with `fixedDomains`: those that it was launched with, and the hosts that it is to try again. */
+  launchedDomains?: string[];
+  hostsToRetry?: string[];
   /** What the thread was last told about a missing bridge. */
   bridgeNotice?: string;
   /** Where it pushes to. Noted before its first launch. */

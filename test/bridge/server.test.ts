@@ -28,6 +28,7 @@ it('lists its tools with honest hints, and says what to do when no daemon is the
     'tmux_start_session',
     'stop_session',
     'notify',
+    'take_screenshot',
   ]);
   expect(bridge.client.getServerCapabilities()).toEqual({ tools: {} });
   expect(bridge.client.getInstructions()).toBe(BRIDGE_INSTRUCTIONS);

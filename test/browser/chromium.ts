@@ -1,20 +1,9 @@
 import { chromium } from 'playwright-core';
-import which from 'which';
+import { findBrowser } from '../../src/host/browser/browser.js';
 
-const NAMES = [
-  'chromium',
-  'chromium-browser',
-  'google-chrome',
-  '/Applications/Chromium.app/Contents/MacOS/Chromium',
-  '/Applications/Google Chrome.app/Contents/MacOS/Google Chrome',
-];
-
-export function launchChromium() {
-  const executablePath =
-    process.env.CHROME_BIN ?? NAMES.map((name) => which.sync(name, { nothrow: true })).find(Boolean);
-  if (!executablePath) throw new Error('Install Chromium or Chrome, or set CHROME_BIN to its path.');
+export async function launchChromium() {
   return chromium.launch({
-    executablePath,
+    executablePath: await findBrowser(process.env),
     args: [
       '--disable-gpu',
       '--disable-quic',

@@ -299,6 +299,21 @@ it('starts a session in its own worktree', async () => {
   await shows(/hero\/\w+/);
 });
 
+it("denies a host from its card, and shows a screenshot of the session's server", async () => {
+  await say('curl -sf http://unlisted.test/; echo status-$?');
+  await shows('Reach unlisted.test', page.locator('main'));
+  await click('Deny');
+  await shows('status-22');
+
+  await say(
+    `node -e "http.createServer((_, page) => page.end('Checkout')).listen(3000, () => console.log(6 * 7))"`,
+  );
+  await shows(/^42$/m);
+  await say('!screenshot 3000 --desktop');
+  const picture = page.getByRole('img', { name: 'localhost:3000/' });
+  await expect.poll(() => picture.evaluate((image) => image.naturalWidth), { timeout: 60_000 }).toBe(1280);
+});
+
 it('ends a session only after asking, and signs out', async () => {
   await page.goto(`/sessions/${shell}`);
   page.once('dialog', (dialog) => dialog.dismiss());

@@ -159,6 +159,9 @@ describe.each(['shell', 'claude', 'codex'])('%s', (runtime) => {
     const thread = await hero.open(`${runtime} app --profile ${profile}`);
     const { id } = thread;
     const { writes, ...targets } = targetsOf(id);
+    // Codex ends a command whose host its proxy refuses. test/sandbox/hosts.test.ts has those cases.
+    if (runtime === 'codex' && !isHost)
+      for (const name of ['listed', 'unlisted']) delete targets.commands[name];
     for (const folder of isHost ? ['.claude', '.codex'] : [])
       mkdirSync(join(hero.repo, folder), { recursive: true });
     const file = put(

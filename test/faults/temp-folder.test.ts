@@ -81,7 +81,7 @@ it('goes on after a cleaner, whether the daemon runs or not', async () => {
   expect(await hero.tmux.survey()).toEqual(panes);
 
   for (const thread of [shell, claude]) {
-    const bridge = readdirSync(socketsOf(thread)).find((name) => name.startsWith('claude-http-'));
+    const bridge = readdirSync(socketsOf(thread)).find((name) => /^claude-http-|proxy\.sock$/.test(name));
     rmSync(join(socketsOf(thread), bridge));
     const { text } = await inspect(thread);
     expect(text).toMatch(/lost the sockets of its network proxy.*`!stop` and `!resume`/);

@@ -30,8 +30,8 @@ test.each([
   ['Grep', { pattern: 'x' }],
   ['Glob', { pattern: '**/*.ts' }],
   ['WebFetch', { url: 'https://api.docs.test/page' }],
-])('%s may use %j', (tool, input) => {
-  expect(guard()(tool, input)).toBeUndefined();
+])('%s may use %j', async (tool, input) => {
+  expect(await guard()(tool, input)).toBeUndefined();
 });
 
 test.each([
@@ -45,6 +45,6 @@ test.each([
   ['Grep', { pattern: 'x', path: '..' }],
   ['Glob', { pattern: '../state/**' }],
   ['WebFetch', { url: 'https://example.test.other.test/' }],
-])('%s may not use %j', (tool, input) => {
-  expect(guard()(tool, input)).toContain("Hero's sandbox does not let you");
+])('%s may not use %j', async (tool, input) => {
+  expect(await guard()(tool, input)).toContain("Hero's sandbox does not let you");
 });

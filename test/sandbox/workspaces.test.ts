@@ -1,9 +1,9 @@
 import { execFileSync } from 'node:child_process';
-import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { heroPaths, workFolders } from '../../src/config/paths.js';
-import { gitAccess } from '../../src/host/sandbox/policy.js';
+import { gitAccess } from '../../src/host/sandbox/git-access.js';
 import { RUNTIMES } from '../../src/runtimes/registry.js';
 import { agentHome } from '../support/agent-home.js';
 import { createRepo } from '../support/hero.js';
@@ -86,4 +86,16 @@ test("a .git file that names someone else's worktree opens nothing", async () =>
   writeFileSync(join(planted, '.git'), readFileSync(join(worktree, '.git')));
   expect((await gitAccess(worktree, env)).writable).not.toEqual([]);
   expect(await gitAccess(planted, env)).toMatchObject({ readable: [], writable: [] });
+});
+
+test('a repo that git no longer understands keeps its settings closed, and opens none around it', async () => {
+  const { main, env } = await site();
+  const inner = join(main, 'inner');
+  createRepo(inner, env);
+  rmSync(join(inner, '.git', 'HEAD'));
+  const { writable, frozen, folders } = await gitAccess(inner, env);
+  expect([writable, folders]).toEqual([[join(inner, '.git')], [join(inner, '.git')]]);
+  expect(frozen).toEqual(
+    expect.arrayContaining(['hooks', 'config'].map((name) => join(inner, '.git', name))),
+  );
 });

@@ -90,6 +90,16 @@ test('a plain `git push` in the sandbox gets the Push button', async () => {
   expect(origin.tip(branch)).toBe(head());
 });
 
+test('with signing on, a commit works in the sandbox, and the card says that it is not signed', async () => {
+  repo.git('config', 'commit.gpgsign', 'true');
+  thread.say('git commit -q --allow-empty -m Unsigned; echo status-$?');
+  await thread.finishes('status-0');
+  const card = await cardOf('!push').finally(() => repo.git('config', '--unset', 'commit.gpgsign'));
+  expect(card).toContain('1 commit here is not signed');
+  await thread.click('Push');
+  await thread.sees('Pushed');
+});
+
 test('a branch or a file that has moved since the card gets a new card', async () => {
   const before = origin.tip(branch);
   commit({ 'shown.js': '1\n' });

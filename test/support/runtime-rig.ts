@@ -8,6 +8,7 @@ import { onTestFinished } from 'vitest';
 import { heroPaths } from '../../src/config/paths.js';
 import { createMountPoints } from '../../src/host/sandbox/mount-points.js';
 import { sandboxPolicyOf } from '../../src/host/sandbox/policy.js';
+import { prepareToolchains } from '../../src/host/sandbox/toolchains.js';
 import { MAIN_ROLE } from '../../src/host/tmux/panes.js';
 import { TmuxServer } from '../../src/host/tmux/server.js';
 import { until } from './until.js';
@@ -90,6 +91,8 @@ class Rig {
       bridge: false,
       allowedTools: [],
       allowedDomains: [],
+      readable: [],
+      writable: [],
       ...repo,
     };
     this.socketPath = join(this.root, 'tmux.sock');
@@ -100,11 +103,13 @@ class Rig {
   /** With any profile but `host`, the runtime is confined. */
   async prepareSandbox(paths = heroPaths({ HERO_HOME: join(this.root, 'state') })) {
     const limits = { memoryMb: 16_384, cpuSeconds: 86_400, diskMb: 0 };
-    const settings = { paths, files: { env: [], toml: [] }, limits };
+    const settings = { paths, files: { env: [], toml: [] }, limits, repos: [] };
     const { session, repo, env, runtime } = this;
     this.policy = await sandboxPolicyOf({ settings, session, repo, env, providerEnv: runtime.providerEnv });
     session.confined = !!this.policy;
-    if (this.policy) await createMountPoints(this.policy);
+    if (!this.policy) return;
+    await createMountPoints(this.policy);
+    await prepareToolchains(this.policy.cache, this.policy.folders.support, env);
   }
 
   context() {

@@ -6,6 +6,7 @@ import { MAX_WORKER_DEPTH, MAX_WORKERS, reaches, widestProfile } from '../../pol
 import { globalVerb, ownSession, sessionVerb, type Verb } from '../commands/command.js';
 import { sendFile, workspaceFile } from '../commands/files-out.js';
 import { redactedScreen } from '../commands/terminal.js';
+import { screenshotTool } from '../preview/screenshot.js';
 import { SHIPPING_TOOLS } from '../shipping/bridge-tools.js';
 import type { Store } from '../store.js';
 import { assertNotOwn, sessionField, summaryOf, textUpTo } from './guards.js';
@@ -143,6 +144,7 @@ export const BRIDGE_TOOLS: readonly Verb[] = [
   waitForOutput,
   stopSession,
   notify,
+  screenshotTool,
   ...SHIPPING_TOOLS,
 ];
 

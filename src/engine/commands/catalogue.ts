@@ -1,4 +1,5 @@
 import { BRIDGE_TOOLS } from '../bridge/tools.js';
+import { screenshot } from '../preview/screenshot.js';
 import { handingOver } from '../shipping/conflict.js';
 import { discard, discarding } from '../shipping/discard.js';
 import { fix } from '../shipping/fix.js';
@@ -34,6 +35,7 @@ export const VERBS: readonly Verb[] = [
   inspect,
   interrupt,
   screen,
+  screenshot,
   key,
   send,
   profile,

@@ -5,11 +5,14 @@ import { unquote } from '../../api/verbs.js';
 import { HeroError } from '../../domain/errors.js';
 import type { NoticeExtras } from '../../domain/events.js';
 import { isWithin } from '../../domain/folders.js';
+import { imageTypeOf } from '../../domain/images.js';
 import { shorten, tailOf } from '../../domain/text.js';
 import { readingsOf, readWorkspaceFile } from '../../host/files/read-file.js';
 import { redactFile, redactLongText } from '../../host/files/redact-file.js';
 import { changeList, changesInWords, type FileChange, LISTED_FILES } from '../../host/git/change-tracker.js';
 import type { Redactor } from '../../policy/redaction.js';
+import { showImage } from '../sessions/images.js';
+import { SessionRecord } from '../sessions/record.js';
 import { type SessionContext, sessionVerb } from './command.js';
 
 /** About a screenful. A longer patch is a file. */
@@ -161,6 +164,8 @@ export async function sendFile(
   if (content.length === 0) throw new HeroError('invalid_input', `\`${name}\` is empty.`);
   if (store.journal.traceHas(caller.traceId, 'file')) return;
 
+  if (imageTypeOf(content))
+    return showImage(new SessionRecord(store, session.id), { name, title, content }, caller);
   const snapshot = await store.snapshots.save(session.id, content);
   store.journal.append(session.id, { kind: 'file', name, title, snapshot, bytes: content.length }, caller);
 }

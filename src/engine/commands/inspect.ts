@@ -6,6 +6,7 @@ import { AUDIT_ONLY_KINDS, type Entry } from '../../domain/events.js';
 import { isStarting, type Session, sessionData, takesInput } from '../../domain/session.js';
 import type { Pane, PaneDetails } from '../../host/tmux/panes.js';
 import type { Driver } from '../../runtimes/kit/runtime.js';
+import { hostCards } from '../sessions/host-cards.js';
 import type { StoredRequest } from '../store.js';
 import { sessionVerb } from './command.js';
 
@@ -42,7 +43,13 @@ export const inspect = sessionVerb({
       event.kind === 'notice' ? event.level !== 'info' : !ROUTINE.includes(event.kind),
     );
     const delivery = threads.backlog(id);
-    const diagnosis = [...broken, diagnose(session, found, requests, broken.length > 0)].join(' ').trim();
+    const hosts = hostCards({ store, id }).map(
+      ({ request, id: card }) =>
+        `The card "${request.type === 'proposal' && request.title}" is open: \`hero confirm ${id} ${card}\`.`,
+    );
+    const diagnosis = [...broken, diagnose(session, found, requests, broken.length > 0), ...hosts]
+      .join(' ')
+      .trim();
 
     const facts = [
       ['state', stateInWords(session)],

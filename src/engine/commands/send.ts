@@ -4,7 +4,7 @@ import type { Caller, Reply } from '../../api/engine.js';
 import { assertFilesFit, filesRefused, inputText } from '../../api/verbs.js';
 import { workFolders } from '../../config/paths.js';
 import { HeroError } from '../../domain/errors.js';
-import { answerSchema } from '../../domain/request.js';
+import { type Answer, answerSchema, type Proposal } from '../../domain/request.js';
 import type { Session, SessionId } from '../../domain/session.js';
 import { straighten } from '../../domain/text.js';
 import { safeName, saveAttachments } from '../../host/files/attachments.js';
@@ -81,7 +81,7 @@ export const answer = sessionVerb({
   run({ store, sessions, session, caller, role }, input) {
     const request = store.requests.get(session.id, input.request)?.request;
     if (request?.type !== 'proposal') assertNotPaused(session);
-    else if (request.adminOnly && input.answer.type !== 'deny') {
+    else if (takesAdmin(request, input.answer)) {
       const refusal = refusalFor(role, 'admin', caller.actor.id);
       if (refusal) throw new HeroError('not_allowed', refusal);
     }
@@ -90,6 +90,11 @@ export const answer = sessionVerb({
     return { text: '' };
   },
 });
+
+function takesAdmin({ adminOnly, adminChoices = [], choices }: Proposal, answer: Answer): boolean {
+  if (answer.type !== 'allow') return false;
+  return adminOnly || adminChoices.includes(answer.choice ?? choices[0] ?? '');
+}
 
 /** Text on its way to a runtime. `typed` text may have been through a phone's keyboard. */
 export function newInput(

@@ -14,6 +14,7 @@ import { ShadowRepo } from '../../host/git/shadow-repo.js';
 import { type Difference, differences, treeWith } from '../../host/git/trees.js';
 import { privatePaths } from '../../host/sandbox/private-paths.js';
 import { DocumentTable } from '../../store/database.js';
+import { showChangedImages } from './images.js';
 import type { SessionRecord } from './record.js';
 
 /** Commands come in bursts, and one look covers all that follow each other within this time. */
@@ -72,6 +73,8 @@ export class Changes {
     private readonly record: SessionRecord,
     private readonly dir: string,
     private readonly host: { settings(): Settings; log: Logger },
+    /** Called when a burst of turns is over, and has been looked at. */
+    private readonly afterTurns: () => void,
   ) {
     this.baselines = new DocumentTable(record.store.db, 'workspace_baselines');
   }
@@ -90,7 +93,7 @@ export class Changes {
     clearTimeout(this.timer);
     const look = (): void => {
       this.timer = undefined;
-      void this.lookNow(() => !this.record.session.turnId);
+      void this.lookNow(() => !this.record.session.turnId).then(this.afterTurns);
     };
     this.timer = setTimeout(look, QUIET_MS).unref();
   }
@@ -107,6 +110,11 @@ export class Changes {
     if (this.timer) return;
     const { inputKind, turnId } = this.record.session;
     if (inputKind === 'commands' && !turnId) await withDeadline(this.lookNow(), LOOK_FIRST_MS);
+  }
+
+  /** The commit that is checked out, if the workspace has been recorded. */
+  async head(): Promise<string | undefined> {
+    return this.baseline && commitOf(this.baseline.repository);
   }
 
   /** Where the workspace's repo was found before the session could rewrite what points to it. */
@@ -199,12 +207,18 @@ export class Changes {
     });
     const turn = { number, before, after, beganAt: finishedSince, endIsUncertain: restarts.length > 0 };
     const kept = own.length > 0 ? [...turns, turn].slice(-KEPT_TURNS) : turns;
+    const cause = { actor: HERO, traceId: last?.traceId };
     store.transaction(() => {
       this.update({ reported: { tree: settled, seq }, turns: kept });
-      const cause = { actor: HERO, traceId: last?.traceId };
       if (own.length > 0)
         record.append({ kind: 'files.changed', summary: changesInWords(own), turn: number }, cause);
     });
+    await showChangedImages(
+      record,
+      own.map(({ path }) => path),
+      this.host.settings(),
+      cause,
+    );
     await tracker.tidy([baseline.base, tree, settled, ...kept.flatMap((turn) => [turn.before, turn.after])]);
     return tree;
   }

@@ -1,3 +1,4 @@
+import { existsSync, rmSync } from 'node:fs';
 import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { workFolders } from '../../config/paths.js';
@@ -5,16 +6,26 @@ import type { Settings } from '../../config/settings.js';
 import { isWithin } from '../../domain/folders.js';
 import { isLive, type Session, takesInput } from '../../domain/session.js';
 import { assertSandbox } from '../../host/sandbox/check.js';
-import { denialsIn, hostDenial, isPush, refusedHosts, showsBlockedGit } from '../../host/sandbox/denials.js';
+import {
+  type Denial,
+  denialsIn,
+  hostDenial,
+  isPush,
+  OLD_SANDBOX,
+  showsBlockedGit,
+} from '../../host/sandbox/denials.js';
 import {
   createMountPoints,
   inodesOfProtected,
   removeMountPoints,
   uncovered,
 } from '../../host/sandbox/mount-points.js';
+import { refusedHosts } from '../../host/sandbox/network/hosts.js';
 import type { SandboxPolicy } from '../../host/sandbox/policy.js';
 import { megabytesIn, removeTempFiles } from '../../host/sandbox/temp-folders.js';
+import { prepareToolchains } from '../../host/sandbox/toolchains.js';
 import type { RuntimeEvent } from '../../runtimes/kit/runtime.js';
+import { hostCards } from './host-cards.js';
 import type { SessionRecord } from './record.js';
 import { beginStop } from './transitions.js';
 
@@ -41,15 +52,39 @@ export class Confinement {
     this.measuredActivity = this.record.session.activeAt;
     if (!policy) return;
     await assertSandbox(env);
-    await createMountPoints(policy);
+    await this.createFiles(policy);
+    if (policy.git.problem) explainOnce(this.record, { key: 'git folder', text: policy.git.problem });
 
     // An agent gets a new sandbox for each command. A shell keeps one.
     const lasts = process.platform === 'linux' && this.record.session.inputKind === 'commands';
-    this.record.updateBookkeeping({ protectedPaths: lasts ? await inodesOfProtected(policy) : {} });
+    this.record.updateBookkeeping({
+      asksForHosts: true,
+      protectedPaths: lasts ? await inodesOfProtected(policy) : {},
+    });
   }
 
-  adopt(policy: SandboxPolicy | undefined): void {
+  async adopt(policy: SandboxPolicy | undefined): Promise<void> {
     this.policy = policy;
+    // A preview, or a change of model, builds today's sandbox beside an older one.
+    if (policy && !this.record.bookkeeping.asksForHosts) await this.createFiles(policy).catch(() => {});
+  }
+
+  private async createFiles(policy: SandboxPolicy): Promise<void> {
+    await createMountPoints(policy);
+    await prepareToolchains(policy.cache, policy.folders.support, this.settings().environment);
+  }
+
+  /**
+   * Git makes no `commondir` in a main git folder, and would take its settings from where one points. A sandbox
+   * cannot protect a name that must not exist.
+   */
+  removePlantedSettings(): void {
+    for (const file of this.policy?.git.folders.map((folder) => join(folder, 'commondir')) ?? []) {
+      if (!existsSync(file)) continue;
+      rmSync(file, { recursive: true, force: true });
+      const text = `Hero removed \`${file}\`, which could have made git run a command outside the sandbox. Look at what this session did.`;
+      this.record.notify('warning', text, { mention: true });
+    }
   }
 
   /** After its processes have ended. */
@@ -75,6 +110,22 @@ export class Confinement {
     if (this.record.bookkeeping.launchedAt && (await this.isOver(limits.diskMb))) {
       await rm(folders.scratch, { recursive: true, force: true });
     }
+    this.removePlantedSettings();
+    await this.boundCache();
+  }
+
+  /** A repo's cache is emptied when it has passed the limit, and none of the repo's sessions runs. */
+  private async boundCache(): Promise<void> {
+    const { record, policy } = this;
+    const { diskMb } = this.settings().limits;
+    const { repo } = record.session;
+    const isInUse = (): boolean =>
+      record.store.sessions
+        .current()
+        .some((other) => other.id !== record.id && other.repo === repo && isLive(other.state));
+    if (!policy || diskMb === 0 || !record.bookkeeping.launchedAt || isInUse()) return;
+    if ((await megabytesIn([policy.cache])) > diskMb && !isInUse())
+      await rm(policy.cache, { recursive: true, force: true });
   }
 
   /** At each heartbeat. */
@@ -87,6 +138,7 @@ export class Confinement {
     this.measuredActivity = activeAt;
     this.quietBeats = 0;
     try {
+      this.removePlantedSettings();
       await this.warnOfUncovered();
       await this.boundDisk();
     } finally {
@@ -94,9 +146,10 @@ export class Confinement {
     }
   }
 
-  private async warnOfUncovered(): Promise<void> {
+  async warnOfUncovered(): Promise<void> {
+    const found = await uncovered(this.record.bookkeeping.protectedPaths ?? {});
     const { protectedPaths = {} } = this.record.bookkeeping;
-    const paths = await uncovered(protectedPaths);
+    const paths = found.filter((path) => path in protectedPaths);
     if (paths.length === 0) return;
     const kept = Object.entries(protectedPaths).filter(([path]) => !paths.includes(path));
     this.record.updateBookkeeping({ protectedPaths: Object.fromEntries(kept) });
@@ -143,15 +196,22 @@ export async function explainDenials(
 
   // The proxy names the host, which says more than any error text.
   const hosts = (await refusedHosts(dir)).map((host) => hostDenial(host, session));
-  const others = denials.filter(({ key }) => key !== 'network' || hosts.length === 0);
-  for (const { key, text } of [...hosts, ...others]) {
-    const { explainedDenials = [] } = record.bookkeeping;
-    if (explainedDenials.includes(key)) continue;
-    record.store.transaction(() => {
-      record.updateBookkeeping({ explainedDenials: [...explainedDenials, key] });
-      if (!(isPushing && key.startsWith('network'))) record.notify('info', text);
-    });
+  const { deniedHosts, grantedHosts, asksForHosts } = record.bookkeeping;
+  const hasAsked = deniedHosts || grantedHosts || hostCards(record).length > 0;
+  const others = denials.filter(({ key }) => key !== 'network' || (hosts.length === 0 && !hasAsked));
+  for (const denial of [...hosts, ...others]) {
+    const isNetwork = denial.key.startsWith('network');
+    explainOnce(record, isNetwork && !asksForHosts ? OLD_SANDBOX : denial, isPushing && isNetwork);
   }
+}
+
+function explainOnce(record: SessionRecord, { key, text }: Denial, isExplained = false): void {
+  const { explainedDenials = [] } = record.bookkeeping;
+  if (explainedDenials.includes(key)) return;
+  record.store.transaction(() => {
+    record.updateBookkeeping({ explainedDenials: [...explainedDenials, key] });
+    if (!isExplained) record.notify('info', text);
+  });
 }
 
 /** Whether these events show a `git push` that the sandbox stopped. The thread is told once for each input. */

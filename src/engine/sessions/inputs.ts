@@ -6,7 +6,6 @@ import { takesInput } from '../../domain/session.js';
 import type { ActionOutcome, Driver, Receipt } from '../../runtimes/kit/runtime.js';
 import { eraseInput } from '../journal/retention.js';
 import type { Action, NewInput, StoredRequest, WaitingInput } from '../store.js';
-import type { Changes } from './changes.js';
 import type { SessionRecord } from './record.js';
 import { closeRequest, openRequest, type RequestOwner, runtimeRequests } from './requests.js';
 
@@ -36,11 +35,11 @@ export function storeInput(record: SessionRecord, input: NewInput): number {
  */
 export async function offerInputs(
   record: SessionRecord,
-  program: { driver?: Driver; changes: Changes },
+  program: { driver?: Driver; beforeInput(): Promise<void> },
 ): Promise<void> {
   for (;;) {
     if (record.store.inputs.next(record.id)?.status === 'queued' && program.driver)
-      await program.changes.beforeCommand();
+      await program.beforeInput();
     const input = record.store.inputs.next(record.id);
     if (!input) return;
     if (input.caution) return askToConfirm(record, input);

@@ -13,8 +13,10 @@ import {
   sessionData,
 } from '../../domain/session.js';
 import type { NewInput, Store } from '../store.js';
+import { applyHostAnswer, HOST_CARD } from './host-cards.js';
 import { askToRepeat, confirmInput, inputToRepeat, refuseQueued, storeInput } from './inputs.js';
 import { type Host, withCheckout } from './program.js';
+import { CHECKOUT_CARD, finishCheckout } from './protected-files.js';
 import { SessionRecord } from './record.js';
 import { type RequestOwner, storeAnswer } from './requests.js';
 import { beginEnd, pause, revive, stopMirroring, unpause } from './transitions.js';
@@ -35,6 +37,10 @@ export class SessionManager {
     private readonly host: Host,
   ) {
     this.addRequestOwner('confirmation', confirmInput);
+    this.addRequestOwner(HOST_CARD, (record, request) => applyHostAnswer(record, request, host.settings()));
+    this.addRequestOwner(CHECKOUT_CARD, (record, request) =>
+      finishCheckout(record, this.worker(record.id).program.changes, request),
+    );
     this.addRequestOwner('repeat', (record, request) => {
       const input = request.answer?.type === 'allow' && inputToRepeat(request);
       if (input) this.send(record.id, { ...input, caution: undefined });
@@ -134,6 +140,11 @@ export class SessionManager {
       new SessionWorker(new SessionRecord(this.store, id), this.host, this.requestOwners);
     this.workers.set(id, worker);
     return worker;
+  }
+
+  /** Has running sandboxes follow an edit of the settings. */
+  settingsChanged(): void {
+    for (const worker of this.workers.values()) if (worker.program.driver) void worker.wake();
   }
 
   /** Drops the worker of a session that will not run again. */

@@ -9,7 +9,14 @@ import { founderOf, isLive, lineageOf, type Session } from '../../domain/session
 import { worktreeBranch } from '../../host/git/worktree.js';
 import { type SandboxPolicy, sandboxPolicyOf } from '../../host/sandbox/policy.js';
 import { confine } from '../../host/sandbox/terminal/confine.js';
-import { MAIN_ROLE, type Pane, type PaneHost, type SessionPanes } from '../../host/tmux/panes.js';
+import {
+  MAIN_ROLE,
+  type Pane,
+  type PaneHost,
+  type PaneSpec,
+  PREVIEW_ROLE,
+  type SessionPanes,
+} from '../../host/tmux/panes.js';
 import { sessionEnvironment } from '../../policy/environment.js';
 import { mayUseProfile, roleOf } from '../../policy/roles.js';
 import type { McpServer } from '../../runtimes/kit/bridge-offer.js';
@@ -19,6 +26,9 @@ import { noteRemote } from '../shipping/remote.js';
 import type { Store } from '../store.js';
 import { Changes } from './changes.js';
 import { Confinement, explainDenials } from './confinement.js';
+import { HostAccess } from './host-access.js';
+import { showImageAt } from './images.js';
+import { offerToFinishCheckout } from './protected-files.js';
 import type { SessionRecord } from './record.js';
 import { recordDraft, recordReport } from './transitions.js';
 import { prepareWorktree, SetupCommand } from './worktree-setup.js';
@@ -40,6 +50,7 @@ export class Program {
   readonly panes: SessionPanes;
   readonly changes: Changes;
   readonly confinement: Confinement;
+  readonly hosts: HostAccess;
   private readonly setup: SetupCommand;
 
   /** `onChange` is called when the runtime has reported something, or may take input again. */
@@ -50,8 +61,9 @@ export class Program {
   ) {
     this.dir = join(host.settings().paths.sessions, record.id);
     this.panes = host.tmux.panesOf(record.id, this.dir);
-    this.changes = new Changes(record, this.dir, host);
+    this.changes = new Changes(record, this.dir, host, () => void this.checkProtectedFiles());
     this.confinement = new Confinement(record, this.dir, host.settings);
+    this.hosts = new HostAccess(record, this.dir, host.settings, onChange);
     this.setup = new SetupCommand(record, this.panes, this.dir, onChange);
   }
 
@@ -65,12 +77,18 @@ export class Program {
     await noteRemote(record, host.settings()).catch((err) =>
       host.log.warn({ err }, 'Could not read the remote'),
     );
-    return this.setup.advance(async (argv) => {
-      const policy = await this.policy();
-      const spec = { argv, cwd: record.session.cwd, env: sessionEnvironment(host.settings()) };
-      await this.confinement.prepare(policy, spec.env);
-      return policy ? confine(spec, policy, dir, []) : spec;
+    if (record.session.confined) await this.hosts.start();
+    return this.setup.advance(async (role, argv) => {
+      await this.confinement.prepare(await this.policy(), sessionEnvironment(host.settings()));
+      return this.sandboxed(role, argv);
     });
+  }
+
+  /** For a further pane, whose command gets a sandbox of its own with the session's limits. */
+  async sandboxed(role: string, argv: string[]): Promise<PaneSpec> {
+    const policy = await this.policy();
+    const spec = { argv, cwd: this.record.session.cwd, env: sessionEnvironment(this.host.settings()) };
+    return policy ? confine(spec, policy, this.dir, { role }) : spec;
   }
 
   /** After `prepare`. From either, a `HeroError` means that trying again will not help. */
@@ -82,19 +100,37 @@ export class Program {
     }
     await assertInstalled(this.runtime, context.env);
     await this.changes.begin();
+    await this.checkProtectedFiles();
     await this.confinement.prepare(context.policy, context.env);
     const bridge = await offerBridge(this.record, this.host.settings(), this.host.bridge);
+    if (context.policy) await this.hosts.start();
+    this.record.updateBookkeeping({ launchedDomains: this.runtime.fixedDomains && context.policy?.domains });
     this.driver = await this.runtime.launch({ ...context, bridge });
     this.record.updateBookkeeping({ launchedAt: Date.now() });
   }
 
   async adopt(): Promise<void> {
     this.changes.reportSoon();
+    if (this.record.bookkeeping.previewing) await this.closePreview();
     const context = await this.context();
-    this.confinement.adopt(context.policy);
+    await this.confinement.adopt(context.policy);
+    if (context.policy) await this.hosts.start();
     this.driver = await this.runtime.adopt(context);
     // A daemon may have been killed after the program was ready, and before its launch was noted.
     if (!this.record.bookkeeping.launchedAt) this.record.updateBookkeeping({ launchedAt: Date.now() });
+  }
+
+  async beforeInput(): Promise<void> {
+    await Promise.all([
+      this.changes.beforeCommand(),
+      this.hosts.forgetDenials(),
+      this.confinement.warnOfUncovered(),
+    ]);
+  }
+
+  async closePreview(): Promise<void> {
+    await this.panes.closePane(PREVIEW_ROLE);
+    this.record.updateBookkeeping({ previewing: undefined });
   }
 
   /** Leaves the program running. */
@@ -102,6 +138,7 @@ export class Program {
     const { driver } = this;
     this.driver = undefined;
     this.setup.release();
+    this.hosts.stop();
     await driver?.detach();
   }
 
@@ -133,6 +170,12 @@ export class Program {
     throw new HeroError(
       'wrong_state',
       `The session is ${this.record.session.state}, and has no terminal now.`,
+    );
+  }
+
+  private checkProtectedFiles(): Promise<void> {
+    return offerToFinishCheckout(this.record, this.changes, () => this.policy()).catch((err) =>
+      this.host.log.warn({ err }, 'Could not look at the protected files'),
     );
   }
 
@@ -197,7 +240,9 @@ export class Program {
     const env = { ...sessionEnvironment(settings, providerEnv), HERO_SESSION: record.id };
     const [, ...ancestors] = lineageOf(record.session, record.store.sessions).map(({ id }) => id);
     const { session } = record;
-    const policy = await sandboxPolicyOf({ settings, session, ancestors, repo, env, providerEnv });
+    const allowedDomains = this.runtime.fixedDomains ? this.hosts.domains : repo.allowedDomains;
+    const source = { settings, session, ancestors, repo: { ...repo, allowedDomains }, env, providerEnv };
+    const policy = await sandboxPolicyOf(source);
     return {
       session: record.session,
       repo,
@@ -221,7 +266,14 @@ export class Program {
             host.log.warn({ err }, 'Could not explain a denial'),
           );
         }
-        if (events.some(({ kind }) => kind === 'turn.ended')) this.changes.reportSoon();
+        if (events.some(({ kind }) => kind === 'turn.ended')) {
+          this.changes.reportSoon();
+          this.confinement.removePlantedSettings();
+        }
+        for (const event of events) {
+          if (event.kind === 'image')
+            showImageAt(record, event.path).catch((err) => host.log.warn({ err }, 'Could not show an image'));
+        }
         // An agent changes nothing until its model has answered.
         if (session.inputKind === 'prose' && events.some(({ kind }) => kind === 'turn.started'))
           void this.changes.lookNow();

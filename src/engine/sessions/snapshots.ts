@@ -9,6 +9,8 @@ import type { SessionId } from '../../domain/session.js';
 const MOST_FILES = 50;
 const MOST_BYTES = 100_000_000;
 
+const IMAGES = 'images';
+
 /** A snapshot this old has no thread to go to, and gives way to new ones. */
 const STALE_MS = 7 * 24 * 3_600_000;
 
@@ -43,8 +45,26 @@ export class Snapshots {
     });
   }
 
+  /** An image stays after the thread has it, for the dashboard, until newer ones take its place. */
+  saveImage(sessionId: SessionId, content: Buffer): Promise<string> {
+    return this.inTurn(async () => {
+      const folder = join(this.sessionsDir, sessionId, IMAGES);
+      await mkdir(folder, { recursive: true, mode: 0o700 });
+      let room = MOST_BYTES - content.length;
+      for (const [index, old] of (await readdir(folder)).sort().reverse().entries()) {
+        room -= (await stat(join(folder, old))).size;
+        if (room < 0 || index >= MOST_FILES - 1) await rm(join(folder, old));
+      }
+
+      const id = `${IMAGES}-${Date.now()}-${randomUUID()}`;
+      await writeFile(join(folder, id), content, { mode: 0o600, flag: 'wx' });
+      return id;
+    });
+  }
+
   read(sessionId: SessionId, id: string): Promise<Buffer | undefined> {
-    return readFile(join(this.folder(sessionId), basename(id))).catch((error: unknown) =>
+    const folder = id.startsWith(IMAGES) ? join(this.sessionsDir, sessionId, IMAGES) : this.folder(sessionId);
+    return readFile(join(folder, basename(id))).catch((error: unknown) =>
       codeOf(error) === 'ENOENT' ? undefined : Promise.reject(error),
     );
   }

@@ -10,6 +10,7 @@ import { endsInsideKey, hideRestOfKey } from '../../policy/redaction.js';
 import type { RuntimeEvent } from '../../runtimes/kit/runtime.js';
 import { boundOutput } from '../journal/retention.js';
 import { RUNTIME } from '../store.js';
+import { askForHost } from './host-cards.js';
 import { giveUpOnDispatched, refuseQueued, storeInput } from './inputs.js';
 import type { SessionRecord } from './record.js';
 import { closeRequest, openRequest, withdrawRequests } from './requests.js';
@@ -38,7 +39,7 @@ export function beginStop(record: SessionRecord, reason: string, cause?: Cause):
 /** A stop that someone asked for, which also takes back the input that waits. */
 export function requestStop(record: SessionRecord, reason: string, cause?: Cause): void {
   refuseQueued(record, 'The session was stopped first. Send it again if you still want it.');
-  record.updateBookkeeping({ restarts: undefined });
+  record.updateBookkeeping({ restarts: undefined, hostsToRetry: undefined });
   const { state } = record.session;
   if (isLive(state) ? state !== 'closing' : state === 'error') beginStop(record, reason, cause);
 }
@@ -96,6 +97,12 @@ export function switchProfile(record: SessionRecord, profile: Profile, cause: Ca
   beginStop(record, 'Its profile is changing.', cause);
   const text = `Your profile is now \`${profile}\`, and the switch cut your turn short. Go on from where you were.`;
   if (turnId) storeInput(record, { text, summary: 'Asked the agent to go on.', cause });
+}
+
+/** Ends the program, and starts it again. */
+export function restart(record: SessionRecord, reason: string): void {
+  record.updateBookkeeping({ restarts: true });
+  beginStop(record, reason);
 }
 
 function setProfile(record: SessionRecord, profile: Profile, cause?: Cause): void {
@@ -215,6 +222,11 @@ function apply(record: SessionRecord, event: Exclude<RuntimeEvent, { kind: 'inpu
     }
     case 'exited':
       noteExit(record, event);
+      break;
+    case 'image':
+      break;
+    case 'host.refused':
+      askForHost(record, event.host);
       break;
     case 'turn.started':
       startTurn(record, event.turnId);

@@ -29,6 +29,7 @@ export class SessionWorker {
   private readonly answers: SerialJob;
   private readonly features: SerialJob;
   private readonly inputs: SerialJob;
+  private readonly hosts: SerialJob;
   /** When adoption failed, at most once a heartbeat. */
   private failedAdoptions: number[] = [];
   private retryTimer?: NodeJS.Timeout;
@@ -51,6 +52,7 @@ export class SessionWorker {
     this.answers = this.job('pass on an answer', () => this.passAnswers());
     this.features = this.job('act on an answer', () => this.actOnAnswers());
     this.inputs = this.job('deliver input', () => offerInputs(record, this.program));
+    this.hosts = this.job('update the hosts that it may reach', () => this.program.hosts.sync());
   }
 
   /** Stores `change` as one transaction, and resolves when the processes have followed. */
@@ -118,7 +120,9 @@ export class SessionWorker {
     this.released = true;
     clearTimeout(this.retryTimer);
     await settle(
-      Promise.all([this.lifecycle, this.answers, this.features, this.inputs].map((job) => job.idle())),
+      Promise.all(
+        [this.lifecycle, this.answers, this.features, this.inputs, this.hosts].map((job) => job.idle()),
+      ),
     );
     await this.program.release();
   }
@@ -127,6 +131,7 @@ export class SessionWorker {
     void this.answers.request();
     void this.features.request();
     void this.inputs.request();
+    void this.hosts.request();
   }
 
   private storeStop(): void {
@@ -150,6 +155,7 @@ export class SessionWorker {
     }
 
     if (isStarting(state) && !launchedAt) return this.launch();
+    if (this.program.hosts.restartIfOutdated()) return void this.wake();
     if (isStarting(state) || takesInput(state)) return this.adopt();
     if (state === 'closing') return this.close();
     if (launchedAt) {
@@ -260,7 +266,7 @@ export class SessionWorker {
         record.notify('error', error.message, { cause: { actor: HERO, traceId: request.traceId } });
       }
       closeRequest(record, id, 'answered');
-      void this.inputs.request();
+      void this.wake();
     }
   }
 

@@ -6,7 +6,7 @@ import { listed, listedFew, oneLine } from '../../domain/text.js';
 import { requireRepository } from '../../host/git/git.js';
 import { createWorktree, worktreeBranch } from '../../host/git/worktree.js';
 import { copyIgnored } from '../../host/git/worktree-files.js';
-import { refusedHosts } from '../../host/sandbox/denials.js';
+import { refusedHosts } from '../../host/sandbox/network/hosts.js';
 import { privatePaths } from '../../host/sandbox/private-paths.js';
 import type { PaneSpec, SessionPanes } from '../../host/tmux/panes.js';
 import type { SessionRecord } from './record.js';
@@ -75,7 +75,7 @@ export class SetupCommand {
   ) {}
 
   /** Starts the command, or looks at it. True once nothing is left to wait for. `specOf` confines a command. */
-  async advance(specOf: (argv: string[]) => Promise<PaneSpec>): Promise<boolean> {
+  async advance(specOf: (role: string, argv: string[]) => Promise<PaneSpec>): Promise<boolean> {
     const { record } = this;
     const { setup } = record.bookkeeping;
     if (!setup) return true;
@@ -88,7 +88,10 @@ export class SetupCommand {
       this.release();
       startedAt = Date.now();
       record.updateBookkeeping({ setup: { command, startedAt } });
-      pane = await this.panes.open(ROLE, await specOf(['/bin/sh', '-c', `exec </dev/null\n${command}`]));
+      pane = await this.panes.open(
+        ROLE,
+        await specOf(ROLE, ['/bin/sh', '-c', `exec </dev/null\n${command}`]),
+      );
     }
     this.watch ??= {
       stop: pane.onExit((code) => {
@@ -112,7 +115,7 @@ export class SetupCommand {
     }
 
     this.release();
-    const hosts = await refusedHosts(this.dir);
+    const hosts = [...(await refusedHosts(this.dir)), ...(record.bookkeeping.deniedHosts ?? [])];
     const blocked =
       hosts.length > 0 ? ` The sandbox blocked ${listed(hosts)}: see \`allowed_domains\` in hero.toml.` : '';
     const how =

@@ -7,10 +7,15 @@ import { count } from '../../domain/text.js';
 import type { FileChange } from '../../host/git/change-tracker.js';
 import { authorIn, makeCommit, resetIndex, treeOfFiles } from '../../host/git/commit.js';
 import { commitOf, type Repository } from '../../host/git/git.js';
-import { changesBetween } from '../../host/git/history.js';
+import { changesBetween, unsignedIn } from '../../host/git/history.js';
 import { branchOf, moveRef } from '../../host/git/refs.js';
 import { Remote } from '../../host/git/remote.js';
-import { type GitSettings, type KnownRemote, readSettings } from '../../host/git/settings.js';
+import {
+  type GitSettings,
+  type KnownRemote,
+  readSettings,
+  wantsSignedCommits,
+} from '../../host/git/settings.js';
 import { type ShadowRepo, withWritingShadow } from '../../host/git/shadow-repo.js';
 import { privatePaths } from '../../host/sandbox/private-paths.js';
 import type { FeatureContext } from '../commands/proposals.js';
@@ -86,6 +91,18 @@ export async function uncommittedIn(
     const problem = `Uncommitted changes stay behind. ${error.message} Commit them in the session.`;
     return { uncommitted: [], problem };
   }
+}
+
+/** For a card that sends out this range, and perhaps a commit of Hero's making. */
+export async function signingWarning(
+  { shadow, settings }: Checkout,
+  range: string[],
+  makesCommit: boolean,
+): Promise<string | undefined> {
+  if (!wantsSignedCommits(settings)) return undefined;
+  const unsigned = (await unsignedIn(shadow, range)) + Number(makesCommit);
+  if (unsigned === 0) return undefined;
+  return `\`commit.gpgsign\` is set, but ${count(unsigned, 'commit')} here ${unsigned === 1 ? 'is' : 'are'} not signed, since a session never gets your key. If the repo needs signatures, sign them on Hero's machine first.`;
 }
 
 export function messageFieldOf([first, ...others]: FileChange[], suggested?: string): Field {

@@ -26,6 +26,7 @@ import {
   commitAsShown,
   messageFieldOf,
   type ShownWork,
+  signingWarning,
   uncommittedIn,
   withCheckout,
 } from './checkout.js';
@@ -102,6 +103,7 @@ export function proposeBranchMerge(context: FeatureContext, news?: string, messa
     const what = [commits.total > 0 && count(commits.total, 'commit'), tree && 'uncommitted changes']
       .filter(Boolean)
       .join(' and ');
+    const unsigned = await signingWarning(own, rangeOf(head, target.tip), tree !== undefined);
     const card = {
       title: `Merge ${branch} into ${target.branch}`,
       text: [news, `Brings ${what} into \`${target.branch}\`, in \`${top}\`. Nothing is pushed.`]
@@ -120,6 +122,7 @@ export function proposeBranchMerge(context: FeatureContext, news?: string, messa
               `It changes agents' settings or git's hooks, which can act outside the sandbox: ${listedFew(settings)}.`,
             ]
           : []),
+        ...(unsigned ? [unsigned] : []),
         ...(problem ? [problem] : []),
       ],
       fields: messageField && [messageField],

@@ -27,6 +27,7 @@ import {
   messageFieldOf,
   remoteOf,
   type ShownWork,
+  signingWarning,
   uncommittedIn,
   withCheckout,
 } from './checkout.js';
@@ -112,6 +113,7 @@ export function previewPush(
       dropped.total > 0 &&
         `This is a forced push: \`${target}\` loses ${count(dropped.total, 'commit')} there. It holds a lease, and fails if anyone pushes meanwhile.`,
       ...(await credentialWarnings(shadow, unseen, tree ? [head, tree] : undefined, context.store.redact)),
+      await signingWarning(checkout, unseen, tree !== undefined),
       problem,
       remote.isOutdated &&
         `The repo's settings for \`${remote.name}\` have changed since this session began, and Hero ignores the change. An admin can take a new address with \`!push --remote ${remote.name}\`.`,

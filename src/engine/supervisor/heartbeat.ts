@@ -2,7 +2,13 @@ import type { Logger } from 'pino';
 import { SerialJob } from '../../domain/async.js';
 import { isLive, isStarting, type Session, shouldRun, takesInput } from '../../domain/session.js';
 import { currentBranch } from '../../host/git/git.js';
-import { MAIN_ROLE, type PaneHost, type PaneStatus } from '../../host/tmux/panes.js';
+import {
+  MAIN_ROLE,
+  type PaneHost,
+  type PaneStatus,
+  PREVIEW_ROLE,
+  PROXY_ROLE,
+} from '../../host/tmux/panes.js';
 import type { SessionManager } from '../sessions/manager.js';
 import { degrade, noteCaptureGap, noteLossWhileDown } from '../sessions/transitions.js';
 import type { SessionWorker } from '../sessions/worker.js';
@@ -140,7 +146,7 @@ export class Heartbeat {
     const panes = await worker.program.panes.survey();
     if (panes.some(({ role }) => role === MAIN_ROLE) && !panes.some(({ dead }) => dead)) return;
     // A killed daemon may have been half way through that. With its other panes alive, the runtime can finish it.
-    const others = panes.filter(({ role }) => role !== MAIN_ROLE);
+    const others = panes.filter(({ role }) => ![MAIN_ROLE, PROXY_ROLE, PREVIEW_ROLE].includes(role));
     const input = this.store.inputs.next(worker.record.id);
     const isReplacing = input?.action && input.status === 'dispatched';
     if (isReplacing && others.length > 0 && !others.some(({ dead }) => dead)) return void worker.wake();

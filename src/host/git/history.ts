@@ -73,3 +73,9 @@ export function commitList({ newest, total }: Commits): string {
     .map(({ id, subject }) => `${shortId(id)} ${shorten(subject, SUBJECT_CHARS)}`);
   return [...rows, ...(total > rows.length ? [`and ${total - rows.length} more`] : [])].join('\n');
 }
+
+/** How many of these commits bear no signature. It checks none. */
+export async function unsignedIn(shadow: ShadowRepo, range: string[]): Promise<number> {
+  const commits = entriesOf(await shadow.git(['rev-list', '--header', '--max-count=1000', ...range, '--']));
+  return commits.filter((commit) => !/^gpgsig/m.test(commit)).length;
+}

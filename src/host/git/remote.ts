@@ -100,7 +100,12 @@ export class Remote {
     const path = /^file:/i.test(url)
       ? decodeURIComponent(new URL(url).pathname)
       : expandPath(url, shadow.dir, environment);
-    const writable = [top, commonDir, realPathSoFar(paths.work), ...repos.map((repo) => repo.path)];
+    const writable = [
+      top,
+      commonDir,
+      realPathSoFar(paths.work),
+      ...repos.flatMap((repo) => [repo.path, ...repo.writable.map(realPathSoFar)]),
+    ];
     if (isLocal && writable.some((folder) => isWithin(realPathSoFar(path), folder))) {
       const text = `The remote \`${known.name}\` lies in a workspace, where a session could give it hooks. Move it elsewhere.`;
       throw new HeroError('not_allowed', text);

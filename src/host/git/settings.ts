@@ -74,6 +74,11 @@ export function settingOf({ user, repo }: GitSettings, wanted: string): string |
   return [...user, ...repo].findLast(([key]) => key === wanted)?.[1];
 }
 
+/** Neither a sandboxed session nor the daemon signs a commit, so a card warns of this. */
+export function wantsSignedCommits(settings: GitSettings): boolean {
+  return /^(true|yes|on|1)$/i.test(settingOf(settings, 'commit.gpgsign') ?? '');
+}
+
 function loginIn(settings: Setting[]): Setting[] {
   return settings.filter(([key]) => LOGIN.test(key));
 }

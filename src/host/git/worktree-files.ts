@@ -8,7 +8,7 @@ import { isWithin } from '../../domain/folders.js';
 import { listedFew } from '../../domain/text.js';
 import { type Placement, placeFiles } from '../files/place-files.js';
 import { readExactly } from '../files/untrusted-file.js';
-import { hooksFolderOf } from '../sandbox/policy.js';
+import { hooksFolderOf } from '../sandbox/git-access.js';
 import { commitOf, entriesOf, type Repository } from './git.js';
 import { copyObject, MOST_POINTER_BYTES, objectIdIn } from './lfs.js';
 import { assertNoLinks } from './refs.js';

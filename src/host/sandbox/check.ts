@@ -1,5 +1,4 @@
 import { execFile } from 'node:child_process';
-import { readdir } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { promisify } from 'node:util';
 import which from 'which';
@@ -13,8 +12,9 @@ const subject = 'sandbox';
 const LINUX_PACKAGES = { bwrap: 'bubblewrap', socat: 'socat', rg: 'ripgrep' };
 const TRIAL = '--unshare-user --unshare-pid --unshare-net --ro-bind / / --proc /proc /bin/sh -c :'.split(' ');
 
-/** How sandbox-runtime, in Claude Code too, starts the process that joins a Linux sandbox to its proxy. */
-const BRIDGE = /^\S*socat UNIX-LISTEN:(\/.*\/claude-http-[0-9a-f]{16}\.sock),/;
+/** On Linux, Claude Code's bridge to the proxy listens on this socket, and a shell's sandbox has it mounted. */
+const PROXY_SOCKET =
+  /^\S*(?:socat UNIX-LISTEN:|bwrap .*? --bind )(\/\S*\/(?:claude-http-[0-9a-f]{16}|main-proxy)\.sock)[, ]/;
 
 /** Whether this machine can confine a session, going by `env.PATH`. */
 export async function checkSandbox(env: Record<string, string>): Promise<Finding> {
@@ -70,12 +70,8 @@ export async function checkProxy(launcherPid: number, env: Record<string, string
     if (!/^\S*bwrap /.test(args)) outside.push(...all.filter(({ parent }) => parent === pid));
   }
 
-  const bridge = outside.find(({ args }) => BRIDGE.test(args));
-  const socket = BRIDGE.exec(bridge?.args ?? '')?.[1];
-  if (!bridge || !socket) return [];
-  const names = await readdir(dirname(socket)).catch(() => []);
-  const hasBackend = names.some((name) => name.startsWith(`srt-mux-${bridge.parent}-`));
-  if (hasBackend && (await acceptsConnections(socket))) return [];
+  const socket = outside.map(({ args }) => PROXY_SOCKET.exec(args)?.[1]).find(Boolean);
+  if (!socket || (await acceptsConnections(socket))) return [];
   return [
     `Its sandbox has lost the sockets of its network proxy in \`${dirname(socket)}\`, so commands may fail. \`!stop\` and \`!resume\` make new ones.`,
   ];

@@ -1,12 +1,11 @@
-import { readFile } from 'node:fs/promises';
-import { basename, join } from 'node:path';
+import { basename } from 'node:path';
 import type { Session } from '../../domain/session.js';
+import { MOST_WAITING } from './network/hosts.js';
 import type { SandboxPolicy } from './policy.js';
 
 /** A denial is the last thing that a command says, or nearly. */
 const SCANNED_CHARS = 8000;
-const NOT_WRITABLE =
-  /read-only file system|\bEROFS\b|could not write config file.*busy|sandbox does not let you write/i;
+const NOT_WRITABLE = /read-only file system|\bEROFS\b|sandbox does not let you write/i;
 const NOT_READABLE =
   /permission denied|no such file|operation not permitted|\bE(ACCES|NOENT)\b|denied by your permission/i;
 const NO_NETWORK =
@@ -15,10 +14,15 @@ const NO_SOCKET = /\b(listen|connect) EPERM\b|(socket|\.sock\b).{0,80}operation 
 const NO_CPU = /cpu (time )?limit exceeded/i;
 const NO_MEMORY =
   /cannot allocate( memory| \d+ bytes)|\bMemoryError\b|array buffer allocation failed|memory exhausted/i;
-const GIT_PUSH = /\bgit\b[^\n;&|]{0,200} push\b/;
+const GIT_PUSH = /\bgit\b[^\n;&|]{0,200}(?<! stash) push\b/;
 const GIT_BLOCKED =
   /fatal: (unable to access|could not read (from remote|username)|authentication failed)|remote unpack failed/i;
-const NETWORK_BLOCKED = 'The sandbox blocked the network, which for Codex is always off.';
+const NETWORK_BLOCKED =
+  'The sandbox blocked a connection. A program gets out only through the proxy that `$HTTPS_PROXY` names, and a new host then gets a card.';
+const PRIVATE_ADDRESS = /was blocked: local\/private network addresses/;
+const GIT_CONFIG = /could not (write|lock) config file|unable to write upstream branch configuration/i;
+const GIT_CONFIG_BLOCKED =
+  "Git's settings are read-only here, because they can name programs that would run outside the sandbox. For one command use `git -c name=value`, and for a branch `--no-track`: `!push` needs no upstream. `git branch -d` and `-m` work despite this complaint. Change them for good on Hero's machine.";
 const HOST = 'An admin can start a session without the sandbox, with `--profile host`.';
 
 /** Something that the sandbox refused a session. Each `key` is explained once. */
@@ -39,9 +43,19 @@ export function denialsIn(output: string, policy: SandboxPolicy, session: Subjec
   const seatbelt = process.platform === 'darwin' && /operation not permitted/i.test(text);
   const hidden = namesHiddenPath(text, policy);
 
-  if (hidden) add('read', `The sandbox hides Hero's own files and your credential stores. ${HOST}`);
-  if (NOT_WRITABLE.test(text) || (seatbelt && !hidden)) add('write', writeDenial(session));
-  if (NO_NETWORK.test(text)) add('network', networkDenial(NETWORK_BLOCKED, 'a host', session));
+  if (hidden)
+    add(
+      'read',
+      `The sandbox hides Hero's own files and your credential stores. \`readable\` in hero.toml opens a store for a repo. ${HOST}`,
+    );
+  if (GIT_CONFIG.test(text)) add('git config', GIT_CONFIG_BLOCKED);
+  else if (NOT_WRITABLE.test(text) || (seatbelt && !hidden)) add('write', writeDenial(session));
+  if (NO_NETWORK.test(text)) add('network', NETWORK_BLOCKED);
+  if (PRIVATE_ADDRESS.test(text))
+    add(
+      'private',
+      "Codex's sandbox reaches no name with a local or private address, whatever a card says. A shell or Claude Code can reach a private one.",
+    );
   if (NO_SOCKET.test(text)) add('socket', `The sandbox refused a socket. It allows no Unix sockets. ${HOST}`);
   if (policy.limiter.length > 0 && NO_CPU.test(text)) {
     add('cpu', 'A process used up its CPU time. `HERO_CPU_LIMIT_SECONDS` sets the limit.');
@@ -61,19 +75,25 @@ export function isPush(command: string): boolean {
   return GIT_PUSH.test(command.slice(-SCANNED_CHARS));
 }
 
-export function hostDenial(host: string, session: Subject): Denial {
-  return { key: `network ${host}`, text: networkDenial(`The sandbox blocked \`${host}\`.`, 'it', session) };
-}
+/** Stands in for any other word on the network, in a session that release 0.1 has launched. */
+export const OLD_SANDBOX: Denial = {
+  key: 'network restart',
+  text: 'The sandbox blocked the network. It was built before an upgrade of Hero: after `!stop` and `!resume`, a new host gets a card.',
+};
 
-function networkDenial(what: string, host: string, { repo }: Subject): string {
-  return `${what} To allow ${host}, add it to \`allowed_domains\` under \`[repos.${repo}]\` in hero.toml, then \`!stop\` and \`!resume\`.`;
+/** For a host that was refused without a card. */
+export function hostDenial(host: string, { repo }: Subject): Denial {
+  return {
+    key: `network ${host}`,
+    text: `The sandbox blocked \`${host}\`. No card opens this machine's own addresses or link-local ones, and at most ${MOST_WAITING} hosts wait for a card at once. To allow it, add it, or its address, to \`allowed_domains\` under \`[repos.${repo}]\` in hero.toml.`,
+  };
 }
 
 function writeDenial({ profile }: Subject): string {
   if (profile === 'read-only') {
     return 'The sandbox blocked a write: a `read-only` session can write only in `$TMPDIR`. To change the repo, send `!profile workspace`.';
   }
-  return `The sandbox blocked a write. This session can write in its workspace and in \`$TMPDIR\`, but not to git's hooks and config or to agents' settings. ${HOST}`;
+  return `The sandbox blocked a write. This session can write in its workspace and in \`$TMPDIR\`, but not to git's hooks and config or to agents' settings. \`writable\` in hero.toml adds a folder for a repo. ${HOST}`;
 }
 
 function namesHiddenPath(text: string, policy: SandboxPolicy): boolean {
@@ -91,14 +111,4 @@ function namesHiddenPath(text: string, policy: SandboxPolicy): boolean {
       );
     });
   });
-}
-
-/** Where a session's network proxy lists the hosts that it turned away. The session itself cannot reach it. */
-export function refusalsFile(dir: string): string {
-  return join(dir, 'refused-hosts');
-}
-
-export async function refusedHosts(dir: string): Promise<string[]> {
-  const text = await readFile(refusalsFile(dir), 'utf8').catch(() => '');
-  return text.split('\n').filter((host) => /^[\w.:-]{1,253}$/.test(host));
 }

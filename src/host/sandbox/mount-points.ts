@@ -2,10 +2,11 @@
 // would add and which would pass for settings. Hero creates empty folders, which git does not see.
 
 import { lstatSync, readdirSync, rmdirSync, unlinkSync } from 'node:fs';
-import { mkdir, stat } from 'node:fs/promises';
+import { mkdir, stat, writeFile } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { codeOf } from '../../domain/errors.js';
 import { isWithin } from '../../domain/folders.js';
+import { CHECKOUT_STATE, OWN_CONFIG } from './git-access.js';
 import { AGENT_SETTINGS, type SandboxPolicy } from './policy.js';
 
 /** The empty, read-only files that sandbox-runtime keeps in its working folder while a command runs. */
@@ -23,16 +24,20 @@ export const PLACEHOLDERS = [
   '.zshrc',
 ];
 
-/** Claude Code replaces this file every few moments, and copies it to that folder, so a warning would be on every thread. */
-const ALWAYS_CHANGING = ['.claude.json', 'backups'];
+/** Claude Code and git replace these all the time, so a warning would be on every thread. */
+const ALWAYS_CHANGING = ['.claude.json', 'backups', ...CHECKOUT_STATE];
 
 export async function createMountPoints(policy: SandboxPolicy): Promise<void> {
   const { scratch, support, attachments } = policy.folders;
-  for (const folder of [scratch, support, attachments]) await mkdir(folder, { recursive: true, mode: 0o700 });
+  for (const folder of [scratch, support, attachments, policy.cache])
+    await mkdir(folder, { recursive: true, mode: 0o700 });
   if (process.platform !== 'linux') return;
 
   for (const path of policy.frozen) {
-    await mkdir(path, { recursive: true }).catch((error: unknown) => {
+    // Git would stumble over a folder of that name. The empty file means nothing, and stays.
+    const creating =
+      basename(path) === OWN_CONFIG ? writeFile(path, '', { flag: 'wx' }) : mkdir(path, { recursive: true });
+    await creating.catch((error: unknown) => {
       // What Hero cannot create, the session cannot either.
       if (!['EEXIST', 'EACCES', 'EROFS', 'ENOTDIR'].includes(codeOf(error) ?? '')) throw error;
     });

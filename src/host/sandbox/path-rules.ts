@@ -1,4 +1,4 @@
-import { lstatSync, readlinkSync, realpathSync } from 'node:fs';
+import { lstatSync, readdirSync, readlinkSync, realpathSync } from 'node:fs';
 import { basename, dirname, isAbsolute, join } from 'node:path';
 import { isWithin } from '../../domain/folders.js';
 
@@ -9,7 +9,7 @@ export interface PathRules {
   /** Openings in hidden folders. */
   readable: string[];
   writable: string[];
-  /** Read-only, although they lie in a writable folder. */
+  /** Read-only, although they lie in a writable folder. A writable folder inside one stays writable. */
   frozen: string[];
 }
 
@@ -25,6 +25,45 @@ export function mayWrite(rules: PathRules, path: string): boolean {
   // Most Macs ignore letter case, so `.Claude` would become `.claude`.
   const isFrozen = rules.frozen.some((frozen) => isWithin(path.toLowerCase(), frozen.toLowerCase()));
   return !isFrozen && mayRead(rules, path) && rules.writable.some((folder) => isWithin(path, folder));
+}
+
+/** The rules in the terms of sandbox-runtime, which Claude Code has built in. */
+export type FilesystemConfig = Record<'denyRead' | 'allowRead' | 'allowWrite' | 'denyWrite', string[]>;
+
+/** In sandbox-runtime `denyWrite` closes all that is in a folder, so what stands beside an opening is named instead. */
+export function filesystemConfigOf({ hidden, readable, writable, frozen }: PathRules): FilesystemConfig {
+  const denyWrite = frozen.flatMap((path) =>
+    hasOpening(path, writable)
+      ? readdirSync(path)
+          .map((name) => join(path, name))
+          .filter((entry) => !writable.includes(entry))
+      : path,
+  );
+  return { denyRead: hidden, allowRead: readable, allowWrite: writable, denyWrite };
+}
+
+/**
+ * For bubblewrap as sandbox-runtime calls it, where such a folder can be closed to later entries too. A hidden folder
+ * that is made readable is mounted read-only, over the writable ones inside it. Hiding those once more opens them again.
+ */
+export function mountConfigOf({ hidden, readable, writable, frozen }: PathRules): FilesystemConfig {
+  const opened = frozen.filter((path) => hasOpening(path, writable));
+  const denyRead = [...hidden, ...opened];
+  const allowRead = [...readable, ...opened];
+  const covers = allowRead.filter(
+    (path) => !writable.includes(path) && denyRead.some((folder) => isWithin(path, folder)),
+  );
+  denyRead.push(...writable.filter((path) => covers.some((cover) => isWithin(path, cover))));
+  return {
+    denyRead,
+    allowRead,
+    allowWrite: writable,
+    denyWrite: frozen.filter((path) => !opened.includes(path)),
+  };
+}
+
+function hasOpening(folder: string, writable: string[]): boolean {
+  return writable.some((path) => path !== folder && isWithin(path, folder));
 }
 
 /** Where a write would land, also through a link whose target does not exist yet. */

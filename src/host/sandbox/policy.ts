@@ -1,17 +1,17 @@
-import { execFile } from 'node:child_process';
 import { existsSync } from 'node:fs';
-import { lstat, readdir, readFile, realpath } from 'node:fs/promises';
-import { basename, dirname, join, resolve } from 'node:path';
-import { promisify } from 'node:util';
+import { readdir } from 'node:fs/promises';
+import { dirname, join } from 'node:path';
 import which from 'which';
 import { INSTALLATION } from '../../config/installation.js';
 import { realPathSoFar, workFolders } from '../../config/paths.js';
 import type { Limits, RepoSettings, Settings } from '../../config/settings.js';
-import { claudeFolderOf, codexFolderOf, configHomeOf, homeOf } from '../../config/user-folders.js';
+import { claudeFolderOf, codexFolderOf, homeOf } from '../../config/user-folders.js';
 import { isWithin } from '../../domain/folders.js';
 import type { Session, SessionId } from '../../domain/session.js';
+import { type GitAccess, gitAccess, protectionOf } from './git-access.js';
 import type { PathRules } from './path-rules.js';
 import { credentialStores } from './private-paths.js';
+import { cacheFolderOf, gitVariables, toolchainVariables } from './toolchains.js';
 
 /** Project folders from which an agent takes settings and hooks when it starts. */
 export const AGENT_SETTINGS = ['.claude', '.codex'];
@@ -27,9 +27,6 @@ const HOME_SETTINGS = [
   '.zshrc',
 ];
 
-/** The files that tell git where a linked worktree's settings are, or hold some. */
-const WORKTREE_SETTINGS = ['commondir', 'gitdir', 'config.worktree'];
-
 /** Someone may create these in Hero's state folder after it was listed. */
 const LATE_NAMES = ['.env', 'hero.toml'];
 
@@ -41,7 +38,10 @@ export interface SandboxPolicy extends PathRules {
   agentFolders: string[];
   domains: string[];
   folders: ReturnType<typeof workFolders>;
-  /** Variables that send temporary files and caches to the scratch folder. */
+  /** Where package managers keep their downloads. */
+  cache: string;
+  git: Pick<GitAccess, 'folders' | 'prefix' | 'problem'>;
+  /** Variables that fit git and the package managers to the sandbox. */
   env: Record<string, string>;
   /** The provider's credentials, which an agent needs and its tools must not see. */
   secretNames: string[];
@@ -50,11 +50,11 @@ export interface SandboxPolicy extends PathRules {
 }
 
 interface PolicySource {
-  settings: Pick<Settings, 'paths' | 'files' | 'limits'>;
-  session: Pick<Session, 'id' | 'cwd' | 'profile'>;
+  settings: Pick<Settings, 'paths' | 'files' | 'limits' | 'repos'>;
+  session: Pick<Session, 'id' | 'cwd' | 'profile' | 'worktree'>;
   /** For a worker: the sessions above it, whose attached files it may be asked to read. */
   ancestors?: SessionId[];
-  repo: Pick<RepoSettings, 'allowedDomains'>;
+  repo: Pick<RepoSettings, 'path' | 'allowedDomains' | 'readable' | 'writable'>;
   env: Record<string, string>;
   providerEnv?: RegExp;
 }
@@ -70,17 +70,38 @@ export async function sandboxPolicyOf(source: PolicySource): Promise<SandboxPoli
   const { scratch } = folders;
   const agentFolders = [claudeFolderOf(env), codexFolderOf(env)];
   const handedDown = ancestors.map((id) => workFolders(paths, id).attachments).filter(existsSync);
-  const git = await gitAccess(cwd, env);
-
-  const writable = session.profile === 'read-only' ? [scratch] : [cwd, scratch, ...git.writable];
-  const inWritable = (path: string) => writable.some((folder) => isWithin(path, folder));
   const heroFiles = realPaths([...files.env, ...files.toml]);
+  const herosOwn = realPaths([paths.home, dirname(paths.controlSocket), ...heroFiles]);
+  const added = (list: string[]) =>
+    realPaths(list).filter((path) => existsSync(path) && !herosOwn.some((own) => isWithin(path, own)));
+  const opened = added([...repo.readable, ...repo.writable]);
+  const others = (await checkoutsIn(added(repo.writable), settings.repos)).filter((path) => path !== cwd);
+  const [git, ...otherGits] = await Promise.all([
+    gitAccess(cwd, env, session.worktree?.fromFork),
+    ...others.map(protectionOf),
+  ]);
+  const gits = [git, ...otherGits];
+
+  const isReadOnly = session.profile === 'read-only';
+  // What a fork's code leaves in a cache must not reach the repo's other sessions.
+  const sharesCache = !isReadOnly && !session.worktree?.fromFork;
+  const cache = sharesCache ? cacheFolderOf(paths, repo.path) : join(scratch, 'cache');
+  const writable = isReadOnly
+    ? [scratch]
+    : [
+        cwd,
+        scratch,
+        ...(sharesCache ? [cache] : []),
+        ...added(repo.writable),
+        ...gits.flatMap((git) => git.writable),
+      ];
+  const inWritable = (path: string) => writable.some((folder) => isWithin(path, folder));
   const frozen = realPaths([
     ...heroFiles,
-    ...git.frozen,
+    ...gits.flatMap((git) => git.frozen),
     ...AGENT_SETTINGS.map((name) => join(cwd, name)),
     ...[
-      join(cwd, '.mcp.json'),
+      ...[cwd, ...others].flatMap((path) => [...AGENT_SETTINGS, '.mcp.json'].map((name) => join(path, name))),
       ...HOME_SETTINGS.map((name) => join(homeOf(env), name)),
       ...agentFolders,
       ...INSTALLATION,
@@ -89,26 +110,53 @@ export async function sandboxPolicyOf(source: PolicySource): Promise<SandboxPoli
 
   return {
     hidden: outermost(
-      realPaths([paths.home, dirname(paths.controlSocket), ...heroFiles, ...credentialStores(env)]),
+      [
+        ...new Set([
+          ...herosOwn,
+          ...realPaths(credentialStores(env)).filter((path) => !opened.includes(path)),
+        ]),
+      ],
       cwd,
     ),
-    readable: [cwd, folders.support, folders.attachments, ...handedDown, ...git.readable],
+    readable: [
+      cwd,
+      folders.support,
+      folders.attachments,
+      ...handedDown,
+      ...opened,
+      ...gits.flatMap((git) => git.readable),
+    ],
     writable,
     frozen: frozen.filter(inWritable),
     agentFolders: realPaths(agentFolders),
     domains: repo.allowedDomains,
     folders,
+    cache,
+    git: isReadOnly ? { folders: [] } : { ...git, folders: gits.flatMap(({ folders }) => folders) },
+    // pnpm 12 keeps its locks in the runtime folder, and else in /tmp.
     env: {
       TMPDIR: scratch,
-      XDG_CACHE_HOME: join(scratch, 'cache'),
-      npm_config_cache: join(scratch, 'cache', 'npm'),
-      npm_config_update_notifier: 'false',
+      XDG_RUNTIME_DIR: scratch,
+      ...gitVariables(),
+      ...toolchainVariables(cache, folders.support),
     },
     secretNames: Object.keys(env).filter(
       (name) => providerEnv?.test(name) && /KEY|TOKEN$|SECRET|PASS|HEADERS/.test(name),
     ),
     limiter: await limiterOf(settings.limits, env),
   };
+}
+
+/** The repos that Hero can know of in these folders: each itself, its subfolders, and those that are listed. */
+async function checkoutsIn(folders: string[], repos: Pick<RepoSettings, 'path'>[]): Promise<string[]> {
+  const lists = folders.map(async (folder) => [
+    folder,
+    ...(await readdir(folder).catch(() => [])).map((name) => join(folder, name)),
+    ...repos.map(({ path }) => path).filter((path) => isWithin(path, folder)),
+  ]);
+  const found = realPaths((await Promise.all(lists)).flat().filter((path) => existsSync(join(path, '.git'))));
+  // A session may have put a link there.
+  return found.filter((path) => folders.some((folder) => isWithin(path, folder)));
 }
 
 function realPaths(paths: string[]): string[] {
@@ -144,86 +192,4 @@ export async function hiddenAround(hidden: string[], openings: string[]): Promis
     return [...names].map((name) => join(path, name)).filter((entry) => !hasOpening(entry));
   });
   return (await Promise.all(lists)).flat();
-}
-
-/** What a commit in `cwd` must reach beyond it, and what would make git run a command for whoever uses it next. */
-export async function gitAccess(
-  cwd: string,
-  env: Record<string, string>,
-): Promise<Omit<PathRules, 'hidden'>> {
-  const dotGit = join(cwd, '.git');
-  const found = await lstat(dotGit).catch(() => undefined);
-  if (!found) return { readable: [], writable: [], frozen: [] };
-
-  const hooks = [(await hooksFolderOf(cwd, env)) ?? []].flat();
-  if (found.isDirectory())
-    return { readable: [], writable: [dotGit], frozen: [...hooks, ...(await settingsIn(dotGit))] };
-
-  const own = await linkedFolder(dotGit);
-  if (!own) return { readable: [], writable: [], frozen: [dotGit, ...hooks] };
-
-  const common = dirname(dirname(own));
-  return {
-    readable: [common],
-    writable: [own, ...existing(common, ['objects', 'refs', 'logs', 'reftable', 'lfs'])],
-    frozen: [dotGit, ...hooks, ...existing(own, WORKTREE_SETTINGS), ...(await submoduleSettings(own))],
-  };
-}
-
-/** Tools such as Husky point git's hooks into the workspace. */
-export async function hooksFolderOf(cwd: string, env: Record<string, string>): Promise<string | undefined> {
-  const path = await pathSetting('core.hooksPath', cwd, env);
-  return path === cwd ? undefined : path;
-}
-
-async function settingsIn(gitDir: string): Promise<string[]> {
-  return [
-    join(gitDir, 'hooks'),
-    ...existing(gitDir, ['config', 'worktrees', ...WORKTREE_SETTINGS]),
-    ...(await submoduleSettings(gitDir)),
-  ];
-}
-
-/** A submodule's name may have slashes, so not every folder under `modules` is a repository. */
-async function submoduleSettings(gitDir: string, name = 'modules'): Promise<string[]> {
-  const entries = await readdir(join(gitDir, name), { withFileTypes: true }).catch(() => []);
-  const lists = entries
-    .filter((entry) => entry.isDirectory())
-    .map((entry) => join(name, entry.name))
-    .map((inner) =>
-      existsSync(join(gitDir, inner, 'HEAD'))
-        ? settingsIn(join(gitDir, inner))
-        : submoduleSettings(gitDir, inner),
-    );
-  return (await Promise.all(lists)).flat();
-}
-
-/** A session may have written the `.git` file, so it counts only if the repository that it names points back. */
-async function linkedFolder(dotGit: string): Promise<string | undefined> {
-  const follow = async (file: string) =>
-    realpath(resolve(dirname(file), (await readFile(file, 'utf8')).replace(/^gitdir:/, '').trim()));
-  try {
-    const own = await follow(dotGit);
-    const isForeign = !own.startsWith(`${dirname(dotGit)}/`) && basename(dirname(own)) === 'worktrees';
-    return isForeign && (await follow(join(own, 'gitdir'))) === dotGit ? own : undefined;
-  } catch {
-    return undefined;
-  }
-}
-
-function pathSetting(key: string, cwd: string, env: Record<string, string>): Promise<string | undefined> {
-  return promisify(execFile)('git', ['config', '--type=path', key], { cwd, env, timeout: 10_000 }).then(
-    ({ stdout }) => resolve(cwd, stdout.trim()),
-    () => undefined,
-  );
-}
-
-function existing(folder: string, names: string[]): string[] {
-  return names.map((name) => join(folder, name)).filter(existsSync);
-}
-
-/** The user's own list of files that git ignores everywhere. */
-export async function globalExcludesFile(env: Record<string, string>): Promise<string> {
-  const usual = join(configHomeOf(env), 'git', 'ignore');
-  return (await pathSetting('core.excludesFile', '/', env)) ?? usual;
 }

@@ -30,6 +30,14 @@ export async function prepareSocketFolder(folders: Folders): Promise<string> {
   return FIT_FOR_SOCKETS.test(folder) ? folder : createLink(folder);
 }
 
+/** The sockets of the sandbox in the pane with this role. */
+export function socketsOf(socketFolder: string, role: string): { proxySocket: string; relaySocket: string } {
+  return {
+    proxySocket: join(socketFolder, `${role}-proxy.sock`),
+    relaySocket: join(socketFolder, `${role}-relay.sock`),
+  };
+}
+
 /** Makes a running sandbox's links again, after a cleaner has removed them. */
 export class TempLinks {
   private stopped = false;

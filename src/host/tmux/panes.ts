@@ -11,6 +11,10 @@ import { chain, command, when } from './quoting.js';
 /** The pane that a person sees when they attach. Every session has one. */
 export const MAIN_ROLE = 'main';
 
+/** Panes that serve a session's program, and are no part of it. */
+export const PROXY_ROLE = 'proxy';
+export const PREVIEW_ROLE = 'preview';
+
 /** When a spooled pane changes size, its output gets `ESC ] 7777 ; size ; columns ; rows BEL`. */
 export const SIZE_OSC = 7777;
 
@@ -98,6 +102,8 @@ export interface SessionPanes {
    * processes whose pane was killed.
    */
   close(): Promise<void>;
+  /** The same for the pane in one role. */
+  closePane(role: string): Promise<void>;
 }
 
 /** Hero's private tmux server. */

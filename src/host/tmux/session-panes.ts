@@ -119,6 +119,10 @@ export class TmuxSessionPanes implements SessionPanes {
     });
   }
 
+  closePane(role: string): Promise<void> {
+    return this.inTurn(async () => this.remove((await this.list()).filter((pane) => pane.role === role)));
+  }
+
   private async create(role: string, spec: PaneSpec): Promise<Pane> {
     const launch = `${plainName('role', role)}-${randomBytes(8).toString('hex')}`;
     const script = await startScript(spec);

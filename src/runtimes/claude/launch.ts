@@ -1,4 +1,4 @@
-import { copyFile, mkdir, readFile, rm, writeFile } from 'node:fs/promises';
+import { copyFile, mkdir, readFile, rm, stat, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { quote } from 'shell-quote';
 import writeFileAtomic from 'write-file-atomic';
@@ -7,14 +7,20 @@ import { claudeFolderOf } from '../../config/user-folders.js';
 import { HeroError } from '../../domain/errors.js';
 import type { Profile } from '../../domain/session.js';
 import { readUntrusted } from '../../host/files/untrusted-file.js';
+import type { Setting } from '../../host/git/settings.js';
+import { globalExcludesFile } from '../../host/sandbox/git-access.js';
+import { literalPaths, patternFor } from '../../host/sandbox/literal-paths.js';
 import { PLACEHOLDERS } from '../../host/sandbox/mount-points.js';
-import { globalExcludesFile, hiddenAround, type SandboxPolicy } from '../../host/sandbox/policy.js';
+import { filesystemConfigOf } from '../../host/sandbox/path-rules.js';
+import { hiddenAround, type SandboxPolicy } from '../../host/sandbox/policy.js';
 import { createLink, prepareSocketFolder } from '../../host/sandbox/temp-folders.js';
+import { gitVariables, writeExports } from '../../host/sandbox/toolchains.js';
 import { MAIN_ROLE, type Pane } from '../../host/tmux/panes.js';
 import type { RuntimeContext } from '../kit/runtime.js';
 import type { Change } from './checkpoint.js';
 import { type Grant, permissionsOf } from './grants.js';
 import { HOOK_NAMES, type HookName, type Paths } from './inbox.js';
+import { startProxyPane } from './proxy.js';
 import type { ClaudeRecorder } from './recorder.js';
 import { GUARDED_TOOLS, type GuardRules } from './tool-rules.js';
 import { closeDialog, closeRequests, forgetConversation } from './turns.js';
@@ -147,7 +153,7 @@ async function prepareConfinement(
     return { settings: { permissions }, guards: [], env: {} };
   }
 
-  const rules: GuardRules = { ...policy, configDir: claudeFolderOf(env) };
+  const rules: GuardRules = { ...policy, configDir: claudeFolderOf(env), sessionDir: context.dir };
   const rulesFile = join(paths.root, 'walls.json');
   await writeFile(rulesFile, JSON.stringify(rules), { mode: 0o600 });
   // Exit code 2 blocks the tool, so a guard that cannot run lets nothing through.
@@ -156,7 +162,10 @@ async function prepareConfinement(
   // Only deny rules hold for `@file` in a prompt, and no rule can reopen part of a denied folder.
   const closed = await hiddenAround(policy.hidden, [...policy.readable, ...policy.writable]);
 
+  // For its commands alone. Its hooks and MCP servers run outside the sandbox, and must not use a session's caches.
   const { TMPDIR: _ownTemporaryFolder, ...caches } = policy.env;
+  const envFile = join(policy.folders.support, 'claude-env.sh');
+  await writeExports(envFile, { ...caches, ...(await placeholdersIgnored(policy, context)) });
   return {
     settings: {
       permissions: {
@@ -167,15 +176,22 @@ async function prepareConfinement(
           `Read(/${policy.folders.attachments}/**)`,
           ...(context.session.profile === 'autonomous' ? GUARDED_TOOLS : []),
         ],
-        deny: closed.flatMap((path) => [`Read(/${path})`, `Read(/${path}/**)`]),
+        deny: closed.map(patternFor).flatMap((path) => [`Read(/${path})`, `Read(/${path}/**)`]),
         disableBypassPermissionsMode: 'disable',
       },
-      sandbox: sandboxOf(policy, context),
+      sandbox: await sandboxOf(policy, context),
       disableAllHooks: false,
-      env: { ...caches, ...(await placeholdersIgnored(policy, env)) },
     },
-    guards: [{ matcher: GUARDED_TOOLS.join('|'), hooks: [{ type: 'command', command: guard }] }],
-    env: await prepareTempFolders(policy.folders),
+    guards: [
+      {
+        matcher: GUARDED_TOOLS.join('|'),
+        hooks: [{ type: 'command', command: guard, timeout: HOOK_TIMEOUT_SECONDS }],
+      },
+    ],
+    env: {
+      ...(await prepareTempFolders(policy.folders)),
+      CLAUDE_ENV_FILE: envFile,
+    },
   };
 }
 
@@ -189,7 +205,10 @@ export async function prepareTempFolders(folders: SandboxPolicy['folders']): Pro
 }
 
 /** Every switch is given, so that no settings file of the user's or the project's decides it. */
-function sandboxOf(policy: SandboxPolicy, { session }: RuntimeContext): object {
+async function sandboxOf(policy: SandboxPolicy, context: RuntimeContext): Promise<object> {
+  const { session, dir } = context;
+  const { denyRead, allowRead, allowWrite, denyWrite } = filesystemConfigOf(policy);
+  const proxyPort = await startProxyPane(context, policy.domains);
   return {
     enabled: true,
     failIfUnavailable: true,
@@ -200,12 +219,14 @@ function sandboxOf(policy: SandboxPolicy, { session }: RuntimeContext): object {
     allowAppleEvents: false,
     filesystem: {
       disabled: false,
-      denyRead: policy.hidden,
-      allowRead: policy.readable,
-      allowWrite: policy.writable,
-      denyWrite: policy.writable.includes(session.cwd) ? policy.frozen : policy.readable,
+      denyRead: denyRead.map(patternFor),
+      allowRead: allowRead.map(patternFor),
+      allowWrite,
+      denyWrite: await literalPaths(allowWrite.includes(session.cwd) ? denyWrite : allowRead, dir),
     },
     network: {
+      httpProxyPort: proxyPort,
+      socksProxyPort: proxyPort,
       allowedDomains: policy.domains,
       strictAllowlist: true,
       allowAllUnixSockets: false,
@@ -216,10 +237,20 @@ function sandboxOf(policy: SandboxPolicy, { session }: RuntimeContext): object {
 }
 
 /** While a command runs, the sandbox keeps placeholders in the repo on which `git add -A` would fail. */
-async function placeholdersIgnored(policy: SandboxPolicy, env: Record<string, string>): Promise<object> {
+async function placeholdersIgnored(
+  policy: SandboxPolicy,
+  { env, session: { cwd } }: RuntimeContext,
+): Promise<Record<string, string>> {
   const own = await readFile(await globalExcludesFile(env), 'utf8').catch(() => '');
   const file = join(policy.folders.support, 'git-excludes');
-  const patterns = [...PLACEHOLDERS, '.claude/*'].map((name) => `/${name}`);
+  const folder = join('/', patternFor(policy.git.prefix ?? ''));
+  const patterns = [...PLACEHOLDERS, '.claude/*'].map((name) => join(folder, name));
   await writeFile(file, [own, ...patterns, ''].join('\n'), { mode: 0o600 });
-  return { GIT_CONFIG_COUNT: '1', GIT_CONFIG_KEY_0: 'core.excludesFile', GIT_CONFIG_VALUE_0: file };
+  // A fetch would complain that it cannot read that placeholder.
+  const hasSubmodules = await stat(join(cwd, '.gitmodules')).then(
+    ({ size }) => size > 0,
+    () => false,
+  );
+  const fetching: Setting[] = hasSubmodules ? [] : [['fetch.recurseSubmodules', 'false']];
+  return gitVariables([['core.excludesFile', file], ...fetching]);
 }

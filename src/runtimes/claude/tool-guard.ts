@@ -4,7 +4,7 @@ import { text } from 'node:stream/consumers';
 import { objectionTo } from './tool-rules.js';
 
 const rules = JSON.parse(readFileSync(process.argv[2] ?? '', 'utf8'));
-const objection = objectionTo(JSON.parse(await text(process.stdin)), rules);
+const objection = await objectionTo(JSON.parse(await text(process.stdin)), rules);
 if (objection) {
   const hookSpecificOutput = {
     hookEventName: 'PreToolUse',

@@ -12,6 +12,8 @@ export const GUARDED_TOOLS = [...WRITERS, ...SEARCHERS, 'Read', 'WebFetch', 'Ent
 export interface GuardRules extends PathRules {
   domains: string[];
   configDir: string;
+  /** Missing in a session that release 0.1 launched. */
+  sessionDir?: string;
 }
 
 interface ToolCall {
@@ -22,12 +24,12 @@ interface ToolCall {
 }
 
 /** Why the sandbox policy forbids this call, if it does. */
-export function objectionTo(call: ToolCall, rules: GuardRules): string | undefined {
+export async function objectionTo(call: ToolCall, rules: GuardRules): Promise<string | undefined> {
   const { tool_name: tool, tool_input: input, cwd } = call;
   if (tool === 'EnterWorktree') return "Hero's sandbox does not let you leave the workspace.";
   if (tool === 'WebFetch') {
     const url = new URL(String(input.url));
-    return mayReach(rules.domains, url) ? undefined : `Hero's sandbox does not let you reach ${url.host}.`;
+    return (await mayReach(rules, url)) ? undefined : `Hero's sandbox does not let you reach ${url.host}.`;
   }
 
   const typed = String(input.file_path ?? input.notebook_path ?? input.path ?? cwd);
@@ -58,8 +60,9 @@ function targetsOf(typed: string, cwd: string): string[] {
   return [resolve(cwd, path), isAbsolute(path) ? path : `${cwd}/${path}`].map(realTarget);
 }
 
-function mayReach(domains: string[], { host, hostname }: URL): boolean {
-  return domains.some((domain) =>
-    domain.startsWith('*.') ? hostname.endsWith(domain.slice(1)) : domain === hostname || domain === host,
-  );
+/** Like a command, it waits while a card asks about its host. */
+async function mayReach({ sessionDir, domains }: GuardRules, url: URL): Promise<boolean> {
+  const { HostFilter } = await import('../../host/sandbox/network/hosts.js');
+  const filter = new HostFilter(sessionDir ?? '/dev/null', domains);
+  return filter.allows(url.hostname, Number(url.port) || (url.protocol === 'http:' ? 80 : 443));
 }

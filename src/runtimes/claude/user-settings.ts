@@ -4,6 +4,7 @@ import { z } from 'zod';
 import { claudeFolderOf, claudeStateFileOf } from '../../config/user-folders.js';
 import { HeroError } from '../../domain/errors.js';
 import { parseJson } from '../../domain/json.js';
+import type { AgentDomains } from '../../host/sandbox/network/hosts.js';
 import { ASKING_TOOLS } from '../../policy/bridge.js';
 import { mayAdd, type UserEntry } from '../kit/bridge-offer.js';
 import { type RuntimeContext, warning } from '../kit/runtime.js';
@@ -51,13 +52,20 @@ interface UserSettings {
   /** The file that switches hooks off, if one does. */
   hooksDisabledBy?: string;
   hasSandbox?: boolean;
+  /** Hero's proxy takes the place of the one that would enforce these. */
+  domains: AgentDomains;
 }
 
 /** The parts of the user's and the project's own settings that Hero's would displace. */
 export async function readUserSettings(env: Record<string, string>, cwd: string): Promise<UserSettings> {
-  const found: UserSettings = {};
+  const found: UserSettings = { domains: { allowed: [], denied: [] } };
   for (const path of settingsFiles(env, cwd)) {
-    const settings = await readSettings(settingsSchema, path);
+    const table = await readSettings(tableSchema, path);
+    const settings = settingsSchema.safeParse(table).data;
+    found.domains.allowed.push(...listAt(table, 'sandbox.network.allowedDomains'));
+    found.domains.denied.push(...listAt(table, 'sandbox.network.deniedDomains'));
+    for (const rule of listAt(table, 'permissions.deny'))
+      found.domains.denied.push(...(/^WebFetch\(domain:(.+)\)$/.exec(rule)?.slice(1) ?? []));
     found.statusLine = settings?.statusLine ?? found.statusLine;
     found.hasSandbox ||= settings?.sandbox?.enabled;
     if (settings?.disableAllHooks !== undefined)
@@ -98,7 +106,7 @@ export async function checkWidenings({ env, session, repo, policy, report }: Run
         `\`${breach}\` in ${file} would open the sandbox. Remove it, or have an admin start the session with \`--profile host\`.`,
       );
     }
-    const rules = z.array(z.string()).catch([]).parse(valueAt(settings, 'permissions.allow'));
+    const rules = listAt(settings, 'permissions.allow');
     const keys = [...OPENINGS, ...(index > 0 ? PROGRAMS : [])].filter(isSet);
     lines.push(...[...keys, ...rules.filter(widensSandbox)].map((what) => `${file}: ${what}`));
   }
@@ -110,6 +118,10 @@ export async function checkWidenings({ env, session, repo, policy, report }: Run
 
 function valueAt(settings: unknown, key: string): unknown {
   return key.split('.').reduce((value, name) => tableSchema.safeParse(value).data?.[name], settings);
+}
+
+function listAt(settings: unknown, key: string): string[] {
+  return z.array(z.string()).catch([]).parse(valueAt(settings, key));
 }
 
 function hasContent(value: unknown): boolean {

@@ -7,7 +7,7 @@ import { CodexRecorder, NO_TURN, SentLog, savedState, stateForLaunch } from './c
 import { Connection, Refusal, socketOf } from './connection.js';
 import { CodexDriver } from './driver.js';
 import { codexLocal } from './local.js';
-import { SERVER_ROLE, startServer } from './server.js';
+import { assertProxyIsOn, SERVER_ROLE, startServer } from './server.js';
 import { Threads } from './threads.js';
 import { Transcript } from './transcript.js';
 
@@ -16,6 +16,7 @@ export const codexRuntime: Runtime = {
   name: 'codex',
   inputKind: 'prose',
   providerEnv: /^(OPENAI_|AZURE_OPENAI_|CODEX_)/,
+  fixedDomains: true,
   local: codexLocal,
 
   check: (env) =>
@@ -63,6 +64,7 @@ async function loadThread(recorder: CodexRecorder): Promise<void> {
   const connection = new Connection(await socketOf(context.dir));
   try {
     await connection.open();
+    if (context.policy) await assertProxyIsOn(connection);
     const threads = new Threads(connection, context.session);
     if (await takeOverLocal(threads, recorder)) return;
     const { threadId, model } = recorder.state;

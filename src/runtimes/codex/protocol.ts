@@ -35,7 +35,7 @@ const knownItemSchema = z.discriminatedUnion('type', [
   item('collabAgentToolCall', { tool: z.string(), prompt: text }),
   item('webSearch', { query: text }),
   item('imageView', { path: z.string() }),
-  item('imageGeneration', {}),
+  item('imageGeneration', { savedPath: text }),
   item('contextCompaction', {}),
 ]);
 export type Item = z.output<typeof knownItemSchema>;

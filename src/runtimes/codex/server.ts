@@ -7,12 +7,13 @@ import { codexFolderOf } from '../../config/user-folders.js';
 import { HeroError } from '../../domain/errors.js';
 import { isWithin } from '../../domain/folders.js';
 import type { Profile } from '../../domain/session.js';
+import { literalPaths } from '../../host/sandbox/literal-paths.js';
 import { hiddenAround, type SandboxPolicy } from '../../host/sandbox/policy.js';
 import type { Pane } from '../../host/tmux/panes.js';
 import { mayAdd, type UserEntry } from '../kit/bridge-offer.js';
 import type { RuntimeContext } from '../kit/runtime.js';
 import { ExitWatcher, pollUntil, succeeds } from '../kit/waiting.js';
-import { forgetSocket, listenPathIn } from './connection.js';
+import { type Connection, forgetSocket, listenPathIn } from './connection.js';
 
 export const SERVER_ROLE = 'server';
 
@@ -49,6 +50,8 @@ const configSchema = z.object({
   mcp_servers: z.record(z.string(), z.looseObject({ enabled: z.boolean().optional() })),
 });
 
+const featuresSchema = z.object({ data: z.array(z.object({ name: z.string(), enabled: z.boolean() })) });
+
 type Toml = string | number | boolean | string[] | { [key: string]: Toml };
 
 /** Starts the app-server, and waits until it listens. If it exits first, its exit code is given too. */
@@ -59,7 +62,7 @@ export async function startServer(context: RuntimeContext): Promise<{ pane: Pane
     // Otherwise a reply in mid-turn cuts off the message that is being written.
     'features.instant_interrupt': false,
     default_permissions: threadSettings(session.profile).permissions,
-    ...(policy && (await sandboxSettings(policy))),
+    ...(policy && (await sandboxSettings(policy, dir))),
     ...(await bridgeSettings(context)),
   };
   const pane = await panes.open(SERVER_ROLE, {
@@ -89,30 +92,49 @@ export function threadSettings(profile: Profile) {
 }
 
 /** Defines the permission profile that the server's threads name. */
-async function sandboxSettings(policy: SandboxPolicy): Promise<Record<string, Toml>> {
+async function sandboxSettings(policy: SandboxPolicy, dir: string): Promise<Record<string, Toml>> {
   // Codex 0.177 opens a folder inside a denied one only if it is writable, or lies in one that is.
   const writable = [...policy.writable, policy.folders.root];
   const readOnly = policy.readable.filter((path) => !writable.some((folder) => isWithin(path, folder)));
   // For an approved escalation it would put placeholders at missing paths, all over the user's home, or fail.
   const hidden = (await hiddenAround(policy.hidden, readOnly)).filter(existsSync);
 
-  const access = (paths: string[], mode: string) => paths.map((path) => [path, mode]);
+  const access = async (paths: string[], mode: string) =>
+    (await literalPaths(paths, dir)).map((path) => [path, mode]);
   return {
     [`permissions.${PERMISSIONS}`]: {
       // `:workspace` would open all of /tmp. The deepest path decides, and here the later of two equal ones.
       extends: ':read-only',
       filesystem: Object.fromEntries([
-        ...access(policy.readable, 'read'),
-        ...access(writable, 'write'),
-        ...access(policy.frozen, 'read'),
-        ...access(hidden, 'deny'),
+        ...(await access(policy.readable, 'read')),
+        ...(await access(writable, 'write')),
+        ...(await access(policy.frozen, 'read')),
+        ...(await access(hidden, 'deny')),
       ]),
-      // With the network on, Unix sockets are open too, and Hero's own with them.
-      network: { enabled: false },
+      network: {
+        enabled: true,
+        // Codex ignores a pattern's port, and would open all of that host's.
+        domains: Object.fromEntries(
+          policy.domains.filter((each) => !/:\d+$/.test(each)).map((each) => [each, 'allow']),
+        ),
+        allow_local_binding: false,
+        dangerously_allow_all_unix_sockets: false,
+      },
     },
+    'features.network_proxy': true,
     'shell_environment_policy.exclude': policy.secretNames,
     'shell_environment_policy.set': policy.env,
   };
+}
+
+/** Without its proxy, Codex would leave the whole network open, and Hero's sockets too. */
+export async function assertProxyIsOn(connection: Connection): Promise<void> {
+  const { data } = featuresSchema.parse(await connection.call('experimentalFeature/list', { limit: 1000 }));
+  if (data.some(({ name, enabled }) => name === 'network_proxy' && enabled)) return;
+  throw new HeroError(
+    'not_allowed',
+    'Codex did not switch on `features.network_proxy`, without which its sandbox is open. Check its requirements.toml, or have an admin use `--profile host`.',
+  );
 }
 
 function inline(value: Toml): string {

@@ -9,6 +9,8 @@ const TITLE_CHARS = 200;
 const UNWRAPPED_CHARS = 100_000;
 const OUTPUT_CHARS = 2000;
 
+const NOT_LISTED = /Network access to "([^"\s]+)" was blocked: domain is not on the allowlist/;
+
 /** Codex wraps each command in the user's shell. Only a system shell is left out, as any other could be anything. */
 const SHELL_WRAPPER = /^(?:\/usr(?:\/local)?|\/opt\/homebrew)?\/bin\/(?:ba|z)?sh -l?c /;
 
@@ -72,4 +74,10 @@ function describe(item: Item, cwd: string): { title: string; output?: string | n
     default:
       return undefined;
   }
+}
+
+/** Codex ends a command at the first host that its proxy refuses, and says so last. */
+export function refusedHostOf(item: Item): string | undefined {
+  if (item.type !== 'commandExecution') return undefined;
+  return NOT_LISTED.exec(item.aggregatedOutput?.slice(-OUTPUT_CHARS) ?? '')?.[1]?.toLowerCase();
 }

@@ -5,7 +5,7 @@ import { type TurnOutcome, warning } from '../kit/runtime.js';
 import { type Change, type CodexRecorder, closeRequests, NO_TURN, type State } from './checkpoint.js';
 import { CLIENT_PREFIX, markDelivered, settleUnread } from './outbox.js';
 import { type Item, seemsCutOff, type Turn, type TurnError, textOf } from './protocol.js';
-import { stepOf, unwrapCommand } from './steps.js';
+import { refusedHostOf, stepOf, unwrapCommand } from './steps.js';
 
 /** How many of a turn's item ids the checkpoint keeps. All before them count as reported. */
 const EMITTED_ITEMS_KEPT = 200;
@@ -173,6 +173,10 @@ export class Transcript {
       delete turn.running[item.id];
       const status = (item.status ?? 'completed') === 'completed' ? 'done' : 'failed';
       change.emit({ kind: 'step', turnId: turn.emittedAs, stepId: item.id, status, ...step });
+      const host = refusedHostOf(item);
+      if (host) change.emit({ kind: 'host.refused', host });
+      if (item.type === 'imageGeneration' && item.savedPath)
+        change.emit({ kind: 'image', path: item.savedPath });
     });
     if (this.unfinished?.messageId === item.id) this.dropDraft();
   }

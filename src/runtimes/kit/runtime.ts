@@ -17,6 +17,9 @@ export type RuntimeEvent =
    * point where a running turn takes it in. Idempotent.
    */
   | { kind: 'input.read'; id: number }
+  | { kind: 'host.refused'; host: string }
+  /** The agent has made an image that lies outside the workspace. */
+  | { kind: 'image'; path: string }
   /** The program can take its first input. Reported after a launch, and again after an adoption. */
   | { kind: 'ready' }
   /**
@@ -119,6 +122,11 @@ export interface Runtime {
   inputKind: Session['inputKind'];
   /** Names of the variables that its provider needs, which its sessions always inherit. */
   providerEnv?: RegExp;
+  /**
+   * Its sandbox takes `policy.domains` at a launch only, and refuses any other host at once. It reports
+   * `host.refused`, and is started again when its domains change.
+   */
+  fixedDomains?: true;
   /** Present if its conversations outside Hero can be mirrored and taken over. */
   local?: LocalConversations;
   /** Whether its program is installed and new enough, going by `env.PATH`. */

@@ -1,10 +1,12 @@
-import { copyFile, mkdir, readFile, rm, writeFile } from 'node:fs/promises';
+import { appendFile, copyFile, mkdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import which from 'which';
 import { HeroError } from '../../domain/errors.js';
 import { spoolEnd } from '../../host/capture/spool.js';
 import { confine } from '../../host/sandbox/terminal/confine.js';
+import { toolchainScript } from '../../host/sandbox/toolchains.js';
 import { MAIN_ROLE, type PaneSpec } from '../../host/tmux/panes.js';
+import { shellWord } from '../../host/tmux/quoting.js';
 import { CheckpointCodec, DAMAGED, salvage } from '../kit/checkpoint.js';
 import { type Runtime, type RuntimeContext, type RuntimeEvent, warning } from '../kit/runtime.js';
 import { type Checkpoint, FORMAT, freshCheckpoint, type ShellState, shellDir } from './checkpoint.js';
@@ -15,6 +17,9 @@ const NO_SHELL_FIX = 'Install bash, or set SHELL to the path of bash or zsh.';
 
 const SHELL_KEPT = `${DAMAGED} The shell goes on, but its last output may be missing from this thread. \`!screen\` shows it.`;
 const SHELL_REPLACED = `${DAMAGED} A fresh shell starts. The last one's variables and current folder are lost, and its last output may be missing from this thread.`;
+
+/** Many start-up files run tmux unless `$TMUX` is set. This names a socket that cannot exist. */
+const NO_TMUX = '/dev/null/tmux,0,0';
 
 /** Each file in `init/`, and the name under which the shell looks for it. */
 const INIT_FILES = {
@@ -72,11 +77,11 @@ async function launch(context: RuntimeContext): Promise<ShellDriver> {
   }
   context.report(events, new CheckpointCodec(FORMAT, context.dir).encode(checkpoint));
 
-  await installInitFiles(shellDir(context));
+  await installInitFiles(shellDir(context), context.policy);
   await writeFile(nonceFile(context), checkpoint.state.nonce, { mode: 0o600 });
   const { policy, dir } = context;
   const command = shellCommand(context, shell, checkpoint.state.nonce);
-  const spec = policy ? await confine(command, policy, dir, [shellDir(context)]) : command;
+  const spec = policy ? await confine(command, policy, dir, { alsoReadable: [shellDir(context)] }) : command;
   const pane = await context.panes.open(MAIN_ROLE, spec);
   return new ShellDriver(context, pane, checkpoint);
 }
@@ -136,18 +141,21 @@ function nonceFile(context: RuntimeContext): string {
   return join(shellDir(context), 'nonce');
 }
 
-async function installInitFiles(dir: string): Promise<void> {
+async function installInitFiles(dir: string, policy: RuntimeContext['policy']): Promise<void> {
   await rm(dir, { recursive: true, force: true });
   await mkdir(dir, { mode: 0o700 });
   for (const [source, name] of Object.entries(INIT_FILES)) {
     await copyFile(new URL(`init/${source}`, import.meta.url), join(dir, name));
   }
+  // An unconfined shell may use the user's own tmux.
+  const last = policy ? `. ${shellWord(toolchainScript(policy.folders.support))}` : 'unset TMUX';
+  await appendFile(join(dir, 'shared.sh'), `${last}\n`);
 }
 
 function shellCommand(context: RuntimeContext, shell: string, nonce: string): PaneSpec {
   const dir = shellDir(context);
   const { cwd } = context.session;
-  const env = { ...context.env, HERO_SHELL_DIR: dir, HERO_SHELL_NONCE: nonce };
+  const env = { ...context.env, TMUX: NO_TMUX, HERO_SHELL_DIR: dir, HERO_SHELL_NONCE: nonce };
 
   if (basename(shell) === 'zsh') {
     return {

@@ -1,7 +1,10 @@
+import { buffer } from 'node:stream/consumers';
 import { z } from 'zod';
 import type { Engine } from '../../../api/engine.js';
 import { transcriptOf } from '../../../api/transcript.js';
+import { HeroError } from '../../../domain/errors.js';
 import type { HeroEvent } from '../../../domain/events.js';
+import { imageTypeOf } from '../../../domain/images.js';
 import type { SessionId } from '../../../domain/session.js';
 import { addressOf } from '../../slack/tables.js';
 import { operator, type Routes, sessionOf, viewOf, viewsOf } from '../context.js';
@@ -72,6 +75,16 @@ export const session: Routes = (app, context) => {
     const { id } = await sessionOf(context, http.req.param('id'));
     const raw = await engine.open({ name: 'raw', sessionId: id, caller: operator() });
     return attachment(http, `${id}.raw`, 'application/octet-stream', raw);
+  });
+
+  app.get('/api/sessions/:id/images/:snapshot', async (http) => {
+    const { id } = await sessionOf(context, http.req.param('id'));
+    const content = await buffer(
+      await engine.open({ name: 'file', sessionId: id, snapshot: http.req.param('snapshot') }),
+    );
+    const type = imageTypeOf(content);
+    if (!type) throw new HeroError('not_found', 'That is not an image.');
+    return http.body(new Uint8Array(content), 200, { 'Content-Type': type });
   });
 
   app.post('/api/commands/:verb', async (http) => {

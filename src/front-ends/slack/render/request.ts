@@ -166,7 +166,9 @@ function verdictOf(request: Request, { given, how }: RequestOutcome): string {
   if (answer.type === 'answers') return `✅ Answered by ${who}:`;
   if (request.type === 'proposal') {
     const choice = answer.type === 'allow' && escapeText(answer.choice ?? request.choices[0] ?? '');
-    return choice ? `✅ ${who} chose *${choice}*.` : `🚫 Cancelled by ${who}.`;
+    return choice
+      ? `✅ ${who} chose *${choice}*.`
+      : `🚫 ${request.decline ? 'Denied' : 'Cancelled'} by ${who}.`;
   }
   if (answer.type === 'deny') return `${request.type === 'plan' ? '✏️ Sent back' : '🚫 Denied'} by ${who}.`;
   if (request.type === 'plan') return `✅ Approved by ${who}.`;
@@ -299,7 +301,7 @@ function controlsOf(request: Request, to: RequestRef): Block[] {
       const choices = request.choices.map((choice, index) =>
         button(choice, { form: 'proposal', ...to, choice }, index === 0 ? style : undefined),
       );
-      return [buttonRow([...choices, answer('Cancel', { type: 'deny' })])];
+      return [buttonRow([...choices, answer(request.decline ?? 'Cancel', { type: 'deny' })])];
     }
     case 'plan':
       return [

@@ -2,24 +2,29 @@ import { execFile } from 'node:child_process';
 import { mkdir } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { promisify } from 'node:util';
-import type { SandboxRuntimeConfig } from '@anthropic-ai/sandbox-runtime';
 import { programCommand } from '../../../config/installation.js';
 import { isWithin } from '../../../domain/folders.js';
 import { psColumns } from '../../tmux/client.js';
-import type { PaneDetails, PaneSpec } from '../../tmux/panes.js';
-import { refusalsFile } from '../denials.js';
-import type { PathRules } from '../path-rules.js';
+import { MAIN_ROLE, type PaneDetails, type PaneSpec } from '../../tmux/panes.js';
+import { networkFiles } from '../network/hosts.js';
+import { type FilesystemConfig, filesystemConfigOf, mountConfigOf } from '../path-rules.js';
 import type { SandboxPolicy } from '../policy.js';
-import { prepareSocketFolder } from '../temp-folders.js';
+import { prepareSocketFolder, socketsOf } from '../temp-folders.js';
 
-/** What `outside.ts` is given, as JSON in the variable `HERO_SANDBOX_PLAN`. */
+/**
+ * What `outside.ts` is given, as JSON in the variable `HERO_SANDBOX_PLAN`. A daemon of release 0.1 that still runs
+ * after a rebuild leaves out the optional fields.
+ */
 export interface Plan {
-  config: SandboxRuntimeConfig;
+  config: { filesystem: FilesystemConfig; network: { allowedDomains: string[] } };
   /** The command to run in the sandbox. */
   argv: string[];
   cwd: string;
   env: Record<string, string>;
+  /** It lies beside the session's other `networkFiles`. */
   refusalsFile: string;
+  proxySocket?: string;
+  relaySocket?: string;
 }
 
 /**
@@ -30,51 +35,32 @@ export async function confine(
   spec: PaneSpec,
   policy: SandboxPolicy,
   dir: string,
-  alsoReadable: string[],
+  { alsoReadable = [], role = MAIN_ROLE }: { alsoReadable?: string[]; role?: string } = {},
 ): Promise<PaneSpec> {
   // sandbox-runtime leaves placeholder files in the folder that it starts in, if that is writable.
   const emptyFolder = join(dir, 'sandbox');
   await mkdir(emptyFolder, { recursive: true, mode: 0o700 });
+  const socketFolder = await prepareSocketFolder(policy.folders);
 
   const agentFolders = policy.agentFolders.filter((folder) => !isWithin(spec.cwd, folder));
+  const filesystem = (process.platform === 'linux' ? mountConfigOf : filesystemConfigOf)({
+    ...policy,
+    hidden: [...policy.hidden, ...agentFolders],
+    readable: [...policy.readable, ...alsoReadable, emptyFolder],
+  });
   const plan: Plan = {
-    config: {
-      filesystem: {
-        denyRead: [...denyReadOf(policy), ...agentFolders],
-        allowRead: [...policy.readable, ...alsoReadable, emptyFolder],
-        allowWrite: policy.writable,
-        denyWrite: policy.frozen,
-      },
-      // On Linux a session has a loopback of its own. On macOS this would open the machine's.
-      network: { allowedDomains: policy.domains, deniedDomains: [], allowLocalBinding: false },
-      allowPty: true,
-    },
+    config: { filesystem, network: { allowedDomains: policy.domains } },
     argv: [...programCommand('host/sandbox/terminal/inside.js'), ...policy.limiter, ...spec.argv],
     cwd: spec.cwd,
     env: policy.env,
-    refusalsFile: refusalsFile(dir),
+    refusalsFile: networkFiles(dir).refused,
+    ...socketsOf(socketFolder, role),
   };
   return {
     argv: programCommand('host/sandbox/terminal/outside.js'),
     cwd: emptyFolder,
-    env: {
-      ...spec.env,
-      TMPDIR: await prepareSocketFolder(policy.folders),
-      HERO_SANDBOX_PLAN: JSON.stringify(plan),
-    },
+    env: { ...spec.env, TMPDIR: socketFolder, HERO_SANDBOX_PLAN: JSON.stringify(plan) },
   };
-}
-
-/**
- * sandbox-runtime's `denyRead`. On Linux it mounts a readable opening over the writable ones inside it, unless
- * those are hidden once more, which makes it open them again.
- */
-function denyReadOf({ hidden, readable, writable }: PathRules): string[] {
-  if (process.platform !== 'linux') return hidden;
-  const covers = readable.filter(
-    (path) => !writable.includes(path) && hidden.some((folder) => isWithin(path, folder)),
-  );
-  return [...hidden, ...writable.filter((path) => covers.some((cover) => isWithin(path, cover)))];
 }
 
 export type Foreground = Pick<PaneDetails, 'tty' | 'command'>;

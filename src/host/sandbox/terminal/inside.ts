@@ -1,13 +1,15 @@
 // A program: `inside.js COMMAND...`. It runs in the sandbox and gives the command a terminal there, without which
-// Ctrl-C and job control would not work. Keys come on descriptor 0, and new sizes on descriptor 3.
+// Ctrl-C and job control would not work. Keys come on descriptor 0, new sizes on 3, and the relay on 4.
 import { constants, openSync, readdirSync, writeFileSync } from 'node:fs';
 import { Socket } from 'node:net';
 import { createInterface } from 'node:readline';
 import { setTimeout as delay } from 'node:timers/promises';
 import { spawn } from 'node-pty';
+import { serveRelay } from '../network/relay.js';
 
 const OUTPUT_FD = 1;
 const SIZES_FD = 3;
+const RELAY_FD = 4;
 const GRACE_MS = 2500;
 
 function sizeOf(text: string): { cols: number; rows: number } {
@@ -30,6 +32,8 @@ createInterface(new Socket({ fd: SIZES_FD, writable: false })).on('line', (line)
   const { cols, rows } = sizeOf(line);
   terminal.resize(cols, rows);
 });
+
+serveRelay(new Socket({ fd: RELAY_FD }));
 
 let stopping = false;
 process.on('SIGTERM', () => {

@@ -3,7 +3,7 @@ import { useEffect, useLayoutEffect, useMemo, useRef, useState } from 'preact/ho
 import { isStarting } from '../../../../domain/session.js';
 import { count } from '../../../../domain/text.js';
 import type { SessionPage, SessionView } from '../../views.js';
-import { type Reply, run, withQuery } from '../api.js';
+import { apiUrl, type Reply, run, withQuery } from '../api.js';
 import { Empty, nameOf, Paragraph, Problem, Time, Words } from '../elements.js';
 import { useAction } from '../hooks.js';
 import { Markdown } from '../markdown.js';
@@ -138,6 +138,13 @@ function ItemView({ item, found, session }: { item: Item; found: boolean; sessio
           </summary>
           <RequestBody request={item.request} />
         </details>
+      );
+    case 'image':
+      return (
+        <figure>
+          <img src={apiUrl(`sessions/${session}/images/${item.snapshot}`)} alt={item.title} />
+          <figcaption class="muted small">{item.title}</figcaption>
+        </figure>
       );
     case 'notice':
       return <Notice notice={item} session={session} />;

@@ -34,6 +34,7 @@ type Body =
     }
   | { type: 'output'; text: string; turnId?: string }
   | { type: 'message'; markdown: string }
+  | { type: 'image'; title: string; snapshot: string }
   | { type: 'steps'; steps: Step[] }
   | { type: 'request'; request: Request; outcome?: string; actor?: Actor }
   | ({ type: 'notice' } & Omit<EventOf<'notice'>, 'kind'>);
@@ -155,7 +156,8 @@ export function itemsOf(entries: LinkedEntry[]): { items: Item[]; waiting: Item[
         break;
       }
       case 'file':
-        notice('info', `\`${event.name}\` was sent to the Slack thread.`);
+        if (event.isImage) items.push({ type: 'image', seqs, title: event.title, snapshot: event.snapshot });
+        else notice('info', `\`${event.name}\` was sent to the Slack thread.`);
         break;
       case 'output.skipped':
         notice('info', `${event.bytes.toLocaleString()} bytes came too fast to be kept.`);

@@ -171,7 +171,7 @@ function Decision({ proposal, answer }: { proposal: Proposal; answer(answer: Ans
           </button>
         ))}
         <button type="button" onClick={() => answer({ type: 'deny' })}>
-          Cancel
+          {proposal.decline ?? 'Cancel'}
         </button>
       </div>
     </>
