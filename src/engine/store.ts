@@ -225,6 +225,14 @@ class SessionTable {
     return this.select(`state < 'archived' OR state > 'archived'`);
   }
 
+  /** The same, each with its bookkeeping, in one query. */
+  currentInFull(): (Session & Bookkeeping)[] {
+    const sql = `SELECT doc, bookkeeping FROM sessions WHERE state < 'archived' OR state > 'archived' ORDER BY +rowid`;
+    return this.db
+      .all<{ doc: string; bookkeeping: string | null }>(sql)
+      .map(({ doc, bookkeeping }) => Object.assign(JSON.parse(doc), JSON.parse(bookkeeping ?? '{}')));
+  }
+
   inState(state: State): Session[] {
     return this.select('state = ?', state);
   }

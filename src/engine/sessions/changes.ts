@@ -98,6 +98,24 @@ export class Changes {
     this.timer = setTimeout(look, QUIET_MS).unref();
   }
 
+  /** After a restart of the daemon. A look at every session's files would hold up the first replies. */
+  reportMissed(): void {
+    const { store, id: sessionId } = this.record;
+    const after = this.baseline?.reported.seq;
+    if (after === undefined) return;
+    if (store.journal.read({ sessionId, after, kinds: ['turn.ended'], limit: 1 }).length > 0)
+      this.reportSoon();
+  }
+
+  /** An agent changes nothing until its model has answered. A turn just before that used no tool has changed nothing. */
+  atAgentTurn(): void {
+    const { store, id: sessionId } = this.record;
+    const after = this.baseline?.reported.seq;
+    const usedTools = (): boolean =>
+      store.journal.read({ sessionId, after, kinds: ['step'], limit: 1 }).length > 0;
+    if (!this.timer || usedTools()) void this.lookNow();
+  }
+
   /** At a turn's start, so that what came before is not taken for its work. It never rejects. */
   async lookNow(isDue = () => true): Promise<void> {
     await this.inTurn(() => (this.baseline && isDue() ? this.look(this.baseline) : undefined)).catch(

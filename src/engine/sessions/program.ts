@@ -110,7 +110,7 @@ export class Program {
   }
 
   async adopt(): Promise<void> {
-    this.changes.reportSoon();
+    this.changes.reportMissed();
     if (this.record.bookkeeping.previewing) await this.closePreview();
     const context = await this.context();
     await this.confinement.adopt(context.policy);
@@ -274,9 +274,8 @@ export class Program {
           if (event.kind === 'image')
             showImageAt(record, event.path).catch((err) => host.log.warn({ err }, 'Could not show an image'));
         }
-        // An agent changes nothing until its model has answered.
         if (session.inputKind === 'prose' && events.some(({ kind }) => kind === 'turn.started'))
-          void this.changes.lookNow();
+          this.changes.atAgentTurn();
         if (events.length > 0) this.onChange();
       },
       draft: (draft) => recordDraft(record, draft),

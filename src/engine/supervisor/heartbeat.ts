@@ -63,10 +63,7 @@ export class Heartbeat {
 
   private async checkAll(): Promise<void> {
     const { sessions, requests } = this.store;
-    const watched = sessions
-      .current()
-      .map((session) => ({ ...session, ...sessions.bookkeeping(session.id) }))
-      .filter(({ state, launchedAt }) => isLive(state) || launchedAt);
+    const watched = sessions.currentInFull().filter(({ state, launchedAt }) => isLive(state) || launchedAt);
     // A feature may have an answer to act on in a session that does not run.
     for (const id of requests.sessionsWith('answered')) void this.sessions.worker(id).wake();
     const panes = watched.length > 0 ? await this.tmux.survey() : [];
@@ -76,7 +73,7 @@ export class Heartbeat {
     const skipped = this.skipped(watched, panes, since);
     await Promise.all(
       watched.map(async (session) => {
-        if (skipped.has(session)) return this.inspectSandbox(session);
+        if (skipped.has(session)) return session.confined ? this.inspectSandbox(session) : undefined;
         const own = panes.filter(({ sessionId }) => sessionId === session.id);
         return this.check(session, own, since).catch((error: unknown) => {
           this.log.warn({ err: error, session: session.id }, 'The heartbeat could not check a session');
