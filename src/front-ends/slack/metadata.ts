@@ -16,6 +16,8 @@ const payloadSchema = z.object({
   answers: z.string().optional(),
   /** The same for those of them that were meant for a password prompt. */
   secrets: z.string().optional(),
+  /** The same for those that ran on a full disk, ahead of replies that had to wait. */
+  overtakers: z.string().optional(),
 });
 type Payload = z.output<typeof payloadSchema>;
 
@@ -50,16 +52,17 @@ export function payloadOf({ user, metadata }: MarkedMessage, botUserId: string):
 }
 
 /** By `ts`, the messages that Slack shows Hero to have taken. */
-export type Taken = Map<string, 'taken' | 'secret'>;
+export type Taken = Map<string, 'taken' | 'secret' | 'overtook'>;
 
 /** Adds those that `message` shows: itself, or the ones that it answers. */
 export function noteTaken(taken: Taken, message: MarkedMessage, botUserId: string): Taken {
-  const { answers, secrets } = payloadOf(message, botUserId) ?? {};
+  const { answers, secrets, overtakers } = payloadOf(message, botUserId) ?? {};
   const isAccepted = message.reactions.some(
     ({ name, users }) => name === ACCEPTED_REACTION && users.includes(botUserId),
   );
   for (const ts of isAccepted ? [message.ts] : (answers?.split(',') ?? []))
     taken.set(ts, taken.get(ts) ?? 'taken');
+  for (const ts of overtakers?.split(',') ?? []) taken.set(ts, 'overtook');
   for (const ts of secrets?.split(',') ?? []) taken.set(ts, 'secret');
   return taken;
 }

@@ -93,8 +93,10 @@ export class FullDisk {
       reply = { text: `⚠️ ${why}` };
     }
     // The mark keeps a daemon that starts later from pressing keys again. What only reads, it answers again.
+    // The replies that a `!stop` has overtaken are to ask first.
+    const marks = { answers: message.ts, overtakers: verb === 'stop' ? undefined : message.ts };
     if (reply.text || reply.block)
-      await this.post(session, renderNotice(reply), caller.traceId, message.ts).catch(() => {});
+      await this.post(session, renderNotice(reply), caller.traceId, marks).catch(() => {});
   }
 
   private async warn(session: SlackSession): Promise<void> {
@@ -111,9 +113,14 @@ export class FullDisk {
     { id, channel, threadTs }: SlackSession,
     message: Rendered,
     traceId?: string,
-    answers?: string,
+    marks: { answers?: string; overtakers?: string } = {},
   ): Promise<object> {
-    const args = { channel, thread_ts: threadTs, ...message, metadata: metadataOf({ session: id, answers }) };
+    const args = {
+      channel,
+      thread_ts: threadTs,
+      ...message,
+      metadata: metadataOf({ session: id, ...marks }),
+    };
     return callAudited('chat.postMessage', args, { actor: HERO, traceId }, this.context);
   }
 }

@@ -77,7 +77,7 @@ export function takeEnvelope(body: unknown, context: MessageContext): void {
 
 /**
  * Takes the messages of one thread that were read back. One that Slack shows as taken, and that the database
- * knows nothing of, has probably run, and so have those before it.
+ * knows nothing of, has probably run, and so have those before it, unless it overtook them on a full disk.
  */
 export async function takeHistory(
   messages: InboxMessage[],
@@ -94,7 +94,10 @@ export async function takeHistory(
   const isOnRecord = (message: InboxMessage): boolean =>
     onRecord.has(message.ts) || fullDisk.hasTaken(message);
   const fresh = messages.filter(isFresh);
-  const lastDoubted = fresh.findLastIndex((each) => taken.has(each.ts) && !isOnRecord(each));
+  const hasOvertaken = ({ ts }: InboxMessage): boolean => taken.get(ts) === 'overtook';
+  const lastDoubted = fresh.findLastIndex(
+    (each) => taken.has(each.ts) && !hasOvertaken(each) && !isOnRecord(each),
+  );
   const doubted = fresh.slice(0, lastDoubted + 1);
   const passedOver = doubted.slice(0, -MOST_DOUBTED).filter(({ ts }) => taken.has(ts));
 
@@ -109,7 +112,7 @@ export async function takeHistory(
       }
       take(message, 'read_back', context);
       // Its event may have come first, and that shows no mark.
-      const stored = index <= lastDoubted ? inbox.get(message) : undefined;
+      const stored = index <= lastDoubted || hasOvertaken(message) ? inbox.get(message) : undefined;
       if (stored && !isOnRecord(stored)) inbox.replace({ ...stored, doubt: MAY_HAVE_RUN });
     }
     for (const message of passedOver) inbox.finish(message);
