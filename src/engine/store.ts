@@ -213,7 +213,8 @@ class SessionTable {
   }
 
   get(id: SessionId): Session | undefined {
-    return this.select('id = ?', id)[0];
+    const row = this.db.get<{ doc: string }>('SELECT doc FROM sessions WHERE id = ?', id);
+    return row && JSON.parse(row.doc);
   }
 
   byTraceId(traceId: string): Session | undefined {

@@ -21,6 +21,7 @@ export class HostAccess {
   private readonly job = new SharedRead(() => this.update());
   private watcher?: FSWatcher;
   private written?: HostRules;
+  private isOutOfDate = true;
 
   /** `wake` has the session's worker call `sync`. */
   constructor(
@@ -32,13 +33,15 @@ export class HostAccess {
     this.files = networkFiles(dir);
   }
 
-  /** Before a sandbox is built, or picked up. On a full disk the next `sync` makes up for it. */
+  /** Before a sandbox is built, or picked up. On a full disk a later heartbeat makes up for it. */
   async start(): Promise<void> {
     this.written = undefined;
+    this.isOutOfDate = true;
     try {
       await mkdir(this.files.waiting, { recursive: true, mode: 0o700 });
-      this.watcher ??= watch(this.files.waiting, { persistent: false }, this.wake).on('error', () =>
-        this.stop(),
+      this.watcher ??= watch(this.files.waiting, { persistent: false }, () => this.refresh()).on(
+        'error',
+        () => this.stop(),
       );
     } catch {
       // Without file events, the heartbeat finds the hosts that wait.
@@ -51,15 +54,22 @@ export class HostAccess {
     this.watcher = undefined;
   }
 
-  sync(): Promise<void> {
-    return this.job.request();
+  /** Says that the settings, the answers or the hosts that wait may have changed. */
+  refresh(): void {
+    this.isOutOfDate = true;
+    this.wake();
+  }
+
+  /** Costs nothing unless there may be news. A refusal of a push ends with that push, which any event may show. */
+  async sync(): Promise<void> {
+    if (this.isOutOfDate || this.written?.denied.length) await this.job.request();
   }
 
   /** A denial keeps a command that tries again from asking again. The next turn may ask anew. */
   async forgetDenials(): Promise<void> {
     if (!this.record.bookkeeping.deniedHosts || this.record.session.turnId) return;
     this.record.updateBookkeeping({ deniedHosts: undefined });
-    await this.sync();
+    await this.job.request();
   }
 
   /** All that it may reach. */
@@ -105,6 +115,7 @@ export class HostAccess {
 
   private async update(): Promise<void> {
     const { record } = this;
+    this.isOutOfDate = false;
     if (!record.session.confined) return;
     const waiting = await readdir(this.files.waiting).catch(() => undefined);
     if (!waiting) return;

@@ -144,7 +144,8 @@ export class SessionManager {
 
   /** Has running sandboxes follow an edit of the settings. */
   settingsChanged(): void {
-    for (const worker of this.workers.values()) if (worker.program.driver) void worker.wake();
+    for (const { program, record } of this.workers.values())
+      if (record.bookkeeping.asksForHosts) program.hosts.refresh();
   }
 
   /** Drops the worker of a session that will not run again. */

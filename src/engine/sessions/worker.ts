@@ -266,7 +266,7 @@ export class SessionWorker {
         record.notify('error', error.message, { cause: { actor: HERO, traceId: request.traceId } });
       }
       closeRequest(record, id, 'answered');
-      void this.wake();
+      this.program.hosts.refresh();
     }
   }
 

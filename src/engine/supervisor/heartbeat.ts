@@ -103,6 +103,7 @@ export class Heartbeat {
   private async check(before: Watched, panes: PaneStatus[], since: number | undefined): Promise<void> {
     const worker = this.sessions.worker(before.id);
     if (before.state !== 'paused') await worker.catchUp();
+    if (before.confined) worker.program.hosts.refresh();
 
     const { session, bookkeeping } = worker.record;
     const { state } = session;

@@ -144,12 +144,13 @@ export class PromptWriter {
     queueDeadline = performance.now() + QUEUE_START_MS,
   ): Promise<Composer | HoldReason> {
     const { recorder, observer } = this;
-    await observer.read();
+    let [composer] = await Promise.all([this.composer(), observer.read()]);
     const starts = recorder.state.tools.filter((tool) => tool.agentId).map(({ id }) => recorder.seenAt(id));
     const mayStillAsk = Math.max(...starts) + ASK_WITHIN_MS - performance.now();
-    if (mayStillAsk > 0) await observer.until(() => observer.hold() !== undefined, mayStillAsk);
-
-    let composer = await this.composer();
+    if (mayStillAsk > 0) {
+      await observer.until(() => observer.hold() !== undefined, mayStillAsk);
+      composer = await this.composer();
+    }
     if (composer?.hasStash) {
       // The screen may not show yet that the last reply has brought the draft back.
       await delay(REDRAW_MS);
