@@ -115,6 +115,23 @@ if (process.platform === 'linux') {
     expect(verbs.sort()).toEqual(['interrupt', 'screen', 'send', 'send', 'start', 'stop']);
     expect((await hero.cli('doctor')).stdout).not.toContain('storage');
   });
+
+  test('a reply that `!screen` overtook runs by itself, though the daemon dies before there is room', async () => {
+    const hero = await rig();
+    const thread = await hero.open('shell app');
+    thread.say('echo first-$((1+1))');
+    await thread.sees('first-2');
+    await thread.reaches('idle');
+    execFileSync('prlimit', ['--pid', `${hero.process.pid}`, '--fsize=0:']);
+    thread.say('echo second-$((1+2))');
+    const { ts } = thread.say('!screen');
+    await until('the screen', () =>
+      thread.replies().some(({ metadata }) => metadata?.event_payload.answers === ts),
+    );
+    await hero.restart();
+    await thread.sees('second-3');
+    expect(thread.text()).not.toContain('may have run');
+  });
 }
 
 test('with no room, the daemon does not start, and says why', async () => {

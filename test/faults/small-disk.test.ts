@@ -67,27 +67,6 @@ it('loses no words and no approval of Claude Code', async () => {
   expect(existsSync(join(hero.repo, 'made'))).toBe(true);
 });
 
-it('runs a reply that `!screen` overtook, though the daemon dies before there is room', async () => {
-  const thread = await hero.open('shell app');
-  thread.say('echo first-$((1+1))');
-  await thread.sees('first-2');
-  await thread.reaches('idle');
-  fill();
-  await until('the full disk', async () =>
-    (await hero.ask('doctor')).data.some(({ subject }) => subject === 'storage'),
-  );
-  thread.say('echo second-$((1+2))');
-  const { ts } = thread.say('!screen');
-  await until('the screen', () =>
-    thread.replies().some(({ metadata }) => metadata?.event_payload.answers === ts),
-  );
-  await hero.kill();
-  free();
-  await hero.restart();
-  await thread.sees('second-3');
-  expect(thread.text()).not.toContain('may have run');
-});
-
 it('interrupts Claude Code while a hook waits for room', async () => {
   const thread = await hero.open('claude app');
   const held = gate();
