@@ -5,6 +5,9 @@ umask 077
 cd "$1" || exit 0
 root=$1 claude=${CLAUDE_PID:-$PPID} payload=$(cat) file=
 
+# On Linux a name takes no process, and Claude Code waits for this hook.
+{ read -r id </proc/sys/kernel/random/uuid && id=${id##*-} && file=inbox/${id#??}; } 2>/dev/null
+
 is_wanted() {
   kill -0 "$claude" 2>/dev/null && [ -d "$root/answers" ]
 }
