@@ -96,6 +96,14 @@ async function useShell({ hero, json }) {
   execFileSync('tmux', [...tmux, 'echo typed-$((1))', 'Enter'], { env: hero.env });
   await shell.finishes('typed-1');
 
+  // A login that appears now is not hidden, which gives a warning in Hero's own name.
+  if (process.platform === 'linux') {
+    writeFileSync(join(hero.env.HOME, '.netrc'), '');
+    shell.say('echo warned-$((1))');
+    await shell.finishes('warned-1');
+    await shell.sees('.netrc');
+  }
+
   shell.say('read -s -p "Pass""word: "');
   await shell.sees('Password:');
   shell.say('not for a prompt');
