@@ -1,8 +1,9 @@
-import { execFileSync } from 'node:child_process';
+import { execFile } from 'node:child_process';
 import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
+import { promisify } from 'node:util';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { findBrowser } from '../../src/host/browser/browser.js';
 import { AGENTS, lastResults, openAgent } from '../e2e/agent-thread.js';
@@ -72,8 +73,11 @@ describe.runIf(process.platform === 'linux')('a screenshot', () => {
     await thread.sees('width 1280 at /cart');
 
     const words = [hero.bin, 'screenshot', thread.id, 'http://localhost:3000/pay', '--desktop'];
-    const png = execFileSync(process.execPath, words, { env: hero.env, stdio: 'pipe' });
-    expect(widthOf(png)).toBe(1280);
+    const { stdout } = await promisify(execFile)(process.execPath, words, {
+      env: hero.env,
+      encoding: 'buffer',
+    });
+    expect(widthOf(stdout)).toBe(1280);
     await hero.ask('end', { session: thread.id });
   });
 
