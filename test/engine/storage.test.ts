@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import { expect, onTestFinished, test } from 'vitest';
 import { JournalFeed } from '../../src/engine/journal/feed.js';
-import { redactOldCheckpoints } from '../../src/engine/sessions/record.js';
+import { redactOldCheckpoints, SessionRecord } from '../../src/engine/sessions/record.js';
 import { Store } from '../../src/engine/store.js';
 
 function openStore(redact?) {
@@ -29,4 +29,16 @@ test('what is redacted from an old checkpoint is gone from the files too', () =>
 
   for (const file of [store.path, `${store.path}-wal`])
     expect(readFileSync(file).includes('hunter2')).toBe(false);
+});
+
+test('a checkpoint is redacted but for what its runtime has encrypted', () => {
+  const store = openStore((text) => text.replaceAll('c0ffee', '[redacted]'));
+  const record = new SessionRecord(store, 'k3x9fd');
+  record.checkpoint = { encrypted: '00c0ffee00', model: 'c0ffee', input: { encrypted: 'a c0ffee' } };
+
+  expect(record.checkpoint).toEqual({
+    encrypted: '00c0ffee00',
+    model: '[redacted]',
+    input: { encrypted: 'a [redacted]' },
+  });
 });

@@ -16,6 +16,8 @@ import {
 import { redactedJson } from '../../policy/redaction.js';
 import type { Bookkeeping, Store } from '../store.js';
 
+const encryptedSchema = z.object({ encrypted: z.string() });
+
 /** One session's stored side. Each change is written together with the journal entry that reports it. */
 export class SessionRecord {
   constructor(
@@ -95,8 +97,11 @@ export class SessionRecord {
     return parseJson(z.unknown(), text) ?? text;
   }
 
+  /** What a runtime has encrypted gives nothing away, and can be megabytes long, so it is not searched. */
   set checkpoint(value: unknown) {
-    this.store.checkpoints.set(this.id, JSON.parse(redactedJson(value, this.store.redact)));
+    const encrypted = encryptedSchema.safeParse(value).data?.encrypted;
+    const redact = (text: string): string => (text === encrypted ? text : this.store.redact(text));
+    this.store.checkpoints.set(this.id, JSON.parse(redactedJson(value, redact)));
   }
 }
 
