@@ -116,22 +116,28 @@ if (process.platform === 'linux') {
     expect((await hero.cli('doctor')).stdout).not.toContain('storage');
   });
 
-  test('a reply that `!screen` overtook runs by itself, though the daemon dies before there is room', async () => {
-    const hero = await rig();
-    const thread = await hero.open('shell app');
-    thread.say('echo first-$((1+1))');
-    await thread.sees('first-2');
-    await thread.reaches('idle');
-    execFileSync('prlimit', ['--pid', `${hero.process.pid}`, '--fsize=0:']);
-    thread.say('echo second-$((1+2))');
-    const { ts } = thread.say('!screen');
-    await until('the screen', () =>
-      thread.replies().some(({ metadata }) => metadata?.event_payload.answers === ts),
-    );
-    await hero.restart();
-    await thread.sees('second-3');
-    expect(thread.text()).not.toContain('may have run');
-  });
+  test.each(['!screen', '!status', '!interrupt'])(
+    '%s is answered once and the reply that it overtook runs, though the daemon dies before there is room',
+    async (command) => {
+      const hero = await rig();
+      const thread = await hero.open('shell app');
+      thread.say('echo first-$((1+1))');
+      await thread.sees('first-2');
+      await thread.reaches('idle');
+      execFileSync('prlimit', ['--pid', `${hero.process.pid}`, '--fsize=0:']);
+      thread.say('echo second-$((1+2))');
+      const { ts } = thread.say(command);
+      const answers = () =>
+        thread.replies().filter(({ metadata }) => metadata?.event_payload.answers?.includes(ts));
+      await until('its answer', () => answers().length > 0);
+      await hero.restart();
+      await thread.sees('second-3');
+      thread.say('echo third-$((1+3))');
+      await thread.sees('third-4');
+      expect(answers()).toHaveLength(1);
+      expect(thread.text()).not.toContain('may have run');
+    },
+  );
 }
 
 test('with no room, the daemon does not start, and says why', async () => {

@@ -92,7 +92,7 @@ export class FullDisk {
         return privately.sendThrottled(message, code === 'storage' ? REPLY_WAITS : why);
       reply = { text: `⚠️ ${why}` };
     }
-    // The mark keeps a daemon that starts later from pressing keys again. What only reads, it answers again.
+    // The mark keeps a daemon that starts later from running it again.
     // The replies that a `!stop` has overtaken are to ask first.
     const marks = { answers: message.ts, overtakers: verb === 'stop' ? undefined : message.ts };
     if (reply.text || reply.block)

@@ -77,7 +77,8 @@ export function takeEnvelope(body: unknown, context: MessageContext): void {
 
 /**
  * Takes the messages of one thread that were read back. One that Slack shows as taken, and that the database
- * knows nothing of, has probably run, and so have those before it, unless it overtook them on a full disk.
+ * knows nothing of, has probably run, and so have those before it. A command that overtook them on a full disk
+ * has run for certain, and says nothing about them.
  */
 export async function takeHistory(
   messages: InboxMessage[],
@@ -111,8 +112,9 @@ export async function takeHistory(
         continue;
       }
       take(message, 'read_back', context);
+      if (hasOvertaken(message)) inbox.finish(message);
       // Its event may have come first, and that shows no mark.
-      const stored = index <= lastDoubted || hasOvertaken(message) ? inbox.get(message) : undefined;
+      const stored = index <= lastDoubted ? inbox.get(message) : undefined;
       if (stored && !isOnRecord(stored)) inbox.replace({ ...stored, doubt: MAY_HAVE_RUN });
     }
     for (const message of passedOver) inbox.finish(message);
