@@ -1,5 +1,5 @@
 import type { HeroEvent } from '../../src/domain/events.js';
-import { type Comparison, compare, type Findings, withoutReplays } from './judge.js';
+import { type Comparison, compare, type Findings, withoutReplays, withoutRun } from './judge.js';
 import type { Hero, Thread } from './rig.js';
 import type { Shipper } from './shipper.js';
 import { mark, marksIn, type Task } from './tasks.js';
@@ -9,16 +9,20 @@ import type { Sent, User } from './user.js';
 const CARD = /Run a command[^`]*```\necho '(ran-[\w-]+;)'.*\n```(?:(?:\n.*){0,2}?\n.*(Allowed|Denied) by)?/g;
 const OUTCOMES = { Allow: 'Allowed', Deny: 'Denied' };
 
+type Post = ReturnType<Thread['replies']>[number];
+
 /** As `hero audit --json` prints it. */
 interface Entry {
   session?: string;
+  trail?: string;
   time: string;
   event: HeroEvent;
 }
 
 /**
  * Compares what each user sent with what Slack, the model and the repo hold. Hero's own journal only names the
- * inputs that it reported uncertain, each of which the thread must report too, and the restarts of programs.
+ * inputs that it reported uncertain, each of which the thread must report too, the restarts of programs, and
+ * what a `!screen` showed.
  */
 export function examine(
   hero: Hero,
@@ -54,7 +58,7 @@ export function examine(
     findings.uncertain += uncertain.length;
     findings.excused += sent.filter(({ excused, doneAt }) => excused && !doneAt).length;
     for (const [subject, comparison] of Object.entries(
-      compareSession(hero, user, prompts, uncertain, turnedAway),
+      compareSession(hero, user, prompts, uncertain, turnedAway, journal),
     )) {
       findings.comparisons[`${runtime}: ${subject}`] = comparison;
     }
@@ -95,12 +99,21 @@ function compareSession(
   prompts: string[],
   uncertain: Sent[],
   turnedAway: Set<string>,
+  journal: Entry[],
 ): Record<string, Comparison> {
   const { runtime, thread, sent } = user;
   const replies = thread
     .replies()
     .filter(({ metadata }) => !user.screensAsked.has(metadata?.event_payload.answers));
   const text = replies.map(slack.textOf).join('\n');
+  // A screen that is answered once there is room again can share its post with new output.
+  const outputIn = (post: Post, kind: 'line' | 'bulk'): string[] =>
+    [...user.screensAsked]
+      .filter((ts) => post.metadata?.event_payload.answers?.includes(ts))
+      .reduce(
+        (marks, ts) => withoutRun(marks, marksIn(screenFor(ts, journal), kind)),
+        marksIn(slack.textOf(post), kind),
+      );
   const mayBeMissing = [...uncertain, ...sent.filter(({ excused }) => excused)];
   const happened = (marksOf: (task: Task) => string[], seen: string[]) =>
     compare(sent.flatMap(marksOf), seen, new Set(mayBeMissing.flatMap(marksOf)));
@@ -123,7 +136,10 @@ function compareSession(
       sent.map(({ id }) => id),
       accountedFor.map(({ id }) => id),
     ),
-    'lines in messages': shown((task) => (task.attached ? [] : task.lines), marksIn(text, 'line')),
+    'lines in messages': shown(
+      (task) => (task.attached ? [] : task.lines),
+      replies.flatMap((post) => outputIn(post, 'line')),
+    ),
   };
   if (runtime === 'shell') {
     return {
@@ -131,7 +147,7 @@ function compareSession(
       ...inThread,
       'lines of long output': shown(
         (task) => (task.attached ? task.lines : []),
-        longOutputIn(slack, replies),
+        longOutputIn(slack, replies, (post) => outputIn(post, 'bulk')),
       ),
     };
   }
@@ -152,12 +168,19 @@ function compareSession(
   };
 }
 
+function screenFor(ts: string, journal: Entry[]): string {
+  const blocks = journal.map(
+    ({ trail, event }) => trail?.endsWith(ts) && event.kind === 'notice' && event.block,
+  );
+  return blocks.find(Boolean) || '';
+}
+
 /** A restart can divide long output between a file and messages. Lines that a file holds are read there. */
-function longOutputIn(slack: Hero['slack'], replies: ReturnType<Thread['replies']>): string[] {
+function longOutputIn(slack: Hero['slack'], replies: Post[], inText: (post: Post) => string[]): string[] {
   const marksOf = ({ id }) => marksIn(slack.files.find((file) => file.id === id).content, 'bulk');
   const filed = new Set(replies.flatMap(({ files = [] }) => files.flatMap(marksOf)));
   return replies.flatMap((message) => [
-    ...marksIn(slack.textOf(message), 'bulk').filter((line) => !filed.has(line)),
+    ...inText(message).filter((line) => !filed.has(line)),
     ...(message.files ?? []).flatMap(marksOf),
   ]);
 }

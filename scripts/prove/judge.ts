@@ -39,6 +39,12 @@ export function withoutReplays(seen: string[], taskIds: string[]): string[] {
   return seen.filter((mark) => !ids.has(/^\w+-(\w+-\d+)/.exec(mark)?.[1]));
 }
 
+/** Leaves out the first place where `seen` has these marks in a row. */
+export function withoutRun(seen: string[], run: string[]): string[] {
+  const start = seen.findIndex((_mark, place) => run.every((mark, offset) => seen[place + offset] === mark));
+  return start === -1 ? seen : seen.toSpliced(start, run.length);
+}
+
 /** The tasks that were under way between two times. One that a later task had overtaken by then was lost before. */
 export function underWay<Task extends { sentAt: number; doneAt?: number }>(
   tasks: Task[],

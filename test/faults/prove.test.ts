@@ -2,7 +2,7 @@ import { execFile } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { compare, failuresOf, underWay, withoutReplays } from '../../scripts/prove/judge.js';
+import { compare, failuresOf, underWay, withoutReplays, withoutRun } from '../../scripts/prove/judge.js';
 import { marksIn } from '../../scripts/prove/tasks.js';
 
 const root = fileURLToPath(new URL('../..', import.meta.url));
@@ -92,6 +92,12 @@ describe('the judge', () => {
       third,
       'line-shell-12.1;',
     ]);
+  });
+
+  test('leaves out what a screen showed once, and nothing else of its post', () => {
+    expect(withoutRun([first, ...due, ...due], [second, third])).toEqual([first, first, ...due]);
+    expect(withoutRun(due, [first, third])).toEqual(due);
+    expect(withoutRun(due, [])).toEqual(due);
   });
 
   test('lets an incident excuse the work that it met, and not what was lost before it', () => {
