@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { HeroError } from '../../domain/errors.js';
+import { isMountFailure, MOUNT_ATTEMPTS } from '../../host/sandbox/mount-race.js';
 import type { RuntimeContext } from '../kit/runtime.js';
 import { NO_TURN, type State } from './checkpoint.js';
 import { type Connection, Refusal } from './connection.js';
@@ -198,12 +199,24 @@ export class Threads {
   private async confined(method: string, params: object): Promise<Thread> {
     const { profile } = this.session;
     const settings = threadSettings(profile);
-    const result = confinedSchema.parse(await this.connection.call(method, { ...params, ...settings }));
+    const result = confinedSchema.parse(await this.callThroughSandbox(method, { ...params, ...settings }));
     if (result.activePermissionProfile?.id === settings.permissions) return result.thread;
     throw new HeroError(
       'not_allowed',
       `Codex did not apply the \`${profile}\` profile. Check the sandbox settings in its config.toml.`,
     );
+  }
+
+  /** Codex reads a thread's AGENTS.md in a sandbox. */
+  private async callThroughSandbox(method: string, params: object): Promise<unknown> {
+    for (let attempt = 1; ; attempt++) {
+      try {
+        return await this.connection.call(method, params);
+      } catch (error) {
+        if (attempt === MOUNT_ATTEMPTS || !(error instanceof Refusal && isMountFailure(error.reason)))
+          throw error;
+      }
+    }
   }
 
   /** A thread with no prompt is not on disk, and cannot be joined, until it has a name. Gives its id. */

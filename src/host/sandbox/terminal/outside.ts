@@ -13,6 +13,7 @@ import { Duplex } from 'node:stream';
 import { getJavaProxyAgentJarPathAsync } from '@anthropic-ai/sandbox-runtime/dist/sandbox/java-proxy-agent.js';
 import { getDefaultWritePaths } from '@anthropic-ai/sandbox-runtime/dist/sandbox/sandbox-utils.js';
 import { shellWord } from '../../tmux/quoting.js';
+import { isMountFailure, MOUNT_ATTEMPTS } from '../mount-race.js';
 import type { HostFilter } from '../network/hosts.js';
 import { portOf, startProxy } from '../network/proxy.js';
 import { createRelay } from '../network/relay.js';
@@ -87,19 +88,39 @@ process.on('SIGTERM', () => {});
 process.on('SIGHUP', () => process.exit(128 + constants.signals.SIGHUP));
 
 const size = () => process.stdout.getWindowSize().join(' ');
-const sandbox = spawn('/bin/sh', ['-c', `trap '' TERM HUP; exec ${command}`], {
-  env: { ...process.env, HERO_SANDBOX_SIZE: size() },
-  stdio: ['pipe', 'pipe', 'pipe', 'pipe', 'pipe'],
-});
-const [keys, output, complaints, sizes, relay] = sandbox.stdio;
-if (!(sizes instanceof Duplex && relay instanceof Duplex)) throw new Error('The sandbox lacks a channel.');
 
-for (const channel of [keys, sizes, relay]) channel.on('error', () => {});
-process.stdin.pipe(keys);
-output.pipe(process.stdout);
-complaints.pipe(process.stdout);
-process.stdout.on('resize', () => sizes.write(`${size()}\n`));
-if (relaySocket) createRelay(relay).listen(relaySocket);
+function startSandbox(attempt: number): void {
+  const sandbox = spawn('/bin/sh', ['-c', `trap '' TERM HUP; exec ${command}`], {
+    env: { ...process.env, HERO_SANDBOX_SIZE: size() },
+    stdio: ['pipe', 'pipe', 'pipe', 'pipe', 'pipe'],
+  });
+  const [keys, output, complaints, sizes, relay] = sandbox.stdio;
+  if (!(sizes instanceof Duplex && relay instanceof Duplex)) throw new Error('The sandbox lacks a channel.');
 
-sandbox.on('exit', () => relay.destroy());
-sandbox.on('close', (code, signal) => process.exit(signal ? 128 + constants.signals[signal] : code));
+  for (const channel of [keys, sizes, relay]) channel.on('error', () => {});
+  process.stdin.pipe(keys);
+  output.pipe(process.stdout);
+  complaints.pipe(process.stdout);
+  process.stdout.on('resize', () => sizes.write(`${size()}\n`));
+  const relayServer = relaySocket ? createRelay(relay).listen(relaySocket) : undefined;
+
+  let complaint = '';
+  let hasStarted = false;
+  complaints.on('data', (bytes) => {
+    if (!hasStarted) complaint += bytes;
+  });
+  output.once('data', () => {
+    hasStarted = true;
+  });
+
+  sandbox.on('exit', () => relay.destroy());
+  sandbox.on('close', (code, signal) => {
+    if (hasStarted || attempt === MOUNT_ATTEMPTS || !isMountFailure(complaint))
+      process.exit(signal ? 128 + constants.signals[signal] : code);
+    relayServer?.close();
+    process.stdin.unpipe(keys);
+    startSandbox(attempt + 1);
+  });
+}
+
+startSandbox(1);
