@@ -109,7 +109,8 @@ export class ShellDriver implements Driver {
       return;
     }
 
-    if (this.state.turn) this.state.turn.interrupted = true;
+    // On a full disk this turn may have ended long ago. The exit code then tells which one was interrupted.
+    if (this.state.turn && !this.follower.isStalled) this.state.turn.interrupted = true;
     await this.pane.press(['C-c']);
     await this.follower.dropBacklog();
     this.saveWhenPossible();
