@@ -29,6 +29,7 @@ export const AUTONOMY = {
 export function requestInWords(request: Request): string {
   if (request.type === 'approval') return `an approval: ${request.title}`;
   if (request.type === 'proposal') return `a decision: ${request.title}`;
+  if (request.type === 'question' && request.form) return `a form: ${request.form.message}`;
   if (request.type === 'question')
     return `a question: ${request.questions.map(({ text }) => text).join(' ')}`;
   return request.type === 'plan' ? 'a plan' : 'a dialog on its screen';

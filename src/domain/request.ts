@@ -3,9 +3,27 @@ import { z } from 'zod';
 export interface Question {
   text: string;
   header?: string;
-  /** Free text is always a valid answer too. */
+  /** Free text is a valid answer too, except in a form. */
   options: { label: string; description?: string }[];
   multiple: boolean;
+  /** Set for each question of a form. */
+  field?: FormField;
+}
+
+export interface FormField {
+  /** Its key in the form's result. */
+  name: string;
+  type: 'string' | 'number' | 'integer' | 'boolean' | 'array';
+  hint?: string;
+  optional?: boolean;
+  /** The answer that it starts with. */
+  initial?: string[];
+  /** What each of the question's options stands for. */
+  values?: (string | boolean)[];
+  /** Bounds on a number, on the length of a text, or on how many options are chosen. */
+  min?: number;
+  max?: number;
+  format?: string;
 }
 
 /** Something that Hero itself offers to do, such as a push. It happens only on a click, and exactly as shown. */
@@ -61,10 +79,16 @@ export type Request =
       offersAutonomy?: boolean;
     }
   | Proposal
-  | { type: 'question'; questions: Question[] }
+  /** With `form`, an MCP server asks. A form may have no fields, and may be declined. */
+  | { type: 'question'; questions: Question[]; form?: { server: string; message: string } }
   | { type: 'plan'; markdown: string }
   /** A dialog that only the screen shows. Keys answer it; a changed screen is a new request. */
-  | { type: 'dialog'; screen: string };
+  | {
+      type: 'dialog';
+      screen: string;
+      /** Set if one of its options spends money: the only keys that someone who is no admin may press. */
+      freeKeys?: string[];
+    };
 
 export const answerSchema = z.discriminatedUnion('type', [
   /** For an approval, a plan or a proposal. A proposal's `choice` and `fields` default to what it shows. */
@@ -76,8 +100,8 @@ export const answerSchema = z.discriminatedUnion('type', [
   }),
   /** For anything but a dialog. On a plan, the reason is the feedback. */
   z.object({ type: z.literal('deny'), reason: z.string().optional() }),
-  /** One list of labels or free text for each question, in order. */
-  z.object({ type: z.literal('answers'), answers: z.array(z.array(z.string().min(1)).min(1)) }),
+  /** One list of labels or free text for each question, in order. It is empty for a form's field that is left out. */
+  z.object({ type: z.literal('answers'), answers: z.array(z.array(z.string().min(1))) }),
 ]);
 
 export type Answer = z.output<typeof answerSchema>;

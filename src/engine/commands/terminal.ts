@@ -3,7 +3,7 @@ import { unquote } from '../../api/verbs.js';
 import { HeroError } from '../../domain/errors.js';
 import { isStarting } from '../../domain/session.js';
 import { SAFE_KEYS, safeKey } from '../../domain/terminal.js';
-import { straighten } from '../../domain/text.js';
+import { listed, straighten } from '../../domain/text.js';
 import { runtimeRequests } from '../sessions/requests.js';
 import { assertNotPaused, type SessionContext, sessionVerb } from './command.js';
 
@@ -48,7 +48,7 @@ export const key = sessionVerb({
     /** The dialog that a button belongs to. Its keys are never pressed in a later one. */
     request: z.string().optional(),
   }),
-  async run({ store, sessions, session, caller }, input) {
+  async run({ store, sessions, session, caller, role }, input) {
     const keys = input.keys.map((name) => safeKey(unquote(straighten(name))) ?? refuseKey(name));
     assertNotPaused(session);
 
@@ -62,6 +62,15 @@ export const key = sessionVerb({
         'wrong_state',
         'A request is open, and a key could approve it. Answer it with its buttons.',
       );
+    }
+    for (const { request } of role === 'admin' ? [] : pending) {
+      const free = request.type === 'dialog' && request.freeKeys;
+      // After one key the screen is another, on which the same key may mean something else.
+      if (free && (keys.length > 1 || keys.some((name) => !free.includes(name))))
+        throw new HeroError(
+          'not_allowed',
+          `An option here spends money, which only an admin may choose. You may press one of ${listed(free)}.`,
+        );
     }
 
     await sessions.worker(session.id).press(keys, caller);

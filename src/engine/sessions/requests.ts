@@ -1,7 +1,9 @@
 import { type Cause, HERO } from '../../domain/actor.js';
 import { HeroError } from '../../domain/errors.js';
 import type { EventOf } from '../../domain/events.js';
+import { readForm } from '../../domain/form.js';
 import type { Answer, Request } from '../../domain/request.js';
+import { count } from '../../domain/text.js';
 import { RUNTIME, type StoredRequest } from '../store.js';
 import type { SessionRecord } from './record.js';
 
@@ -96,8 +98,12 @@ function whyInvalid(request: Request, answer: Answer): string | undefined {
   if (request.type === 'dialog') return 'This is a dialog on the screen. Answer it with `!key`.';
   if (answer.type === 'deny') return undefined;
   if (request.type === 'question') {
-    const complete = answer.type === 'answers' && answer.answers.length === request.questions.length;
-    return complete ? undefined : `Give an answer to each of its ${request.questions.length} questions.`;
+    const { questions, form } = request;
+    const incomplete = `Give an answer to each of its ${count(questions.length, 'question')}.`;
+    if (answer.type !== 'answers' || answer.answers.length !== questions.length) return incomplete;
+    if (!form) return answer.answers.some((given) => given.length === 0) ? incomplete : undefined;
+    const read = readForm(questions, answer.answers);
+    return 'problem' in read ? read.problem : undefined;
   }
   if (answer.type === 'answers') return 'This is not a question. Allow it or deny it.';
   if (request.type === 'proposal') {

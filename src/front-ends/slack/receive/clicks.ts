@@ -137,7 +137,7 @@ export async function commandOf(
   const answers = asked.questions.map((question, index) =>
     control.form === 'choice' ? labelsOf(question, [control.option]) : filledIn(question, index, fields),
   );
-  const missing = asked.questions.find((_question, index) => answers[index]?.length === 0);
+  const missing = asked.questions.find(({ field }, index) => !field && answers[index]?.length === 0);
   if (missing) return { problem: `Answer "${oneLine(missing.text, 200)}", then press Submit.` };
   return answerWith({ type: 'answers', answers });
 }

@@ -224,7 +224,12 @@ export function buttonRow(buttons: types.Button[]): Block {
   return { type: 'actions', elements: buttons };
 }
 
-export function field(id: string, label: string, element: types.InputBlockElement, optional = true): Block {
+export function field(
+  id: string,
+  label: string,
+  element: types.InputBlockElement,
+  optional = true,
+): types.InputBlock {
   // Slack keeps what was typed across an edit of the message only while both ids stay the same.
   return {
     type: 'input',

@@ -1,6 +1,7 @@
+import type { types } from '@slack/bolt';
 import type { RequestOutcome } from '../../../api/conversation.js';
 import { AUTONOMY } from '../../../api/describe.js';
-import type { Answer, Question, Request } from '../../../domain/request.js';
+import { type Answer, FIELD_CHARACTERS, type Question, type Request } from '../../../domain/request.js';
 import { count, hasMoreInvisible, headOf, oneLine, shorten, visible } from '../../../domain/text.js';
 import {
   aside,
@@ -17,6 +18,7 @@ import {
   nameOf,
   PAGE_CHARS,
   placeOf,
+  plain,
   plainAside,
   quote,
   type Rendered,
@@ -30,6 +32,7 @@ import { quietLine } from './notice.js';
 const REMARK_CHARS = 800;
 const EXCERPT_CHARS = 1200;
 const QUESTIONS_CHARS = 6000;
+const FIELD_LABEL_CHARS = 150;
 const ONE_CLICK_OPTIONS = 10;
 const OPTIONS_IN_A_GROUP = 10;
 /** Writing out more invisible characters than this would hold up every session. */
@@ -95,6 +98,9 @@ function fileOf(request: Exclude<Request, { type: 'plan' }>): Attachment | undef
       return text.length > PAGE_CHARS ? { name: 'details.txt', text } : undefined;
     }
     case 'question': {
+      const { message = '' } = request.form ?? {};
+      if (request.form)
+        return message.length > PAGE_CHARS ? { name: 'message.txt', text: message } : undefined;
       const text = request.questions.map(questionText).join('\n\n');
       return text.length > QUESTIONS_CHARS ? { name: 'questions.txt', text } : undefined;
     }
@@ -120,8 +126,7 @@ export function renderSettledRequest(request: Request, outcome: RequestOutcome):
   const title = titleOf(request);
   const tookEffect = !outcome.how || outcome.how === 'answered';
   const answer = tookEffect || outcome.how === 'withdrawn' ? outcome.given?.answer : undefined;
-  const said =
-    answer?.type === 'answers' ? answer.answers.map((one) => one.join(', ')).join('\n') : undefined;
+  const said = answer?.type === 'answers' ? answersInWords(request, answer.answers) : undefined;
   const detail = answer?.type === 'deny' ? answer.reason : said;
   const forSession = answer?.type === 'allow' && answer.scope === 'session' && tookEffect;
   const granted = forSession && request.type === 'approval' && request.sessionScope;
@@ -137,6 +142,17 @@ export function renderSettledRequest(request: Request, outcome: RequestOutcome):
   };
 }
 
+function answersInWords(request: Request, answers: string[][]): string {
+  const fields = request.type === 'question' && request.form ? request.questions : [];
+  return answers
+    .map(
+      (given, index) =>
+        (fields[index] && given.length > 0 ? `${fields[index].text}: ` : '') + given.join(', '),
+    )
+    .filter(Boolean)
+    .join('\n');
+}
+
 function titleOf(request: Request): string {
   switch (request.type) {
     case 'approval':
@@ -145,6 +161,7 @@ function titleOf(request: Request): string {
     case 'plan':
       return 'A plan to approve';
     case 'question':
+      if (request.form) return `A form from ${oneLine(request.form.server, 100)}`;
       return request.questions.length === 1 ? 'A question' : count(request.questions.length, 'question');
     case 'dialog':
       return 'A dialog in the terminal';
@@ -170,6 +187,7 @@ function verdictOf(request: Request, { given, how }: RequestOutcome): string {
       ? `✅ ${who} chose *${choice}*.`
       : `🚫 ${request.decline ? 'Denied' : 'Cancelled'} by ${who}.`;
   }
+  if (answer.type === 'deny' && request.type === 'question') return `🚫 Declined by ${who}.`;
   if (answer.type === 'deny') return `${request.type === 'plan' ? '✏️ Sent back' : '🚫 Denied'} by ${who}.`;
   if (request.type === 'plan') return `✅ Approved by ${who}.`;
   return `✅ Allowed${answer.scope === 'session' ? ' for the session' : ''} by ${who}.`;
@@ -219,6 +237,10 @@ function bodyOf(request: Request, to?: RequestRef): Block[] {
     case 'dialog':
       return [code(headOf(narrowed(request.screen), 2 * PAGE_CHARS)), ...remark];
     case 'question': {
+      if (request.form) {
+        const message = words(shorten(visible(request.form.message), file ? EXCERPT_CHARS : PAGE_CHARS));
+        return [message, ...remark, ...(to ? request.questions.map(formField) : [])];
+      }
       const room = file ? Math.floor(QUESTIONS_CHARS / request.questions.length) : QUESTIONS_CHARS;
       const asked = request.questions.flatMap((question, index) => [
         words(shorten(questionText(question), room)),
@@ -273,6 +295,33 @@ function fieldsOf({ multiple, options }: Question, index: number, lone?: Request
   return [...groups, ownAnswer];
 }
 
+/** Its ids are those of a question's fields, so both are read alike. */
+function formField({ text, options, multiple, field: about }: Question, index: number): Block {
+  const { initial = [], hint, optional = false } = about ?? {};
+  const label = oneLine(text, FIELD_LABEL_CHARS);
+  const withHint = (block: types.InputBlock): Block =>
+    hint ? { ...block, hint: plain(oneLine(hint, FIELD_LABEL_CHARS)) } : block;
+  if (options.length === 0) {
+    const [value] = initial;
+    const element = {
+      type: 'plain_text_input',
+      ...(value && { initial_value: headOf(value, FIELD_CHARACTERS) }),
+    } as const;
+    return withHint(field(`text-${index}`, label, element, optional));
+  }
+
+  const choices = options.map((option, at) => ({ text: labelOf(option.label), value: `${at}` }));
+  const chosen = choices.filter((_choice, at) => initial.includes(options[at]?.label ?? ''));
+  const isShort = choices.length <= OPTIONS_IN_A_GROUP;
+  const element = multiple
+    ? ({
+        type: isShort ? 'checkboxes' : 'multi_static_select',
+        ...(chosen[0] && { initial_options: chosen }),
+      } as const)
+    : ({ type: isShort ? 'radio_buttons' : 'static_select', initial_option: chosen[0] } as const);
+  return withHint(field(`choice-${index}-0`, label, { ...element, options: choices }, optional));
+}
+
 function controlsOf(request: Request, to: RequestRef): Block[] {
   const answer = (label: string, answer: Answer, style?: 'primary' | 'danger') =>
     commandButton(label, 'answer', { ...to, answer }, style);
@@ -311,11 +360,23 @@ function controlsOf(request: Request, to: RequestRef): Block[] {
         aside('`!execute` runs it in a fresh context. `!interrupt` drops it.'),
       ];
     case 'question':
-      return [buttonRow([button('Submit', { form: 'answers', ...to }, 'primary')])];
+      return [
+        buttonRow([
+          button('Submit', { form: 'answers', ...to }, 'primary'),
+          ...(request.form ? [answer('Decline', { type: 'deny' })] : []),
+        ]),
+      ];
     case 'dialog':
       return [
         buttonRow(keysFor(request.screen).map((key) => commandButton(key, 'key', { ...to, keys: [key] }))),
         aside('Each button presses that key. `!key` presses others.'),
+        ...(request.freeKeys
+          ? [
+              plainAside(
+                `An option here spends money, so only an admin may press other keys than ${request.freeKeys.join(', ')}.`,
+              ),
+            ]
+          : []),
       ];
   }
 }
