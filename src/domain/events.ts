@@ -23,8 +23,10 @@ export type SpeechEvent =
       /** For a failed turn: what happened and the way out, in plain words. */
       error?: string;
     }
-  /** A prompt or command that someone typed at the terminal. */
-  | { kind: 'prompt.typed'; text: string }
+  /** A prompt or command that someone typed at the terminal or, if `scheduled`, that the agent left for itself. */
+  | { kind: 'prompt.typed'; text: string; scheduled?: boolean }
+  /** It has asked in words, and waits for a reply: an agent as its turn ends, or a shell's command at a prompt. */
+  | { kind: 'reply.awaited'; question: string }
   /** Finished terminal lines, each ending in a newline, with no escape sequences. */
   | { kind: 'output'; turnId?: string; text: string }
   /** Output that came faster than it could be read, and is gone. */
@@ -58,12 +60,15 @@ export interface NoticeExtras {
   key?: string;
   /** It calls the owner, as an error always does. */
   mention?: boolean;
+  /** The members whose ids stand in its text, in backticks. A front end may show their names instead. */
+  people?: string[];
 }
 
 type SessionEvent =
   | { kind: 'session.created'; session: SessionData }
   | { kind: 'session.state'; from: State; to: State; reason?: string }
   | { kind: 'session.changed'; facts: SessionFacts }
+  | { kind: 'session.titled'; title: string }
   /** Closed for good. `chainHead` is the journal's hash just before this entry. */
   | { kind: 'session.ended'; chainHead: string };
 
@@ -136,6 +141,7 @@ const KINDS: Record<HeroEvent['kind'], true> = {
   'turn.started': true,
   'turn.ended': true,
   'prompt.typed': true,
+  'reply.awaited': true,
   output: true,
   'output.skipped': true,
   message: true,
@@ -146,6 +152,7 @@ const KINDS: Record<HeroEvent['kind'], true> = {
   'session.created': true,
   'session.state': true,
   'session.changed': true,
+  'session.titled': true,
   'session.ended': true,
   'input.queued': true,
   'input.held': true,
@@ -233,6 +240,8 @@ export const TEXT_KINDS: HeroEvent['kind'][] = [
     'file',
     'notice',
     'input.queued',
+    'reply.awaited',
+    'session.titled',
   ] as const),
   ...(['request.opened', 'request.answered', 'slack.received', 'command', 'command.refused'] as const),
 ];

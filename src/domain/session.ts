@@ -86,6 +86,8 @@ export interface SessionFacts {
   verbose?: boolean;
   /** Slack members who may send it prompts. */
   guests?: string[];
+  /** Whether its program has asked something in words, and has had no reply. */
+  awaitsReply?: boolean;
 }
 
 /** What a session was started as. */
@@ -113,6 +115,8 @@ export interface SessionSpec {
   bridgeWithheld?: boolean;
   /** Where its thread is. Without one, it has no thread. */
   origin?: Origin;
+  /** From its first prompt, then the agent's own, unless a person has chosen one. Retention removes it. */
+  title?: string;
   createdAt: number;
 }
 

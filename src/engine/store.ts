@@ -18,6 +18,7 @@ import type {
 } from '../domain/session.js';
 import type { KnownRemote } from '../host/git/settings.js';
 import { type Redactor, redactedJson } from '../policy/redaction.js';
+import type { Input } from '../runtimes/kit/runtime.js';
 import { Database, DocumentTable } from '../store/database.js';
 import type { Disk } from '../store/disk.js';
 import { Drafts, Journal } from './journal/journal.js';
@@ -68,6 +69,8 @@ export interface Bookkeeping {
   noteForAgent?: string;
   /** The card that the agent asked for, and stopped waiting on. */
   outlastedCard?: string;
+  /** Who has given it its title, if that is not from its first prompt. */
+  titledBy?: 'agent' | 'user';
   /** The command that its new worktree has yet to finish. */
   setup?: { command: string; startedAt?: number };
 }
@@ -82,7 +85,14 @@ export interface NewInput {
   source?: Opaque;
   /** For a text that Hero wrote: the line that a thread shows in its place. */
   summary?: string;
+  /** What the session is called if this is its first input. By default, the start of `text`. */
+  title?: string;
   action?: Action;
+  /** See the runtime's `Input`. */
+  command?: Input['command'];
+  asKeys?: boolean;
+  /** A plain reply that starts with a slash. If it names one of the agent's commands, it gets a hint instead. */
+  mayBeCommand?: boolean;
   /** The id of the action just ahead of it, without which it must not be sent. */
   needs?: number;
   /** Why a person must confirm it first. Removed once they have. */
@@ -123,6 +133,8 @@ export interface StoredRequest {
   /** It was open where the database lost its newest entries, so its answer may be among them. */
   answerMayBeLost?: boolean;
   answer?: Answer;
+  /** The held inputs that went into a denial as its reason. They count as delivered if that takes effect. */
+  reasonInputs?: number[];
   answeredBy?: Cause;
 }
 

@@ -1,11 +1,16 @@
+import { closest, distance } from 'fastest-levenshtein';
 import { z } from 'zod';
 import type { Reply } from '../../api/engine.js';
 import { inputText } from '../../api/verbs.js';
 import { HeroError } from '../../domain/errors.js';
-import { MODEL_NAME } from '../../domain/session.js';
+import { MODEL_NAME, takesInput } from '../../domain/session.js';
+import { oneLine } from '../../domain/text.js';
+import { commandNamed } from '../sessions/agent-commands.js';
 import type { Action } from '../store.js';
-import { confirmation, type SessionContext, sessionVerb } from './command.js';
-import { newInput } from './send.js';
+import { assertNotPaused, confirmation, type SessionContext, sessionVerb } from './command.js';
+import { newInput, queueInput } from './send.js';
+
+const DESCRIPTION_CHARACTERS = 100;
 
 export const modelName = z.string().regex(MODEL_NAME, 'is not the name of a model');
 
@@ -89,6 +94,70 @@ export const verbose = sessionVerb({
     return { text: mode ? 'Listing each step. `!verbose off` stops that.' : 'Showing one progress line.' };
   },
 });
+
+export const commands = sessionVerb({
+  name: 'commands',
+  summary: "List the agent's own commands and skills",
+  access: 'owner',
+  agentsOnly: true,
+  needsProgram: true,
+  readOnly: true,
+  longestSeconds: 60,
+  async run({ sessions, session }) {
+    assertNotPaused(session);
+    const found = await sessions.worker(session.id).commands();
+    if (!found) throw new HeroError('wrong_state', 'The agent is not running. `!resume` it, then ask again.');
+    if (found.length === 0)
+      return { text: 'This agent has no commands or skills that Hero can run.', data: [] };
+    const lines = found.map(({ name, hint = '', description, warning }) => {
+      const usage = oneLine(`${name} ${hint}`.replaceAll('`', "'"), DESCRIPTION_CHARACTERS);
+      return `\`${usage}\` ${oneLine(description, DESCRIPTION_CHARACTERS)}${warning ? ` ⚠️ ${warning}` : ''}`;
+    });
+    return { text: ['`!run <name> [args]` runs one of these:', ...lines].join('\n'), data: found };
+  },
+});
+
+export const run = sessionVerb({
+  name: 'run',
+  summary: "Run one of the agent's own commands or skills",
+  // A command can skip approvals, and bring hooks that run outside the sandbox.
+  access: 'owner',
+  agentsOnly: true,
+  queuesText: true,
+  longestSeconds: 60,
+  words: ['<name>', '[args...]'],
+  input: z.object({
+    name: z
+      .string()
+      .max(200, 'is too long')
+      .transform((name) => name.replace(/^[/$]/, '')),
+    args: inputText.optional(),
+  }),
+  async run(context, input) {
+    const { sessions, session, caller } = context;
+    // A program that is not running, or is suspended, is asked when the command's turn comes.
+    const known = takesInput(session.state) ? await sessions.worker(session.id).commands() : undefined;
+    const name = known
+      ? (commandNamed(known, input.name)?.name ?? refuseCommand(input.name, known))
+      : input.name;
+    const args = input.args?.trim() ?? '';
+    const wanted = {
+      ...newInput(caller, 'prose', `/${name} ${args}`.trim(), false),
+      command: { name, args },
+    };
+    return queueInput(context, wanted);
+  },
+});
+
+function refuseCommand(typed: string, known: { name: string }[]): never {
+  const names = known.map(({ name }) => name);
+  const near = names.length > 0 && closest(typed, names);
+  const guess = near && distance(near, typed) <= 2 ? ` Did you mean \`${near}\`?` : '';
+  throw new HeroError(
+    'not_found',
+    `The agent has no command or skill \`${typed}\` that Hero can run.${guess} \`!commands\` lists them.`,
+  );
+}
 
 /**
  * Queues an action behind the session's waiting input, and `prompt` right behind the action. `text` is how the

@@ -8,7 +8,7 @@ import { mergingBranch } from '../shipping/merge-branch.js';
 import { opening, pr } from '../shipping/pull-request.js';
 import { choosingRemote, push, pushing } from '../shipping/push.js';
 import { undo, undoing } from '../shipping/undo.js';
-import { clear, compact, execute, model, plan, verbose } from './agent.js';
+import { clear, commands, compact, execute, model, plan, run, verbose } from './agent.js';
 import type { Verb } from './command.js';
 import { diff, get } from './files-out.js';
 import { inspect } from './inspect.js';
@@ -44,6 +44,8 @@ export const VERBS: readonly Verb[] = [
   compact,
   plan,
   execute,
+  commands,
+  run,
   diff,
   undo,
   push,

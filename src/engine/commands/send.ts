@@ -11,6 +11,7 @@ import { safeName, saveAttachments } from '../../host/files/attachments.js';
 import { holdsCredential } from '../../host/files/credentials.js';
 import { harmOf } from '../../policy/destructive.js';
 import { refusalFor } from '../../policy/roles.js';
+import { slashCommandIn } from '../sessions/agent-commands.js';
 import type { NewInput } from '../store.js';
 import {
   assertNotPaused,
@@ -38,14 +39,14 @@ export const sendFiles = sessionVerb({
   name: 'send-files',
   summary: 'Send the files of a message that has no text',
   access: 'guest',
-  except: ['cli', 'dashboard', 'personal'],
+  except: ['cli', 'personal'],
   hidden: true,
   queuesText: true,
   run: (context) => deliver(context, ''),
 });
 
 async function deliver(context: SessionContext, typed: string, straighten = false): Promise<Reply> {
-  const { store, sessions, session, caller, role } = context;
+  const { store, session, caller, role } = context;
   const { id, inputKind } = session;
   if (role === 'guest' && inputKind === 'commands') {
     throw new HeroError('not_allowed', 'Guests may not type into a shell.');
@@ -57,7 +58,17 @@ async function deliver(context: SessionContext, typed: string, straighten = fals
   if (!typed && !caller.attachments) throw new HeroError('invalid_input', 'Attach a file to the message.');
 
   const text = inputKind === 'prose' ? withFiles(typed, paths) : typed;
-  const wanted = newInput(caller, inputKind, text, straighten);
+  const mayBeCommand = (straighten && inputKind === 'prose' && !!slashCommandIn(typed)) || undefined;
+  return {
+    ...queueInput(context, { ...newInput(caller, inputKind, text, straighten), mayBeCommand }),
+    ...notice,
+  };
+}
+
+/** One that may have run before asks first. */
+export function queueInput(context: SessionContext, wanted: NewInput): Reply {
+  const { store, sessions, session, caller } = context;
+  const { id } = session;
   if (caller.doubt) {
     sessions.askToRepeat(id, wanted);
     return { text: '' };
@@ -65,10 +76,7 @@ async function deliver(context: SessionContext, typed: string, straighten = fals
   const shown = store.drafts.get(id)?.text;
   const cursor = store.journal.lastSeq();
   const input = sessions.send(id, wanted);
-  return {
-    ...confirmation(context, `Queued for \`${id}\`.`, { session: id, input, shown, cursor }),
-    ...notice,
-  };
+  return confirmation(context, `Queued for \`${id}\`.`, { session: id, input, shown, cursor });
 }
 
 export const answer = sessionVerb({

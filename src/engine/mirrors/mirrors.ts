@@ -225,8 +225,12 @@ function mirrorEvent(record: SessionRecord, event: LocalEvent, position: Positio
   switch (event.type) {
     case 'prompt':
       emit({ kind: 'session.changed', facts: { branch: event.branch } });
-      emit({ kind: 'prompt.typed', text: event.text });
+      emit({ kind: 'prompt.typed', text: event.text, scheduled: event.scheduled });
       inTurn();
+      return;
+
+    case 'title':
+      emit({ kind: 'title', title: event.title });
       return;
 
     case 'message':

@@ -6,8 +6,11 @@ import { takesInput } from '../../domain/session.js';
 import type { ActionOutcome, Driver, Receipt } from '../../runtimes/kit/runtime.js';
 import { eraseInput } from '../journal/retention.js';
 import type { Action, NewInput, StoredRequest, WaitingInput } from '../store.js';
+import { hintAtCommand, warnOfCommand } from './agent-commands.js';
+import { stopAwaitingReply } from './awaited-reply.js';
 import type { SessionRecord } from './record.js';
 import { closeRequest, openRequest, type RequestOwner, runtimeRequests } from './requests.js';
+import { setTitle } from './title.js';
 
 /** Far above a burst of pasted messages. It stops a script that has run away. */
 const MAX_WAITING_INPUTS = 500;
@@ -25,8 +28,14 @@ export function storeInput(record: SessionRecord, input: NewInput): number {
     record.update({ activeAt: Date.now() });
     const { text, source, summary } = input;
     record.append({ kind: 'input.queued', inputId, text, source, summary }, input.cause);
+    // What is sent to a shell may turn out to be a password, so its title waits for the receipt.
+    if (record.session.inputKind === 'prose') titleAfter(record, input);
     return inputId;
   });
+}
+
+function titleAfter(record: SessionRecord, { title, text, action, summary, asKeys }: NewInput): void {
+  if (!action && !summary && !asKeys) setTitle(record, title ?? text, 'prompt');
 }
 
 /**
@@ -48,9 +57,15 @@ export async function offerInputs(
     const why = holdFor(record, input, driver);
     if (why || !driver) return holdAll(record, visibleReason(record, why ?? 'starting'));
 
+    if (input.mayBeCommand) {
+      await checkForCommand(record, driver, input);
+      continue;
+    }
+
     const maybeSent = input.status === 'dispatched';
     if (!maybeSent) {
       record.store.transaction(() => {
+        stopAwaitingReply(record);
         input.text += takeNote(record, input);
         record.store.inputs.save({ ...input, status: 'dispatched' });
         record.append({ kind: 'input.dispatched', inputId: input.id }, input.cause);
@@ -59,12 +74,27 @@ export async function offerInputs(
     // If a power cut took that record, the input would be dispatched again.
     await record.store.disk.sync();
     if (program.driver !== driver) continue;
-    const receipt = input.action
-      ? await perform(record, driver, input.action)
-      : await driver.send({ id: input.key, text: input.text, maybeSent });
+    const { key: id, text, action, command, asKeys } = input;
+    const receipt = action
+      ? await perform(record, driver, action)
+      : await driver.send({ id, text, maybeSent, command, asKeys });
     if (receipt.status === 'held') return requeue(record, input.id, visibleReason(record, receipt.why));
     settleInput(record, input, receipt);
+    if (command && receipt.status === 'accepted') await warnOfCommand(record, driver, command.name);
   }
+}
+
+/** Refuses a reply that would reach the model as prose in place of running, or else clears it for delivery. */
+async function checkForCommand(
+  record: SessionRecord,
+  driver: Driver,
+  { id, text }: WaitingInput,
+): Promise<void> {
+  const why = await hintAtCommand(driver, text);
+  const input = record.store.inputs.next(record.id);
+  if (input?.id !== id) return;
+  if (why) settleInput(record, input, { status: 'refused', why });
+  else record.store.inputs.save({ ...input, mayBeCommand: undefined });
 }
 
 /** Tells an agent something with its next prompt. */
@@ -89,7 +119,7 @@ function holdFor(record: SessionRecord, input: WaitingInput, driver?: Driver): H
   if (takesInput(state) && input.status === 'dispatched' && !input.action) return undefined;
   if (runtimeRequests(record).length > 0) return 'request';
   if (!takesInput(state)) return 'starting';
-  return input.action && turnId ? 'busy' : driver?.hold();
+  return (input.action || input.command) && turnId ? 'busy' : driver?.hold();
 }
 
 /** A runtime may sense a dialog that it has not reported, or that is just closing. That one has no buttons. */
@@ -156,9 +186,10 @@ function planOf(action: Action, driver: Driver): [() => Promise<ActionOutcome> |
 
 export function settleInput(
   record: SessionRecord,
-  { id: inputId, key, source, cause, action }: WaitingInput,
+  input: WaitingInput,
   receipt: Exclude<Receipt, { status: 'held' }>,
 ): void {
+  const { id: inputId, key, source, cause, action } = input;
   record.store.transaction(() => {
     if (!record.store.inputs.settle(inputId, receipt.status)) return;
     closeRequest(record, confirmationId(key), 'withdrawn');
@@ -166,6 +197,7 @@ export function settleInput(
       eraseInput(record.store, record.id, cause.traceId);
     if (receipt.status === 'accepted') {
       record.append({ kind: 'input.accepted', inputId, source, program: receipt.program }, cause);
+      if (!receipt.program) titleAfter(record, input);
       return;
     }
     const { status, why } = receipt;

@@ -70,8 +70,8 @@ export class SessionRecord {
     });
   }
 
-  /** For changes that are not worth a journal entry. */
-  update(changes: Partial<SessionSpec & SessionTimes>): void {
+  /** For changes that are not worth a journal entry, or that have one of their own kind. */
+  update(changes: Partial<SessionSpec & SessionFacts & SessionTimes>): void {
     this.store.sessions.update(this.id, changes);
   }
 

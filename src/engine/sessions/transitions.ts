@@ -10,10 +10,12 @@ import { endsInsideKey, hideRestOfKey } from '../../policy/redaction.js';
 import type { RuntimeEvent } from '../../runtimes/kit/runtime.js';
 import { boundOutput } from '../journal/retention.js';
 import { RUNTIME } from '../store.js';
+import { awaitReply, closingQuestion, stopAwaitingReply } from './awaited-reply.js';
 import { askForHost } from './host-cards.js';
 import { giveUpOnDispatched, refuseQueued, storeInput } from './inputs.js';
 import type { SessionRecord } from './record.js';
 import { closeRequest, openRequest, withdrawRequests } from './requests.js';
+import { setTitle } from './title.js';
 
 /** The wait before each attempt to recover. When they are used up, the session is in `error`. */
 export const BACKOFF_MS = [0, 1000, 2000, 4000];
@@ -188,6 +190,7 @@ export function noteCaptureGap(record: SessionRecord): void {
 function dropWorkInFlight(record: SessionRecord): void {
   giveUpOnDispatched(record);
   withdrawRequests(record);
+  stopAwaitingReply(record);
   record.updateBookkeeping({ nextTurnInputs: undefined });
   record.store.drafts.set(record.id, undefined);
 }
@@ -225,6 +228,12 @@ function apply(record: SessionRecord, event: Exclude<RuntimeEvent, { kind: 'inpu
       break;
     case 'image':
       break;
+    case 'title':
+      setTitle(record, event.title, 'agent', cause);
+      break;
+    case 'reply.awaited':
+      awaitReply(record, event.question, cause);
+      break;
     case 'host.refused':
       askForHost(record, event.host);
       break;
@@ -246,7 +255,8 @@ function apply(record: SessionRecord, event: Exclude<RuntimeEvent, { kind: 'inpu
       break;
     case 'prompt.typed':
       record.updateBookkeeping({ traceId: undefined });
-      record.append(event, { actor: TERMINAL });
+      record.append(event, { actor: event.scheduled ? cause.actor : TERMINAL });
+      setTitle(record, event.text, 'prompt');
       break;
     case 'output':
       recordOutput(record, event, cause);
@@ -303,6 +313,7 @@ function startTurn(record: SessionRecord, turnId: string): void {
   // A turn that answers no input, such as one that the agent scheduled, is nobody's doing.
   record.updateBookkeeping({ nextTurnInputs: undefined, traceId: inputs.length > 0 ? traceId : undefined });
   const cause = causeOf(record);
+  stopAwaitingReply(record);
   record.setTurn(turnId);
   record.append({ kind: 'turn.started', turnId, inputs }, cause);
   const { state } = record.session;
@@ -311,6 +322,9 @@ function startTurn(record: SessionRecord, turnId: string): void {
 
 function endTurn(record: SessionRecord, event: EventOf<'turn.ended'>, cause?: Cause): void {
   if (record.session.turnId !== event.turnId) return;
+  stopAwaitingReply(record);
+  const question = event.outcome === 'done' && closingQuestion(record, event.turnId);
+  if (question) awaitReply(record, question, cause);
   record.setTurn(undefined);
   record.append(event, cause);
   if (record.session.state === 'running') record.move('idle', { cause });

@@ -6,6 +6,7 @@ import { type Cause, HERO } from '../../domain/actor.js';
 import { msUntil, SerialJob, withDeadline } from '../../domain/async.js';
 import { HeroError, messageOf } from '../../domain/errors.js';
 import { isStarting, takesInput } from '../../domain/session.js';
+import type { AgentCommand } from '../../runtimes/kit/runtime.js';
 import { isDiskFull } from '../../store/disk.js';
 import { offerInputs } from './inputs.js';
 import { type Host, Program } from './program.js';
@@ -15,6 +16,7 @@ import { BACKOFF_MS, beginRecovery, degrade, fail, finishClosing, requestStop } 
 
 /** How long an input on its way, or a last read, may hold up a pause or a stop. */
 const SETTLE_MS = 3000;
+const LAUNCH_MS = 20_000;
 /** One failed adoption may be a slow machine. This many, over as many heartbeats, are a broken program. */
 const ADOPTION_ATTEMPTS = 5;
 
@@ -93,6 +95,12 @@ export class SessionWorker {
     if (!mayBeRunning || !this.program.driver) return false;
     await this.program.driver.interrupt();
     return true;
+  }
+
+  /** The user's own commands and skills. Nothing while no program runs that could say. */
+  async commands(): Promise<AgentCommand[] | undefined> {
+    if (!this.program.driver) await withDeadline(this.lifecycle.request(), LAUNCH_MS);
+    return this.program.driver?.commands?.();
   }
 
   async press(keys: string[], cause: Cause): Promise<void> {

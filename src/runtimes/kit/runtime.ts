@@ -18,6 +18,8 @@ export type RuntimeEvent =
    */
   | { kind: 'input.read'; id: number }
   | { kind: 'host.refused'; host: string }
+  /** The agent's own name for its conversation. Idempotent. */
+  | { kind: 'title'; title: string }
   /** The agent has made an image that lies outside the workspace. */
   | { kind: 'image'; path: string }
   /** The program can take its first input. Reported after a launch, and again after an adoption. */
@@ -34,7 +36,7 @@ export type TurnOutcome = EventOf<'turn.ended'>['outcome'];
 /** All that a runtime gets from the session manager. */
 export interface RuntimeContext {
   /** The session as it was when this context was made. */
-  session: Pick<Session, 'id' | 'cwd' | 'profile' | 'confined' | 'model' | 'turnId'>;
+  session: Pick<Session, 'id' | 'cwd' | 'profile' | 'confined' | 'model' | 'turnId' | 'awaitsReply'>;
   repo: RepoSettings;
   /** The session's private folder. It exists, and lasts from one launch to the next. */
   dir: string;
@@ -64,6 +66,22 @@ export interface Input {
   text: string;
   /** An earlier daemon died while sending this. Find out whether it arrived, and never send it twice. */
   maybeSent: boolean;
+  /** For a driver with `commands`: it is to run this one, and `text` is `/name args`. Offered only between turns. */
+  command?: { name: string; args: string };
+  /** For a shell: `text` is to be typed as keys into the running program, with no Enter. */
+  asKeys?: boolean;
+}
+
+/** One of the user's own commands or skills. */
+export interface AgentCommand {
+  /** With no slash. */
+  name: string;
+  aliases?: string[];
+  description: string;
+  /** What it takes, as in `<version>`. */
+  hint?: string;
+  /** A sentence on what it does unasked or outside the sandbox. */
+  warning?: string;
 }
 
 export type Receipt =
@@ -93,6 +111,8 @@ export interface Driver {
   catchUp(): Promise<void>;
   /** Stops watching and reporting, and leaves the program running. A waiting `send` rejects. */
   detach(): Promise<void>;
+  /** What `send` can run, as it is now. It works in mid-turn too, and throws a `HeroError` if it cannot tell. */
+  commands?(): Promise<AgentCommand[]>;
   /** Tries each channel to the program. Resolves within seconds, with a sentence for each that is broken. */
   checkChannels?(): Promise<string[]>;
   /** Tells the driver that someone pressed keys in the pane, which may have changed a dialog. */
@@ -145,7 +165,8 @@ export interface Runtime {
 /** What one line of a transcript reports. */
 export type LocalEvent =
   /** `inherited`: a fork copied it from the conversation that it came from. */
-  | { type: 'prompt'; text: string; cwd: string; branch?: string; inherited?: boolean }
+  | { type: 'prompt'; text: string; cwd: string; branch?: string; inherited?: boolean; scheduled?: boolean }
+  | { type: 'title'; title: string }
   | { type: 'message'; id: string; markdown: string }
   /** The end of a step may leave out the title that its start gave. */
   | { type: 'step'; id: string; title?: string; status: EventOf<'step'>['status']; output?: string }

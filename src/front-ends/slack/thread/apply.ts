@@ -146,7 +146,7 @@ function applyEvent(thread: Thread, entry: Entry, event: ConversationEvent): voi
       break;
     case 'prompt.typed':
       breakOutput(thread);
-      quoteInput(thread, 'Typed at the terminal', event.text);
+      quoteInput(thread, event.scheduled ? 'Scheduled by the agent' : 'Typed at the terminal', event.text);
       break;
     case 'output':
     case 'output.skipped':
