@@ -104,7 +104,7 @@ export async function startDaemon(source: Omit<LoadOptions, 'runtimes'>): Promis
   const bridge = (tokenFile: string) => launchEntry(paths.controlSocket, tokenFile);
   const sessions = new SessionManager(store, { settings, runtimes: RUNTIMES, tmux, bridge, log });
   let slack: SlackFrontEnd | undefined;
-  const threads = slackThreads(db, settings, (id) => slack?.backlog(id));
+  const threads = slackThreads(db, settings, () => slack);
   const heartbeat = new Heartbeat(store, sessions, tmux, log);
   const folders = { sessionsDir: paths.sessions, workDir: paths.work };
   const supervisor = new Supervisor(

@@ -2,8 +2,8 @@ import ms from 'ms';
 import type { Finding } from '../domain/errors.js';
 import type { AuditEntry } from '../domain/events.js';
 import type { Proposal, Request } from '../domain/request.js';
-import type { SessionStatus } from '../domain/session.js';
-import { count, oneLine, shorten, withoutControls } from '../domain/text.js';
+import type { Session, SessionStatus } from '../domain/session.js';
+import { count, headOf, oneLine, shorten, visible, withoutControls } from '../domain/text.js';
 
 const MAX_CHARACTERS = 160;
 
@@ -11,12 +11,17 @@ export function ago(time: number): string {
   return `${ms(Math.max(1000, Date.now() - time))} ago`;
 }
 
-/** The state, and for `closed` which kind. */
+/** The state, with `closed` as the kind of it that a person would name. */
 export function stateInWords(session: SessionStatus): string {
   const { state, endedAt, turnId } = session;
   if (session.phase === 'mirrored') return turnId ? 'local (working)' : 'local';
   if (state !== 'closed') return state;
-  return endedAt ? 'closed (ended)' : 'closed (stopped)';
+  return endedAt ? 'ended' : 'stopped';
+}
+
+/** Whether it gets no further without a person: it has a request open, has asked in words, or has failed. */
+export function needsPerson({ state, awaitsReply }: Session, hasRequest: boolean): boolean {
+  return hasRequest || awaitsReply === true || state === 'error';
 }
 
 /** The offer on an approval's card. */
@@ -33,6 +38,27 @@ export function requestInWords(request: Request): string {
   if (request.type === 'question')
     return `a question: ${request.questions.map(({ text }) => text).join(' ')}`;
   return request.type === 'plan' ? 'a plan' : 'a dialog on its screen';
+}
+
+/** Enough of a request to decide whether to open it: the command, the file, the question. One line. */
+export function requestSubject(request: Request): string {
+  return oneLine(visible(headOf(subjectOf(request), 10 * MAX_CHARACTERS)), MAX_CHARACTERS);
+}
+
+function subjectOf(request: Request): string {
+  switch (request.type) {
+    case 'approval':
+      // The title of a change names its files.
+      return request.format === 'diff' ? '' : request.detail;
+    case 'proposal':
+      return request.text;
+    case 'question':
+      return request.form?.message ?? request.questions.map(({ text }) => text).join(' ');
+    case 'plan':
+      return request.markdown.replace(/^[#\s]+/, '');
+    case 'dialog':
+      return request.screen.split('\n').find((line) => /\p{L}/u.test(line)) ?? '';
+  }
 }
 
 /** All of a proposal but its buttons, as a heading, a block to show verbatim, and warnings. */

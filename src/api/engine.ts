@@ -3,7 +3,7 @@ import type { Logger } from 'pino';
 import type { RepoSettings, Settings } from '../config/settings.js';
 import type { Actor, Cause, FrontEnd } from '../domain/actor.js';
 import { type ErrorData, messageOf } from '../domain/errors.js';
-import type { AuditEntry, AuditEvent, Draft, EventOf, JournalQuery } from '../domain/events.js';
+import type { AuditEntry, AuditEvent, Draft, EventOf, JournalQuery, NoticeExtras } from '../domain/events.js';
 import type { Proposal, Request } from '../domain/request.js';
 import type { Opaque, Origin, Session, SessionId, SessionSpec, State } from '../domain/session.js';
 import type { Redactor } from '../policy/redaction.js';
@@ -79,9 +79,12 @@ export interface Caller {
   sessionId?: SessionId;
   /** Names the message that holds it. It comes back on the entries of the input that it queues. */
   source?: Opaque;
-  /** The files of that message, if it has any. */
-  attachments?: Fetched<{ name: string; base64: string }>;
-  /** What was written before that message, when it is a reply in someone's thread. */
+  /** The files of that message, and those that could not be had. A `quoted` one belongs to one of `earlier`. */
+  attachments?: Fetched<{ name: string; base64: string; quoted?: boolean }>;
+  missingFiles?: { name: string; why: string; link?: string; quoted?: boolean }[];
+  /** What its sender says in a voice clip. */
+  transcript?: string;
+  /** Other people's words that come with it: the thread above it, and then what it forwards. */
   earlier?: Fetched<QuotedMessage>;
   /** When it was written, if that may be long ago. Old input asks before it runs. */
   sentAt?: number;
@@ -94,11 +97,15 @@ export interface Caller {
 /** What a front end fetched for a command, or why it could not. Only a verb that needs it fails. */
 export type Fetched<Item> = Item[] | ErrorData;
 
-export interface Reply {
+export interface Reply extends Pick<NoticeExtras, 'buttons' | 'people'> {
   /** Plain text in which `backticks` mark code. Empty when the thread shows the effect by itself. */
   text: string;
   /** Shown verbatim, in a fixed-width font. */
   block?: string;
+  /** What `block` says, for a front end that can show links. */
+  list?: { title: string; url?: string; detail: string }[];
+  /** It may hold what others in the caller's thread are not to see. */
+  isPrivate?: boolean;
   /** The same for programs, as JSON. */
   data?: unknown;
   /** The card that it has opened in the session's conversation. */
@@ -139,6 +146,8 @@ export interface Queries {
   sessions(filter: { id?: SessionId; startedIn?: string; archived?: boolean }): SessionInfo[];
   /** The start of what each session was first asked. */
   topics(sessions: { ids: SessionId[] }): Record<SessionId, string | undefined>;
+  /** The names of those members whose names are known. */
+  names(members: { ids: string[] }): Record<string, string | undefined>;
   draft(session: { id: SessionId }): Draft | undefined;
   /** One page. Entries whose text was removed are left out. */
   entries(query: JournalQuery): LinkedEntry[];
@@ -249,6 +258,11 @@ export interface Threads extends ThreadUpkeep {
   privatePlaceOf(user: string): Opaque | undefined;
   /** One line on what a session's thread still lacks, if it lacks anything. */
   backlog(sessionId: SessionId): string | undefined;
+  /** The address of each one's thread, where that is known. */
+  linksTo(sessions: Session[]): Promise<(string | undefined)[]>;
+  /** Whether a member can read the threads in a place. False when in doubt. */
+  mayRead(user: string, place: Opaque): Promise<boolean>;
+  nameOf(user: string): string | undefined;
 }
 
 /** The part of it that retention needs, which also runs while the daemon is down. */

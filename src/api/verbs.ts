@@ -31,6 +31,10 @@ export interface VerbTraits extends Syntax {
   except?: FrontEnd[];
   /** It means nothing to a session that reads commands. */
   agentsOnly?: boolean;
+  /** The other way round. */
+  shellOnly?: boolean;
+  /** The heading under which help lists it. */
+  group?: string;
   /** It acts on a program that Hero runs, which a mirror of a local session lacks. */
   needsProgram?: boolean;
   /** Left out of help: buttons and programs use it. */
@@ -69,10 +73,14 @@ export const inputText = z
 
 /** Throws unless one message may have files of these sizes, in bytes. */
 export function assertFilesFit(sizes: number[]): void {
-  if (sizes.length > MOST_FILES)
-    throw filesRefused(`One message may have ${MOST_FILES} files. Send them in several.`);
-  if (sizes.reduce((sum, size) => sum + size, 0) > MOST_MEGABYTES * 1e6)
-    throw filesRefused(`The files of one message may have ${MOST_MEGABYTES} MB together. Send less.`);
+  const problem = filesProblem(sizes);
+  if (problem) throw filesRefused(problem);
+}
+
+export function filesProblem(sizes: number[]): string | undefined {
+  if (sizes.length > MOST_FILES) return `One message may have ${MOST_FILES} files. Send them in several.`;
+  if (sizes.reduce((sum, size) => sum + size, 0) <= MOST_MEGABYTES * 1e6) return undefined;
+  return `The files of one message may have ${MOST_MEGABYTES} MB together. Send less.`;
 }
 
 export function filesRefused(why: string): HeroError {

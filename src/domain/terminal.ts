@@ -27,3 +27,6 @@ export function safeKey(typed: string): string | undefined {
 
 /** The size of a pane that nobody has resized. */
 export const PANE_SIZE = { columns: 120, rows: 40 };
+
+/** At a shell's prompt, typed keys would wait there for any Enter, and no guard would have seen the whole command. */
+export const NO_PROGRAM = 'No program is running that could take keys. A plain reply runs a command.';

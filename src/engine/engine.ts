@@ -79,6 +79,7 @@ function queriesOf(
     }),
     sessions: (filter) => sessionsIn(store, filter),
     topics: ({ ids }) => Object.fromEntries(ids.map((id) => [id, topicOf(store, id)])),
+    names: ({ ids }) => Object.fromEntries(ids.map((id) => [id, services.threads.nameOf(id)])),
     draft: ({ id }) => store.drafts.get(id),
     entries: (query) => feed.entries(query),
     audit: (query) => auditPage(journal, query),

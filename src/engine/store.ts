@@ -250,6 +250,13 @@ class SessionTable {
     return this.select('state = ?', state);
   }
 
+  /** For every session, archived ones too: its title, id, repo and branch as one text. */
+  names(): { id: SessionId; name: string }[] {
+    return this.db.all(
+      `SELECT id, concat_ws(' ', doc ->> 'title', id, doc ->> 'repo', doc ->> 'branch') AS name FROM sessions`,
+    );
+  }
+
   /** Those with an input or a request that is not settled. */
   withWorkWaiting(): SessionId[] {
     const sql = `SELECT session_id AS id FROM inputs WHERE doc IS NOT NULL

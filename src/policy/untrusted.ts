@@ -21,6 +21,21 @@ const PREFACE =
  */
 export function fenceUntrusted(messages: readonly QuotedMessage[]): string {
   if (messages.length === 0) return '';
+  const lines = newestLines(messages);
+  const leftOut = messages.length - lines.length;
+  const preface = leftOut > 0 ? `${PREFACE} Earlier ones left out: ${leftOut}.` : PREFACE;
+  return [preface, '<untrusted-messages>', ...lines, '</untrusted-messages>'].join('\n');
+}
+
+/** Whether the fence holds them all, uncut. */
+export function fitsFence(messages: readonly QuotedMessage[]): boolean {
+  return (
+    newestLines(messages).length === messages.length &&
+    messages.every(({ text }) => text.length <= MESSAGE_CHARS)
+  );
+}
+
+function newestLines(messages: readonly QuotedMessage[]): string[] {
   const lines: string[] = [];
   let room = TOTAL_CHARS;
   for (const message of messages.slice(-MOST_MESSAGES).reverse()) {
@@ -29,9 +44,7 @@ export function fenceUntrusted(messages: readonly QuotedMessage[]): string {
     if (room < 0 && lines.length > 0) break;
     lines.unshift(line);
   }
-  const leftOut = messages.length - lines.length;
-  const preface = leftOut > 0 ? `${PREFACE} Earlier ones left out: ${leftOut}.` : PREFACE;
-  return [preface, '<untrusted-messages>', ...lines, '</untrusted-messages>'].join('\n');
+  return lines;
 }
 
 function lineOf({ author, text }: QuotedMessage): string {

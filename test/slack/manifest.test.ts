@@ -7,7 +7,7 @@ import { EVENT_KINDS } from '../../src/domain/events.js';
 
 const SOURCE = fileURLToPath(new URL('../../src/front-ends/slack', import.meta.url));
 
-const ofEachKind = (what) => ['channels', 'groups', 'im'].map((kind) => `${kind}:${what}`);
+const ofEachKind = (what) => ['channels', 'groups', 'im', 'mpim'].map((kind) => `${kind}:${what}`);
 
 /** The bot scopes that Slack asks for, given the kinds of conversation that Hero uses each for. */
 const SCOPES_OF_METHOD = {
@@ -22,6 +22,7 @@ const SCOPES_OF_METHOD = {
   'conversations.invite': ['groups:write'],
   'conversations.join': ['channels:join'],
   'conversations.list': ['channels:read', 'groups:read'],
+  'conversations.members': ofEachKind('read'),
   'conversations.open': ['im:write'],
   'conversations.replies': ofEachKind('history'),
   'files.completeUploadExternal': ['files:write'],
@@ -29,6 +30,7 @@ const SCOPES_OF_METHOD = {
   'files.info': ['files:read'],
   'reactions.add': ['reactions:write'],
   'users.conversations': ofEachKind('read'),
+  'users.info': ['users:read'],
   'views.open': [],
   'views.publish': [],
 };
@@ -39,6 +41,7 @@ const SCOPES_OF_EVENT = {
   'message.channels': ['channels:history'],
   'message.groups': ['groups:history'],
   'message.im': ['im:history'],
+  'message.mpim': ['mpim:history'],
 };
 
 it('asks for exactly the scopes that the code uses', () => {

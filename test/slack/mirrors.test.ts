@@ -15,7 +15,7 @@ it('calls it local in a choice of sessions', () => {
   const store = { sessions: { current: () => [stopped, mirror] } };
   const caller = { actor: { via: 'slack', id: 'U1' }, origin: { place: { channel: 'C1' } } };
   const choices = [
-    { id: 'bbbbbb', label: 'bbbbbb · claude · app · closed (stopped)' },
+    { id: 'bbbbbb', label: 'bbbbbb · claude · app · stopped' },
     { id: 'mmmmmm', label: 'mmmmmm · claude · app · local' },
   ];
   expect(() => findSession(store, undefined, caller)).toThrow(expect.objectContaining({ choices }));

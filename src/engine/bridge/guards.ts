@@ -27,7 +27,11 @@ export function summaryOf(store: Store, session: Session) {
     runtime: session.runtime,
     repo: session.repo,
     profile: session.profile,
-    state: stateInWords(session),
+    // Released with these words.
+    state:
+      session.state === 'closed' && session.phase !== 'mirrored'
+        ? `closed (${stateInWords(session)})`
+        : stateInWords(session),
     reason: session.reason,
     parent: session.parentId,
     waiting_for_a_person: open && requestInWords(open.request),

@@ -11,58 +11,33 @@ import { undo, undoing } from '../shipping/undo.js';
 import { clear, commands, compact, execute, model, plan, run, verbose } from './agent.js';
 import type { Verb } from './command.js';
 import { diff, get } from './files-out.js';
+import { help } from './help.js';
 import { inspect } from './inspect.js';
-import { end, interrupt, invite, kick, pause, resume, stop } from './lifecycle.js';
+import { end, interrupt, invite, kick, pause, resume, stop, title } from './lifecycle.js';
 import { profile } from './profile.js';
 import type { ProposalKind } from './proposals.js';
 import { answer, send, sendFiles } from './send.js';
+import { sessions } from './sessions.js';
 import { draftReply, start } from './start.js';
-import { doctor, help, sessions, status, supervise } from './status.js';
-import { download, key, screen, terminal } from './terminal.js';
+import { doctor, status, supervise } from './status.js';
+import { download, key, screen, terminal, type } from './terminal.js';
 
-/** Every verb, in the order in which help lists them. */
+/** Help lists the verbs under these headings, in this order. */
+const GROUPS: Record<string, Verb[]> = {
+  Anywhere: [start, sessions, doctor, supervise, help],
+  Look: [status, screen, inspect, diff, get, screenshot],
+  Steer: [interrupt, send, key, type, undo],
+  Agent: [plan, execute, commands, run, model, clear, compact, verbose],
+  Ship: [push, pr, fix, merge, discard],
+  Session: [title, profile, invite, kick, pause, resume, stop, end],
+};
+
+/** Buttons and programs use these. */
+const HIDDEN = [sendFiles, answer, terminal, download, draftReply, ...BRIDGE_TOOLS];
+
 export const VERBS: readonly Verb[] = [
-  start,
-  sessions,
-  doctor,
-  supervise,
-  help,
-  status,
-  pause,
-  resume,
-  stop,
-  end,
-  inspect,
-  interrupt,
-  screen,
-  screenshot,
-  key,
-  send,
-  profile,
-  model,
-  clear,
-  compact,
-  plan,
-  execute,
-  commands,
-  run,
-  diff,
-  undo,
-  push,
-  pr,
-  fix,
-  merge,
-  discard,
-  get,
-  verbose,
-  invite,
-  kick,
-  sendFiles,
-  answer,
-  terminal,
-  download,
-  draftReply,
-  ...BRIDGE_TOOLS,
+  ...Object.entries(GROUPS).flatMap(([group, verbs]) => verbs.map((verb) => ({ ...verb, group }))),
+  ...HIDDEN,
 ];
 
 /** Every kind of card that a verb may open. */

@@ -73,7 +73,7 @@ export function fetched<Item>(result: Fetched<Item> = []): Item[] {
 }
 
 export function suits(command: Verb, session: Session | undefined): boolean {
-  return !command.agentsOnly || session?.inputKind !== 'commands';
+  return !(session?.inputKind === 'commands' ? command.agentsOnly : session && command.shellOnly);
 }
 
 /** The reply of a verb whose effect the thread shows by itself, if there is room for that. Else `text` confirms it. */

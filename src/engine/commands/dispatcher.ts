@@ -13,6 +13,7 @@ import {
 } from '../../api/verbs.js';
 import { HeroError, messageOf } from '../../domain/errors.js';
 import { isLive, type Session } from '../../domain/session.js';
+import { didYouMean, nearest } from '../../domain/spelling.js';
 import { listed, straighten } from '../../domain/text.js';
 import { assertAdmitted, reaches } from '../../policy/bridge.js';
 import { type Access, type Role, refusalFor, roleOf } from '../../policy/roles.js';
@@ -72,7 +73,7 @@ export class Dispatcher {
       const command = this.verbs.find(({ name }) => name === verb);
       // Whoever may do nothing at all learns nothing, not even which verbs and sessions there are.
       this.authorise(caller, 'reader', session);
-      if (!command || !isOffered(command, caller.actor.via)) throw unknownVerb(verb, caller);
+      if (!command || !isOffered(command, caller.actor.via)) throw unknownVerb(verb, caller, this.verbs);
 
       const given = read(command);
       if (command.onSession) session = findSession(store, validate(namesSession, given).session, caller);
@@ -201,7 +202,10 @@ function needsNoRoom({ readOnly = false, worksOnFullDisk = false }: Verb): boole
 
 function assertApplies(verb: Verb, session: Session): void {
   if (!suits(verb, session)) {
-    const text = `\`!${verb.name}\` is for agents, and this is a shell. \`!help\` lists what works here.`;
+    const why = verb.shellOnly
+      ? 'is for a shell, and this is an agent'
+      : 'is for agents, and this is a shell';
+    const text = `\`!${verb.name}\` ${why}. \`!help\` lists what works here.`;
     throw new HeroError('unsupported', text);
   }
   if (verb.needsProgram && session.phase === 'mirrored') {
@@ -230,13 +234,18 @@ function usageHint(command: Verb, { sessionId, actor }: Caller): string {
     : `Usage: \`${`${prefix}${command.name}${session} ${usageOf(command)}`.trim()}\``;
 }
 
-function unknownVerb(verb: string, caller: Caller): HeroError {
+function unknownVerb(verb: string, caller: Caller, verbs: Verb[]): HeroError {
   const shown = verb.slice(0, 40);
+  const offered = verbs.filter((each) => !each.hidden && isOffered(each, caller.actor.via));
+  const near = nearest(
+    verb,
+    offered.map(({ name }) => name),
+  );
   return new HeroError(
     'invalid_input',
     caller.sessionId
-      ? `There is no command \`!${shown}\`. \`!help\` lists them; \`!send <text>\` sends text that starts with \`!\`.`
-      : `There is no command \`${shown}\`. \`/hero help\` lists them.`,
+      ? `There is no command \`!${shown}\`.${didYouMean(near, '!')} \`!help\` lists them; \`!send <text>\` sends text that starts with \`!\`.`
+      : `There is no command \`${shown}\`.${didYouMean(near)} \`/hero help\` lists them.`,
   );
 }
 
@@ -268,7 +277,7 @@ export function findSession(store: Store, name: string | undefined, caller: Call
   const liveFirst = newestFirst.toSorted((a, b) => Number(isLive(b.state)) - Number(isLive(a.state)));
   const choices = newestFirst.map((each) => ({
     id: each.id,
-    label: [each.id, each.runtime, each.repo, stateInWords(each)].join(' · '),
+    label: [each.id, each.runtime, each.repo, stateInWords(each), each.title].filter(Boolean).join(' · '),
   }));
   throw new HeroError('ambiguous', `Name the session: ${listed(liveFirst.map(({ id }) => id))}.`, {
     choices,

@@ -1,8 +1,10 @@
 import { z } from 'zod';
 import { stateInWords } from '../../api/describe.js';
+import { inputText, unquote } from '../../api/verbs.js';
 import { HeroError } from '../../domain/errors.js';
 import { isLive } from '../../domain/session.js';
 import { listed } from '../../domain/text.js';
+import { setTitle } from '../sessions/title.js';
 import { assertNotPaused, confirmation, sessionVerb } from './command.js';
 
 export const pause = sessionVerb({
@@ -67,13 +69,33 @@ export const interrupt = sessionVerb({
   once: true,
   needsProgram: true,
   worksOnFullDisk: true,
-  async run(context) {
+  /** The turn that a button belongs to. It never interrupts a later one. */
+  input: z.object({ turn: z.string().optional() }),
+  async run(context, { turn }) {
     const { sessions, session } = context;
     assertNotPaused(session);
+    if (turn && turn !== session.turnId) return { text: 'That turn has ended already.' };
     const interrupted = await sessions.worker(session.id).interrupt();
     return interrupted
       ? confirmation(context, `Interrupted \`${session.id}\`.`)
       : { text: 'Nothing is running.' };
+  },
+});
+
+export const title = sessionVerb({
+  name: 'title',
+  summary: 'Show its title, or change it',
+  access: 'owner',
+  words: ['[text...]'],
+  input: z.object({ text: inputText.optional() }),
+  run({ sessions, session, caller }, { text }) {
+    const { record } = sessions.worker(session.id);
+    if (text) setTitle(record, unquote(text.trim().replace(/^[“‘](.*)[”’]$/s, '$1')), 'user', caller);
+    const { title: now } = record.session;
+    const said = now
+      ? `This session is ${text ? 'now ' : ''}called "${now}".`
+      : 'This session has no title yet.';
+    return { text: text ? said : `${said} \`!title <text>\` changes that.`, data: { title: now } };
   },
 });
 
@@ -102,7 +124,7 @@ export const invite = sessionVerb({
   access: 'owner',
   words: ['<people...>'],
   input: z.object({ people }),
-  run({ sessions, session, caller, role, settings }, input) {
+  run({ sessions, session, caller, role, settings, threads }, input) {
     if (session.inputKind === 'commands') {
       throw new HeroError('unsupported', 'A shell takes no guests, since all that they typed would run.');
     }
@@ -110,7 +132,7 @@ export const invite = sessionVerb({
     if (outsider && role !== 'admin') {
       throw new HeroError(
         'not_allowed',
-        `\`${outsider}\` is not in \`HERO_ALLOWED_USERS\`, so only an admin may invite them.`,
+        `${threads.nameOf(outsider) ?? 'That person'} is not in \`HERO_ALLOWED_USERS\`, so only an admin may invite them.`,
       );
     }
     const guests = [...new Set([...(session.guests ?? []), ...input.people])];
@@ -119,6 +141,7 @@ export const invite = sessionVerb({
     sessions.setGuests(session.id, guests, caller);
     return {
       text: `${listed(input.people)} may now send prompts here. Approvals stay with the owner.`,
+      people: input.people,
       data: { guests },
     };
   },
@@ -133,8 +156,12 @@ export const kick = sessionVerb({
   run({ sessions, session, caller }, input) {
     const guests = (session.guests ?? []).filter((user) => !input.people.includes(user));
     if (guests.length === (session.guests?.length ?? 0))
-      return { text: `${listed(input.people)}: not a guest here.` };
+      return { text: `${listed(input.people)}: not a guest here.`, people: input.people };
     sessions.setGuests(session.id, guests, caller);
-    return { text: `${listed(input.people)} may no longer send prompts here.`, data: { guests } };
+    return {
+      text: `${listed(input.people)} may no longer send prompts here.`,
+      people: input.people,
+      data: { guests },
+    };
   },
 });

@@ -1,29 +1,23 @@
 import ms from 'ms';
 import { z } from 'zod';
 import type { Caller, Reply } from '../../api/engine.js';
-import { assertFilesFit, filesRefused, inputText } from '../../api/verbs.js';
-import { workFolders } from '../../config/paths.js';
+import { inputText } from '../../api/verbs.js';
 import { HeroError } from '../../domain/errors.js';
 import { type Answer, answerSchema, type Proposal } from '../../domain/request.js';
-import type { Session, SessionId } from '../../domain/session.js';
+import type { Session } from '../../domain/session.js';
 import { straighten } from '../../domain/text.js';
-import { safeName, saveAttachments } from '../../host/files/attachments.js';
-import { holdsCredential } from '../../host/files/credentials.js';
+import { isBareYesOrNo } from '../../policy/bare-answers.js';
 import { harmOf } from '../../policy/destructive.js';
 import { refusalFor } from '../../policy/roles.js';
 import { slashCommandIn } from '../sessions/agent-commands.js';
-import type { NewInput } from '../store.js';
-import {
-  assertNotPaused,
-  type Context,
-  confirmation,
-  fetched,
-  type SessionContext,
-  sessionVerb,
-} from './command.js';
+import { type NewInput, RUNTIME, type StoredRequest } from '../store.js';
+import { assertNotPaused, confirmation, type SessionContext, sessionVerb } from './command.js';
+import { enclosuresNotice, NO_ENCLOSURES, promptWith, takeEnclosures, titleFrom } from './enclosures.js';
 
 /** After this long, the sender may have moved on, or done the thing another way. */
 const STALE_AFTER_MS = 10 * 60_000;
+/** The newest of these is what a bare yes most likely answers. */
+const LAST_WORD_KINDS = ['request.opened', 'reply.awaited', 'input.accepted', 'prompt.typed'];
 
 export const send = sessionVerb({
   name: 'send',
@@ -45,24 +39,54 @@ export const sendFiles = sessionVerb({
   run: (context) => deliver(context, ''),
 });
 
-async function deliver(context: SessionContext, typed: string, straighten = false): Promise<Reply> {
+/** `isReply`: it was typed as a plain reply, and not given to `send` to be taken exactly as it is. */
+async function deliver(context: SessionContext, typed: string, isReply = false): Promise<Reply> {
   const { store, session, caller, role } = context;
-  const { id, inputKind } = session;
+  const { inputKind } = session;
   if (role === 'guest' && inputKind === 'commands') {
     throw new HeroError('not_allowed', 'Guests may not type into a shell.');
   }
-  const takesFiles = caller.attachments && !session.endedAt && !store.inputs.idByTraceId(caller.traceId);
-  const paths = takesFiles ? await takeFiles(context, id) : [];
-  const notice = inputKind === 'commands' && paths.length > 0 ? filesNotice(paths) : undefined;
-  if (notice && !typed) return notice;
   if (!typed && !caller.attachments) throw new HeroError('invalid_input', 'Attach a file to the message.');
+  const isNew = !session.endedAt && !store.inputs.idByTraceId(caller.traceId);
+  const answered = isNew && isReply && !caller.attachments && pointToButtons(context, typed);
+  if (answered) return answered;
 
-  const text = inputKind === 'prose' ? withFiles(typed, paths) : typed;
-  const mayBeCommand = (straighten && inputKind === 'prose' && !!slashCommandIn(typed)) || undefined;
-  return {
-    ...queueInput(context, { ...newInput(caller, inputKind, text, straighten), mayBeCommand }),
-    ...notice,
-  };
+  const enclosures =
+    isNew && (caller.attachments || caller.earlier) ? await takeEnclosures(context, session) : NO_ENCLOSURES;
+  const notice = enclosuresNotice(enclosures, inputKind);
+  const text = inputKind === 'prose' ? promptWith(typed, enclosures) : typed;
+  if (!text && isNew) return notice ?? { text: '' };
+
+  const slashed = isReply && inputKind === 'prose' ? slashCommandIn(typed) : undefined;
+  const wanted = { ...newInput(caller, inputKind, text, isReply), title: titleFrom(typed, enclosures) };
+  const reply = queueInput(context, { ...wanted, mayBeCommand: slashed && true });
+  return { ...reply, ...(slashed && hintAtVerb(context, slashed.name)), ...notice };
+}
+
+/** A typed yes answers no request, and held until later it would answer some other question, or run `yes`. */
+function pointToButtons({ store, session }: SessionContext, typed: string): Reply | undefined {
+  if (!isBareYesOrNo(typed)) return undefined;
+  const [newest] = store.journal.read({
+    sessionId: session.id,
+    kinds: LAST_WORD_KINDS,
+    newestFirst: true,
+    limit: 1,
+  });
+  // A card that holds up no input can stay open while the conversation moves on.
+  const isAsking = (open: StoredRequest): boolean =>
+    open.owner === RUNTIME ||
+    open.holdsInput === true ||
+    (newest?.event.kind === 'request.opened' && newest.event.requestId === open.id);
+  const open = store.requests.pending(session.id).find((each) => each.status === 'open' && isAsking(each));
+  if (!open) return undefined;
+  const way = open.request.type === 'dialog' ? 'its buttons, or `!key`' : 'the buttons on its card';
+  return { text: `Typed words answer no request, so that reply was dropped. Use ${way}.` };
+}
+
+/** For a habit from the agent's own terminal, such as `/clear`. */
+function hintAtVerb({ verbs }: SessionContext, name: string): Reply | undefined {
+  const verb = verbs.find((each) => each.name === name.toLowerCase() && each.onSession && !each.hidden);
+  return verb && { text: `A reply is always text to the agent. Here that command is \`!${verb.name}\`.` };
 }
 
 /** One that may have run before asks first. */
@@ -131,33 +155,4 @@ function staleCaution(caller: Caller): string | undefined {
   if (!isStale(caller)) return undefined;
   const age = ms(Date.now() - (caller.sentAt ?? 0), { long: true });
   return `This was sent ${age} ago, while Hero was offline. It has not run.`;
-}
-
-/** Saves all that the caller attached, or none of it, for the session, and gives the paths. */
-export async function takeFiles({ caller, store, settings }: Context, id: SessionId): Promise<string[]> {
-  const attachments = fetched(caller.attachments);
-  assertFilesFit(attachments.map(({ base64 }) => Buffer.byteLength(base64, 'base64')));
-  const files = attachments.map(({ name, base64 }) => ({
-    name: store.redact(name),
-    bytes: Buffer.from(base64, 'base64'),
-  }));
-  for (const file of files) {
-    if (await holdsCredential(file.bytes, store.redact)) {
-      throw filesRefused(
-        `\`${safeName(file.name)}\` looks like it holds a credential. Rotate the credential, delete the file where you sent it, and send it again without.`,
-      );
-    }
-  }
-  return saveAttachments(workFolders(settings().paths, id).attachments, caller.traceId, files);
-}
-
-/** For an agent. The backticks keep Claude Code from turning an image's path into a placeholder. */
-export function withFiles(prompt: string | undefined, paths: string[]): string {
-  const list = paths.length > 0 && ['Attached files:', ...paths.map((path) => `- \`${path}\``)].join('\n');
-  return [prompt, list].filter(Boolean).join('\n\n');
-}
-
-/** For a shell's thread, since whatever is added to a command would run. */
-export function filesNotice(paths: string[]): { text: string; block: string } {
-  return { text: 'Saved where this shell can read:', block: paths.join('\n') };
 }

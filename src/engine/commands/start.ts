@@ -10,7 +10,8 @@ import { HERO, LOCAL_USER } from '../../domain/actor.js';
 import { HeroError } from '../../domain/errors.js';
 import { innermost } from '../../domain/folders.js';
 import { PROFILES, type Profile, type Session, sessionData } from '../../domain/session.js';
-import { listed } from '../../domain/text.js';
+import { didYouMean, nearest } from '../../domain/spelling.js';
+import { listed, listedFew } from '../../domain/text.js';
 import { currentBranch } from '../../host/git/git.js';
 import { planWorktree } from '../../host/git/worktree.js';
 import { assertSandbox } from '../../host/sandbox/check.js';
@@ -18,17 +19,18 @@ import { sessionEnvironment } from '../../policy/environment.js';
 import { mayUseProfile } from '../../policy/roles.js';
 import { fenceUntrusted } from '../../policy/untrusted.js';
 import type { Runtime } from '../../runtimes/kit/runtime.js';
+import { slashCommandIn } from '../sessions/agent-commands.js';
 import type { NewSession } from '../sessions/manager.js';
 import { assertInstalled } from '../sessions/program.js';
 import { startFollowing } from '../shipping/pull-request.js';
 import { startOfBranch, startOfPull } from '../shipping/starting-point.js';
 import { modelName } from './agent.js';
-import { type Context, fetched, globalVerb } from './command.js';
+import { type Context, globalVerb } from './command.js';
+import { enclosuresNotice, promptWith, quotedMessages, takeEnclosures, titleFrom } from './enclosures.js';
 import { profileName } from './profile.js';
-import { filesNotice, newInput, takeFiles, withFiles } from './send.js';
+import { newInput } from './send.js';
 
 const SHARED_CHECKOUT = '\nAnother live session works in the same checkout. `--worktree` gives each its own.';
-const BARE_MENTION = 'I called you into this thread. Say briefly how you could help, and wait for my answer.';
 
 export const start = globalVerb({
   name: 'start',
@@ -123,7 +125,12 @@ export const draftReply = globalVerb({
   input: z.object({ sender: z.string(), task: z.string(), repo: z.string(), session: z.string().optional() }),
   async run(context, input) {
     const { store, sessions, caller, runtimes, settings } = context;
-    const prompt = newInput(caller, 'prose', `${input.task}\n\n${earlierMessages(context)}`, false);
+    const prompt = newInput(
+      caller,
+      'prose',
+      `${input.task}\n\n${fenceUntrusted(quotedMessages(context))}`,
+      false,
+    );
     // After a crash in here, the trace id finds what was done.
     let id = store.sessions.byTraceId(caller.traceId)?.id ?? input.session;
     if (!id) {
@@ -167,39 +174,28 @@ async function openSession(
 ): Promise<Session> {
   const { store, sessions, caller, settings } = context;
   const { inputKind, id = sessions.freshId() } = wanted;
-  const earlier = inputKind === 'prose' ? earlierMessages(context) : '';
-  const paths = await takeFiles(context, id);
-  const text =
-    inputKind === 'prose'
-      ? [withFiles(prompt ?? (earlier && BARE_MENTION), paths), earlier].filter(Boolean).join('\n\n')
-      : prompt;
+  const enclosures = await takeEnclosures(context, { id, inputKind });
+  const text = inputKind === 'prose' ? promptWith(prompt ?? '', enclosures) : prompt;
+  const notice = enclosuresNotice({ ...enclosures, quotes: [] }, inputKind);
+  const isTyped = caller.actor.via !== 'cli';
+  const first = text && {
+    ...newInput(caller, inputKind, text, isTyped),
+    title: titleFrom(prompt ?? '', enclosures),
+    mayBeCommand: isTyped && inputKind === 'prose' && slashCommandIn(text) ? true : undefined,
+  };
 
-  let session: Session;
   try {
-    const first = text ? newInput(caller, inputKind, text, caller.actor.via !== 'cli') : undefined;
-    session = store.transaction(() => {
-      const created = sessions.create({ ...wanted, id }, caller, first);
+    return store.transaction(() => {
+      const created = sessions.create({ ...wanted, id }, caller, first || undefined);
       onCreated(created);
+      const cause = { actor: HERO, traceId: caller.traceId };
+      if (notice) store.journal.append(id, { kind: 'notice', level: 'info', ...notice }, cause);
       return created;
     });
   } catch (error) {
-    if (paths.length > 0) await rm(workFolders(settings().paths, id).attachments, { recursive: true });
+    await rm(workFolders(settings().paths, id).attachments, { recursive: true, force: true });
     throw error;
   }
-  if (inputKind === 'commands' && paths.length > 0) {
-    const notice = { kind: 'notice', level: 'info', ...filesNotice(paths) } as const;
-    store.journal.append(id, notice, { actor: HERO, traceId: caller.traceId });
-  }
-  return session;
-}
-
-function earlierMessages({ caller, store }: Context): string {
-  return fenceUntrusted(
-    fetched(caller.earlier).map(({ author, text }) => ({
-      author: store.redact(author),
-      text: store.redact(text),
-    })),
-  );
 }
 
 /**
@@ -253,11 +249,21 @@ export async function planSession(
 export function runtimeNamed({ runtimes, settings }: Context, name: string): Runtime {
   const runtime = runtimes.get(name);
   if (runtime) return runtime;
-  const repo = settings().repos.find((candidate) => candidate.name.toLowerCase() === name);
-  const problem = repo
-    ? `The runtime comes before the repo, as in \`start ${repo.runtime} ${repo.name}\`.`
-    : `There is no runtime \`${name}\`.`;
-  throw new HeroError('invalid_input', `${problem} Choose from ${listed([...runtimes.keys()])}.`);
+  const { repos } = settings();
+  const names = [...runtimes.keys()];
+  const near = nearest(name, [...names, ...repos.map((each) => each.name)]);
+  const repo = repos.find((candidate) => candidate.name === near);
+  const example = repo && `\`start ${repo.runtime} ${repo.name}\``;
+  const problem = !repo
+    ? `There is no runtime${near ? '' : ' or repo'} \`${name}\`.${didYouMean(near)}`
+    : repo.name.toLowerCase() === name
+      ? `The runtime comes before the repo, as in ${example}.`
+      : `There is no repo \`${name}\`. Did you mean ${example}?`;
+  const choices = `Choose from ${listed(names)}, and then a repo: ${listedFew(
+    repos.map((each) => each.name),
+    20,
+  )}.`;
+  throw new HeroError('invalid_input', `${problem} ${choices}`);
 }
 
 /** By its name, or by a path that really lies in it. With no name, the one that `folder` lies in, or the only one. */
@@ -283,7 +289,12 @@ async function matchRepo(repos: RepoSettings[], name?: string, folder?: string):
   if (repo) return repo;
   throw new HeroError(
     'not_found',
-    `\`${name}\` is not an allowed repo. ${choices}, or add it to \`HERO_REPOS\`.`,
+    `\`${name}\` is not an allowed repo.${didYouMean(
+      nearest(
+        name,
+        repos.map((each) => each.name),
+      ),
+    )} ${choices}, or add it to \`HERO_REPOS\`.`,
   );
 }
 

@@ -1,11 +1,12 @@
 import { z } from 'zod';
-import { unquote } from '../../api/verbs.js';
+import { inputText, unquote } from '../../api/verbs.js';
 import { HeroError } from '../../domain/errors.js';
 import { isStarting } from '../../domain/session.js';
-import { SAFE_KEYS, safeKey } from '../../domain/terminal.js';
+import { NO_PROGRAM, SAFE_KEYS, safeKey } from '../../domain/terminal.js';
 import { listed, straighten } from '../../domain/text.js';
 import { runtimeRequests } from '../sessions/requests.js';
 import { assertNotPaused, type SessionContext, sessionVerb } from './command.js';
+import { newInput, queueInput } from './send.js';
 
 export const MAX_KEYS = 20;
 
@@ -47,6 +48,8 @@ export const key = sessionVerb({
     ),
     /** The dialog that a button belongs to. Its keys are never pressed in a later one. */
     request: z.string().optional(),
+    /** The same for the turn of a full-screen program. */
+    turn: z.string().optional(),
   }),
   async run({ store, sessions, session, caller, role }, input) {
     const keys = input.keys.map((name) => safeKey(unquote(straighten(name))) ?? refuseKey(name));
@@ -55,6 +58,9 @@ export const key = sessionVerb({
     const pending = runtimeRequests({ store, id: session.id });
     if (input.request && !pending.some(({ id }) => id === input.request)) {
       throw new HeroError('wrong_state', 'That dialog has changed or closed, so no key was pressed.');
+    }
+    if (input.turn && input.turn !== session.turnId) {
+      throw new HeroError('wrong_state', 'That program has ended, so no key was pressed.');
     }
     // Typed text never approves, and that holds for a typed `!key Enter` too.
     if (pending.some(({ request }) => request.type !== 'dialog') && keys.some((name) => name !== 'Escape')) {
@@ -74,15 +80,34 @@ export const key = sessionVerb({
     }
 
     await sessions.worker(session.id).press(keys, caller);
-    const quiet = input.request !== undefined && caller.origin !== undefined;
+    const quiet = (input.request ?? input.turn) !== undefined && caller.origin !== undefined;
     return { text: quiet ? '' : `Pressed ${keys.map((name) => `\`${name}\``).join(' ')}.` };
+  },
+});
+
+export const type = sessionVerb({
+  name: 'type',
+  summary: "Type into a shell's running program, with no Enter",
+  access: 'owner',
+  shellOnly: true,
+  queuesText: true,
+  words: ['<text...>'],
+  input: z.object({ text: inputText }),
+  run(context, { text }) {
+    const { session, caller } = context;
+    if (session.state === 'closed' || session.state === 'error')
+      throw new HeroError('wrong_state', NO_PROGRAM);
+    return queueInput(context, {
+      ...newInput(caller, 'commands', text, caller.actor.via !== 'cli'),
+      asKeys: true,
+    });
   },
 });
 
 function refuseKey(name: string): never {
   throw new HeroError(
     'invalid_input',
-    `\`${name}\` is not a key that Hero presses. Choose from: ${SAFE_KEYS.join(' ')}`,
+    `\`${name}\` is not a key that Hero presses. Choose from: ${SAFE_KEYS.join(' ')}. In a shell, \`!type\` types any text.`,
   );
 }
 

@@ -49,7 +49,7 @@ export function dropSessionRows({ db }: Store, id: SessionId): void {
     for (const table of ['requests', 'inputs']) db.run(`DELETE FROM ${table} WHERE session_id = ?`, id);
     for (const table of ['checkpoints', 'workspace_baselines', 'pull_requests'])
       db.run(`DELETE FROM ${table} WHERE key = ?`, id);
-    db.run(`UPDATE sessions SET bookkeeping = '{}' WHERE id = ?`, id);
+    db.run(`UPDATE sessions SET bookkeeping = '{}', doc = json_remove(doc, '$.title') WHERE id = ?`, id);
   });
 }
 

@@ -1,7 +1,9 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import type { Match } from '../../api/engine.js';
 import type { Entry } from '../../domain/events.js';
 import type { Request } from '../../domain/request.js';
+import type { SessionId } from '../../domain/session.js';
 import type { Database } from '../../store/database.js';
 import type { Store } from '../store.js';
 
@@ -12,6 +14,8 @@ const PIECE_CHARACTERS = 8192;
 /** More than an entry of output can have. */
 const MOST_LINES = 300_000;
 const MAX_WORDS = 12;
+const PAGE_HITS = 500;
+const MOST_PAGES = 100;
 /** A shorter beginning matches too much of the index to be quick. */
 const SHORTEST_PREFIX = 3;
 const CURSOR = 'search';
@@ -82,6 +86,27 @@ export class SearchIndex {
         limit,
       )
       .map(({ excerpt, ...match }) => ({ ...match, parts: excerpt.split('\x01') }));
+  }
+
+  /** By session, the position of its newest match. A word that is everywhere is followed only so far back. */
+  async newestBySession(typed: string): Promise<Map<SessionId, number>> {
+    const query = queryOf(typed);
+    const newest = new Map<SessionId, number>();
+    let before: number | undefined = query === '' ? undefined : Number.MAX_SAFE_INTEGER;
+    for (let page = 0; before !== undefined && page < MOST_PAGES; page++) {
+      const hits: { position: number; sessionId: SessionId }[] = this.db.all(
+        `SELECT search.rowid AS position, session_id AS sessionId
+         FROM search CROSS JOIN journal ON seq = search.rowid / ${PIECES_PER_ENTRY}
+         WHERE search MATCH ? AND search.rowid < ? AND body IS NOT NULL ORDER BY search.rowid DESC LIMIT ?`,
+        query,
+        BigInt(before),
+        PAGE_HITS,
+      );
+      for (const { sessionId, position } of hits) if (!newest.has(sessionId)) newest.set(sessionId, position);
+      before = hits[PAGE_HITS - 1]?.position;
+      await nextTurn();
+    }
+    return newest;
   }
 }
 

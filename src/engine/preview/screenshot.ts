@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { stateInWords } from '../../api/describe.js';
 import type { Reply } from '../../api/engine.js';
 import { HeroError } from '../../domain/errors.js';
 import { type SessionId, takesInput } from '../../domain/session.js';
@@ -67,7 +68,7 @@ async function takeScreenshot(
   if (!takesInput(session.state))
     throw new HeroError(
       'wrong_state',
-      `The session is ${session.state}. \`!resume\` it, or wait until it runs.`,
+      `The session is ${stateInWords(session)}. \`!resume\` it, or wait until it runs.`,
     );
   // A daemon that was killed has shown it already.
   if (store.journal.traceHas(caller.traceId, 'file')) return { text: '' };

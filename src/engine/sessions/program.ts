@@ -1,6 +1,7 @@
 import { mkdir, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Logger } from 'pino';
+import { stateInWords } from '../../api/describe.js';
 import { workFolders } from '../../config/paths.js';
 import type { Paths, RepoSettings, Settings } from '../../config/settings.js';
 import { HeroError } from '../../domain/errors.js';
@@ -169,7 +170,7 @@ export class Program {
     if (pane) return pane;
     throw new HeroError(
       'wrong_state',
-      `The session is ${this.record.session.state}, and has no terminal now.`,
+      `The session is ${stateInWords(this.record.session)}, and has no terminal now.`,
     );
   }
 

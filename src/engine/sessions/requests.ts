@@ -4,11 +4,12 @@ import type { EventOf } from '../../domain/events.js';
 import { readForm } from '../../domain/form.js';
 import type { Answer, Request } from '../../domain/request.js';
 import { count } from '../../domain/text.js';
-import { RUNTIME, type StoredRequest } from '../store.js';
+import { RUNTIME, type StoredRequest, type WaitingInput } from '../store.js';
 import type { SessionRecord } from './record.js';
 
 /** A request that closes within this time of a key press was closed by it. */
 const KEYS_TAKE_MS = 15_000;
+const MOST_REASONS = 20;
 
 /**
  * Acts on the answer to a feature's request, which is on disk by then. The request closes when this returns. After
@@ -41,6 +42,7 @@ export function closeRequest(
   if (!stored || stored.status === 'closed') return;
   store.transaction(() => {
     store.requests.save(id, { ...stored, data: undefined, status: 'closed' });
+    if (how === 'answered') settleReasons(record, stored);
     const closing = how === 'terminal' ? settledElsewhere(stored, cause) : { how, cause };
     const by = how === 'answered' ? (stored.answeredBy ?? stored.pressed) : closing.cause;
     record.append({ kind: 'request.closed', requestId, how: closing.how }, inTraceOf(stored, by));
@@ -78,20 +80,52 @@ export function withdrawRequests(record: SessionRecord): void {
 }
 
 /** Stores the first answer to a request, and refuses any later one. */
-export function storeAnswer(record: SessionRecord, requestId: string, answer: Answer, cause: Cause): void {
+export function storeAnswer(record: SessionRecord, requestId: string, given: Answer, cause: Cause): void {
   const { store, id } = record;
   const stored = store.requests.get(id, requestId);
   if (stored?.status !== 'open') {
     throw new HeroError('wrong_state', 'That request is already settled, so this answer changed nothing.');
   }
-  const problem = whyInvalid(stored.request, answer);
+  const problem = whyInvalid(stored.request, given);
   if (problem) throw new HeroError('invalid_input', problem);
 
-  const answered: StoredRequest = { ...stored, status: 'answered', answer, answeredBy: cause };
+  const reasons = given.type === 'deny' ? heldReplies(record, stored) : [];
+  const reason = [given.type === 'deny' && given.reason, ...reasons.map(({ text }) => text)].filter(Boolean);
+  const answer: Answer = reasons.length > 0 ? { type: 'deny', reason: reason.join('\n\n') } : given;
+  const reasonInputs = reasons.map((input) => input.id);
+  const answered: StoredRequest = { ...stored, status: 'answered', answer, answeredBy: cause, reasonInputs };
   store.transaction(() => {
     store.requests.save(id, answered);
     record.append({ kind: 'request.answered', requestId, answer }, inTraceOf(stored, cause));
   });
+}
+
+/**
+ * The plain replies at the head of the queue, which would otherwise reach the agent only after it has acted on the
+ * denial. A form's server is told no reason.
+ */
+function heldReplies({ store, id }: SessionRecord, { owner, request }: StoredRequest): WaitingInput[] {
+  if (owner !== RUNTIME || (request.type === 'question' && request.form)) return [];
+  const taken = store.requests.pending(id).flatMap(({ reasonInputs = [] }) => reasonInputs);
+  const waiting = store.inputs.waiting(id, MOST_REASONS).filter((input) => !taken.includes(input.id));
+  const end = waiting.findIndex(
+    ({ status, action, command, caution, summary, mayBeCommand }) =>
+      status !== 'queued' || action || command || caution || summary || mayBeCommand,
+  );
+  return end === -1 ? waiting : waiting.slice(0, end);
+}
+
+/** The agent has them now. Had the denial not taken effect, they would still wait, and go as prompts. */
+function settleReasons(record: SessionRecord, { reasonInputs = [] }: StoredRequest): void {
+  if (reasonInputs.length === 0) return;
+  const { turnId } = record.session;
+  for (const { id: inputId, source, cause } of record.store.inputs.waiting(record.id)) {
+    if (!reasonInputs.includes(inputId)) continue;
+    record.store.inputs.settle(inputId, 'accepted');
+    record.append({ kind: 'input.dispatched', inputId }, cause);
+    if (turnId) record.append({ kind: 'input.joined', inputId, turnId }, cause);
+    record.append({ kind: 'input.accepted', inputId, source }, cause);
+  }
 }
 
 function whyInvalid(request: Request, answer: Answer): string | undefined {

@@ -1,6 +1,7 @@
 // What each step of the lifecycle, and each event of a runtime, stores and reports.
 // The effects on processes follow in worker.ts.
 
+import { stateInWords } from '../../api/describe.js';
 import type { RepoSettings } from '../../config/settings.js';
 import { type Cause, HERO, TERMINAL } from '../../domain/actor.js';
 import { HeroError } from '../../domain/errors.js';
@@ -23,7 +24,10 @@ export const BACKOFF_MS = [0, 1000, 2000, 4000];
 export function pause(record: SessionRecord, cause: Cause): void {
   const { state } = record.session;
   if (!takesInput(state))
-    throw new HeroError('wrong_state', `The session is ${state}, so it cannot be paused now.`);
+    throw new HeroError(
+      'wrong_state',
+      `The session is ${stateInWords(record.session)}, so it cannot be paused now.`,
+    );
   record.move('paused', { cause });
   record.notify('info', 'Paused. Replies wait until `!resume`.', { cause });
 }

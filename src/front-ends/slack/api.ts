@@ -221,7 +221,10 @@ const RATES: [RegExp, Rate][] = [
     /^(reactions\.remove|search\.messages|users\.list|conversations\.(create|list|archive|setTopic))$/,
     tier(20),
   ],
-  [/^(chat\.(postEphemeral|getPermalink)|views\..*|files\..*|users\.info|auth\.test)$/, tier(100)],
+  [
+    /^(chat\.(postEphemeral|getPermalink)|views\..*|files\..*|users\.info|conversations\.members|auth\.test)$/,
+    tier(100),
+  ],
 ];
 
 interface Bucket extends Rate {

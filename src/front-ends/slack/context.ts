@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { type About, audit, type Caller, type FrontEndContext } from '../../api/engine.js';
 import type { Settings } from '../../config/settings.js';
 import type { Cause } from '../../domain/actor.js';
-import { type ErrorData, HeroError, messageOf } from '../../domain/errors.js';
+import { HeroError, messageOf } from '../../domain/errors.js';
 import type { EventOf } from '../../domain/events.js';
 import type { Session } from '../../domain/session.js';
 import { roleOf } from '../../policy/roles.js';
@@ -72,11 +72,6 @@ export async function sessionStartedIn(
   return session;
 }
 
-/** For `Fetched`: the result of `work`, or why it failed. */
-export function orFailure<Result>(work: Promise<Result>): Promise<Result | ErrorData> {
-  return work.catch((error: unknown) => (error instanceof HeroError ? error.data : Promise.reject(error)));
-}
-
 /** Makes a call that changes something in Slack, and audits it whether or not it works. */
 export async function callAudited(
   method: string,
@@ -97,13 +92,16 @@ export async function callAudited(
 }
 
 const identity = z.object({ user_id: z.string() });
-const workspace = z.object({ url: z.url() });
+const installation = identity.extend({
+  url: z.url(),
+  response_metadata: z.object({ scopes: z.array(z.string()).optional() }).optional(),
+});
 const authorized = z.object({ authorizations: z.array(identity.extend({ is_bot: z.boolean() })) });
 
 /** The bot's own member id. Every event names it, so Slack is asked only if none has come yet. */
 export class BotUser {
   known?: string;
-  private url?: string;
+  private installation?: z.output<typeof installation>;
 
   constructor(
     private readonly api: SlackApi,
@@ -123,12 +121,21 @@ export class BotUser {
 
   /** Where links to its workspace's messages begin. It ends in a slash. */
   async workspaceUrl(): Promise<string> {
-    this.url ??= workspace.parse(await this.api.call('auth.test', {}, this.signal)).url;
-    return this.url;
+    return (await this.ask()).url;
+  }
+
+  /** An app that was made from an older manifest lacks the newer scopes. */
+  async hasScope(scope: string): Promise<boolean> {
+    return (await this.ask()).response_metadata?.scopes?.includes(scope) ?? true;
   }
 
   async id(): Promise<string> {
-    this.known ??= identity.parse(await this.api.call('auth.test', {}, this.signal)).user_id;
+    this.known ??= (await this.ask()).user_id;
     return this.known;
+  }
+
+  private async ask(): Promise<z.output<typeof installation>> {
+    this.installation ??= installation.parse(await this.api.call('auth.test', {}, this.signal));
+    return this.installation;
   }
 }

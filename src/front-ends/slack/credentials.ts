@@ -11,6 +11,13 @@ const BAD_TOKEN = /auth|token|account_inactive|missing_scope/;
 const MANIFEST_FILE = new URL('../../../slack-manifest.json', import.meta.url);
 const MANIFEST = z.object({ oauth_config: z.object({ scopes: z.object({ bot: z.array(z.string()) }) }) });
 
+/** What Hero does without, in an app that lacks these scopes. */
+const OPTIONAL_SCOPES = new Map([
+  ['mpim:history', 'replies in group DMs are not heard'],
+  ['mpim:read', 'sessions cannot be started in group DMs'],
+  ['users:read', 'people are shown by their member ids, and their time zones are not known'],
+]);
+
 /** Each failure becomes a finding, so the client's own log would only say it twice. */
 const SILENT: Logger = {
   debug() {},
@@ -91,12 +98,17 @@ function scopeFindings(required: string[], granted: string[] | undefined): Findi
 
   const missing = required.filter((scope) => !granted.includes(scope));
   if (missing.length === 0) return [{ level: 'ok', subject, detail: `All ${required.length} are granted.` }];
-  return missing.map((scope) => ({
-    level: 'problem',
-    subject,
-    detail: `The bot token lacks ${scope}.`,
-    fix: `Add ${scope} under "OAuth & Permissions" in the app's settings, then reinstall the app.`,
-  }));
+  return missing.map((scope) => {
+    const loss = OPTIONAL_SCOPES.get(scope);
+    return {
+      level: loss ? 'warning' : 'problem',
+      subject,
+      detail: `The bot token lacks ${scope}${loss ? `, so ${loss}` : ''}.`,
+      fix: loss
+        ? 'Paste slack-manifest.json under "App Manifest" in the app\'s settings, then reinstall the app.'
+        : `Add ${scope} under "OAuth & Permissions" in the app's settings, then reinstall the app.`,
+    };
+  });
 }
 
 function failure(subject: string, error: unknown, apiUrl: string, tokenFix: string): Finding {

@@ -9,7 +9,7 @@ import { duration } from './render/notice.js';
 import { CARD, Outbox, URGENCY } from './send/outbox.js';
 import { Sender } from './send/sender.js';
 import type { SlackSession } from './tables.js';
-import { threadWriter } from './thread/apply.js';
+import { ThreadWriter } from './thread/apply.js';
 
 const DRAIN_MS = 2000;
 const SUBJECT = 'Slack delivery';
@@ -25,6 +25,7 @@ interface Backlog {
 /** Keeps each session's Slack thread in step with the journal. It is started once. */
 export class SlackDelivery {
   private readonly outbox: Outbox;
+  private readonly writer: ThreadWriter;
   private readonly reader: JournalReader;
   private readonly sender: Sender;
   private readonly stopReading = new AbortController();
@@ -33,7 +34,8 @@ export class SlackDelivery {
 
   constructor(private readonly options: Omit<SlackContext, 'signal'>) {
     this.outbox = new Outbox(options.db, (sessionId) => this.sender.wake(sessionId));
-    this.reader = new JournalReader(options.engine, options.db, threadWriter(options, this.outbox));
+    this.writer = new ThreadWriter({ ...options, signal: this.stopReading.signal }, this.outbox);
+    this.reader = new JournalReader(options.engine, options.db, this.writer);
     this.sender = new Sender({ ...options, outbox: this.outbox, signal: this.stopSending.signal });
   }
 
@@ -41,6 +43,7 @@ export class SlackDelivery {
     const onError = (err: unknown): void =>
       this.options.log.error({ err }, 'Cannot store what Slack should show');
     this.reading = this.reader.run(this.stopReading.signal, onError);
+    this.writer.resume();
     for (const sessionId of this.outbox.sessionsWaiting()) this.sender.wake(sessionId);
   }
 

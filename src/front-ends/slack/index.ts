@@ -4,10 +4,11 @@ import { type Finding, HeroError, messageOf } from '../../domain/errors.js';
 import type { Opaque, SessionId } from '../../domain/session.js';
 import type { Database } from '../../store/database.js';
 import { SlackApi } from './api.js';
+import { ifQuick } from './context.js';
 import { checkBotToken, checkCredentials } from './credentials.js';
 import { backlogInWords, SlackDelivery } from './delivery.js';
 import { listen } from './receive/listener.js';
-import { SlackTables, threadUpkeep } from './tables.js';
+import { SlackTables, threadUpkeep, threadUrl } from './tables.js';
 
 /** Someone is waiting for `doctor`, and most of all when Slack is not answering. */
 const CHECK_TIMEOUT_MS = 4000;
@@ -28,6 +29,9 @@ export interface SlackFrontEnd {
   settingsChanged(): void;
   /** One line on what Slack does not have yet, of one session or of all. Nothing if it is up to date. */
   backlog(sessionId?: SessionId): string | undefined;
+  /** Where links to the workspace's messages begin. */
+  workspaceUrl(): Promise<string>;
+  mayRead(user: string, channel: string): Promise<boolean>;
 }
 
 /** Connects in the background for as long as it takes. Slack's tokens must be set. */
@@ -68,11 +72,17 @@ export async function startSlack(options: SlackOptions): Promise<SlackFrontEnd> 
     },
     settingsChanged: listener.settingsChanged,
     backlog: (sessionId) => backlogInWords(delivery.backlog(sessionId)),
+    workspaceUrl: () => listener.botUser.workspaceUrl(),
+    mayRead: (user, channel) => listener.people.mayRead(user, channel),
   };
 }
 
 /** What the engine asks of Slack. It gives no places while Slack has no tokens. */
-export function slackThreads(db: Database, settings: () => Settings, backlog: Threads['backlog']): Threads {
+export function slackThreads(
+  db: Database,
+  settings: () => Settings,
+  running: () => SlackFrontEnd | undefined,
+): Threads {
   const tables = new SlackTables(db);
   const placeOf = (channel?: string): Opaque | undefined =>
     settings().slack && channel ? { channel } : undefined;
@@ -82,6 +92,16 @@ export function slackThreads(db: Database, settings: () => Settings, backlog: Th
     wantsPlace: (repo) => Boolean(settings().slack && repo.channel),
     placeOf: (repo) => placeOf(tables.channelOf(repo)?.id),
     privatePlaceOf: (user) => placeOf(tables.directChannels.get(user)),
-    backlog,
+    backlog: (sessionId) => running()?.backlog(sessionId),
+    async linksTo(sessions) {
+      // The list is worth more than its links, so it does not wait for a Slack that is down.
+      const asking = running()
+        ?.workspaceUrl()
+        .catch(() => undefined);
+      const url = sessions.length > 0 && asking && (await ifQuick(asking));
+      return sessions.map((session) => (url ? threadUrl(session, url) : undefined));
+    },
+    mayRead: async (user, place) => (await running()?.mayRead(user, `${place.channel}`)) ?? false,
+    nameOf: (user) => tables.people.get(user)?.name,
   };
 }

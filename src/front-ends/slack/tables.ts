@@ -18,6 +18,15 @@ export interface MessageRef {
   ts: string;
 }
 
+export interface Person {
+  name: string;
+  timeZone?: string;
+  /** A guest account sees only the channels that it was added to. */
+  isGuest: boolean;
+  /** When Slack said so. */
+  at: number;
+}
+
 interface Repo {
   name: string;
   /** The channel's name in the settings. */
@@ -28,6 +37,12 @@ interface Repo {
 export function addressOf({ origin }: Session): { channel?: string; threadTs?: string } {
   const text = (value: unknown): string | undefined => (typeof value === 'string' ? value : undefined);
   return { channel: text(origin?.place.channel), threadTs: text(origin?.thread?.threadTs) };
+}
+
+/** The address of a session's thread, once it has one. `workspaceUrl` ends in a slash. */
+export function threadUrl(session: Session, workspaceUrl: string): string | undefined {
+  const { channel, threadTs } = addressOf(session);
+  return channel && threadTs && `${workspaceUrl}archives/${channel}/p${threadTs.replace('.', '')}`;
 }
 
 /** Slack's tables, apart from its inbox and its outbox. */
@@ -41,6 +56,7 @@ export class SlackTables {
   readonly homeViewers: DocumentTable<Record<string, true>>;
   /** When each admin was last told of each finding. */
   readonly alerts: DocumentTable<Record<string, number>>;
+  readonly people: DocumentTable<Record<string, Person>>;
   /** By repo. What was written there before `since` was not meant for Hero. */
   private readonly repoChannels: DocumentTable<Record<string, { name?: string; id: string; since: number }>>;
 
@@ -50,6 +66,7 @@ export class SlackTables {
     this.directChannels = new DocumentTable(db, 'slack_direct_channels');
     this.homeViewers = new DocumentTable(db, 'slack_home_viewers');
     this.alerts = new DocumentTable(db, 'slack_alerts');
+    this.people = new DocumentTable(db, 'slack_people');
     this.repoChannels = new DocumentTable(db, 'slack_repo_channels');
   }
 
@@ -147,6 +164,7 @@ export function threadUpkeep(db: Database): ThreadUpkeep {
       db.erasing(() => {
         db.run('DELETE FROM slack_outbox WHERE session_id = ?', sessionId);
         db.run('DELETE FROM slack_thread_states WHERE key = ?', sessionId);
+        db.run(`UPDATE slack_sessions SET doc = json_remove(doc, '$.title') WHERE session_id = ?`, sessionId);
       }),
   };
 }

@@ -128,6 +128,10 @@ export class LineTerminal {
     return this.isFullScreen || this.normal.cursorX > 0;
   }
 
+  get isFullScreen(): boolean {
+    return this.repainting || !this.onNormalScreen;
+  }
+
   snapshot(): Snapshot {
     const { repainting, steppedUp } = this;
     return { terminal: this.state.save(), joiner: { ...this.joiner }, repainting, steppedUp };
@@ -139,10 +143,6 @@ export class LineTerminal {
 
   private get onNormalScreen(): boolean {
     return this.xterm.buffer.active.type === 'normal';
-  }
-
-  private get isFullScreen(): boolean {
-    return this.repainting || !this.onNormalScreen;
   }
 
   private listen(): void {

@@ -75,6 +75,9 @@ interface Submission {
   keysBefore?: string[];
   /** Pasted one after another, without control characters other than tab and newline. Then Enter is pressed. */
   pastes: string[];
+  /** The text arrives as if typed. A program such as vim takes a marked paste for text, even between commands. */
+  asKeys?: boolean;
+  withoutEnter?: boolean;
 }
 
 /**
@@ -126,7 +129,8 @@ export class Pane {
   ) {}
 
   /** Leaves copy mode, pastes and presses Enter as one tmux command: all of it happens, or none. */
-  async submit({ token, keysBefore = [], pastes }: Submission): Promise<'sent' | 'already-sent' | 'dead'> {
+  async submit(submission: Submission): Promise<'sent' | 'already-sent' | 'dead'> {
+    const { token, keysBefore = [], pastes, asKeys, withoutEnter } = submission;
     const texts = pastes.map((text) => withoutControls(text.replace(/\r\n?/g, '\n'))).filter(Boolean);
     const buffers = texts.map((text) => ({ name: randomUUID(), text }));
     const fill = buffers.map(({ name, text }) => command('set-buffer', '-b', name, '--', text));
@@ -135,8 +139,10 @@ export class Pane {
 
     const type = chain(
       ...this.keyCommands(keysBefore),
-      ...buffers.map(({ name }) => command('paste-buffer', '-p', '-b', name, '-t', this.id)),
-      this.sendKeys(['Enter']),
+      ...buffers.map(({ name }) =>
+        command('paste-buffer', ...(asKeys ? [] : ['-p']), '-b', name, '-t', this.id),
+      ),
+      ...(withoutEnter ? [] : [this.sendKeys(['Enter'])]),
       command('set-option', '-p', '-F', '-t', this.id, '@hero_token', tokens),
       say('sent'),
     );

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { isDeepStrictEqual, promisify } from 'node:util';
 import { HeroError } from '../../domain/errors.js';
 import type { Draft, HoldReason } from '../../domain/events.js';
+import { NO_PROGRAM } from '../../domain/terminal.js';
 import { withoutControls } from '../../domain/text.js';
 import { SpoolFollower } from '../../host/capture/spool.js';
 import { prepareSocketFolder, TempLinks } from '../../host/sandbox/temp-folders.js';
@@ -14,6 +15,7 @@ import { checkChannels } from '../kit/checks.js';
 import type { Driver, Input, Receipt, RuntimeContext, RuntimeEvent } from '../kit/runtime.js';
 import { Condition, ExitWatcher, succeeds } from '../kit/waiting.js';
 import { type Checkpoint, FORMAT, type ShellState, shellDir } from './checkpoint.js';
+import { QuestionWatcher } from './questions.js';
 import { runLine, SET_ASIDE_KEY, TurnTracker, UNFINISHED_COMMAND } from './turn-tracker.js';
 
 /** A reply waits for a command younger than this: it is far more likely the next command than input. */
@@ -41,6 +43,7 @@ export class ShellDriver implements Driver {
   private readonly follower: SpoolFollower;
   private readonly state: ShellState;
   private readonly changes = new Condition();
+  private readonly questions: QuestionWatcher;
   private readonly exit: ExitWatcher;
   private readonly links: TempLinks;
   private wakeTimer?: NodeJS.Timeout;
@@ -59,10 +62,18 @@ export class ShellDriver implements Driver {
     /** Sent with the first report. */
     events: RuntimeEvent[] = [],
   ) {
-    this.recorder = new SpoolRecorder(context, checkpoint, () => this.changed());
+    this.recorder = new SpoolRecorder(
+      context,
+      checkpoint,
+      () => this.changed(),
+      () => this.questions.look(),
+    );
     this.tracker = this.recorder.tracker;
     this.follower = this.recorder.follower;
     this.state = this.tracker.state;
+    this.questions = new QuestionWatcher(this.tracker, context.session.awaitsReply, () =>
+      this.saveWhenPossible(),
+    );
     for (const event of events) this.tracker.batch.add(event);
     if (this.state.phase !== 'starting') this.tracker.batch.add({ kind: 'ready' });
 
@@ -70,6 +81,7 @@ export class ShellDriver implements Driver {
     if (id !== undefined) this.confirmFed(pane.hasTaken(tokenOf(id))).catch(() => {});
 
     this.follower.watch();
+    this.questions.look();
     this.links = new TempLinks(context.policy, prepareSocketFolder);
     this.exit = new ExitWatcher(pane, () => {
       this.read().catch((err) => context.log.warn({ err }, 'could not report the exit of the shell'));
@@ -97,6 +109,7 @@ export class ShellDriver implements Driver {
     const why = this.hold();
     if (why) return { status: 'held', why };
     if (this.state.phase === 'more') return { status: 'refused', why: UNFINISHED_COMMAND };
+    if (this.state.phase === 'prompt' && input.asKeys) return { status: 'refused', why: NO_PROGRAM };
 
     const text = withoutControls(input.text.replace(/\r\n?/g, '\n'));
     return this.state.phase === 'prompt' ? this.run({ ...input, text }) : this.feed({ ...input, text });
@@ -142,6 +155,7 @@ export class ShellDriver implements Driver {
   async detach(): Promise<void> {
     this.detached = true;
     this.exit.stop();
+    this.questions.stop();
     clearTimeout(this.wakeTimer);
     this.changes.notify();
     await Promise.all([this.follower.stop(), this.links.stop()]);
@@ -287,12 +301,16 @@ export class ShellDriver implements Driver {
     }
 
     const isYoung = this.tracker.turnStartedAt !== undefined && this.turnAgeMs < YOUNG_MS;
+    const { isFullScreen } = this.tracker.terminal;
     const program = isYoung ? undefined : foreground.command;
     this.tracker.feeding(input.id, input.text);
+    this.questions.answered();
     this.recorder.save();
     const submitting = this.pane.submit({
       token: tokenOf(input.id),
       pastes: input.text === '' ? [] : [input.text],
+      asKeys: isFullScreen || input.asKeys,
+      withoutEnter: input.asKeys,
     });
     const wasTyped = await this.confirmFed(submitting.then((outcome) => outcome !== 'dead'));
     return wasTyped ? { status: 'accepted', program } : GONE;
@@ -330,11 +348,12 @@ export class SpoolRecorder {
   private mustSave = false;
   private draft?: Draft;
 
-  /** `onChange` is called when the shell has moved to another phase or turn. */
+  /** `onChange` is called when the shell has moved to another phase or turn, and `onDraft` when its open lines change. */
   constructor(
     private readonly context: RuntimeContext,
     checkpoint: Checkpoint,
     onChange: () => void = () => {},
+    private readonly onDraft: () => void = () => {},
   ) {
     const tracker = new TurnTracker(checkpoint.state, checkpoint.snapshot);
     const position = () => `${tracker.state.phase} ${tracker.state.turns}`;
@@ -380,8 +399,10 @@ export class SpoolRecorder {
     }
 
     const draft = this.tracker.draft();
-    if (!isDeepStrictEqual(draft, this.draft)) this.context.draft(draft);
+    if (isDeepStrictEqual(draft, this.draft)) return;
+    this.context.draft(draft);
     this.draft = draft;
+    this.onDraft();
   }
 }
 

@@ -28,9 +28,13 @@ it("asks only Slack's host, redirects included", async () => {
   };
   const fetched = (url) => downloadAll([{ name: 'a.txt', url }], receiving);
 
-  expect(await fetched(`${slack.url}?to=/file`)).toEqual([{ name: 'a.txt', base64: btoa('Bearer dummy') }]);
-  expect((await fetched(other.url)).message).toContain('outside Slack');
-  expect((await fetched(`${slack.url}?to=${other.url}`)).message).toContain('outside Slack');
-  expect((await fetched(`${slack.url}loop`)).message).toContain('too often');
+  const whyMissing = async (url) => (await fetched(url)).missingFiles[0].why;
+
+  expect((await fetched(`${slack.url}?to=/file`)).attachments).toEqual([
+    { name: 'a.txt', base64: btoa('Bearer dummy') },
+  ]);
+  expect(await whyMissing(other.url)).toContain('outside Slack');
+  expect(await whyMissing(`${slack.url}?to=${other.url}`)).toContain('outside Slack');
+  expect(await whyMissing(`${slack.url}loop`)).toContain('too often');
   expect(other.asked).toEqual([]);
 });

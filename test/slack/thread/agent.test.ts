@@ -1,4 +1,4 @@
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { deliveryRig, numberedLines } from '../delivery-rig.js';
 
 const approval = {
@@ -82,6 +82,40 @@ test('code that spans messages stays intact, and a very long answer is also a fi
   await session.shows('line 9000');
   await session.settled();
   expect(slack.files.map(({ content }) => content === long)).toEqual([true]);
+});
+
+const CHANGELOG = Array.from({ length: 600 }, (_, n) => `## 1.${n}\n\n- Fix ${n}\n`).join('\n');
+const TABLE = `| n | square |\n|---|---|\n${Array.from({ length: 2000 }, (_, n) => `| ${n} | ${n * n} |\n`).join('')}`;
+
+test.each([
+  ['a changelog', CHANGELOG, '1.599', false],
+  ['a table', TABLE, '3996001', true],
+])('%s is at most three messages, its file included', async (_what, markdown, end, isFile) => {
+  const { slack, agent } = await deliveryRig();
+  const session = await agent();
+  session.begin();
+  answer(session, markdown);
+  session.end();
+  await session.settled();
+  expect(session.replies().length).toBeLessThanOrEqual(3);
+  expect(session.render()).toContain(end);
+  expect(slack.files.map(({ content }) => content)).toEqual(isFile ? [markdown] : []);
+});
+
+test.each([
+  [['failed'], 'Ended after 2 min 5 s, and a step failed: Bash: npm run build The last words.'],
+  [['failed', 'done'], 'Finished after 2 min 5 s. The last words.'],
+])('a long turn whose build went %j is announced so', async (statuses, notification) => {
+  const session = await (await deliveryRig()).agent();
+  const clock = vi.spyOn(Date, 'now').mockReturnValue(Date.now() - 125_000);
+  session.begin();
+  clock.mockRestore();
+  for (const [index, status] of statuses.entries())
+    session.inTurn({ kind: 'step', stepId: `s${index}`, title: 'Bash: npm run build', status });
+  answer(session, 'The last words.');
+  session.end();
+  await session.settled();
+  expect(session.replies().at(-1).text).toContain(notification);
 });
 
 test('many headings and tables stay inside the limits of a message', async () => {

@@ -185,6 +185,20 @@ test('the end of a long turn calls the owner in a new message', async () => {
   expect(session.replies().map(slack.pings)).toEqual([[], ['UOWNER']]);
 });
 
+test('a long command that fails is announced as failed', async () => {
+  const { slack, shell } = await deliveryRig();
+  const session = await shell();
+  const clock = vi.spyOn(Date, 'now').mockReturnValue(Date.now() - 125_000);
+  session.begin();
+  clock.mockRestore();
+  session.end({ exitCode: 2 });
+  await session.settled();
+  const call = session.replies().at(-1);
+  expect(slack.pings(call)).toEqual(['UOWNER']);
+  expect(call.text).toContain('Failed after 2 min 5 s, with exit code 2');
+  expect(session.render()).not.toContain('Finished');
+});
+
 test('a long notice is a file, and an ended session leaves its chain head and no stored text', async () => {
   const { slack, store, shell } = await deliveryRig();
   const session = await shell();
@@ -192,6 +206,7 @@ test('a long notice is a file, and an ended session leaves its chain head and no
   store.sessions.update(session.id, { state: 'closed', endedAt: Date.now() });
   session.tell({ kind: 'session.ended', chainHead: 'ab'.repeat(32) });
   await session.shows('ab'.repeat(32));
+  await session.settled();
   expect(slack.files[0].content).toBe(numberedLines(2000));
   session.move('archived');
   await until('an empty outbox', () => store.db.all('SELECT key FROM slack_outbox').length === 0);

@@ -61,6 +61,8 @@ export async function startSlack(options = {}) {
     createChannel,
     channelNamed: (name) => [...workspace.channels.values()].find((channel) => channel.name === name),
     dm: (user = defaults.user, other = BOT.user) => workspace.directChannel(user, other).id,
+    groupDm: (...members) =>
+      workspace.addChannel({ name: 'mpdm', kind: 'mpim', members: [...members, BOT.user] }).id,
     inviteBot: (channel) => void workspace.channel(channel).members.add(BOT.user),
     removeBot: (channel) => void workspace.channel(channel).members.delete(BOT.user),
     ...messaging(workspace, defaults),

@@ -28,11 +28,26 @@ export function messaging(workspace, defaults) {
     return blocks ? { ...content, blocks } : content;
   }
 
-  function attach({ content = '', ...fields }, where) {
+  function attach({ content = '', inEvent, ...fields }, where) {
     const bytes = Buffer.from(content);
     const file = fillFile(newFile(workspace, { size: bytes.length, ...where, ...fields }), bytes);
     workspace.files.push(file);
-    return describeFile(file);
+    return inEvent ? { id: file.id, ...inEvent } : describeFile(file);
+  }
+
+  /** An attachment's `files` are given as a message's are. */
+  function enclosed({ files, attachments }, where) {
+    const stored = (given) => given?.map((file) => attach(file, where));
+    return {
+      ...(files && { files: stored(files) }),
+      ...(attachments && {
+        attachments: attachments.map((each, index) => ({
+          id: index + 1,
+          ...each,
+          files: stored(each.files),
+        })),
+      }),
+    };
   }
 
   return {
@@ -41,10 +56,8 @@ export function messaging(workspace, defaults) {
       const [channel, thread] = place(action);
       const fields = { user, client_msg_id: randomUUID(), ...thread, ...written(action) };
       if (broadcast) fields.subtype = 'thread_broadcast';
-      if (files) {
-        fields.subtype = 'file_share';
-        fields.files = files.map((file) => attach(file, { user, channel: channel.id, ...thread }));
-      }
+      if (files) fields.subtype = 'file_share';
+      Object.assign(fields, enclosed(action, { user, channel: channel.id, ...thread }));
       if (channel.kind === 'channels') channel.members.add(user);
       if (!channel.members.has(user)) throw new Error(`${user} is not in ${channel.id}`);
       return workspace.post(channel, fields, ageSeconds);
@@ -57,7 +70,8 @@ export function messaging(workspace, defaults) {
         ? authorOf({ kind: 'bot', user: BOT.user })
         : { ...other, bot_id: 'B0OTHER' };
       const content = { text: action.raw ? action.text : escapeText(action.text), blocks: action.blocks };
-      return workspace.post(channel, { ...author, ...thread, ...content }, action.ageSeconds);
+      const extras = { username: action.username, ...enclosed(action, { channel: channel.id, ...thread }) };
+      return workspace.post(channel, { ...author, ...thread, ...content, ...extras }, action.ageSeconds);
     },
 
     edit(message, text) {
@@ -66,10 +80,8 @@ export function messaging(workspace, defaults) {
       return stored(message);
     },
 
-    unfurl(message) {
-      workspace.amend(stored(message), {
-        attachments: [{ id: 1, title: 'A preview', fallback: 'A preview' }],
-      });
+    unfurl(message, preview = { title: 'A preview', fallback: 'A preview' }) {
+      workspace.amend(stored(message), enclosed({ attachments: [preview] }, { channel: message.channel }));
     },
 
     remove(message) {

@@ -63,9 +63,9 @@ export class Workspace {
     throw new Violation('missing_scope', `the manifest lacks ${scope}`, extra);
   }
 
-  /** `kind` is the prefix of the scopes that govern the channel: `channels`, `groups` or `im`. */
+  /** `kind` is the prefix of the scopes that govern the channel: `channels`, `groups`, `im` or `mpim`. */
   addChannel({ name, kind, members }) {
-    const id = this.id({ channels: 'C', groups: 'C', im: 'D' }[kind]);
+    const id = this.id({ channels: 'C', groups: 'C', im: 'D', mpim: 'C' }[kind]);
     const channel = { id, name, kind, members: new Set(members), archived: false, messages: [] };
     this.channels.set(id, channel);
     return channel;
@@ -221,14 +221,14 @@ export class Workspace {
 
   #messageEvent(channel, event) {
     if (!channel.members.has(BOT.user)) return undefined;
-    const channel_type = { channels: 'channel', groups: 'group', im: 'im' }[channel.kind];
+    const channel_type = { channels: 'channel', groups: 'group', im: 'im', mpim: 'mpim' }[channel.kind];
     const body = { type: 'message', ...event, channel: channel.id, channel_type };
     return this.emit(`message.${channel.kind}`, `${channel.kind}:history`, body);
   }
 
   #mentionEvent(message) {
     const channel = this.channel(message.channel);
-    if (channel.kind === 'im' || !channel.members.has(BOT.user) || message.user === BOT.user)
+    if (/im$/.test(channel.kind) || !channel.members.has(BOT.user) || message.user === BOT.user)
       return undefined;
     if (!pingsOf(message, this.users).includes(BOT.user)) return undefined;
     const { subtype: _subtype, ...fields } = onWire(message);

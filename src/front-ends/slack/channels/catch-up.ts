@@ -15,7 +15,7 @@ const LONGEST_GAP_MS = 7 * 24 * 3_600_000;
 const AFTER_CLOCK_CHANGE_MS = 3_600_000;
 const FIRST_RETRY_MS = 1000;
 const LONGEST_RETRY_MS = 60_000;
-const KINDS = ['private_channel', 'im', 'public_channel'];
+const KINDS = ['private_channel', 'im', 'public_channel', 'mpim'];
 
 const channelsPage = z.object({
   channels: z.array(z.object({ id: z.string(), user: z.string().optional() })),
@@ -101,6 +101,7 @@ export class CatchUp {
     await this.context.botUser.id();
     let failure: unknown;
     for (const types of KINDS) {
+      if (types === 'mpim' && !(await this.context.botUser.hasScope('mpim:read'))) continue;
       for (const channel of await this.channels(types)) {
         if (done.has(channel)) continue;
         try {

@@ -1,6 +1,6 @@
 import type { types } from '@slack/bolt';
 import { z } from 'zod';
-import { requestInWords } from '../../../api/describe.js';
+import { needsPerson, requestInWords, requestSubject } from '../../../api/describe.js';
 import type { SessionInfo } from '../../../api/engine.js';
 import { isLive } from '../../../domain/session.js';
 import { count, oneLine } from '../../../domain/text.js';
@@ -16,7 +16,7 @@ import {
   words,
 } from '../render/blocks.js';
 import { buttonsOf, headlineOf } from '../render/card.js';
-import { addressOf } from '../tables.js';
+import { threadUrl } from '../tables.js';
 
 export const NEW_SESSION = 'home:new-session';
 export const START_FORM = 'home:start';
@@ -28,7 +28,7 @@ const MOST_SESSIONS = 45;
 const MOST_OPTIONS = 100;
 
 const GROUPS: [title: string, holds: (session: SessionInfo) => boolean][] = [
-  ['Needs you', ({ requests, state }) => requests.length > 0 || state === 'error'],
+  ['Needs you', (session) => needsPerson(session, session.requests.length > 0)],
   ['Live', (session) => isLive(session.state)],
   ['Local', (session) => session.phase === 'mirrored'],
   ['Stopped', () => true],
@@ -67,15 +67,20 @@ export function renderHome(sessions: SessionInfo[], workspaceUrl: string, notice
 }
 
 function rowOf(session: SessionInfo, workspaceUrl: string): Block[] {
-  const { id, state, reason } = session;
-  const { channel, threadTs } = addressOf(session);
+  const { id, state, reason, title, awaitsReply } = session;
+  const url = threadUrl(session, workspaceUrl);
   const waitsOn = session.requests[0]?.request;
-  const way =
-    channel && threadTs
-      ? `<${workspaceUrl}archives/${channel}/p${threadTs.replace('.', '')}|Open the thread>`
-      : `\`hero attach ${id}\``;
-  const why = waitsOn ? `Waiting for ${requestInWords(waitsOn)}` : state === 'error' && reason;
-  const lines = [headlineOf(session), why && escapeText(oneLine(why, 200)), `\`${id}\` · ${way}`];
+  const way = url ? `<${url}|Open the thread>` : `\`hero attach ${id}\``;
+  const command = waitsOn?.type === 'approval' && requestSubject(waitsOn);
+  const why = waitsOn
+    ? `Waiting for ${requestInWords(waitsOn)}${command ? `: ${command}` : ''}`
+    : (state === 'error' && reason) || (awaitsReply && 'Waiting for your answer');
+  const lines = [
+    title && escapeText(title),
+    headlineOf(session),
+    why && escapeText(oneLine(why, 200)),
+    `\`${id}\` · ${way}`,
+  ];
   const buttons = buttonsOf(session);
   return [section(lines.filter(Boolean).join('\n')), ...(buttons.length > 0 ? [buttonRow(buttons)] : [])];
 }

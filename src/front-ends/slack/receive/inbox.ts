@@ -1,36 +1,29 @@
 import { z } from 'zod';
 import type { Caller } from '../../../api/engine.js';
 import { commandLineIn } from '../../../api/verbs.js';
+import { roleOf } from '../../../policy/roles.js';
 import type { Database } from '../../../store/database.js';
 import { type BotUser, callerIn, isListed, type SlackContext } from '../context.js';
 import type { Taken } from '../metadata.js';
+import type { People } from '../people.js';
 import type { MessageRef, SlackSession } from '../tables.js';
+import { type Content, contentOf, contentSchema } from './content.js';
 
 /** Keeps each call of `prune` short. */
 const PRUNE_BATCH = 2000;
 
-/** A message with any other subtype is Slack's own, a bot's, or hidden. */
-const TYPED_SUBTYPES = ['file_share', 'thread_broadcast', 'me_message'] as const;
+/** A message with any other subtype is Slack's own, a bot's, or hidden. `reply_broadcast` is an older name. */
+const TYPED_SUBTYPES = ['file_share', 'thread_broadcast', 'reply_broadcast', 'me_message'] as const;
 
-const sharedFile = z.object({
-  name: z.string().nullish(),
-  size: z.number().nullish(),
-  url_private_download: z.string().nullish(),
-  url_private: z.string().nullish(),
-});
-
-const personsMessage = z.object({
+const personsMessage = contentSchema.extend({
   type: z.enum(['message', 'app_mention']).default('message'),
   subtype: z.enum(TYPED_SUBTYPES).nullish(),
-  bot_id: z.null().optional(),
+  bot_id: z.string().nullish(),
   hidden: z.literal(false).optional(),
   user: z.string().refine((user) => user !== 'USLACKBOT'),
   ts: z.string().regex(/^\d+\.\d+$/),
   thread_ts: z.string().nullish(),
   parent_user_id: z.string().nullish(),
-  text: z.string().default(''),
-  blocks: z.unknown().optional(),
-  files: z.array(sharedFile).nullish(),
   edited: z.object({}).nullish(),
 });
 
@@ -38,7 +31,7 @@ const envelope = z.object({ channel: z.string() });
 
 const change = z.object({
   subtype: z.literal('message_changed'),
-  message: z.unknown(),
+  message: z.looseObject({ text: z.string().optional() }),
   previous_message: z.object({ text: z.string() }).optional(),
 });
 
@@ -48,19 +41,13 @@ export interface ThreadRef {
   threadTs: string;
 }
 
-export interface SharedFile {
-  name: string;
-  size?: number;
-  /** Slack gives none for a file that the bot may not see. */
-  url?: string;
-}
-
 /** A person's message, as Slack gave it. */
-export interface InboxMessage extends MessageRef, ThreadRef {
+export interface InboxMessage extends MessageRef, ThreadRef, Content {
   user: string;
-  text: string;
-  blocks?: unknown;
-  files: SharedFile[];
+  /** An app has posted it, in the name of a person or of its own bot. */
+  viaApp?: boolean;
+  /** It links to another message, whose preview Slack adds a moment later. Until this time it waits for that. */
+  previewDueAt?: number;
   /** Whether it mentions the bot or is a direct message. */
   addressed: boolean;
   /** Whether this is no longer the text that was first sent. */
@@ -84,6 +71,7 @@ export interface InboxMessage extends MessageRef, ThreadRef {
 export interface InboxContext extends SlackContext {
   inbox: SlackInbox;
   botUser: BotUser;
+  people: People;
   awaitsRoot(channel: string): boolean;
   /** Has the thread's stored messages handled. It may be called inside a transaction. */
   wake(thread: ThreadRef): void;
@@ -228,7 +216,7 @@ export class SlackInbox {
   }
 }
 
-function isDirect(channel: string): boolean {
+export function isDirect(channel: string): boolean {
   return channel.startsWith('D');
 }
 
@@ -242,29 +230,24 @@ export function parseMessage(raw: unknown, channel: string): InboxMessage | unde
     threadTs: message.thread_ts ?? message.ts,
     user: message.user,
     parentUser: message.parent_user_id ?? undefined,
-    text: message.text,
-    blocks: message.blocks,
-    files: (message.files ?? []).map((file) => ({
-      name: file.name ?? 'file',
-      size: file.size ?? undefined,
-      url: file.url_private_download ?? file.url_private ?? undefined,
-    })),
+    ...contentOf(message),
+    viaApp: message.bot_id ? true : undefined,
     addressed: message.type === 'app_mention' || isDirect(channel),
     edited: Boolean(message.edited),
   };
 }
 
-/** The message that an event brings, new or edited. */
-export function parseEvent(event: unknown): InboxMessage | undefined {
+/** The message that an event brings: a new one, an edit, or one to which Slack has added the previews of its links. */
+export function parseEvent(event: unknown): { message: InboxMessage; isPreview?: boolean } | undefined {
   const channel = envelope.safeParse(event).data?.channel;
-  if (!channel) return undefined;
   const changed = change.safeParse(event).data;
-  if (!changed) return parseMessage(event, channel);
+  const message = channel && parseMessage(changed ? changed.message : event, channel);
+  if (!message) return undefined;
+  if (!changed) return { message };
 
-  // Slack also reports a change when it unfurls a link or counts a reply.
-  const message = parseMessage(changed.message, channel);
-  const rewritten = message?.edited && message.text !== changed.previous_message?.text;
-  return rewritten ? message : undefined;
+  // Slack also reports a change when it counts a reply.
+  if (message.edited && changed.message.text !== changed.previous_message?.text) return { message };
+  return message.quotes && { message, isPreview: true };
 }
 
 export type Purpose =
@@ -277,23 +260,33 @@ export type Purpose =
 
 /** What a message is for. Asked when it arrives, and again when its turn comes. */
 export function purposeOf(message: InboxMessage, context: InboxContext): Purpose {
-  const { tables, inbox, settings } = context;
-  const { channel, threadTs, user, addressed } = message;
+  const { tables, inbox, settings, botUser } = context;
+  const { channel, threadTs, user, addressed, viaApp } = message;
+  const session = threadTs === message.ts ? undefined : tables.sessions.inThread(channel, threadTs);
+  // Only the list tells a person who posts through an app from that app's own bot.
+  const isBot = user === botUser.known || (viaApp && roleOf(user, settings(), session) === 'stranger');
+  if (isBot) return { type: 'chatter' };
   if (threadTs === message.ts) {
     const inRepoChannel = tables.repoOf(channel, settings().repos) !== undefined;
-    return { type: addressed || (inRepoChannel && isListed(user, settings())) ? 'opening' : 'chatter' };
+    const isPrompt = inRepoChannel && isListed(user, settings()) && !isToColleague(message, botUser);
+    return { type: addressed || isPrompt ? 'opening' : 'chatter' };
   }
 
-  const session = tables.sessions.inThread(channel, threadTs);
+  if (session && isToColleague(message, botUser)) return { type: 'chatter' };
   const callsAnew = session?.endedAt && addressed && !isDirect(channel);
   if (session && !callsAnew && speaksTo(session, message)) return { type: 'reply', session };
   if (!session && context.awaitsRoot(channel)) return { type: 'undecided' };
   return { type: addressed || inbox.parked(message).length > 0 ? 'opening' : 'chatter' };
 }
 
+/** Whether it begins by mentioning a person, a group or the channel, and nowhere mentions Hero. */
+export function isToColleague({ text, addressed, channel }: InboxMessage, botUser: BotUser): boolean {
+  const callsHero = isDirect(channel) ? botUser.isMentionedIn(text) : addressed;
+  return !callsHero && /^[\s*_~]*<(@|!(?!date\^))/.test(text);
+}
+
 /** A `sharedThread` was a conversation between people first, and they go on talking to each other there. */
 function speaksTo(session: SlackSession, { user, text, addressed }: InboxMessage): boolean {
   if (!session.origin?.thread?.sharedThread || addressed || commandLineIn(text)) return true;
-  const drives = user === session.owner || session.guests?.includes(user) === true;
-  return drives && !session.endedAt && !/^\s*<[@!]/.test(text);
+  return !session.endedAt && (user === session.owner || session.guests?.includes(user) === true);
 }

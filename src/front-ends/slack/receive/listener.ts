@@ -9,6 +9,7 @@ import { CatchUp, historyOf } from '../channels/catch-up.js';
 import { openDirect, RepoChannels } from '../channels/repo-channels.js';
 import { BotUser, callAudited, type SlackContext } from '../context.js';
 import { Home } from '../home/home.js';
+import { People } from '../people.js';
 import { renderNotice } from '../render/notice.js';
 import { handleClick } from './clicks.js';
 import { Connection, sdkLogger } from './connection.js';
@@ -40,6 +41,8 @@ interface ListenerOptions extends Omit<SlackContext, 'signal'> {
 }
 
 interface Listener {
+  botUser: BotUser;
+  people: People;
   findings(): Finding[];
   settingsChanged(): void;
   stop(): Promise<void>;
@@ -61,10 +64,13 @@ export function listen({ appToken, alerts = [], ...options }: ListenerOptions): 
   };
 
   const inbox = new SlackInbox(db);
+  const botUser = new BotUser(api, signal);
+  const people = new People(context, botUser);
   const receiving: ReceiveContext = {
     ...context,
     inbox,
-    botUser: new BotUser(api, signal),
+    botUser,
+    people,
     privately: new PrivateReplies(context),
     wake: (thread) => queues.wake(thread),
     onReplies: (messages, taken) => takeHistory(messages, taken, parts),
@@ -86,6 +92,7 @@ export function listen({ appToken, alerts = [], ...options }: ListenerOptions): 
     log,
     onConnected: guarded('start reading threads back', () => {
       void channels.bind();
+      void learnNames(people, context);
       catchUp.afterGap();
       readBack.suspectAll();
       void readBack.sweep();
@@ -150,6 +157,8 @@ export function listen({ appToken, alerts = [], ...options }: ListenerOptions): 
   void app.start();
 
   return {
+    botUser,
+    people,
     findings: () => [connection, channels, catchUp, readBack].flatMap((part) => part.findings()),
     settingsChanged: () => void channels.bind(),
     async stop() {
@@ -160,6 +169,13 @@ export function listen({ appToken, alerts = [], ...options }: ListenerOptions): 
       await Promise.all([app.stop(), drained]);
     },
   };
+}
+
+/** For the other front ends, which have only their ids. */
+async function learnNames(people: People, { settings, tables, signal }: SlackContext): Promise<void> {
+  const guests = tables.sessions.open().flatMap((session) => session.guests ?? []);
+  for (const id of new Set([...settings().adminUsers, ...settings().allowedUsers, ...guests]))
+    if (!signal.aborted && !tables.people.get(id)) await people.get(id);
 }
 
 /** Slack gives each event to only one of an app's connections. While there are others, Hero reads the threads itself. */

@@ -2,6 +2,7 @@ import { setTimeout as delay, setImmediate as nextTurn } from 'node:timers/promi
 import { z } from 'zod';
 import { audit, MAY_HAVE_RUN, type Reply } from '../../../api/engine.js';
 import { commandLineIn } from '../../../api/verbs.js';
+import { msUntil } from '../../../domain/async.js';
 import { messageOf } from '../../../domain/errors.js';
 import type { EventOf } from '../../../domain/events.js';
 import { count } from '../../../domain/text.js';
@@ -9,13 +10,17 @@ import { refusalFor, roleOf } from '../../../policy/roles.js';
 import type { CatchUp } from '../channels/catch-up.js';
 import { explained, sessionStartedIn } from '../context.js';
 import type { Taken } from '../metadata.js';
+import { renderNotice } from '../render/notice.js';
 import type { SlackSession } from '../tables.js';
 import type { Connection } from './connection.js';
-import { downloadAll } from './downloads.js';
+import { isForward } from './content.js';
+import { enclosuresOf, hasEnclosures } from './enclosures.js';
 import type { FullDisk } from './full-disk.js';
 import {
   callerOf,
   type InboxMessage,
+  isDirect,
+  isToColleague,
   type Purpose,
   parseEvent,
   purposeOf,
@@ -33,6 +38,10 @@ const ROOT_POLL_MS = 200;
 /** A root is confirmed in moments, unless Slack is in trouble, when there is no point in looking often. */
 const FRESH_MS = 30_000;
 const RETRY_MS = 2000;
+const PREVIEW_MS = 2500;
+const LINK_TO_MESSAGE = /<https:\/\/[\w.-]+\.slack\.com\/archives\/\w+\/p\d+/;
+const TO_COLLEAGUE =
+  'That reply begins by mentioning someone, so the session did not get it. To send it, put another word first.';
 const NOTHING_TO_SEND = 'That message holds no text to pass on. `!help` lists the commands.';
 
 type Notice = EventOf<'notice'>;
@@ -40,7 +49,7 @@ type Notice = EventOf<'notice'>;
 const TAKES_NO_FILES: Notice = {
   kind: 'notice',
   level: 'warning',
-  text: 'A command takes no files. Attach them to a plain reply.',
+  text: 'A command takes no files or forwarded messages. Attach them to a plain reply.',
 };
 
 const eventCallback = z.object({ event: z.unknown() });
@@ -55,8 +64,9 @@ export interface MessageContext extends OpeningContext {
 
 /** Throws if the envelope brings a message that concerns Hero and could not be stored. */
 export function takeEnvelope(body: unknown, context: MessageContext): void {
-  const message = parseEvent(eventCallback.safeParse(body).data?.event);
-  if (!message) return;
+  const { message, isPreview } = parseEvent(eventCallback.safeParse(body).data?.event) ?? {};
+  if (message && isPreview) takePreview(message, context);
+  if (!message || isPreview) return;
   const { db, tables, privately, readBack, catchUp, fullDisk } = context;
   try {
     if (message.edited) takeEdit(message, context);
@@ -107,7 +117,7 @@ export async function takeHistory(
   db.transaction(() => {
     for (const [index, message] of fresh.entries()) {
       if (taken.get(message.ts) === 'secret' && !isOnRecord(message)) {
-        inbox.add({ ...message, text: '', blocks: undefined });
+        inbox.add({ ...message, text: '', blocks: undefined, quotes: undefined });
         inbox.finish(message);
         continue;
       }
@@ -132,14 +142,32 @@ export async function takeHistory(
 /** The one way into the inbox, for live events and for messages that are read back. */
 function take(given: InboxMessage, type: 'message' | 'read_back', context: MessageContext): void {
   const { db, tables, inbox, connection, readBack, lostThreads } = context;
-  const message = withAddressed(given, context);
+  const message = withQuotesRedacted(withAddressed(given, context), context);
   const purpose = purposeOf(message, context);
   if (purpose.type === 'chatter') lostThreads.checkSoon(message);
+  // In a direct message there is no colleague who could read it.
+  if (
+    purpose.type === 'chatter' &&
+    type === 'message' &&
+    isDirect(message.channel) &&
+    !message.viaApp &&
+    isToColleague(message, context.botUser)
+  )
+    context.privately.sendThrottled(message, TO_COLLEAGUE);
+  if (type === 'message' && !message.quotes && LINK_TO_MESSAGE.test(message.text))
+    message.previewDueAt = Date.now() + PREVIEW_MS;
   if (purpose.type === 'chatter' || context.isTakenElsewhere(traceOf(message))) return;
 
   db.transaction(() => {
     const redacted = context.redact(message.text);
-    const tombstone = { ...message, text: redacted, blocks: undefined, files: [], heldCredential: true };
+    const tombstone = {
+      ...message,
+      text: redacted,
+      blocks: undefined,
+      quotes: undefined,
+      files: [],
+      heldCredential: true,
+    };
     if (!inbox.add(redacted === message.text ? message : tombstone, purpose.type === 'undecided')) return;
     const { channel, ts, threadTs } = message;
     const sessionId = purpose.type === 'reply' ? purpose.session.id : undefined;
@@ -161,6 +189,19 @@ function take(given: InboxMessage, type: 'message' | 'read_back', context: Messa
 /** Only the `app_mention` event says so, and it may come second, or never. */
 function withAddressed(message: InboxMessage, { botUser }: MessageContext): InboxMessage {
   return { ...message, addressed: message.addressed || botUser.isMentionedIn(message.text) };
+}
+
+/** A credential in someone else's words is not the sender's to mend, so their message goes on without it. */
+function withQuotesRedacted(message: InboxMessage, { redact }: MessageContext): InboxMessage {
+  return { ...message, quotes: message.quotes?.map((quote) => ({ ...quote, text: redact(quote.text) })) };
+}
+
+/** It is of use only to a message that has not been handled yet. */
+function takePreview(message: InboxMessage, context: MessageContext): void {
+  const stored = context.inbox.get(message);
+  if (!stored || stored.heldCredential) return;
+  const { quotes, files } = withQuotesRedacted(message, context);
+  context.inbox.replace({ ...stored, quotes, files, previewDueAt: undefined });
 }
 
 function takeEdit(message: InboxMessage, context: MessageContext): void {
@@ -221,6 +262,7 @@ export class ThreadQueues {
       const isFresh = Date.now() - Number(message.ts) * 1000 < FRESH_MS;
       return delay(isFresh ? ROOT_POLL_MS : RETRY_MS, undefined, { signal });
     }
+    if (msUntil(message.previewDueAt ?? 0, PREVIEW_MS) > 0) return delay(ROOT_POLL_MS, undefined, { signal });
     if (purpose.type === 'reply' && readBack.holds(purpose.session.id)) {
       return readBack.hurry(purpose.session.id);
     }
@@ -271,21 +313,27 @@ async function runReply(
 
   const botUserId = message.text.trimStart().startsWith('<@') ? await botUser.id() : undefined;
   const text = typedText(message, { inputKind: session.inputKind, botUserId });
-  if (text.trim() === '' && message.files.length === 0) {
-    privately.sendThrottled(message, NOTHING_TO_SEND);
-    return [];
-  }
-
+  // In a thread that people share, a mention points at what they have said since the last one.
+  const bringsThread = Boolean(session.origin?.thread?.sharedThread) && botUser.isMentionedIn(message.text);
   try {
     const doubt = context.fullDisk.doubtOf(message, session) ?? message.doubt;
     const line = commandLineIn(text);
-    const downloads =
-      message.files.length > 0 && takesFiles(line) && (await maySend(message.user, line, session, context));
-    const attachments = downloads ? await downloadAll(message.files, context) : undefined;
-    context.signal.throwIfAborted();
-    const caller = { ...callerOf(message, context), sessionId: session.id, attachments, doubt };
-    const notices = replyNotice(await engine.run({ caller, reply: text }));
-    return message.files.length === 0 || takesFiles(line) ? notices : [...notices, TAKES_NO_FILES];
+    const forShell = session.inputKind === 'commands';
+    const mayEnclose = hasEnclosures(message) || (!forShell && message.text.includes('<@'));
+    const enclosures =
+      mayEnclose && takesFiles(line) && (await maySend(message.user, line, session, context))
+        ? await enclosuresOf(message, { thread: bringsThread && !forShell, forShell }, context)
+        : {};
+    if (text.trim() === '' && !hasEnclosures(message) && !enclosures.attachments) {
+      privately.sendThrottled(message, NOTHING_TO_SEND);
+      return [];
+    }
+    const caller = { ...callerOf(message, context), sessionId: session.id, ...enclosures, doubt };
+    const reply = await engine.run({ caller, reply: text });
+    if (reply.isPrivate) void privately.show(message, renderNotice(reply));
+    const notices = reply.isPrivate ? [] : replyNotice(reply);
+    const leavesOut = message.files.length > 0 || message.quotes?.some(isForward);
+    return leavesOut && !takesFiles(line) ? [...notices, TAKES_NO_FILES] : notices;
   } catch (error) {
     const failure = explained(error, context);
     if (failure.code === 'storage' || context.signal.aborted) throw failure;
@@ -308,8 +356,8 @@ async function maySend(
   return !refusalFor(role, /^start/i.test(line ?? '') ? 'member' : 'guest', user);
 }
 
-function replyNotice({ text, block }: Reply): Notice[] {
-  return text || block ? [{ kind: 'notice', level: 'info', text, block }] : [];
+function replyNotice({ text, block, buttons, people }: Reply): Notice[] {
+  return text || block ? [{ kind: 'notice', level: 'info', text, block, buttons, people }] : [];
 }
 
 /** Of the commands, only these two read a message's files. */

@@ -1,33 +1,15 @@
-import { z } from 'zod';
 import type { Caller } from '../../../api/engine.js';
 import { commandLineIn } from '../../../api/verbs.js';
 import { HERO } from '../../../domain/actor.js';
 import { HeroError } from '../../../domain/errors.js';
-import type { QuotedMessage } from '../../../policy/untrusted.js';
-import { pagesOf, reasonOf } from '../api.js';
-import { callAudited, explained, isListed, orFailure, sessionStartedIn } from '../context.js';
+import { callAudited, explained, isListed, sessionStartedIn } from '../context.js';
 import { renderNotice } from '../render/notice.js';
 import { askForRepo, chooseRepo, renderChoice, repoNamedIn } from './choices.js';
-import { downloadAll } from './downloads.js';
+import { enclosuresOf, hasEnclosures } from './enclosures.js';
 import { callerOf, type InboxMessage, traceOf } from './inbox.js';
 import { EDIT_NOT_RUN, postUnder, type ReceiveContext } from './private-replies.js';
 import type { ReadBack } from './read-back.js';
-import { fromMrkdwn, typedText, unwrapCode } from './typed-text.js';
-
-const words = z.string().nullish();
-
-const messageSchema = z.object({
-  ts: z.string(),
-  user: words,
-  username: words,
-  bot_profile: z.object({ name: words }).nullish(),
-  text: words,
-  /** Alerts from other apps often say everything here. */
-  attachments: z.array(z.object({ title: words, text: words, fallback: words })).nullish(),
-  files: z.array(z.object({ name: words })).nullish(),
-});
-
-const pageSchema = z.object({ messages: z.array(messageSchema) });
+import { typedText, unwrapCode } from './typed-text.js';
 
 export interface OpeningContext extends ReceiveContext {
   readBack: ReadBack;
@@ -67,7 +49,7 @@ async function runCommand(message: InboxMessage, line: string, context: ReceiveC
       ? await starterOf(message, context)
       : callerOf(message, context);
     if (/^send\s/i.test(line) && isListed(message.user, settings()))
-      caller.attachments = await downloadAll(message.files, context);
+      Object.assign(caller, await enclosuresOf(message, { thread: false }, context));
     const reply = await engine.run({ caller, line });
     const cardAnswers = await sessionStartedIn(traceId, context);
     if (!cardAnswers && (reply.text || reply.block)) void privately.show(message, renderNotice(reply));
@@ -92,7 +74,7 @@ async function startFromPrompt(
 
   const [asked] = inbox.parked(message);
   if (asked && !refused) {
-    const isAnswer = named?.prompt === '' && message.files.length === 0;
+    const isAnswer = named?.prompt === '' && !hasEnclosures(message);
     if (!isAnswer) inbox.replace({ ...message, parked: true });
     if (named) chooseRepo(asked, named.repo.name, context);
     return isAnswer ? undefined : 'parked';
@@ -138,7 +120,7 @@ async function attempt(
 
 /** The caller of `start`: with the message's files and the thread before it, if its author may start a session. */
 async function starterOf(message: InboxMessage, context: ReceiveContext): Promise<Caller> {
-  const { channel, threadTs, ts, user, files } = message;
+  const { channel, threadTs, ts, user } = message;
   const caller = callerOf(message, context);
   if (!isListed(user, context.settings())) return caller;
   const holder = context.tables.sessions.inThread(channel, threadTs);
@@ -147,46 +129,7 @@ async function starterOf(message: InboxMessage, context: ReceiveContext): Promis
     throw new HeroError('wrong_state', text);
   }
   const isReply = threadTs !== ts;
-  const earlier = isReply ? await orFailure(earlierMessages(message, context)) : [];
-  const attachments = await downloadAll(files, context);
-  context.signal.throwIfAborted();
+  const enclosures = await enclosuresOf(message, { thread: isReply }, context);
   const thread = { threadTs, sharedThread: isReply || undefined };
-  return { ...caller, origin: { place: { channel }, thread }, attachments, earlier };
-}
-
-/** What people and other apps wrote in the thread before this message, oldest first. */
-async function earlierMessages(
-  { channel, threadTs, ts }: InboxMessage,
-  context: ReceiveContext,
-): Promise<QuotedMessage[]> {
-  const botUserId = await context.botUser.id();
-  // The root heads every page.
-  const found = new Map<string, QuotedMessage>();
-  const args = { channel, ts: threadTs, latest: ts };
-  try {
-    for await (const page of pagesOf(context, 'conversations.replies', args, pageSchema)) {
-      for (const message of page.messages) {
-        if (message.ts < ts && message.user !== botUserId) found.set(message.ts, quoted(message));
-      }
-    }
-  } catch (cause) {
-    throw new HeroError(
-      'unavailable',
-      `Hero could not read this thread (${reasonOf(cause)}), so nothing was started. Mention it again, or run \`/hero doctor\`.`,
-      { cause },
-    );
-  }
-  return [...found.values()].filter(({ text }) => text !== '');
-}
-
-function quoted(message: z.output<typeof messageSchema>): QuotedMessage {
-  const lines = [
-    message.text,
-    ...(message.attachments ?? []).flatMap(({ title, text, fallback }) => [title, text ?? fallback]),
-    ...(message.files ?? []).map(({ name }) => `(a file that you do not have: ${name ?? 'no name'})`),
-  ];
-  return {
-    author: message.bot_profile?.name ?? message.username ?? message.user ?? 'unknown',
-    text: fromMrkdwn(lines.filter(Boolean).join('\n')),
-  };
+  return { ...caller, origin: { place: { channel }, thread }, ...enclosures };
 }

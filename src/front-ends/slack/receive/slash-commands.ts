@@ -15,6 +15,8 @@ import { typedText } from './typed-text.js';
 const REMEMBER_MS = 3000;
 const INVITE =
   'Hero cannot post here, so nothing was started. Invite it with `/invite @Hero`, or use a channel that it is in, and try again.';
+const DEAF =
+  "Hero's Slack app may not read this kind of conversation, so nothing was started. Use a channel or a direct message. `/hero doctor` says how to add group DMs.";
 const ARCHIVED = 'This channel is archived, so nothing was started. Use another channel.';
 
 const commandSchema = z.object({
@@ -29,6 +31,7 @@ const infoSchema = z.object({
   channel: z.object({
     is_member: z.boolean().optional(),
     is_im: z.boolean().optional(),
+    is_mpim: z.boolean().optional(),
     is_private: z.boolean().optional(),
     is_archived: z.boolean().optional(),
   }),
@@ -87,11 +90,13 @@ export class SlashCommands {
   }
 
   private async join(channel: string, cause: Cause): Promise<void> {
-    const { api, signal } = this.context;
-    const info = await api.call('conversations.info', { channel }, signal).catch((error: unknown) => {
+    const { api, botUser, signal } = this.context;
+    const info = await api.call('conversations.info', { channel }, signal).catch(async (error: unknown) => {
       const refusal = slackErrorOf(error) ?? '';
       // To a bot, a private channel that it is not in does not exist.
       if (refusal === 'channel_not_found') throw new HeroError('unavailable', INVITE);
+      if (refusal === 'missing_scope' && !(await botUser.hasScope('mpim:read')))
+        throw new HeroError('unavailable', DEAF);
       if (!/^(invalid_auth|token_revoked|token_expired|account_inactive)$/.test(refusal)) return;
       throw new HeroError(
         'unavailable',
@@ -101,7 +106,7 @@ export class SlashCommands {
     // When Slack cannot say, the session starts, and delivery keeps trying to post its card.
     const found = infoSchema.safeParse(info).data?.channel;
     if (found?.is_archived) throw new HeroError('unavailable', ARCHIVED);
-    if (!found || found.is_member || found.is_im) return;
+    if (!found || found.is_member || found.is_im || found.is_mpim) return;
     if (found.is_private) throw new HeroError('unavailable', INVITE);
 
     await callAudited('conversations.join', { channel }, cause, this.context).catch((error: unknown) => {

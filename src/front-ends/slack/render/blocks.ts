@@ -46,25 +46,28 @@ export function quote(text: string): Block {
   return { type: 'rich_text', elements: [{ type: 'rich_text_quote', elements }] };
 }
 
-/** Plain text in which `backticks` mark code. Nothing else in it has a meaning. */
-export function words(text: string): Block {
-  const elements = text
-    .split(/`([^`\n]+)`/)
-    .map((piece, index) => ({
-      type: 'text' as const,
-      text: piece,
-      ...(index % 2 ? { style: { code: true } } : {}),
-    }))
-    .filter((element) => element.text !== '');
-  if (elements.length === 0) elements.push({ type: 'text', text: ' ' });
+/** Plain text in which `backticks` mark code, or the id of one of `people`. Nothing else in it has a meaning. */
+export function words(text: string, people: string[] = []): Block {
+  const elements = text.split(/`([^`\n]+)`/).flatMap((piece, index): types.RichTextElement[] => {
+    if (index % 2 === 0) return piece ? [{ type: 'text', text: piece }] : [];
+    const isPerson = people.includes(piece) && isMember(piece);
+    return [
+      isPerson ? { type: 'user', user_id: piece } : { type: 'text', text: piece, style: { code: true } },
+    ];
+  });
+  return richText(elements.length > 0 ? elements : [{ type: 'text', text: ' ' }]);
+}
+
+export function bold(text: string): Block {
+  return richText([{ type: 'text', text, style: { bold: true } }]);
+}
+
+export function richText(elements: types.RichTextElement[]): Block {
   return { type: 'rich_text', elements: [{ type: 'rich_text_section', elements }] };
 }
 
 export function link({ text, url }: { text: string; url: string }): Block {
-  return {
-    type: 'rich_text',
-    elements: [{ type: 'rich_text_section', elements: [{ type: 'link', text, url }] }],
-  };
+  return richText([{ type: 'link', text, url }]);
 }
 
 /** `mrkdwn` is Hero's own markup: escape whatever else goes into it. */

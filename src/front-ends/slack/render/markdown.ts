@@ -14,6 +14,7 @@ import {
 /** Slack takes 12,000 characters of Markdown in a message, and 10,000 in a table. */
 export const MARKDOWN_CHARS = 9000;
 
+const MOST_HEADINGS = 20;
 const TABLE_ROWS = 99;
 const TABLE_COLUMNS = 20;
 const FENCE = '```';
@@ -27,9 +28,24 @@ const MENTION_AS_LINK = /(?<=\]\(\s{0,8})[!@]/g;
  * too long or too tangled to lex comes verbatim.
  */
 export function markdownPages(markdown: string): Block[][] {
+  const text = markdown.replace(/\r\n?/g, '\n');
+  const tokens = markdownBlocks(text);
+  if (!tokens) return paginate(verbatim(text));
+  // Slack makes a block of each heading and rule, and a message holds few blocks.
+  const hasMany = tokens.filter(({ type }) => type === 'heading' || type === 'hr').length > MOST_HEADINGS;
+  return paginate(tokens.flatMap((token) => (hasMany && asPlainLine(token)) || pieces(token)));
+}
+
+function asPlainLine(token: Token): Block[] | undefined {
+  if (is(token, 'heading'))
+    return prose(token.text && `**${token.text.replaceAll('**', '').replaceAll('\n', ' ')}**`);
+  return is(token, 'hr') ? prose('⸻') : undefined;
+}
+
+function paginate(blocks: Block[]): Block[][] {
   const pages: Block[][] = [];
   let load = NO_LOAD;
-  for (const block of blocksOf(markdown.replace(/\r\n?/g, '\n'))) {
+  for (const block of blocks) {
     const page = pages.at(-1);
     const last = page?.at(-1);
     load = addLoads(load, loadOf(block));
@@ -45,10 +61,6 @@ export function markdownPages(markdown: string): Block[][] {
     }
   }
   return pages;
-}
-
-function blocksOf(markdown: string): Block[] {
-  return markdownBlocks(markdown)?.flatMap(pieces) ?? verbatim(markdown);
 }
 
 function is<Type extends MarkedToken['type']>(

@@ -1,4 +1,5 @@
 import { stepTitle, type Turn } from '../../../api/conversation.js';
+import type { Reply } from '../../../api/engine.js';
 import type { EventOf, NoticeExtras } from '../../../domain/events.js';
 import type { SessionId } from '../../../domain/session.js';
 import { count, shorten } from '../../../domain/text.js';
@@ -11,14 +12,18 @@ import {
   link,
   MOST_BUTTONS,
   PAGE_CHARS,
+  plain,
   plainAside,
   type Rendered,
+  richText,
   splitText,
   summary,
   words,
 } from './blocks.js';
 
 const OUTPUT_CHARS = 600;
+/** With their links, this many items stay under what Slack takes in one message. */
+const LINKED_ITEMS = 20;
 
 const ICONS = { running: '⏳', done: '✓', failed: '✗' };
 
@@ -26,16 +31,38 @@ const ICONS = { running: '⏳', done: '✓', failed: '✗' };
 export const NOTICE_BLOCK_CHARS = 2 * PAGE_CHARS;
 
 /** Hero's own words: plain text in which `backticks` mark code, and a `block` that is shown verbatim. */
-export function renderNotice({ text, block = '' }: { text: string; block?: string }): Rendered {
+export function renderNotice({ text, block = '', people, list }: Reply): Rendered {
+  if (list) return renderList(text, list);
   const [said = ''] = splitText(text, PAGE_CHARS);
   const [shown = ''] = splitText(block, NOTICE_BLOCK_CHARS);
   const cut = text.length - said.length + block.length - shown.length;
   return {
     text: summary(text || block),
     blocks: [
-      ...(said || !shown ? [words(said)] : []),
+      ...(said || !shown ? [words(said, people)] : []),
       ...(shown ? [code(shown)] : []),
       ...(cut > 0 ? [plainAside(`Cut to fit: ${count(cut, 'more character')} not shown here.`)] : []),
+    ],
+  };
+}
+
+function renderList(text: string, list: NonNullable<Reply['list']>): Rendered {
+  const items = list.slice(0, LINKED_ITEMS).map(({ title, url, detail }) =>
+    richText([
+      { ...(url ? { type: 'link', url } : { type: 'text' }), text: title, style: { bold: true } },
+      { type: 'text', text: `\n${detail}` },
+    ]),
+  );
+  const rest = list.slice(LINKED_ITEMS).map(({ detail }) => detail.split('\n')[0]);
+  const [shown = ''] = splitText(rest.join('\n'), PAGE_CHARS);
+  const cut = rest.length - shown.trimEnd().split('\n').length;
+  return {
+    text: summary(text || count(list.length, 'result')),
+    blocks: [
+      ...(text ? [words(text)] : []),
+      ...items,
+      ...(shown ? [code(shown)] : []),
+      ...(cut > 0 ? [plainAside(`And ${cut} more. Add words to narrow the list.`)] : []),
     ],
   };
 }
@@ -66,17 +93,30 @@ export function renderStep({ title, status, output }: EventOf<'step'>): Rendered
   return { text, blocks: output?.trim() ? [...blocks, code(shorten(output, OUTPUT_CHARS))] : blocks };
 }
 
-/** `tookMs` and `unfinished` are given once the turn has ended. */
+type Steps = NonNullable<Turn['progress']>;
+
+function tallyOf({ steps, failed }: Steps): string {
+  return count(steps, 'step') + (failed > 0 ? `, ${failed} failed` : '');
+}
+
+/** A mirror's turn has no `interrupt`: only its own terminal can end it. */
 export function renderProgress(
-  { steps, failed, latest }: NonNullable<Turn['progress']>,
-  tookMs?: number,
-  unfinished = 0,
+  { doing, steps, forMs }: { doing: string; steps?: Steps; forMs: number },
+  interrupt?: { session: SessionId; turn: string },
 ): Rendered {
-  let tally = count(steps, 'step');
-  if (failed > 0) tally += `, ${failed} failed`;
-  if (unfinished > 0) tally += `, ${unfinished} unfinished`;
-  if (tookMs === undefined) return quietLine(`⏳ ${latest} · ${tally}`);
+  const line = [`⏳ ${doing}`, steps && tallyOf(steps), duration(Math.max(1000, forMs))]
+    .filter(Boolean)
+    .join(' · ');
+  if (!interrupt) return quietLine(line);
+  const accessory = commandButton('Interrupt', 'interrupt', interrupt);
+  return { text: summary(line), blocks: [{ type: 'section', text: plain(line), accessory }] };
+}
+
+/** What is left of the progress line when its turn has ended. */
+export function renderTally(progress: Steps, tookMs: number, unfinished: number): Rendered {
+  const { steps, failed, latest } = progress;
   const took = duration(Math.max(1000, tookMs));
+  const tally = tallyOf(progress) + (unfinished > 0 ? `, ${unfinished} unfinished` : '');
   if (steps > 1) return quietLine(`${tally} in ${took} · last: ${latest}`);
   if (unfinished > 0) return quietLine(`${latest} (did not finish) · ${took}`);
   return quietLine(`${failed > 0 ? ICONS.failed : ICONS.done} ${latest} · ${took}`);

@@ -1,6 +1,6 @@
 import type { types } from '@slack/bolt';
 import type { RequestOutcome } from '../../../api/conversation.js';
-import { AUTONOMY } from '../../../api/describe.js';
+import { AUTONOMY, requestSubject } from '../../../api/describe.js';
 import { type Answer, FIELD_CHARACTERS, type Question, type Request } from '../../../domain/request.js';
 import { count, hasMoreInvisible, headOf, oneLine, shorten, visible } from '../../../domain/text.js';
 import {
@@ -114,14 +114,15 @@ function fileOf(request: Exclude<Request, { type: 'plan' }>): Attachment | undef
 export function renderOpenRequest(request: Request, to: RequestRef, mention: string): Rendered {
   const title = titleOf(request);
   return {
-    text: mention + summary(title),
+    text: mention + summary([title, requestSubject(request)].filter(Boolean).join(': ')),
     blocks: [section(`${mention}*${escapeText(title)}*`), ...bodyOf(request, to), ...controlsOf(request, to)],
   };
 }
 
 export function renderSettledRequest(request: Request, outcome: RequestOutcome): Rendered {
   // Each key press posts the screen anew, so the old ones shrink to a line.
-  if (request.type === 'dialog') return quietLine(`Closed or changed: ${headingOf(request.screen)}`);
+  if (request.type === 'dialog')
+    return quietLine(`Closed or changed: ${shorten(requestSubject(request), 100) || 'a dialog'}`);
 
   const title = titleOf(request);
   const tookEffect = !outcome.how || outcome.how === 'answered';
@@ -258,10 +259,6 @@ function narrowed(screen: string): string {
     .replace(/\n{3,}/g, '\n\n')
     .replace(/^\n+/, '')
     .trimEnd();
-}
-
-function headingOf(screen: string): string {
-  return oneLine(screen.split('\n').find((line) => /\p{L}/u.test(line)) ?? 'a dialog', 100).trim();
 }
 
 function questionText({ header, text, options }: Question): string {

@@ -72,11 +72,11 @@ export class Outbox {
     private readonly onWaiting: (sessionId: SessionId) => void,
   ) {}
 
-  /** Never put a key again after it was final: by then it may be forgotten, and would be posted anew. */
-  put(sessionId: SessionId, key: string, { graceMs = 0, open = false, ...desired }: DesiredPart): void {
+  /** True for a new part. Never put a key again after it was final: by then it may be forgotten, and would be posted anew. */
+  put(sessionId: SessionId, key: string, { graceMs = 0, open = false, ...desired }: DesiredPart): boolean {
     const old = this.get(sessionId, key);
     const hash = sha256(JSON.stringify(desired.content));
-    if (old?.hash === hash && old.open === open) return;
+    if (old?.hash === hash && old.open === open) return false;
 
     const now = Date.now();
     const behind = old?.lane ? old : undefined;
@@ -92,6 +92,7 @@ export class Outbox {
       since: behind?.since ?? now,
       dueAt: Math.min(now + graceMs, behind?.dueAt ?? Infinity),
     });
+    return !old;
   }
 
   /** Makes an open part final as it stands. */

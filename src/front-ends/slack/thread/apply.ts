@@ -1,4 +1,10 @@
-import { type ConversationEvent, fold, type Turn, type TurnEnding } from '../../../api/conversation.js';
+import {
+  type ConversationEvent,
+  fold,
+  type LinkedEntry,
+  type Turn,
+  type TurnEnding,
+} from '../../../api/conversation.js';
 import type { JournalHandler } from '../../../api/journal-reader.js';
 import { codeOf } from '../../../domain/errors.js';
 import {
@@ -15,31 +21,22 @@ import { headOf, oneLine } from '../../../domain/text.js';
 import { DocumentTable } from '../../../store/database.js';
 import type { SlackContext } from '../context.js';
 import { ACCEPTED_REACTION } from '../metadata.js';
-import {
-  mentionOf,
-  PAGE_CHARS,
-  placeOf,
-  plainAside,
-  quote,
-  section,
-  summary,
-  withMention,
-} from '../render/blocks.js';
+import { mentionOf, PAGE_CHARS, placeOf, plainAside, quote, summary, withMention } from '../render/blocks.js';
 import { renderCard } from '../render/card.js';
 import {
-  duration,
   NOTICE_BLOCK_CHARS,
   noticeControls,
   quietLine,
   renderChanges,
   renderNotice,
-  renderProgress,
   renderStep,
 } from '../render/notice.js';
 import { attachmentOf, renderOpenRequest, renderSettledRequest } from '../render/request.js';
 import { CARD, type Outbox, URGENCY } from '../send/outbox.js';
+import { AT_TERMINAL, callAtEnd, callForReply } from './mentions.js';
 import {
   breakOutput,
+  closeScreen,
   endAnswers,
   endOutput,
   onAnswer,
@@ -47,26 +44,29 @@ import {
   onOutput,
   onPruned,
   onTerminalDraft,
-  screenKey,
 } from './output.js';
-import { progressKey, Thread, type ThreadState, type TurnView } from './thread.js';
+import { endProgress, programIn, updateProgress } from './progress.js';
+import { Thread, type ThreadState } from './thread.js';
 
 /** A quick turn is back to `idle` within this time, and then costs no edit of the card. */
 const CARD_GRACE_MS = 700;
-/** After this long without a hand in a turn, the owner has probably looked away. */
-const LONG_TURN_MS = 60_000;
 /** Each key press makes a dialog a new request. The owner is called for the first only. */
 const SAME_DIALOG_MS = 30_000;
-/** A turn that answers within this time gets no progress line. */
-const GRACE_MS = 700;
+/** A step that ends within this time is posted once, finished. */
+const STEP_GRACE_MS = 700;
+/** Time for the journal to show that a turn has ended meanwhile. */
+const RESUME_MS = 1000;
+const RETRY_MS = 10_000;
 
 const LEVEL_ICONS = { info: '', warning: '⚠️ ', error: '❌ ' };
+
+const HELD_FOR_REQUEST =
+  'Your message is held until the open request is answered. A reply does not answer it: use its buttons.';
 
 /** The other reasons pass by themselves, soon. */
 const HOLD_WORDS: Partial<Record<HoldReason, string>> = {
   paused: 'This session is paused, so your message is held. `!resume` delivers it.',
-  request:
-    'Your message is held until the open request is answered. A reply does not answer it: use its buttons.',
+  request: `${HELD_FOR_REQUEST} If you deny it, the agent gets your message as the reason.`,
 };
 
 const SHOWN_KINDS = EVENT_KINDS.filter(
@@ -74,23 +74,59 @@ const SHOWN_KINDS = EVENT_KINDS.filter(
 );
 
 /** Turns each session's conversation into the parts of its thread. */
-export function threadWriter(
-  { db, tables, log }: Omit<SlackContext, 'signal'>,
-  outbox: Outbox,
-): JournalHandler {
-  const states = new DocumentTable<Record<SessionId, ThreadState>>(db, 'slack_thread_states');
-  const saved = new WeakSet<Session>();
+export class ThreadWriter implements JournalHandler {
+  readonly name = 'slack-delivery';
+  readonly kinds = SHOWN_KINDS;
+  private readonly states: DocumentTable<Record<SessionId, ThreadState>>;
+  private readonly saved = new WeakSet<Session>();
+  /** For each running turn, the next time at which its progress line changes by itself. */
+  private readonly timers = new Map<SessionId, NodeJS.Timeout>();
 
-  function change(session: Session, traceId: string | undefined, work: (thread: Thread) => void): void {
-    const stored = session.origin && states.get(session.id);
+  constructor(
+    private readonly context: SlackContext,
+    private readonly outbox: Outbox,
+  ) {
+    this.states = new DocumentTable(context.db, 'slack_thread_states');
+    context.signal.addEventListener('abort', () => {
+      for (const timer of this.timers.values()) clearTimeout(timer);
+    });
+  }
+
+  /** Sets the clocks going for the turns that an earlier daemon left running. */
+  resume(): void {
+    for (const { id, turnId } of this.context.tables.sessions.open())
+      if (turnId) this.tickAt(id, Date.now() + RESUME_MS);
+  }
+
+  onEntry(entry: LinkedEntry, session: Session): void {
+    const { event, traceId } = entry;
+    if (!this.saved.has(session)) this.context.tables.sessions.save(session);
+    this.saved.add(session);
+    if (event.kind === 'command' && !isTypedKey(event)) return;
+    this.change(session, traceId, (thread) => {
+      for (const each of fold(thread.state.conversation, entry)) applyEvent(thread, entry, each);
+    });
+    if (event.kind !== 'session.state' || event.to !== 'archived') return;
+    this.outbox.seal(session.id, CARD);
+    this.states.delete(session.id);
+  }
+
+  onDraft(draft: Draft, session: Session): void {
+    this.change(session, undefined, (thread) => applyDraft(thread, draft));
+  }
+
+  private change(session: Session, traceId: string | undefined, work: (thread: Thread) => void): void {
+    const { db, log } = this.context;
+    const stored = session.origin && this.states.get(session.id);
     if (!session.origin || (!stored && session.state === 'archived')) return;
     try {
       db.transaction(() => {
         const state = stored ?? { serial: 0, lastOutputSeq: 0, conversation: {} };
-        const thread = new Thread(session, state, outbox, traceId);
+        const thread = new Thread(session, state, this.outbox, traceId);
         if (!stored) showCard(thread);
         work(thread);
-        states.set(session.id, state);
+        this.tickAt(session.id, updateProgress(thread, Date.now()));
+        this.states.set(session.id, state);
       });
     } catch (error) {
       if (codeOf(error)?.startsWith('SQLITE_')) throw error;
@@ -99,26 +135,30 @@ export function threadWriter(
     }
   }
 
-  return {
-    name: 'slack-delivery',
-    kinds: SHOWN_KINDS,
-    onEntry(entry, session) {
-      const { event, traceId } = entry;
-      if (!saved.has(session)) tables.sessions.save(session);
-      saved.add(session);
-      if (event.kind === 'command' && event.verb !== 'key') return;
-      change(session, traceId, (thread) => {
-        for (const each of fold(thread.state.conversation, entry)) applyEvent(thread, entry, each);
-      });
-      if (event.kind !== 'session.state' || event.to !== 'archived') return;
-      outbox.seal(session.id, CARD);
-      states.delete(session.id);
-    },
-    onDraft: (draft, session) => change(session, undefined, (thread) => applyDraft(thread, draft)),
-  };
+  private tickAt(id: SessionId, time: number | undefined): void {
+    const { tables, log, signal } = this.context;
+    clearTimeout(this.timers.get(id));
+    this.timers.delete(id);
+    if (time === undefined || signal.aborted) return;
+    const tick = (): void => {
+      try {
+        const session = tables.sessions.get(id);
+        if (session) this.change(session, undefined, () => {});
+      } catch (err) {
+        log.debug({ err, sessionId: id }, 'Cannot store a progress line');
+        this.tickAt(id, Date.now() + RETRY_MS);
+      }
+    };
+    this.timers.set(id, setTimeout(tick, time - Date.now()));
+  }
 }
 
-function applyEvent(thread: Thread, entry: Entry, event: ConversationEvent): void {
+/** A key that a screen's own button has pressed changes that screen where it is. */
+function isTypedKey({ verb, input }: EventOf<'command'>): boolean {
+  return verb === 'key' && !(typeof input === 'object' && input !== null && 'turn' in input);
+}
+
+function applyEvent(thread: Thread, entry: LinkedEntry, event: ConversationEvent): void {
   const { state, session } = thread;
   switch (event.kind) {
     case 'session.state':
@@ -126,16 +166,23 @@ function applyEvent(thread: Thread, entry: Entry, event: ConversationEvent): voi
       showCard(thread);
       break;
     case 'session.changed':
+    case 'session.titled':
       showCard(thread);
       break;
     case 'session.ended':
       breakOutput(thread);
+      state.chainHead = event.chainHead;
       showCard(thread);
-      thread.say(renderNotice({ text: `This session has ended. Audit chain head: \`${event.chainHead}\`` }));
+      thread.say(renderNotice({ text: 'This session has ended. `/hero start` opens a new one.' }));
       break;
     case 'turn.started':
       breakOutput(thread);
       state.turn = { id: event.turnId, attendedAt: entry.at, streaming: {}, finishedMessages: [] };
+      Object.assign(state.turn, entry.queued ? startOf(thread, entry.queued) : state.typed);
+      state.typed = undefined;
+      break;
+    case 'reply.awaited':
+      callForReply(thread, entry.at, event.question);
       break;
     case 'turn.ended':
       endTurn(thread, entry.at, event);
@@ -146,6 +193,7 @@ function applyEvent(thread: Thread, entry: Entry, event: ConversationEvent): voi
       break;
     case 'prompt.typed':
       breakOutput(thread);
+      if (!event.scheduled) state.typed = { startedBy: AT_TERMINAL, program: programOf(thread, event.text) };
       quoteInput(thread, event.scheduled ? 'Scheduled by the agent' : 'Typed at the terminal', event.text);
       break;
     case 'output':
@@ -187,6 +235,14 @@ function applyEvent(thread: Thread, entry: Entry, event: ConversationEvent): voi
   }
 }
 
+function startOf(thread: Thread, { actor, event }: Entry<EventOf<'input.queued'>>): ThreadState['typed'] {
+  return { startedBy: actor.via === 'slack' ? actor.id : undefined, program: programOf(thread, event.text) };
+}
+
+function programOf({ session }: Thread, text: string): string | undefined {
+  return session.inputKind === 'commands' ? programIn(text) : undefined;
+}
+
 /** The journal must be applied first: a draft of any turn but the current one is stale. */
 function applyDraft(thread: Thread, draft: Draft): void {
   const { turn } = thread.state;
@@ -198,15 +254,15 @@ function applyDraft(thread: Thread, draft: Draft): void {
 function showCard(thread: Thread): void {
   const { state } = thread.session;
   const routine = (state === 'running' || state === 'idle') && thread.mayBeShown(CARD);
-  const card = renderCard(thread.session);
+  const card = renderCard(thread.session, thread.state.chainHead);
   if (routine) thread.show(CARD, card, CARD_GRACE_MS, URGENCY.decoration);
   else thread.show(CARD, card, 0, URGENCY.final);
 }
 
 function onNotice(thread: Thread, event: EventOf<'notice'>): void {
-  const { level, text, block = '', key, mention = level === 'error' } = event;
+  const { level, text, block = '', key, people, mention = level === 'error' } = event;
   const long = block.length > NOTICE_BLOCK_CHARS;
-  const notice = renderNotice({ text: LEVEL_ICONS[level] + text, block: long ? '' : block });
+  const notice = renderNotice({ text: LEVEL_ICONS[level] + text, block: long ? '' : block, people });
   notice.blocks.push(...noticeControls(thread.session.id, event));
   if (key) thread.show(`notice:${key}`, notice);
   else if (text || !long) thread.say(mention ? withMention(thread.session.owner, notice) : notice);
@@ -219,23 +275,20 @@ function endTurn(thread: Thread, at: number, { turn, ...ending }: TurnEnding & {
   const { owner, inputKind } = thread.session;
   const remark = remarkOn(ending);
   if (turn && view) {
-    thread.seal(screenKey(view));
+    closeScreen(thread, view);
     endAnswers(thread, view);
-    endSteps(thread, turn, view, at - turn.startedAt);
+    endSteps(thread, turn);
+    endProgress(thread, turn, view, at - turn.startedAt);
+    // From here on there is no progress line to keep at the bottom.
+    thread.state.turn = undefined;
     if (inputKind === 'commands') endOutput(thread, view, ending.outcome !== 'done', remark);
     else if (remark && ending.outcome !== 'failed') thread.say(quietLine(remark));
-  }
-
-  const wasUnattended = view && at - view.attendedAt >= LONG_TURN_MS;
-  if (ending.outcome === 'failed') {
-    const text = ending.error ?? 'The turn failed. `!screen` shows the terminal; reply to try again.';
-    thread.say(withMention(owner, renderNotice({ text: `❌ ${text}` })));
-  } else if (turn && ending.outcome === 'done' && wasUnattended && mentionOf(owner)) {
-    // Its own message, because a mention that an edit adds notifies nobody.
-    const text = `${mentionOf(owner)}Finished after ${duration(at - turn.startedAt)}.`;
-    thread.say({ text, blocks: [section(text)] });
+    callAtEnd(thread, view, at, at - turn.startedAt, ending);
   }
   thread.state.turn = undefined;
+  if (ending.outcome !== 'failed') return;
+  const text = ending.error ?? 'The turn failed. `!screen` shows the terminal; reply to try again.';
+  thread.say(withMention(owner, renderNotice({ text: `❌ ${text}` })));
 }
 
 function remarkOn({ outcome, exitCode }: TurnEnding): string | undefined {
@@ -256,11 +309,13 @@ function onInput(thread: Thread, entry: Entry, event: InputEvent): void {
   const from = isUnquoted ? ` (input from ${placeOf(entry.actor)})` : '';
   switch (event.kind) {
     case 'input.queued':
+      if (source) thread.coverProgress();
       if (event.summary) thread.say(quietLine(event.summary));
       else if (!source && session.inputKind === 'prose') quoteInput(thread, originOf(entry), event.text);
       break;
     case 'input.held': {
-      const words = HOLD_WORDS[event.why];
+      const isForShell = event.why === 'request' && session.inputKind === 'commands';
+      const words = isForShell ? HELD_FOR_REQUEST : HOLD_WORDS[event.why];
       if (!words || state.held === event.why) return;
       state.held = event.why;
       say(words);
@@ -276,7 +331,7 @@ function onInput(thread: Thread, entry: Entry, event: InputEvent): void {
         const to = { channel: `${source.channel}`, ts: `${source.ts}` };
         thread.add({ type: 'reaction', to, name: ACCEPTED_REACTION }, URGENCY.decoration);
       }
-      if (!event.program || state.turn?.toldOfProgram) return;
+      if (!event.program || state.turn?.toldOfProgram || state.turn?.screens || state.turn?.askedAt) return;
       if (state.turn) state.turn.toldOfProgram = true;
       thread.say(
         quietLine(`Sent to ${oneLine(event.program, 100)}, which is still running. !interrupt stops it.`),
@@ -311,7 +366,8 @@ function onRequestOpened(
 ): void {
   const { state, session } = thread;
   breakOutput(thread);
-  thread.hideProgressIfUnsent();
+  if (state.turn && request.type !== 'proposal')
+    state.turn.waitsFor = [...(state.turn.waitsFor ?? []), requestId];
   const file = attachmentOf(request);
   if (file) thread.attach(file.name, file.name, file.text);
   const continued = request.type === 'dialog' && at - (state.dialogClosedAt ?? 0) < SAME_DIALOG_MS;
@@ -334,6 +390,10 @@ function onRequestSettled(
     return;
   }
   thread.finish(key, card);
+  if (state.turn) {
+    state.turn.waitsFor = state.turn.waitsFor?.filter((id) => id !== event.requestId);
+    thread.coverProgress();
+  }
   state.held = undefined;
   if (event.request.type === 'dialog') state.dialogClosedAt = at;
 }
@@ -345,21 +405,19 @@ function onStep(thread: Thread, step: EventOf<'step'>): void {
   const { turn, conversation } = thread.state;
   const progress = conversation.turn?.progress;
   if (!turn || !progress) return;
-  const { verbose } = thread.session;
-  if (!verbose) thread.show(progressKey(turn), renderProgress(progress), GRACE_MS);
-  if (!verbose && !thread.isOpen(stepKey(stepId))) return;
-  if (status === 'running') thread.show(stepKey(stepId), renderStep(step), GRACE_MS);
+  turn.clockAt = undefined;
+  if (status === 'failed') turn.failedStep = progress.latest;
+  if (status === 'done' && turn.failedStep === progress.latest) turn.failedStep = undefined;
+
+  if (!thread.session.verbose && !thread.isOpen(stepKey(stepId))) return;
+  if (status === 'running') thread.show(stepKey(stepId), renderStep(step), STEP_GRACE_MS);
   else thread.finish(stepKey(stepId), renderStep(step));
   turn.spoke = true;
 }
 
-function endSteps(thread: Thread, turn: Turn, view: TurnView, tookMs: number): void {
+function endSteps(thread: Thread, turn: Turn): void {
   for (const [stepId, title] of Object.entries(turn.runningSteps)) {
     if (thread.isOpen(stepKey(stepId)))
       thread.finish(stepKey(stepId), quietLine(`${title} (did not finish)`));
   }
-  if (!turn.progress) return;
-  const key = progressKey(view);
-  if (view.spoke && !thread.mayBeShown(key)) thread.hideProgressIfUnsent();
-  else thread.finish(key, renderProgress(turn.progress, tookMs, Object.keys(turn.runningSteps).length));
 }

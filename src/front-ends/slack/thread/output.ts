@@ -1,9 +1,11 @@
 import type { Draft, Entry, EventOf } from '../../../domain/events.js';
 import { LONGEST_MARKDOWN } from '../../../domain/markdown.js';
-import { count, countLines, headOf, tailOf } from '../../../domain/text.js';
+import { count, countLines, headOf, oneLine, tailOf } from '../../../domain/text.js';
 import {
+  buttonRow,
   byteSize,
   code,
+  commandButton,
   PAGE_CHARS,
   plainAside,
   type Rendered,
@@ -25,11 +27,21 @@ const GRACE = { graceMs: 400 };
 /** A draft holds whatever has not scrolled off the terminal, so it can be a screenful. */
 const UNFINISHED_CHARS = 2 * PAGE_CHARS;
 
-/** A longer answer gets an excerpt and a file. */
-const INLINE_CHARS = 3 * MARKDOWN_CHARS;
+/** About as much of an answer as its messages can hold. */
+const INLINE_CHARS = MOST_PAGES * MARKDOWN_CHARS;
 
-/** So does one of more messages than this, as hundreds of small tables or headings would be. */
-const INLINE_PAGES = 30;
+/** The buttons under a full-screen program, and the key that each presses. */
+const SCREEN_KEYS = {
+  Escape: 'Escape',
+  Enter: 'Enter',
+  Up: 'Up',
+  Down: 'Down',
+  Left: 'Left',
+  Right: 'Right',
+  'Ctrl-C': 'C-c',
+};
+
+const LAST_WORDS_CHARS = 120;
 
 /** A draft can lag behind its finished message, but not by more messages than this. */
 const REMEMBERED_MESSAGES = 50;
@@ -96,11 +108,18 @@ export function onTerminalDraft(thread: Thread, turn: TurnView, { type, text }: 
   if (type === 'screen') {
     if (text.trim() === '') return;
     const screen = code(headOf(text.trimEnd(), 3 * PAGE_CHARS));
-    const hint = plainAside('A full-screen program. !key presses keys, such as !key q.');
-    thread.show(screenKey(turn), { text: 'A full-screen program', blocks: [screen, hint] }, GRACE.graceMs);
+    const keys = Object.entries(SCREEN_KEYS).map(([label, key]) =>
+      commandButton(label, 'key', { session: thread.session.id, turn: turn.id, keys: [key] }),
+    );
+    const hint = plainAside(
+      'A full-screen program. A reply is typed into it, and then Enter. !type leaves out the Enter.',
+    );
+    const blocks = [screen, buttonRow(keys), hint];
+    thread.show(screenKey(turn), { text: 'A full-screen program', blocks }, GRACE.graceMs);
     turn.spoke = true;
     return;
   }
+  closeScreen(thread, turn);
   const { fresh } = withoutLines(text, turn.shownAbove);
   if (fresh.trim() === '') return;
   const run = runOf(thread);
@@ -108,13 +127,18 @@ export function onTerminalDraft(thread: Thread, turn: TurnView, { type, text }: 
   showRun(thread, run);
 }
 
+/** The screen stays as it was last seen, without its keys. */
+export function closeScreen(thread: Thread, turn: TurnView): void {
+  const shown = thread.messageAt(screenKey(turn));
+  if (!shown) return;
+  thread.finish(screenKey(turn), { ...shown, blocks: shown.blocks.slice(0, 1) });
+  turn.screens = (turn.screens ?? 0) + 1;
+}
+
 /** Whatever is printed next starts a new message, below what comes in between. */
 export function breakOutput(thread: Thread): void {
   const { run, turn } = thread.state;
-  if (turn && thread.isOpen(screenKey(turn))) {
-    thread.seal(screenKey(turn));
-    turn.screens = (turn.screens ?? 0) + 1;
-  }
+  if (turn) closeScreen(thread, turn);
   if (!run) return;
   // The draft stays where the user read it, unless part of it was cut. Then it all comes below.
   if (run.printed.head || run.unfinished.length >= UNFINISHED_CHARS - 1) run.unfinished = '';
@@ -224,9 +248,8 @@ export function onAnswerDraft(
   { messageId, text }: Extract<Draft, { type: 'message' }>,
 ): void {
   if (thread.session.streaming !== 'live' || turn.finishedMessages.includes(messageId)) return;
-  const pages = pagesOf(headOf(text, INLINE_CHARS)).slice(0, 3);
+  const pages = pagesOf(headOf(text, INLINE_CHARS)).slice(0, MOST_PAGES);
   if (pages.length === 0) return;
-  thread.hideProgressIfUnsent();
   const before = turn.streaming[messageId] ?? 0;
   turn.streaming[messageId] = thread.showPages(answerKey(messageId), pages, before, { graceMs: 0 });
   turn.spoke = true;
@@ -238,8 +261,7 @@ export function onAnswer(thread: Thread, { messageId, markdown }: EventOf<'messa
   delete cutShort?.[messageId];
   const endsOnly = markdown.length > LONGEST_MARKDOWN;
   const pages = endsOnly ? endsOf(markdown) : pagesOf(markdown);
-  const tooLong = endsOnly || pages.length > (markdown.length > INLINE_CHARS ? 3 : INLINE_PAGES);
-  if (pages.length > 0) thread.hideProgressIfUnsent();
+  const tooLong = endsOnly || pages.length > MOST_PAGES;
   const key = streamed === undefined ? thread.newKey() : answerKey(messageId);
   thread.showPages(key, tooLong ? excerptOf(pages) : pages, streamed ?? 0, 'final');
   if (tooLong) thread.attach('answer.md', 'Answer', markdown);
@@ -247,6 +269,7 @@ export function onAnswer(thread: Thread, { messageId, markdown }: EventOf<'messa
   delete turn.streaming[messageId];
   turn.finishedMessages = [...turn.finishedMessages, messageId].slice(-REMEMBERED_MESSAGES);
   turn.spoke ||= pages.length > 0;
+  turn.lastWords = oneLine(textOf(pages[0]?.blocks ?? []), LAST_WORDS_CHARS) || turn.lastWords;
 }
 
 /** The end is verbatim: only reading all that comes before it would tell whether it lies inside a fence. */
@@ -256,10 +279,11 @@ function endsOf(markdown: string): Rendered[] {
   return [...pagesOf(headOf(markdown, INLINE_CHARS)), { text: summary(end), blocks: [code(end)] }];
 }
 
+/** Its start and its end, so that with the file it is three messages too. */
 function excerptOf(pages: Rendered[]): Rendered[] {
   const gap = plainAside('⋯ The middle is left out here. The whole answer is in the file below.');
   return [
-    ...pages.slice(0, -1).slice(0, 2),
+    ...pages.slice(0, -1).slice(0, 1),
     ...pages.slice(-1).map(({ text, blocks }) => ({ text, blocks: [gap, ...blocks] })),
   ];
 }

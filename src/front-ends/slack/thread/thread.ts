@@ -34,6 +34,22 @@ export interface TurnView {
   /** Whether the thread shows any output or answer of it. */
   spoke?: boolean;
   toldOfProgram?: boolean;
+  /** Who gave its prompt, if that was a Slack member. `terminal` if it was typed there. */
+  startedBy?: string;
+  /** The program that a shell's command runs. */
+  program?: string;
+  /** The start of the agent's newest message, and the newest step that failed and has not worked since. */
+  lastWords?: string;
+  failedStep?: string;
+  /** When someone was last called for a question in words. */
+  askedAt?: number;
+  /** The ids of the open requests that it waits for. */
+  waitsFor?: string[];
+  /** How often the progress line has moved down, and since when something has stood below it. */
+  moves?: number;
+  coveredAt?: number;
+  /** The time that the progress line's clock shows. */
+  clockAt?: number;
   /** How many messages with a full-screen program's screen were left behind, above a reply. */
   screens?: number;
   /** Lines of a draft that a reply left behind in the message above it. The journal has yet to hold them. */
@@ -56,6 +72,9 @@ export interface ThreadState {
   /** Why the user was last told that input waits. */
   held?: HoldReason;
   dialogClosedAt?: number;
+  /** What was typed at the terminal, kept for the turn that it will start. */
+  typed?: Pick<TurnView, 'startedBy' | 'program'>;
+  chainHead?: string;
 }
 
 /** One session's thread, while one entry or draft is applied to it. */
@@ -105,8 +124,7 @@ export class Thread {
       if (how === 'final') this.finish(`${key}:${index}`, page);
       else this.show(`${key}:${index}`, page, how.graceMs);
     });
-    for (let index = pages.length; index < before; index++)
-      this.outbox.remove(this.session.id, `${key}:${index}`);
+    for (let index = pages.length; index < before; index++) this.remove(`${key}:${index}`);
     return pages.length;
   }
 
@@ -118,20 +136,37 @@ export class Thread {
     return this.outbox.get(this.session.id, key)?.open ?? false;
   }
 
+  /** What an open message says now. */
+  messageAt(key: string): Rendered | undefined {
+    const part = this.outbox.get(this.session.id, key);
+    return part?.open && part.content.type === 'message'
+      ? { text: part.content.text, blocks: part.content.blocks }
+      : undefined;
+  }
+
   mayBeShown(key: string): boolean {
     return this.outbox.mayBeShown(this.session.id, key);
   }
 
-  /** A progress line must not hold up what is worth more. The next step brings it back, below. */
-  hideProgressIfUnsent(): void {
-    const key = this.state.turn && progressKey(this.state.turn);
-    if (key && !this.mayBeShown(key)) this.outbox.remove(this.session.id, key);
+  remove(key: string): void {
+    this.outbox.remove(this.session.id, key);
+  }
+
+  /** Something now stands below the progress line. One that has not gone out must not hold that up. */
+  coverProgress(): void {
+    const { turn } = this.state;
+    if (!turn) return;
+    turn.coveredAt ??= Date.now();
+    if (!this.mayBeShown(progressKey(turn))) this.remove(progressKey(turn));
   }
 
   private put(key: string, part: DesiredPart): void {
     const traceId = this.traceId ?? this.state.conversation.turn?.traceId;
-    this.outbox.put(this.session.id, key, { ...part, traceId });
+    const isNew = this.outbox.put(this.session.id, key, { ...part, traceId });
+    if (isNew && part.content.type !== 'reaction' && !key.startsWith(PROGRESS)) this.coverProgress();
   }
 }
 
-export const progressKey = ({ id }: TurnView): string => `progress:${id}`;
+const PROGRESS = 'progress:';
+
+export const progressKey = ({ id, moves }: TurnView): string => `${PROGRESS}${id}${moves ? `:${moves}` : ''}`;

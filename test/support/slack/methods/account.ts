@@ -22,7 +22,8 @@ function openConnection({ workspace }) {
 function userInfo({ workspace, args: { user: id } }) {
   if (id !== BOT.user && !workspace.users.includes(id)) throw new Refusal('user_not_found');
   const name = handleOf(id);
-  return { user: { id, team_id: TEAM.id, name, is_bot: id === BOT.user, profile: { display_name: name } } };
+  const usual = { id, team_id: TEAM.id, name, is_bot: id === BOT.user, is_restricted: false, tz: 'UTC' };
+  return { user: { ...usual, profile: { display_name: name }, ...workspace.options.profiles?.[id] } };
 }
 
 export const accountMethods = {

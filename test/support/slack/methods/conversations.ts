@@ -10,7 +10,7 @@ export function describeChannel(channel, caller) {
   const common = {
     id: channel.id,
     is_im: channel.kind === 'im',
-    is_mpim: false,
+    is_mpim: channel.kind === 'mpim',
     is_archived: channel.archived,
   };
   if (common.is_im)
@@ -19,7 +19,7 @@ export function describeChannel(channel, caller) {
     ...common,
     name: channel.name,
     is_channel: true,
-    is_private: channel.kind === 'groups',
+    is_private: channel.kind !== 'channels',
     is_member: channel.members.has(caller.user),
   };
 }
