@@ -1,4 +1,5 @@
 import type { Settings } from '../config/settings.js';
+import { isDummyLogin, isPlaceholder, isSecretVariable } from './non-secrets.js';
 
 /** Where a program or a terminal broke a line: the line end, and the next line's indent or frame. */
 const BREAK = String.raw`(?: {0,3}│?\r?\n[ │]{0,12})`;
@@ -55,10 +56,13 @@ const TOKEN_BEGUN = new RegExp(
  * so hiding one never hides a part of a command that awaits approval.
  */
 const LABELLED = [
-  /(:\/\/[\w.%+-]{0,64}:)(?=[\w.%+~=-]{0,200}\d)(?=[\w.%+~=-]{0,200}[A-Za-z])[\w.%+~=-]{8,200}(?=@)/g,
   /(aws_secret_access_key["']? {0,3}[=:] {0,3}["']?)[A-Za-z0-9/+]{40}/gi,
   /(authorization["']?: {0,3}["']?(?:bearer|basic|token) )(?=[\w.+/=-]{0,200}\d)[\w.+/=-]{20,}/gi,
 ];
+
+/** The same for a password in an address. The groups are the user, the password and the host. */
+const LOGIN =
+  /:\/\/([\w.%+-]{0,64}):(?=[\w.%+~=-]{0,200}\d)(?=[\w.%+~=-]{0,200}[A-Za-z])([\w.%+~=-]{8,200})(?=@(\[::1\]|[\w.-]{0,253}))/g;
 
 /** The beginning of each of those, at the very end of a text. Digits alone after a host are its port. */
 const LABELLED_BEGUN = [
@@ -107,7 +111,7 @@ const AFTER_HIDDEN = new RegExp(String.raw`(?<=\[redacted\])${BREAK}[\w./-]{1,20
 /** `unfinished`: more may follow, so a secret's mere beginning at the end is left out too. */
 export type Redactor = (text: string, unfinished?: boolean) => string;
 
-/** Hides known token formats, private keys, and the exact values given. */
+/** Hides private keys, the exact values given, and tokens of a known format that are not just examples. */
 export function createRedactor(values: string[] = []): Redactor {
   const secrets = [
     ...new Set(
@@ -131,8 +135,7 @@ export function createRedactor(values: string[] = []): Redactor {
     if (text.length < SHORTEST_SECRET && !unfinished) return text;
     let result = hidePrivateKeys(text, unfinished);
     if (exact) result = result.replace(exact, HIDDEN);
-    result = result.replace(TOKEN, HIDDEN);
-    for (const pattern of LABELLED) result = result.replace(pattern, `$1${HIDDEN}`);
+    result = hideKnownFormats(result);
     if (mayHoldCutEnd(result)) result = opaque.reduce(hideCutEnds, result);
     return unfinished ? withoutBeginnings(result, secrets) : result;
   };
@@ -144,22 +147,33 @@ export function secretValues({
   passEnv,
   slack,
 }: Pick<Settings, 'environment' | 'passEnv' | 'slack'>): string[] {
-  const isSecret = ([name, value]: [string, string]): boolean => {
-    if (/(PATH|HOME|DIR|ROOT|FILE|SOCK)$/.test(name) && value.startsWith('/')) return false;
-    return (
-      passEnv.includes(name) ||
-      (/(^|_)(KEY|TOKEN|SECRET|PASSWORD)(_|$)/.test(name) && !/^GIT_CONFIG_/.test(name))
-    );
-  };
-  const values = Object.entries(environment)
-    .filter(isSecret)
-    .map(([, value]) => value);
+  const values = Object.entries(environment).flatMap(([name, value]) => [
+    ...(isSecretVariable(name, value, passEnv.includes(name)) ? [value] : []),
+    ...(/^(https?|all)_proxy$/i.test(name) ? proxyLogin(value) : []),
+  ]);
   return slack ? [...values, slack.botToken, slack.appToken] : values;
+}
+
+/** The password goes with its user too, which makes most short ones long enough to be hidden. */
+function proxyLogin(address: string): string[] {
+  const [, user, password] = /^(?:\w+:\/\/)?([^:@/]*):(?!\/\/)(.+)@/.exec(address) ?? [];
+  return password ? [`${user}:${password}@`, password] : [];
 }
 
 /** `value` as JSON, with every string in it redacted. */
 export function redactedJson(value: unknown, redact: Redactor): string {
   return JSON.stringify(value, (_key, item: unknown) => (typeof item === 'string' ? redact(item) : item));
+}
+
+function hideKnownFormats(text: string): string {
+  const hide = (token: string): string => (isPlaceholder(token) ? token : HIDDEN);
+  let result = text.replace(TOKEN, hide);
+  result = result.replace(LOGIN, (login, user: string, password: string, host: string) =>
+    isDummyLogin(user, password, host) ? login : `://${user}:${HIDDEN}`,
+  );
+  for (const pattern of LABELLED)
+    result = result.replace(pattern, (found, label: string) => label + hide(found.slice(label.length)));
+  return result;
 }
 
 function hidePrivateKeys(text: string, unfinished: boolean): string {

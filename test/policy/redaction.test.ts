@@ -171,3 +171,88 @@ test('passed and secret-looking variables are secrets, and folders are not', () 
   };
   expect(secretValues({ environment, passEnv: ['DATABASE_URL', 'JAVA_HOME'] })).toEqual(['a', 'b']);
 });
+
+// Put together here, so that a scanner does not flag this file.
+const AWS_EXAMPLE = ['AKIA', 'IOSFODNN7', 'EXAMPLE'].join('');
+const AWS_EXAMPLE_SECRET = ['wJalrXUtnFEMI', 'K7MDENG', 'bPxRfiCYEXAMPLEKEY'].join('/');
+const base64 = (value) => Buffer.from(JSON.stringify(value)).toString('base64url');
+
+test.each([
+  `aws_access_key_id = ${AWS_EXAMPLE}`,
+  `aws_secret_access_key = ${AWS_EXAMPLE_SECRET}`,
+  `ghp_${'x'.repeat(36)}`,
+  `ghp_MyAccessToken${'0'.repeat(23)}`,
+  `sk-ant-api03-${'X'.repeat(40)}`,
+  'sk-ant-api03-your-api-key-goes-here',
+  `https://hooks.slack.com/services/T${'0'.repeat(8)}/B${'0'.repeat(8)}/${'X'.repeat(24)}`,
+  `authorization: "token ${'0'.repeat(39)}1"`,
+  `${base64({ alg: 'HS256' })}.${base64({ sub: '1234567890', name: 'John Doe', iat: 1 })}.${noise(43)}`,
+  'postgres://postgres:password123@localhost:5432/app',
+  'mysql://shop:shop_dev1@127.0.0.1/shop',
+  'redis://:changeme1@[::1]:6379',
+  'postgres://app:Passw0rd@db/app',
+  'https://user:secret123@example.com',
+])('the example %s is left alone', (text) => {
+  expect(redact(text)).toBe(text);
+});
+
+test.each([
+  [`postgres://app:${noise(16)}@localhost/app`, noise(16)],
+  ['postgres://app:tangerine42@localhost/app', 'tangerine42'],
+  ['postgres://app:password123@db.shop.io/app', 'password123'],
+  ['postgres://app:password123@localhost.shop.io/app', 'password123'],
+  ['postgres://app:password123@10.1.2.3/app', 'password123'],
+  [`${AWS_EXAMPLE} ${DUMMY_TOKENS.aws}`, DUMMY_TOKENS.aws],
+  [`${DUMMY_TOKENS.github}${'x'.repeat(500)}`, DUMMY_TOKENS.github],
+  [`sk-ant-api03-${'x'.repeat(30)}\n${DUMMY_TOKENS.anthropic}`, DUMMY_TOKENS.anthropic],
+  [`Authorization: Bearer ${'A'.repeat(21)}${noise(40)}`, noise(40)],
+  [`Authorization: Bearer 00D${'0'.repeat(8)}${noise(40)}`, noise(40)],
+])('%j only resembles an example, and is hidden', (text, hidden) => {
+  expect(redact(text)).not.toContain(hidden);
+});
+
+const passed = (name, value) => secretValues({ environment: { [name]: value }, passEnv: [name] });
+
+test.each([
+  ['AWS_REGION', 'ap-southeast-2'],
+  ['WHERE', 'ap-southeast-2'],
+  ['CLOUD_ML_REGION', 'northamerica-northeast1'],
+  ['AWS_PROFILE', 'company-staging'],
+  ['AWS_ACCESS_KEY_ID', AWS_EXAMPLE],
+  ['GOOGLE_CLOUD_PROJECT', 'shop-prod-123456'],
+  ['GOOGLE_APPLICATION_CREDENTIALS', '/home/u/gcp.json'],
+  ['KUBECONFIG', '/home/u/.kube/staging'],
+  ['NODE_OPTIONS', '--max-old-space-size=4096'],
+  ['GIT_AUTHOR_EMAIL', 'dev@example.com'],
+  ['API_BASE', 'https://api.shop.io/v2'],
+  ['OAUTH_TOKEN_URL', 'https://login.shop.io/oauth2/token'],
+  ['DATABASE_URL', 'postgres://postgres:postgres@localhost:5432/app?sslmode=disable'],
+])('the passed setting %s=%s is no secret', (name, value) => {
+  expect(passed(name, value)).toEqual([]);
+});
+
+test.each([
+  ['DEPLOY', noise(20)],
+  ['DEPLOY', 'correct-horse-battery-staple'],
+  ['DEPLOY', `/${noise(10)}/${noise(28)}`],
+  ['DB_PASSWORD', 'ap-southeast-2'],
+  ['PGPASSWORD', '/just/some/words'],
+  ['PROJECT', noise(24)],
+  ['DATABASE_URL', 'postgres://app:tangerine@localhost/app'],
+  ['DATABASE_URL', 'postgres://app:postgres@db.shop.io/app'],
+  ['DATABASE_URL', 'postgres://app:tan/ger@ine@db.shop.io/app'],
+  ['DATABASE_URL', 'jdbc:postgresql://db.shop.io/app?password=tangerine'],
+  ['DATABASE', 'app:tangerine@tcp(db.shop.io)/app'],
+  ['ERRORS_URL', `https://${noise(32)}@errors.shop.io/1`],
+  ['PING_URL', 'https://ping.shop.io/123e4567-e89b-12d3-a456-426614174000'],
+  ['ALERT_WEBHOOK', 'https://chat.shop.io/some-words'],
+  ['JAVA_OPTS', '-Ddb.password=tangerine'],
+])('the passed value %s=%s is a secret', (name, value) => {
+  expect(passed(name, value)).toEqual([value]);
+});
+
+test("a proxy's password is hidden, and its address is not", () => {
+  const environment = { https_proxy: 'http://builder:tangerine@proxy:3128', HTTP_PROXY: 'http://proxy:3128' };
+  const hide = createRedactor(secretValues({ environment, passEnv: [] }));
+  expect(hide(Object.values(environment).join(' '))).toBe('http://[redacted]proxy:3128 http://proxy:3128');
+});
