@@ -5,7 +5,7 @@ import { isGitStaging, removeStagingLink } from './bootstrap/git-install.js';
 import { ensurePackages } from './bootstrap/packages.js';
 import { BROWSER, ensurePrograms, SANDBOX, SESSIONS, TESTS } from './bootstrap/programs.js';
 import { say } from './bootstrap/run.js';
-import { ensureSqlite, hasSqlite } from './bootstrap/sqlite.js';
+import { ensureSqlite, hasSqlite, warnOfSlowSqlite } from './bootstrap/sqlite.js';
 
 const root = fileURLToPath(new URL('..', import.meta.url));
 const agents = fileURLToPath(new URL('../test/agents', import.meta.url));
@@ -28,6 +28,7 @@ const PURPOSES = {
   },
 
   async start() {
+    warnOfSlowSqlite(root);
     // Without the sandbox's programs the daemon still runs, and refuses the sessions that need them.
     await ensurePrograms(SESSIONS, SANDBOX);
     await compile();
@@ -35,6 +36,7 @@ const PURPOSES = {
   },
 
   async test() {
+    warnOfSlowSqlite(root);
     await ensurePrograms([...SESSIONS, ...SANDBOX, ...TESTS, ...(process.env.CHROME_BIN ? [] : BROWSER)]);
     await compile();
     await ensureSqlite(root);

@@ -37,7 +37,10 @@ export function missing(programs) {
   return programs.filter(({ name }) => !isOnPath(name));
 }
 
-/** Installs what is missing when root runs it or the person agrees. Throws unless every `needed` program is there. */
+/**
+ * Installs what is missing if the person at the terminal agrees, or if root runs it without a terminal.
+ * Throws unless every `needed` program is there.
+ */
 export async function ensurePrograms(needed, wanted = []) {
   const lacking = () => missing([...needed, ...wanted]).map(({ name, from = name }) => from);
   const packages = lacking();
@@ -73,8 +76,8 @@ function installCommands(packages) {
 }
 
 async function mayInstall(packages, commands) {
-  if (isRoot()) return true;
-  if (!process.stdin.isTTY || !process.stderr.isTTY) return false;
+  // Nobody can answer in CI or in a container's build, and those run as root.
+  if (!process.stdin.isTTY || !process.stderr.isTTY) return isRoot();
 
   const terminal = createInterface({ input: process.stdin, output: process.stderr });
   const question = `Hero needs ${packages.join(', ')}.\n\n  ${shown(commands)}\n\nRun that now? [y/N] `;

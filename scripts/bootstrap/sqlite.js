@@ -5,10 +5,17 @@ import { COMPILER, ensurePrograms, missing } from './programs.js';
 import { run, say } from './run.js';
 
 const ADDON = join('build', 'Release', 'better_sqlite3.node');
+const SLOW_BUILD =
+  'On Node 20, SQLite is compiled unless its binary can be downloaded, which takes several minutes, once. Node 22 and 24 need no build, and are recommended.';
 
 /** Whether a clone has a built better-sqlite3 12. */
 export function hasSqlite(root) {
   return existsSync(join(root, 'node_modules', 'better-sqlite3-node20', ADDON));
+}
+
+/** For the start of an install, while changing to another Node still saves the wait. */
+export function warnOfSlowSqlite(root) {
+  if (needsOwnBuild() && !hasSqlite(root)) say(SLOW_BUILD);
 }
 
 /**
@@ -16,13 +23,13 @@ export function hasSqlite(root) {
  * npm cannot be told to build one and not the other: `allowScripts` knows both by the same name.
  */
 export async function ensureSqlite(root) {
-  if (Number.parseInt(process.versions.node, 10) >= 22) return;
+  if (!needsOwnBuild()) return;
 
   const require = createRequire(join(root, 'package.json'));
   const folder = packageFolder(require);
   if (loads(require, join(folder, ADDON))) return;
 
-  say('Preparing SQLite for Node 20. Where it must be compiled, that takes a few minutes, once.');
+  say(`Preparing SQLite. ${SLOW_BUILD}`);
   const install = () =>
     run(['npm', 'run', 'install', '--silent', '--global=false', '--prefix', folder], {
       env: { JOBS: 'max', ...process.env },
@@ -37,6 +44,10 @@ export async function ensureSqlite(root) {
   throw new Error(
     'SQLite could not be built. Fix what is reported above, or use Node 22 or 24, which need no build.',
   );
+}
+
+function needsOwnBuild() {
+  return Number.parseInt(process.versions.node, 10) < 22;
 }
 
 function packageFolder(require) {

@@ -2,8 +2,10 @@ import { spawnSync } from 'node:child_process';
 import { cpSync, existsSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { expect, test } from 'vitest';
+import { spawn as spawnAtTerminal } from 'node-pty';
+import { expect, onTestFinished, test } from 'vitest';
 import { scratch } from '../support/scratch.js';
+import { until } from '../support/until.js';
 
 const lockfile = (version) =>
   JSON.stringify({
@@ -87,4 +89,55 @@ test('installs a missing program unasked only as root, and prints the command wh
   expect(status).toBe(1);
   expect(stderr).toContain('\n  brew install tmux\n');
   expect(ran).toEqual(process.getuid() === 0 ? ['install tmux'] : []);
+});
+
+test.each([
+  ['y', true],
+  ['n', false],
+  ['', false],
+])('at a terminal it shows the command and asks, even as root: "%s"', async (answer, installs) => {
+  const { at, write } = project();
+  for (const program of ['git', 'bwrap', 'socat', 'rg']) write(`path/${program}`, '');
+  for (const program of ['apt-get', 'sudo', 'brew']) write(`path/${program}`, '#!/bin/sh\necho "$*" >> ran');
+  write('ran', '');
+
+  const options = { cwd: at('.'), env: { PATH: at('path') }, cols: 200 };
+  const terminal = spawnAtTerminal(process.execPath, ['scripts/bootstrap.js', 'start'], options);
+  let shown = '';
+  let exit;
+  terminal.onData((text) => {
+    shown += text;
+  });
+  terminal.onExit((event) => {
+    exit = event;
+  });
+  onTestFinished(() => void (exit ?? terminal.kill()));
+
+  await until(
+    () => `the question in: ${shown}`,
+    () => shown.includes('[y/N]'),
+  );
+  expect(shown).toMatch(/(apt-get|brew) install .*tmux/);
+  expect(readFileSync(at('ran'), 'utf8')).toBe('');
+  terminal.write(`${answer}\r`);
+  await until('the bootstrap to end', () => exit);
+  expect(/install .*tmux/.test(readFileSync(at('ran'), 'utf8'))).toBe(installs);
+});
+
+test('on Node 20 alone, the first thing that an install says is that SQLite takes minutes', () => {
+  const { write, bootstrap } = project();
+  for (const program of ['tmux', 'git', 'bwrap', 'socat', 'rg']) write(`path/${program}`, '');
+  const firstLine = () => bootstrap('start').stderr.split('\n')[0];
+  expect(firstLine()).toMatch(
+    process.version.startsWith('v20.') ? /several minutes.*Node 22 and 24/ : /Installing npm/,
+  );
+
+  write('node_modules/better-sqlite3-node20/build/Release/better_sqlite3.node', '');
+  write('package-lock.json', lockfile('2'));
+  expect(firstLine()).toContain('Installing npm');
+});
+
+test('a prerelease is pinned exactly, since a range would take any later one', () => {
+  const { dependencies } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8'));
+  expect(Object.values(dependencies).filter((range) => /^[\^~].*-/.test(range))).toEqual([]);
 });
