@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 
 const inPackage = (path: string) => fileURLToPath(new URL(`../../${path}`, import.meta.url));
@@ -10,13 +11,25 @@ export const INSTALLATION = enclosingModules
   ? [enclosingModules]
   : ['bin', 'dist', 'node_modules'].map(inPackage);
 
+/**
+ * Homebrew deletes `Cellar/<formula>/<version>` after an upgrade, and points `opt/<formula>` at the new version.
+ * Gives the path through that link if there is one, and any other path as it is.
+ */
+export function stablePath(path: string): string {
+  const linked = path.replace(/\/Cellar\/([^/]+)\/[^/]+(?=\/)/, '/opt/$1');
+  return linked !== path && existsSync(linked) ? linked : path;
+}
+
+/** The Node that runs Hero. Services, hooks and the running daemon go on using this path after Node is upgraded. */
+export const NODE = stablePath(process.execPath);
+
 /** These keep a Node process that only passes bytes along as small as it can be. */
 const LEAN = ['--max-semi-space-size=1', '--v8-pool-size=1', '--no-opt', '--no-warnings'];
 
 /** The command that runs one of Hero's modules as a program. `path` is relative to `dist`. */
 export function programCommand(path: string): string[] {
-  return [process.execPath, ...LEAN, inPackage(`dist/${path}`)];
+  return [NODE, ...LEAN, inPackage(`dist/${path}`)];
 }
 
 /** Runs this Hero. Both paths are absolute, because whoever runs it may not share the user's PATH. */
-export const HERO_COMMAND: [node: string, script: string] = [process.execPath, inPackage('bin/hero.js')];
+export const HERO_COMMAND: [node: string, script: string] = [NODE, inPackage('bin/hero.js')];

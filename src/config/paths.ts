@@ -10,6 +10,7 @@ import { type Environment, expandPath, homeOf } from './user-folders.js';
 /** macOS allows 103 bytes and Linux 107. */
 const SOCKET_PATH_BYTES = 103;
 const CONTROL_SOCKET = 'control.sock';
+const DATABASE = 'hero.db';
 const STICKY_BIT = 0o1000;
 
 /** Where Hero keeps its state. It reads no settings file, so every command agrees from any folder. */
@@ -19,7 +20,7 @@ export function heroPaths(env: Environment): Paths {
   const sockets = socketFolder(home);
   return {
     home,
-    database: join(home, 'hero.db'),
+    database: join(home, DATABASE),
     lock: join(home, 'daemon.lock'),
     controlSocket: join(sockets, CONTROL_SOCKET),
     tmuxSocket: join(sockets, 'tmux.sock'),
@@ -62,10 +63,17 @@ export async function prepareHome(paths: Paths): Promise<void> {
   requirePrivate(sockets);
 }
 
-function stateFolder(env: Environment): string {
+/** The default home. Worktrees and `TMPDIR` are in it, and native builds break on a space in their paths. */
+export function stateFolder(env: Environment, platform = process.platform): string {
   const user = homeOf(env);
-  if (process.platform === 'darwin') return join(user, 'Library', 'Application Support', 'hero');
-  return resolve(user, env.XDG_STATE_HOME || '.local/state', 'hero');
+  if (platform !== 'darwin') return resolve(user, env.XDG_STATE_HOME || '.local/state', 'hero');
+
+  // Not XDG_STATE_HOME: programs that are started from the Dock lack it, and must find the same folder.
+  const current = join(user, '.local', 'state', 'hero');
+  // An installation that began here stays here. An empty folder does not displace one that is in use.
+  const earlier = join(user, 'Library', 'Application Support', 'hero');
+  const inUse = [earlier, current].find((folder) => existsSync(join(folder, DATABASE)));
+  return inUse ?? (existsSync(earlier) ? earlier : current);
 }
 
 /** Follows links in the part that exists, so the answer is the same before and after the rest is created. */

@@ -3,7 +3,7 @@ import { chmodSync, mkdirSync, rmSync, statSync, symlinkSync, writeFileSync } fr
 import { createServer } from 'node:net';
 import { dirname, join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { heroPaths, prepareHome } from '../../src/config/paths.js';
+import { heroPaths, prepareHome, stateFolder } from '../../src/config/paths.js';
 import { scratch } from '../support/scratch.js';
 
 const mode = (path) => statSync(path).mode & 0o777;
@@ -18,9 +18,26 @@ function deepHome() {
 
 test("the home is in the user's state folder unless HERO_HOME names one", () => {
   const HOME = scratch();
-  const state = process.platform === 'darwin' ? 'Library/Application Support' : '.local/state';
-  expect(heroPaths({ HOME, HERO_HOME: '' }).home).toBe(join(HOME, state, 'hero'));
+  expect(heroPaths({ HOME, HERO_HOME: '' }).home).toBe(join(HOME, '.local/state/hero'));
   expect(heroPaths({ HOME, HERO_HOME: '~/h' }).home).toBe(join(HOME, 'h'));
+});
+
+test('on macOS a new home has no space in it, and an installation in Application Support stays there', () => {
+  const HOME = scratch();
+  const [current, earlier] = ['.local/state/hero', 'Library/Application Support/hero'].map((path) =>
+    join(HOME, path),
+  );
+  const chosen = () => stateFolder({ HOME, XDG_STATE_HOME: '/elsewhere' }, 'darwin');
+  expect(chosen()).toBe(current);
+
+  // Set up, and never started.
+  for (const folder of [current, earlier]) mkdirSync(folder, { recursive: true });
+  expect(chosen()).toBe(earlier);
+  writeFileSync(join(current, 'hero.db'), '');
+  expect(chosen()).toBe(current);
+  writeFileSync(join(earlier, 'hero.db'), '');
+  expect(chosen()).toBe(earlier);
+  expect(stateFolder({ HOME }, 'linux')).toBe(current);
 });
 
 test('two spellings of one home give the same paths, before it exists too', () => {
