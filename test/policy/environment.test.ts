@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { PROFILES } from '../../src/domain/session.js';
 import { sessionEnvironment } from '../../src/policy/environment.js';
 
 const environment = {
@@ -26,4 +27,11 @@ test("its provider's and the listed variables pass, and Slack's tokens never do"
     /^ANTHROPIC_/,
   );
   expect(Object.keys(env).sort()).toEqual(['ANTHROPIC_API_KEY', 'DATABASE_URL', 'HOME', 'LANG', 'PATH']);
+});
+
+test('only a session without a sandbox is told of the SSH agent', () => {
+  const told = PROFILES.filter(
+    (profile) => sessionEnvironment({ environment, passEnv: [] }, undefined, profile).SSH_AUTH_SOCK,
+  );
+  expect(told).toEqual(['host']);
 });

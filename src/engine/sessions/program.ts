@@ -87,7 +87,8 @@ export class Program {
   /** For a further pane, whose command gets a sandbox of its own with the session's limits. */
   async sandboxed(role: string, argv: string[]): Promise<PaneSpec> {
     const policy = await this.policy();
-    const spec = { argv, cwd: this.record.session.cwd, env: sessionEnvironment(this.host.settings()) };
+    const { cwd, profile } = this.record.session;
+    const spec = { argv, cwd, env: sessionEnvironment(this.host.settings(), undefined, profile) };
     return policy ? confine(spec, policy, this.dir, { role }) : spec;
   }
 
@@ -237,7 +238,10 @@ export class Program {
     const { record, host, repo } = this;
     const { providerEnv } = this.runtime;
     const settings = host.settings();
-    const env = { ...sessionEnvironment(settings, providerEnv), HERO_SESSION: record.id };
+    const env = {
+      ...sessionEnvironment(settings, providerEnv, record.session.profile),
+      HERO_SESSION: record.id,
+    };
     const [, ...ancestors] = lineageOf(record.session, record.store.sessions).map(({ id }) => id);
     const { session } = record;
     const allowedDomains = this.runtime.fixedDomains ? this.hosts.domains : repo.allowedDomains;

@@ -1,5 +1,6 @@
 import { basename } from 'node:path';
 import type { Session } from '../../domain/session.js';
+import { isNestedFailure, NESTED_FAILURE_ADVICE } from './nested-failure.js';
 import { MOST_WAITING } from './network/hosts.js';
 import type { SandboxPolicy } from './policy.js';
 
@@ -57,6 +58,7 @@ export function denialsIn(output: string, policy: SandboxPolicy, session: Subjec
       "Codex's sandbox reaches no name with a local or private address, whatever a card says. A shell or Claude Code can reach a private one.",
     );
   if (NO_SOCKET.test(text)) add('socket', `The sandbox refused a socket. It allows no Unix sockets. ${HOST}`);
+  if (isNestedFailure(text)) add('nested', NESTED_FAILURE_ADVICE);
   if (policy.limiter.length > 0 && NO_CPU.test(text)) {
     add('cpu', 'A process used up its CPU time. `HERO_CPU_LIMIT_SECONDS` sets the limit.');
   }

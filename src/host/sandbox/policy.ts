@@ -133,9 +133,11 @@ export async function sandboxPolicyOf(source: PolicySource): Promise<SandboxPoli
     folders,
     cache,
     git: isReadOnly ? { folders: [] } : { ...git, folders: gits.flatMap(({ folders }) => folders) },
-    // pnpm 12 keeps its locks in the runtime folder, and else in /tmp.
     env: {
       TMPDIR: scratch,
+      // zsh writes here-documents to files with this prefix, which is in /tmp whatever TMPDIR says.
+      TMPPREFIX: join(scratch, 'zsh'),
+      // pnpm 12 keeps its locks in the runtime folder, and else in /tmp.
       XDG_RUNTIME_DIR: scratch,
       ...gitVariables(),
       ...toolchainVariables(cache, folders.support),

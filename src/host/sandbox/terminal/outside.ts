@@ -14,6 +14,7 @@ import { getJavaProxyAgentJarPathAsync } from '@anthropic-ai/sandbox-runtime/dis
 import { getDefaultWritePaths } from '@anthropic-ai/sandbox-runtime/dist/sandbox/sandbox-utils.js';
 import { shellWord } from '../../tmux/quoting.js';
 import { isMountFailure, MOUNT_ATTEMPTS } from '../mount-race.js';
+import { isNestedFailure, NESTED_FAILURE_ADVICE } from '../nested-failure.js';
 import type { HostFilter } from '../network/hosts.js';
 import { portOf, startProxy } from '../network/proxy.js';
 import { createRelay } from '../network/relay.js';
@@ -115,6 +116,7 @@ function startSandbox(attempt: number): void {
 
   sandbox.on('exit', () => relay.destroy());
   sandbox.on('close', (code, signal) => {
+    if (isNestedFailure(complaint)) process.stdout.write(`\r${NESTED_FAILURE_ADVICE}\r\n`);
     if (hasStarted || attempt === MOUNT_ATTEMPTS || !isMountFailure(complaint))
       process.exit(signal ? 128 + constants.signals[signal] : code);
     relayServer?.close();
