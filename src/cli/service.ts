@@ -11,6 +11,7 @@ import {
   PLATFORM_MANAGER,
   uninstall,
 } from '../install/service/managers.js';
+import { proxyFileOf, saveProxies } from '../install/service/proxy-file.js';
 import { ask } from './ask.js';
 
 const ANSWER_MS = 5000;
@@ -53,9 +54,10 @@ async function installService(options: {
 }): Promise<void> {
   const paths = heroPaths(process.env);
   const definition = defineService(paths.home, process.cwd(), process.env);
-  await warnOfUnsaved(definition);
+  await warn(definition, options.manager === 'cron' ? 'cron' : chosen(options.manager).name);
   // The log file's folder has to be there before the first run.
   if (!options.print) await prepareHome(paths);
+  await keepProxies(definition, options.print);
   if (options.manager === 'cron') return printCronLine(definition);
 
   const manager = chosen(options.manager);
@@ -72,14 +74,18 @@ async function installService(options: {
     console.log('Hero is already running outside the service. Stop that one, and the service takes over.');
 }
 
-async function warnOfUnsaved(definition: Definition): Promise<void> {
-  const { unsavedSettings } = await import('../install/service/unsaved-settings.js');
-  const names = await unsavedSettings(definition, process.env);
-  if (names.length === 0) return;
-  console.error(
-    `The service will not get these, which are set only in this environment: ${names.join(', ')}.`,
-  );
-  console.error(`Put them in the .env of ${definition.cwd}, then run this again.`);
+async function warn(definition: Definition, manager: string): Promise<void> {
+  const { serviceWarnings } = await import('../install/service/warnings.js');
+  for (const warning of await serviceWarnings(definition, manager, process.env)) console.error(warning);
+}
+
+/** Writes the proxy's variables, unless the files are only to be printed. Their values are never shown. */
+async function keepProxies({ proxies, proxyFile }: Definition, print = false): Promise<void> {
+  if (!print) await saveProxies(proxyFile, proxies);
+  const names = Object.keys(proxies).join(', ');
+  if (!names) return;
+  const when = print ? 'An install without --print writes that file.' : 'Only you can read that file.';
+  console.error(`The service takes ${names} from ${proxyFile}. ${when}`);
 }
 
 function printCronLine(definition: Definition): void {
@@ -94,7 +100,7 @@ async function uninstallService(options: Options): Promise<void> {
   const manager = chosen(options.manager);
   if (!isInstalled(manager))
     return console.log(`No ${manager.name} service is installed for this HERO_HOME.`);
-  await uninstall(manager);
+  await uninstall(manager).finally(() => saveProxies(proxyFileOf(heroPaths(process.env).home), {}));
   console.log('Removed the service. Sessions keep running, and the next daemon picks them up.');
 }
 

@@ -1,5 +1,13 @@
 import { execFileSync, spawnSync } from 'node:child_process';
-import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
+import {
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  statSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
 import { basename, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { cronLine } from '../../src/install/service/cron.js';
@@ -143,6 +151,92 @@ test.each([0, 1])(
     expect(readFileSync(join(home, 'ran'), 'utf8')).toBe(verbs.map((verb) => `${verb} in ${cwd}\n`).join(''));
   },
 );
+
+const PROXIES = {
+  HTTPS_PROXY: 'http://me:tangerine"$x`#%40\\n@proxy.test:3128',
+  http_proxy: 'http://proxy.test:3128',
+  NO_PROXY: 'localhost, .corp.test',
+};
+
+test.each(['systemd', 'launchd', 'cron'])(
+  '%s keeps the proxy and the extra CA, and shows no password',
+  (manager) => {
+    const { cwd, home, run, status } = site();
+    const more = { ...PROXIES, NODE_EXTRA_CA_CERTS: 'corp ca.pem' };
+    const printed = run(`install --print --manager ${manager}`, more);
+    const file = join(home, 'service-proxy.env');
+    expect(existsSync(file)).toBe(false);
+
+    const installed = run(`install --manager ${manager}`, more);
+    expect(installed.status, installed.stderr).toBe(0);
+    expect(installed.stderr).toContain(`takes http_proxy, HTTPS_PROXY, NO_PROXY from ${file}`);
+    expect(statSync(file).mode & 0o777).toBe(0o600);
+    const texts =
+      manager === 'cron'
+        ? [installed.stdout]
+        : status()
+            .files.slice(0, 2)
+            .map((path) => readFileSync(path, 'utf8'));
+    for (const text of texts)
+      expect(text).toMatch(/^(?=.*NODE_EXTRA_CA_CERTS.*\/corp ca\.pem)(?=.*--env-file=)/s);
+    expect(JSON.stringify([texts, printed.output, installed.output])).not.toContain('tangerine');
+
+    const [node, flag] = defineService(home, cwd, more).command;
+    const seen = execFileSync(node, [flag, '-p', 'JSON.stringify(process.env)'], { env: {} });
+    expect(JSON.parse(seen)).toMatchObject(PROXIES);
+  },
+);
+
+test("a quote in a proxy's password keeps its meaning, and a line break is refused without the value", () => {
+  const { proxies } = defineService('/state', '/work', { https_proxy: "http://me:it's@proxy.test" });
+  expect(proxies.https_proxy).not.toContain("'");
+  expect(decodeURIComponent(new URL(proxies.https_proxy).password)).toBe("it's");
+  expect(() => defineService('/state', '/work', { https_proxy: 'http://me:tangerine@a\nB=c' })).toThrow(
+    /^https_proxy has a control character(?!.*tangerine)/s,
+  );
+});
+
+test('installing without the proxy says that it is dropped, and uninstalling removes its file', () => {
+  const { home, run } = site();
+  const file = join(home, 'service-proxy.env');
+  run('install', PROXIES);
+  expect(run('install', { NO_PROXY: 'a' }).stderr).toContain(
+    'The service had http_proxy, HTTPS_PROXY, which',
+  );
+  expect(readFileSync(file, 'utf8')).toBe("NO_PROXY='a'\n");
+  run('uninstall');
+  expect(existsSync(file)).toBe(false);
+});
+
+test('it warns of a CA that only a .env names and of the SSH agent, and not of a proxy that it keeps', () => {
+  const { cwd, run } = site();
+  const warnings = (more) => run('install --print --manager systemd', more).stderr;
+  expect(warnings()).toBe('');
+  writeFileSync(join(cwd, '.env'), 'HERO_PASS_ENV=HTTPS_PROXY\nNODE_EXTRA_CA_CERTS=/ca.pem\n');
+  const said = warnings({ ...PROXIES, SSH_AUTH_SOCK: '/agent' });
+  expect(said).toMatch(/NODE_EXTRA_CA_CERTS is set only in a \.env.*does not keep SSH_AUTH_SOCK/s);
+  expect(said).not.toContain('only in this environment');
+});
+
+test('launchd: it names the repos in folders that macOS protects, also behind a link', () => {
+  const { cwd, env, run } = site();
+  const repos = [
+    'Documents/my app',
+    'desktop/b',
+    'Library/Mobile Documents/c',
+    'Documents old/d',
+    'Downloads/e',
+  ].map((path) => join(env.HOME, path));
+  for (const repo of repos) mkdirSync(repo, { recursive: true });
+  symlinkSync(repos[4], join(env.HOME, 'link'));
+  const listed = repos.with(4, join(env.HOME, 'link')).map((path, n) => `r${n}=${path}`);
+  writeFileSync(join(cwd, '.env'), `HERO_REPOS=${listed.join(',')}\n`);
+
+  const { status, stderr } = run('install --manager launchd');
+  expect(status, stderr).toBe(0);
+  expect(stderr).toContain('Full Disk Access');
+  expect(repos.map((repo) => stderr.includes(`  ${repo}\n`))).toEqual([true, true, true, false, true]);
+});
 
 test('printing installs nothing', () => {
   const { env, managers, run } = site();

@@ -1,10 +1,11 @@
 import { execFile } from 'node:child_process';
-import { delimiter, isAbsolute, join } from 'node:path';
+import { delimiter, isAbsolute, join, resolve } from 'node:path';
 import { promisify } from 'node:util';
-import { HERO_COMMAND } from '../../config/installation.js';
+import { HERO_COMMAND, stablePath } from '../../config/installation.js';
 import type { Environment } from '../../config/user-folders.js';
 import { sha256 } from '../../domain/digest.js';
 import { codeOf, HeroError, messageOf } from '../../domain/errors.js';
+import { proxyFileOf, proxyVariables } from './proxy-file.js';
 
 export const PASS_MINUTES = 5;
 /** Longer than a manager waits for a hung daemon to stop. */
@@ -12,14 +13,19 @@ const TIMEOUT_MS = 90_000;
 
 /** Besides `HERO_HOME` and `PATH`. None is a secret; the pass needs the last to find its units. */
 const CARRIED = ['LANG', 'XDG_CONFIG_HOME'];
+/** Paths of certificates, for Node and for the programs that Hero starts. Node reads them only at its launch. */
+const CERTIFICATES = ['NODE_EXTRA_CA_CERTS', 'SSL_CERT_FILE', 'SSL_CERT_DIR'];
 
 /** What any service manager has to know to run Hero. */
 export interface Definition {
   /** Where the daemon looks for `.env` and `hero.toml`. */
   cwd: string;
-  /** Node and Hero's script. */
-  command: [node: string, hero: string];
+  /** Node, its flags and Hero's script. */
+  command: [node: string, ...words: string[]];
   env: Record<string, string>;
+  /** These may hold a password, so they are not in `env`. Node reads them from `proxyFile`. */
+  proxies: Record<string, string>;
+  proxyFile: string;
   /** For managers that keep no log of their own. */
   logFile: string;
 }
@@ -44,12 +50,18 @@ export interface Manager {
 
 export function defineService(home: string, cwd: string, env: Environment): Definition {
   // A relative entry would find programs in whatever folder a session works in.
-  const path = [...new Set(env.PATH?.split(delimiter).filter(isAbsolute))].join(delimiter);
+  const path = [...new Set(env.PATH?.split(delimiter).filter(isAbsolute).map(stablePath))].join(delimiter);
   const carried = CARRIED.flatMap((name) => (env[name] ? [[name, env[name]]] : []));
+  const certificates = CERTIFICATES.flatMap((name) => (env[name] ? [[name, resolve(cwd, env[name])]] : []));
+  const proxies = proxyVariables(env);
+  const proxyFile = proxyFileOf(home);
+  const [node, hero] = HERO_COMMAND;
   const definition: Definition = {
     cwd,
-    command: HERO_COMMAND,
-    env: { HERO_HOME: home, PATH: path, ...Object.fromEntries(carried) },
+    command: Object.keys(proxies).length > 0 ? [node, `--env-file=${proxyFile}`, hero] : [node, hero],
+    env: { HERO_HOME: home, PATH: path, ...Object.fromEntries([...carried, ...certificates]) },
+    proxies,
+    proxyFile,
     logFile: join(home, 'service.log'),
   };
 
