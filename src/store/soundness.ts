@@ -1,6 +1,7 @@
 import { execFile } from 'node:child_process';
 import { existsSync, rmSync, statSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
+import { NODE } from '../config/installation.js';
 import type { HeroError } from '../domain/errors.js';
 import { corruptDatabase, type Database } from './database.js';
 
@@ -24,7 +25,7 @@ export function checkAtStart(db: Database, signal: AbortSignal): Promise<HeroErr
 
   const program = fileURLToPath(new URL('soundness-check.js', import.meta.url));
   return new Promise((resolve) => {
-    execFile(process.execPath, [program, path], { env: {}, signal }, () => {
+    execFile(NODE, [program, path], { env: {}, signal }, () => {
       if (existsSync(suspectFile(path))) resolve(corruptDatabase(path));
     });
   });
