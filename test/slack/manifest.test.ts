@@ -26,6 +26,7 @@ const SCOPES_OF_METHOD = {
   'conversations.open': ['im:write'],
   'conversations.replies': ofEachKind('history'),
   'files.completeUploadExternal': ['files:write'],
+  'files.delete': ['files:write'],
   'files.getUploadURLExternal': ['files:write'],
   'files.info': ['files:read'],
   'reactions.add': ['reactions:write'],

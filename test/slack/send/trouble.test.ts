@@ -145,6 +145,76 @@ test('rejected blocks fall back to plain text that keeps its buttons and pings n
   expect(session.replies().flatMap(slack.pings)).toEqual([]);
 });
 
+/** Starts an answer that is shown as far as `start`. */
+async function halfWritten(start = 'The start.') {
+  const rig = await deliveryRig();
+  const session = await rig.agent();
+  session.begin();
+  session.draft({ type: 'message', messageId: 'm1', text: start });
+  await session.shows(start);
+  const finish = async (markdown) => {
+    session.inTurn({ kind: 'message', messageId: 'm1', markdown });
+    session.end();
+    await session.settled();
+  };
+  return { slack: rig.slack, session, finish };
+}
+
+test.each(['block_mismatch', 'msg_too_long', 'invalid_blocks', 'a_new_error'])(
+  'an answer whose edit gets %s is posted anew, whole and once',
+  async (error) => {
+    const { slack, session, finish } = await halfWritten();
+    slack.fail('chat.update', error, { times: Infinity, when: ({ ts }) => ts !== session.ts() });
+    await finish(`The start. ${'Ещё слово & '.repeat(400)}The end.`);
+    expect(session.texts()).toEqual([expect.stringMatching(/^The start\..*The end\.$/s)]);
+  },
+);
+
+test('a live answer whose edits are refused does not flood its thread', async () => {
+  const { slack, session, finish } = await halfWritten();
+  const fault = slack.fail('chat.update', 'msg_too_long', {
+    times: Infinity,
+    when: ({ ts }) => ts !== session.ts(),
+  });
+  for (const round of [1, 2, 3, 4]) {
+    session.draft({ type: 'message', messageId: 'm1', text: `The start. ${round}` });
+    await until('a refusal', () => fault.hits >= round);
+    await session.settled();
+  }
+  await finish('The start. 4');
+  expect(session.texts()).toEqual(['The start. 4']);
+  const posts = slack.calls.filter(
+    ({ method, args }) => method === 'chat.postMessage' && args.text.includes('The start'),
+  );
+  expect(posts).toHaveLength(4);
+});
+
+test('the plainer forms of an edit keep to its rules on bytes and rich text', async () => {
+  const { slack, session } = await halfWritten();
+  for (const word of ['плавно', 'голый']) {
+    slack.fail('chat.update', 'invalid_blocks', { when: ({ ts }) => ts !== session.ts() });
+    session.draft({ type: 'message', messageId: 'm1', text: `${word} & `.repeat(600) });
+    await session.shows(word);
+  }
+  expect(session.texts()).toEqual([expect.stringContaining('Cut to fit')]);
+});
+
+test('a message that Slack takes in no form is a file, and a card that it will not edit is owned up to', async () => {
+  const { slack, agent } = await deliveryRig();
+  const session = await agent();
+  slack.fail('chat.postMessage', 'msg_too_long', { times: 3 });
+  session.tell({ kind: 'notice', level: 'info', text: 'Every word counts.' });
+  await session.settled();
+  expect(slack.files.map(({ content }) => content)).toEqual(['Every word counts.']);
+
+  slack.fail('chat.update', 'block_mismatch', { times: Infinity });
+  for (const state of ['paused', 'closing']) {
+    session.move(state);
+    await session.settled();
+  }
+  expect(session.render().match(/refused to update this session's card \(block_mismatch\)/g)).toHaveLength(1);
+});
+
 test('a file that Slack refuses is owned up to, and holds nothing up', async () => {
   const { slack, shell } = await deliveryRig();
   const session = await shell();

@@ -14,6 +14,7 @@ export const USTRANGER = 'USTRANGER';
 
 const DEFAULTS = {
   users: [UOWNER, UMEMBER, USTRANGER],
+  host: 'http://127.0.0.1',
   port: 0,
   rateScale: 1,
   retryScale: 1,

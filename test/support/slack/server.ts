@@ -82,7 +82,7 @@ export async function listen(workspace, api) {
     down ? stream.destroy() : workspace.hub.upgrade(request, stream, head),
   );
   await new Promise((resolve) => server.listen(workspace.options.port, '127.0.0.1', resolve));
-  workspace.origin = `http://127.0.0.1:${server.address().port}`;
+  workspace.origin = `${workspace.options.host}:${server.address().port}`;
 
   return {
     outage(on = true) {

@@ -1,9 +1,9 @@
-import { type Block, escapeText, plain, type Rendered, splitText } from './blocks.js';
+import { type Block, escapeText, plain, type Rendered, richText, splitText } from './blocks.js';
 
 const SECTION_CHARS = 3000;
 
-/** `chat.update` refuses more than 4,000 characters, and `chat.postMessage` splits them. */
-const TEXT_CHARS = 3800;
+/** `chat.update` refuses more than 4,000 bytes, counted after escaping. The rest is room for two remarks. */
+const TEXT_BYTES = 3800;
 
 const isControl = ({ type }: Block): boolean => type === 'actions' || type === 'input';
 
@@ -34,10 +34,29 @@ export function asPlainBlocks({ text, blocks }: Rendered): Rendered {
   return { text, blocks: [...sections, ...blocks.filter(isControl)] };
 }
 
+export function hasRichText({ blocks }: Rendered): boolean {
+  return blocks.some(({ type }) => type === 'rich_text' || type === 'markdown');
+}
+
+/** For an edit of a message that has rich text: Slack refuses one that leaves it none, with `block_mismatch`. */
+export function withRichText(message: Rendered): Rendered {
+  const { text, blocks } = message;
+  if (blocks.length === 0 || hasRichText(message)) return message;
+  const at = blocks.findIndex(
+    (block) =>
+      block.type === 'context' ||
+      (block.type === 'section' && block.text?.type === 'plain_text' && !block.accessory),
+  );
+  const rich = richText([{ type: 'text', text: textOf(blocks.slice(at, at + 1)) || ' ' }]);
+  return { text, blocks: at === -1 ? [...blocks, rich] : blocks.with(at, rich) };
+}
+
 /** For when it rejects those too. */
 export function asBareText({ blocks }: Rendered): Rendered & { cut: boolean } {
-  const [first = '…', ...rest] = splitText(escapeText(textOf(blocks)), TEXT_CHARS);
-  const cut = rest.length > 0;
+  const whole = escapeText(textOf(blocks)) || '…';
+  const { read } = new TextEncoder().encodeInto(whole, new Uint8Array(TEXT_BYTES));
+  const [first = ''] = splitText(whole, read);
+  const cut = first.length < whole.length;
   const lines = [
     cut
       ? `${first.replace(/&\w*$/, '')}\n(Cut to fit. The whole follows as a file once it is complete.)`

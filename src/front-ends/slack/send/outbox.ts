@@ -2,6 +2,7 @@ import { sha256 } from '../../../domain/digest.js';
 import type { SessionId } from '../../../domain/session.js';
 import type { Database } from '../../../store/database.js';
 import type { Rendered } from '../render/blocks.js';
+import { hasRichText } from '../render/plain-text.js';
 import type { MessageRef } from '../tables.js';
 
 export const CARD = 'card';
@@ -63,6 +64,14 @@ export interface Part extends Omit<DesiredPart, 'graceMs'> {
   shown?: string;
   /** How often Slack has rejected its blocks. */
   rejections?: number;
+  /** Slack may show a form of it that has rich text. */
+  hadRichText?: boolean;
+  /** How often it was posted anew, because Slack refused to edit it. */
+  reposts?: number;
+  /** The hash of a form that Slack has refused while the part was open. It is tried again once it changes or closes. */
+  refused?: string;
+  /** It stands in for a message that Slack has refused, so nothing stands in for it. */
+  isSubstitute?: boolean;
 }
 
 /** The parts of each thread: what it should show, against what Slack is known to show. */
@@ -87,6 +96,8 @@ export class Outbox {
       key,
       hash,
       open,
+      hadRichText:
+        old?.hadRichText || (old?.content.type === 'message' && hasRichText(old.content)) || undefined,
       traceId: desired.traceId ?? old?.traceId,
       urgency: Math.min(desired.urgency, behind?.urgency ?? Infinity),
       since: behind?.since ?? now,
@@ -104,6 +115,26 @@ export class Outbox {
   remove(sessionId: SessionId, key: string): void {
     if (!this.mayBeShown(sessionId, key)) this.delete(sessionId, key);
     else this.put(sessionId, key, { content: { type: 'removed' }, urgency: URGENCY.final });
+  }
+
+  /** Has a part posted anew, and the message that showed it deleted. */
+  repost(part: Part): void {
+    const { sessionId, ts, traceId, reposts = 0 } = part;
+    const stale = { sessionId, key: `stale:${ts}` };
+    this.db.transaction(() => {
+      this.amend(part, { ts: undefined, shown: undefined, rejections: undefined, reposts: reposts + 1 });
+      const [content, now] = [{ type: 'removed' } as const, Date.now()];
+      this.save({
+        ...stale,
+        content,
+        ts,
+        traceId,
+        hash: stale.key,
+        urgency: URGENCY.final,
+        since: now,
+        dueAt: now,
+      });
+    });
   }
 
   mayBeShown(sessionId: SessionId, key: string): boolean {
@@ -164,7 +195,7 @@ export class Outbox {
 
   /** A new key goes to the end of its thread. A known one keeps its place. */
   private save(part: Part): void {
-    const current = part.shown === part.hash;
+    const current = part.shown === part.hash || (part.open === true && part.refused === part.hash);
     const neverShown = part.content.type === 'removed' && !part.ts && !part.attempt;
     if ((current && !part.open) || neverShown) {
       this.delete(part.sessionId, part.key);

@@ -9,7 +9,8 @@ import { type Attempt, type Content, LANES, type Lane, type Part, URGENCY } from
 import {
   attachWhatWasCut,
   messagesIn,
-  onRejected,
+  onEditRejected,
+  onPostRejected,
   readMethod,
   type SendContext,
   ThreadClient,
@@ -236,7 +237,7 @@ async function edit(client: ThreadClient, method: string, part: Part): Promise<v
     if (failure.kind !== 'rejected') throw error;
     if (removing) done();
     else if (NOT_EDITABLE.test(failure.error)) await postAgain(client, part);
-    else if (!onRejected(client, [part], failure)) throw error;
+    else onEditRejected(client, part, failure);
   }
 }
 
@@ -370,7 +371,7 @@ class Poster {
       if (mayHaveWorked(failure)) throw error;
       for (const part of batch)
         client.outbox.amend(part, { attempt: mayDuplicate ? part.attempt : undefined });
-      if (failure.kind !== 'rejected' || isNoThread(failure) || !onRejected(client, batch, failure))
+      if (failure.kind !== 'rejected' || isNoThread(failure) || !onPostRejected(client, batch, failure))
         throw error;
     }
 

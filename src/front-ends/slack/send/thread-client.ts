@@ -5,14 +5,16 @@ import { HERO } from '../../../domain/actor.js';
 import { type Failure, failureOf, isNoThread, pagesOf, type SlackApi } from '../api.js';
 import type { SlackContext } from '../context.js';
 import { merge, type Rendered } from '../render/blocks.js';
-import { asBareText, asPlainBlocks, textOf } from '../render/plain-text.js';
+import { renderNotice } from '../render/notice.js';
+import { asBareText, asPlainBlocks, hasRichText, textOf, withRichText } from '../render/plain-text.js';
 import type { SlackSession } from '../tables.js';
-import { type Outbox, type Part, URGENCY } from './outbox.js';
+import { CARD, type Outbox, type Part, URGENCY } from './outbox.js';
 
 /** How far Slack's clock may be from this machine's. */
 const CLOCK_SKEW_MS = 3_600_000;
 /** After this many rejections a message goes with no blocks at all. */
 const BARE = 2;
+const MOST_REPOSTS = 2;
 const ABOUT_TEXT = /blocks|too_long|no_text|invalid_arguments/;
 
 const pageSchema = z.object({
@@ -125,25 +127,60 @@ export function messagesIn(parts: Part[]): Rendered[] {
 export function wordingOf(parts: Part[]): Record<string, unknown> {
   const message = merge(messagesIn(parts));
   const rejections = parts[0]?.rejections ?? 0;
-  const { text, blocks } =
-    rejections === 0 ? message : rejections < BARE ? asPlainBlocks(message) : asBareText(message);
+  const form = rejections === 0 ? message : rejections < BARE ? asPlainBlocks(message) : asBareText(message);
+  const replacesRichText = parts[0]?.ts && (parts[0].hadRichText || hasRichText(message));
+  const { text, blocks } = replacesRichText ? withRichText(form) : form;
   // An edit that names no blocks would keep the old ones.
   const sent = blocks.length > 0 || parts[0]?.ts ? blocks : undefined;
   return { text, blocks: sent, parse: 'none', link_names: false };
 }
 
 /**
- * Has `parts` tried again in a plainer form, and says whether there is one. If not, they wait for Slack to
- * change its mind, unless it is their text that it objects to.
+ * Has the `parts` of a post tried again in a plainer form, or else as a file, and says whether there is such a way.
+ * If Slack objects to something other than their text, they wait for it to change its mind.
  */
-export function onRejected(client: ThreadClient, parts: Part[], { error }: Failure): boolean {
+export function onPostRejected(client: ThreadClient, parts: Part[], { error }: Failure): boolean {
+  const { outbox, session, context } = client;
   const rejections = (parts[0]?.rejections ?? 0) + 1;
-  const hopeless = rejections > BARE && ABOUT_TEXT.test(error) && client.session.threadTs;
+  const isHopeless = rejections > BARE && ABOUT_TEXT.test(error) && session.threadTs !== undefined;
   for (const part of parts) {
-    if (hopeless) client.outbox.delivered(part, part.hash, part.ts);
-    else client.outbox.amend(part, { rejections });
+    if (!isHopeless) outbox.amend(part, { rejections });
+    else if (part.open) outbox.amend(part, { refused: part.hash });
+    else if (part.isSubstitute) {
+      context.log.error(
+        { sessionId: session.id },
+        `Slack took a message neither as text nor as a file: ${error}`,
+      );
+      outbox.delivered(part, part.hash);
+    } else {
+      const source = textOf(merge(messagesIn([part])).blocks) || ' ';
+      const title = `A message that Slack refused (${error})`;
+      outbox.amend(part, {
+        isSubstitute: true,
+        content: { type: 'file', name: 'message.txt', title, source },
+      });
+    }
   }
-  return rejections <= BARE;
+  return rejections <= BARE || isHopeless;
+}
+
+/**
+ * What Slack will not edit is posted anew. A part that keeps changing would flood the thread that way, so after a few
+ * times it waits for its last form. The card cannot move: it may be the thread's root.
+ */
+export function onEditRejected(client: ThreadClient, part: Part, { error }: Failure): void {
+  const { outbox } = client;
+  const { key, open, rejections = 0, reposts = 0, refused } = part;
+  const triesPlainer = rejections < BARE && (key === CARD || (open && /invalid_blocks/.test(error)));
+  if (triesPlainer) outbox.amend(part, { rejections: rejections + 1 });
+  else if (key !== CARD && (!open || reposts < MOST_REPOSTS)) outbox.repost(part);
+  else if (key !== CARD) outbox.amend(part, { refused: part.hash });
+  else {
+    outbox.amend(part, { shown: part.hash, refused: part.hash, rejections: undefined });
+    const text = `⚠️ Slack refused to update this session's card (${error}), so it may be out of date. \`!status\` is not.`;
+    const content = { type: 'message', ...renderNotice({ text }) } as const;
+    if (!refused) outbox.put(part.sessionId, randomUUID(), { content, urgency: URGENCY.final });
+  }
 }
 
 /** Call it when `parts` have been sent. */

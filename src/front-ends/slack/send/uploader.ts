@@ -47,6 +47,7 @@ function snapshotOf({ source }: File): string | undefined {
 function sayInstead({ outbox }: ThreadClient, part: Part, warning: string): void {
   const content = { type: 'message' as const, ...renderNotice({ text: `⚠️ ${warning}` }) };
   outbox.put(part.sessionId, part.key, { content, urgency: part.urgency });
+  outbox.amend(part, { isSubstitute: true });
 }
 
 async function contentOf(client: ThreadClient, { source }: File): Promise<Blob | undefined> {

@@ -47,14 +47,18 @@ function postMessage({ workspace, caller, args, warn }) {
   return { channel: channel.id, ts: message.ts, message: onWire(message) };
 }
 
+const hasRichText = ({ blocks }) => blocks?.some(({ type }) => type === 'rich_text' || type === 'markdown');
+
 function update(call) {
   const { workspace, caller, args, warn } = call;
   if (workspace.joinedChannel(caller, args.channel).archived) throw new Refusal('is_inactive');
   const message = target(call, args.ts);
   if (message.user !== caller.user) throw new Violation('cant_update_message');
   const content = contentOf(args);
-  if (content.text?.length > TEXT_LIMIT)
-    throw new Violation('msg_too_long', `${content.text.length} characters`);
+  const bytes = Buffer.byteLength(content.text?.replace(/&(?!amp;|lt;|gt;)/g, '&amp;') ?? '');
+  if (bytes > TEXT_LIMIT) throw new Violation('msg_too_long', `${bytes} bytes`);
+  if (hasRichText(message) && content.blocks?.length > 0 && !hasRichText(content))
+    throw new Violation('block_mismatch', 'rich text may not give way to other blocks');
   // Slack once kept the old blocks here, and its documentation now says that it drops them.
   if (message.blocks && !content.blocks)
     workspace.violate('chat.update', 'blocks_omitted', 'send blocks, or []');

@@ -74,7 +74,17 @@ function info({ workspace, args }) {
   return { file: describeFile(file) };
 }
 
+function remove({ workspace, caller, args }) {
+  const file = workspace.files.find((each) => each.id === args.file);
+  if (!file) throw new Refusal('file_not_found');
+  if (file.user !== caller.user) throw new Violation('cant_delete_file');
+  workspace.files.splice(workspace.files.indexOf(file), 1);
+  workspace.storedFiles.delete(file.id);
+  return {};
+}
+
 export const fileMethods = {
+  'files.delete': { scope: 'files:write', tier: 3, needs: ['file'], run: remove },
   'files.getUploadURLExternal': {
     scope: 'files:write',
     tier: 4,
