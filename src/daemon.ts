@@ -4,6 +4,7 @@ import { destination, type Logger, pino } from 'pino';
 import type { Engine } from './api/engine.js';
 import { type LoadOptions, loadSettings } from './config/load.js';
 import { prepareHome } from './config/paths.js';
+import { checkProxies, useProxies } from './config/proxy.js';
 import { checkRepos } from './config/repos.js';
 import { watchSettings } from './config/watch.js';
 import { HERO } from './domain/actor.js';
@@ -55,6 +56,7 @@ export async function startDaemon(source: Omit<LoadOptions, 'runtimes'>): Promis
   const options = { ...source, runtimes: [...RUNTIMES.keys()] };
   const initial = await loadSettings(options);
   const { paths } = initial;
+  await useProxies(initial.environment);
   await prepareHome(paths);
   const unlock = await lockForDaemon(paths, () => console.error('Waiting for a supervisor pass to finish.'));
   if (!unlock) {
@@ -131,6 +133,7 @@ export async function startDaemon(source: Omit<LoadOptions, 'runtimes'>): Promis
       const lists = await Promise.all([
         checkMachine(settings(), RUNTIMES.values()),
         [checkUsers(settings())],
+        checkProxies(initial.environment, source.env),
         checkFullDisk(store),
         checkRollback(store, tmux),
         ...frontEnds.map((frontEnd) => frontEnd.findings?.() ?? []),

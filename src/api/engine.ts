@@ -2,7 +2,7 @@ import type { Duplex } from 'node:stream';
 import type { Logger } from 'pino';
 import type { RepoSettings, Settings } from '../config/settings.js';
 import type { Actor, Cause, FrontEnd } from '../domain/actor.js';
-import { type ErrorData, messageOf } from '../domain/errors.js';
+import { type ErrorData, type Finding, messageOf } from '../domain/errors.js';
 import type { AuditEntry, AuditEvent, Draft, EventOf, JournalQuery, NoticeExtras } from '../domain/events.js';
 import type { Proposal, Request } from '../domain/request.js';
 import type { Opaque, Origin, Session, SessionId, SessionSpec, State } from '../domain/session.js';
@@ -263,6 +263,8 @@ export interface Threads extends ThreadUpkeep {
   /** Whether a member can read the threads in a place. False when in doubt. */
   mayRead(user: string, place: Opaque): Promise<boolean>;
   nameOf(user: string): string | undefined;
+  /** Sends each kind of message to the member's private place, reads them back, and removes them. */
+  tryLive(user: string): Promise<Finding[]>;
 }
 
 /** The part of it that retention needs, which also runs while the daemon is down. */

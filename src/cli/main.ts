@@ -7,7 +7,7 @@ import { BRIDGE_TOOLS } from '../engine/bridge/tools.js';
 import type { SetupFlags } from '../install/setup/run.js';
 import { storageError } from '../store/database.js';
 import { registerAudit } from './audit.js';
-import { registerDoctor } from './doctor.js';
+import { endSetup, registerDoctor } from './doctor.js';
 import { registerIntegrate } from './integrate.js';
 import { registerConfirm } from './proposals.js';
 import { registerService } from './service.js';
@@ -59,7 +59,7 @@ program
   .option('-y, --yes', 'ask nothing: use the flags and what is already set')
   .action(async (flags: SetupFlags) => {
     const { runSetup } = await import('../install/setup/run.js');
-    await runSetup(flags, process.env, process.cwd());
+    if (await runSetup(flags, process.env, process.cwd())) await endSetup();
   });
 
 registerDoctor(program);
@@ -90,6 +90,7 @@ program
   .description('Serve your own Slack account over MCP, with SLACK_USER_TOKEN. The daemon runs this')
   .action(async () => {
     const { servePersonalBackend } = await import('../front-ends/personal/backend/server.js');
+    await (await import('../config/proxy.js')).useProxies(process.env);
     await servePersonalBackend(process.env, version);
   });
 

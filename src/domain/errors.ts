@@ -50,6 +50,15 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
+/** `fetch` says only that it failed. The reason, such as a proxy's refusal, is in its innermost cause. */
+export function messageWithCause(error: unknown): string {
+  let inner = error;
+  for (let depth = 0; depth < 5 && inner instanceof Error && inner.cause instanceof Error; depth++)
+    inner = inner.cause;
+  const [outer, cause] = [messageOf(error), messageOf(inner)];
+  return outer.includes(cause) ? outer : `${outer} (${cause})`;
+}
+
 /** The `code` of a system or library error, such as `ENOENT`. */
 export function codeOf(error: unknown): string | undefined {
   return error instanceof Error && 'code' in error && typeof error.code === 'string' ? error.code : undefined;

@@ -4,6 +4,8 @@ import { fileURLToPath } from 'node:url';
 import { spawn } from 'node-pty';
 import stripAnsi from 'strip-ansi';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { heroPaths } from '../../src/config/paths.js';
+import { TmuxServer } from '../../src/host/tmux/server.js';
 import { PACKAGE_REGISTRIES } from '../../src/install/setup/registries.js';
 import { site } from '../config/site.js';
 import { startSlack } from '../support/slack/index.js';
@@ -28,6 +30,7 @@ async function newcomer(files = {}) {
     });
 
   function wizard() {
+    onTestFinished(() => new TmuxServer({ socketPath: heroPaths(env).tmuxSocket, env }).kill());
     const terminal = spawn(process.execPath, [HERO, 'setup'], { cwd, env, cols: 200, rows: 50 });
     let output = '';
     let read = 0;
@@ -80,6 +83,8 @@ describe('in a terminal', () => {
     await on('does not exist');
     await on('Repos, as', '1\r');
     await on('usual package registries', 'y');
+    await on('✓ Slack, socket');
+    await on('✓ sandboxed shell');
 
     expect(await exitCode()).toBe(0);
     expect(await load()).toMatchObject({

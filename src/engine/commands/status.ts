@@ -1,7 +1,13 @@
+import pLimit from 'p-limit';
+import { z } from 'zod';
 import { ago, findingsInWords, requestInWords, stateInWords } from '../../api/describe.js';
+import { LOCAL_USER } from '../../domain/actor.js';
+import { type Finding, HeroError } from '../../domain/errors.js';
 import { sessionData, type Usage } from '../../domain/session.js';
+import { redactedJson } from '../../policy/redaction.js';
+import { refusalFor } from '../../policy/roles.js';
 import { reportInWords } from '../supervisor/pass.js';
-import { globalVerb, sessionVerb } from './command.js';
+import { type Context, globalVerb, sessionVerb } from './command.js';
 import { readerOf } from './sessions.js';
 
 export const status = sessionVerb({
@@ -53,11 +59,40 @@ export const doctor = globalVerb({
   summary: 'Check the set-up, and name each problem with its fix',
   access: 'member',
   readOnly: true,
-  async run(context) {
-    const findings = await context.findings();
-    return { text: context.store.redact(findingsInWords(findings)), data: findings };
+  flags: {
+    live: { help: 'also try Slack in your DM, and a sandboxed session; for an admin' },
+    agents: { help: 'with --live, give each installed agent one turn, which costs tokens' },
+  },
+  input: z.object({ live: z.boolean().optional(), agents: z.boolean().optional() }),
+  async run(context, { live, agents = false }) {
+    const tried = live || agents ? await tryLive(context, agents) : [];
+    const findings = JSON.parse(
+      redactedJson([...(await context.findings()), ...tried], context.store.redact),
+    );
+    return { text: findingsInWords(findings), data: findings };
   },
 });
+
+/** Two at once would clean up after each other. */
+const oneAtATime = pLimit(1);
+
+/** Unlike the other checks, this acts. So it is an admin's, and is audited from wherever it comes. */
+function tryLive(context: Context, agents: boolean): Promise<Finding[]> {
+  const { store, caller, role, threads, settings } = context;
+  const refusal = refusalFor(role, 'admin', caller.actor.id);
+  if (refusal) throw new HeroError('not_allowed', refusal);
+  if (!store.journal.traceHas(caller.traceId, 'command'))
+    store.journal.append(
+      undefined,
+      { kind: 'command', verb: 'doctor', input: { live: true, agents } },
+      caller,
+    );
+  const user = caller.actor.id === LOCAL_USER ? settings().adminUsers[0] : caller.actor.id;
+  return oneAtATime(async () => {
+    const { trySessions } = await import('./live-check.js');
+    return (await Promise.all([user ? threads.tryLive(user) : [], trySessions(context, agents)])).flat();
+  });
+}
 
 export const supervise = globalVerb({
   name: 'supervise',

@@ -8,7 +8,7 @@ import {
   WebClient,
 } from '@slack/web-api';
 import { z } from 'zod';
-import { codeOf, messageOf } from '../../domain/errors.js';
+import { codeOf, messageOf, messageWithCause } from '../../domain/errors.js';
 
 const TIMEOUT_MS = 15_000;
 const UPLOAD_TIMEOUT_MS = 120_000;
@@ -114,7 +114,7 @@ export function slackErrorOf(error: unknown): string | undefined {
 
 /** That name, or else the error's message. */
 export function reasonOf(error: unknown): string {
-  return slackErrorOf(error) ?? messageOf(error);
+  return slackErrorOf(error) ?? messageWithCause(error);
 }
 
 function channelOf(args: Args): string | undefined {
@@ -166,6 +166,14 @@ const FIXES: [RegExp, string][] = [
 
 export function fixFor(error: string): string | undefined {
   return FIXES.find(([pattern]) => pattern.test(error))?.[1];
+}
+
+/** For a failure that says what between Hero and Slack is at fault. */
+export function fixForNetwork(reason: string): string | undefined {
+  if (/proxy/i.test(reason))
+    return "The proxy turned Hero away. Check `HTTPS_PROXY`, its password, and that it allows Slack's hosts.";
+  if (!/certificate/i.test(reason)) return undefined;
+  return "If a proxy inspects TLS here, export `NODE_EXTRA_CA_CERTS` with the path of its CA's certificate.";
 }
 
 export function failureOf(thrown: unknown): Failure {

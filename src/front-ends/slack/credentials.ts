@@ -2,7 +2,8 @@ import { readFile } from 'node:fs/promises';
 import { type Logger, LogLevel, WebClient } from '@slack/web-api';
 import { z } from 'zod';
 import type { Settings, SlackSettings } from '../../config/settings.js';
-import { type Finding, messageOf } from '../../domain/errors.js';
+import { type Finding, messageWithCause } from '../../domain/errors.js';
+import { fixForNetwork } from './api.js';
 
 const TIMEOUT_MS = 10_000;
 const REFUSAL = z.object({ data: z.object({ error: z.string() }) });
@@ -116,11 +117,14 @@ function failure(subject: string, error: unknown, apiUrl: string, tokenFix: stri
   if (code && BAD_TOKEN.test(code)) {
     return { level: 'problem', subject, detail: `Slack refused it (${code}).`, fix: tokenFix };
   }
+  const reason = code ?? messageWithCause(error);
   return {
     level: 'problem',
     subject,
-    detail: `It could not be checked at ${new URL(apiUrl).host}: ${code ?? messageOf(error)}`,
-    fix: 'Check the network, and SLACK_API_URL if it is set, then try again.',
+    detail: `It could not be checked at ${new URL(apiUrl).host}: ${reason}`,
+    fix:
+      fixForNetwork(reason) ??
+      'Check the network, HTTPS_PROXY if it needs a proxy, and SLACK_API_URL if that is set. Then try again.',
   };
 }
 

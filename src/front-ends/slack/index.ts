@@ -32,6 +32,7 @@ export interface SlackFrontEnd {
   /** Where links to the workspace's messages begin. */
   workspaceUrl(): Promise<string>;
   mayRead(user: string, channel: string): Promise<boolean>;
+  tryLive(user: string): Promise<Finding[]>;
 }
 
 /** Connects in the background for as long as it takes. Slack's tokens must be set. */
@@ -72,6 +73,7 @@ export async function startSlack(options: SlackOptions): Promise<SlackFrontEnd> 
     },
     settingsChanged: listener.settingsChanged,
     backlog: (sessionId) => backlogInWords(delivery.backlog(sessionId)),
+    tryLive: listener.tryLive,
     workspaceUrl: () => listener.botUser.workspaceUrl(),
     mayRead: (user, channel) => listener.people.mayRead(user, channel),
   };
@@ -102,6 +104,7 @@ export function slackThreads(
       return sessions.map((session) => (url ? threadUrl(session, url) : undefined));
     },
     mayRead: async (user, place) => (await running()?.mayRead(user, `${place.channel}`)) ?? false,
+    tryLive: async (user) => (await running()?.tryLive(user)) ?? [],
     nameOf: (user) => tables.people.get(user)?.name,
   };
 }

@@ -6,6 +6,7 @@ import { checkVariable, fileLayer, mergeLayers, processLayer } from '../../confi
 import { chosenToml } from '../../config/load.js';
 import { heroPaths, prepareHome } from '../../config/paths.js';
 import { type Problem, settingsError } from '../../config/problems.js';
+import { useProxies } from '../../config/proxy.js';
 import { addAllowedDomains } from '../../config/toml-writer.js';
 import type { Environment } from '../../config/user-folders.js';
 import { unquote } from '../../config/values.js';
@@ -24,8 +25,12 @@ export interface SetupFlags extends Partial<Record<(typeof QUESTIONS)[number]['o
   yes?: boolean;
 }
 
-export async function runSetup(flags: SetupFlags, env: Environment, cwd: string): Promise<void> {
-  if (flags.link) return console.log(await createAppLink());
+/** True if a person has gone through the wizard, and wants what they saved checked. */
+export async function runSetup(flags: SetupFlags, env: Environment, cwd: string): Promise<boolean> {
+  if (flags.link) {
+    console.log(await createAppLink());
+    return false;
+  }
 
   const paths = heroPaths(env);
   const inCwd = join(cwd, '.env');
@@ -47,6 +52,7 @@ export async function runSetup(flags: SetupFlags, env: Environment, cwd: string)
     problems.push(...faults.map((message) => ({ source: urlLayer.source, message })));
   }
   if (problems.length > 0) throw settingsError(problems);
+  await useProxies(merged.environment);
 
   const current: Answers = {};
   // Saved as well, so that tokens need not be flags, which other users can see.
@@ -89,9 +95,13 @@ export async function runSetup(flags: SetupFlags, env: Environment, cwd: string)
       : [];
   });
   const next = `Saved ${file}${listedIn ? ` and ${listedIn}` : ''}. Start or restart Hero with "npm start" or "hero serve"${flags.slack ? ', then type /hero help in Slack' : ''}.`;
-  if (!interactive) return console.log([...notes, next].join('\n'));
+  if (!interactive) {
+    console.log([...notes, next].join('\n'));
+    return false;
+  }
   for (const note of notes) log.warn(note);
   outro(next);
+  return flags.check;
 }
 
 async function readFlags(flags: SetupFlags, where: PathBase): Promise<Answers> {

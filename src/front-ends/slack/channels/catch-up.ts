@@ -150,7 +150,7 @@ export class CatchUp {
     }
 
     for (const root of roots.reverse()) {
-      const message = root.ts > oldest ? parseMessage(root, channel) : undefined;
+      const message = root.ts > oldest ? parseMessage(root, channel, botUserId) : undefined;
       if (message) await onReplies([message], noteTaken(new Map(), root, botUserId));
       const session = tables.sessions.inThread(channel, root.ts);
       const readAsSession = session && !session.endedAt;

@@ -4,8 +4,10 @@ import { SocketModeClient } from '@slack/socket-mode';
 import { LogLevel, type Logger as SdkLogger, WebAPIRateLimitedError } from '@slack/web-api';
 import type { Logger } from 'pino';
 import { z } from 'zod';
-import { type Finding, messageOf } from '../../../domain/errors.js';
+import { socketDispatcher } from '../../../config/proxy.js';
+import { type Finding, messageWithCause } from '../../../domain/errors.js';
 import { parseJson } from '../../../domain/json.js';
+import { fixForNetwork } from '../api.js';
 
 const FIRST_RETRY_MS = 250;
 const LONGEST_RETRY_MS = 15_000;
@@ -99,7 +101,7 @@ export class Connection implements Receiver {
       const { signal } = this.attempt;
       const onHello = (connections: number): void => this.onHello(connections);
       const reason = await holdSocket({ ...this.options, onHello }, signal).catch((error: unknown) => error);
-      this.onClose(messageOf(reason));
+      this.onClose(messageWithCause(reason));
 
       const backOff = Math.min(FIRST_RETRY_MS * 2 ** this.failures++, LONGEST_RETRY_MS);
       const asked = reason instanceof WebAPIRateLimitedError ? reason.retryAfter * 1000 : 0;
@@ -180,12 +182,14 @@ function isRefresh(reason: string): boolean {
 }
 
 function fixFor(trouble: string): string {
+  const networkFix = fixForNetwork(trouble);
+  if (networkFix) return networkFix;
   if (/auth|token|account_inactive|missing_scope/.test(trouble)) {
     return 'Slack refuses SLACK_APP_TOKEN. Make an app-level token with `connections:write`, run `hero setup` and restart Hero.';
   }
   if (trouble.includes('link_disabled')) return "Switch Socket Mode on in the Slack app's settings.";
   if (trouble.includes('too_many_websockets')) return SHARED_FIX;
-  return 'Hero keeps trying, and then reads what it missed. If this lasts, check the network.';
+  return 'Hero keeps trying, and then reads what it missed. If this lasts, check the network, and `HTTPS_PROXY` if it needs a proxy.';
 }
 
 const controlFrame = z.discriminatedUnion('type', [
@@ -196,6 +200,8 @@ const controlFrame = z.discriminatedUnion('type', [
 interface SocketOptions {
   appToken: string;
   apiUrl: string;
+  /** It may name a proxy. */
+  environment?: Record<string, string>;
   log: Logger;
   /** `connections` counts all of the app's sockets, this one included. */
   onHello(connections: number): void;
@@ -208,7 +214,9 @@ interface SocketOptions {
  * cap on its delay, and a failure in it is an unhandled rejection.
  */
 export async function holdSocket(options: SocketOptions, signal: AbortSignal): Promise<unknown> {
+  const closed = new AbortController();
   const client = new SocketModeClient({
+    dispatcher: await socketDispatcher(options.environment ?? {}, closed.signal),
     appToken: options.appToken,
     autoReconnectEnabled: false,
     logger: sdkLogger(options.log),
@@ -236,11 +244,13 @@ export async function holdSocket(options: SocketOptions, signal: AbortSignal): P
     client.on('slack_event', ({ body, ack }: ReceiverEvent) => options.onEnvelope({ body, ack }));
     client.on('disconnected', () => end('the socket closed or went silent'));
     signal.addEventListener('abort', () => end(signal.reason));
-    client.start().catch(end);
+    if (signal.aborted) end(signal.reason);
+    else client.start().catch(end);
   });
 
   clearTimeout(noHello);
   await client.disconnect();
+  closed.abort();
   return reason;
 }
 

@@ -90,10 +90,10 @@ async function completed(given: SharedFile, { api, signal }: SlackContext): Prom
   return file;
 }
 
-async function download(
+export async function download(
   file: SharedFile,
   context: SlackContext,
-  checkSize: (size: number) => void,
+  checkSize: (size: number) => void = () => {},
 ): Promise<Buffer> {
   const response = await fetchFromSlack(file.url, context);
   const chunks: Uint8Array[] = [];

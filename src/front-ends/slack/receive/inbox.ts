@@ -27,6 +27,7 @@ const personsMessage = contentSchema.extend({
   edited: z.object({}).nullish(),
 });
 
+const author = z.object({ user: z.string() });
 const envelope = z.object({ channel: z.string() });
 
 const change = z.object({
@@ -221,7 +222,8 @@ export function isDirect(channel: string): boolean {
 }
 
 /** What a person wrote, from an event or from a thread's history. Nothing for any other kind of message. */
-export function parseMessage(raw: unknown, channel: string): InboxMessage | undefined {
+export function parseMessage(raw: unknown, channel: string, botUserId?: string): InboxMessage | undefined {
+  if (botUserId && author.safeParse(raw).data?.user === botUserId) return undefined;
   const message = personsMessage.safeParse(raw).data;
   if (!message) return undefined;
   return {
@@ -238,10 +240,13 @@ export function parseMessage(raw: unknown, channel: string): InboxMessage | unde
 }
 
 /** The message that an event brings: a new one, an edit, or one to which Slack has added the previews of its links. */
-export function parseEvent(event: unknown): { message: InboxMessage; isPreview?: boolean } | undefined {
+export function parseEvent(
+  event: unknown,
+  botUserId?: string,
+): { message: InboxMessage; isPreview?: boolean } | undefined {
   const channel = envelope.safeParse(event).data?.channel;
   const changed = change.safeParse(event).data;
-  const message = channel && parseMessage(changed ? changed.message : event, channel);
+  const message = channel && parseMessage(changed ? changed.message : event, channel, botUserId);
   if (!message) return undefined;
   if (!changed) return { message };
 
@@ -264,8 +269,7 @@ export function purposeOf(message: InboxMessage, context: InboxContext): Purpose
   const { channel, threadTs, user, addressed, viaApp } = message;
   const session = threadTs === message.ts ? undefined : tables.sessions.inThread(channel, threadTs);
   // Only the list tells a person who posts through an app from that app's own bot.
-  const isBot = user === botUser.known || (viaApp && roleOf(user, settings(), session) === 'stranger');
-  if (isBot) return { type: 'chatter' };
+  if (viaApp && roleOf(user, settings(), session) === 'stranger') return { type: 'chatter' };
   if (threadTs === message.ts) {
     const inRepoChannel = tables.repoOf(channel, settings().repos) !== undefined;
     const isPrompt = inRepoChannel && isListed(user, settings()) && !isToColleague(message, botUser);

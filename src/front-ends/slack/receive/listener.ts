@@ -1,4 +1,4 @@
-import { setMaxListeners } from 'node:events';
+import { EventEmitter, setMaxListeners } from 'node:events';
 import { setTimeout as delay } from 'node:timers/promises';
 import { App } from '@slack/bolt';
 import { HERO } from '../../../domain/actor.js';
@@ -9,6 +9,7 @@ import { CatchUp, historyOf } from '../channels/catch-up.js';
 import { openDirect, RepoChannels } from '../channels/repo-channels.js';
 import { BotUser, callAudited, type SlackContext } from '../context.js';
 import { Home } from '../home/home.js';
+import type { Envelopes } from '../live-check.js';
 import { People } from '../people.js';
 import { renderNotice } from '../render/notice.js';
 import { handleClick } from './clicks.js';
@@ -43,6 +44,7 @@ interface ListenerOptions extends Omit<SlackContext, 'signal'> {
 interface Listener {
   botUser: BotUser;
   people: People;
+  tryLive(user: string): Promise<Finding[]>;
   findings(): Finding[];
   settingsChanged(): void;
   stop(): Promise<void>;
@@ -85,10 +87,12 @@ export function listen({ appToken, alerts = [], ...options }: ListenerOptions): 
     (error) => log.error(`Stopped sweeping the threads: ${messageOf(error)}`),
   );
 
+  const envelopes: Envelopes = new EventEmitter();
   const apiUrl = context.settings().slackApiUrl;
   const connection = new Connection({
     appToken,
     apiUrl,
+    environment: context.settings().environment,
     log,
     onConnected: guarded('start reading threads back', () => {
       void channels.bind();
@@ -104,6 +108,7 @@ export function listen({ appToken, alerts = [], ...options }: ListenerOptions): 
     async onEnvelope(envelope) {
       try {
         receiving.botUser.learnFrom(envelope.body);
+        envelopes.emit('envelope', envelope.body);
         takeEnvelope(envelope.body, parts);
         await app.processEvent(envelope);
       } catch (error) {
@@ -159,6 +164,7 @@ export function listen({ appToken, alerts = [], ...options }: ListenerOptions): 
   return {
     botUser,
     people,
+    tryLive: async (user) => (await import('../live-check.js')).trySlack(user, { ...receiving, envelopes }),
     findings: () => [connection, channels, catchUp, readBack].flatMap((part) => part.findings()),
     settingsChanged: () => void channels.bind(),
     async stop() {

@@ -64,7 +64,8 @@ export interface MessageContext extends OpeningContext {
 
 /** Throws if the envelope brings a message that concerns Hero and could not be stored. */
 export function takeEnvelope(body: unknown, context: MessageContext): void {
-  const { message, isPreview } = parseEvent(eventCallback.safeParse(body).data?.event) ?? {};
+  const { message, isPreview } =
+    parseEvent(eventCallback.safeParse(body).data?.event, context.botUser.known) ?? {};
   if (message && isPreview) takePreview(message, context);
   if (!message || isPreview) return;
   const { db, tables, privately, readBack, catchUp, fullDisk } = context;

@@ -149,7 +149,7 @@ export async function repliesAfter(
   for await (const page of pagesOf(context, METHOD, args, markedPage)) {
     // Each page starts with the root, whatever `oldest` says.
     for (const raw of page.messages.filter(({ ts }) => ts > oldest && ts !== threadTs)) {
-      const message = parseMessage(raw, channel);
+      const message = parseMessage(raw, channel, botUserId);
       if (message) found.replies.push({ ...message, threadTs });
       noteTaken(found.taken, raw, botUserId);
       if (raw.ts > found.newest) found.newest = raw.ts;
