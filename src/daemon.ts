@@ -16,6 +16,8 @@ import { registerProposals } from './engine/commands/proposals.js';
 import { localEngine } from './engine/engine.js';
 import { Indexer } from './engine/journal/search.js';
 import { LocalSync } from './engine/mirrors/local-sync.js';
+import { Scheduler } from './engine/schedules/scheduler.js';
+import { offerToContinue } from './engine/schedules/usage-limit.js';
 import { SessionManager } from './engine/sessions/manager.js';
 import { redactOldCheckpoints } from './engine/sessions/record.js';
 import { PullFollower } from './engine/shipping/follower.js';
@@ -25,6 +27,8 @@ import { Heartbeat } from './engine/supervisor/heartbeat.js';
 import { lockForDaemon } from './engine/supervisor/locks.js';
 import { checkRollback, recoverFromRollback, watchJournal } from './engine/supervisor/rollback.js';
 import { Supervisor } from './engine/supervisor/supervisor.js';
+import { Budgets } from './engine/usage/budget.js';
+import { keepLedger } from './engine/usage/ledger.js';
 import { serveControl } from './front-ends/control/server.js';
 import { startDashboard } from './front-ends/dashboard/index.js';
 import { launchEntry } from './front-ends/mcp/entry.js';
@@ -34,7 +38,7 @@ import { type SlackFrontEnd, slackThreads, startSlack } from './front-ends/slack
 import { GitHub } from './host/github/client.js';
 import { checkTmux, TmuxServer } from './host/tmux/server.js';
 import { createRedactor, type Redactor, secretValues } from './policy/redaction.js';
-import { RUNTIMES } from './runtimes/registry.js';
+import { RUNTIME_NAMES, RUNTIMES } from './runtimes/registry.js';
 import { checkAtStart } from './store/soundness.js';
 
 interface FrontEnd {
@@ -46,14 +50,16 @@ interface FrontEnd {
 export interface Daemon {
   engine: Engine;
   log: Logger;
+  scheduler: Services['scheduler'];
   /** Resolves only if the database turns out to be corrupt. The daemon must not go on then. */
   damage: Promise<HeroError>;
   /** Finishes what is under way, and leaves the sessions running. */
   stop(): Promise<void>;
 }
 
-export async function startDaemon(source: Omit<LoadOptions, 'runtimes'>): Promise<Daemon> {
-  const options = { ...source, runtimes: [...RUNTIMES.keys()] };
+/** `now` is the clock that schedules go by. */
+export async function startDaemon(source: Pick<LoadOptions, 'env' | 'cwd'>, now = Date.now): Promise<Daemon> {
+  const options = { ...source, ...RUNTIME_NAMES };
   const initial = await loadSettings(options);
   const { paths } = initial;
   await useProxies(initial.environment);
@@ -93,6 +99,7 @@ export async function startDaemon(source: Omit<LoadOptions, 'runtimes'>): Promis
       log.info('Reloaded hero.toml');
       void sync.refresh();
       sessions.settingsChanged();
+      budgets.checkAll();
       for (const frontEnd of frontEnds) frontEnd.settingsChanged?.();
     },
     onError({ message }) {
@@ -129,6 +136,7 @@ export async function startDaemon(source: Omit<LoadOptions, 'runtimes'>): Promis
     threads,
     github,
     follower,
+    scheduler: { wake: () => scheduler.wake(), now },
     async findings() {
       const lists = await Promise.all([
         checkMachine(settings(), RUNTIMES.values()),
@@ -148,11 +156,17 @@ export async function startDaemon(source: Omit<LoadOptions, 'runtimes'>): Promis
   registerProposals(PROPOSALS, services);
   const dispatcher = new Dispatcher(VERBS, services, log);
   const engine = localEngine({ services, dispatcher, tmux, heartbeatAt: () => heartbeat.lastAt, log });
+  const scheduler = new Scheduler({ store, engine, threads, log, now });
+  const budgets = new Budgets(services, log);
+  keepLedger(store);
+  budgets.start();
+  offerToContinue(store, threads, log);
   supervisor.start();
   watchForFullDisk(store, log, () => void heartbeat.beat());
   await heartbeat.start(initial.heartbeatSeconds);
   indexer.start();
   follower.wake();
+  budgets.checkAll();
 
   const given = { engine, db, settings, redact, log };
   const modelVariables = [...RUNTIMES.values()].flatMap(({ providerEnv }) => providerEnv ?? []);
@@ -174,6 +188,9 @@ export async function startDaemon(source: Omit<LoadOptions, 'runtimes'>): Promis
     frontEnds.push(slack);
   }
 
+  // After Slack, which may have to tell of a run that fails.
+  void scheduler.wake();
+
   log.info(`Hero is running, with its state in ${paths.home}`);
   if (!initial.slack) {
     log.info(`Try it: hero start shell ${initial.repos[0]?.name}  (in a clone: npx hero start ...)`);
@@ -183,12 +200,14 @@ export async function startDaemon(source: Omit<LoadOptions, 'runtimes'>): Promis
   return {
     engine,
     log,
+    scheduler,
     damage,
     async stop() {
       stopping.abort();
       watcher.close();
       indexer.stop();
       follower.stop();
+      await scheduler.stop();
       await sync.stop();
       await supervisor.stop();
       await heartbeat.stop();

@@ -5,6 +5,7 @@ import type { Actor, Cause, FrontEnd } from '../domain/actor.js';
 import { type ErrorData, type Finding, messageOf } from '../domain/errors.js';
 import type { AuditEntry, AuditEvent, Draft, EventOf, JournalQuery, NoticeExtras } from '../domain/events.js';
 import type { Proposal, Request } from '../domain/request.js';
+import type { ScheduleInfo } from '../domain/schedule.js';
 import type { Opaque, Origin, Session, SessionId, SessionSpec, State } from '../domain/session.js';
 import type { Redactor } from '../policy/redaction.js';
 import type { QuotedMessage } from '../policy/untrusted.js';
@@ -148,6 +149,8 @@ export interface Queries {
   topics(sessions: { ids: SessionId[] }): Record<SessionId, string | undefined>;
   /** The names of those members whose names are known. */
   names(members: { ids: string[] }): Record<string, string | undefined>;
+  /** Oldest first. */
+  schedules(): ScheduleInfo[];
   draft(session: { id: SessionId }): Draft | undefined;
   /** One page. Entries whose text was removed are left out. */
   entries(query: JournalQuery): LinkedEntry[];
@@ -263,6 +266,9 @@ export interface Threads extends ThreadUpkeep {
   /** Whether a member can read the threads in a place. False when in doubt. */
   mayRead(user: string, place: Opaque): Promise<boolean>;
   nameOf(user: string): string | undefined;
+  timeZoneOf(user: string): Promise<string | undefined>;
+  /** Writes to a member in private, once for one text. It keeps trying, and resolves when that is done or cannot be. */
+  tell(user: string, text: string): Promise<void>;
   /** Sends each kind of message to the member's private place, reads them back, and removes them. */
   tryLive(user: string): Promise<Finding[]>;
 }

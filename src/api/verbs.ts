@@ -17,6 +17,8 @@ const MOST_MEGABYTES = 25;
 interface Syntax {
   /** The input fields that its words fill: `<needed>`, `[optional]`, and last `<rest...>` or `[rest...]`. */
   words?: string[];
+  /** For a verb that reads its one word by itself: how help writes that. Its quotes are kept. */
+  usage?: string;
   /** The input fields that flags fill. One with no `value` is a switch. */
   flags?: Record<string, { value?: string; help: string }>;
 }
@@ -102,7 +104,8 @@ export function fieldOf(word: string): string {
   return word.replace(/\W/g, '');
 }
 
-export function usageOf({ words = [], flags = {} }: Syntax): string {
+export function usageOf({ words = [], flags = {}, usage }: Syntax): string {
+  if (usage) return usage;
   const shownFlags = Object.entries(flags).map(
     ([name, { value }]) => `[--${name}${value ? ` ${value}` : ''}]`,
   );

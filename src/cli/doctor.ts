@@ -151,14 +151,14 @@ async function askDaemonOrMachine(): Promise<Finding[]> {
 async function checkWithoutDaemon(): Promise<Finding[]> {
   const { loadSettings } = await import('../config/load.js');
   const { checkProxies, useProxies } = await import('../config/proxy.js');
-  const { RUNTIMES } = await import('../runtimes/registry.js');
+  const { RUNTIME_NAMES, RUNTIMES } = await import('../runtimes/registry.js');
   const { checkMachine } = await import('../engine/supervisor/checks.js');
   const { checkCredentials, checkUsers } = await import('../front-ends/slack/credentials.js');
   try {
     const settings = await loadSettings({
       env: process.env,
       cwd: process.cwd(),
-      runtimes: [...RUNTIMES.keys()],
+      ...RUNTIME_NAMES,
     });
     await prepareHome(settings.paths);
     await useProxies(settings.environment);

@@ -46,6 +46,7 @@ function register(program: Command, verb: VerbTraits & { onSession: boolean }): 
   const command = program.command(verb.name).description(verb.summary).option('--json', 'print JSON');
   const words = [...(verb.onSession ? ['<session>'] : []), ...(verb.words ?? [])];
   for (const word of words) command.argument(word);
+  if (verb.usage) command.usage(`[options] ${verb.usage}`);
   const options = Object.entries(verb.flags ?? {}).map(
     ([name, { value, help }]) => new Option(value ? `--${name} <${value}>` : `--${name}`, help),
   );
@@ -57,10 +58,10 @@ function register(program: Command, verb: VerbTraits & { onSession: boolean }): 
   command.action(async () => {
     const { json, yes, wait, attach: attaches } = command.opts();
     const flags = options.map((option) => [option.name(), command.getOptionValue(option.attributeName())]);
-    const values = words.map((word, index) => [
-      fieldOf(word),
-      [command.processedArgs[index]].flat().join(' '),
-    ]);
+    const values = words.map((word, index) => {
+      const given: string[] = [command.processedArgs[index]].flat();
+      return [fieldOf(word), (verb.usage ? withQuotes(given) : given).join(' ')];
+    });
     if (attaches && !process.stdin.isTTY) {
       throw new HeroError('invalid_input', '`--attach` needs a terminal, so nothing was started.');
     }
@@ -78,6 +79,12 @@ function register(program: Command, verb: VerbTraits & { onSession: boolean }): 
     else printReply(reply, json);
     if (attaches) await attach(startedSession.parse(reply.data).id);
   });
+}
+
+/** The user's shell has taken the quotes off the one argument that needs them: the first of several words, or a macro of cron. */
+function withQuotes(args: string[]): string[] {
+  const at = args.slice(0, -1).findIndex((arg) => /\s|^@|^(hourly|noon|midnight)$|^\d/.test(arg));
+  return args.map((arg, index) => (index === at ? `"${arg}"` : arg));
 }
 
 /** Prints what an input brings about, as it happens or as one JSON object at the end. Returns the exit code. */

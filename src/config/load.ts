@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { fileLayer, type MergedEnvironment, mergeLayers, processLayer } from './environment.js';
 import { heroPaths, prepareHome } from './paths.js';
 import { type Problem, readTextFile, settingsError } from './problems.js';
-import { createPlayground, PLAYGROUND, personalRepo, resolveRepos } from './repos.js';
+import { createPlayground, PLAYGROUND, personalRepo, resolveRepos, watchesOf } from './repos.js';
 import type { Settings, SlackSettings } from './settings.js';
 import { parseTomlFile, type TomlFile } from './toml-file.js';
 import { type Environment, expandPath } from './user-folders.js';
@@ -12,10 +12,12 @@ export interface LoadOptions {
   cwd: string;
   /** The runtimes that `runtime` keys may name. Without it, any name passes. */
   runtimes?: readonly string[];
+  /** Those of them that read prompts, and so may be named by a watch. */
+  agents?: readonly string[];
 }
 
 /** Reads every setting, or throws one `invalid_settings` error that lists all that is wrong. */
-export async function loadSettings({ env, cwd, runtimes }: LoadOptions): Promise<Settings> {
+export async function loadSettings({ env, cwd, runtimes, agents }: LoadOptions): Promise<Settings> {
   const paths = heroPaths(env);
   const problems: Problem[] = [];
   const searched = (name: string) => [...new Set([join(cwd, name), join(paths.home, name)])];
@@ -37,7 +39,8 @@ export async function loadSettings({ env, cwd, runtimes }: LoadOptions): Promise
   const toml: TomlFile = found ?? { path: 'hero.toml', defaults: {}, repos: new Map() };
   const repos = await resolveRepos(merged, toml, paths.home, problems);
   const repo = personalRepo(toml, repos, problems);
-  if (runtimes) checkRuntimes(toml, runtimes, problems);
+  const watches = watchesOf(toml, repos, problems);
+  if (runtimes) checkRuntimes(toml, runtimes, agents ?? runtimes, problems);
   if (problems.length > 0) throw settingsError(problems);
 
   const playground = join(paths.home, PLAYGROUND);
@@ -59,6 +62,7 @@ export async function loadSettings({ env, cwd, runtimes }: LoadOptions): Promise
     adminUsers: admins.length > 0 ? admins : allowed.slice(0, 1),
     repos,
     personal: toml.personal && { ...toml.personal, repo },
+    watches,
     passEnv: variables.HERO_PASS_ENV,
     environment,
     dashboardPort: variables.HERO_DASHBOARD_PORT,
@@ -111,12 +115,20 @@ async function firstToml(files: string[], problems: Problem[]): Promise<TomlFile
   return undefined;
 }
 
-function checkRuntimes(toml: TomlFile, runtimes: readonly string[], problems: Problem[]): void {
-  const check = (table: string, runtime: string | undefined) => {
-    if (!runtime || runtimes.includes(runtime)) return;
-    const message = `${table}.runtime is "${runtime}". Use one of: ${runtimes.join(', ')}.`;
+function checkRuntimes(
+  toml: TomlFile,
+  runtimes: readonly string[],
+  agents: readonly string[],
+  problems: Problem[],
+): void {
+  const check = (table: string, runtime: string | undefined, names = runtimes) => {
+    if (!runtime || names.includes(runtime)) return;
+    const why = runtimes.includes(runtime) ? ', which would run what a stranger wrote' : '';
+    const message = `${table}.runtime is "${runtime}"${why}. Use one of: ${names.join(', ')}.`;
     problems.push({ source: toml.path, message });
   };
   check('defaults', toml.defaults.runtime);
+  for (const [index, { runtime }] of (toml.watches ?? []).entries())
+    check(`watch ${index + 1}`, runtime, agents);
   for (const [name, { runtime }] of toml.repos) check(`repos.${name}`, runtime);
 }

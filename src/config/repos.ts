@@ -9,7 +9,7 @@ import type { Profile } from '../domain/session.js';
 import type { MergedEnvironment } from './environment.js';
 import { realPathSoFar } from './paths.js';
 import type { Problem } from './problems.js';
-import type { RepoSettings } from './settings.js';
+import type { RepoSettings, WatchSettings } from './settings.js';
 import type { DefaultsTable, RepoTable, TomlFile } from './toml-file.js';
 import { expandPath } from './user-folders.js';
 
@@ -143,6 +143,7 @@ function withDefaults(
     worktreeCopy: both(defaults.worktree_copy, table.worktree_copy),
     worktreeSetup: table.worktree_setup ?? defaults.worktree_setup,
     autoFix: table.auto_fix ?? defaults.auto_fix ?? 0,
+    budgetUsd: table.budget_usd ?? defaults.budget_usd,
     allowedTools: both(defaults.allowed_tools, table.allowed_tools),
     allowedDomains: both(defaults.allowed_domains, table.allowed_domains),
     preview: table.preview ?? defaults.preview,
@@ -162,6 +163,18 @@ export function personalRepo(toml: TomlFile, repos: RepoSettings[], problems: Pr
       message: `personal.repo is "${wanted}". Use one of: ${names.join(', ')}.`,
     });
   return found;
+}
+
+/** The watches, each with the allowlist's own spelling of its repo. */
+export function watchesOf(toml: TomlFile, repos: RepoSettings[], problems: Problem[]): WatchSettings[] {
+  const names = repos.map(({ name }) => name);
+  return (toml.watches ?? []).map((watch, index) => {
+    const report = (message: string) =>
+      problems.push({ source: toml.path, message: `watch ${index + 1}.${message}` });
+    const repo = names.find((name) => name.toLowerCase() === watch.repo.toLowerCase());
+    if (!repo) report(`repo is "${watch.repo}". Use one of: ${names.join(', ')}.`);
+    return { ...watch, repo: repo ?? watch.repo };
+  });
 }
 
 /** Creates the scratch repo, unless it is there. It appears whole, even when two commands race. */

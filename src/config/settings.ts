@@ -20,6 +20,8 @@ export interface RepoSettings {
   worktreeSetup?: string;
   /** How many failed checks of one pull request go to the agent without a click. */
   autoFix: number;
+  /** What a session may cost, together with its workers, before Hero asks. */
+  budgetUsd?: number;
   allowedTools: string[];
   allowedDomains: string[];
   /** Absolute paths that its sandbox opens. */
@@ -30,6 +32,22 @@ export interface RepoSettings {
   syncLocalSessions: boolean;
   /** Whether its sessions get the MCP bridge, and an outside bridge may start workers in it. */
   bridge: boolean;
+}
+
+/** A message that starts an agent in its thread. */
+export interface WatchSettings {
+  /** A channel's name, without `#`. */
+  channel: string;
+  /** A bot's or a member's id. */
+  from: string;
+  /** Words that must all be in the message. */
+  match?: string;
+  repo: string;
+  prompt: string;
+  profile: Exclude<Profile, 'host'>;
+  runtime?: string;
+  model?: string;
+  worktree?: boolean;
 }
 
 export interface SlackSettings {
@@ -77,6 +95,7 @@ export interface Settings {
   repos: RepoSettings[];
   /** Present when hero.toml has a `[personal]` table. */
   personal?: PersonalSettings;
+  watches: WatchSettings[];
   passEnv: string[];
   /** The daemon's environment with the `.env` files merged under it. Sessions get a scrubbed part. */
   environment: Record<string, string>;

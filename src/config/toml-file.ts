@@ -3,6 +3,7 @@ import { z } from 'zod';
 import { PROFILES } from '../domain/session.js';
 import { PERSONAL_TABLE, type PersonalSettings, personalSettings } from './personal.js';
 import { likelyMeant, type Problem } from './problems.js';
+import type { WatchSettings } from './settings.js';
 import { choice, flag, listOf, REPO_NAME, REPO_NAME_RULE, text } from './values.js';
 import { VARIABLE_NAMES } from './variables.js';
 
@@ -19,6 +20,10 @@ const DEFAULTS_TABLE = z.object({
     .int('must be a whole number from 0 to 20')
     .min(0, 'must be 0 or more')
     .max(20, 'must be 20 or less')
+    .optional(),
+  budget_usd: z
+    .number('must be a number of dollars, without quotes')
+    .positive('must be more than 0')
     .optional(),
   allowed_tools: listOf(text).optional(),
   allowed_domains: listOf(text.toLowerCase()).optional(),
@@ -39,6 +44,24 @@ export const REPO_TABLE = DEFAULTS_TABLE.extend({
     .optional(),
 });
 
+/** A `[[watch]]` table. */
+export const WATCH_TABLE = z.object({
+  channel: REPO_TABLE.shape.channel,
+  from: text
+    .toUpperCase()
+    .regex(/^@?[BUW][A-Z0-9_]+$/, "must be a bot's or a member's id, such as B0123456789")
+    .transform((id) => id.replace('@', ''))
+    .optional(),
+  match: text.optional(),
+  repo: text.optional(),
+  prompt: text.optional(),
+  runtime: text.toLowerCase().optional(),
+  // What sets a watch off is a stranger's text, so it always has a sandbox.
+  profile: choice(['read-only', 'workspace', 'autonomous']).optional(),
+  model: text.optional(),
+  worktree: flag.optional(),
+});
+
 export type DefaultsTable = z.output<typeof DEFAULTS_TABLE>;
 export type RepoTable = z.output<typeof REPO_TABLE>;
 
@@ -47,13 +70,19 @@ export interface TomlFile {
   defaults: DefaultsTable;
   repos: Map<string, RepoTable>;
   personal?: PersonalSettings;
+  watches?: WatchSettings[];
 }
 
 type Report = (message: string) => void;
 
 const TABLE = z.record(z.string(), z.unknown());
-const TOP_LEVEL = ['defaults', 'repos', 'personal'];
-const PLACES = { '[defaults]': DEFAULTS_TABLE, '[repos.NAME]': REPO_TABLE, '[personal]': PERSONAL_TABLE };
+const TOP_LEVEL = ['defaults', 'repos', 'personal', 'watch'];
+const PLACES = {
+  '[defaults]': DEFAULTS_TABLE,
+  '[repos.NAME]': REPO_TABLE,
+  '[personal]': PERSONAL_TABLE,
+  '[[watch]]': WATCH_TABLE,
+};
 
 /** What is wrong is left out and added to `problems`, so that one pass finds every mistake. */
 export function parseTomlFile(path: string, source: string, problems: Problem[]): TomlFile {
@@ -73,9 +102,34 @@ export function parseTomlFile(path: string, source: string, problems: Problem[])
     else report(`repos.${name} must be a table. Write [repos.NAME], and path = "..." on the next line.`);
   }
 
-  if (document.personal === undefined) return { path, defaults, repos };
+  const watches = readWatches(document.watch ?? [], report);
+  if (document.personal === undefined) return { path, defaults, repos, watches };
   const personal = personalSettings(readTable('personal', document.personal, PERSONAL_TABLE, report));
-  return { path, defaults, repos, personal };
+  return { path, defaults, repos, personal, watches };
+}
+
+function readWatches(tables: unknown, report: Report): WatchSettings[] {
+  if (!Array.isArray(tables)) report('watch must be a list of tables. Start each with the line [[watch]].');
+  return (Array.isArray(tables) ? tables : []).flatMap((table, index) => {
+    const name = `watch ${index + 1}`;
+    const {
+      channel,
+      from,
+      repo,
+      prompt = 'Find the cause.',
+      profile = 'read-only',
+      ...rest
+    } = readTable(name, table, WATCH_TABLE, report);
+    if (channel && from && repo) return { ...rest, channel, from, repo, prompt, profile };
+    const lacking = ['channel', 'from', 'repo'].filter(
+      (key) => TABLE.safeParse(table).data?.[key] === undefined,
+    );
+    if (lacking.length > 0)
+      report(
+        `${name} lacks ${lacking.join(' and ')}. Each [[watch]] names a channel, whom the message is from, and a repo.`,
+      );
+    return [];
+  });
 }
 
 function parseSyntax(source: string, report: Report): Record<string, unknown> {

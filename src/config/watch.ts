@@ -16,7 +16,7 @@ const POLL_MS = 500;
 const SETTLE_MS = 200;
 
 /**
- * Reloads when hero.toml changes. Only repos and `personal` are replaced: tokens, ports and users stay as they started.
+ * Reloads when hero.toml changes. Only repos, watches and `personal` are replaced: tokens, ports and users stay as they started.
  * It watches paths with `stat`, because file events miss a file that is replaced, linked, or not there yet.
  */
 export function watchSettings(initial: Settings, options: LoadOptions, listener: SettingsListener) {
@@ -28,8 +28,8 @@ export function watchSettings(initial: Settings, options: LoadOptions, listener:
 
   async function reload(edit: number): Promise<void> {
     try {
-      const { repos, personal } = await loadSettings(options);
-      const next = { ...initial, repos, personal };
+      const { repos, personal, watches } = await loadSettings(options);
+      const next = { ...initial, repos, personal, watches };
       if (edit !== edits || (!failing && isDeepStrictEqual(next, current))) return;
       current = next;
       watchPaths();

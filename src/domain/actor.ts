@@ -1,4 +1,5 @@
-export type FrontEnd = 'slack' | 'cli' | 'dashboard' | 'bridge' | 'personal';
+/** A `schedule` or a `watch` acts in the name of the person whom it belongs to. */
+export type FrontEnd = 'slack' | 'cli' | 'dashboard' | 'bridge' | 'personal' | 'schedule' | 'watch';
 
 /** Who did something, and through what. */
 export interface Actor {

@@ -121,6 +121,7 @@ export type AuditEvent =
   | { kind: 'command'; verb: string; input: unknown }
   | { kind: 'command.refused'; verb: string; code: ErrorCode; why: string }
   | { kind: 'daemon'; what: string }
+  | { kind: 'schedule'; id: string; what: 'due' | 'done' | 'failed' | 'paused'; detail?: string }
   /** The text of these entries was removed, because it was meant for a password prompt. */
   | { kind: 'journal.erased'; seqs: number[] }
   /** The text of this session's `kinds` entries, up to and including `throughSeq`, was removed. */
@@ -171,6 +172,7 @@ const KINDS: Record<HeroEvent['kind'], true> = {
   command: true,
   'command.refused': true,
   daemon: true,
+  schedule: true,
   'journal.erased': true,
   'journal.pruned': true,
 };
@@ -243,11 +245,20 @@ export const TEXT_KINDS: HeroEvent['kind'][] = [
     'reply.awaited',
     'session.titled',
   ] as const),
-  ...(['request.opened', 'request.answered', 'slack.received', 'command', 'command.refused'] as const),
+  ...([
+    'request.opened',
+    'request.answered',
+    'slack.received',
+    'command',
+    'command.refused',
+    'schedule',
+  ] as const),
 ];
 
 /** The kinds that hold an input's text. */
 export const INPUT_TEXT_KINDS: HeroEvent['kind'][] = ['slack.received', 'command', 'input.queued'];
 
 /** The kinds that only the audit trail shows. */
-export const AUDIT_ONLY_KINDS = EVENT_KINDS.filter((kind) => /^(slack|personal)\.|^daemon$/.test(kind));
+export const AUDIT_ONLY_KINDS = EVENT_KINDS.filter((kind) =>
+  /^(slack|personal)\.|^(daemon|schedule)$/.test(kind),
+);

@@ -75,3 +75,8 @@ export function straighten(text: string): string {
       return found.length === 1 ? '--' : found;
     });
 }
+
+/** Cents, or as many more digits as it takes to show anything of a small amount. */
+export function dollars(amount: number): string {
+  return `$${amount > 0 && amount < 0.1 ? Number(amount.toPrecision(2)) : amount.toFixed(2)}`;
+}

@@ -18,6 +18,7 @@ import { JournalFeed } from './journal/feed.js';
 import type { Journal } from './journal/journal.js';
 import { indexedThrough, SearchIndex } from './journal/search.js';
 import { verifyChain } from './journal/verify.js';
+import { infoOf, ScheduleTable } from './schedules/table.js';
 import { SessionRecord } from './sessions/record.js';
 import type { Store } from './store.js';
 
@@ -80,6 +81,7 @@ function queriesOf(
     sessions: (filter) => sessionsIn(store, filter),
     topics: ({ ids }) => Object.fromEntries(ids.map((id) => [id, topicOf(store, id)])),
     names: ({ ids }) => Object.fromEntries(ids.map((id) => [id, services.threads.nameOf(id)])),
+    schedules: () => new ScheduleTable(db).all().map(infoOf),
     draft: ({ id }) => store.drafts.get(id),
     entries: (query) => feed.entries(query),
     audit: (query) => auditPage(journal, query),

@@ -71,6 +71,11 @@ export interface Bookkeeping {
   outlastedCard?: string;
   /** Who has given it its title, if that is not from its first prompt. */
   titledBy?: 'agent' | 'user';
+  /** Its family has reached the budget, so its input waits. `interrupted`: that has cost it a turn. */
+  overBudget?: 'held' | 'interrupted';
+  /** For the first of a family: the cap that someone has allowed beyond the budget, and the cap that it was warned of. */
+  budgetCap?: number;
+  budgetWarnedAt?: number;
   /** The command that its new worktree has yet to finish. */
   setup?: { command: string; startedAt?: number };
 }
@@ -244,6 +249,11 @@ class SessionTable {
     return this.db
       .all<{ doc: string; bookkeeping: string | null }>(sql)
       .map(({ doc, bookkeeping }) => Object.assign(JSON.parse(doc), JSON.parse(bookkeeping ?? '{}')));
+  }
+
+  /** Every worker, archived ones too. */
+  withParents(): Session[] {
+    return this.select(`doc ->> 'parentId' IS NOT NULL`);
   }
 
   inState(state: State): Session[] {

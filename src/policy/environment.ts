@@ -10,7 +10,7 @@ const ORDINARY =
 const UNCONFINED_ONLY = 'SSH_AUTH_SOCK';
 
 /** No setting passes these on. */
-const HERO_SECRETS = /^(SLACK_\w*(TOKEN|SECRET)|GITHUB_TOKEN)$/;
+export const HERO_SECRETS = /^(SLACK_\w*(TOKEN|SECRET)|GITHUB_TOKEN)$/;
 
 /** What `npm start` puts on the PATH for its own script. */
 const NPM_FOLDER = /node_modules\/\.bin$|node-gyp-bin$/;

@@ -6,3 +6,9 @@ import { shellRuntime } from './shell/index.js';
 const ALL: Runtime[] = [shellRuntime, claudeRuntime, codexRuntime];
 
 export const RUNTIMES: ReadonlyMap<string, Runtime> = new Map(ALL.map((runtime) => [runtime.name, runtime]));
+
+/** What the settings are checked against. */
+export const RUNTIME_NAMES = {
+  runtimes: ALL.map(({ name }) => name),
+  agents: ALL.filter(({ inputKind }) => inputKind === 'prose').map(({ name }) => name),
+};

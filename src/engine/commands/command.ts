@@ -24,6 +24,7 @@ export interface Services {
   threads: Threads;
   github: GitHub;
   follower: { wake(): void };
+  scheduler: { wake(): Promise<void>; now(): number };
 }
 
 export interface Context extends Services {

@@ -17,17 +17,24 @@ export const help = globalVerb({
     const offered = verbs.filter((verb) => !verb.hidden && isOffered(verb, caller.actor.via));
     const wanted = unquote(topic.trim()).replace(/^[!/]/, '').toLowerCase();
     const named = offered.find(({ name }) => name === wanted);
-    if (named) return { text: [lineOf(named), ...flagsOf(named)].join('\n') };
+    if (named)
+      return {
+        text: [lineOf(named, named.onSession || caller.sessionId ? '!' : '/hero '), ...flagsOf(named)].join(
+          '\n',
+        ),
+      };
 
-    const inThread = groupsOf(offered.filter((verb) => verb.onSession && suits(verb, session)));
-    const sections = inThread.map(([group, members]) => [`${group}:`, ...members.map(lineOf)].join('\n'));
+    const inThread = groupsOf(offered.filter((verb) => isForThread(verb) && suits(verb, session)));
+    const sections = inThread.map(([group, members]) =>
+      [`${group}:`, ...members.map((verb) => lineOf(verb, '!'))].join('\n'),
+    );
     const section = sections.find((text) => text.toLowerCase().startsWith(`${wanted}:`));
     if (section) return { text: section };
     if (caller.sessionId) return { text: [IN_THREAD, ...sections].join('\n\n') };
 
     const repos = settings().repos.map(({ name }) => name);
     const lines = [
-      ...offered.filter(({ onSession }) => !onSession).map(lineOf),
+      ...offered.filter(({ onSession }) => !onSession).map((verb) => lineOf(verb, '/hero ')),
       '`/hero status|pause|resume|stop|end|inspect [session]` Act on a session from outside its thread',
       `Runtimes: ${[...runtimes.keys()].join(', ')}. Repos: ${repos.join(', ')}.`,
       '',
@@ -41,8 +48,12 @@ export const help = globalVerb({
   },
 });
 
-function lineOf(verb: Verb): string {
-  return `\`${`${verb.onSession ? '!' : '/hero '}${verb.name} ${usageOf(verb)}`.trim()}\` ${verb.summary}`;
+function isForThread({ onSession, group }: Verb): boolean {
+  return onSession || group === 'Later';
+}
+
+function lineOf(verb: Verb, prefix: string): string {
+  return `\`${`${prefix}${verb.name} ${usageOf(verb)}`.trim()}\` ${verb.summary}`;
 }
 
 function flagsOf({ flags = {} }: Verb): string[] {

@@ -14,7 +14,7 @@ import { type Finding, messageOf } from '../../domain/errors.js';
 import type { Profile } from '../../domain/session.js';
 import { oneLine, tailOf } from '../../domain/text.js';
 import { portOf } from '../../host/sandbox/network/proxy.js';
-import { sessionEnvironment } from '../../policy/environment.js';
+import { HERO_SECRETS, sessionEnvironment } from '../../policy/environment.js';
 import type { Runtime } from '../../runtimes/kit/runtime.js';
 import { pollUntil } from '../../runtimes/kit/waiting.js';
 import { setTitle } from '../sessions/title.js';
@@ -36,7 +36,7 @@ const dial = (name, to) => net.connect(to, function () { tell(name, true); this.
 attempt("work", () => { fs.writeFileSync(inside, ""); fs.rmSync(inside) });
 attempt("write", () => fs.writeFileSync(outside, ""));
 attempt("read", () => fs.closeSync(fs.openSync(database)));
-tell("tokens", Object.keys(process.env).some((name) => /^(SLACK_\\w*|GITHUB_)TOKEN$/.test(name)));
+tell("tokens", Object.keys(process.env).some((name) => ${HERO_SECRETS}.test(name)));
 dial("socket", { path: socket });
 dial("network", { host: "127.0.0.1", port });
 `;

@@ -124,7 +124,7 @@ export const draftReply = globalVerb({
   hidden: true,
   input: z.object({ sender: z.string(), task: z.string(), repo: z.string(), session: z.string().optional() }),
   async run(context, input) {
-    const { store, sessions, caller, runtimes, settings } = context;
+    const { store, sessions, caller, settings } = context;
     const prompt = newInput(
       caller,
       'prose',
@@ -135,11 +135,7 @@ export const draftReply = globalVerb({
     let id = store.sessions.byTraceId(caller.traceId)?.id ?? input.session;
     if (!id) {
       const repo = await findRepo(settings().repos, input.repo);
-      const runtime = [runtimes.get(repo.runtime), ...runtimes.values()].find(
-        (each) => each?.inputKind === 'prose',
-      );
-      if (!runtime)
-        throw new HeroError('unsupported', 'Only an agent answers other people, and Hero has none.');
+      const runtime = agentOf(context, repo.runtime);
       const plan = await planSession(context, { runtime, repo, profile: 'read-only', cwd: repo.path });
       ({ id } = sessions.create({ ...plan, owner: caller.actor.id, bridgeWithheld: true }, caller, prompt));
     }
@@ -147,6 +143,44 @@ export const draftReply = globalVerb({
     return { text: '', data: { session: id } };
   },
 });
+
+/** The caller is the first admin. The message that matched is `caller.earlier`, and the watch's own settings are the input. */
+export const investigate = globalVerb({
+  name: 'investigate',
+  summary: 'Start an agent in the thread of a message that a watch has matched',
+  access: 'admin',
+  via: ['watch'],
+  hidden: true,
+  input: z.object({
+    repo: z.string(),
+    prompt: inputText,
+    profile: z.enum(PROFILES).exclude(['host']),
+    runtime: z.string().optional(),
+    model: modelName.optional(),
+    worktree: z.boolean().optional(),
+  }),
+  async run(context, { prompt, profile, model, ...input }) {
+    const { store, caller, settings } = context;
+    const earlier = store.sessions.byTraceId(caller.traceId);
+    if (earlier) return started(context, earlier);
+    const repo = await findRepo(settings().repos, input.repo);
+    const runtime = agentOf(context, input.runtime ?? repo.runtime);
+    const plan = await planSession(context, { runtime, repo, profile, cwd: repo.path, model });
+    const worktree =
+      (input.worktree ?? (repo.worktree && profile !== 'read-only'))
+        ? await planWorktree(repo.path)
+        : undefined;
+    const wanted = { ...plan, worktree, owner: caller.actor.id, origin: caller.origin, bridgeWithheld: true };
+    return started(context, await openSession(context, wanted, prompt));
+  },
+});
+
+/** Other people's words go to an agent, and never to a shell. */
+function agentOf({ runtimes }: Context, wanted: string): Runtime {
+  const agent = [runtimes.get(wanted), ...runtimes.values()].find((each) => each?.inputKind === 'prose');
+  if (agent) return agent;
+  throw new HeroError('unsupported', 'Only an agent answers other people, and Hero has none.');
+}
 
 function started({ store, caller, threads }: Context, session: Session): Reply {
   const { id, runtime, repo, origin } = session;
@@ -170,7 +204,7 @@ async function openSession(
   context: Context,
   wanted: NewSession,
   prompt: string | undefined,
-  onCreated: (session: Session) => void,
+  onCreated: (session: Session) => void = () => {},
 ): Promise<Session> {
   const { store, sessions, caller, settings } = context;
   const { inputKind, id = sessions.freshId() } = wanted;
@@ -180,7 +214,8 @@ async function openSession(
   const isTyped = caller.actor.via !== 'cli';
   const first = text && {
     ...newInput(caller, inputKind, text, isTyped),
-    title: titleFrom(prompt ?? '', enclosures),
+    // Every session of a watch has the same prompt.
+    title: titleFrom(caller.actor.via === 'watch' ? '' : (prompt ?? ''), enclosures),
     mayBeCommand: isTyped && inputKind === 'prose' && slashCommandIn(text) ? true : undefined,
   };
 

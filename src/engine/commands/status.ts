@@ -60,7 +60,7 @@ export const doctor = globalVerb({
   access: 'member',
   readOnly: true,
   flags: {
-    live: { help: 'also try Slack in your DM, and a sandboxed session; for an admin' },
+    live: { help: 'also try each kind of message in your DM, and a sandboxed session; for an admin' },
     agents: { help: 'with --live, give each installed agent one turn, which costs tokens' },
   },
   input: z.object({ live: z.boolean().optional(), agents: z.boolean().optional() }),

@@ -28,9 +28,12 @@ export interface JournalRow {
   body: string | null;
 }
 
+type Hook<Event> = (sessionId: SessionId, event: Event, cause: Cause) => void;
+
 /** The one append-only, redacted, hash-chained log. */
 export class Journal {
   private readonly listeners = new Set<() => void>();
+  private readonly hooks = new Map<string, Hook<HeroEvent>[]>();
   private readonly deferred: Parameters<Journal['append']>[] = [];
   private waking = false;
 
@@ -58,9 +61,15 @@ export class Journal {
          VALUES (:seq, :at, :session_id, :kind, :via, :actor, :trail, :body_hash, :hash, :body)`,
         { ...row, hash: chainHash(this.head(), row), body },
       );
+      if (sessionId) for (const hook of this.hooks.get(event.kind) ?? []) hook(sessionId, event, cause);
       this.wakeReaders();
       return row.seq;
     });
+  }
+
+  /** Lets a feature of the engine store what follows from a session's entry, in the transaction that appends it. */
+  on<Kind extends HeroEvent['kind']>(kind: Kind, hook: Hook<EventOf<Kind>>): void {
+    this.hooks.set(kind, [...(this.hooks.get(kind) ?? []), hook as Hook<HeroEvent>]);
   }
 
   /** Appends an audit entry. On a full disk it waits in memory, so that what needs no room can still be done. */

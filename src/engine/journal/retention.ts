@@ -47,7 +47,7 @@ export function looseEntriesDue({ db }: Store, cutoff: number): number {
 export function dropSessionRows({ db }: Store, id: SessionId): void {
   db.erasing(() => {
     for (const table of ['requests', 'inputs']) db.run(`DELETE FROM ${table} WHERE session_id = ?`, id);
-    for (const table of ['checkpoints', 'workspace_baselines', 'pull_requests'])
+    for (const table of ['checkpoints', 'workspace_baselines', 'pull_requests', 'usage_totals'])
       db.run(`DELETE FROM ${table} WHERE key = ?`, id);
     db.run(`UPDATE sessions SET bookkeeping = '{}', doc = json_remove(doc, '$.title') WHERE id = ?`, id);
   });

@@ -38,7 +38,7 @@ export function closingQuestion(record: SessionRecord, turnId: string): string |
   if (last?.event.kind !== 'message' || last.event.turnId !== turnId) return undefined;
   const question = questionAtEnd(last.event.markdown);
   const isForPerson = (): boolean =>
-    !session.bridgeWithheld && store.journal.queuedIn(record.bookkeeping.traceId)?.actor.via !== 'bridge';
+    !/^(bridge|personal)$/.test(store.journal.queuedIn(record.bookkeeping.traceId)?.actor.via ?? '');
   return question && isForPerson() ? question : undefined;
 }
 

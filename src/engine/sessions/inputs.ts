@@ -118,6 +118,7 @@ function holdFor(record: SessionRecord, input: WaitingInput, driver?: Driver): H
   // An input that may have arrived is looked into at once: it may be what the open request is about.
   if (takesInput(state) && input.status === 'dispatched' && !input.action) return undefined;
   if (runtimeRequests(record).length > 0) return 'request';
+  if (record.bookkeeping.overBudget) return 'busy';
   if (!takesInput(state)) return 'starting';
   return (input.action || input.command) && turnId ? 'busy' : driver?.hold();
 }

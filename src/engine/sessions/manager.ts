@@ -181,11 +181,11 @@ export class SessionManager {
   }
 
   /** Short enough to type on a phone. No vowels, so it spells no word; a letter first, so it is no number. */
-  freshId(): SessionId {
+  freshId(isTaken: (id: string) => boolean = () => false): SessionId {
     const letters = 'bcdfghjkmnpqrstvwxz';
     const pick = (from: string): string => from.charAt(randomInt(from.length));
     const id = pick(letters) + Array.from({ length: 5 }, () => pick(`${letters}23456789`)).join('');
-    return this.store.sessions.get(id) ? this.freshId() : id;
+    return this.store.sessions.get(id) || isTaken(id) ? this.freshId(isTaken) : id;
   }
 }
 

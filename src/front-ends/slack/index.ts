@@ -1,5 +1,6 @@
 import type { FrontEndContext, Threads } from '../../api/engine.js';
 import type { Settings } from '../../config/settings.js';
+import { LOCAL_USER } from '../../domain/actor.js';
 import { type Finding, HeroError, messageOf } from '../../domain/errors.js';
 import type { Opaque, SessionId } from '../../domain/session.js';
 import type { Database } from '../../store/database.js';
@@ -33,6 +34,8 @@ export interface SlackFrontEnd {
   workspaceUrl(): Promise<string>;
   mayRead(user: string, channel: string): Promise<boolean>;
   tryLive(user: string): Promise<Finding[]>;
+  timeZoneOf(user: string): Promise<string | undefined>;
+  tell(user: string, text: string): Promise<void>;
 }
 
 /** Connects in the background for as long as it takes. Slack's tokens must be set. */
@@ -74,6 +77,8 @@ export async function startSlack(options: SlackOptions): Promise<SlackFrontEnd> 
     settingsChanged: listener.settingsChanged,
     backlog: (sessionId) => backlogInWords(delivery.backlog(sessionId)),
     tryLive: listener.tryLive,
+    timeZoneOf: async (user) => (await listener.people.get(user))?.timeZone,
+    tell: listener.tell,
     workspaceUrl: () => listener.botUser.workspaceUrl(),
     mayRead: (user, channel) => listener.people.mayRead(user, channel),
   };
@@ -105,6 +110,11 @@ export function slackThreads(
     },
     mayRead: async (user, place) => (await running()?.mayRead(user, `${place.channel}`)) ?? false,
     tryLive: async (user) => (await running()?.tryLive(user)) ?? [],
+    timeZoneOf: async (user) => running()?.timeZoneOf(user),
+    async tell(user, text) {
+      const member = user === LOCAL_USER ? settings().adminUsers[0] : user;
+      if (member) await running()?.tell(member, text);
+    },
     nameOf: (user) => tables.people.get(user)?.name,
   };
 }

@@ -9,7 +9,7 @@ import type { Request } from '../../domain/request.js';
 import type { Session } from '../../domain/session.js';
 import { count } from '../../domain/text.js';
 import { fixFor, fixForNetwork, reasonOf, slackErrorOf } from './api.js';
-import { openDirect } from './channels/repo-channels.js';
+import { openDirect } from './channels/direct.js';
 import { callAudited } from './context.js';
 import { ACCEPTED_REACTION, markedMessage, metadataOf, payloadOf } from './metadata.js';
 import { contentSchema, quotedMessage } from './receive/content.js';

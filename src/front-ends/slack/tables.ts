@@ -27,6 +27,14 @@ export interface Person {
   at: number;
 }
 
+/** What a watch has done lately. */
+export interface WatchRecord {
+  /** The messages that it has acted on in the last day, oldest first. */
+  starts: { ts: string; at: number }[];
+  /** How many it has skipped since the last of those. */
+  skipped: number;
+}
+
 interface Repo {
   name: string;
   /** The channel's name in the settings. */
@@ -54,9 +62,12 @@ export class SlackTables {
   readonly directChannels: DocumentTable<Record<string, string>>;
   /** Slack keeps showing a Home tab for good, so whoever has one is remembered. */
   readonly homeViewers: DocumentTable<Record<string, true>>;
-  /** When each admin was last told of each finding. */
+  /** When each member was last told each thing in their direct messages. */
   readonly alerts: DocumentTable<Record<string, number>>;
   readonly people: DocumentTable<Record<string, Person>>;
+  /** By name. What was written there before `since` sets off no watch. */
+  readonly watchedChannels: DocumentTable<Record<string, { id: string; since: number }>>;
+  readonly watches: DocumentTable<Record<string, WatchRecord>>;
   /** By repo. What was written there before `since` was not meant for Hero. */
   private readonly repoChannels: DocumentTable<Record<string, { name?: string; id: string; since: number }>>;
 
@@ -67,6 +78,8 @@ export class SlackTables {
     this.homeViewers = new DocumentTable(db, 'slack_home_viewers');
     this.alerts = new DocumentTable(db, 'slack_alerts');
     this.people = new DocumentTable(db, 'slack_people');
+    this.watchedChannels = new DocumentTable(db, 'slack_watched_channels');
+    this.watches = new DocumentTable(db, 'slack_watches');
     this.repoChannels = new DocumentTable(db, 'slack_repo_channels');
   }
 

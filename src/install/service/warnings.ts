@@ -6,7 +6,7 @@ import type { Settings } from '../../config/settings.js';
 import type { Environment } from '../../config/user-folders.js';
 import { VARIABLE_NAMES } from '../../config/variables.js';
 import { sessionEnvironment } from '../../policy/environment.js';
-import { RUNTIMES } from '../../runtimes/registry.js';
+import { RUNTIME_NAMES, RUNTIMES } from '../../runtimes/registry.js';
 import type { Definition } from './definition.js';
 import { protectedFolderWarning } from './protected-folders.js';
 import { savedProxyNames } from './proxy-file.js';
@@ -18,7 +18,7 @@ export async function serviceWarnings(
   env: Environment,
 ): Promise<string[]> {
   const { cwd, proxyFile } = definition;
-  const settings = await loadSettings({ env, cwd, runtimes: [...RUNTIMES.keys()] });
+  const settings = await loadSettings({ env, cwd, ...RUNTIME_NAMES });
   const layers = await Promise.all(settings.files.env.toReversed().map((file) => fileLayer(file, [])));
   const inFiles: Environment = Object.assign({}, ...layers.map(({ values }) => values));
   const carried = { ...definition.env, ...definition.proxies };

@@ -30,7 +30,7 @@ export async function rig(options = {}, budgetScale = 100) {
       return script.answer(call);
     },
     log: pino({}, { write: (line) => logged.push(JSON.parse(line).msg) }),
-    settings: { slackApiUrl: slack.url, allowedUsers: ['UOWNER'], adminUsers: [], repos: [] },
+    settings: { slackApiUrl: slack.url, allowedUsers: ['UOWNER'], adminUsers: [], repos: [], watches: [] },
   });
 
   function start() {

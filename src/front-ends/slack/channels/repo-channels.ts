@@ -5,6 +5,7 @@ import { HERO } from '../../../domain/actor.js';
 import { type Finding, messageOf } from '../../../domain/errors.js';
 import { pagesOf, reasonOf, slackErrorOf } from '../api.js';
 import { callAudited, type SlackContext } from '../context.js';
+import { openDirect } from './direct.js';
 
 /** Whoever mends a channel in Slack need not touch Hero. */
 const RETRY_MS = 60_000;
@@ -81,7 +82,8 @@ export class RepoChannels {
     let listing: Promise<Channel[]> | undefined;
     for (const repo of settings().repos) {
       signal.throwIfAborted();
-      if (repo.channel) await this.bindOne(repo, repo.channel, () => (listing ??= this.list()));
+      if (repo.channel)
+        await this.bindOne(repo, repo.channel, () => (listing ??= listChannels(this.context)));
       else tables.setChannelOf(repo, undefined);
     }
 
@@ -127,15 +129,6 @@ export class RepoChannels {
     }
   }
 
-  private async list(): Promise<Channel[]> {
-    const args = { types: 'public_channel,private_channel', limit: 999 };
-    const all: Channel[] = [];
-    for await (const page of pagesOf(this.context, 'conversations.list', args, channelsPage)) {
-      all.push(...page.channels);
-    }
-    return all;
-  }
-
   private async create(name: string): Promise<string> {
     const { invitations } = this.context.tables;
     // Noted first: if the answer is lost, the next pass finds a channel that nobody else can see yet.
@@ -173,6 +166,14 @@ export class RepoChannels {
   }
 }
 
+export async function listChannels(context: SlackContext): Promise<Channel[]> {
+  const args = { types: 'public_channel,private_channel', limit: 999 };
+  const all: Channel[] = [];
+  for await (const page of pagesOf(context, 'conversations.list', args, channelsPage))
+    all.push(...page.channels);
+  return all;
+}
+
 function channelFinding(repo: string, channel: string, failure: unknown): Finding {
   const subject = `Slack channel #${channel}`;
   if (!failure) return { level: 'ok', subject, detail: `A message there starts a session in ${repo}.` };
@@ -200,12 +201,4 @@ function channelFinding(repo: string, channel: string, failure: unknown): Findin
 function explanationOf(error: unknown): (typeof UNUSABLE)[number] | undefined {
   const refusal = error instanceof Unusable ? error.message : (slackErrorOf(error) ?? '');
   return UNUSABLE.find(([pattern]) => pattern.test(refusal));
-}
-
-/** Gives and stores the id of the bot's direct messages with `user`, who sees nothing of it. */
-export async function openDirect(user: string, { api, tables, signal }: SlackContext): Promise<string> {
-  const { id } = oneChannel.parse(await api.call('conversations.open', { users: user }, signal)).channel;
-  signal.throwIfAborted();
-  tables.directChannels.set(user, id);
-  return id;
 }

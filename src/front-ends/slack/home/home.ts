@@ -5,7 +5,7 @@ import { HERO, LOCAL_USER } from '../../../domain/actor.js';
 import { messageOf } from '../../../domain/errors.js';
 import { refusalFor, roleOf } from '../../../policy/roles.js';
 import { slackErrorOf } from '../api.js';
-import { openDirect } from '../channels/repo-channels.js';
+import { openDirect } from '../channels/direct.js';
 import { callerIn, explained, ifQuick, isListed, recordSent } from '../context.js';
 import { commandOf } from '../receive/clicks.js';
 import type { InboxContext } from '../receive/inbox.js';
@@ -164,10 +164,12 @@ export class Home {
     if (refusal) return { type: 'home', blocks: [words(refusal)] };
 
     const workspaceUrl = await botUser.workspaceUrl();
+    const isMine = (owner: string): boolean => owner === user || (owner === LOCAL_USER && role === 'admin');
     const sessions = (await engine.read('sessions', {})).filter(
-      ({ owner, endedAt }) => !endedAt && (owner === user || (owner === LOCAL_USER && role === 'admin')),
+      ({ owner, endedAt }) => !endedAt && isMine(owner),
     );
-    return renderHome(sessions, workspaceUrl, this.notices.get(user));
+    const schedules = (await engine.read('schedules')).filter(({ creator }) => isMine(creator.id));
+    return renderHome(sessions, workspaceUrl, this.notices.get(user), schedules);
   }
 }
 

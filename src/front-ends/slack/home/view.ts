@@ -2,12 +2,14 @@ import type { types } from '@slack/bolt';
 import { z } from 'zod';
 import { needsPerson, requestInWords, requestSubject } from '../../../api/describe.js';
 import type { SessionInfo } from '../../../api/engine.js';
+import { type ScheduleInfo, scheduleInWords, targetInWords } from '../../../domain/schedule.js';
 import { isLive } from '../../../domain/session.js';
 import { count, oneLine } from '../../../domain/text.js';
 import {
   aside,
   type Block,
   buttonRow,
+  commandButton,
   escapeText,
   field,
   labelOf,
@@ -22,7 +24,8 @@ export const NEW_SESSION = 'home:new-session';
 export const START_FORM = 'home:start';
 
 /** A session takes two blocks, and a view holds 100. */
-const MOST_SESSIONS = 45;
+const MOST_SESSIONS = 46;
+const MOST_SCHEDULES = 30;
 
 /** Slack's limit for a menu. */
 const MOST_OPTIONS = 100;
@@ -35,12 +38,18 @@ const GROUPS: [title: string, holds: (session: SessionInfo) => boolean][] = [
 ];
 
 /** `workspaceUrl` ends in a slash. `notice` answers the viewer's last click. */
-export function renderHome(sessions: SessionInfo[], workspaceUrl: string, notice?: string): types.HomeView {
+export function renderHome(
+  sessions: SessionInfo[],
+  workspaceUrl: string,
+  notice?: string,
+  schedules: ScheduleInfo[] = [],
+): types.HomeView {
   const groupOf = (session: SessionInfo): number => GROUPS.findIndex(([, holds]) => holds(session));
+  const scheduled = schedules.slice(0, MOST_SCHEDULES);
   // Not by activity, which would move a button from under the finger.
   const shown = sessions
     .toSorted((a, b) => groupOf(a) - groupOf(b) || b.createdAt - a.createdAt)
-    .slice(0, MOST_SESSIONS);
+    .slice(0, MOST_SESSIONS - Math.ceil((scheduled.length + 1) / 2));
 
   const blocks = [
     buttonRow([{ type: 'button', action_id: NEW_SESSION, text: plain('New session'), style: 'primary' }]),
@@ -63,7 +72,23 @@ export function renderHome(sessions: SessionInfo[], workspaceUrl: string, notice
       section("You have no sessions. Start one here, write in a repo's channel, or send Hero a message."),
     );
   }
+  if (scheduled.length > 0)
+    blocks.push({ type: 'header', text: plain('Schedules') }, ...scheduled.map(scheduleRow));
   return { type: 'home', blocks };
+}
+
+function scheduleRow(schedule: ScheduleInfo): Block {
+  const { id, prompt, when, target, state } = schedule;
+  const lines = [
+    oneLine(prompt, 150),
+    `${id} · ${when} · ${targetInWords(target)}`,
+    scheduleInWords(schedule),
+  ];
+  const accessory =
+    state === 'paused'
+      ? commandButton('Resume schedule', 'reschedule', { id })
+      : commandButton('Remove', 'unschedule', { id });
+  return { type: 'section', text: plain(lines.join('\n')), accessory };
 }
 
 function rowOf(session: SessionInfo, workspaceUrl: string): Block[] {

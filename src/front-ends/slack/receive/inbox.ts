@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import type { Caller } from '../../../api/engine.js';
 import { commandLineIn } from '../../../api/verbs.js';
+import type { WatchSettings } from '../../../config/settings.js';
 import { roleOf } from '../../../policy/roles.js';
 import type { Database } from '../../../store/database.js';
 import { type BotUser, callerIn, isListed, type SlackContext } from '../context.js';
@@ -12,15 +13,20 @@ import { type Content, contentOf, contentSchema } from './content.js';
 /** Keeps each call of `prune` short. */
 const PRUNE_BATCH = 2000;
 
-/** A message with any other subtype is Slack's own, a bot's, or hidden. `reply_broadcast` is an older name. */
-const TYPED_SUBTYPES = ['file_share', 'thread_broadcast', 'reply_broadcast', 'me_message'] as const;
+/** A message with any other subtype is Slack's own, or hidden. `reply_broadcast` is an older name. */
+const TYPED_SUBTYPES = [
+  'file_share',
+  'thread_broadcast',
+  'reply_broadcast',
+  'me_message',
+  'bot_message',
+] as const;
 
 const personsMessage = contentSchema.extend({
   type: z.enum(['message', 'app_mention']).default('message'),
   subtype: z.enum(TYPED_SUBTYPES).nullish(),
   bot_id: z.string().nullish(),
   hidden: z.literal(false).optional(),
-  user: z.string().refine((user) => user !== 'USLACKBOT'),
   ts: z.string().regex(/^\d+\.\d+$/),
   thread_ts: z.string().nullish(),
   parent_user_id: z.string().nullish(),
@@ -45,8 +51,10 @@ export interface ThreadRef {
 /** A person's message, as Slack gave it. */
 export interface InboxMessage extends MessageRef, ThreadRef, Content {
   user: string;
-  /** An app has posted it, in the name of a person or of its own bot. */
-  viaApp?: boolean;
+  /** The app that has posted it, in the name of a person or of its own bot. */
+  app?: { id: string; name?: string };
+  /** It has set off this watch, and all that it says is among its `quotes`. */
+  watch?: WatchSettings;
   /** It links to another message, whose preview Slack adds a moment later. Until this time it waits for that. */
   previewDueAt?: number;
   /** Whether it mentions the bot or is a direct message. */
@@ -225,15 +233,18 @@ export function isDirect(channel: string): boolean {
 export function parseMessage(raw: unknown, channel: string, botUserId?: string): InboxMessage | undefined {
   if (botUserId && author.safeParse(raw).data?.user === botUserId) return undefined;
   const message = personsMessage.safeParse(raw).data;
-  if (!message) return undefined;
+  const user = message?.user ?? message?.bot_id;
+  if (!message || !user || user === 'USLACKBOT') return undefined;
   return {
     channel,
     ts: message.ts,
     threadTs: message.thread_ts ?? message.ts,
-    user: message.user,
+    user,
     parentUser: message.parent_user_id ?? undefined,
     ...contentOf(message),
-    viaApp: message.bot_id ? true : undefined,
+    app: message.bot_id
+      ? { id: message.bot_id, name: message.username ?? message.bot_profile?.name ?? undefined }
+      : undefined,
     addressed: message.type === 'app_mention' || isDirect(channel),
     edited: Boolean(message.edited),
   };
@@ -261,15 +272,17 @@ export type Purpose =
   | { type: 'undecided' }
   /** It speaks to Hero outside any session. */
   | { type: 'opening' }
+  | { type: 'watched'; watch: WatchSettings }
   | { type: 'chatter' };
 
 /** What a message is for. Asked when it arrives, and again when its turn comes. */
 export function purposeOf(message: InboxMessage, context: InboxContext): Purpose {
   const { tables, inbox, settings, botUser } = context;
-  const { channel, threadTs, user, addressed, viaApp } = message;
+  const { channel, threadTs, user, addressed, app, watch } = message;
+  if (watch) return { type: 'watched', watch };
   const session = threadTs === message.ts ? undefined : tables.sessions.inThread(channel, threadTs);
   // Only the list tells a person who posts through an app from that app's own bot.
-  if (viaApp && roleOf(user, settings(), session) === 'stranger') return { type: 'chatter' };
+  if (app && roleOf(user, settings(), session) === 'stranger') return { type: 'chatter' };
   if (threadTs === message.ts) {
     const inRepoChannel = tables.repoOf(channel, settings().repos) !== undefined;
     const isPrompt = inRepoChannel && isListed(user, settings()) && !isToColleague(message, botUser);

@@ -1,17 +1,16 @@
 import { EventEmitter, setMaxListeners } from 'node:events';
 import { setTimeout as delay } from 'node:timers/promises';
 import { App } from '@slack/bolt';
-import { HERO } from '../../../domain/actor.js';
 import { SerialJob } from '../../../domain/async.js';
 import { type Finding, messageOf } from '../../../domain/errors.js';
-import { failureOf, mayHaveWorked, slackErrorOf } from '../api.js';
 import { CatchUp, historyOf } from '../channels/catch-up.js';
-import { openDirect, RepoChannels } from '../channels/repo-channels.js';
-import { BotUser, callAudited, type SlackContext } from '../context.js';
+import { tellDirectly } from '../channels/direct.js';
+import { RepoChannels } from '../channels/repo-channels.js';
+import { WatchedChannels } from '../channels/watched-channels.js';
+import { BotUser, type SlackContext } from '../context.js';
 import { Home } from '../home/home.js';
 import type { Envelopes } from '../live-check.js';
 import { People } from '../people.js';
-import { renderNotice } from '../render/notice.js';
 import { handleClick } from './clicks.js';
 import { Connection, sdkLogger } from './connection.js';
 import { FullDisk } from './full-disk.js';
@@ -30,8 +29,6 @@ const DRAIN_MS = 3000;
 const SWEEP_MS = 10_000;
 /** How far back a channel is read for its threads' roots. An older thread is read itself. */
 const HISTORY_PAGES = 3;
-const ALERT_EVERY_MS = 24 * 3_600_000;
-const ALERT_RETRY_MS = 10_000;
 
 interface ListenerOptions extends Omit<SlackContext, 'signal'> {
   appToken: string;
@@ -44,6 +41,7 @@ interface ListenerOptions extends Omit<SlackContext, 'signal'> {
 interface Listener {
   botUser: BotUser;
   people: People;
+  tell(user: string, text: string): Promise<void>;
   tryLive(user: string): Promise<Finding[]>;
   findings(): Finding[];
   settingsChanged(): void;
@@ -82,6 +80,7 @@ export function listen({ appToken, alerts = [], ...options }: ListenerOptions): 
   const fullDisk = new FullDisk(receiving);
   const lostThreads = new LostThreads(receiving);
   const channels = new RepoChannels(context);
+  const watched = new WatchedChannels(context, () => catchUp.afterGap());
   const sharedSweep = new SerialJob(
     () => sweepWhileShared(parts),
     (error) => log.error(`Stopped sweeping the threads: ${messageOf(error)}`),
@@ -159,14 +158,16 @@ export function listen({ appToken, alerts = [], ...options }: ListenerOptions): 
   };
   signal.addEventListener('abort', db.disk.subscribe(onDiskChange));
   for (const finding of alerts) void alertAdmins(finding, context);
+  void watched.bind();
   void app.start();
 
   return {
     botUser,
     people,
+    tell: (user, text) => tellDirectly(user, text, context),
     tryLive: async (user) => (await import('../live-check.js')).trySlack(user, { ...receiving, envelopes }),
-    findings: () => [connection, channels, catchUp, readBack].flatMap((part) => part.findings()),
-    settingsChanged: () => void channels.bind(),
+    findings: () => [connection, channels, watched, catchUp, readBack].flatMap((part) => part.findings()),
+    settingsChanged: () => void Promise.all([channels.bind(), watched.bind()]),
     async stop() {
       clearInterval(pruning);
       clearInterval(noting);
@@ -229,33 +230,8 @@ async function latestReplies(
   return latest;
 }
 
-/** Tells each admin of a finding in their direct messages, at most once a day. It keeps trying, and never rejects. */
 async function alertAdmins(finding: Finding, context: SlackContext): Promise<void> {
-  const { tables, settings, log, signal } = context;
   if (finding.level === 'ok') return;
-  const message = renderNotice({ text: `⚠️ ${finding.detail} ${finding.fix}` });
-
-  for (const admin of settings().adminUsers) {
-    const name = `${admin} ${finding.detail}`;
-    while (!signal.aborted) {
-      try {
-        if (Math.abs(Date.now() - (tables.alerts.get(name) ?? 0)) < ALERT_EVERY_MS) break;
-        const channel = await openDirect(admin, context);
-        // Noted first, since a post whose answer is lost may have arrived.
-        tables.alerts.set(name, Date.now());
-        await callAudited('chat.postMessage', { channel, ...message }, { actor: HERO }, context).catch(
-          (error: unknown) => {
-            if (!mayHaveWorked(failureOf(error))) tables.alerts.delete(name);
-            throw error;
-          },
-        );
-      } catch (error) {
-        if (slackErrorOf(error) && !mayHaveWorked(failureOf(error))) {
-          log.warn(`Could not write to ${admin}: ${slackErrorOf(error)}`);
-          break;
-        }
-        await delay(ALERT_RETRY_MS, undefined, { signal }).catch(() => {});
-      }
-    }
-  }
+  for (const admin of context.settings().adminUsers)
+    await tellDirectly(admin, `⚠️ ${finding.detail} ${finding.fix}`, context);
 }

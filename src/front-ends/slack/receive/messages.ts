@@ -31,6 +31,7 @@ import type { LostThreads } from './lost-threads.js';
 import { handleOpening, type OpeningContext } from './openings.js';
 import { EDIT_NOT_RUN } from './private-replies.js';
 import { typedText } from './typed-text.js';
+import { asWatched, handleWatched } from './watches.js';
 
 /** Of a thread's replies that Hero took in a time that it has no record of, only the newest are worth a card each. */
 const MOST_DOUBTED = 5;
@@ -143,7 +144,9 @@ export async function takeHistory(
 /** The one way into the inbox, for live events and for messages that are read back. */
 function take(given: InboxMessage, type: 'message' | 'read_back', context: MessageContext): void {
   const { db, tables, inbox, connection, readBack, lostThreads } = context;
-  const message = withQuotesRedacted(withAddressed(given, context), context);
+  const typed = withAddressed(given, context);
+  const watched = purposeOf(typed, context).type === 'chatter' ? asWatched(typed, context) : undefined;
+  const message = withQuotesRedacted(watched ?? typed, context);
   const purpose = purposeOf(message, context);
   if (purpose.type === 'chatter') lostThreads.checkSoon(message);
   // In a direct message there is no colleague who could read it.
@@ -151,7 +154,7 @@ function take(given: InboxMessage, type: 'message' | 'read_back', context: Messa
     purpose.type === 'chatter' &&
     type === 'message' &&
     isDirect(message.channel) &&
-    !message.viaApp &&
+    !message.app &&
     isToColleague(message, context.botUser)
   )
     context.privately.sendThrottled(message, TO_COLLEAGUE);
@@ -200,7 +203,7 @@ function withQuotesRedacted(message: InboxMessage, { redact }: MessageContext): 
 /** It is of use only to a message that has not been handled yet. */
 function takePreview(message: InboxMessage, context: MessageContext): void {
   const stored = context.inbox.get(message);
-  if (!stored || stored.heldCredential) return;
+  if (!stored || stored.heldCredential || stored.watch) return;
   const { quotes, files } = withQuotesRedacted(message, context);
   context.inbox.replace({ ...stored, quotes, files, previewDueAt: undefined });
 }
@@ -290,6 +293,7 @@ async function handle(
     lostThreads.checkSoon(message);
     return inbox.finish(message);
   }
+  if (purpose.type === 'watched') return handleWatched(message, purpose.watch, context);
   if (purpose.type === 'opening')
     return (await lostThreads.stopsOpening(message))
       ? inbox.finish(message)

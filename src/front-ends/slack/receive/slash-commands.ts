@@ -66,7 +66,7 @@ export class SlashCommands {
     const received = { kind: 'slack.received', type: 'slash_command', channel, text } as const;
     try {
       audit(this.context, undefined, received, caller);
-      if (/^!?start\s/i.test(`${line} `) && isListed(caller.actor.id, settings())) {
+      if (/^!?(start|schedule)\s/i.test(`${line} `) && isListed(caller.actor.id, settings())) {
         await this.ensureMembership(channel, caller);
       }
       const reply = await engine.run({ caller, line });

@@ -114,6 +114,8 @@ const PLACES: Record<Actor['via'], string> = {
   dashboard: 'the dashboard',
   bridge: 'an MCP client',
   personal: 'personal mode',
+  schedule: 'a schedule',
+  watch: 'a watch',
   terminal: 'the terminal',
   runtime: 'the agent',
   hero: 'Hero',
