@@ -29,6 +29,8 @@ import { checkRollback, recoverFromRollback, watchJournal } from './engine/super
 import { Supervisor } from './engine/supervisor/supervisor.js';
 import { Budgets } from './engine/usage/budget.js';
 import { keepLedger } from './engine/usage/ledger.js';
+import { asMember } from './fleet/member/index.js';
+import { assertMayJoin, readMembership } from './fleet/member/membership.js';
 import { serveControl } from './front-ends/control/server.js';
 import { startDashboard } from './front-ends/dashboard/index.js';
 import { launchEntry } from './front-ends/mcp/entry.js';
@@ -64,6 +66,8 @@ export async function startDaemon(source: Pick<LoadOptions, 'env' | 'cwd'>, now 
   const { paths } = initial;
   await useProxies(initial.environment);
   await prepareHome(paths);
+  const membership = await readMembership(paths);
+  if (membership) assertMayJoin(initial);
   const unlock = await lockForDaemon(paths, () => console.error('Waiting for a supervisor pass to finish.'));
   if (!unlock) {
     throw new HeroError(
@@ -108,12 +112,20 @@ export async function startDaemon(source: Pick<LoadOptions, 'env' | 'cwd'>, now 
       log.error(`Kept the last good hero.toml. ${message}`);
     },
   });
-  const settings = watcher.current;
+  const member = membership && asMember(membership, store, watcher.current, log);
+  const settings = member?.settings ?? watcher.current;
 
   const bridge = (tokenFile: string) => launchEntry(paths.controlSocket, tokenFile);
   const sessions = new SessionManager(store, { settings, runtimes: RUNTIMES, tmux, bridge, log });
   let slack: SlackFrontEnd | undefined;
-  const threads = slackThreads(db, settings, () => slack);
+  const threads = member?.threads ?? slackThreads(db, settings, () => slack);
+  const { listen } = initial.fleet;
+  const onChange = (): void => slack?.machinesChanged();
+  const hub =
+    listen &&
+    (await (
+      await import('./fleet/hub/index.js')
+    ).createHub({ store, settings, threads, listen, log, now, onChange }));
   const heartbeat = new Heartbeat(store, sessions, tmux, log);
   const folders = { sessionsDir: paths.sessions, workDir: paths.work };
   const supervisor = new Supervisor(
@@ -136,6 +148,7 @@ export async function startDaemon(source: Pick<LoadOptions, 'env' | 'cwd'>, now 
     threads,
     github,
     follower,
+    fleet: hub,
     scheduler: { wake: () => scheduler.wake(), now },
     async findings() {
       const lists = await Promise.all([
@@ -144,6 +157,7 @@ export async function startDaemon(source: Pick<LoadOptions, 'env' | 'cwd'>, now 
         checkProxies(initial.environment, source.env),
         checkFullDisk(store),
         checkRollback(store, tmux),
+        hub?.findings() ?? [],
         ...frontEnds.map((frontEnd) => frontEnd.findings?.() ?? []),
       ]);
       return [
@@ -156,7 +170,14 @@ export async function startDaemon(source: Pick<LoadOptions, 'env' | 'cwd'>, now 
   registerProposals(PROPOSALS, services);
   const dispatcher = new Dispatcher(VERBS, services, log);
   const engine = localEngine({ services, dispatcher, tmux, heartbeatAt: () => heartbeat.lastAt, log });
-  const scheduler = new Scheduler({ store, engine, threads, log, now });
+  const scheduler = new Scheduler({
+    store,
+    engine,
+    threads,
+    log,
+    now,
+    isOnItsWay: (traceId) => hub?.isOnItsWay(traceId) ?? false,
+  });
   const budgets = new Budgets(services, log);
   keepLedger(store);
   budgets.start();
@@ -167,6 +188,7 @@ export async function startDaemon(source: Pick<LoadOptions, 'env' | 'cwd'>, now 
   indexer.start();
   follower.wake();
   budgets.checkAll();
+  hub?.start();
 
   const given = { engine, db, settings, redact, log };
   const modelVariables = [...RUNTIMES.values()].flatMap(({ providerEnv }) => providerEnv ?? []);
@@ -187,12 +209,13 @@ export async function startDaemon(source: Pick<LoadOptions, 'env' | 'cwd'>, now 
     slack = await startSlack({ ...given, alerts, isTakenElsewhere: personal.hasTaken });
     frontEnds.push(slack);
   }
+  if (member) frontEnds.push(await member.connect(engine, services));
 
   // After Slack, which may have to tell of a run that fails.
   void scheduler.wake();
 
   log.info(`Hero is running, with its state in ${paths.home}`);
-  if (!initial.slack) {
+  if (!initial.slack && !member) {
     log.info(`Try it: hero start shell ${initial.repos[0]?.name}  (in a clone: npx hero start ...)`);
     log.info('Slack is not connected. To connect it, run: npm run setup  (or: hero setup)');
   }
@@ -212,6 +235,7 @@ export async function startDaemon(source: Pick<LoadOptions, 'env' | 'cwd'>, now 
       await supervisor.stop();
       await heartbeat.stop();
       await Promise.allSettled(frontEnds.map((frontEnd) => frontEnd.stop()));
+      await hub?.stop();
       await sessions.release();
       note('stopped');
       stopWatching();

@@ -28,6 +28,7 @@ export const TESTS = [
     { name: '/bin/ip', from: 'iproute2' },
     { name: 'prlimit', from: 'util-linux' },
   ]),
+  { name: process.platform === 'linux' ? '/usr/sbin/nats-server' : 'nats-server', from: 'nats-server' },
 ];
 /** On macOS the browser tests look for an installed Chrome or Chromium. */
 export const BROWSER = onLinux([{ name: 'chromium' }]);

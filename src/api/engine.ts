@@ -4,6 +4,7 @@ import type { RepoSettings, Settings } from '../config/settings.js';
 import type { Actor, Cause, FrontEnd } from '../domain/actor.js';
 import { type ErrorData, type Finding, messageOf } from '../domain/errors.js';
 import type { AuditEntry, AuditEvent, Draft, EventOf, JournalQuery, NoticeExtras } from '../domain/events.js';
+import type { MachineInfo, RepoChoice } from '../domain/machine.js';
 import type { Proposal, Request } from '../domain/request.js';
 import type { ScheduleInfo } from '../domain/schedule.js';
 import type { Opaque, Origin, Session, SessionId, SessionSpec, State } from '../domain/session.js';
@@ -149,6 +150,10 @@ export interface Queries {
   topics(sessions: { ids: SessionId[] }): Record<SessionId, string | undefined>;
   /** The names of those members whose names are known. */
   names(members: { ids: string[] }): Record<string, string | undefined>;
+  /** This one and those that have joined it. None unless it is a hub. */
+  machines(): MachineInfo[];
+  /** Those of every machine. */
+  repos(): RepoChoice[];
   /** Oldest first. */
   schedules(): ScheduleInfo[];
   draft(session: { id: SessionId }): Draft | undefined;
@@ -192,6 +197,8 @@ export type SessionInfo = Session & {
   waitingInputs: number;
   /** When its program was last started. */
   launchedAt?: number;
+  /** Whether its machine is out of reach, so that all this may be old. */
+  isOffline?: boolean;
 };
 
 export interface Figures {

@@ -39,6 +39,8 @@ export interface VerbTraits extends Syntax {
   group?: string;
   /** It acts on a program that Hero runs, which a mirror of a local session lacks. */
   needsProgram?: boolean;
+  /** A hub runs it on its copy of another machine's session. Any other verb on a session goes to its machine. */
+  runsOnHub?: boolean;
   /** Left out of help: buttons and programs use it. */
   hidden?: boolean;
   /** It changes nothing, so pages and scripts may call it often without an audit entry. */

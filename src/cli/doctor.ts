@@ -164,7 +164,16 @@ async function checkWithoutDaemon(): Promise<Finding[]> {
     await useProxies(settings.environment);
     const proxies = checkProxies(settings.environment, process.env);
     const slack = settings.slack ? await checkCredentials(settings.slack, settings.slackApiUrl) : [];
-    return [...(await checkMachine(settings, RUNTIMES.values())), checkUsers(settings), ...proxies, ...slack];
+    const nats = settings.fleet.listen
+      ? [await (await import('../host/nats.js')).checkNats(settings.environment)]
+      : [];
+    return [
+      ...(await checkMachine(settings, RUNTIMES.values())),
+      checkUsers(settings),
+      ...proxies,
+      ...slack,
+      ...nats,
+    ];
   } catch (error) {
     if (!(error instanceof HeroError)) throw error;
     return [problem('settings', error.message, 'Mend these, and run this again.')];

@@ -8,6 +8,7 @@ import type { SetupFlags } from '../install/setup/run.js';
 import { storageError } from '../store/database.js';
 import { registerAudit } from './audit.js';
 import { endSetup, registerDoctor } from './doctor.js';
+import { registerJoin } from './fleet.js';
 import { registerIntegrate } from './integrate.js';
 import { registerConfirm } from './proposals.js';
 import { registerService } from './service.js';
@@ -65,6 +66,7 @@ program
 registerDoctor(program);
 registerSupervise(program);
 registerService(program);
+registerJoin(program);
 registerVerbs(program);
 registerAttach(program);
 registerConfirm(program);

@@ -1,16 +1,20 @@
 import { spawn } from 'node:child_process';
+import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { join } from 'node:path';
+import type { Duplex } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Command } from 'commander';
+import type { Caller, Stream } from '../api/engine.js';
 import { transcriptOf } from '../api/transcript.js';
 import { heroPaths } from '../config/paths.js';
-import { TERMINAL } from '../domain/actor.js';
+import { LOCAL_USER, TERMINAL } from '../domain/actor.js';
 import { HeroError } from '../domain/errors.js';
-import { isStarting } from '../domain/session.js';
+import { isStarting, type Session } from '../domain/session.js';
 import { withoutControls } from '../domain/text.js';
 import { JournalFeed } from '../engine/journal/feed.js';
+import { connectEngine } from '../front-ends/control/client.js';
 import { readSpool } from '../host/capture/spool.js';
 import { MAIN_ROLE } from '../host/tmux/panes.js';
 import { TmuxServer } from '../host/tmux/server.js';
@@ -30,6 +34,8 @@ export function registerAttach(program: Command): void {
 
 export async function attach(name: string): Promise<void> {
   const tmux = new TmuxServer({ socketPath: heroPaths(process.env).tmuxSocket, env: process.env });
+  const copy = await withStore((store) => store.sessions.get(name.toLowerCase()));
+  if (copy?.machine && process.stdin.isTTY) return attachThroughHub(copy);
   const { orphansIn } = await import('../engine/supervisor/rollback.js');
   const id = await withStore(async (store) => {
     const orphan = orphansIn(store, await tmux.survey()).find((id) => id === name.toLowerCase());
@@ -64,6 +70,30 @@ export async function attach(name: string): Promise<void> {
   process.exitCode = code ?? 1;
 }
 
+/** The terminal keeps the pane's size. On its own machine, `hero attach` follows the window. */
+async function attachThroughHub(session: Session): Promise<void> {
+  const terminal = await openThroughHub({
+    name: 'terminal',
+    sessionId: session.id,
+    mode: 'control',
+    caller: localCaller(),
+  });
+  process.stdin.setRawMode(true).pipe(terminal);
+  await pipeline(terminal, process.stdout, { end: false }).catch(() =>
+    console.error(`\r\nThe connection to ${session.machine} broke.`),
+  );
+  process.stdin.setRawMode(false).pause();
+  terminal.destroy();
+}
+
+function openThroughHub(stream: Stream): Promise<Duplex> {
+  return connectEngine(heroPaths(process.env).controlSocket).open(stream);
+}
+
+function localCaller(): Caller {
+  return { actor: { via: 'cli', id: LOCAL_USER }, traceId: `cli:${randomUUID()}` };
+}
+
 export function registerTranscript(program: Command): void {
   program
     .command('transcript')
@@ -72,12 +102,18 @@ export function registerTranscript(program: Command): void {
     .option('--raw', "the pane's own bytes, unredacted, as far as the spool holds them")
     .action((name: string, { raw }: { raw?: boolean }) =>
       withStore(async (store) => {
-        const { id } = storedSession(store, name);
+        const { id, machine } = storedSession(store, name);
         if (!raw) {
           for await (const text of transcriptOf(new JournalFeed(store), id))
             process.stdout.write(withoutControls(text));
           return;
         }
+        if (machine)
+          return pipeline(
+            await openThroughHub({ name: 'raw', sessionId: id, caller: localCaller() }),
+            process.stdout,
+            { end: false },
+          );
         store.journal.append(
           id,
           { kind: 'command', verb: 'transcript', input: { raw } },

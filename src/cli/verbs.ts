@@ -32,6 +32,7 @@ const queuedInput = z.object({
   cursor: z.number('is missing. The daemon is older than this command: restart it'),
   shown: z.string().optional(),
 });
+const waitsForMachine = z.object({ waitsFor: z.string() });
 const startedSession = z.object({ id: z.string() });
 
 /** Offers the daemon's verbs as commands, apart from those that the CLI has already defined in its own way. */
@@ -74,6 +75,7 @@ function register(program: Command, verb: VerbTraits & { onSession: boolean }): 
       },
       verb.longestSeconds && verb.longestSeconds * 1000,
     );
+    if (wait && waitsForMachine.safeParse(reply.data).success) throw new HeroError('unavailable', reply.text);
     if (wait) process.exitCode = await waitFor(queuedInput.parse(reply.data), json);
     else if (reply.proposal) await offerCard(reply.proposal, reply, { json, yes });
     else printReply(reply, json);

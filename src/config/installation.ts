@@ -1,7 +1,10 @@
 import { existsSync } from 'node:fs';
+import { createRequire } from 'node:module';
 import { fileURLToPath } from 'node:url';
 
 const inPackage = (path: string) => fileURLToPath(new URL(`../../${path}`, import.meta.url));
+
+export const VERSION: string = createRequire(import.meta.url)('../../package.json').version;
 
 /** When Hero is a project's dependency, npm puts the packages that Hero loads beside it. */
 const enclosingModules = /^.*?\/node_modules(?=\/)/.exec(inPackage(''))?.[0];

@@ -65,6 +65,11 @@ export async function loadSettings({ env, cwd, runtimes, agents }: LoadOptions):
     watches,
     passEnv: variables.HERO_PASS_ENV,
     environment,
+    fleet: {
+      listen: variables.HERO_FLEET_LISTEN,
+      widestProfile: variables.HERO_FLEET_PROFILE,
+      sharesTerminal: variables.HERO_FLEET_TERMINAL === 'on',
+    },
     dashboardPort: variables.HERO_DASHBOARD_PORT,
     maxSessions: variables.HERO_MAX_SESSIONS,
     maxSessionsPerUser: variables.HERO_MAX_SESSIONS_PER_USER ?? variables.HERO_MAX_SESSIONS,

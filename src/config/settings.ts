@@ -55,6 +55,22 @@ export interface SlackSettings {
   appToken: string;
 }
 
+export interface Address {
+  host: string;
+  port: number;
+}
+
+export interface FleetSettings {
+  /** Set on a hub. */
+  listen?: Address;
+  /** What a machine gives the hub that it has joined. */
+  widestProfile: Profile;
+  sharesTerminal: boolean;
+  /** In a daemon that has joined one, the lists of users are the hub's, as far as `ownUsers` allows. */
+  hasJoined?: true;
+  ownUsers?: string[];
+}
+
 export interface Paths {
   home: string;
   database: string;
@@ -99,6 +115,7 @@ export interface Settings {
   passEnv: string[];
   /** The daemon's environment with the `.env` files merged under it. Sessions get a scrubbed part. */
   environment: Record<string, string>;
+  fleet: FleetSettings;
   dashboardPort: number;
   maxSessions: number;
   maxSessionsPerUser: number;

@@ -112,3 +112,13 @@ export function slackToken(prefix: keyof typeof TOKEN_KINDS) {
 export const baseUrl = z
   .url({ protocol: /^https?$/, error: 'must be an http or https address, such as https://slack.com/api/' })
   .transform((url) => url.replace(/\/?$/, '/'));
+
+/** `host:port`, where an IPv6 host stands in brackets. */
+export const address = z.string().transform((typed, context) => {
+  const [, bracketed, plain, digits] =
+    /^(?:\w+:\/\/)?(?:\[([\da-f:.]+)\]|([\w.-]+)):(\d{1,5})\/?$/i.exec(unquote(typed)) ?? [];
+  const [host, port] = [bracketed ?? plain ?? '', Number(digits)];
+  if (!(port >= 1 && port <= 65_535))
+    context.addIssue(`is "${typed}". Write a host and a port, such as 0.0.0.0:4377 or hub.example.com:4377`);
+  return { host, port };
+});

@@ -1,19 +1,22 @@
 // The dashboard's browser code imports this file, so it imports nothing.
 
 /** Stable codes. Scripts see them in JSON output, so add to them and never rename one. */
-export type ErrorCode =
-  | 'invalid_input'
-  | 'invalid_settings'
-  | 'not_allowed'
-  | 'not_found'
-  | 'ambiguous'
-  | 'wrong_state'
-  | 'limit_reached'
-  | 'unsupported'
-  | 'missing_program'
-  | 'unavailable'
-  | 'storage'
-  | 'internal';
+export const ERROR_CODES = [
+  'invalid_input',
+  'invalid_settings',
+  'not_allowed',
+  'not_found',
+  'ambiguous',
+  'wrong_state',
+  'limit_reached',
+  'unsupported',
+  'missing_program',
+  'unavailable',
+  'storage',
+  'internal',
+] as const;
+
+export type ErrorCode = (typeof ERROR_CODES)[number];
 
 /** A `HeroError` as plain data. */
 export interface ErrorData {

@@ -11,7 +11,14 @@ export type Timing =
 export type ScheduleTarget =
   | { session: SessionId }
   | {
-      start: { runtime: string; repo: string; profile?: string; model?: string; worktree?: boolean };
+      start: {
+        runtime: string;
+        repo: string;
+        profile?: string;
+        model?: string;
+        worktree?: boolean;
+        on?: string;
+      };
       place?: Opaque;
     };
 

@@ -48,6 +48,10 @@ export type SessionId = string;
 export const PROFILES = ['read-only', 'workspace', 'autonomous', 'host'] as const;
 export type Profile = (typeof PROFILES)[number];
 
+export function isWider(one: Profile, other: Profile): boolean {
+  return PROFILES.indexOf(one) > PROFILES.indexOf(other);
+}
+
 /** It goes on an agent's command line, so it cannot begin with a dash. */
 export const MODEL_NAME = /^\w[\w.:/@[\]-]{0,199}$/;
 
@@ -97,6 +101,8 @@ export interface SessionSpec {
   /** `commands` for a shell, where typed text is code; `prose` for an agent. */
   inputKind: 'commands' | 'prose';
   repo: string;
+  /** The machine that it runs on, if that is not this one. */
+  machine?: string;
   /** The real path of the folder that it works in. */
   cwd: string;
   /** Set if `cwd` is a worktree of its own. */

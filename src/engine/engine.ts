@@ -14,6 +14,7 @@ import { storageError } from '../store/database.js';
 import { identifyBridge } from './bridge/identity.js';
 import type { Services } from './commands/command.js';
 import type { Dispatcher } from './commands/dispatcher.js';
+import { allMachines, allRepos, hubOf } from './commands/machines.js';
 import { JournalFeed } from './journal/feed.js';
 import type { Journal } from './journal/journal.js';
 import { indexedThrough, SearchIndex } from './journal/search.js';
@@ -53,7 +54,7 @@ export function localEngine(parts: EngineParts): Engine {
     follow: (cursor, signal) => withHeroErrors(() => feed.follow(cursor, signal)),
     read: (name, ...args) => withHeroErrors(() => Reflect.apply(queries[name], undefined, args)),
     open: (stream) => withHeroErrors(() => openStream(stream, parts)),
-    report: (report) => withHeroErrors(() => storeReport(store, report)),
+    report: (report) => withHeroErrors(() => storeReport(parts.services, report)),
   };
 }
 
@@ -78,7 +79,9 @@ function queriesOf(
       fullDiskVerbs: dispatcher.fullDiskVerbs,
       rollback: store.state.get('rollback'),
     }),
-    sessions: (filter) => sessionsIn(store, filter),
+    sessions: (filter) => sessionsIn(services, filter),
+    machines: () => (services.fleet ? allMachines(services) : []),
+    repos: () => allRepos(services),
     topics: ({ ids }) => Object.fromEntries(ids.map((id) => [id, topicOf(store, id)])),
     names: ({ ids }) => Object.fromEntries(ids.map((id) => [id, services.threads.nameOf(id)])),
     schedules: () => new ScheduleTable(db).all().map(infoOf),
@@ -110,26 +113,27 @@ function queriesOf(
 }
 
 function sessionsIn(
-  store: Store,
+  { store, fleet }: Services,
   { id, startedIn, archived }: Parameters<Queries['sessions']>[0],
 ): SessionInfo[] {
-  const { sessions, requests, inputs } = store;
+  const { sessions, requests } = store;
   const found = (): (Session | undefined)[] => {
     if (id !== undefined) return [sessions.get(id)];
     if (startedIn !== undefined) return [sessions.byTraceId(startedIn)];
-    return archived ? sessions.inState('archived') : sessions.current();
+    return archived ? sessions.archived() : sessions.everywhere();
   };
   const busy = new Set(sessions.withWorkWaiting());
-  return found()
-    .filter((session) => session !== undefined)
-    .map((session) => ({
-      ...session,
-      requests: (busy.has(session.id) ? requests.pending(session.id) : [])
-        .filter(({ status }) => status === 'open')
-        .map(({ id, request }) => ({ id, request })),
-      waitingInputs: busy.has(session.id) ? inputs.countWaiting(session.id) : 0,
-      launchedAt: sessions.bookkeeping(session.id).launchedAt,
-    }));
+  const all = found().filter((session) => session !== undefined);
+  const online = all.some(({ machine }) => machine) ? fleet?.online() : undefined;
+  return all.map((session) => ({
+    ...session,
+    requests: (busy.has(session.id) ? requests.pending(session.id) : [])
+      .filter(({ status }) => status === 'open')
+      .map(({ id, request }) => ({ id, request })),
+    waitingInputs: busy.has(session.id) || session.machine ? store.waitingInputs(session) : 0,
+    isOffline: session.machine && !session.endedAt ? !online?.has(session.machine) : undefined,
+    launchedAt: sessions.bookkeeping(session.id).launchedAt,
+  }));
 }
 
 /** Only if it was among the session's first entries. */
@@ -166,20 +170,23 @@ async function auditPage(
 /** Serves `Engine.open`. */
 async function openStream(stream: Stream, { services, dispatcher, tmux }: EngineParts): Promise<Duplex> {
   const { store, settings } = services;
-  const { id: session } = new SessionRecord(store, stream.sessionId).session;
+  const { id: session, machine } = new SessionRecord(store, stream.sessionId).session;
+  if (stream.name === 'raw')
+    await dispatcher.run({ caller: stream.caller, verb: 'download', input: { session, transcript: 'raw' } });
+  if (stream.name === 'terminal')
+    await dispatcher.run({ caller: stream.caller, verb: 'terminal', input: { session, mode: stream.mode } });
+  if (machine) return hubOf(services).open(stream);
+
   if (stream.name === 'file') {
     const content = await store.snapshots.read(session, stream.snapshot);
     if (!content) throw new HeroError('not_found', 'That file is gone.');
     return readOnly(Readable.from([content], { objectMode: false }));
   }
-  const { caller } = stream;
   if (stream.name === 'raw') {
-    await dispatcher.run({ caller, verb: 'download', input: { session, transcript: 'raw' } });
     return readOnly(
       Readable.from(readSpool(spoolDirOf(join(settings().paths.sessions, session))), { objectMode: false }),
     );
   }
-  await dispatcher.run({ caller, verb: 'terminal', input: { session, mode: stream.mode } });
   const viewer = stream.mode === 'view';
   return runInTerminal(tmux.attachCommand(session, { viewer }), settings().environment, viewer);
 }
@@ -226,7 +233,7 @@ async function runInTerminal(
   return stream;
 }
 
-async function storeReport(store: Store, report: Report): Promise<void> {
+async function storeReport({ store, fleet }: Services, report: Report): Promise<void> {
   const { journal, sessions, snapshots } = store;
   switch (report.type) {
     case 'audit':
@@ -244,6 +251,7 @@ async function storeReport(store: Store, report: Report): Promise<void> {
       return sessions.update(report.sessionId, { origin: origin && { ...origin, thread: report.thread } });
     }
     case 'file':
+      if (sessions.get(report.sessionId)?.machine) return fleet?.discard(report.sessionId, report.snapshot);
       return snapshots.discard(report.sessionId, report.snapshot);
   }
 }

@@ -76,6 +76,9 @@ export interface Bookkeeping {
   /** For the first of a family: the cap that someone has allowed beyond the budget, and the cap that it was warned of. */
   budgetCap?: number;
   budgetWarnedAt?: number;
+  /** For a hub's copy of another machine's session: the inputs that wait there, and the key of the notice that it is offline. */
+  waitingInputs?: number;
+  awayNotice?: string;
   /** The command that its new worktree has yet to finish. */
   setup?: { command: string; startedAt?: number };
 }
@@ -195,17 +198,37 @@ export class Store {
     return this.db.transaction(work);
   }
 
+  /** Wherever the session runs. */
+  waitingInputs({ id, machine }: Session): number {
+    return machine ? (this.sessions.bookkeeping(id).waitingInputs ?? 0) : this.inputs.countWaiting(id);
+  }
+
   close(): void {
     this.db.close();
   }
 }
 
+/** In this form SQLite uses the index. */
+const NOT_ARCHIVED = `(state < 'archived' OR state > 'archived')`;
+
 class SessionTable {
   constructor(private readonly db: Database) {}
 
-  insert(session: Session, traceId?: string): void {
-    const sql = 'INSERT INTO sessions (id, doc, trail) VALUES (?, ?, ?)';
-    this.db.run(sql, session.id, JSON.stringify(session), traceId);
+  /** `machine` is the id of the one that it runs on, for a hub's copy. */
+  insert(session: Session, traceId?: string, machine?: string): void {
+    const sql = 'INSERT INTO sessions (id, doc, trail, machine) VALUES (?, ?, ?, ?)';
+    this.db.run(sql, session.id, JSON.stringify(session), traceId, machine);
+  }
+
+  replace(session: Session): void {
+    this.db.run('UPDATE sessions SET doc = ? WHERE id = ?', JSON.stringify(session), session.id);
+  }
+
+  machineOf(id: SessionId): string | undefined {
+    return (
+      this.db.get<{ machine: string | null }>('SELECT machine FROM sessions WHERE id = ?', id)?.machine ??
+      undefined
+    );
   }
 
   /** A field given as `undefined` is removed. */
@@ -238,14 +261,31 @@ class SessionTable {
     return this.select('trail = ?', traceId)[0];
   }
 
-  /** Every session that is not archived, oldest first. */
+  /** Every session of this machine that is not archived, oldest first. */
   current(): Session[] {
-    return this.select(`state < 'archived' OR state > 'archived'`);
+    return this.select(`${NOT_ARCHIVED} AND machine IS NULL`);
   }
 
-  /** The same, each with its bookkeeping, in one query. */
+  /** The same, with those of other machines. */
+  everywhere(): Session[] {
+    return this.select(NOT_ARCHIVED);
+  }
+
+  /** The same for the machine with this id. */
+  on(machine: string): Session[] {
+    return this.select(`machine = ? AND state <> 'archived'`, machine);
+  }
+
+  /** How many of a machine's sessions are live, and how many not archived. `null` is this machine. */
+  countOn(machine: string | null): { live: number; open: number } {
+    const where = machine ? `machine = ? AND state <> 'archived'` : `${NOT_ARCHIVED} AND +machine IS ?`;
+    const sql = `SELECT count(*) FILTER (WHERE state NOT IN ('closed', 'error')) AS live, count(*) AS open FROM sessions WHERE ${where}`;
+    return this.db.get(sql, machine) ?? { live: 0, open: 0 };
+  }
+
+  /** `current`, each with its bookkeeping, in one query. */
   currentInFull(): (Session & Bookkeeping)[] {
-    const sql = `SELECT doc, bookkeeping FROM sessions WHERE state < 'archived' OR state > 'archived' ORDER BY +rowid`;
+    const sql = `SELECT doc, bookkeeping FROM sessions WHERE ${NOT_ARCHIVED} AND machine IS NULL ORDER BY +rowid`;
     return this.db
       .all<{ doc: string; bookkeeping: string | null }>(sql)
       .map(({ doc, bookkeeping }) => Object.assign(JSON.parse(doc), JSON.parse(bookkeeping ?? '{}')));
@@ -256,8 +296,14 @@ class SessionTable {
     return this.select(`doc ->> 'parentId' IS NOT NULL`);
   }
 
+  /** Of this machine. */
   inState(state: State): Session[] {
-    return this.select('state = ?', state);
+    return this.select('state = ? AND machine IS NULL', state);
+  }
+
+  /** Of every machine. */
+  archived(): Session[] {
+    return this.select(`state = 'archived'`);
   }
 
   /** For every session, archived ones too: its title, id, repo and branch as one text. */

@@ -33,6 +33,7 @@ const TOKENS: Record<string, Format> = {
   Google: fixed('AIza', URL_SAFE, 35),
   Stripe: atLeast('[sr]k_(?:live|test)_', PLAIN, 16),
   'Hero bridge': fixed('herobridge_', '0-9a-f', 64),
+  'Hero ticket': atLeast('heroticket_', URL_SAFE, 100),
   npm: fixed('npm_', PLAIN, 36),
   PyPI: atLeast('pypi-AgE', URL_SAFE, 40),
   'Hugging Face': fixed('hf_', PLAIN, 34),

@@ -1,6 +1,6 @@
 import type { Settings } from '../config/settings.js';
 import { LOCAL_USER } from '../domain/actor.js';
-import { PROFILES, type Profile, type Session } from '../domain/session.js';
+import { isWider, type Profile, type Session } from '../domain/session.js';
 
 export type Role = 'admin' | 'owner' | 'guest' | 'member' | 'stranger';
 
@@ -30,7 +30,16 @@ export function roleOf(user: string, lists: Lists, session?: Pick<Session, 'owne
 }
 
 export function mayUseProfile(role: Role, profile: Profile, ofRepo: Profile): boolean {
-  return role === 'admin' || (profile !== 'host' && PROFILES.indexOf(profile) <= PROFILES.indexOf(ofRepo));
+  return role === 'admin' || (profile !== 'host' && !isWider(profile, ofRepo));
+}
+
+/** On a machine that has joined a hub, every session but the local user's is the hub's to drive. */
+export function refusalToHub(
+  { fleet }: Pick<Settings, 'fleet'>,
+  { owner, profile }: Pick<Session, 'owner' | 'profile'>,
+): string | undefined {
+  if (!fleet.hasJoined || owner === LOCAL_USER || !isWider(profile, fleet.widestProfile)) return undefined;
+  return `This machine gives its hub no \`${profile}\` sessions. The widest profile is \`${fleet.widestProfile}\`, which its own \`HERO_FLEET_PROFILE\` sets.`;
 }
 
 /** Why `role` may not use a verb, if it may not. */

@@ -8,15 +8,18 @@ import { transcriptOf } from '../../src/api/transcript.js';
 import { startDaemon } from '../../src/daemon.js';
 import { HeroError } from '../../src/domain/errors.js';
 import { connectEngine } from '../../src/front-ends/control/client.js';
+import { joinMachine, startHub } from '../support/fleet.js';
 import { startHero } from '../support/hero.js';
 import { until } from '../support/until.js';
 
 const ALLOW = { type: 'allow', scope: 'once' };
 const ORIGIN = { place: { room: 'kitchen' }, thread: { page: '7', pinned: true } };
 
+const OVER_NATS = 'of a hub, over NATS';
 const WAYS = {
   'in this process': (daemon) => daemon.engine,
   'over the control socket': (_daemon, hero) => connectEngine(hero.paths.controlSocket),
+  [OVER_NATS]: (daemon) => daemon.engine,
 };
 
 async function all(items) {
@@ -27,6 +30,8 @@ async function all(items) {
 
 describe.each(Object.keys(WAYS))('the engine %s', (way) => {
   let hero;
+  /** Where the sessions run. */
+  let machine;
   let daemon;
   let engine;
 
@@ -36,12 +41,13 @@ describe.each(Object.keys(WAYS))('the engine %s', (way) => {
     engine = WAYS[way](daemon, hero);
   }
   beforeAll(async () => {
-    hero = await startHero({
-      slack: false,
-      start: false,
-      env: { HERO_LOG_LEVEL: 'error', HERO_MAX_SESSIONS_PER_USER: '50', HERO_MAX_SESSIONS: '50' },
-    });
+    const env = { HERO_LOG_LEVEL: 'error', HERO_MAX_SESSIONS_PER_USER: '50', HERO_MAX_SESSIONS: '50' };
+    hero = await (way === OVER_NATS ? startHub : startHero)({ slack: false, start: false, env });
     await startEngine();
+    machine =
+      way === OVER_NATS
+        ? await joinMachine(hero, 'laptop', { env: { ...env, HERO_FLEET_PROFILE: 'host' } })
+        : hero;
   });
   afterAll(async () => {
     await daemon?.stop();
@@ -66,7 +72,10 @@ describe.each(Object.keys(WAYS))('the engine %s', (way) => {
 
   async function startShell() {
     const starter = caller({ origin: ORIGIN });
-    await engine.run({ caller: starter, line: 'start shell app --profile host' });
+    await engine.run({
+      caller: starter,
+      line: `start shell app --profile host ${machine === hero ? '' : '--on laptop'}`,
+    });
     const [{ id }] = await engine.read('sessions', { startedIn: starter.traceId });
     await until('the shell', async () => (await sessionOf(id)).state === 'ready');
     return id;
@@ -218,7 +227,7 @@ describe.each(Object.keys(WAYS))('the engine %s', (way) => {
 
   it("keeps a feature's request across a restart, for the owner alone and for one answer", async () => {
     const id = await startShell();
-    const hasRun = () => existsSync(join(hero.repo, id));
+    const hasRun = () => existsSync(join(machine.repo, id));
     await reply(id, `touch ${id}`, { sentAt: Date.now() - 3_600_000 });
     const { id: request } = await firstRequest(id);
     await startEngine();

@@ -59,7 +59,7 @@ export const startSession = globalVerb({
     assertRoomForWorker(caller.actor.id, store.sessions.current(), store.sessions);
     const cursor = store.journal.lastSeq();
     const worker = sessions.create(
-      { ...plan, ...placeOf(context, repo, parent) },
+      { ...plan, ...placeOf(context, repo, plan.profile, parent) },
       caller,
       newInput(caller, runtime.inputKind, first, false),
     );
@@ -87,13 +87,14 @@ function jobOf(
 function placeOf(
   context: Context,
   repo: RepoSettings,
+  profile: Session['profile'],
   parent: Session | undefined,
 ): Pick<NewSession, 'owner' | 'origin' | 'parentId' | 'startedBy'> {
   const origin = parent?.origin && { place: parent.origin.place };
   if (parent) return { owner: parent.owner, origin, parentId: parent.id };
   const { caller } = context;
   const local = { ...caller, actor: { ...caller.actor, id: LOCAL_USER } };
-  return { ...placementOf({ ...context, caller: local }, repo, true), startedBy: caller.actor.id };
+  return { ...placementOf({ ...context, caller: local }, repo, profile, true), startedBy: caller.actor.id };
 }
 
 /**

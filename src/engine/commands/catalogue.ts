@@ -16,6 +16,7 @@ import { diff, get } from './files-out.js';
 import { help } from './help.js';
 import { inspect } from './inspect.js';
 import { end, interrupt, invite, kick, pause, resume, stop, title } from './lifecycle.js';
+import { fleet, machines } from './machines.js';
 import { profile } from './profile.js';
 import type { ProposalKind } from './proposals.js';
 import { answer, send, sendFiles } from './send.js';
@@ -26,7 +27,7 @@ import { download, key, screen, terminal, type } from './terminal.js';
 
 /** Help lists the verbs under these headings, in this order. */
 const GROUPS: Record<string, Verb[]> = {
-  Anywhere: [start, sessions, doctor, usage, supervise, help],
+  Anywhere: [start, sessions, machines, fleet, doctor, usage, supervise, help],
   Look: [status, screen, inspect, diff, get, screenshot],
   Steer: [interrupt, send, key, type, undo],
   Agent: [plan, execute, commands, run, model, clear, compact, verbose],

@@ -1,10 +1,12 @@
+import type { Duplex } from 'node:stream';
 import { z } from 'zod';
-import type { Caller, Fetched, Reply, Threads } from '../../api/engine.js';
+import type { Caller, Fetched, Reply, Stream, Threads } from '../../api/engine.js';
 import type { VerbTraits } from '../../api/verbs.js';
-import type { Settings } from '../../config/settings.js';
-import type { FrontEnd } from '../../domain/actor.js';
+import type { Address, Settings } from '../../config/settings.js';
+import type { Cause, FrontEnd } from '../../domain/actor.js';
 import { type Finding, HeroError } from '../../domain/errors.js';
-import type { Session } from '../../domain/session.js';
+import type { MachineInfo } from '../../domain/machine.js';
+import type { Session, SessionId } from '../../domain/session.js';
 import type { GitHub } from '../../host/github/client.js';
 import type { Role } from '../../policy/roles.js';
 import type { Runtime } from '../../runtimes/kit/runtime.js';
@@ -25,6 +27,39 @@ export interface Services {
   github: GitHub;
   follower: { wake(): void };
   scheduler: { wake(): Promise<void>; now(): number };
+  /** Only a hub has it. */
+  fleet?: Fleet;
+}
+
+/** The machines that have joined this one. Their sessions are in the store too, as copies that only it writes. */
+export interface Fleet {
+  machines(): MachineInfo[];
+  /** The names of those that are. */
+  online(): Set<string>;
+  /** Resolves once each has had the time, after the hub's start, to say that it is there. */
+  known(): Promise<void>;
+  /** The machine that this trace's `start` has gone to already. */
+  startedOn(traceId: string): string | undefined;
+  /** Resolves when the copies show what the command changed, or with the news that it waits. */
+  forward(command: Forwarded): Promise<Reply>;
+  open(stream: Stream): Promise<Duplex>;
+  discard(sessionId: SessionId, snapshot: string): Promise<void>;
+  ticket(
+    name: string,
+    options: { owner?: string; address?: Address },
+  ): Promise<{ ticket: string; expiresAt: number }>;
+  remove(name: string, cause: Cause): Promise<void>;
+}
+
+/** A command that has been authorised and audited here. Its machine does both again, by its own settings. */
+export interface Forwarded {
+  machine: string;
+  verb: VerbTraits;
+  input: object;
+  caller: Caller;
+  session?: Session;
+  /** For a new session. */
+  placement?: Pick<Session, 'owner' | 'origin'>;
 }
 
 export interface Context extends Services {

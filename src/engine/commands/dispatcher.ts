@@ -20,6 +20,7 @@ import { type Access, type Role, refusalFor, roleOf } from '../../policy/roles.j
 import { storageError } from '../../store/database.js';
 import type { Store } from '../store.js';
 import { isOffered, ownSession, type Services, suits, type Verb } from './command.js';
+import { hubOf } from './machines.js';
 import { isStale } from './send.js';
 
 const RATE_WINDOW_MS = 60_000;
@@ -83,7 +84,15 @@ export class Dispatcher {
       this.refuseCredentials(input, caller);
       if (command.queuesText) this.countInput(caller);
       this.admit(command, input, caller, session);
-      const reply = await command.run({ ...this.services, caller, role, session, verbs: this.verbs }, input);
+      const reply = await (command.onSession && session?.machine && !command.runsOnHub
+        ? hubOf(this.services).forward({
+            machine: session.machine,
+            verb: command,
+            input: { ...Object(given), session: session.id },
+            caller,
+            session,
+          })
+        : command.run({ ...this.services, caller, role, session, verbs: this.verbs }, input));
       // What was acknowledged must outlast a power cut. If that fails, the command has still taken effect.
       if (!command.readOnly)
         await store.disk.sync().catch((err) => this.log.error({ err }, 'Could not sync'));
@@ -264,7 +273,9 @@ export function findSession(store: Store, name: string | undefined, caller: Call
     throw new HeroError('not_found', `There is no session \`${id}\`. \`${lister}\` lists them.`);
   }
 
-  const own = store.sessions.current().filter(({ owner, endedAt }) => owner === caller.actor.id && !endedAt);
+  const own = store.sessions
+    .everywhere()
+    .filter(({ owner, endedAt }) => owner === caller.actor.id && !endedAt);
   const here = own.filter(
     ({ origin, mirror }) => !mirror && isDeepStrictEqual(origin?.place, caller.origin?.place),
   );
@@ -277,7 +288,9 @@ export function findSession(store: Store, name: string | undefined, caller: Call
   const liveFirst = newestFirst.toSorted((a, b) => Number(isLive(b.state)) - Number(isLive(a.state)));
   const choices = newestFirst.map((each) => ({
     id: each.id,
-    label: [each.id, each.runtime, each.repo, stateInWords(each), each.title].filter(Boolean).join(' · '),
+    label: [each.id, each.runtime, each.repo, each.machine, stateInWords(each), each.title]
+      .filter(Boolean)
+      .join(' · '),
   }));
   throw new HeroError('ambiguous', `Name the session: ${listed(liveFirst.map(({ id }) => id))}.`, {
     choices,

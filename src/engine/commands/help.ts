@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { unquote, usageOf } from '../../api/verbs.js';
 import { globalVerb, isOffered, ownSession, suits, type Verb } from './command.js';
+import { allRepos } from './machines.js';
 
 const IN_THREAD = "In a session's thread, a reply goes to the session, and these are commands:";
 
@@ -12,7 +13,8 @@ export const help = globalVerb({
   readOnly: true,
   words: ['[topic...]'],
   input: z.object({ topic: z.string().optional() }),
-  run({ verbs, caller, runtimes, settings, store }, { topic = '' }) {
+  run(context, { topic = '' }) {
+    const { verbs, caller, runtimes, store } = context;
     const session = ownSession({ store, caller });
     const offered = verbs.filter((verb) => !verb.hidden && isOffered(verb, caller.actor.via));
     const wanted = unquote(topic.trim()).replace(/^[!/]/, '').toLowerCase();
@@ -32,7 +34,7 @@ export const help = globalVerb({
     if (section) return { text: section };
     if (caller.sessionId) return { text: [IN_THREAD, ...sections].join('\n\n') };
 
-    const repos = settings().repos.map(({ name }) => name);
+    const repos = allRepos(context).map(({ name }) => name);
     const lines = [
       ...offered.filter(({ onSession }) => !onSession).map((verb) => lineOf(verb, '/hero ')),
       '`/hero status|pause|resume|stop|end|inspect [session]` Act on a session from outside its thread',

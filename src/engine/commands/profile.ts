@@ -1,10 +1,10 @@
 import { z } from 'zod';
 import { HeroError } from '../../domain/errors.js';
-import { descendantsOf, PROFILES, type Profile, type Session } from '../../domain/session.js';
+import { descendantsOf, isWider, PROFILES, type Profile, type Session } from '../../domain/session.js';
 import { listed } from '../../domain/text.js';
 import { assertSandbox } from '../../host/sandbox/check.js';
 import { sessionEnvironment } from '../../policy/environment.js';
-import { mayUseProfile, roleOf } from '../../policy/roles.js';
+import { mayUseProfile, refusalToHub, roleOf } from '../../policy/roles.js';
 import { switchProfile } from '../sessions/transitions.js';
 import { assertNotPaused, confirmation, type SessionContext, sessionVerb } from './command.js';
 
@@ -46,7 +46,8 @@ function refusalOf(
   session: Session,
   wanted: Profile,
 ): string | undefined {
-  const isWider = (one: Profile, other: Profile): boolean => PROFILES.indexOf(one) > PROFILES.indexOf(other);
+  const beyondHub = refusalToHub(settings(), { ...session, profile: wanted });
+  if (beyondHub) return beyondHub;
   const repo = settings().repos.find(({ name }) => name === session.repo);
   // The owner's role counts, as at each launch: it is the owner who goes on using the session.
   if (repo && !mayUseProfile(roleOf(session.owner, settings()), wanted, repo.profile))

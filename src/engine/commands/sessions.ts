@@ -65,13 +65,19 @@ function byUrgency(a: Row, b: Row): number {
 }
 
 function factsOf({ session, needsMe }: Row): string[] {
-  const { id, runtime, repo, activeAt } = session;
-  return [id, runtime, repo, stateInWords(session) + (needsMe ? ', needs you' : ''), ago(activeAt)];
+  const { id, runtime, repo, machine, activeAt } = session;
+  return [
+    id,
+    runtime,
+    machine ? `${repo} on ${machine}` : repo,
+    stateInWords(session) + (needsMe ? ', needs you' : ''),
+    ago(activeAt),
+  ];
 }
 
 /** Oldest first. */
 function everySession(context: Context): Promise<Row[]> {
-  return rowsOf(context, context.store.sessions.current());
+  return rowsOf(context, context.store.sessions.everywhere());
 }
 
 /** Archived sessions count too. What the caller may not read is not searched, so not even a hit shows. */

@@ -16,7 +16,7 @@ import { currentBranch } from '../../host/git/git.js';
 import { planWorktree } from '../../host/git/worktree.js';
 import { assertSandbox } from '../../host/sandbox/check.js';
 import { sessionEnvironment } from '../../policy/environment.js';
-import { mayUseProfile } from '../../policy/roles.js';
+import { mayUseProfile, refusalToHub } from '../../policy/roles.js';
 import { fenceUntrusted } from '../../policy/untrusted.js';
 import type { Runtime } from '../../runtimes/kit/runtime.js';
 import { slashCommandIn } from '../sessions/agent-commands.js';
@@ -27,6 +27,7 @@ import { startOfBranch, startOfPull } from '../shipping/starting-point.js';
 import { modelName } from './agent.js';
 import { type Context, globalVerb } from './command.js';
 import { enclosuresNotice, promptWith, quotedMessages, takeEnclosures, titleFrom } from './enclosures.js';
+import { allRepos, chooseMachine, hubOf, machineName } from './machines.js';
 import { profileName } from './profile.js';
 import { newInput } from './send.js';
 
@@ -44,6 +45,7 @@ export const start = globalVerb({
     worktree: { help: 'work in a git worktree and on a branch of its own' },
     branch: { value: 'B', help: 'in a worktree, go on with this branch' },
     pr: { value: 'N', help: 'in a worktree, go on with this pull request' },
+    on: { value: 'MACHINE', help: 'where it runs; by default the least busy machine that has the repo' },
   },
   input: z.object({
     runtime: z.string().toLowerCase().optional(),
@@ -57,6 +59,7 @@ export const start = globalVerb({
       .regex(/^#?[1-9]\d{0,8}$/, "must be a pull request's number")
       .transform((text) => Number(text.replace('#', '')))
       .optional(),
+    on: machineName.optional(),
     prompt: inputText.optional(),
     /** Where the command line was run. */
     folder: z.string().optional(),
@@ -69,8 +72,11 @@ export const start = globalVerb({
     if (earlier) return started(context, earlier);
 
     if (input.runtime) runtimeNamed(context, input.runtime);
-    const { repos } = context.settings();
-    const repo = await findRepo(repos, input.repo ?? caller.repo, input.folder);
+    const { on, folder, attach, ...asked } = { ...input, repo: input.repo ?? caller.repo };
+    const machine = await chooseMachine(context, { ...asked, on, prefersHere: attach });
+    if (machine) return startOn(machine, context, asked, attach);
+
+    const repo = await findRepo(context.settings().repos, asked.repo, folder, allRepos(context));
     const runtime = runtimeNamed(context, input.runtime ?? repo.runtime);
     const profile = input.profile ?? repo.profile;
     if (!mayUseProfile(context.role, profile, repo.profile)) {
@@ -99,7 +105,7 @@ export const start = globalVerb({
         `#${pr} is a fork's code, so it needs the sandbox. Add \`--profile workspace\`.`,
       );
 
-    const wanted = { ...plan, worktree, ...placementOf(context, repo, input.attach) };
+    const wanted = { ...plan, worktree, ...placementOf(context, repo, profile, attach) };
     const follow = (session: Session): void => {
       if (!fromPull) return;
       const { slug, pull, reviews } = fromPull;
@@ -114,6 +120,32 @@ export const start = globalVerb({
     return started(context, await openSession(context, wanted, input.prompt, follow));
   },
 });
+
+/** The hub says whose the session is and where it shows. All else is the machine's to decide. */
+async function startOn(
+  machine: string,
+  context: Context,
+  input: { repo?: string },
+  needsThread?: boolean,
+): Promise<Reply> {
+  const { store, caller, settings } = context;
+  const here = settings().repos.find(({ name }) => name.toLowerCase() === input.repo?.toLowerCase());
+  const placement = placementOf(context, here, undefined, needsThread);
+  const { data } = await hubOf(context).forward({
+    machine,
+    verb: start,
+    input,
+    caller: { ...caller, origin: placement.origin },
+    placement,
+  });
+  const session = store.sessions.byTraceId(caller.traceId);
+  if (!session)
+    throw new HeroError(
+      'unavailable',
+      `\`${machine}\` started a session that the hub cannot take; \`hero audit\` says why. End it there, and try again.`,
+    );
+  return started(context, session, z.object({ input: z.number() }).safeParse(data).data?.input);
+}
 
 /** The caller is the owner. The sender has no role here, and appears only in the audit entry and inside the fence. */
 export const draftReply = globalVerb({
@@ -182,8 +214,12 @@ function agentOf({ runtimes }: Context, wanted: string): Runtime {
   throw new HeroError('unsupported', 'Only an agent answers other people, and Hero has none.');
 }
 
-function started({ store, caller, threads }: Context, session: Session): Reply {
-  const { id, runtime, repo, origin } = session;
+function started(
+  { store, caller, threads }: Context,
+  session: Session,
+  input = store.inputs.idByTraceId(caller.traceId),
+): Reply {
+  const { id, runtime, repo, origin, machine } = session;
   const next = origin
     ? `Reply in its ${caller.origin ? '' : `${threads.name} `}thread.`
     : `Next: \`hero send ${id} <text> --wait\`, or \`hero attach ${id}\`.`;
@@ -191,8 +227,8 @@ function started({ store, caller, threads }: Context, session: Session): Reply {
   // A thread has this warning on its card.
   const shared = session.sharesCheckout && !caller.origin ? SHARED_CHECKOUT : '';
   return {
-    text: `Started \`${id}\`: ${runtime} in ${repo}${branch}. ${next}${shared}`,
-    data: { ...sessionData(session), input: store.inputs.idByTraceId(caller.traceId) },
+    text: `Started \`${id}\`: ${runtime} in ${repo}${machine ? ` on ${machine}` : ''}${branch}. ${next}${shared}`,
+    data: { ...sessionData(session), input },
   };
 }
 
@@ -240,14 +276,15 @@ async function openSession(
  */
 export function placementOf(
   { caller: { actor, origin }, threads, settings }: Context,
-  repo: RepoSettings,
+  repo: RepoSettings | undefined,
+  profile?: Profile,
   needsThread = false,
 ): Pick<Session, 'owner' | 'origin'> {
   // The personal front end shows its sessions itself.
   if (origin || actor.via === 'personal') return { owner: actor.id, origin };
   const owner = actor.id === LOCAL_USER ? settings().adminUsers[0] : actor.id;
-  if (!owner) return { owner: actor.id };
-  const place = threads.placeOf(repo) ?? (needsThread ? threads.privatePlaceOf(owner) : undefined);
+  if (!owner || (profile && refusalToHub(settings(), { owner, profile }))) return { owner: actor.id };
+  const place = (repo && threads.placeOf(repo)) ?? (needsThread ? threads.privatePlaceOf(owner) : undefined);
   return place ? { owner, origin: { place } } : { owner: actor.id };
 }
 
@@ -301,17 +338,35 @@ export function runtimeNamed({ runtimes, settings }: Context, name: string): Run
   throw new HeroError('invalid_input', `${problem} ${choices}`);
 }
 
-/** By its name, or by a path that really lies in it. With no name, the one that `folder` lies in, or the only one. */
-export async function findRepo(repos: RepoSettings[], name?: string, folder?: string): Promise<RepoSettings> {
-  const repo = await matchRepo(repos, name, folder);
+/**
+ * By its name, or by a path that really lies in it. With no name, the one that `folder` lies in, or the only one.
+ * An error lists the `offered` ones.
+ */
+export async function findRepo(
+  repos: RepoSettings[],
+  name?: string,
+  folder?: string,
+  offered: { name: string }[] = repos,
+): Promise<RepoSettings> {
+  const repo = await matchRepo(
+    repos,
+    offered.map((each) => each.name),
+    name,
+    folder,
+  );
   const [missing] = await checkRepos([repo]);
   if (missing?.level === 'problem') throw new HeroError('unavailable', `${missing.detail} ${missing.fix}`);
   // It may have come back since the settings were read, and through a link.
   return repo.missing ? { ...repo, path: await realpath(repo.path) } : repo;
 }
 
-async function matchRepo(repos: RepoSettings[], name?: string, folder?: string): Promise<RepoSettings> {
-  const choices = `Choose from ${listed(repos.map((repo) => repo.name))}`;
+async function matchRepo(
+  repos: RepoSettings[],
+  offered: string[],
+  name?: string,
+  folder?: string,
+): Promise<RepoSettings> {
+  const choices = `Choose from ${listed(offered)}`;
   if (name === undefined) {
     const meant = (folder && (await repoAround(repos, folder))) || (repos.length === 1 && repos[0]);
     if (meant) return meant;
@@ -325,10 +380,7 @@ async function matchRepo(repos: RepoSettings[], name?: string, folder?: string):
   throw new HeroError(
     'not_found',
     `\`${name}\` is not an allowed repo.${didYouMean(
-      nearest(
-        name,
-        repos.map((each) => each.name),
-      ),
+      nearest(name, offered),
     )} ${choices}, or add it to \`HERO_REPOS\`.`,
   );
 }

@@ -15,11 +15,13 @@ export const status = sessionVerb({
   summary: 'Show its state, model and usage',
   access: 'reader',
   readOnly: true,
+  runsOnHub: true,
   async run(context) {
     const { store, session, caller } = context;
     const mayRead = caller.sessionId === session.id || (await readerOf(context)(session));
-    const { id, runtime, repo, branch, model, profile, confined, reason } = session;
-    const waiting = store.inputs.countWaiting(id);
+    const { id, runtime, repo, branch, model, profile, confined, reason, machine } = session;
+    const waiting = store.waitingInputs(session);
+    const isOffline = machine && !session.endedAt && !context.fleet?.online().has(machine);
     const requests = store.requests.pending(id);
     const lines = [
       mayRead && caller.sessionId !== session.id && session.title,
@@ -27,6 +29,7 @@ export const status = sessionVerb({
       [`${runtime} in ${repo}${branch ? ` on \`${branch}\`` : ''}`, model, confined ? profile : 'unconfined']
         .filter(Boolean)
         .join(' · '),
+      machine && `It runs on \`${machine}\`${isOffline ? ', which is offline, so this may be old' : ''}.`,
       usageInWords(session.usage ?? {}),
       ...requests.map(({ request }) => `Waiting for ${mayRead ? requestInWords(request) : 'its owner.'}`),
       session.awaitsReply && 'It has asked something, and waits for a reply.',

@@ -117,12 +117,13 @@ export const terminal = sessionVerb({
   name: 'terminal',
   summary: "Watch a session's terminal, or type in it",
   access: 'admin',
-  via: ['dashboard'],
+  via: ['dashboard', 'cli'],
   hidden: true,
+  runsOnHub: true,
   input: z.object({ mode: z.enum(['view', 'control']) }),
   async run({ sessions, session }) {
     if (session.endedAt) throw new HeroError('wrong_state', 'This session has ended, so it has no terminal.');
-    if (await sessions.worker(session.id).program.findPane()) return { text: '' };
+    if (session.machine || (await sessions.worker(session.id).program.findPane())) return { text: '' };
     if (isStarting(session.state)) throw new HeroError('unavailable', 'The session is still starting.');
     throw new HeroError('wrong_state', 'This session has no terminal now. Resume it to get one.');
   },
@@ -132,8 +133,9 @@ export const download = sessionVerb({
   name: 'download',
   summary: "Download a session's raw transcript",
   access: 'admin',
-  via: ['dashboard'],
+  via: ['dashboard', 'cli'],
   hidden: true,
+  runsOnHub: true,
   input: z.object({ transcript: z.literal('raw') }),
   run: () => ({ text: '' }),
 });

@@ -31,6 +31,8 @@ interface Parts {
   store: Store;
   engine: Pick<Engine, 'run' | 'read'>;
   threads: Pick<Threads, 'tell'>;
+  /** Whether the trace's command has yet to be answered by another machine. */
+  isOnItsWay(traceId: string): boolean;
   log: Logger;
   now(): number;
 }
@@ -227,10 +229,17 @@ export class Scheduler {
   private outcomeOf(traceId: string, sentAt: number, session?: SessionInfo): Outcome | undefined {
     const { journal } = this.parts.store;
     const failed = (detail?: string): Outcome => ({ outcome: 'failed', detail });
-    const kinds = ['input.queued', 'input.refused', 'input.uncertain', 'input.joined', 'turn.started'];
+    const kinds = [
+      'input.queued',
+      'command.refused',
+      'input.refused',
+      'input.uncertain',
+      'input.joined',
+      'turn.started',
+    ];
     const trace = journal.read({ traceId, kinds });
     // A command such as `!diff` is over when it has been answered.
-    if (trace.length === 0) return { outcome: 'done' };
+    if (trace.length === 0) return this.parts.isOnItsWay(traceId) ? undefined : { outcome: 'done' };
     for (const { event } of trace) if ('why' in event) return failed(event.why);
 
     const began = trace.findLast(({ event }) => 'turnId' in event);
@@ -328,8 +337,9 @@ function callerOf({ id, creator }: Schedule, run: Run): Caller {
   return { actor: { via: 'schedule', id: creator.id }, traceId: traceOf(id, run) };
 }
 
-function isBusy({ turnId, waitingInputs, state }: SessionInfo): boolean {
+function isBusy({ turnId, waitingInputs, state, isOffline = false }: SessionInfo): boolean {
   return (
+    isOffline ||
     turnId !== undefined ||
     (waitingInputs > 0 && state !== 'error') ||
     state === 'paused' ||

@@ -14,7 +14,14 @@ export function offerToContinue(store: Store, threads: Pick<Threads, 'timeZoneOf
     const at = resetTimeIn(error, machineTimeZone(), Date.now());
     const session = store.sessions.get(id);
     // One that has just passed is the limit that a scheduled try has already waited for.
-    if (!at || !session || session.mirror || (at < Date.now() && traceId?.startsWith('schedule:'))) return;
+    if (
+      !at ||
+      !session ||
+      session.mirror ||
+      session.machine ||
+      (at < Date.now() && traceId?.startsWith('schedule:'))
+    )
+      return;
     const time = timeInWords(at, (await threads.timeZoneOf(session.owner)) ?? machineTimeZone());
     const buttons = [{ label: 'Continue then', verb: 'continue-later', input: { at } }];
     const notice = {

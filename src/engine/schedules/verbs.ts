@@ -16,6 +16,7 @@ import { mayUseProfile, refusalFor, roleOf } from '../../policy/roles.js';
 import { modelName } from '../commands/agent.js';
 import { type Context, globalVerb } from '../commands/command.js';
 import { findSession } from '../commands/dispatcher.js';
+import { allRepos, machineName, machineNamed } from '../commands/machines.js';
 import { profileName } from '../commands/profile.js';
 import { findRepo, runtimeNamed } from '../commands/start.js';
 import { infoOf, machineTimeZone, type Schedule, ScheduleTable } from './table.js';
@@ -32,6 +33,7 @@ const START_FLAGS = {
   profile: { value: 'P', help: 'for new sessions, their profile' },
   model: { value: 'M', help: 'for new sessions, their model' },
   worktree: { help: 'give each new session a worktree' },
+  on: { value: 'MACHINE', help: 'for new sessions, where they run' },
 };
 
 const fields = z.object({
@@ -43,6 +45,7 @@ const fields = z.object({
   profile: profileName.optional(),
   model: modelName.optional(),
   worktree: z.boolean().optional(),
+  on: machineName.optional(),
 });
 type Fields = z.output<typeof fields>;
 
@@ -232,14 +235,18 @@ async function targetOf(wanted: Fields, context: Context): Promise<[ScheduleTarg
     return [{ session: session.id }, session.inputKind];
   }
   const runtime = runtimeNamed(context, wanted.runtime);
-  const repo = await findRepo(settings().repos, wanted.repo ?? caller.repo);
-  const { profile, model, worktree } = wanted;
+  const { profile, model, worktree, on, repo: name = caller.repo } = wanted;
+  const machine = on ? machineNamed(context, on) : undefined;
+  const offered = machine ? (machine.repos ?? []) : allRepos(context);
+  const repo =
+    offered.find((each) => each.name.toLowerCase() === name?.toLowerCase()) ??
+    (await findRepo(machine ? [] : settings().repos, name, undefined, offered));
   if (profile && !mayUseProfile(role, profile, repo.profile))
     throw new HeroError(
       'not_allowed',
       `Only an admin may use the \`${profile}\` profile in \`${repo.name}\`.`,
     );
-  const start = { runtime: runtime.name, repo: repo.name, profile, model, worktree };
+  const start = { runtime: runtime.name, repo: repo.name, profile, model, worktree, on };
   return [{ start, place: caller.origin?.place }, runtime.inputKind];
 }
 

@@ -4,7 +4,7 @@ import { randomBytes } from 'node:crypto';
 import { z } from 'zod';
 import type { Settings } from '../../config/settings.js';
 import { addAllowedDomains } from '../../config/toml-writer.js';
-import { HERO } from '../../domain/actor.js';
+import { HERO, LOCAL_USER } from '../../domain/actor.js';
 import { HeroError } from '../../domain/errors.js';
 import type { Proposal } from '../../domain/request.js';
 import { takesInput } from '../../domain/session.js';
@@ -85,8 +85,8 @@ export function isPushingTo(
 /** Stores what an answer means. Idempotent. */
 export async function applyHostAnswer(
   record: SessionRecord,
-  { data, answer, traceId }: StoredRequest,
-  { files }: Settings,
+  { data, answer, answeredBy, traceId }: StoredRequest,
+  { files, fleet }: Settings,
 ): Promise<void> {
   const { host, retry } = dataSchema.parse(data);
   const isLocal = answer?.type === 'allow' && (await leadsHere(host));
@@ -105,6 +105,11 @@ export async function applyHostAnswer(
   });
   if (answer.choice !== ALWAYS) return;
   const { repo } = record.session;
+  if (fleet.hasJoined && answeredBy?.actor.id !== LOCAL_USER)
+    throw new HeroError(
+      'not_allowed',
+      `\`${host}\` is open for this session only: a hub cannot change a machine's hero.toml. Add it to \`allowed_domains\` there.`,
+    );
   await addAllowedDomains(files, [host], repo);
   const text = `Added \`${host}\` to \`allowed_domains\` of \`${repo}\`.`;
   record.notify('info', text, { key: `listed ${host}`, cause: { actor: HERO, traceId } });

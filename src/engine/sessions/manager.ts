@@ -12,6 +12,7 @@ import {
   type SessionStatus,
   sessionData,
 } from '../../domain/session.js';
+import { refusalToHub } from '../../policy/roles.js';
 import type { NewInput, Store } from '../store.js';
 import { applyHostAnswer, HOST_CARD } from './host-cards.js';
 import { askToRepeat, confirmInput, inputToRepeat, refuseQueued, storeInput } from './inputs.js';
@@ -53,6 +54,8 @@ export class SessionManager {
   }
 
   create({ mirrored, ...wanted }: NewSession, cause: Cause, firstInput?: NewInput): Session {
+    const refusal = refusalToHub(this.host.settings(), wanted);
+    if (refusal) throw new HeroError('not_allowed', refusal);
     if (!mirrored) this.assertRoom(wanted.owner);
     const now = Date.now();
     const status: SessionStatus = mirrored

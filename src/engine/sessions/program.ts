@@ -19,7 +19,7 @@ import {
   type SessionPanes,
 } from '../../host/tmux/panes.js';
 import { sessionEnvironment } from '../../policy/environment.js';
-import { mayUseProfile, roleOf } from '../../policy/roles.js';
+import { mayUseProfile, refusalToHub, roleOf } from '../../policy/roles.js';
 import type { McpServer } from '../../runtimes/kit/bridge-offer.js';
 import type { Driver, Runtime, RuntimeContext, RuntimeEvent } from '../../runtimes/kit/runtime.js';
 import { offerBridge } from '../bridge/identity.js';
@@ -185,6 +185,8 @@ export class Program {
   private assertProfileAllowed(): void {
     const { owner, profile } = this.record.session;
     const { repo } = this;
+    const refusal = refusalToHub(this.host.settings(), { owner, profile });
+    if (refusal) throw new HeroError('not_allowed', refusal);
     if (mayUseProfile(roleOf(owner, this.host.settings()), profile, repo.profile)) return;
     throw new HeroError(
       'not_allowed',
@@ -202,6 +204,7 @@ export class Program {
     if (
       profile !== 'workspace' ||
       !repo ||
+      refusalToHub(settings, { owner, profile: 'autonomous' }) ||
       !mayUseProfile(roleOf(owner, settings), 'autonomous', repo.profile)
     )
       return event;

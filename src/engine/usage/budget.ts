@@ -141,14 +141,14 @@ export class Budgets {
     void sessions.worker(id).wake();
   }
 
-  /** Nothing if its repo has no budget. */
+  /** Nothing if its repo has no budget. Another machine keeps its own. */
   private familyOf(id: SessionId): Family | undefined {
     const { store, settings } = this.services;
     const { repos } = settings();
     const session = repos.some(({ budgetUsd }) => budgetUsd) ? store.sessions.get(id) : undefined;
     const first = session && lineageOf(session, store.sessions).at(-1);
     const budget = repos.find(({ name }) => name === first?.repo)?.budgetUsd;
-    if (!first || first.mirror || !budget) return undefined;
+    if (!first || first.mirror || first.machine || !budget) return undefined;
     const root = new SessionRecord(store, first.id);
     const members = [first, ...descendantsOf(first.id, store.sessions.withParents())];
     const spent = spentBy(

@@ -28,6 +28,7 @@ export interface SlackFrontEnd {
   /** The connection and the queue, without asking Slack. */
   health(): { connection?: Finding; waiting: number; oldestAgeMs: number };
   settingsChanged(): void;
+  machinesChanged(): void;
   /** One line on what Slack does not have yet, of one session or of all. Nothing if it is up to date. */
   backlog(sessionId?: SessionId): string | undefined;
   /** Where links to the workspace's messages begin. */
@@ -75,6 +76,7 @@ export async function startSlack(options: SlackOptions): Promise<SlackFrontEnd> 
       return { connection: listener.findings()[0], waiting, oldestAgeMs };
     },
     settingsChanged: listener.settingsChanged,
+    machinesChanged: listener.machinesChanged,
     backlog: (sessionId) => backlogInWords(delivery.backlog(sessionId)),
     tryLive: listener.tryLive,
     timeZoneOf: async (user) => (await listener.people.get(user))?.timeZone,

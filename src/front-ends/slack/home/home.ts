@@ -53,6 +53,10 @@ export class Home {
     });
   }
 
+  machinesChanged(): void {
+    this.refreshIn(REFRESH_MS);
+  }
+
   /** Ignores a click that was made anywhere else. */
   async click(body: unknown): Promise<void> {
     const click = clickSchema.safeParse(body).data;
@@ -69,9 +73,9 @@ export class Home {
   }
 
   private async openForm(user: string, trigger: string): Promise<void> {
-    const { api, settings, about, signal } = this.context;
+    const { api, engine, settings, about, signal } = this.context;
     if (!isListed(user, settings())) return;
-    const view = renderStartForm(settings().repos, about.runtimes);
+    const view = renderStartForm(await engine.read('repos'), about.runtimes, await engine.read('machines'));
     await api.call('views.open', { trigger_id: trigger, view }, signal);
   }
 
@@ -169,7 +173,13 @@ export class Home {
       ({ owner, endedAt }) => !endedAt && isMine(owner),
     );
     const schedules = (await engine.read('schedules')).filter(({ creator }) => isMine(creator.id));
-    return renderHome(sessions, workspaceUrl, this.notices.get(user), schedules);
+    return renderHome(
+      sessions,
+      workspaceUrl,
+      this.notices.get(user),
+      schedules,
+      await engine.read('machines'),
+    );
   }
 }
 

@@ -2,6 +2,7 @@ import type { types } from '@slack/bolt';
 import { z } from 'zod';
 import { needsPerson, requestInWords, requestSubject } from '../../../api/describe.js';
 import type { SessionInfo } from '../../../api/engine.js';
+import { type MachineInfo, machineInWords } from '../../../domain/machine.js';
 import { type ScheduleInfo, scheduleInWords, targetInWords } from '../../../domain/schedule.js';
 import { isLive } from '../../../domain/session.js';
 import { count, oneLine } from '../../../domain/text.js';
@@ -26,6 +27,7 @@ export const START_FORM = 'home:start';
 /** A session takes two blocks, and a view holds 100. */
 const MOST_SESSIONS = 46;
 const MOST_SCHEDULES = 30;
+const MOST_MACHINES = 12;
 
 /** Slack's limit for a menu. */
 const MOST_OPTIONS = 100;
@@ -43,13 +45,15 @@ export function renderHome(
   workspaceUrl: string,
   notice?: string,
   schedules: ScheduleInfo[] = [],
+  machines: MachineInfo[] = [],
 ): types.HomeView {
   const groupOf = (session: SessionInfo): number => GROUPS.findIndex(([, holds]) => holds(session));
   const scheduled = schedules.slice(0, MOST_SCHEDULES);
+  const listing = machineBlocks(machines);
   // Not by activity, which would move a button from under the finger.
   const shown = sessions
     .toSorted((a, b) => groupOf(a) - groupOf(b) || b.createdAt - a.createdAt)
-    .slice(0, MOST_SESSIONS - Math.ceil((scheduled.length + 1) / 2));
+    .slice(0, MOST_SESSIONS - Math.ceil((scheduled.length + 1 + listing.length) / 2));
 
   const blocks = [
     buttonRow([{ type: 'button', action_id: NEW_SESSION, text: plain('New session'), style: 'primary' }]),
@@ -74,7 +78,23 @@ export function renderHome(
   }
   if (scheduled.length > 0)
     blocks.push({ type: 'header', text: plain('Schedules') }, ...scheduled.map(scheduleRow));
-  return { type: 'home', blocks };
+  return { type: 'home', blocks: [...blocks, ...listing] };
+}
+
+/** Those that are offline first. */
+function machineBlocks(machines: MachineInfo[]): Block[] {
+  if (machines.length === 0) return [];
+  const shown = machines.toSorted((a, b) => Number(a.online) - Number(b.online)).slice(0, MOST_MACHINES);
+  const hidden = machines.length - shown.length;
+  return [
+    { type: 'header', text: plain('Machines') },
+    ...shown.map((each) =>
+      words(`${each.online ? '🟢' : '⚪'} \`${each.name}\` ${oneLine(machineInWords(each), 300)}`),
+    ),
+    ...(hidden > 0
+      ? [aside(`And ${count(hidden, 'more machine')}. \`/hero machines\` lists them all.`)]
+      : []),
+  ];
 }
 
 function scheduleRow(schedule: ScheduleInfo): Block {
@@ -104,7 +124,7 @@ function rowOf(session: SessionInfo, workspaceUrl: string): Block[] {
     title && escapeText(title),
     headlineOf(session),
     why && escapeText(oneLine(why, 200)),
-    `\`${id}\` · ${way}`,
+    `\`${id}\`${session.machine ? ` on \`${session.machine}\`` : ''} · ${way}`,
   ];
   const buttons = buttonsOf(session);
   return [section(lines.filter(Boolean).join('\n')), ...(buttons.length > 0 ? [buttonRow(buttons)] : [])];
@@ -119,13 +139,23 @@ const submission = z.object({
       values: z.object({
         repo: z.object({ repo: choice }),
         runtime: z.object({ runtime: choice }),
+        machine: z.object({ machine: choice }).optional(),
         prompt: z.object({ prompt: z.object({ value: z.string().nullish() }) }),
       }),
     }),
   }),
 });
 
-export function renderStartForm(repos: { name: string }[], runtimes: { runtime: string }[]): types.ModalView {
+export function renderStartForm(
+  repos: { name: string }[],
+  runtimes: { runtime: string }[],
+  machines: MachineInfo[] = [],
+): types.ModalView {
+  const machineMenu = {
+    type: 'static_select',
+    options: optionsOf(machines.map(({ name }) => name)),
+    placeholder: plain('The least busy'),
+  } as const;
   const options = optionsOf(repos.map(({ name }) => name));
   const repoMenu = { type: 'static_select', options, initial_option: options[0] } as const;
   return {
@@ -141,6 +171,7 @@ export function renderStartForm(repos: { name: string }[], runtimes: { runtime: 
         options: optionsOf(runtimes.map(({ runtime }) => runtime)),
         placeholder: plain("The repo's default"),
       }),
+      ...(machines.length > 1 ? [field('machine', 'Machine', machineMenu)] : []),
       field('prompt', 'First prompt', { type: 'plain_text_input', multiline: true }),
     ],
   };
@@ -149,10 +180,11 @@ export function renderStartForm(repos: { name: string }[], runtimes: { runtime: 
 /** Who submitted the form, and the input for `start`. */
 export function readStartForm(body: unknown) {
   const { user, trigger_id, view } = submission.parse(body);
-  const { repo, runtime, prompt } = view.state.values;
+  const { repo, runtime, machine, prompt } = view.state.values;
   const input = {
     repo: repo.repo.selected_option?.value,
     runtime: runtime.runtime.selected_option?.value,
+    on: machine?.machine.selected_option?.value,
     prompt: prompt.prompt.value?.trim() || undefined,
   };
   return { user: user.id, trigger: trigger_id, input };

@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import type { RepoSettings } from '../../../config/settings.js';
 import type { HeroError } from '../../../domain/errors.js';
+import type { RepoChoice } from '../../../domain/machine.js';
 import { pagesOf, unlessUnreadable } from '../api.js';
 import {
   aside,
@@ -32,9 +32,13 @@ const questionSchema = z.object({
 });
 
 /** Parks a message in the inbox until its author has chosen a repo. False if Slack will not take the question. */
-export async function askForRepo(message: InboxMessage, context: InboxContext): Promise<boolean> {
-  const { inbox, settings } = context;
-  const question = renderRepoChoice(settings().repos, message);
+export async function askForRepo(
+  message: InboxMessage,
+  repos: RepoChoice[],
+  context: InboxContext,
+): Promise<boolean> {
+  const { inbox } = context;
+  const question = renderRepoChoice(repos, message);
   // After a restart, the click on an earlier try can come at any moment.
   if (inbox.get(message)?.chosen) return true;
   inbox.replace({ ...message, asked: true });
@@ -73,9 +77,9 @@ async function findQuestion(
 /** The repo that a message names, as in `api: fix it`, `in api, fix it` or `fix it in api`, and its prompt. */
 export function repoNamedIn(
   text: string,
-  repos: RepoSettings[],
-): { repo: RepoSettings; prompt: string } | undefined {
-  const named = (word?: string): RepoSettings | undefined =>
+  repos: RepoChoice[],
+): { repo: RepoChoice; prompt: string } | undefined {
+  const named = (word?: string): RepoChoice | undefined =>
     repos.find(({ name }) => name.toLowerCase() === word?.replaceAll('`', '').toLowerCase());
 
   const start = /^\s*(?:in\s+([^\s:,]+)[:,]?|([^\s:,]+)(?:[:,]|\s*$))\s*/i.exec(text);
@@ -88,7 +92,7 @@ export function repoNamedIn(
 }
 
 /** Repos past one row of buttons can be named in a reply. */
-function renderRepoChoice(repos: RepoSettings[], { user, ts }: InboxMessage): Rendered {
+function renderRepoChoice(repos: RepoChoice[], { user, ts }: InboxMessage): Rendered {
   const buttons = repos.map(({ name }, index) => ({
     id: `${REPO_ACTION}${ts}:${index}`,
     label: name,

@@ -45,6 +45,7 @@ interface Listener {
   tryLive(user: string): Promise<Finding[]>;
   findings(): Finding[];
   settingsChanged(): void;
+  machinesChanged(): void;
   stop(): Promise<void>;
 }
 
@@ -168,6 +169,7 @@ export function listen({ appToken, alerts = [], ...options }: ListenerOptions): 
     tryLive: async (user) => (await import('../live-check.js')).trySlack(user, { ...receiving, envelopes }),
     findings: () => [connection, channels, watched, catchUp, readBack].flatMap((part) => part.findings()),
     settingsChanged: () => void Promise.all([channels.bind(), watched.bind()]),
+    machinesChanged: () => home.machinesChanged(),
     async stop() {
       clearInterval(pruning);
       clearInterval(noting);

@@ -66,8 +66,8 @@ async function startFromPrompt(
 ): Promise<'parked' | undefined> {
   const { tables, inbox, engine, about, settings } = context;
   const { channel, questionTs } = message;
-  const { repos } = settings();
-  const here = tables.repoOf(channel, repos);
+  const repos = await engine.read('repos');
+  const here = tables.repoOf(channel, settings().repos);
   const named = here || message.chosen ? undefined : repoNamedIn(text, repos);
   // The engine refuses these whatever the repo, and a stranger must not learn which there are.
   const refused = message.heldCredential || !isListed(message.user, settings());
@@ -82,7 +82,7 @@ async function startFromPrompt(
 
   const only = repos.length === 1 ? repos[0] : undefined;
   const name = message.chosen?.repo ?? (here ?? named?.repo ?? only)?.name;
-  if (!name && !refused && repos.length > 0 && (await askForRepo(message, context))) return 'parked';
+  if (!name && !refused && repos.length > 0 && (await askForRepo(message, repos, context))) return 'parked';
 
   const cause = { actor: HERO, traceId: traceOf(message) };
   if (questionTs)

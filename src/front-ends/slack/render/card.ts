@@ -55,6 +55,7 @@ export function renderCard(session: Session, chainHead?: string): Rendered {
   const { id, runtime, repo, model, state, reason, title } = session;
   const facts = [
     `Session ${literal(id)}`,
+    ...(session.machine ? [`on ${literal(session.machine)}`] : []),
     ...(session.parentId ? [`worker of ${literal(session.parentId)}`] : []),
     ...(session.startedBy ? ['started by an MCP client'] : []),
     `owner ${nameOf(session.owner)}`,

@@ -55,7 +55,8 @@ async function contentOf(client: ThreadClient, { source }: File): Promise<Blob |
   if (!('snapshot' in source)) return readOutput(client, source);
   const content = await client.context.engine
     .open({ name: 'file', sessionId: client.session.id, snapshot: source.snapshot })
-    .then(buffer, (error: unknown) => (codeOf(error) === 'not_found' ? undefined : Promise.reject(error)));
+    .then(buffer)
+    .catch((error: unknown) => (codeOf(error) === 'not_found' ? undefined : Promise.reject(error)));
   client.signal.throwIfAborted();
   return content && new Blob([new Uint8Array(content)]);
 }

@@ -1,0 +1,358 @@
+// The hub: its tickets, and the machines that have joined with them.
+
+import { randomBytes } from 'node:crypto';
+import { hostname, networkInterfaces } from 'node:os';
+import { join } from 'node:path';
+import type { Duplex } from 'node:stream';
+import { setTimeout as delay } from 'node:timers/promises';
+import { nkeys } from '@nats-io/transport-node';
+import type { Logger } from 'pino';
+import { z } from 'zod';
+import type { Reply, Stream } from '../../api/engine.js';
+import { VERSION } from '../../config/installation.js';
+import type { Address } from '../../config/settings.js';
+import type { Cause } from '../../domain/actor.js';
+import { type Finding, HeroError, messageOf } from '../../domain/errors.js';
+import { parseJson } from '../../domain/json.js';
+import type { MachineInfo } from '../../domain/machine.js';
+import type { SessionId } from '../../domain/session.js';
+import { count, listedFew } from '../../domain/text.js';
+import type { Fleet, Forwarded } from '../../engine/commands/command.js';
+import { dial, type Login, SERVER_NAME } from '../link.js';
+import { mismatchOf, PROTOCOL } from '../protocol.js';
+import { joinSubject, writeTicket } from '../ticket.js';
+import { Machine } from './machine.js';
+import { hubUserIn, type Logins, MOST_MACHINES, NatsServer, TICKETS } from './nats-server.js';
+import type { HubParts } from './replica.js';
+import { versionedSchema } from './schemas.js';
+import { FleetTables, type MachineRecord } from './tables.js';
+
+const TICKET_MS = 3_600_000;
+const UPKEEP_MS = 600_000;
+const COMMAND_MEMORY_MS = 30 * 86_400_000;
+const RETRY_MS = 100;
+const MOST_WAITING_JOINS = 100;
+const ANYWHERE = ['0.0.0.0', '::'];
+
+const joinSchema = versionedSchema
+  .omit({ link: true })
+  .extend({ publicKey: z.string().regex(/^U[A-Z2-7]{55}$/) });
+
+interface Parts extends HubParts {
+  listen: Address;
+  log: Logger;
+  now(): number;
+  /** A machine has come or gone. */
+  onChange(): void;
+}
+
+export async function createHub(parts: Parts): Promise<Hub> {
+  const tables = new FleetTables(parts.store.db);
+  const certificate = tables.state.get('certificate') ?? (await createCertificate());
+  tables.state.set('certificate', certificate);
+  return new Hub({ ...parts, tables }, certificate);
+}
+
+export class Hub implements Fleet {
+  private readonly joined = new Map<string, Machine>();
+  private readonly password = randomBytes(32).toString('hex');
+  private readonly server: NatsServer;
+  private readonly stopping = new AbortController();
+  private running?: Promise<unknown>;
+  private upkeep?: NodeJS.Timeout;
+  /** Resolves once the hub answers those who come with a ticket. */
+  private answering = Promise.resolve();
+
+  constructor(
+    private readonly parts: Parts & { tables: FleetTables },
+    private readonly certificate: { cert: string; key: string },
+  ) {
+    const { paths, environment: env } = parts.settings();
+    const { listen, log } = parts;
+    this.server = new NatsServer({
+      folder: join(paths.home, 'nats'),
+      listen,
+      certificate,
+      env,
+      log,
+      logins: () => this.logins(),
+    });
+  }
+
+  start(): void {
+    const { tables, log } = this.parts;
+    this.running = Promise.all([this.server.run(this.stopping.signal), this.answerTickets()]);
+    for (const record of tables.allMachines()) if (record.publicKey) this.connect(record);
+    void this.server
+      .findings()
+      .then(([program]) => program?.level === 'warning' && log.warn(`${program.detail} ${program.fix}`));
+    this.upkeep = setInterval(
+      () => this.tidy().catch((err) => log.warn({ err }, "Could not tidy the hub's tables")),
+      UPKEEP_MS,
+    ).unref();
+  }
+
+  async stop(): Promise<void> {
+    clearInterval(this.upkeep);
+    await Promise.all([...this.joined.values()].map((machine) => machine.stop()));
+    this.stopping.abort();
+    await this.running;
+  }
+
+  machines(): MachineInfo[] {
+    return [...this.joined.values()].map(({ info }) => info);
+  }
+
+  online(): Set<string> {
+    return new Set([...this.joined].filter(([, machine]) => machine.isOnline).map(([name]) => name));
+  }
+
+  async known(): Promise<void> {
+    await Promise.allSettled([...this.joined.values()].map((machine) => machine.known()));
+  }
+
+  startedOn(traceId: string): string | undefined {
+    const id = this.parts.tables.machineOf(traceId, 'start');
+    return [...this.joined.values()].find(({ record }) => record.id === id)?.record.name;
+  }
+
+  isOnItsWay(traceId: string): boolean {
+    return this.parts.tables.isWaiting(traceId);
+  }
+
+  async forward(command: Forwarded): Promise<Reply> {
+    const { session, machine } = command;
+    return (session ? this.machineWith(session.id) : this.named(machine)).forward(command);
+  }
+
+  async open(stream: Stream): Promise<Duplex> {
+    return this.machineWith(stream.sessionId).open(stream);
+  }
+
+  async discard(sessionId: SessionId, snapshot: string): Promise<void> {
+    await this.find(sessionId)?.discard(sessionId, snapshot);
+  }
+
+  async ticket(
+    name: string,
+    { owner, address }: { owner?: string; address?: Address },
+  ): Promise<{ ticket: string; expiresAt: number }> {
+    const { store, tables, listen, now } = this.parts;
+    if (this.joined.has(name))
+      throw new HeroError(
+        'wrong_state',
+        `\`${name}\` has joined already. Choose another name, or first run \`hero fleet remove ${name}\`.`,
+      );
+    const others = tables.allMachines().filter((each) => each.name !== name);
+    if (others.length >= MOST_MACHINES)
+      throw new HeroError(
+        'limit_reached',
+        `A hub takes ${MOST_MACHINES} machines and tickets. Remove one first.`,
+      );
+
+    const ticket = { password: randomBytes(24).toString('hex'), expiresAt: now() + TICKET_MS };
+    const id = `m${randomBytes(8).toString('hex')}`;
+    store.transaction(() => {
+      for (const each of tables.allMachines()) if (each.name === name) tables.machines.delete(each.id);
+      tables.machines.set(id, { id, name, owner, ticket });
+    });
+    await this.server.reload();
+    await this.answering;
+    const servers = (address ? [address] : addressesOf(listen)).map(hostAndPort);
+    return {
+      ticket: writeTicket({ servers, certificate: this.certificate.cert, user: id, pass: ticket.password }),
+      expiresAt: ticket.expiresAt,
+    };
+  }
+
+  async remove(name: string, cause: Cause): Promise<void> {
+    const { store, tables, log, onChange } = this.parts;
+    const record = tables.allMachines().find((each) => each.name === name) ?? this.named(name).record;
+    const machine = this.joined.get(name);
+    await machine?.stop();
+    store.transaction(() => {
+      machine?.abandon(cause);
+      tables.machines.delete(record.id);
+      tables.positions.delete(record.id);
+    });
+    this.joined.delete(name);
+    onChange();
+    // A server that is down has no connection to close, and starts without this login.
+    await this.server.reload().catch((error: unknown) => log.warn(messageOf(error)));
+  }
+
+  async findings(): Promise<Finding[]> {
+    const machines = this.machines();
+    const findings = machines
+      .filter(({ online }) => !online)
+      .map(
+        ({ name, problem }): Finding =>
+          problem
+            ? {
+                level: 'problem',
+                subject: `machine ${name}`,
+                detail: problem,
+                fix: 'Its sessions go on meanwhile.',
+              }
+            : {
+                level: 'warning',
+                subject: `machine ${name}`,
+                detail: 'It is offline, and replies to it wait.',
+                fix: `Run \`hero serve\` or \`hero doctor\` there. \`hero fleet remove ${name}\` gives it up.`,
+              },
+      );
+    const detail = `${machines.length - findings.length} of ${count(machines.length, 'machine')} online`;
+    return [...(await this.server.findings()), { level: 'ok', subject: 'hub', detail }, ...findings];
+  }
+
+  private find(sessionId: SessionId): Machine | undefined {
+    const { sessions } = this.parts.store;
+    const machine = this.joined.get(sessions.get(sessionId)?.machine ?? '');
+    return machine?.record.id === sessions.machineOf(sessionId) ? machine : undefined;
+  }
+
+  private machineWith(sessionId: SessionId): Machine {
+    const machine = this.find(sessionId);
+    if (machine) return machine;
+    throw new HeroError('not_found', 'The machine that this session ran on was removed from the hub.');
+  }
+
+  private named(name: string): Machine {
+    const machine = this.joined.get(name);
+    if (machine) return machine;
+    const known =
+      this.joined.size > 0 ? `There are ${listedFew([...this.joined.keys()], 20)}.` : 'None has joined yet.';
+    throw new HeroError('not_found', `There is no machine \`${name}\`. ${known}`);
+  }
+
+  private connect(record: MachineRecord): void {
+    const machine = new Machine(this.parts, record, this.loginTo(record.id));
+    this.joined.set(record.name, machine);
+    machine.start();
+  }
+
+  private loginTo(account: string): Login {
+    const { host, port } = this.parts.listen;
+    const servers = hostAndPort({ host: ANYWHERE.includes(host) ? '127.0.0.1' : host, port });
+    return { servers, certificate: this.certificate.cert, user: hubUserIn(account), pass: this.password };
+  }
+
+  /** A spent ticket keeps its login until it expires, so that a second use can be told why it fails. */
+  private logins(): Logins {
+    const all = this.parts.tables.allMachines();
+    return {
+      password: this.password,
+      machines: all.flatMap(({ id, publicKey }) => (publicKey ? { id, publicKey } : [])),
+      tickets: all.flatMap(({ id, ticket }) => (ticket ? { id, password: ticket.password } : [])),
+    };
+  }
+
+  private async tidy(): Promise<void> {
+    const { tables, now } = this.parts;
+    tables.prune(now() - COMMAND_MEMORY_MS);
+    const expired = tables.allMachines().filter(({ ticket }) => ticket && ticket.expiresAt <= now());
+    for (const { id, name, publicKey } of expired) {
+      const record = publicKey && this.joined.get(name)?.record;
+      if (record) tables.machines.set(id, Object.assign(record, { ticket: undefined }));
+      else tables.machines.delete(id);
+    }
+    if (expired.length > 0) await this.server.reload();
+  }
+
+  private async answerTickets(): Promise<void> {
+    const { signal } = this.stopping;
+    while (!signal.aborted) {
+      let onAnswering = (): void => {};
+      this.answering = new Promise((resolve) => {
+        onAnswering = resolve;
+      });
+      let connection = await dial(this.loginTo(TICKETS), 'hub').catch(() => undefined);
+      while (!connection && !signal.aborted) {
+        await delay(RETRY_MS);
+        connection = await dial(this.loginTo(TICKETS), 'hub').catch(() => undefined);
+      }
+      // Whoever asks too often only ends the subscription, which is then made again.
+      const requests = connection?.subscribe(joinSubject('*'), { max: MOST_WAITING_JOINS });
+      await connection?.flush().catch(() => {});
+      onAnswering();
+      try {
+        for await (const request of requests ?? []) {
+          const answer = await this.admit(
+            request.subject.slice(joinSubject('').length),
+            request.string(),
+          ).catch((error: unknown) => ({ error: messageOf(error) }));
+          request.respond(JSON.stringify(answer));
+          await delay(RETRY_MS);
+        }
+      } catch (error) {
+        this.parts.log.debug(`The connection for tickets broke: ${messageOf(error)}`);
+      }
+      await connection?.close();
+    }
+  }
+
+  /** Swaps a ticket for the machine's own key. Asking again with the same key is no second use. */
+  private async admit(id: string, text: string): Promise<{ name: string }> {
+    const { store, tables, now, onChange } = this.parts;
+    const record = tables.machines.get(id);
+    const asked = parseJson(joinSchema, text);
+    const again = 'Get a new one on the hub, with `hero fleet ticket <name>`.';
+    if (!record?.ticket || record.ticket.expiresAt <= now())
+      throw new Error(`This ticket has expired. ${again}`);
+    if (!asked)
+      throw new Error(`The hub runs Hero ${VERSION}, and cannot read this request. Upgrade Hero on the hub.`);
+    const { name } = record;
+    const { publicKey } = asked;
+    const mismatch = mismatchOf(name, asked, { protocol: PROTOCOL, version: VERSION });
+    if (mismatch) throw new Error(mismatch);
+    if (record.publicKey === publicKey) return { name };
+    if (record.publicKey)
+      throw new Error(
+        `This ticket has been used. If that was not you, run \`hero fleet remove ${name}\` on the hub. ${again}`,
+      );
+    // Either would make the server refuse its whole config.
+    nkeys.fromPublic(publicKey);
+    if (tables.allMachines().some((each) => each.publicKey === publicKey))
+      throw new Error("That key is another machine's.");
+
+    const joined = { ...record, publicKey };
+    store.transaction(() => {
+      tables.machines.set(id, joined);
+      store.journal.append(
+        undefined,
+        { kind: 'daemon', what: `let ${name} join` },
+        { actor: { via: 'hero', id: 'fleet' } },
+      );
+    });
+    this.connect(joined);
+    onChange();
+    await Promise.all([store.disk.sync(), this.server.reload()]);
+    return { name };
+  }
+}
+
+/** It is valid whatever a machine's clock says. */
+async function createCertificate(): Promise<{ cert: string; key: string }> {
+  const { generate } = await import('selfsigned');
+  const { cert, private: key } = await generate([{ name: 'commonName', value: SERVER_NAME }], {
+    keyType: 'ec',
+    algorithm: 'sha256',
+    notBeforeDate: new Date('1970-01-01'),
+    notAfterDate: new Date('2199-01-01'),
+    extensions: [{ name: 'subjectAltName', altNames: [{ type: 2, value: SERVER_NAME }] }],
+  });
+  return { cert, key };
+}
+
+/** Where others may reach a server that listens here. */
+function addressesOf({ host, port }: Address): Address[] {
+  if (!ANYWHERE.includes(host)) return [{ host, port }];
+  const own = Object.values(networkInterfaces())
+    .flatMap((each) => each ?? [])
+    .filter(({ internal, family }) => !internal && family === 'IPv4');
+  return [...own.map(({ address }) => address), hostname()].map((each) => ({ host: each, port }));
+}
+
+function hostAndPort({ host, port }: Address): string {
+  return `${host.includes(':') ? `[${host}]` : host}:${port}`;
+}

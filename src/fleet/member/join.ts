@@ -1,0 +1,58 @@
+import { AuthorizationError, nkeys } from '@nats-io/transport-node';
+import writeFileAtomic from 'write-file-atomic';
+import { z } from 'zod';
+import { VERSION } from '../../config/installation.js';
+import { prepareHome } from '../../config/paths.js';
+import type { Settings } from '../../config/settings.js';
+import { HeroError, messageOf } from '../../domain/errors.js';
+import { dial } from '../link.js';
+import { PROTOCOL } from '../protocol.js';
+import { joinSubject, readTicket } from '../ticket.js';
+import { assertMayJoin, type Membership, membershipFile, readMembership } from './membership.js';
+
+const ANSWER_MS = 20_000;
+
+const answerSchema = z.union([z.object({ name: z.string() }), z.object({ error: z.string() })]);
+
+/** Swaps a ticket for a key of this machine's own. */
+export async function joinHub(typed: string, settings: Settings): Promise<Membership> {
+  const { paths } = settings;
+  const ticket = readTicket(typed);
+  assertMayJoin(settings);
+  const earlier = await readMembership(paths);
+  if (earlier)
+    throw new HeroError(
+      'wrong_state',
+      `This machine has joined a hub already, as \`${earlier.name}\`. Run \`hero leave\` first.`,
+    );
+  await prepareHome(paths);
+
+  const { servers, certificate, user } = ticket;
+  const key = nkeys.createUser();
+  const request = JSON.stringify({ protocol: PROTOCOL, version: VERSION, publicKey: key.getPublicKey() });
+  const answer = await dial(ticket, user)
+    .then((hub) => hub.request(joinSubject(user), request, { timeout: ANSWER_MS }).finally(() => hub.close()))
+    .then((message) => answerSchema.parse(message.json()))
+    .catch((error: unknown) => {
+      if (error instanceof AuthorizationError)
+        return {
+          error:
+            'The hub does not know this ticket: it has expired, or was replaced. Get a new one there, with `hero fleet ticket <name>`.',
+        };
+      throw new HeroError(
+        'unavailable',
+        `Could not reach the hub at ${servers.join(' or ')}: ${messageOf(error)}. Check that it runs, and that this machine can reach that port. \`hero fleet ticket <name> --address host:port\` names another address.`,
+      );
+    });
+  if ('error' in answer) throw new HeroError('not_allowed', answer.error);
+
+  const membership = {
+    name: answer.name,
+    servers,
+    certificate,
+    seed: Buffer.from(key.getSeed()).toString(),
+    joinedAt: Date.now(),
+  };
+  await writeFileAtomic(membershipFile(paths), JSON.stringify(membership, null, 2), { mode: 0o600 });
+  return membership;
+}
