@@ -7,7 +7,7 @@ export default mergeConfig(
   defineConfig({
     test: {
       exclude: [
-        'test/{e2e,faults,upgrade,integrate,service}/**',
+        'test/{e2e,faults,fleet,upgrade,integrate,service}/**',
         'test/shipping/!(github).test.ts',
         'test/sandbox/!(mount-points|tool-rules).test.ts',
         'test/{bridge,dashboard}/server.test.ts',
