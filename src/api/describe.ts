@@ -7,6 +7,8 @@ import { count, headOf, oneLine, shorten, visible, withoutControls } from '../do
 
 const MAX_CHARACTERS = 160;
 
+export const DAMAGED_ENTRY = 'This entry is damaged, and cannot be read.';
+
 export function ago(time: number): string {
   return `${ms(Math.max(1000, Date.now() - time))} ago`;
 }
@@ -99,6 +101,7 @@ export function findingsInWords(findings: Finding[]): string {
 
 /** An entry's own fields on one line, with control characters escaped, so that it is safe in a terminal. */
 export function entryInWords({ event }: AuditEntry): string {
+  if ('damaged' in event) return DAMAGED_ENTRY;
   if ('pruned' in event)
     return oneLine(withoutControls(`${event.gist ?? ''} (text removed)`), MAX_CHARACTERS);
   if (event.kind === 'session.state') return `${event.from} → ${event.to}`;

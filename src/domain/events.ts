@@ -206,6 +206,7 @@ export function kindsNamed(word: string): string[] {
 export interface JournalQuery {
   sessionId?: SessionId;
   actor?: string;
+  via?: Actor['via'];
   traceId?: string;
   kinds?: string[];
   /** Entries with a higher `seq`. */
@@ -225,6 +226,8 @@ interface PrunedEvent {
   kind: string;
   pruned: true;
   gist?: string;
+  /** Its text is there, but is not what Hero wrote: it cannot be read as an event. */
+  damaged?: true;
 }
 
 export type AuditEntry = Omit<Entry, 'event'> & { event: HeroEvent | PrunedEvent };

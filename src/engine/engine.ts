@@ -135,7 +135,7 @@ function topicOf({ db }: Store, id: SessionId): string | undefined {
   return db.get<{ text: string }>(
     `SELECT substr(body ->> 'text', 1, 160) AS text FROM journal
      WHERE seq IN (SELECT seq FROM journal WHERE session_id = ? ORDER BY seq LIMIT 30)
-       AND +kind IN ('input.queued', 'prompt.typed') AND body IS NOT NULL ORDER BY seq LIMIT 1`,
+       AND +kind IN ('input.queued', 'prompt.typed') AND json_valid(body) ORDER BY seq LIMIT 1`,
     id,
   )?.text;
 }

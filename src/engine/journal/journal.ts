@@ -137,8 +137,7 @@ export class Journal {
   readAudit(query: JournalQuery = {}): AuditEntry[] {
     return this.select<JournalRow>(query, 'TRUE').map((row) => ({
       ...headOf(row),
-      event:
-        row.body === null ? { kind: row.kind, pruned: true, gist: this.gistOf(row) } : JSON.parse(row.body),
+      event: row.body === null ? { kind: row.kind, pruned: true, gist: this.gistOf(row) } : auditEventOf(row),
     }));
   }
 
@@ -153,6 +152,7 @@ export class Journal {
     const filters: [string, unknown][] = [
       ['session_id = ?', query.sessionId],
       ['actor = ?', query.actor],
+      ['via = ?', query.via],
       ['trail = ?', query.traceId],
       ['seq > ?', query.after],
       ['seq < ?', query.before],
@@ -223,6 +223,15 @@ function headOf(row: JournalRow): Omit<Entry, 'event'> {
     actor: { via: row.via, id: row.actor },
     traceId: row.trail ?? undefined,
   };
+}
+
+/** The audit trail is where a damaged entry is looked for, so one must not hide the others. */
+function auditEventOf({ kind, body }: JournalRow): AuditEntry['event'] {
+  try {
+    const event = JSON.parse(body ?? '');
+    if (typeof event.kind === 'string') return event;
+  } catch {}
+  return { kind, pruned: true, damaged: true };
 }
 
 export function chainHash(previous: string, row: Omit<JournalRow, 'hash' | 'body'>): string {
