@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import type { FrontEnd } from '../domain/actor.js';
+import { filesProblem } from '../domain/attachments.js';
 import { HeroError } from '../domain/errors.js';
 import { straighten } from '../domain/text.js';
 import type { Access } from '../policy/roles.js';
@@ -9,9 +10,6 @@ import type { Caller, Reply } from './engine.js';
 const LONGEST_LINE = 110_000;
 /** More than twice the 40,000 characters that one chat message can hold. */
 const MAX_INPUT_CHARACTERS = 100_000;
-/** For the files of one message. */
-const MOST_FILES = 10;
-const MOST_MEGABYTES = 25;
 
 /** How a verb is typed, in a thread and on the command line alike. */
 interface Syntax {
@@ -77,11 +75,7 @@ export function assertFilesFit(sizes: number[]): void {
   if (problem) throw filesRefused(problem);
 }
 
-export function filesProblem(sizes: number[]): string | undefined {
-  if (sizes.length > MOST_FILES) return `One message may have ${MOST_FILES} files. Send them in several.`;
-  if (sizes.reduce((sum, size) => sum + size, 0) <= MOST_MEGABYTES * 1e6) return undefined;
-  return `The files of one message may have ${MOST_MEGABYTES} MB together. Send less.`;
-}
+export { filesProblem };
 
 export function filesRefused(why: string): HeroError {
   return new HeroError('invalid_input', `That message was not delivered, and no file was saved. ${why}`);

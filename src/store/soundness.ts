@@ -23,10 +23,22 @@ export function checkAtStart(db: Database, signal: AbortSignal): Promise<HeroErr
     return new Promise(() => {});
   }
 
+  return new Promise((resolve) => {
+    void checkInBackground(path, signal).then(
+      (verdict) => verdict === 'corrupt' && resolve(corruptDatabase(path)),
+    );
+  });
+}
+
+/** Has another process read the whole file. `unknown`: that process failed. */
+export function checkInBackground(
+  path: string,
+  signal?: AbortSignal,
+): Promise<'sound' | 'corrupt' | 'unknown'> {
   const program = fileURLToPath(new URL('soundness-check.js', import.meta.url));
   return new Promise((resolve) => {
-    execFile(NODE, [program, path], { env: {}, signal }, () => {
-      if (existsSync(suspectFile(path))) resolve(corruptDatabase(path));
-    });
+    execFile(NODE, [program, path], { env: {}, signal }, (error) =>
+      resolve(existsSync(suspectFile(path)) ? 'corrupt' : error ? 'unknown' : 'sound'),
+    );
   });
 }
