@@ -16,6 +16,7 @@ import { inspect } from './inspect.js';
 import { end, interrupt, invite, kick, pause, resume, stop, title } from './lifecycle.js';
 import { profile } from './profile.js';
 import type { ProposalKind } from './proposals.js';
+import { changes } from './review.js';
 import { answer, send, sendFiles } from './send.js';
 import { sessions } from './sessions.js';
 import { draftReply, start } from './start.js';
@@ -33,7 +34,7 @@ const GROUPS: Record<string, Verb[]> = {
 };
 
 /** Buttons and programs use these. */
-const HIDDEN = [sendFiles, answer, terminal, download, draftReply, ...BRIDGE_TOOLS];
+const HIDDEN = [sendFiles, answer, terminal, download, changes, draftReply, ...BRIDGE_TOOLS];
 
 export const VERBS: readonly Verb[] = [
   ...Object.entries(GROUPS).flatMap(([group, verbs]) => verbs.map((verb) => ({ ...verb, group }))),

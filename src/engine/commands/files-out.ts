@@ -32,7 +32,7 @@ export const get = sessionVerb({
   name: 'get',
   summary: 'Send a file from the workspace',
   access: 'owner',
-  except: ['dashboard', 'personal'],
+  except: ['personal'],
   words: ['<path...>'],
   input: z.object({ path: z.string().trim().min(1, 'is missing').max(4096, 'is too long') }),
   async run(context, { path }) {
@@ -137,7 +137,7 @@ function fileButtons(
 }
 
 /** `.gitattributes` can have git show UTF-16 as text, zero bytes and all. */
-async function redactPatch(patch: Buffer, redact: Redactor): Promise<Buffer> {
+export async function redactPatch(patch: Buffer, redact: Redactor): Promise<Buffer> {
   const redacted = await redactFile(patch, redact);
   return redacted ?? Buffer.from(await redactLongText(patch.toString().replaceAll('\0', ''), redact));
 }

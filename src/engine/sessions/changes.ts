@@ -1,5 +1,6 @@
+import { existsSync } from 'node:fs';
 import { lstat } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
+import { dirname, join, relative } from 'node:path';
 import pLimit from 'p-limit';
 import type { Logger } from 'pino';
 import type { Settings } from '../../config/settings.js';
@@ -7,7 +8,7 @@ import { HERO } from '../../domain/actor.js';
 import { withDeadline } from '../../domain/async.js';
 import { HeroError } from '../../domain/errors.js';
 import type { Entry } from '../../domain/events.js';
-import type { SessionId } from '../../domain/session.js';
+import type { Session, SessionId } from '../../domain/session.js';
 import { ChangeTracker, changesInWords } from '../../host/git/change-tracker.js';
 import { commitOf, findRepository, type Repository, requireRepository } from '../../host/git/git.js';
 import { ShadowRepo } from '../../host/git/shadow-repo.js';
@@ -60,6 +61,8 @@ interface Baseline {
   /** The tree, and the place in the journal, up to which changes have been reported. */
   reported: { tree: string; seq: number };
   turns?: ChangedTurn[];
+  /** The files as they were at the session's end, from the first look after it. */
+  final?: string;
 }
 
 /** What has changed in one session's workspace: since it began, and in its latest turns. */
@@ -154,6 +157,27 @@ export class Changes {
     });
   }
 
+  /**
+   * Like `inspect`, for reading only. Once the session has ended, `tree` is the files as it left them, unless it still
+   * has a worktree of its own. So it works after the workspace is gone, and leaves out what others did later.
+   */
+  async review<Result>(work: (recording: Recording) => Promise<Result>): Promise<Result> {
+    const { cwd, state, worktree, endedAt } = this.record.session;
+    const isThere = hasWorkspace(this.record.session);
+    if (!endedAt || state === 'closing' || (worktree && isThere)) return this.inspect(work);
+
+    if (isThere && !this.baseline?.final) await this.lookNow();
+    return this.inTurn(() => {
+      if (!this.baseline) throw new HeroError('not_found', "Hero has no record of this session's files.");
+      const { repository, base, late, reported, final, turns = [] } = this.baseline;
+      // Git needs a folder to run in, and reads nothing there to compare two trees.
+      const top = join(this.dir, 'changes.git');
+      const folder = join(top, relative(repository.top, cwd));
+      const tracker = new ChangeTracker(this.shadowOf({ ...repository, top }), folder, []);
+      return work({ tracker, base, late, tree: worktree ? reported.tree : (final ?? reported.tree), turns });
+    });
+  }
+
   /** Notes that a turn was undone, or done again. */
   markUndone(number: number, isUndone: boolean): void {
     const undoneAt = isUndone ? this.record.store.journal.lastSeq() : undefined;
@@ -196,8 +220,11 @@ export class Changes {
     const tracker = await this.trackerOf(repository);
     const tree = await tracker.record();
     const seq = last?.seq ?? reported.seq;
+    const { state, endedAt } = record.session;
+    const finalAt = endedAt && state === 'closed' && !baseline.final ? endedAt + AFTER_TURN_MS : undefined;
     if (tree === reported.tree) {
       if (last) this.update({ reported: { tree, seq } });
+      if (finalAt) this.update({ final: tree });
       return tree;
     }
 
@@ -214,6 +241,7 @@ export class Changes {
     const before = await treeAt(Math.min(finishedSince, finishedUntil));
     const [after, settled] = [await treeAt(finishedUntil), await treeAt(runningSince)];
     const own = await tracker.compare(before, after);
+    const final = finalAt ? await treeAt(finalAt) : baseline.final;
 
     const number = (turns.at(-1)?.number ?? 0) + 1;
     const restarts = store.journal.read({
@@ -227,7 +255,7 @@ export class Changes {
     const kept = own.length > 0 ? [...turns, turn].slice(-KEPT_TURNS) : turns;
     const cause = { actor: HERO, traceId: last?.traceId };
     store.transaction(() => {
-      this.update({ reported: { tree: settled, seq }, turns: kept });
+      this.update({ reported: { tree: settled, seq }, turns: kept, final });
       if (own.length > 0)
         record.append({ kind: 'files.changed', summary: changesInWords(own), turn: number }, cause);
     });
@@ -237,7 +265,8 @@ export class Changes {
       this.host.settings(),
       cause,
     );
-    await tracker.tidy([baseline.base, tree, settled, ...kept.flatMap((turn) => [turn.before, turn.after])]);
+    const ofTurns = kept.flatMap((turn) => [turn.before, turn.after]);
+    await tracker.tidy([baseline.base, tree, settled, final ?? tree, ...ofTurns]);
     return tree;
   }
 
@@ -275,6 +304,10 @@ export class Changes {
   private warn(error: unknown): void {
     this.host.log.warn({ err: error, session: this.record.id }, 'Could not see what changed');
   }
+}
+
+export function hasWorkspace({ state, cwd }: Session): boolean {
+  return state !== 'archived' && existsSync(cwd);
 }
 
 /** A removed file has the time of its folder. */
