@@ -189,10 +189,20 @@ export class Indexer {
     const through = Math.min(journal.lastSeq(), this.seq + STRIDE_ENTRIES);
     if (through <= this.seq) return false;
     const next = this.index.nextEntry(this.seq, through, KINDS);
-    const entries = next ? journal.read({ after: next - 1, limit: 1 }) : [];
-    this.pieces = entries.flatMap((entry) => this.piecesIn(entry));
+    this.pieces = next ? this.piecesAt(next) : [];
     this.seq = next ?? through;
     return true;
+  }
+
+  /** A damaged entry has none. It must not keep all later ones out of the index. */
+  private piecesAt(seq: number): Piece[] {
+    try {
+      return this.store.journal.read({ after: seq - 1, limit: 1 }).flatMap((entry) => this.piecesIn(entry));
+    } catch (error) {
+      if (!(error instanceof SyntaxError || error instanceof TypeError)) throw error;
+      this.log.warn({ err: error, seq }, 'An entry cannot be read, and is left out of the search index');
+      return [];
+    }
   }
 
   private piecesIn({ seq, traceId, event }: Entry): Piece[] {
