@@ -62,6 +62,7 @@ export async function loadSettings({ env, cwd, runtimes }: LoadOptions): Promise
     passEnv: variables.HERO_PASS_ENV,
     environment,
     dashboardPort: variables.HERO_DASHBOARD_PORT,
+    dashboardUrl: variables.HERO_DASHBOARD_URL,
     maxSessions: variables.HERO_MAX_SESSIONS,
     maxSessionsPerUser: variables.HERO_MAX_SESSIONS_PER_USER ?? variables.HERO_MAX_SESSIONS,
     maxInputsPerMinute: variables.HERO_MAX_INPUTS_PER_MINUTE,

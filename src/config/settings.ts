@@ -81,6 +81,8 @@ export interface Settings {
   /** The daemon's environment with the `.env` files merged under it. Sessions get a scrubbed part. */
   environment: Record<string, string>;
   dashboardPort: number;
+  /** The HTTPS origin that a reverse proxy forwards to that port. */
+  dashboardUrl?: string;
   maxSessions: number;
   maxSessionsPerUser: number;
   /** For each user. */

@@ -112,3 +112,12 @@ export function slackToken(prefix: keyof typeof TOKEN_KINDS) {
 export const baseUrl = z
   .url({ protocol: /^https?$/, error: 'must be an http or https address, such as https://slack.com/api/' })
   .transform((url) => url.replace(/\/?$/, '/'));
+
+/** The address of a whole site, as a browser writes it in `Origin`. */
+export const httpsOrigin = z.string().transform((typed, context) => {
+  const url = URL.canParse(typed) ? new URL(typed) : undefined;
+  if (url?.protocol === 'https:' && url.href === `${url.origin}/` && !url.host.includes('*'))
+    return url.origin;
+  context.addIssue('must be an https address with no path, such as https://hero.example.com');
+  return z.NEVER;
+});

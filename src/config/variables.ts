@@ -1,6 +1,15 @@
 import { z } from 'zod';
 import { PROFILES } from '../domain/session.js';
-import { baseUrl, choice, decimal, memberIds, repoList, slackToken, variableNames } from './values.js';
+import {
+  baseUrl,
+  choice,
+  decimal,
+  httpsOrigin,
+  memberIds,
+  repoList,
+  slackToken,
+  variableNames,
+} from './values.js';
 
 /** Every variable that Hero reads, but for `HERO_HOME`. A test holds docs/settings.md and .env.example to it. */
 export const VARIABLES = z.object({
@@ -21,6 +30,7 @@ export const VARIABLES = z.object({
   HERO_PROFILE: choice(PROFILES).optional(),
   HERO_PASS_ENV: variableNames.default([]),
   HERO_DASHBOARD_PORT: decimal({ min: 0, max: 65_535, whole: true }).default(4376),
+  HERO_DASHBOARD_URL: httpsOrigin.optional(),
   HERO_MAX_SESSIONS: decimal({ min: 1, max: 10_000, whole: true }).default(50),
   HERO_MAX_SESSIONS_PER_USER: decimal({ min: 1, max: 10_000, whole: true }).optional(),
   HERO_MAX_INPUTS_PER_MINUTE: decimal({ min: 1, max: 1_000_000, whole: true }).default(600),
