@@ -1,14 +1,20 @@
 // A self-DM has no buttons. There a request is answered by a command that names its code, and by nothing else.
 
+import { setTimeout as delay } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
 import type { Caller, FrontEndContext, Reply } from '../../api/engine.js';
 import { type FrontEndVerb, frontEndVerb, inputText, type VerbTraits } from '../../api/verbs.js';
-import { PERSONAL_TABLE } from '../../config/personal.js';
+import { PERSONAL_TABLE, type PersonalSettings, personalSettings } from '../../config/personal.js';
 import { HeroError } from '../../domain/errors.js';
 import type { Answer, Question, Request } from '../../domain/request.js';
 import type { Asked, PersonalTables } from './tables.js';
 
 type Context = FrontEndContext & PersonalTables;
+
+/** The daemon reads an edited hero.toml within a second. */
+const RELOAD_MS = 5000;
+const RECHECK_MS = 50;
 
 const code = z.string().toLowerCase();
 const value = z.union([z.string(), z.number(), z.boolean(), z.array(z.string()), z.null()]);
@@ -54,6 +60,12 @@ export function personalVerbs(context: Context): FrontEndVerb[] {
       run({ code, send, text }) {
         const asked = askedBy(context, code);
         if (asked.type !== 'send') throw new HeroError('invalid_input', 'That code belongs to no reply.');
+        // It would wait, and leave unasked on the day that the channel is turned on again.
+        if (send && !context.settings().personal)
+          throw new HeroError(
+            'wrong_state',
+            'The personal channel is off, so nothing can be sent. Turn it on first.',
+          );
         return settleSend(context, asked.traceId, send, text);
       },
     }),
@@ -65,10 +77,32 @@ export function personalVerbs(context: Context): FrontEndVerb[] {
       input: z.object({ changes: z.partialRecord(PERSONAL_TABLE.keyof(), value) }),
       async run({ changes }) {
         const { editPersonal } = await import('../../config/toml-writer.js');
-        return { text: `Saved to ${await editPersonal(context.settings(), changes)}.` };
+        const path = await editPersonal(context.settings(), changes);
+        const deadline = performance.now() + RELOAD_MS;
+        while (!areInForce(changes, context.settings().personal)) {
+          if (performance.now() > deadline)
+            throw new HeroError(
+              'unavailable',
+              `That is saved to ${path}, but not in force. \`hero doctor\` says why.`,
+            );
+          await delay(RECHECK_MS);
+        }
+        return { text: `Saved to ${path}.` };
       },
     }),
   ];
+}
+
+/** `changes` has the keys of hero.toml, and null for one that was removed. */
+function areInForce(changes: Record<string, unknown>, current?: PersonalSettings): boolean {
+  const given = Object.entries(changes).filter(([, value]) => value !== null);
+  if (!current) return given.length === 0;
+  const wanted = personalSettings(PERSONAL_TABLE.parse(Object.fromEntries(given)));
+  const changedIn = ({ repo, ...others }: PersonalSettings): unknown[] =>
+    Object.entries({ ...others, repo: repo?.toLowerCase() })
+      .filter(([name]) => name.replace(/[A-Z]/g, '_$&').toLowerCase() in changes)
+      .sort(([a], [b]) => a.localeCompare(b));
+  return isDeepStrictEqual(changedIn(wanted), changedIn(current));
 }
 
 function askedBy({ codes }: Context, code: string): Asked {
