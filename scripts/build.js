@@ -25,7 +25,7 @@ await build({
   target: 'node20.19',
 });
 await build({
-  entryPoints: ['app.*', 'terminal.*', 'icon.svg'].map((name) => join(source, web, name)),
+  entryPoints: ['app.*', 'terminal.*', 'highlight.ts', 'icon.svg'].map((name) => join(source, web, name)),
   outdir: join(output, web),
   loader: { '.html': 'copy', '.svg': 'copy' },
   bundle: true,

@@ -25,14 +25,19 @@ export class SignIns {
     private readonly now: () => number = Date.now,
   ) {}
 
-  newLink(): string {
-    return this.issue('link', LINK_LIFE_MS);
+  /** `https`: it is for the proxy's address. */
+  newLink({ https = false } = {}): string {
+    return this.issue(https ? 'https-link' : 'link', LINK_LIFE_MS);
+  }
+
+  isHttpsLink(link: string): boolean {
+    return this.holds('https-link', link);
   }
 
   /** Uses up a link's secret. */
   redeem(link: string, { withKey = false } = {}): Pass {
     return this.db.transaction(() => {
-      if (!this.holds('link', link)) return {};
+      if (!this.holds('link', link) && !this.isHttpsLink(link)) return {};
       this.revoke(link);
       if (!withKey) return { cookie: this.issue('cookie', COOKIE_LIFE_MS) };
       const cookie = this.issue('paired-cookie', COOKIE_LIFE_MS);
@@ -73,7 +78,7 @@ function keyKindOf(cookie: string): string {
   return `key of ${sha256(cookie)}`;
 }
 
-type HeaderValues = Partial<Record<'host' | 'origin' | 'cookie', string>>;
+type HeaderValues = Partial<Record<'host' | 'origin' | 'cookie' | 'forwarded' | 'x-forwarded-for', string>>;
 
 /**
  * Decides who is let in, for pages and WebSockets alike. A browser hands its cookie to every port of a host,
@@ -83,30 +88,50 @@ export class Access {
   readonly signIns: SignIns;
   /** Browsers share cookies between ports, so each home has a name of its own. */
   private readonly cookieName: string;
+  /** With this prefix a browser takes it only over HTTPS, and never from a neighbouring host. */
+  private readonly secureCookieName: string;
+  private readonly proxy?: URL;
 
   constructor(private readonly context: DashboardContext) {
     this.signIns = new SignIns(context.db);
     this.cookieName = `hero_${sha256(context.settings().paths.home).slice(0, 10)}`;
+    this.secureCookieName = `__Host-${this.cookieName}`;
+    const { dashboardUrl } = context.settings();
+    this.proxy = dashboardUrl ? new URL(dashboardUrl) : undefined;
   }
 
+  /** Some proxies pass the browser's `Host` on, and others put the loopback address in its place. */
   isFromHere({ host = '', origin }: HeaderValues): boolean {
-    return LOOPBACK_HOST.test(host) && (origin === undefined || origin === `http://${host}`);
+    const isLoopback = LOOPBACK_HOST.test(host);
+    if (!isLoopback && !this.isProxyHost(host)) return false;
+    return (
+      origin === undefined || origin === this.proxy?.origin || (isLoopback && origin === `http://${host}`)
+    );
   }
 
   isSignedIn(headers: HeaderValues, key?: string): boolean {
-    return this.signIns.admits({ cookie: this.cookieIn(headers), key });
+    return this.cookiesIn(headers).some((cookie) => this.signIns.admits({ cookie, key }));
   }
 
   guard(app: Hono): void {
     app.use(async (http, next) => {
       if (this.isFromHere(http.req.header())) return next();
-      return http.text('The dashboard answers only its own pages, at 127.0.0.1 or localhost.', 403);
+      const where = 'at 127.0.0.1, localhost, or the address in HERO_DASHBOARD_URL';
+      return http.text(`The dashboard answers only its own pages, ${where}.`, 403);
     });
+
+    app.use('/metrics', async (http, next) =>
+      this.cameThroughProxy(http.req.header())
+        ? http.text('Metrics are served on loopback only.', 403)
+        : next(),
+    );
 
     app.use('/api/*', async (http, next) => {
       const headers = http.req.header();
       // Whoever has followed a link can list the sessions with the cookie alone.
-      const mayList = http.req.path === '/api/sessions' && this.signIns.isPaired(this.cookieIn(headers));
+      const mayList =
+        http.req.path === '/api/sessions' &&
+        this.cookiesIn(headers).some((each) => this.signIns.isPaired(each));
       if (!mayList && !this.isSignedIn(headers, http.req.query('key'))) {
         const message = 'Sign in first: `hero dashboard` prints a link.';
         return http.json({ error: { code: 'not_allowed', message } }, 401);
@@ -123,26 +148,41 @@ export class Access {
       if (http.req.method === 'HEAD') return http.body(null);
       // Browsers send this header, and scripts do not.
       const withKey = http.req.header('sec-fetch-dest') !== undefined;
-      const { cookie, key } = this.signIns.redeem(http.req.param('secret'), { withKey });
+      const link = http.req.param('secret');
+      const secure = this.signIns.isHttpsLink(link) || this.isProxyHost(http.req.header('host'));
+      const { cookie, key } = this.signIns.redeem(link, { withKey });
       if (!cookie) return http.redirect('/?link=spent');
-      this.note('signed a browser in');
+      this.note(secure ? 'signed a browser in through the proxy' : 'signed a browser in');
       const maxAge = COOKIE_LIFE_MS / 1000;
-      setCookie(http, this.cookieName, cookie, { httpOnly: true, sameSite: 'Strict', maxAge });
+      const name = secure ? this.secureCookieName : this.cookieName;
+      setCookie(http, name, cookie, { httpOnly: true, sameSite: 'Strict', secure, maxAge });
       return http.redirect(key ? `/#key=${key}` : '/');
     });
 
     app.get('/api/sign-in', (http) => http.json({}));
 
     app.post('/api/sign-out', (http) => {
-      this.signIns.revoke(this.cookieIn(http.req.header()) ?? '');
+      for (const cookie of this.cookiesIn(http.req.header())) this.signIns.revoke(cookie);
       this.note('signed a browser out');
       deleteCookie(http, this.cookieName);
+      if (this.proxy) deleteCookie(http, this.secureCookieName, { secure: true });
       return http.json({});
     });
   }
 
-  private cookieIn({ cookie = '' }: HeaderValues): string | undefined {
-    return parse(cookie, this.cookieName)[this.cookieName];
+  private isProxyHost(host = ''): boolean {
+    return host.toLowerCase().replace(/:443$/, '') === this.proxy?.host;
+  }
+
+  private cameThroughProxy(headers: HeaderValues): boolean {
+    const isForwarded = (headers.forwarded ?? headers['x-forwarded-for']) !== undefined;
+    return this.isProxyHost(headers.host) || (this.proxy !== undefined && isForwarded);
+  }
+
+  private cookiesIn({ cookie = '' }: HeaderValues): string[] {
+    const cookies = parse(cookie);
+    const names = this.proxy ? [this.cookieName, this.secureCookieName] : [this.cookieName];
+    return names.flatMap((name) => cookies[name] ?? []);
   }
 
   private note(what: string): void {

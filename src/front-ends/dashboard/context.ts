@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { Hono } from 'hono';
-import { requestInWords } from '../../api/describe.js';
+import { needsPerson, requestInWords } from '../../api/describe.js';
 import type { Caller, FrontEndContext, SessionInfo } from '../../api/engine.js';
 import { LOCAL_USER } from '../../domain/actor.js';
 import { HeroError } from '../../domain/errors.js';
@@ -32,10 +32,11 @@ export function viewOf(
   { requests: [open], waitingInputs, ...session }: SessionInfo,
   heartbeatAt?: number,
 ): SessionView {
-  const failure = session.state === 'error' ? (session.reason ?? 'It failed.') : undefined;
+  const otherwise = session.state === 'error' ? (session.reason ?? 'It failed.') : 'Waits for your reply';
+  const why = open ? `Waits for ${requestInWords(open.request)}` : otherwise;
   return {
     ...sessionData(session),
-    needs: open ? `Waits for ${requestInWords(open.request)}` : failure,
+    needs: needsPerson(session, open !== undefined) ? why : undefined,
     heartbeatAt: isLive(session.state) ? heartbeatAt : undefined,
   };
 }

@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { readFile } from 'node:fs/promises';
 import { createServer, type Server } from 'node:http';
 import { getRequestListener } from '@hono/node-server';
-import { type Context, Hono } from 'hono';
+import { type Context, Hono, type MiddlewareHandler } from 'hono';
 import { bodyLimit } from 'hono/body-limit';
 import type { ContentfulStatusCode } from 'hono/utils/http-status';
 import { getMimeType } from 'hono/utils/mime';
@@ -10,10 +10,13 @@ import { ZodError, z } from 'zod';
 import { MAX_BODY_BYTES } from '../../api/engine.js';
 import { afterRollback } from '../../api/journal-reader.js';
 import { type FrontEndVerb, frontEndVerb } from '../../api/verbs.js';
+import { MOST_ATTACHED_BYTES } from '../../domain/attachments.js';
 import { codeOf, type ErrorCode, type Finding, HeroError, messageOf } from '../../domain/errors.js';
-import { DocumentTable } from '../../store/database.js';
+import { DocumentTable, storageError } from '../../store/database.js';
 import { Access, LINK_LIFE_MS } from './access.js';
 import type { DashboardContext } from './context.js';
+import { changes } from './routes/changes.js';
+import { doctor } from './routes/doctor.js';
 import { journal } from './routes/journal.js';
 import { monitoring } from './routes/monitoring.js';
 import { overview, personal } from './routes/overview.js';
@@ -57,11 +60,16 @@ export async function startDashboard(context: DashboardContext): Promise<Dashboa
   );
 
   const subject = 'dashboard';
+  const proxy = context.settings().dashboardUrl;
   let address = '';
   let finding: Finding;
   try {
     address = `http://${HOST}:${await listen(server, context)}`;
-    finding = { level: 'ok', subject, detail: `It listens at ${address}.` };
+    finding = {
+      level: 'ok',
+      subject,
+      detail: `It listens at ${address}${proxy ? `, behind ${proxy}` : ''}.`,
+    };
   } catch (error) {
     const why = codeOf(error) === 'EADDRINUSE' ? 'another program uses it' : messageOf(error);
     finding = {
@@ -89,10 +97,16 @@ export async function startDashboard(context: DashboardContext): Promise<Dashboa
   const verb = frontEndVerb({
     ...DASHBOARD_VERB,
     input: z.object({ revoke: z.boolean().optional() }),
-    run({ revoke }) {
+    async run({ revoke }) {
       if (revoke) access.signIns.revokeAll();
-      const url = signInLink();
-      return { text: url, data: { url, expiresAt: Date.now() + LINK_LIFE_MS } };
+      const localUrl = signInLink();
+      const expiresAt = Date.now() + LINK_LIFE_MS;
+      if (!proxy) return { text: localUrl, data: { url: localUrl, expiresAt } };
+
+      const url = `${proxy}/sign-in/${access.signIns.newLink({ https: true })}`;
+      const { renderUnicodeCompact } = await import('uqr');
+      const block = `${renderUnicodeCompact(url, { border: 2 })}\n\nOn this machine: ${localUrl}`;
+      return { text: url, block, data: { url, localUrl, expiresAt } };
     },
   });
   return {
@@ -133,18 +147,17 @@ function createApp(context: DashboardContext, access: Access): Hono {
     return next();
   });
   access.guard(app);
-  app.use(
-    bodyLimit({
-      maxSize: MAX_BODY_BYTES,
-      onError() {
-        throw new HeroError(
-          'invalid_input',
-          'That is too long to send. Put it in a file, and name the file.',
-        );
-      },
-    }),
+  const forText = limitTo(MAX_BODY_BYTES, 'That is too long to send. Put it in a file, and name the file.');
+  // Base64 takes four bytes for three.
+  const forFiles = limitTo(
+    MAX_BODY_BYTES + Math.ceil((MOST_ATTACHED_BYTES * 4) / 3),
+    `That is too much to send. The files of one message may have ${MOST_ATTACHED_BYTES / 1e6} MB together.`,
   );
-  for (const addRoutes of [overview, personal, session, journal, monitoring]) addRoutes(app, context);
+  app.use((http, next) =>
+    (/^\/api\/sessions\/\w+\/say$/.test(http.req.path) ? forFiles : forText)(http, next),
+  );
+  for (const addRoutes of [overview, personal, session, changes, journal, doctor, monitoring])
+    addRoutes(app, context);
   app.all('/api/*', () => {
     throw new HeroError('not_found', 'The API has no such route.');
   });
@@ -164,12 +177,21 @@ function createApp(context: DashboardContext, access: Access): Hono {
   return app;
 }
 
-function explain(cause: Error, { log }: DashboardContext): HeroError {
+function limitTo(maxSize: number, refusal: string): MiddlewareHandler {
+  return bodyLimit({
+    maxSize,
+    onError() {
+      throw new HeroError('invalid_input', refusal);
+    },
+  });
+}
+
+function explain(cause: Error, { db, log }: DashboardContext): HeroError {
   if (cause instanceof HeroError) return cause;
   if (cause instanceof ZodError) return new HeroError('invalid_input', z.prettifyError(cause));
   if (cause instanceof SyntaxError) return new HeroError('invalid_input', 'The body is not JSON.');
   log.error({ err: cause }, 'A dashboard request failed');
-  return new HeroError('internal', "That failed. The daemon's log says why.");
+  return storageError(cause, db.path) ?? new HeroError('internal', "That failed. The daemon's log says why.");
 }
 
 async function send(http: Context, name: string): Promise<Response> {

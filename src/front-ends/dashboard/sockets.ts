@@ -14,6 +14,8 @@ import type { Update } from './views.js';
 const MAX_MESSAGE_BYTES = 1024 * 1024;
 /** How soon a browser that was signed out loses its sockets. */
 const RECHECK_MS = 1000;
+/** A proxy closes a connection that is quiet for a minute, as an idle terminal's is. */
+const PING_MS = 25_000;
 /** Changes that come closer together than this are sent as one. */
 const GATHER_MS = 60;
 /** The heartbeat and Slack's health change without a journal entry. */
@@ -35,7 +37,9 @@ export function acceptSockets(server: Server, context: DashboardContext, access:
       void stream.end(`HTTP/1.1 ${status}\r\nConnection: close\r\n\r\n`);
     if (!headers.origin || !access.isFromHere(headers)) return refuse('403 Forbidden');
     const [path = '', query] = (request.url ?? '').split('?');
-    const isSignedIn = (): boolean => access.isSignedIn(headers, new URLSearchParams(query).get('key') ?? '');
+    // A page gives its key as the subprotocol, since some proxies drop the query of an upgrade.
+    const key = new URLSearchParams(query).get('key') ?? headers['sec-websocket-protocol'];
+    const isSignedIn = (): boolean => access.isSignedIn(headers, key);
     if (!isSignedIn()) return refuse('401 Unauthorized');
     const [, id, mode] = /^\/api\/sessions\/([\w-]+)\/terminal\/(view|control)$/.exec(path) ?? [];
     if (!id && path !== '/api/updates') return refuse('404 Not Found');
@@ -44,9 +48,19 @@ export function acceptSockets(server: Server, context: DashboardContext, access:
     sockets ??= new WebSocketServer({ noServer: true, maxPayload: MAX_MESSAGE_BYTES });
     sockets.handleUpgrade(request, stream, head, (socket) => {
       const recheck = setInterval(() => {
-        if (socket.readyState === socket.OPEN && !isSignedIn()) socket.terminate();
+        try {
+          if (socket.readyState === socket.OPEN && !isSignedIn()) socket.terminate();
+        } catch {
+          // The database cannot say who is signed in.
+          socket.terminate();
+        }
       }, RECHECK_MS);
-      socket.on('close', () => clearInterval(recheck)).on('error', () => socket.terminate());
+      const ping = setInterval(() => socket.ping(), PING_MS);
+      socket.on('error', () => socket.terminate());
+      socket.on('close', () => {
+        clearInterval(recheck);
+        clearInterval(ping);
+      });
       if (id) void showTerminal(socket, context.engine, id.toLowerCase(), mode === 'control' ? mode : 'view');
       else pushUpdates(socket, context.engine).catch(() => socket.terminate());
     });

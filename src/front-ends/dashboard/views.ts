@@ -16,6 +16,15 @@ export type SessionView = SessionData & {
   heartbeatAt?: number;
 };
 
+/** By member id. */
+export type Names = Record<string, string | undefined>;
+
+/** What waits for a person: sessions, and replies of the personal channel. */
+export interface Waiting {
+  sessions: number;
+  replies: number;
+}
+
 export interface SlackHealth {
   connection?: Finding;
   waiting: number;
@@ -29,6 +38,8 @@ export interface OverviewView {
   matching: number;
   counts: { all: number; live: number; needy: number; limit: number };
   waitingInputs: number;
+  /** Replies of the personal channel that wait to be sent or discarded. */
+  waitingReplies: number;
   slack?: SlackHealth;
   /** Turns started in each of the last 24 hours, oldest first. */
   activity: { at: number; turns: number }[];
@@ -36,7 +47,14 @@ export interface OverviewView {
 
 export interface StartChoices {
   runtimes: { name: string; reads: Session['inputKind'] }[];
-  repos: { name: string; runtime: string; profile: Profile; worktree: boolean }[];
+  repos: {
+    name: string;
+    runtime: string;
+    profile: Profile;
+    worktree: boolean;
+    /** The sessions at work in its own checkout. */
+    usedBy: SessionId[];
+  }[];
 }
 
 export interface TranscriptPage {
@@ -66,6 +84,8 @@ export interface AuditRow {
   at: number;
   sessionId?: SessionId;
   actor: Actor;
+  /** The user filter takes it too. */
+  actorName?: string;
   trail?: string;
   kind: string;
   words: string;
@@ -75,7 +95,11 @@ export interface AuditRow {
 
 export interface AuditPage {
   rows: AuditRow[];
+  /** Give it as `before` to get the next page. With `order=oldest` there is `newer` instead, to give as `after`. */
   older?: number;
+  newer?: number;
+  /** With `order=oldest`: the time of the first row of the first page. */
+  startedAt?: number;
 }
 
 export interface ChainStatus {

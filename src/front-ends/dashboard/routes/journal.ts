@@ -1,13 +1,13 @@
 import { z } from 'zod';
-import { entryInWords } from '../../../api/describe.js';
+import { DAMAGED_ENTRY, entryInWords } from '../../../api/describe.js';
 import type { Engine } from '../../../api/engine.js';
-import { actorIdOf } from '../../../domain/actor.js';
 import { messageOf } from '../../../domain/errors.js';
 import { type AuditEntry, EVENT_KINDS, type JournalQuery, kindsNamed } from '../../../domain/events.js';
 import { shorten } from '../../../domain/text.js';
 import { type Routes, viewOf } from '../context.js';
 import { attachment, csvLine } from '../downloads.js';
-import type { AuditPage, AuditRow, ChainStatus, SearchPage } from '../views.js';
+import { actorFilter, namesOfUsers } from '../people.js';
+import type { AuditPage, AuditRow, ChainStatus, Names, SearchPage } from '../views.js';
 
 const PAGE_ROWS = 50;
 const PAGE_MATCHES = 30;
@@ -17,7 +17,7 @@ const text = z.string().trim().max(300);
 const whole = z.coerce.number().int().nonnegative().optional();
 const filters = z.object({
   session: text.toLowerCase().optional(),
-  user: text.transform(actorIdOf).optional(),
+  user: text.optional(),
   kind: text
     .toLowerCase()
     .transform(kindsNamed)
@@ -27,22 +27,30 @@ const filters = z.object({
   since: whole,
   until: whole,
   before: whole,
+  after: whole,
 });
 const searchQuery = z.object({
   q: z.string().max(500, 'Search for at most 500 characters.').default(''),
   before: z.coerce.number().int().positive().optional(),
 });
 
-export const journal: Routes = (app, { engine }) => {
+export const journal: Routes = (app, context) => {
+  const { engine } = context;
+
   app.get('/api/audit', async (http) => {
-    const query = queryOf(http.req.query());
-    const entries = await engine.read('audit', { ...query, newestFirst: true, limit: PAGE_ROWS + 1 });
-    const rows = entries.slice(0, PAGE_ROWS).map(rowOf);
-    return http.json<AuditPage>({ rows, older: entries.length > PAGE_ROWS ? rows.at(-1)?.seq : undefined });
+    const names = await namesOfUsers(context);
+    const query = queryOf(http.req.query(), names);
+    const newestFirst = http.req.query('order') !== 'oldest';
+    const entries = await engine.read('audit', { ...query, newestFirst, limit: PAGE_ROWS + 1 });
+    const rows = entries.slice(0, PAGE_ROWS).map((entry) => rowOf(entry, names));
+    const next = entries.length > PAGE_ROWS ? rows.at(-1)?.seq : undefined;
+    if (newestFirst) return http.json<AuditPage>({ rows, older: next });
+    const [first] = query.after ? await engine.read('audit', { ...query, after: 0, limit: 1 }) : entries;
+    return http.json<AuditPage>({ rows, newer: next, startedAt: first?.at });
   });
 
-  app.get('/api/audit.csv', (http) => {
-    const entries = allOf(engine, queryOf(http.req.query()));
+  app.get('/api/audit.csv', async (http) => {
+    const entries = allOf(engine, queryOf(http.req.query(), await namesOfUsers(context)));
     return attachment(http, 'hero-audit.csv', 'text/csv; charset=utf-8', csvOf(entries));
   });
 
@@ -77,25 +85,35 @@ export const journal: Routes = (app, { engine }) => {
   });
 };
 
-function queryOf(given: unknown): JournalQuery {
+function queryOf(given: unknown, names: Names): JournalQuery {
   const { session, user, kind, trail, ...range } = filters.parse(given);
-  return { ...range, sessionId: session, actor: user, kinds: kind, traceId: trail };
+  return { ...range, ...(user && actorFilter(user, names)), sessionId: session, kinds: kind, traceId: trail };
 }
 
 /** Oldest first, up to the entry that was the newest at the start. */
 async function* allOf(engine: Engine, query: JournalQuery): AsyncGenerator<AuditEntry> {
   const before = query.before ?? (await engine.read('figures')).lastSeq + 1;
-  for (let after: number | undefined = 0; after !== undefined; ) {
+  for (let after: number | undefined = query.after ?? 0; after !== undefined; ) {
     const page: AuditEntry[] = await engine.read('audit', { ...query, after, before });
     yield* page;
     after = page.at(-1)?.seq;
   }
 }
 
-function rowOf(entry: AuditEntry): AuditRow {
+/** An entry that was altered may lack the fields of its kind. */
+function summaryOf(entry: AuditEntry): string {
+  try {
+    return entryInWords(entry);
+  } catch {
+    return DAMAGED_ENTRY;
+  }
+}
+
+function rowOf(entry: AuditEntry, names: Names): AuditRow {
   const { event, traceId, ...head } = entry;
   const detail = shorten(JSON.stringify(event, null, 2), DETAIL_CHARACTERS);
-  return { ...head, trail: traceId, kind: event.kind, words: entryInWords(entry), detail };
+  const actorName = Object.hasOwn(names, head.actor.id) ? names[head.actor.id] : undefined;
+  return { ...head, actorName, trail: traceId, kind: event.kind, words: summaryOf(entry), detail };
 }
 
 async function* csvOf(entries: AsyncIterable<AuditEntry>): AsyncGenerator<string> {
@@ -104,7 +122,7 @@ async function* csvOf(entries: AsyncIterable<AuditEntry>): AsyncGenerator<string
   for await (const entry of entries) {
     const { seq, at, sessionId = '', actor, traceId = '', event } = entry;
     const head = [`${seq}`, new Date(at).toISOString(), sessionId, actor.via, actor.id];
-    yield csvLine([...head, event.kind, traceId, entryInWords(entry), JSON.stringify(event)]);
+    yield csvLine([...head, event.kind, traceId, summaryOf(entry), JSON.stringify(event)]);
   }
 }
 

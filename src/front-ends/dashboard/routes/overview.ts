@@ -1,13 +1,27 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import { z } from 'zod';
 import { stateInWords } from '../../../api/describe.js';
 import type { Engine } from '../../../api/engine.js';
 import { PERSONAL_TABLE, type PersonalSettings, personalSettings } from '../../../config/personal.js';
+import { isWithin } from '../../../domain/folders.js';
 import type { Delivery } from '../../../domain/personal.js';
 import { isLive, type SessionId } from '../../../domain/session.js';
 import { type Routes, viewsOf } from '../context.js';
-import type { OverviewView, PersonalValues, PersonalView, SessionView, StartChoices } from '../views.js';
+import { NEEDS_YOU, statusOf } from '../status.js';
+import type {
+  Names,
+  OverviewView,
+  PersonalValues,
+  PersonalView,
+  SessionView,
+  StartChoices,
+  Waiting,
+} from '../views.js';
 
 const HOUR_MS = 3_600_000;
+/** How many sessions' first prompts are read in one turn of the event loop. */
+const TOPICS_AT_ONCE = 100;
+const MOST_NAMES = 200;
 
 const listing = z.object({
   filter: z.string().max(200).default(''),
@@ -24,8 +38,7 @@ export const overview: Routes = (app, context) => {
     const { filter, archived, limit } = listing.parse(http.req.query());
     const current = await viewsOf(context, {});
     const listed = archived ? await viewsOf(context, { archived }) : current;
-    const words = filter.toLowerCase().split(/\s+/);
-    const matching = listed.filter((session) => words.every((word) => labelOf(session).includes(word)));
+    const matching = filter.trim() ? await matchingFilter(engine, listed, filter) : listed;
     const rows = inOrder(matching).slice(0, limit);
     const topics = await engine.read('topics', { ids: rows.map(({ id }) => id) });
     const figures = await engine.read('figures');
@@ -39,27 +52,63 @@ export const overview: Routes = (app, context) => {
         limit: context.settings().maxSessions,
       },
       waitingInputs: figures.waitingInputs,
+      waitingReplies: (await context.personalOverview()).asking.length,
       slack: context.slackHealth(),
       activity: await activityOf(engine),
     });
   });
 
-  app.get('/api/choices', async (http) =>
-    http.json<StartChoices>({
+  app.get('/api/waiting', async (http) =>
+    http.json<Waiting>({
+      sessions: (await viewsOf(context, {})).filter(({ needs }) => needs).length,
+      replies: (await context.personalOverview()).asking.length,
+    }),
+  );
+
+  app.get('/api/names', async (http) => {
+    const ids = z.array(z.string().max(100)).max(MOST_NAMES).parse(http.req.query('ids')?.split(','));
+    return http.json<Names>(await engine.read('names', { ids }));
+  });
+
+  app.get('/api/choices', async (http) => {
+    const atWork = (await engine.read('sessions', {})).filter(
+      ({ state, turnId, worktree }) => !worktree && (isLive(state) || turnId),
+    );
+    return http.json<StartChoices>({
       runtimes: (await engine.read('about')).runtimes.map(({ runtime, inputKind }) => ({
         name: runtime,
         reads: inputKind,
       })),
-      repos: context
-        .settings()
-        .repos.map(({ name, runtime, profile, worktree }) => ({ name, runtime, profile, worktree })),
-    }),
-  );
+      repos: context.settings().repos.map(({ name, path, runtime, profile, worktree }) => {
+        const usedBy = atWork.filter(({ cwd }) => isWithin(cwd, path)).map(({ id }) => id);
+        return { name, runtime, profile, worktree, usedBy };
+      }),
+    });
+  });
 };
 
-function labelOf(session: SessionView): string {
-  const { id, repo, branch, runtime, owner } = session;
-  return [id, repo, branch, runtime, owner, stateInWords(session)].join(' ').toLowerCase();
+/** Each word has to be in something that the list shows of a session. */
+async function matchingFilter(
+  engine: Engine,
+  sessions: SessionView[],
+  filter: string,
+): Promise<SessionView[]> {
+  const words = filter.toLowerCase().split(/\s+/);
+  const names = await engine.read('names', { ids: [...new Set(sessions.map(({ owner }) => owner))] });
+  const matching: SessionView[] = [];
+  for (let start = 0; start < sessions.length; start += TOPICS_AT_ONCE) {
+    const some = sessions.slice(start, start + TOPICS_AT_ONCE);
+    const topics = await engine.read('topics', { ids: some.map(({ id }) => id) });
+    for (const session of some) {
+      const { id, title, repo, branch, runtime, owner, needs, reason } = session;
+      const status = [stateInWords(session), statusOf(session).label, needs && NEEDS_YOU, needs, reason];
+      const shown = [id, title, topics[id], repo, branch, runtime, owner, names[owner], ...status];
+      const text = shown.join(' ').toLowerCase();
+      if (words.every((word) => text.includes(word))) matching.push(session);
+    }
+    await nextTurn();
+  }
+  return matching;
 }
 
 /** Those that need a person, then the live ones, then the rest. A family stands where its first member would. */

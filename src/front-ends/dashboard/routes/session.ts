@@ -1,9 +1,12 @@
 import { buffer } from 'node:stream/consumers';
 import { z } from 'zod';
+import type { LinkedEntry } from '../../../api/conversation.js';
+import { DAMAGED_ENTRY } from '../../../api/describe.js';
 import type { Engine } from '../../../api/engine.js';
 import { transcriptOf } from '../../../api/transcript.js';
+import { commandLineIn } from '../../../api/verbs.js';
 import { HeroError } from '../../../domain/errors.js';
-import type { HeroEvent } from '../../../domain/events.js';
+import type { HeroEvent, JournalQuery } from '../../../domain/events.js';
 import { imageTypeOf } from '../../../domain/images.js';
 import type { SessionId } from '../../../domain/session.js';
 import { addressOf } from '../../slack/tables.js';
@@ -16,6 +19,7 @@ const SHOWN: HeroEvent['kind'][] = [
   ...(['input.refused', 'input.uncertain', 'prompt.typed', 'output', 'output.skipped'] as const),
   ...(['message', 'step', 'notice', 'turn.ended', 'journal.erased', 'journal.pruned'] as const),
   ...(['request.opened', 'request.answered', 'request.closed', 'files.changed', 'file'] as const),
+  'session.state',
 ];
 
 const PAGE_ENTRIES = 300;
@@ -28,7 +32,8 @@ const seq = z.coerce.number().int().nonnegative().optional();
 const range = z.object({ after: seq, before: seq, at: seq });
 const key = z.uuid().optional();
 const command = z.object({ input: z.unknown().optional(), key });
-const reply = z.object({ text: z.string(), key });
+const file = z.object({ name: z.string().min(1).max(1000), base64: z.base64() });
+const reply = z.object({ text: z.string(), files: z.array(file).default([]), key });
 
 export const session: Routes = (app, context) => {
   const { engine } = context;
@@ -48,7 +53,7 @@ export const session: Routes = (app, context) => {
 
   app.get('/api/sessions/:id/details', async (http) => {
     const found = await sessionOf(context, http.req.param('id'));
-    const moves = await engine.read('entries', {
+    const moves = await readEntries(engine, {
       sessionId: found.id,
       kinds: ['session.state', 'session.created'],
       newestFirst: true,
@@ -56,11 +61,10 @@ export const session: Routes = (app, context) => {
     });
     const { channel, threadTs } = addressOf(found);
     return http.json<SessionDetails>({
-      timeline: moves.map(({ seq, at, event }) =>
-        event.kind === 'session.state'
-          ? { seq, at, state: event.to, reason: event.reason }
-          : { seq, at, state: 'creating' },
-      ),
+      timeline: moves.flatMap(({ seq, at, event }): SessionDetails['timeline'] => {
+        if (event.kind === 'session.state') return [{ seq, at, state: event.to, reason: event.reason }];
+        return event.kind === 'session.created' ? [{ seq, at, state: 'creating' }] : [];
+      }),
       workers: (await viewsOf(context, {})).filter(({ parentId }) => parentId === found.id),
       threadUrl: channel && threadTs && `https://slack.com/archives/${channel}/p${threadTs.replace('.', '')}`,
     });
@@ -93,9 +97,15 @@ export const session: Routes = (app, context) => {
   });
 
   app.post('/api/sessions/:id/say', async (http) => {
-    const { text, key } = reply.parse(await http.req.json());
+    const { text, files, key } = reply.parse(await http.req.json());
     const { id: sessionId } = await sessionOf(context, http.req.param('id'));
-    return http.json(await engine.run({ caller: { ...operator(key), sessionId }, reply: text }));
+    if (files.length > 0 && !/^(send|start)\b/i.test(commandLineIn(text) ?? 'send'))
+      throw new HeroError(
+        'invalid_input',
+        'A `!command` takes no files. Send them in a message of their own.',
+      );
+    const caller = { ...operator(key), sessionId, attachments: files.length > 0 ? files : undefined };
+    return http.json(await engine.run({ caller, reply: text }));
   });
 };
 
@@ -110,7 +120,7 @@ export async function transcriptPage(
   const query = { sessionId, kinds: SHOWN, after, newestFirst: true, limit: READ_ENTRIES };
 
   for (;;) {
-    const some = await engine.read('entries', { ...query, before: entries[0]?.seq ?? before });
+    const some = await readEntries(engine, { ...query, before: entries[0]?.seq ?? before });
     for (const entry of some) {
       if (entries.length >= PAGE_ENTRIES || characters >= PAGE_CHARACTERS)
         return { entries, earlier: entries[0]?.seq };
@@ -126,10 +136,34 @@ async function justPast(engine: Engine, sessionId: SessionId, seq: number): Prom
   let characters = 0;
   let last = seq;
   const query = { sessionId, kinds: SHOWN, after: seq, limit: 2 * READ_ENTRIES };
-  for (const entry of await engine.read('entries', query)) {
+  for (const entry of await readEntries(engine, query)) {
     characters += JSON.stringify(entry).length;
     if (characters > PAGE_CHARACTERS / 2) break;
     last = entry.seq;
   }
   return last + 1;
+}
+
+/** One page of entries. If some are damaged, a notice stands for each of those. */
+async function readEntries(engine: Engine, query: JournalQuery & { limit: number }): Promise<LinkedEntry[]> {
+  const whole = await engine.read('entries', query).catch(() => undefined);
+  if (whole?.every(({ event }) => event?.kind)) return whole;
+
+  const entries: LinkedEntry[] = [];
+  for (let rest = query; entries.length < query.limit; ) {
+    const [next] = await engine.read('audit', { ...rest, limit: 1 });
+    if (!next) break;
+    const { seq } = next;
+    const standIn: LinkedEntry = {
+      ...next,
+      event: { kind: 'notice', level: 'warning', text: DAMAGED_ENTRY },
+    };
+    if ('damaged' in next.event) entries.push(standIn);
+    else
+      entries.push(
+        ...(await engine.read('entries', { after: seq - 1, before: seq + 1 }).catch(() => [standIn])),
+      );
+    rest = query.newestFirst ? { ...rest, before: seq } : { ...rest, after: seq };
+  }
+  return entries;
 }

@@ -1,8 +1,16 @@
+import type { ErrorCode, ErrorData } from '../../../domain/errors.js';
+import type { NoticeExtras } from '../../../domain/events.js';
 import { SharedValue } from './shared-value.js';
 
-export interface Reply<Data = unknown> {
+/** Longer than any verb takes. A phone that has changed networks never hears that its request is lost. */
+const ANSWER_MS = 180_000;
+/** For this long, the same command after no answer counts as a second try. */
+const RETRY_MS = 10 * 60_000;
+
+export interface Reply<Data = unknown> extends Pick<NoticeExtras, 'buttons' | 'people'> {
   text: string;
   block?: string;
+  list?: { title: string; url?: string; detail: string }[];
   data: Data;
   file?: { name: string; base64: string };
 }
@@ -25,28 +33,59 @@ export class Unreachable extends Error {
   }
 }
 
+export class Refusal extends Error {
+  constructor(
+    readonly code: ErrorCode,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+/** Whether a command that failed like this may have taken effect all the same. */
+export function isUncertain(failure: unknown): boolean {
+  return !(failure instanceof Refusal) || failure.code === 'internal' || failure.code === 'storage';
+}
+
+/** Whether a failure was about the state of a session, and so says nothing once that has changed. */
+export function isAboutState(failure: unknown): boolean {
+  return failure instanceof Refusal && failure.code === 'wrong_state';
+}
+
 /** A GET, or with a body a POST. A refusal is thrown, with the server's words. */
-export async function api<Result>(path: string, body?: object): Promise<Result> {
-  const post = {
+export async function api<Result>(path: string, body?: object, timeoutMs = ANSWER_MS): Promise<Result> {
+  const post = body && {
     method: 'POST',
     headers: { 'Content-Type': 'application/json' },
     body: JSON.stringify(body),
   };
-  let response: Response;
-  let result: Result & { error?: { message: string } };
-  try {
-    response = await fetch(apiUrl(path), body && post);
-    result = await response.json();
-  } catch {
-    throw new Unreachable();
-  }
-  if (response.status === 401) connection.set('signed-out');
-  if (!response.ok) throw new Error(result.error?.message);
-  return result;
+  const response = await fetch(apiUrl(path), { ...post, signal: AbortSignal.timeout(timeoutMs) }).catch(
+    () => undefined,
+  );
+  if (response?.status === 413)
+    throw new Refusal('limit_reached', 'The proxy in front of Hero takes nothing this large.');
+  const result: (Result & { error?: ErrorData }) | undefined = await response?.json().catch(() => undefined);
+  if (response?.ok && result) return result;
+  // A proxy that cannot reach Hero answers with a page of its own.
+  if (!result?.error?.code) throw new Unreachable();
+  if (response?.status === 401) connection.set('signed-out');
+  throw new Refusal(result.error.code, result.error.message);
 }
 
-export function run<Data>(verb: string, input: object = {}, key?: string): Promise<Reply<Data>> {
-  return api(`commands/${verb}`, { input, key });
+const unanswered = new Map<string, { key: string; at: number }>();
+
+/** Runs a verb. Given again after no answer came, from any page, it has the same key and so takes effect once. */
+export async function run<Data>(verb: string, input: object = {}): Promise<Reply<Data>> {
+  const command = JSON.stringify([verb, input]);
+  const last = unanswered.get(command);
+  const key = last && Date.now() - last.at < RETRY_MS ? last.key : crypto.randomUUID();
+  unanswered.delete(command);
+  try {
+    return await api(`commands/${verb}`, { input, key });
+  } catch (failure) {
+    if (isUncertain(failure)) unanswered.set(command, { key, at: Date.now() });
+    throw failure;
+  }
 }
 
 /** `path?name=value`, without the values that are empty. */
@@ -61,5 +100,6 @@ export function apiUrl(path: string): string {
 }
 
 export function openSocket(path: string): WebSocket {
-  return new WebSocket(`ws://${location.host}${apiUrl(path)}`);
+  const url = `${location.origin.replace('http', 'ws')}/api/${path}`;
+  return new WebSocket(url, localStorage.getItem(KEY_ITEM) ?? []);
 }

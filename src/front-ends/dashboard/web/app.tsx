@@ -1,7 +1,9 @@
 import { render, type VNode } from 'preact';
+import { useEffect } from 'preact/hooks';
+import type { Waiting } from '../views.js';
 import { api, connection } from './api.js';
 import { Empty } from './elements.js';
-import { useTitle } from './hooks.js';
+import { useData, useTitle, waiting } from './hooks.js';
 import { address, catchLinks, navigate, type PageProps } from './navigation.js';
 import { Audit } from './pages/audit.js';
 import { Doctor } from './pages/doctor.js';
@@ -10,6 +12,7 @@ import { Personal } from './pages/personal.js';
 import { Search } from './pages/search.js';
 import { Session } from './pages/session.js';
 import { useShared } from './shared-value.js';
+import { forgetAllUnsent } from './unsent.js';
 import { stayConnected } from './updates.js';
 
 const THEME_KEY = 'hero-theme';
@@ -42,17 +45,7 @@ function App(): VNode {
           <img src="/assets/icon.svg" alt="" width="22" height="22" />
           <span>Hero</span>
         </a>
-        <nav aria-label="Pages">
-          {PAGES.filter(({ label }) => label).map(({ path, label }) => (
-            <a
-              key={path}
-              href={path}
-              aria-current={path === (page?.under ?? page?.path) ? 'page' : undefined}
-            >
-              {label}
-            </a>
-          ))}
-        </nav>
+        <PageLinks current={page?.under ?? page?.path} />
         <button
           type="button"
           class="plain icon"
@@ -81,6 +74,28 @@ function App(): VNode {
   );
 }
 
+function PageLinks({ current }: { current?: string }): VNode {
+  const { data } = useData<Waiting>('waiting', { restMs: 1000 });
+  useEffect(() => data && waiting.set(data), [data]);
+  useEffect(() => () => waiting.set({ sessions: 0, replies: 0 }), []);
+  const counts: Partial<Record<string, number>> = { '/': data?.sessions, '/personal': data?.replies };
+  return (
+    <nav aria-label="Pages">
+      {PAGES.filter(({ label }) => label).map(({ path, label }) => (
+        <a
+          key={path}
+          href={path}
+          class={counts[path] ? 'waits' : undefined}
+          title={counts[path] ? `${counts[path]} waiting for you` : undefined}
+          aria-current={path === current ? 'page' : undefined}
+        >
+          {label}
+        </a>
+      ))}
+    </nav>
+  );
+}
+
 function applyTheme(): void {
   document.documentElement.style.colorScheme = localStorage.getItem(THEME_KEY) ?? 'light dark';
 }
@@ -95,7 +110,10 @@ function switchTheme(): void {
 
 function signOut(): void {
   api('sign-out', {}).then(
-    () => connection.set('signed-out'),
+    () => {
+      forgetAllUnsent();
+      connection.set('signed-out');
+    },
     (error: Error) => alert(error.message),
   );
 }
@@ -120,6 +138,7 @@ function NotFound(): VNode {
   useTitle('Not found');
   return (
     <main id="main" class="page">
+      <h1>Not found</h1>
       <Empty title="There is no such page">
         <a href="/">Back to the sessions</a>
       </Empty>
@@ -128,12 +147,26 @@ function NotFound(): VNode {
 }
 
 addEventListener('keydown', (event) => {
-  const typing = event.target instanceof Element && event.target.matches('input, textarea, select');
+  // In a conversation or among cards, a `/` is more likely the start of a path than a wish to leave.
+  const typing =
+    event.target instanceof Element && event.target.closest('input, textarea, select, .stage, .personal');
   if (event.key !== '/' || typing || event.ctrlKey || event.metaKey) return;
   event.preventDefault();
   if (location.pathname === '/search') document.querySelector('input')?.select();
   else navigate('/search');
 });
+
+// The first click may have put another button in that place: Resume for Pause, or the next card's Send.
+addEventListener(
+  'click',
+  (event) => {
+    if (event.detail < 2 || !(event.target instanceof Element) || !event.target.closest('.buttons button'))
+      return;
+    event.preventDefault();
+    event.stopPropagation();
+  },
+  { capture: true },
+);
 
 applyTheme();
 catchLinks();

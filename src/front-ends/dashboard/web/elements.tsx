@@ -1,26 +1,11 @@
 // The small pieces that pages share.
 
 import type { ComponentChildren, VNode } from 'preact';
-import type { Actor } from '../../../domain/actor.js';
-import type { State } from '../../../domain/session.js';
+import { statusOf, type Tone } from '../status.js';
 import type { SessionView } from '../views.js';
+import { Marked } from './marks.js';
+import { Person } from './people.js';
 import { SharedValue, useShared } from './shared-value.js';
-
-export type Tone = 'good' | 'busy' | 'warn' | 'bad' | 'quiet';
-
-export const TONES: Record<State, Tone> = {
-  creating: 'busy',
-  ready: 'good',
-  running: 'busy',
-  idle: 'good',
-  paused: 'warn',
-  closing: 'quiet',
-  closed: 'quiet',
-  archived: 'quiet',
-  degraded: 'warn',
-  recovering: 'busy',
-  error: 'bad',
-};
 
 export const FINDING_TONES = { problem: 'bad', warning: 'warn', ok: 'good' } as const;
 
@@ -29,18 +14,22 @@ export function Badge({ tone, children }: { tone: Tone; children: ComponentChild
 }
 
 export function StateBadge({ session }: { session: SessionView }): VNode {
-  const { state, needs, endedAt, turnId } = session;
-  if (session.phase === 'mirrored') return <Badge tone={TONES[turnId ? 'running' : 'idle']}>local</Badge>;
-  if (needs && state !== 'error' && state !== 'paused') return <Badge tone="warn">needs you</Badge>;
-  const closed = endedAt ? 'ended' : 'stopped';
-  return <Badge tone={TONES[state]}>{state === 'closed' ? closed : state}</Badge>;
+  const { label, tone } = statusOf(session);
+  return <Badge tone={tone}>{label}</Badge>;
 }
 
-/** Hero's own plain text, in which backticks mark code. */
-export function Words({ text }: { text: string }): VNode {
-  return (
-    <>{text.split(/`([^`]+)`/).map((part, index) => (index % 2 ? <code key={index}>{part}</code> : part))}</>
-  );
+/** Hero's own plain text, in which backticks mark code, or one of `people` by their id. */
+export function Words({ text, people }: { text: string; people?: string[] }): VNode {
+  function draw(part: string, index: number): VNode {
+    if (index % 2 === 0) return <Marked key={index} text={part} />;
+    if (people?.includes(part)) return <Person key={index} id={part} />;
+    return (
+      <code key={index}>
+        <Marked text={part} />
+      </code>
+    );
+  }
+  return <>{text.split(/`([^`]+)`/).map(draw)}</>;
 }
 
 export function Paragraph({
@@ -103,11 +92,16 @@ export function Time({ at, children }: { at: number; children?: string }): VNode
   );
 }
 
-export function nameOf({ via, id }: Actor): string {
-  if (via === 'dashboard') return 'You';
-  if (via === 'cli') return 'The command line';
-  if (via === 'terminal') return 'The terminal';
-  return via === 'slack' ? `${id} in Slack` : id;
+/** Such as a phone's. Its keyboard covers half of the page, and has no Shift+Enter. */
+export function isTouchScreen(): boolean {
+  return matchMedia('(pointer: coarse)').matches;
+}
+
+/** For a button that is about to go away. From the page itself, the next key would be a shortcut. */
+export function passFocusOn({ toComposer = !isTouchScreen() } = {}): void {
+  const places = [...(toComposer ? ['.composer textarea'] : []), '.stage > [tabindex]', 'main'];
+  const [next] = places.flatMap((place) => document.querySelector<HTMLElement>(place) ?? []);
+  next?.focus({ preventScroll: true });
 }
 
 export function fieldsOf(form: HTMLFormElement): Record<string, string> {

@@ -1,7 +1,12 @@
-import { useEffect, useRef, useState } from 'preact/hooks';
+import { useEffect, useLayoutEffect, useState } from 'preact/hooks';
 import { messageOf } from '../../../domain/errors.js';
-import { api, Unreachable } from './api.js';
+import type { Waiting } from '../views.js';
+import { api, connection, isAboutState, Unreachable } from './api.js';
+import { SharedValue, useShared } from './shared-value.js';
 import { type Following, follow } from './updates.js';
+
+/** A card may appear where the last one stood. The second half of a double tap must not answer it. */
+const ARMING_MS = 600;
 
 interface Loaded<Data> {
   data?: Data;
@@ -31,30 +36,51 @@ export function useData<Data>(path: string, following?: Following): Loaded<Data>
   return loaded;
 }
 
-export function useAction() {
-  const [state, setState] = useState<{ busy: boolean; error?: string }>({ busy: false });
-  const unanswered = useRef<{ subject?: string; key: string }>();
+/** Something that a button does. Its error goes with its cause: when Hero is back, or when `situation` changes. */
+export function useAction(situation?: string) {
+  const [{ busy, failure }, setState] = useState<{ busy: boolean; failure?: unknown }>({ busy: false });
+  const forget = (isPast: (failure: unknown) => boolean): void =>
+    setState((old) => (isPast(old.failure) ? { busy: old.busy } : old));
+  useEffect(() => forget(isAboutState), [situation]);
+  useEffect(
+    () => connection.subscribe((now) => now === 'live' && forget((old) => old instanceof Unreachable)),
+    [],
+  );
   return {
-    ...state,
-    /** `key` stays the same when the same `subject` is tried again after no answer came, so it takes effect once. */
-    async attempt(work: (key: string) => Promise<unknown>, subject?: string): Promise<void> {
-      const last = unanswered.current;
-      const key = last && last.subject === subject ? last.key : crypto.randomUUID();
-      unanswered.current = undefined;
+    busy,
+    error: failure === undefined ? undefined : messageOf(failure),
+    async attempt(work: () => Promise<unknown>): Promise<void> {
       setState({ busy: true });
       try {
-        await work(key);
+        await work();
         setState({ busy: false });
-      } catch (error) {
-        if (error instanceof Unreachable) unanswered.current = { subject, key };
-        setState({ busy: false, error: messageOf(error) });
+      } catch (failure) {
+        setState({ busy: false, failure });
       }
     },
   };
 }
 
+/** False for a moment after a list of cards has changed, since another card may then stand under the finger. */
+export function useArmed(cards: string[]): boolean {
+  const list = cards.join(' ');
+  const [armedFor, arm] = useState<string>();
+  useLayoutEffect(() => {
+    arm(undefined);
+    const timer = setTimeout(() => arm(list), ARMING_MS);
+    return () => clearTimeout(timer);
+  }, [list]);
+  return armedFor === list;
+}
+
+/** The top bar keeps it current. */
+export const waiting = new SharedValue<Waiting>({ sessions: 0, replies: 0 });
+
+/** The tab's title, after the count of all that waits for a person. */
 export function useTitle(title: string): void {
+  const { sessions, replies } = useShared(waiting);
+  const total = sessions + replies;
   useEffect(() => {
-    document.title = `${title} · Hero`;
-  }, [title]);
+    document.title = `${total > 0 ? `(${total}) ` : ''}${title} · Hero`;
+  }, [title, total]);
 }

@@ -3,6 +3,7 @@ import type { MarkedToken, Token, Tokens } from 'marked';
 import { type ComponentChild, h, type VNode } from 'preact';
 import { useMemo } from 'preact/hooks';
 import { markdownTokens } from '../../../domain/markdown.js';
+import { Marked } from './marks.js';
 
 const ENTITIES: Record<string, string> = {
   amp: '&',
@@ -16,7 +17,17 @@ const ENTITIES: Record<string, string> = {
 export function Markdown({ text }: { text: string }): VNode {
   return useMemo(() => {
     const tokens = markdownTokens(text);
-    return <div class="markdown">{tokens ? nodes(tokens) : <p class="verbatim">{text}</p>}</div>;
+    return (
+      <div class="markdown">
+        {tokens ? (
+          nodes(tokens)
+        ) : (
+          <p class="verbatim">
+            <Marked text={text} />
+          </p>
+        )}
+      </div>
+    );
   }, [text]);
 }
 
@@ -40,9 +51,17 @@ function node(token: MarkedToken): ComponentChild {
     case 'hr':
       return h(token.type, null);
     case 'code':
-      return <pre>{token.text}</pre>;
+      return (
+        <pre tabIndex={0}>
+          <Marked text={token.text} />
+        </pre>
+      );
     case 'codespan':
-      return <code>{token.text}</code>;
+      return (
+        <code>
+          <Marked text={token.text} />
+        </code>
+      );
     case 'list': {
       const items = token.items.map((item) => h('li', null, nodes(item.tokens)));
       return token.ordered ? <ol start={token.start || 1}>{items}</ol> : <ul>{items}</ul>;
@@ -57,11 +76,11 @@ function node(token: MarkedToken): ComponentChild {
       // Loading it would tell its server whatever the address holds.
       return link(token.href, `[image: ${token.text || token.href}]`);
     case 'text':
-      return token.tokens ? nodes(token.tokens) : token.text.replace(/&(#?\w+);/g, decoded);
+      return token.tokens ? nodes(token.tokens) : <Marked text={token.text.replace(/&(#?\w+);/g, decoded)} />;
     case 'escape':
       return token.text;
     case 'html':
-      return h(token.block ? 'p' : 'span', { class: 'verbatim' }, token.raw.trimEnd());
+      return h(token.block ? 'p' : 'span', { class: 'verbatim' }, <Marked text={token.raw.trimEnd()} />);
     case 'space':
     case 'def':
       return null;
@@ -91,7 +110,7 @@ function table({ header, rows }: Tokens.Table): VNode {
       ...cells.map(({ align, tokens }) => h(tag, { style: { textAlign: align } }, nodes(tokens))),
     );
   return (
-    <div class="scrolls">
+    <div class="scrolls" tabIndex={0}>
       <table>
         <thead>{row('th', header)}</thead>
         <tbody>{rows.map((cells) => row('td', cells))}</tbody>

@@ -3,7 +3,8 @@ import { Terminal } from '@xterm/xterm';
 import { render, type VNode } from 'preact';
 import { useEffect, useRef, useState } from 'preact/hooks';
 import { PANE_SIZE } from '../../../domain/terminal.js';
-import { openSocket } from './api.js';
+import { api, connection, openSocket } from './api.js';
+import { SharedValue, useShared } from './shared-value.js';
 
 const RECONNECT_MS = 1500;
 /** The server's code for a close that has words for the user. */
@@ -11,6 +12,16 @@ const FINISHED = 4000;
 const FONT_PIXELS = { least: 10, most: 16 };
 /** A cell's size as a share of the font's, near enough for common fixed-width fonts. */
 const CELL = { width: 0.61, height: 1.18 };
+
+const NARROW_PIXELS = 480;
+const SIGNED_OUT = 'This browser is signed out. Run hero dashboard, and open its link.';
+/** `letter` ends its escape sequence. */
+const ARROWS = [
+  { name: 'Left', sign: '←', letter: 'D' },
+  { name: 'Down', sign: '↓', letter: 'B' },
+  { name: 'Up', sign: '↑', letter: 'A' },
+  { name: 'Right', sign: '→', letter: 'C' },
+];
 
 const id = location.pathname.split('/')[2];
 const terminal = new Terminal({
@@ -34,11 +45,58 @@ function fit({ clientWidth, clientHeight }: HTMLElement): void {
   );
 }
 
+/** Ctrl in the row of keys. It holds for the next key. */
+const ctrlIsDown = new SharedValue(false);
+
+function withCtrl(keys: string): string {
+  // The terminal also answers tmux's questions this way, and those are no key.
+  if (!ctrlIsDown.value || keys.length > 1) return keys;
+  ctrlIsDown.set(false);
+  return /[ @-_a-z]/.test(keys) ? String.fromCharCode(keys.charCodeAt(0) & 0x1f) : keys;
+}
+
+function pressArrow(letter: string): void {
+  const plain = terminal.modes.applicationCursorKeysMode ? 'O' : '[';
+  terminal.input(`\x1b${ctrlIsDown.value ? '[1;5' : plain}${letter}`);
+  ctrlIsDown.set(false);
+}
+
+/** The keys that a phone's keyboard lacks. */
+function KeyRow({ disabled }: { disabled: boolean }): VNode {
+  const isDown = useShared(ctrlIsDown);
+  const key = (label: string, press: () => void, attributes = {}): VNode => (
+    <button
+      type="button"
+      key={label}
+      disabled={disabled}
+      // The focus stays in the terminal, and so a phone's keyboard stays open.
+      onMouseDown={(event) => event.preventDefault()}
+      onClick={press}
+      {...attributes}
+    >
+      {label}
+    </button>
+  );
+  function toggleCtrl(): void {
+    ctrlIsDown.set(!isDown);
+    terminal.focus();
+  }
+  return (
+    <div class="keys" role="toolbar" aria-label="Keys">
+      {key('Esc', () => terminal.input('\x1b'))}
+      {key('Tab', () => terminal.input('\t'))}
+      {key('Ctrl', toggleCtrl, { 'aria-pressed': isDown })}
+      {ARROWS.map(({ name, sign, letter }) => key(sign, () => pressArrow(letter), { 'aria-label': name }))}
+      {key('⏎', () => terminal.input('\r'), { 'aria-label': 'Enter' })}
+    </div>
+  );
+}
+
 function LiveTerminal(): VNode {
   const screen = useRef<HTMLDivElement>(null);
   const toggle = useRef<HTMLButtonElement>(null);
   const [wanted, connect] = useState({ control: false });
-  const [status, setStatus] = useState<{ open?: boolean; finished?: string }>({});
+  const [status, setStatus] = useState<{ open?: boolean; control?: boolean; finished?: string }>({});
 
   useEffect(() => {
     const element = screen.current;
@@ -50,7 +108,9 @@ function LiveTerminal(): VNode {
   useEffect(() => {
     const socket = openSocket(`sessions/${id}/terminal/${wanted.control ? 'control' : 'view'}`);
     let retry: number | undefined;
+    let isCurrent = true;
     setStatus({});
+    ctrlIsDown.set(false);
     terminal.options.disableStdin = !wanted.control;
     terminal.attachCustomKeyEventHandler((event) => {
       // A terminal takes Tab and Escape for itself, so the keyboard needs another way out.
@@ -58,24 +118,36 @@ function LiveTerminal(): VNode {
       toggle.current?.focus();
       return false;
     });
-    const typing = terminal.onData((keys) => socket.readyState === socket.OPEN && socket.send(keys));
+    const typing = terminal.onData(
+      (keys) => socket.readyState === socket.OPEN && socket.send(withCtrl(keys)),
+    );
 
     socket.addEventListener(
       'message',
       () => {
         terminal.reset();
-        setStatus({ open: true });
+        setStatus({ open: true, control: wanted.control });
         if (wanted.control) terminal.focus();
       },
       { once: true },
     );
     socket.onmessage = ({ data }) => terminal.write(data);
-    socket.onclose = ({ code, reason }) => {
-      setStatus(code === FINISHED ? { finished: reason } : {});
+    socket.onclose = async ({ code, reason }) => {
+      if (code === FINISHED) return setStatus({ finished: reason });
+      setStatus({});
+      // A socket that is refused does not say why, and a request does.
+      connection.set('connecting');
+      await api('sign-in').catch(() => undefined);
+      if (!isCurrent) return;
+      if (connection.value === 'signed-out') {
+        terminal.reset();
+        return setStatus({ finished: SIGNED_OUT });
+      }
       // Control is never taken again without a click.
-      if (code !== FINISHED) retry = setTimeout(() => connect({ control: false }), RECONNECT_MS);
+      retry = setTimeout(() => connect({ control: false }), RECONNECT_MS);
     };
     return () => {
+      isCurrent = false;
       clearTimeout(retry);
       typing.dispose();
       socket.onclose = null;
@@ -83,13 +155,14 @@ function LiveTerminal(): VNode {
     };
   }, [wanted]);
 
-  const controlling = status.open && wanted.control;
+  const controlling = status.control && wanted.control;
   const words = controlling
-    ? 'You have control. Keys go straight to the session. Shift+Esc leaves.'
+    ? `You have control.${innerWidth > NARROW_PIXELS ? ' Keys go straight to the session. Shift+Esc leaves.' : ''}`
     : 'View only, and not redacted.';
   return (
-    <>
-      <header class={controlling ? 'controlling' : ''}>
+    <main aria-label="Terminal">
+      <h1 class="unseen">The terminal of {id}</h1>
+      <div class={controlling ? 'status controlling' : 'status'}>
         <span role="status">{status.finished ?? (status.open ? words : 'Connecting…')}</span>
         {window !== top && (
           <a href={location.href} target="_blank" rel="noopener">
@@ -110,9 +183,10 @@ function LiveTerminal(): VNode {
             {controlling ? 'Release control' : 'Take control'}
           </button>
         )}
-      </header>
-      <div class="screen" ref={screen} />
-    </>
+      </div>
+      <div class="screen" ref={screen} tabIndex={0} />
+      <KeyRow disabled={!controlling} />
+    </main>
   );
 }
 

@@ -2,6 +2,8 @@ import type { Update } from '../views.js';
 import { api, connection, openSocket } from './api.js';
 
 const RECONNECT_MS = 1000;
+/** The server says something every five seconds. A phone that slept, or a daemon that hangs, closes nothing. */
+const SILENCE_MS = 15_000;
 
 /** Called with each update, and with nothing after a gap in which anything may have changed. */
 const listeners = new Set<(update?: Update) => void>();
@@ -13,18 +15,32 @@ export async function stayConnected(): Promise<void> {
     setTimeout(stayConnected, RECONNECT_MS);
   };
   // A socket that is refused does not say why, so a request asks first.
-  if (!(await api('sign-in').catch(() => undefined))) return again();
+  if (!(await api('sign-in', undefined, SILENCE_MS).catch(() => undefined))) return again();
 
   const socket = openSocket('updates');
+  let silence = setTimeout(giveUp, SILENCE_MS);
+  function giveUp(): void {
+    clearTimeout(silence);
+    socket.onclose = null;
+    socket.close();
+    again();
+  }
   socket.onopen = () => {
     connection.set('live');
-    for (const listener of listeners) listener();
+    refresh();
   };
   socket.onmessage = ({ data }) => {
+    clearTimeout(silence);
+    silence = setTimeout(giveUp, SILENCE_MS);
     const update: Update = JSON.parse(data);
     for (const listener of listeners) listener(update);
   };
-  socket.onclose = again;
+  socket.onclose = giveUp;
+}
+
+/** Has every page load again, for a change that the journal does not announce. */
+export function refresh(): void {
+  for (const listener of listeners) listener();
 }
 
 export interface Following {

@@ -9,13 +9,14 @@ import { navigate, type PageProps } from '../navigation.js';
 
 const KINDS = [...new Set(EVENT_KINDS.flatMap((kind) => [kind.replace(/\..*/, ''), kind]))].sort();
 
-export function Audit({ query: { before, ...filters } }: PageProps): VNode {
+export function Audit({ query: { before, after, ...filters } }: PageProps): VNode {
   const { since, until, trail } = filters;
   // The fields hold local times to the minute, which only the browser can place.
   const asked = { ...filters, since: since && Date.parse(since), until: until && Date.parse(until) + 59_999 };
-  const { data, error } = useData<AuditPage>(withQuery('audit', { ...asked, before }), { restMs: 2000 });
+  const range = trail ? { order: 'oldest', after } : { before };
+  const { data, error } = useData<AuditPage>(withQuery('audit', { ...asked, ...range }), { restMs: 2000 });
   const filtered = Object.keys(filters).length > 0;
-  const rows = (trail ? data?.rows.toReversed() : data?.rows) ?? [];
+  const rows = data?.rows ?? [];
   useTitle('Audit');
 
   return (
@@ -50,16 +51,21 @@ export function Audit({ query: { before, ...filters } }: PageProps): VNode {
             </thead>
             <tbody>
               {rows.map((row) => (
-                <Row key={row.seq} row={row} start={trail ? rows[0]?.at : undefined} />
+                <Row key={row.seq} row={row} start={data?.startedAt} />
               ))}
             </tbody>
           </table>
         )}
-        {(before || data?.older) && (
+        {(before || after || data?.older || data?.newer) && (
           <div class="pager">
-            {before && (
+            {(before || after) && (
               <a class="button" href={withQuery('/audit', filters)}>
-                Newest
+                {trail ? 'Start' : 'Newest'}
+              </a>
+            )}
+            {data?.newer && (
+              <a class="button" href={withQuery('/audit', { ...filters, after: data.newer })}>
+                Later
               </a>
             )}
             {data?.older && (
@@ -84,7 +90,7 @@ function Filters({ given }: { given: PageProps['query'] }): VNode {
         Session <input name="session" defaultValue={given.session} placeholder="Any" />
       </label>
       <label>
-        User <input name="user" defaultValue={given.user} placeholder="Any" />
+        User <input name="user" defaultValue={given.user} placeholder="Any name or id" autocapitalize="off" />
       </label>
       <label>
         Since <input name="since" type="datetime-local" defaultValue={given.since} />
@@ -110,7 +116,7 @@ function Filters({ given }: { given: PageProps['query'] }): VNode {
 
 /** When one trail is shown, `start` is the time of its first entry. */
 function Row({ row, start }: { row: AuditRow; start?: number }): VNode {
-  const { seq, at, kind, sessionId, actor, words, detail, trail } = row;
+  const { seq, at, kind, sessionId, actor, actorName, words, detail, trail } = row;
   return (
     <tr>
       <td>
@@ -125,7 +131,7 @@ function Row({ row, start }: { row: AuditRow; start?: number }): VNode {
         )}
       </td>
       <td title={`${actor.via}:${actor.id}`}>
-        {actor.via}:{actor.id}
+        {actor.via}:{actorName ?? actor.id}
       </td>
       <td class="what">
         <details>

@@ -2,7 +2,7 @@ import type { VNode } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
 import type { Finding } from '../../../../domain/errors.js';
 import { count } from '../../../../domain/text.js';
-import { run } from '../api.js';
+import { api } from '../api.js';
 import { Badge, Empty, FINDING_TONES, Paragraph, Problem, Words } from '../elements.js';
 import { useAction, useTitle } from '../hooks.js';
 
@@ -11,7 +11,7 @@ const LEVELS = ['problem', 'warning', 'ok'] as const;
 export function Doctor(): VNode {
   const [findings, setFindings] = useState<Finding[]>();
   const { busy, error, attempt } = useAction();
-  const check = (): void => void attempt(async () => setFindings((await run<Finding[]>('doctor')).data));
+  const check = (): void => void attempt(async () => setFindings(await api<Finding[]>('doctor')));
   useEffect(check, []);
   useTitle('Doctor');
 

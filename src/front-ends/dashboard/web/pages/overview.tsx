@@ -1,24 +1,30 @@
 import type { ComponentChildren, VNode } from 'preact';
-import { useEffect, useRef, useState } from 'preact/hooks';
-import { PROFILES } from '../../../../domain/session.js';
 import { count } from '../../../../domain/text.js';
-import type { OverviewView, SlackHealth, StartChoices } from '../../views.js';
-import { run, withQuery } from '../api.js';
-import { Ago, Empty, fieldsOf, options, Problem, StateBadge, submitTo, Words } from '../elements.js';
-import { useAction, useData, useTitle } from '../hooks.js';
-import { navigate } from '../navigation.js';
+import type { OverviewView, SlackHealth } from '../../views.js';
+import { withQuery } from '../api.js';
+import { Ago, Empty, Problem, StateBadge, Words } from '../elements.js';
+import { useData, useTitle } from '../hooks.js';
+import { navigate, type PageProps } from '../navigation.js';
+import { Person } from '../people.js';
+import { useUnsent } from '../unsent.js';
+import { StartForm } from './start-form.js';
 
 const PAGE_ROWS = 50;
 const HOUR = new Intl.DateTimeFormat(undefined, { hour: 'numeric' });
 
-export function Overview(): VNode {
-  const [filter, setFilter] = useState('');
-  const [archived, setArchived] = useState(false);
-  const [limit, setLimit] = useState(PAGE_ROWS);
-  const [starting, setStarting] = useState(false);
+/** The filter is in the address, so that Back returns to the same list. */
+export function Overview({ query }: PageProps): VNode {
+  const { filter = '' } = query;
+  const archived = query.archived === 'true';
+  const limit = Math.max(PAGE_ROWS, Math.floor(Number(query.limit)) || 0);
+  const show = (changes: PageProps['query']): void =>
+    navigate(withQuery('/', { filter, archived: query.archived, limit: query.limit, ...changes }), {
+      replace: true,
+    });
+  const [starting, setStarting] = useUnsent('starting', false);
   const path = withQuery('overview', { filter, archived: `${archived}`, limit });
   const { data, error } = useData<OverviewView>(path, { restMs: 750 });
-  useTitle(data?.counts.needy ? `(${data.counts.needy}) Sessions` : 'Sessions');
+  useTitle('Sessions');
   const first = data?.counts.all === 0;
 
   return (
@@ -37,7 +43,12 @@ export function Overview(): VNode {
         )}
       </div>
       <Problem text={error} />
-      {(first || starting) && <StartForm first={first} />}
+      {(first || starting) && <StartForm first={first} onStart={() => setStarting(undefined)} />}
+      {data && data.waitingReplies > 0 && (
+        <p class="callout warn">
+          <a href="/personal">{repliesInWords(data.waitingReplies)}</a> for you to send or discard.
+        </p>
+      )}
       {data && <Health {...data} />}
       {data && !first && (
         <section class="card" aria-label="Sessions">
@@ -45,13 +56,18 @@ export function Overview(): VNode {
             <input
               type="search"
               aria-label="Filter the sessions"
-              placeholder="Repo, state, owner…"
+              placeholder="Title, repo, state, owner…"
               maxLength={200}
               value={filter}
-              onInput={(event) => setFilter(event.currentTarget.value)}
+              onInput={(event) => show({ filter: event.currentTarget.value })}
             />
             <label class="check">
-              <input type="checkbox" checked={archived} onChange={() => setArchived(!archived)} /> Archived
+              <input
+                type="checkbox"
+                checked={archived}
+                onChange={() => show({ archived: archived ? '' : 'true' })}
+              />{' '}
+              Archived
             </label>
           </div>
           {data.matching > 0 ? (
@@ -60,7 +76,7 @@ export function Overview(): VNode {
             <Empty title={filter ? 'No session matches' : `No ${archived ? 'archived' : 'current'} sessions`}>
               <p>
                 {filter
-                  ? 'The filter looks at ids, repos, branches, runtimes, owners and states.'
+                  ? 'The filter looks at titles, first prompts, ids, repos, branches, runtimes, owners and states.'
                   : 'A session is archived some time after it has ended.'}
               </p>
             </Empty>
@@ -70,7 +86,7 @@ export function Overview(): VNode {
               <span class="muted">
                 {data.sessions.length} of {data.matching.toLocaleString()}
               </span>
-              <button type="button" onClick={() => setLimit(limit + 2 * PAGE_ROWS)}>
+              <button type="button" onClick={() => show({ limit: `${limit + 2 * PAGE_ROWS}` })}>
                 Show more
               </button>
             </div>
@@ -96,21 +112,20 @@ function SessionList({ sessions }: Pick<OverviewView, 'sessions'>): VNode {
           <tr key={session.id} class={session.needs ? 'needy' : ''}>
             <td class={session.depth > 0 ? 'name worker' : 'name'} style={{ '--depth': session.depth }}>
               <a href={`/sessions/${session.id}`}>
-                <strong>{session.repo}</strong> <span class="id">{session.id}</span>
+                <strong>{session.title ?? session.topic ?? session.repo}</strong>
               </a>
               <div class="detail">
-                {session.needs ? (
-                  <Words text={session.needs} />
-                ) : (
-                  (session.topic ?? session.reason ?? session.branch)
-                )}
+                {(session.title ?? session.topic) && session.repo} <span class="id">{session.id}</span>
+                <Remark text={session.needs ?? session.reason ?? session.branch} />
               </div>
             </td>
             <td class="state">
               <StateBadge session={session} />
             </td>
             <td>{session.runtime}</td>
-            <td>{session.owner}</td>
+            <td>
+              <Person id={session.owner} />
+            </td>
             <td>
               <Ago at={session.activeAt} />
             </td>
@@ -122,11 +137,26 @@ function SessionList({ sessions }: Pick<OverviewView, 'sessions'>): VNode {
   );
 }
 
-function Health({ counts, waitingInputs, slack, activity }: OverviewView): VNode {
+function Remark({ text }: { text?: string }): VNode | null {
+  return text ? (
+    <span class="why">
+      {' '}
+      · <Words text={text} />
+    </span>
+  ) : null;
+}
+
+function repliesInWords(replies: number): string {
+  return replies === 1 ? '1 personal reply waits' : `${replies} personal replies wait`;
+}
+
+function Health({ counts, waitingInputs, waitingReplies, slack, activity }: OverviewView): VNode {
+  const needy = counts.needy + waitingReplies;
+  const where = [counts.needy > 0 && 'first below', waitingReplies > 0 && 'under Personal'].filter(Boolean);
   return (
     <section class="tiles" aria-label="Health">
-      <Tile name="Need you" value={counts.needy} tone={counts.needy > 0 ? 'warn' : ''}>
-        {counts.needy > 0 ? 'Listed first below' : 'Nothing is waiting'}
+      <Tile name="Need you" value={needy} tone={needy > 0 ? 'warn' : ''}>
+        {needy > 0 ? `Listed ${where.join(' and ')}` : 'Nothing is waiting'}
       </Tile>
       <Tile name="Live" value={`${counts.live} of ${counts.limit}`}>
         {waitingInputs > 0 ? `${count(waitingInputs, 'input')} queued` : 'No input queued'}
@@ -190,103 +220,5 @@ function Activity({ hours }: { hours: OverviewView['activity'] }): VNode {
       </div>
       <p class="detail">{count(total, 'turn')} in 24 hours</p>
     </div>
-  );
-}
-
-function StartForm({ first }: { first: boolean }): VNode {
-  const { data, error: loadError } = useData<StartChoices>('choices');
-  const { busy, error, attempt } = useAction();
-  const [chosen, choose] = useState<{ repo?: string; runtime?: string }>({});
-  const firstField = useRef<HTMLSelectElement>(null);
-  useEffect(() => firstField.current?.focus(), [data]);
-  if (!data) return <Problem text={loadError} />;
-
-  const repo = data.repos.find(({ name }) => name === chosen.repo) ?? data.repos[0];
-  const runtime = data.runtimes.find(({ name }) => name === (chosen.runtime ?? repo?.runtime));
-  const isAgent = runtime?.reads === 'prose';
-
-  function start(form: HTMLFormElement): void {
-    const { worktree, ...fields } = fieldsOf(form);
-    const input = { ...fields, worktree: worktree !== undefined };
-    void attempt(async (key) => {
-      const reply = await run<{ id: string }>('start', input, key);
-      navigate(`/sessions/${reply.data.id}`);
-    }, JSON.stringify(input));
-  }
-
-  return (
-    <form class="card start" aria-label="Start a session" onSubmit={submitTo(start)}>
-      <div>
-        <h2>{first ? 'Start your first session' : 'Start a session'}</h2>
-        <p class="muted">
-          It runs in tmux on this machine, and goes on when you close this page or restart Hero.
-        </p>
-      </div>
-      <div class="fields">
-        <label>
-          Runtime
-          <select
-            name="runtime"
-            ref={firstField}
-            value={runtime?.name}
-            onChange={(event) => choose({ ...chosen, runtime: event.currentTarget.value })}
-          >
-            {options(data.runtimes.map(({ name }) => name))}
-          </select>
-        </label>
-        <label>
-          Repo
-          <select
-            name="repo"
-            value={repo?.name}
-            onChange={(event) => choose({ ...chosen, repo: event.currentTarget.value })}
-          >
-            {options(data.repos.map(({ name }) => name))}
-          </select>
-        </label>
-        <label>
-          Profile
-          <select name="profile">
-            <option value="">Repo's default</option>
-            {options(PROFILES)}
-          </select>
-        </label>
-        <label>
-          Model
-          <input
-            name="model"
-            disabled={!isAgent}
-            placeholder={isAgent ? 'Default' : 'None'}
-            autocomplete="off"
-          />
-        </label>
-        <label>
-          From branch
-          <input name="branch" placeholder="None" autocomplete="off" autocapitalize="off" />
-        </label>
-        <label>
-          From pull request
-          <input name="pr" placeholder="None" autocomplete="off" inputMode="numeric" />
-        </label>
-      </div>
-      <label>
-        {isAgent ? 'First prompt' : 'First command'} (optional)
-        <textarea
-          name="prompt"
-          rows={2}
-          placeholder={isAgent ? 'Explain how this repo is laid out' : 'git status'}
-        />
-      </label>
-      <Problem text={error} />
-      <div class="buttons">
-        <button type="submit" class="primary" disabled={busy}>
-          Start session
-        </button>
-        <label class="check">
-          <input key={repo?.name} type="checkbox" name="worktree" defaultChecked={repo?.worktree} /> In its
-          own worktree
-        </label>
-      </div>
-    </form>
   );
 }

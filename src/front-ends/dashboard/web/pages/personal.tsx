@@ -1,7 +1,8 @@
 import type { VNode } from 'preact';
-import { useEffect, useState } from 'preact/hooks';
+import { useState } from 'preact/hooks';
 import { type Delivery, RESPONSE_MODES } from '../../../../domain/personal.js';
-import type { PersonalView } from '../../views.js';
+import type { Tone } from '../../status.js';
+import type { PersonalValues, PersonalView } from '../../views.js';
 import { run } from '../api.js';
 import {
   Ago,
@@ -11,11 +12,14 @@ import {
   options,
   Paragraph,
   Problem,
+  passFocusOn,
   submitTo,
-  type Tone,
 } from '../elements.js';
-import { useAction, useData, useTitle } from '../hooks.js';
+import { useAction, useArmed, useData, useTitle } from '../hooks.js';
+import { Person, useName } from '../people.js';
 import { RequestCard } from '../session/request-card.js';
+import { useUnsent } from '../unsent.js';
+import { refresh } from '../updates.js';
 
 const STATUSES: Record<Delivery['status'], [label: string, tone: Tone]> = {
   waiting: ['waiting', 'busy'],
@@ -37,9 +41,13 @@ export function Personal(): VNode {
   const { data, error } = useData<PersonalView>('personal', { restMs: 500 });
   useTitle('Personal');
   const health = data?.health;
+  const armed = useArmed([
+    ...(data?.requests ?? []).map(({ id }) => id),
+    ...(data?.asking ?? []).map(({ traceId }) => traceId),
+  ]);
 
   return (
-    <main id="main" class="page personal">
+    <main id="main" class="page personal" tabIndex={-1}>
       <div class="heading">
         <div>
           <h1>Personal</h1>
@@ -51,16 +59,17 @@ export function Personal(): VNode {
       {health && health.level !== 'ok' && (
         <Paragraph class={`callout ${FINDING_TONES[health.level]}`} text={`${health.detail} ${health.fix}`} />
       )}
+      {data && health && <InForce values={data.values} />}
       {data?.requests.map((open) => (
         <section key={`${open.session} ${open.id}`}>
           <p class="byline">
             Someone else's message led to this, in <a href={`/sessions/${open.session}`}>{open.session}</a>
           </p>
-          <RequestCard {...open} />
+          <RequestCard {...open} armed={armed} />
         </section>
       ))}
       {data?.asking.map((delivery) => (
-        <WaitingReply key={delivery.traceId} delivery={delivery} />
+        <WaitingReply key={delivery.traceId} delivery={delivery} armed={armed} isOn={!!health} />
       ))}
       {data && <SettingsForm {...data} />}
       {health && data.recent.length === 0 && (
@@ -87,7 +96,7 @@ function Byline({ sender, scope, channel, channelName, receivedAt, sessionId, st
   return (
     <p class="byline">
       <Badge tone={tone}>{label}</Badge>
-      <strong>{scope === 'self' ? 'You' : sender}</strong>
+      <strong>{scope === 'self' ? 'You' : <Person id={sender} />}</strong>
       <span>{scope === 'channel' ? `in #${channelName ?? channel}` : 'in a DM'}</span>
       <Ago at={receivedAt} />
       {sessionId && <a href={`/sessions/${sessionId}`}>{sessionId}</a>}
@@ -95,28 +104,78 @@ function Byline({ sender, scope, channel, channelName, receivedAt, sessionId, st
   );
 }
 
-function WaitingReply({ delivery }: { delivery: Delivery }): VNode {
-  const { busy, error, attempt } = useAction();
-  const [text, setText] = useState(delivery.answer);
-  const settle = (choice: object): void =>
-    void attempt(() => run('confirm-send', { code: delivery.code, ...choice }));
+/** The mode that each kind of message gets, as the daemon has it now. */
+function InForce({ values }: { values: PersonalValues }): VNode {
+  const { response_mode, dm_response_mode, channel_response_mode, trigger, channels } = values;
+  const watchesChannels = trigger === 'all' && `${channels}` !== '';
+  return (
+    <p class="callout quiet in-force">
+      In force: direct messages get <strong>{dm_response_mode || response_mode}</strong>, and channels{' '}
+      {watchesChannels ? (
+        <>
+          get <strong>{channel_response_mode || response_mode}</strong>
+        </>
+      ) : (
+        'are not watched'
+      )}
+      . A message that came before a change keeps the more careful of the two modes.
+    </p>
+  );
+}
+
+function WaitingReply({
+  delivery,
+  armed,
+  isOn,
+}: {
+  delivery: Delivery;
+  armed: boolean;
+  isOn: boolean;
+}): VNode {
+  const { busy, error, attempt } = useAction(`${isOn}`);
+  const [text, setText] = useUnsent(`reply ${delivery.traceId}`, delivery.answer ?? '');
+  const [isSettled, setSettled] = useState(false);
+  const sender = useName(delivery.sender);
+  const disabled = busy || !armed || isSettled;
+
+  function settle(choice: object): void {
+    passFocusOn();
+    void attempt(async () => {
+      await run('confirm-send', { code: delivery.code, ...choice });
+      setSettled(true);
+      refresh();
+    });
+  }
 
   return (
-    <fieldset class="card start" disabled={busy} aria-label={`Reply to ${delivery.sender}`}>
+    <fieldset class="card start" aria-label={`Reply to ${sender}`}>
       <Byline {...delivery} />
       <p class="verbatim">{delivery.text}</p>
       <label>
         Your reply
-        <textarea rows={4} value={text} onInput={(event) => setText(event.currentTarget.value)} />
+        <textarea
+          rows={4}
+          value={text}
+          readOnly={busy || isSettled}
+          onInput={(event) => setText(event.currentTarget.value)}
+        />
       </label>
       <Problem text={error} />
       <div class="buttons">
-        <button type="button" class="primary" onClick={() => settle({ send: true, text })}>
-          Send
-        </button>
-        <button type="button" onClick={() => settle({ send: false })}>
+        {isOn && (
+          <button
+            type="button"
+            class="primary"
+            disabled={disabled || text.trim() === ''}
+            onClick={() => settle({ send: true, text })}
+          >
+            Send
+          </button>
+        )}
+        <button type="button" disabled={disabled} onClick={() => settle({ send: false })}>
           Discard
         </button>
+        {!isOn && <span class="muted">The channel is off. Turn it on below to send this.</span>}
       </div>
     </fieldset>
   );
@@ -126,25 +185,37 @@ function WaitingReply({ delivery }: { delivery: Delivery }): VNode {
 function SettingsForm({ values, repos, health }: PersonalView): VNode {
   const isOn = health !== undefined;
   const { busy, error, attempt } = useAction();
-  const [edits, setEdits] = useState<Record<string, string | boolean>>({});
+  const [edits, setEdits] = useUnsent<Record<string, string | boolean>>(
+    'personal settings',
+    {},
+    { inMemory: true },
+  );
   const [saved, setSaved] = useState<string>();
-  // What was saved stays on show until the daemon has read the file again.
-  useEffect(() => {
-    if (saved) setEdits({});
-  }, [JSON.stringify(values)]);
+  const isEdited = Object.keys(edits).length > 0;
 
   function edit(key: string, value: string | boolean): void {
     setSaved(undefined);
-    setEdits((old) => ({ ...old, [key]: value }));
+    setEdits({ ...edits, [key]: value });
   }
 
   function save(): void {
     const typed = Object.entries(edits).map(([key, value]) => [key, asSetting(value, values[key])]);
     const changes = { ...(!isOn && { mcp_command: values.mcp_command }), ...Object.fromEntries(typed) };
-    void attempt(async () => setSaved((await run('personal-settings', { changes })).text));
+    // The verb answers once the change is in force.
+    void attempt(async () => {
+      setSaved((await run('personal-settings', { changes })).text);
+      setEdits(undefined);
+      refresh();
+    });
   }
 
   const shown = (key: string): string => [edits[key] ?? values[key]].flat().join(', ');
+  const overridden = Object.entries({
+    dm_response_mode: 'to direct messages',
+    channel_response_mode: 'to channels',
+  })
+    .filter(([key]) => shown(key) !== '' && shown(key) !== shown('response_mode'))
+    .map(([, where]) => where);
   const input = (key: string, label: string, type: 'text' | 'number' = 'text'): VNode => (
     <label>
       {label}
@@ -152,6 +223,7 @@ function SettingsForm({ values, repos, health }: PersonalView): VNode {
         inputMode={type === 'number' ? 'decimal' : 'text'}
         value={shown(key)}
         autocomplete="off"
+        readOnly={busy}
         onInput={(event) => edit(key, event.currentTarget.value)}
       />
     </label>
@@ -159,7 +231,12 @@ function SettingsForm({ values, repos, health }: PersonalView): VNode {
   const select = (key: string, label: string, choices: readonly string[], none?: string): VNode => (
     <label>
       {label}
-      <select name={key} value={shown(key)} onChange={(event) => edit(key, event.currentTarget.value)}>
+      <select
+        name={key}
+        disabled={busy}
+        value={shown(key)}
+        onChange={(event) => edit(key, event.currentTarget.value)}
+      >
         {none && <option value="">{none}</option>}
         {options(choices)}
       </select>
@@ -179,6 +256,11 @@ function SettingsForm({ values, repos, health }: PersonalView): VNode {
         {input('poll_interval_secs', 'Seconds between polls', 'number')}
         {input('grace_secs', 'Seconds before a direct send', 'number')}
       </div>
+      {overridden.length > 0 && (
+        <p class="callout warn">
+          The response mode does not apply {overridden.join(' or ')}: they have a mode of their own.
+        </p>
+      )}
       {input('mcp_command', 'Backend command. Hero runs it on this machine, outside any sandbox')}
       <label class="check">
         <input
@@ -190,11 +272,11 @@ function SettingsForm({ values, repos, health }: PersonalView): VNode {
       </label>
       <Problem text={error} />
       <div class="buttons">
-        <button type="submit" class="primary" disabled={busy || (isOn && Object.keys(edits).length === 0)}>
+        <button type="submit" class="primary" disabled={busy || (isOn && !isEdited)}>
           {isOn ? 'Save' : 'Turn on'}
         </button>
         <span class="muted" role="status">
-          {saved}
+          {isEdited ? 'Not saved yet.' : saved}
         </span>
       </div>
     </form>

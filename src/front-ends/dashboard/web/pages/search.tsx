@@ -16,6 +16,11 @@ const KINDS: Record<string, string> = {
   step: 'tool step',
 };
 
+/** The words as the text has them, which may differ from the query in accents and endings. One a line. */
+function matchedIn(parts: string[]): string {
+  return [...new Set(parts.filter((_part, index) => index % 2))].join('\n');
+}
+
 export function Search({ query: { q = '', before } }: PageProps): VNode {
   const { data, error } = useData<SearchPage>(withQuery('search', { q, before }), { restMs: 2000 });
   const field = useRef<HTMLInputElement>(null);
@@ -55,9 +60,9 @@ export function Search({ query: { q = '', before } }: PageProps): VNode {
         <ul class="card matches">
           {data.matches.map(({ position, seq, at, kind, parts, session }) => (
             <li key={position}>
-              <a href={`/sessions/${session?.id}?at=${seq}`}>
+              <a href={withQuery(`/sessions/${session?.id}`, { at: seq, words: matchedIn(parts) })}>
                 <span class="byline">
-                  <strong>{session?.repo}</strong> <span class="id">{session?.id}</span>
+                  <strong>{session?.title ?? session?.repo}</strong> <span class="id">{session?.id}</span>
                   <span>
                     {session?.runtime} · {KINDS[kind] ?? kind} · <Ago at={at} />
                   </span>

@@ -1,16 +1,21 @@
 import type { ComponentChild, VNode } from 'preact';
-import { useState } from 'preact/hooks';
-import { isLive, takesInput } from '../../../../domain/session.js';
-import type { SessionDetails, SessionView } from '../../views.js';
-import { apiUrl, run } from '../api.js';
-import { Ago, Empty, Paragraph, Problem, StateBadge, Time, TONES } from '../elements.js';
+import { useEffect } from 'preact/hooks';
+import { isLive } from '../../../../domain/session.js';
+import { offers, situationOf, TONES } from '../../status.js';
+import type { SessionDetails, SessionPage, SessionView } from '../../views.js';
+import { apiUrl, run, withQuery } from '../api.js';
+import { Changes } from '../changes/changes.js';
+import { Ago, Empty, Paragraph, Problem, passFocusOn, StateBadge, Time } from '../elements.js';
 import { useAction, useData, useTitle } from '../hooks.js';
-import type { PageProps } from '../navigation.js';
+import { navigate, type PageProps } from '../navigation.js';
+import { Person } from '../people.js';
 import { Composer } from '../session/composer.js';
 import { Conversation } from '../session/conversation.js';
+import { outboxOf } from '../session/outbox.js';
 import { useTranscript } from '../session/use-transcript.js';
+import { useShared } from '../shared-value.js';
 
-const TABS = ['Conversation', 'Terminal', 'Details'] as const;
+const TABS = ['Conversation', 'Changes', 'Terminal', 'Details'] as const;
 
 const CONTROLS = [
   { verb: 'interrupt', label: 'Interrupt', help: 'Interrupt what it is doing' },
@@ -23,54 +28,89 @@ const CONTROLS = [
 export function Session({ id, query }: PageProps): VNode {
   const at = Number(query.at) || undefined;
   const { page, error, loadEarlier } = useTranscript(id.toLowerCase(), at);
-  const [tab, setTab] = useState<(typeof TABS)[number]>('Conversation');
-  useTitle(page ? `${page.session.needs ? '(1) ' : ''}${page.session.repo} ${id}` : id);
+  useTitle(page ? `${page.session.title ?? page.session.repo} ${id}` : id);
 
   if (!page) {
     return (
       <main id="main" class="page">
         {error && (
-          <Empty title="This session cannot be shown">
-            <Paragraph text={error} />
-            <a href="/">Back to the sessions</a>
-          </Empty>
+          <>
+            <h1>Session</h1>
+            <Empty title="This session cannot be shown">
+              <Paragraph text={error} />
+              <a href="/">Back to the sessions</a>
+            </Empty>
+          </>
         )}
       </main>
     );
   }
 
   const { session } = page;
+  const tab = TABS.find((name) => name.toLowerCase() === query.tab) ?? 'Conversation';
+  function show(name: string): void {
+    navigate(withQuery(location.pathname, { tab: name === 'Conversation' ? '' : name.toLowerCase() }), {
+      replace: true,
+    });
+  }
+
   return (
-    <main id="main" class="session" data-tab={tab}>
+    <main id="main" class="session" data-tab={tab} tabIndex={-1}>
+      <OutboxUpkeep {...page} />
       <div class="heading">
         <div class="title">
-          <h1>
-            {session.repo} <span class="id">{session.id}</span>
-          </h1>
-          <StateBadge session={session} />
+          <h1 title={session.title}>{session.title ?? session.repo}</h1>
+          <p>
+            <StateBadge session={session} /> {session.title && session.repo}{' '}
+            <span class="id">{session.id}</span>
+          </p>
         </div>
         <Controls session={session} />
+        <Problem text={error} />
       </div>
       <nav class="tabs" aria-label="Views">
         {TABS.map((name) => (
-          <button type="button" key={name} aria-pressed={name === tab} onClick={() => setTab(name)}>
+          <button
+            type="button"
+            key={name}
+            class={name === 'Conversation' && name !== tab && session.needs ? 'waits' : undefined}
+            aria-pressed={name === tab}
+            onClick={() => show(name)}
+          >
             {name}
           </button>
         ))}
       </nav>
       <div class="stage">
-        {tab === 'Terminal' ? (
-          <Terminal session={session} />
-        ) : (
-          <>
-            <Conversation key={at} page={page} at={at} loadEarlier={loadEarlier} />
-            <Composer session={session} />
-          </>
+        {tab === 'Terminal' && <Terminal session={session} />}
+        {tab === 'Changes' && <Changes page={page} turn={Number(query.turn) || undefined} />}
+        {(tab === 'Conversation' || tab === 'Details') && (
+          <Conversation
+            key={`${tab} ${at}`}
+            page={page}
+            at={at}
+            words={query.words}
+            loadEarlier={loadEarlier}
+          />
         )}
+        {tab !== 'Terminal' && <Composer session={session} />}
       </div>
       <Details session={session} />
     </main>
   );
+}
+
+/** Tells the outbox what the page learns, whichever tab is open. */
+function OutboxUpkeep({ session, entries }: SessionPage): null {
+  const outbox = outboxOf(session);
+  const { messages } = useShared(outbox.state);
+  useEffect(() => outbox.sessionChanged(), [situationOf(session)]);
+  useEffect(() => {
+    if (messages.length === 0) return;
+    const queued = entries.filter(({ event }) => event.kind === 'input.queued');
+    outbox.confirm(new Set(queued.map(({ traceId = '' }) => traceId.replace('dashboard:', ''))));
+  }, [entries, messages]);
+  return null;
 }
 
 function Terminal({ session }: { session: SessionView }): VNode {
@@ -87,27 +127,21 @@ function Terminal({ session }: { session: SessionView }): VNode {
 }
 
 function Controls({ session }: { session: SessionView }): VNode | null {
-  const { busy, error, attempt } = useAction();
+  const { busy, error, attempt } = useAction(situationOf(session));
   if (session.endedAt) return null;
-
-  const { state, mirror } = session;
-  const offered = {
-    interrupt: state === 'running',
-    pause: takesInput(state),
-    resume: state === 'paused' || (!isLive(state) && !mirror),
-    stop: isLive(state),
-    end: true,
-  };
 
   function use(verb: string): void {
     if (verb === 'end' && !confirm(`End ${session.id} for good? It cannot be resumed.`)) return;
-    void attempt(() => run(verb, { session: session.id }));
+    passFocusOn();
+    // With its turn named, an interrupt that arrives late leaves the next turn alone.
+    const turn = verb === 'interrupt' ? session.turnId : undefined;
+    void attempt(() => run(verb, { session: session.id, turn }));
   }
 
   return (
     <>
       <div class="buttons">
-        {CONTROLS.filter(({ verb }) => offered[verb]).map(({ verb, label, help }) => (
+        {CONTROLS.filter(({ verb }) => offers(session, verb)).map(({ verb, label, help }) => (
           <button
             type="button"
             key={verb}
@@ -126,15 +160,27 @@ function Controls({ session }: { session: SessionView }): VNode | null {
 }
 
 function Details({ session }: { session: SessionView }): VNode {
-  const { id, usage, parentId } = session;
+  const { id, usage, parentId, endedAt = Infinity, guests = [] } = session;
   const { data } = useData<SessionDetails>(`sessions/${id}/details`, { restMs: 1000 });
   const facts: [string, ComponentChild][] = [
     ['Runtime', session.runtime],
     ['Model', session.model],
     ['Branch', session.branch],
     ['Profile', session.confined ? session.profile : `${session.profile}, unconfined`],
-    ['Owner', session.owner],
-    ['Guests', session.guests?.join(', ')],
+    [
+      'Checkout',
+      session.worktree ? 'Its own worktree' : session.sharesCheckout && 'Shared with another session',
+    ],
+    ['Owner', <Person key="owner" id={session.owner} />],
+    [
+      'Guests',
+      guests.length > 0 &&
+        guests.map((guest) => (
+          <p key={guest}>
+            <Person id={guest} />
+          </p>
+        )),
+    ],
     ['Parent', parentId && <a href={`/sessions/${parentId}`}>{parentId}</a>],
     ['Started', <Ago key="started" at={session.createdAt} />],
     ['Context', usage?.contextPercent !== undefined && `${Math.round(usage.contextPercent)}% used`],
@@ -142,7 +188,7 @@ function Details({ session }: { session: SessionView }): VNode {
   ];
 
   return (
-    <aside class="details" aria-label="Details">
+    <section class="details" aria-label="Details">
       <dl>
         {facts
           .filter(([, value]) => value)
@@ -159,6 +205,7 @@ function Details({ session }: { session: SessionView }): VNode {
             Open the Slack thread
           </a>
         )}
+        {!session.endedAt && <Rename session={session} />}
         <a href={`/audit?session=${id}`}>Audit trail</a>
         <a download href={apiUrl(`sessions/${id}/transcript`)}>
           Download the transcript
@@ -192,7 +239,8 @@ function Details({ session }: { session: SessionView }): VNode {
           {data?.timeline.map(({ seq, at, state, reason }) => (
             <li key={seq}>
               <span>
-                <span class={`dot ${TONES[state]}`} /> {state}
+                <span class={`dot ${TONES[state]}`} />{' '}
+                {state !== 'closed' ? state : at >= endedAt ? 'ended' : 'stopped'}
               </span>
               <Time at={at} />
               <Paragraph class="muted" text={reason} />
@@ -200,6 +248,22 @@ function Details({ session }: { session: SessionView }): VNode {
           ))}
         </ol>
       </section>
-    </aside>
+    </section>
+  );
+}
+
+function Rename({ session: { id, title } }: { session: SessionView }): VNode {
+  const { error, attempt } = useAction();
+  function rename(): void {
+    const text = prompt('The title of this session', title)?.trim();
+    if (text) void attempt(() => run('title', { session: id, text }));
+  }
+  return (
+    <>
+      <button type="button" class="link" onClick={rename}>
+        Change the title
+      </button>
+      <Problem text={error} />
+    </>
   );
 }

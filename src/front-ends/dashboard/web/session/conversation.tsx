@@ -1,108 +1,153 @@
 import type { VNode } from 'preact';
-import { useEffect, useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
+import { useMemo, useRef, useState } from 'preact/hooks';
 import { isStarting } from '../../../../domain/session.js';
 import { count } from '../../../../domain/text.js';
-import type { SessionPage, SessionView } from '../../views.js';
-import { apiUrl, type Reply, run, withQuery } from '../api.js';
-import { Empty, nameOf, Paragraph, Problem, Time, Words } from '../elements.js';
-import { useAction } from '../hooks.js';
+import { situationOf } from '../../status.js';
+import type { SessionView } from '../../views.js';
+import { apiUrl, withQuery } from '../api.js';
+import { Empty, Paragraph, Problem, passFocusOn, Time } from '../elements.js';
+import { useAction, useArmed } from '../hooks.js';
 import { Markdown } from '../markdown.js';
-import { ReplyCard } from './composer.js';
+import { Marked, patternOf, SearchedWords } from '../marks.js';
+import { ActorName } from '../people.js';
 import { type Item, type ItemOf, itemsOf } from './items.js';
+import { outboxOf } from './outbox.js';
+import { Notice } from './replies.js';
 import { RequestBody, RequestCard, titleOf } from './request-card.js';
+import { useKeptPlace, useScrolling } from './use-scrolling.js';
+import type { Transcript } from './use-transcript.js';
 
-/** A reader this near the end is following along. */
-const FOLLOW_PIXELS = 80;
+const FOLLOW = 'Follow this input in the audit trail';
 const SHOWN_LINES = 200;
-const NOTICES = { info: 'aside', warning: 'callout warn', error: 'callout bad' };
 const STEP_TONES = { running: 'busy', done: 'good', failed: 'bad', unfinished: '' };
 
 interface Props {
-  page: SessionPage;
-  /** The entry that a search found. */
+  page: Transcript;
+  /** The entry that a search found, and the words that matched, one a line. */
   at?: number;
+  words?: string;
   loadEarlier(): Promise<void>;
 }
 
-export function Conversation({ page, at, loadEarlier }: Props): VNode {
-  const { session, entries, earlier, draft, requests } = page;
+export function Conversation({ page, at, words = '', loadEarlier }: Props): VNode {
+  const { session, entries, seams, earlier, draft, requests } = page;
+  const { acts } = outboxOf(session);
+  const situation = situationOf(session);
   const scroller = useRef<HTMLDivElement>(null);
-  const following = useRef(!at);
+  const keepPlace = useKeptPlace(earlier);
+  const { isBehind, catchUp, onScroll } = useScrolling(scroller, {
+    content: page,
+    request: requests.at(-1)?.id,
+    showsMatch: !!at,
+    acts,
+  });
+  const armed = useArmed(requests.map(({ id }) => id));
   const { busy, error, attempt } = useAction();
 
-  const [past, waiting] = useMemo(() => {
-    const { items, waiting } = itemsOf(entries);
+  const { past, waiting, heldReplies } = useMemo(() => {
+    const { items, waiting } = itemsOf(entries, { seams, found: at, hasEnded: !!session.endedAt });
     const draw = (item: Item): VNode => {
       const found = item.seqs.includes(at ?? 0);
+      const view = <ItemView item={item} found={found} session={session} />;
       return (
         <div key={item.seqs[0]} class={found ? 'item found' : 'item'}>
-          <ItemView item={item} found={found} session={session.id} />
+          {found ? (
+            <SearchedWords.Provider value={patternOf(words.split('\n'))}>{view}</SearchedWords.Provider>
+          ) : (
+            view
+          )}
         </div>
       );
     };
-    // A request that is still open has its card at the end.
-    return [
-      items.filter((item) => at || item.type !== 'request' || item.outcome).map(draw),
-      at ? [] : waiting.map(draw),
-    ];
-  }, [entries, at]);
+    return {
+      // A request that is still open has its card at the end.
+      past: items.filter((item) => at || item.type !== 'request' || item.outcome).map(draw),
+      waiting: at ? [] : waiting.map(draw),
+      heldReplies: waiting.filter((item) => item.type === 'input' && item.isHeld).length,
+    };
+  }, [entries, at, words, situation]);
 
-  function keepUp(): void {
-    if (following.current) scroller.current?.scrollTo(0, scroller.current.scrollHeight);
+  function showEarlier({ currentTarget }: { currentTarget: Element }): void {
+    keepPlace(currentTarget);
+    passFocusOn({ toComposer: false });
+    void attempt(loadEarlier);
   }
-  useLayoutEffect(keepUp, [page]);
-  useEffect(() => {
-    scroller.current?.querySelector('.found')?.scrollIntoView({ block: 'center' });
-    const observer = new ResizeObserver(keepUp);
-    if (scroller.current) observer.observe(scroller.current);
-    return () => observer.disconnect();
-  }, []);
 
   return (
-    <div
-      class={`conversation ${session.reads}`}
-      ref={scroller}
-      role="log"
-      aria-label="Conversation"
-      onScroll={({ currentTarget: { scrollHeight, scrollTop, clientHeight } }) => {
-        following.current = !at && scrollHeight - scrollTop - clientHeight < FOLLOW_PIXELS;
-      }}
-    >
-      {earlier && (
-        <button type="button" class="earlier" disabled={busy} onClick={() => attempt(loadEarlier)}>
-          Show earlier
-        </button>
-      )}
-      <Problem text={error} />
-      {past.length + waiting.length + requests.length === 0 && !draft && <EmptyConversation {...session} />}
-      {past}
-      {at ? (
-        <a class="button earlier" href={`/sessions/${session.id}`}>
-          Go to the latest
-        </a>
-      ) : (
-        <>
-          {draft?.text && (
-            <div class="item draft">
-              {draft.type === 'message' ? (
-                <Markdown text={draft.text} />
-              ) : (
-                <pre class={`output ${draft.type}`}>{draft.text}</pre>
-              )}
-            </div>
+    <>
+      <div
+        class={`conversation ${session.reads}`}
+        ref={scroller}
+        role="log"
+        aria-label="Conversation"
+        tabIndex={0}
+        onScroll={onScroll}
+      >
+        {earlier && (
+          <button type="button" class="earlier" disabled={busy} onClick={showEarlier}>
+            Show earlier
+          </button>
+        )}
+        <Problem text={error} />
+        {past.length + waiting.length + requests.length === 0 && !draft && <EmptyConversation {...session} />}
+        {past}
+        {!at && (
+          <>
+            {draft?.text && (
+              <div class="item draft">
+                {draft.type === 'message' ? (
+                  <Markdown text={draft.text} />
+                ) : (
+                  <pre class={`output ${draft.type}`} tabIndex={draft.type === 'screen' ? 0 : undefined}>
+                    {draft.text}
+                  </pre>
+                )}
+              </div>
+            )}
+            {requests.length === 0 && <Activity {...session} />}
+            {requests.map(({ id, request }) => (
+              <RequestCard
+                key={id}
+                session={session.id}
+                {...{ id, request, armed, situation, heldReplies }}
+                onAnswer={() => acts.set(acts.value + 1)}
+              />
+            ))}
+            {waiting}
+          </>
+        )}
+      </div>
+      {(at || isBehind) && (
+        <div class="latest-link">
+          {at ? (
+            <a class="button" href={`/sessions/${session.id}`}>
+              Go to the latest
+            </a>
+          ) : (
+            <button
+              type="button"
+              class={session.needs ? 'primary' : undefined}
+              onClick={() => {
+                passFocusOn();
+                catchUp();
+              }}
+            >
+              {session.needs ? 'Go to what needs you' : 'Go to the latest'}
+            </button>
           )}
-          {session.state === 'running' && requests.length === 0 && (
-            <p class="aside working">
-              <span class="dot busy" /> Working
-            </p>
-          )}
-          {requests.map(({ id, request }) => (
-            <RequestCard key={id} session={session.id} id={id} request={request} />
-          ))}
-          {waiting}
-        </>
+        </div>
       )}
-    </div>
+    </>
+  );
+}
+
+function Activity({ state, awaitsReply }: SessionView): VNode | null {
+  if (!awaitsReply && state !== 'running') return null;
+  return (
+    <p class="aside working">
+      <span class={awaitsReply ? 'dot warn' : 'dot busy'} />{' '}
+      {awaitsReply ? 'Waits for your reply' : 'Working'}
+    </p>
   );
 }
 
@@ -117,7 +162,15 @@ function EmptyConversation({ state, runtime, reads, reason, endedAt }: SessionVi
 }
 
 /** `found`: a search led here, so nothing of it is folded. */
-function ItemView({ item, found, session }: { item: Item; found: boolean; session: string }): VNode | null {
+function ItemView({
+  item,
+  found,
+  session,
+}: {
+  item: Item;
+  found: boolean;
+  session: SessionView;
+}): VNode | null {
   switch (item.type) {
     case 'input':
       return <Input {...item} />;
@@ -133,68 +186,56 @@ function ItemView({ item, found, session }: { item: Item; found: boolean; sessio
           <summary>
             <span class="label">{titleOf(item.request)}</span>
             <span class="latest">
-              {[item.outcome ?? 'Asked', item.actor && nameOf(item.actor)].filter(Boolean).join(' · ')}
+              {item.outcome ?? 'Asked'}
+              {item.actor && (
+                <>
+                  {' '}
+                  · <ActorName actor={item.actor} />
+                </>
+              )}
             </span>
           </summary>
           <RequestBody request={item.request} />
         </details>
       );
     case 'image':
-      return (
-        <figure>
-          <img src={apiUrl(`sessions/${session}/images/${item.snapshot}`)} alt={item.title} />
-          <figcaption class="muted small">{item.title}</figcaption>
-        </figure>
-      );
+      return <Picture title={item.title} url={apiUrl(`sessions/${session.id}/images/${item.snapshot}`)} />;
     case 'notice':
       return <Notice notice={item} session={session} />;
   }
 }
 
-function Notice({ notice, session }: { notice: ItemOf<'notice'>; session: string }): VNode {
-  const { level, text, block, link, buttons = [] } = notice;
-  const { busy, error, attempt } = useAction();
-  const [reply, setReply] = useState<Reply>();
-  const click = (verb: string, input?: object) =>
-    attempt(async () => setReply(await run(verb, { ...input, session })));
+function Picture({ title, url }: { title: string; url: string }): VNode {
+  const [isGone, setGone] = useState(false);
   return (
-    <div class={NOTICES[level]}>
-      <Words text={text} />{' '}
-      {link && (
-        <a href={link.url} target="_blank" rel="noreferrer">
-          {link.text}
+    <figure>
+      {!isGone && (
+        <a href={url} target="_blank" rel="noopener" title="Open at full size">
+          <img src={url} alt={title} onError={() => setGone(true)} />
         </a>
       )}
-      {block && <pre>{block}</pre>}
-      {buttons.length > 0 && (
-        <div class="buttons">
-          {buttons.map(({ label, verb, input }, index) => (
-            <button type="button" key={index} disabled={busy} onClick={() => click(verb, input)}>
-              {label}
-            </button>
-          ))}
-        </div>
-      )}
-      {reply && <ReplyCard reply={reply} dismiss={() => setReply(undefined)} />}
-      <Problem text={error} />
-    </div>
+      <figcaption class="muted small">{isGone ? `The image ${title} is no longer kept.` : title}</figcaption>
+    </figure>
   );
 }
 
-function Input({ actor, at, text, traceId: trail, remark, failed }: ItemOf<'input'>): VNode {
+function Input({ actor, at, text, traceId: trail, remark, failed, scheduled }: ItemOf<'input'>): VNode {
   return (
     <div class="input">
       <p class="byline">
-        <strong>{nameOf(actor)}</strong>
-        {trail ? (
-          <a href={withQuery('/audit', { trail })} aria-label="Follow this input in the audit trail">
-            <Time at={at} />
+        <strong>{scheduled ? 'Scheduled by the agent' : <ActorName actor={actor} />}</strong>
+        <Time at={at} />
+        {trail && (
+          <a class="icon" href={withQuery('/audit', { trail })} title={FOLLOW}>
+            <svg viewBox="0 0 16 16" role="img" aria-label={FOLLOW}>
+              <path d="M3 4h10M3 8h10M3 12h6" />
+            </svg>
           </a>
-        ) : (
-          <Time at={at} />
         )}
       </p>
-      <p class="text">{text}</p>
+      <p class="text">
+        <Marked text={text} />
+      </p>
       <Paragraph class={`remark ${failed ? 'bad' : 'quiet'}`} text={remark} />
     </div>
   );
@@ -202,17 +243,28 @@ function Input({ actor, at, text, traceId: trail, remark, failed }: ItemOf<'inpu
 
 function Output({ text, whole }: { text: string; whole: boolean }): VNode {
   const [unfolded, setUnfolded] = useState(whole);
+  const keepPlace = useKeptPlace(unfolded);
   let start = text.length - 1;
   for (let line = 0; line < SHOWN_LINES && start > 0; line++) start = text.lastIndexOf('\n', start - 1);
   const cut = !unfolded && start > 0;
   return (
     <>
       {cut && (
-        <button type="button" class="plain small" onClick={() => setUnfolded(true)}>
+        <button
+          type="button"
+          class="plain small"
+          onClick={({ currentTarget }) => {
+            keepPlace(currentTarget);
+            passFocusOn({ toComposer: false });
+            setUnfolded(true);
+          }}
+        >
           Show the lines before these {SHOWN_LINES}
         </button>
       )}
-      <pre class="output">{cut ? text.slice(start + 1) : text}</pre>
+      <pre class="output">
+        <Marked text={cut ? text.slice(start + 1) : text} />
+      </pre>
     </>
   );
 }
@@ -231,9 +283,14 @@ function Steps({ steps, open }: { steps: ItemOf<'steps'>['steps']; open: boolean
       <ol class="steps">
         {steps.map(({ stepId, title, status, output }) => (
           <li key={stepId}>
-            <span class={`dot ${STEP_TONES[status]}`} role="img" aria-label={status} /> {title}
-            {status === 'unfinished' && <span class="quiet"> (did not finish)</span>}
-            {output && <pre>{output}</pre>}
+            <span class={`dot ${STEP_TONES[status]}`} role="img" aria-label={status} />{' '}
+            <Marked text={title} />
+            {status === 'unfinished' && <span class="muted"> (did not finish)</span>}
+            {output && (
+              <pre tabIndex={0}>
+                <Marked text={output} />
+              </pre>
+            )}
           </li>
         ))}
       </ol>

@@ -4,7 +4,22 @@ import { type Conversation, fold, type LinkedEntry } from '../../../../api/conve
 import type { Actor } from '../../../../domain/actor.js';
 import type { Entry, EventOf } from '../../../../domain/events.js';
 import type { Answer, Request } from '../../../../domain/request.js';
+import type { State } from '../../../../domain/session.js';
 
+/** The states that a session leaves only when someone acts. */
+const HALTS: State[] = ['paused', 'closed', 'error'];
+const PASSWORD_REFUSED = {
+  text: 'The program asks for a password. Hero does not pass those on, and has not kept your reply. Take control of the terminal, and type it there.',
+  buttons: [
+    { label: 'Open the terminal', verb: 'terminal' },
+    { label: 'Interrupt', verb: 'interrupt' },
+  ],
+};
+const PASSWORD_PAST = {
+  level: 'info',
+  text: 'A reply to a password prompt was not kept.',
+  buttons: undefined,
+};
 const HELD = {
   starting: 'Waits until the session has started',
   paused: 'Waits until the session is resumed',
@@ -31,6 +46,10 @@ type Body =
       traceId?: string;
       remark?: string;
       failed?: boolean;
+      /** It waits until a request is answered. */
+      isHeld?: boolean;
+      /** The agent left it for itself. */
+      scheduled?: boolean;
     }
   | { type: 'output'; text: string; turnId?: string }
   | { type: 'message'; markdown: string }
@@ -43,8 +62,19 @@ type Body =
 export type Item = Body & { seqs: number[] };
 export type ItemOf<Type extends Item['type']> = Extract<Item, { type: Type }>;
 
+interface Layout {
+  /** The entries at which pages began. Nothing is joined across one, so an earlier page leaves the items as they are. */
+  seams?: number[];
+  /** The entry that a search found. If it is output, it stands alone. */
+  found?: number;
+  hasEnded?: boolean;
+}
+
 /** `waiting` are the inputs that have not reached the runtime. The others stand where they did. */
-export function itemsOf(entries: LinkedEntry[]): { items: Item[]; waiting: Item[] } {
+export function itemsOf(
+  entries: LinkedEntry[],
+  { seams = [], found, hasEnded }: Layout = {},
+): { items: Item[]; waiting: Item[] } {
   const items: Item[] = [];
   const inputs = new Map<number, ItemOf<'input'>>();
   const waiting = new Set<Item>();
@@ -52,7 +82,17 @@ export function itemsOf(entries: LinkedEntry[]): { items: Item[]; waiting: Item[
   const stepGroups = new Map<string, ItemOf<'steps'>>();
 
   const conversation: Conversation = {};
-  const events = entries.flatMap((entry) => fold(conversation, entry).map((event) => ({ ...entry, event })));
+  const events = entries.flatMap((entry) =>
+    // A page may begin in the middle of a turn, which the fold would then take for one that a stop cut short.
+    (entry.event.kind === 'session.state' ? [entry.event] : fold(conversation, entry)).map((event) => ({
+      ...entry,
+      event,
+    })),
+  );
+  /** The last change of state, and the notice that came with it. */
+  let move: { seq: number; to: State; notice?: ItemOf<'notice'> } | undefined;
+  let passwordNotices: ItemOf<'notice'>[] = [];
+  let lastSeq = 0;
 
   function inputOf({ seq, at, actor, traceId, event }: Entry<EventOf<'input.queued'>>): ItemOf<'input'> {
     const { inputId, text } = event;
@@ -64,7 +104,8 @@ export function itemsOf(entries: LinkedEntry[]): { items: Item[]; waiting: Item[
   for (const { event, ...entry } of events) {
     const { seq, at, actor } = entry;
     const seqs = [seq];
-    const last = items.at(-1);
+    const last = seams.some((seam) => lastSeq < seam && seam <= seq) ? undefined : items.at(-1);
+    if (event.kind !== 'session.state') lastSeq = seq;
     const notice = (level: ItemOf<'notice'>['level'], text: string): number =>
       items.push({ type: 'notice', seqs, level, text });
 
@@ -81,18 +122,40 @@ export function itemsOf(entries: LinkedEntry[]): { items: Item[]; waiting: Item[
       case 'input.accepted':
       case 'input.refused':
       case 'input.uncertain': {
+        if (event.kind === 'input.refused' && event.secret) {
+          const item: ItemOf<'notice'> = { type: 'notice', seqs, level: 'warning', ...PASSWORD_REFUSED };
+          passwordNotices.push(item);
+          items.push(item);
+        }
         const item = inputs.get(event.inputId);
         if (!item) break;
+        item.isHeld = event.kind === 'input.held' && event.why === 'request';
         item.failed = event.kind === 'input.refused' || event.kind === 'input.uncertain';
         item.remark = event.kind === 'input.held' ? HELD[event.why] : 'why' in event ? event.why : undefined;
         if (item.failed && waiting.delete(item)) items.push(item);
         break;
       }
       case 'prompt.typed':
-        items.push({ type: 'input', seqs, at, actor: { ...actor, via: 'terminal' }, text: event.text });
+        items.push({
+          type: 'input',
+          seqs,
+          at,
+          actor: { ...actor, via: 'terminal' },
+          text: event.text,
+          scheduled: event.scheduled,
+        });
+        break;
+      case 'session.state':
+        if (move?.notice) retire(move.notice);
+        move = { seq, to: event.to };
         break;
       case 'output':
-        if (last?.type === 'output' && last.turnId === event.turnId) {
+        if (
+          last?.type === 'output' &&
+          last.turnId === event.turnId &&
+          seq !== found &&
+          last.seqs[0] !== found
+        ) {
           last.text += event.text;
           last.seqs.push(seq);
         } else items.push({ type: 'output', seqs, text: event.text, turnId: event.turnId });
@@ -136,6 +199,8 @@ export function itemsOf(entries: LinkedEntry[]): { items: Item[]; waiting: Item[
             step.status === 'running' ? { ...step, status: 'unfinished' } : step,
           );
         stepGroups.clear();
+        for (const item of passwordNotices) Object.assign(item, PASSWORD_PAST);
+        passwordNotices = [];
         if (event.outcome === 'interrupted') notice('info', 'Interrupted');
         else if (event.outcome === 'lost')
           notice('warning', 'The runtime went away before this was finished.');
@@ -147,7 +212,15 @@ export function itemsOf(entries: LinkedEntry[]): { items: Item[]; waiting: Item[
           ? items.findIndex((item) => item.type === 'notice' && item.key === event.key)
           : -1;
         if (replaced >= 0) items.splice(replaced, 1);
-        items.push({ ...event, type: 'notice', seqs });
+        const item: ItemOf<'notice'> = { ...event, type: 'notice', seqs };
+        if (move?.seq === seq - 1 && HALTS.includes(move.to)) {
+          move.notice = item;
+          if (move.to === 'error') item.buttons = [{ label: 'Retry', verb: 'resume' }];
+        }
+        // What a pull request's status no longer offers, the notices before it cannot offer either.
+        if (event.key?.startsWith('pull-') && !event.buttons?.length) withoutButtons(items, ['merge']);
+        if (event.key?.startsWith('pull-')) withoutButtons(items, ['pr']);
+        items.push(item);
         break;
       }
       case 'files.changed': {
@@ -165,17 +238,26 @@ export function itemsOf(entries: LinkedEntry[]): { items: Item[]; waiting: Item[
       case 'journal.pruned':
         notice('info', `${event.bytes.toLocaleString()} bytes of older text were removed.`);
         break;
-      case 'journal.erased':
-        notice('info', 'A reply to a password prompt was not kept.');
-        break;
     }
   }
+  if (hasEnded && move?.notice) retire(move.notice);
   return { items, waiting: [...waiting] };
+}
+
+/** The notice of a halt ends with the way to go on, which means nothing once the state has changed. */
+function retire(notice: ItemOf<'notice'>): void {
+  notice.text = notice.text.replace(/(?<=[.?!]) [A-Z][^.]*\.$/, '');
+  notice.buttons = undefined;
+}
+
+function withoutButtons(items: Item[], verbs: string[]): void {
+  for (const item of items)
+    if (item.type === 'notice') item.buttons = item.buttons?.filter(({ verb }) => !verbs.includes(verb));
 }
 
 function answerInWords(answer: Answer): string {
   if (answer.type === 'allow' && answer.choice) return `Chose ${answer.choice}`;
   if (answer.type === 'allow') return answer.scope === 'session' ? 'Allowed for the session' : 'Allowed';
   if (answer.type === 'deny') return answer.reason ? `Denied: ${answer.reason}` : 'Denied';
-  return `Answered: ${answer.answers.map((labels) => labels.join(', ')).join('; ')}`;
+  return `Answered: ${answer.answers.map((labels) => labels.join(', ') || '–').join('; ')}`;
 }

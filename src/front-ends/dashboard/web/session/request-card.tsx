@@ -1,67 +1,95 @@
 import type { VNode } from 'preact';
-import { useEffect, useState } from 'preact/hooks';
+import { useLayoutEffect, useRef } from 'preact/hooks';
 import { AUTONOMY } from '../../../../api/describe.js';
-import type { Answer, Proposal, Question, Request } from '../../../../domain/request.js';
-import { visible } from '../../../../domain/text.js';
+import type { Answer, Proposal, Request } from '../../../../domain/request.js';
+import { count, visible } from '../../../../domain/text.js';
 import { run } from '../api.js';
-import { Paragraph, Problem, submitTo } from '../elements.js';
+import { Paragraph, Problem, passFocusOn } from '../elements.js';
 import { useAction } from '../hooks.js';
 import { Markdown } from '../markdown.js';
+import { Marked } from '../marks.js';
+import { unsent, useUnsent } from '../unsent.js';
+import { type Answering, Questions } from './questions.js';
 
 const TITLES = { question: 'A question', plan: 'A plan', dialog: 'A dialog in the terminal' };
 const DIFF_TONES: Record<string, string> = { '+': 'added', '-': 'removed' };
 const DIALOG_KEYS = ['Up', 'Down', 'Enter', 'Escape', 'y', 'n', '1', '2', '3'];
-/** A card may appear where the last one stood. The second half of a double click must not answer it. */
-const ARMING_MS = 600;
 
-/** An open request. Only a button answers it: nothing is focused, and Enter in a field approves nothing. */
-export function RequestCard({
-  session,
-  id,
-  request,
-}: {
+interface Props {
   session: string;
   id: string;
   request: Request;
-}): VNode {
-  const { busy, error, attempt } = useAction();
-  const [armed, setArmed] = useState(false);
-  useEffect(() => {
-    const timer = setTimeout(() => setArmed(true), ARMING_MS);
-    return () => clearTimeout(timer);
+  /** From `useArmed`, over all the cards of the page. */
+  armed: boolean;
+  /** See `useAction`. */
+  situation?: string;
+  /** How many replies wait until it is answered. */
+  heldReplies?: number;
+  onAnswer?(): void;
+}
+
+/** An open request. Only a button answers it: nothing is focused, and Enter in a field sends nothing. */
+export function RequestCard({ session, id, request, armed, situation, heldReplies, onAnswer }: Props): VNode {
+  const { busy, error, attempt } = useAction(situation);
+  const card = useRef<HTMLFieldSetElement>(null);
+  // Answered elsewhere while the user types in it. The rest of those words are not meant for the composer.
+  useLayoutEffect(() => {
+    const element = card.current;
+    return () => element?.contains(document.activeElement) && passFocusOn({ toComposer: false });
   }, []);
-  const send = (verb: string, input: object): void =>
-    void attempt(() => run(verb, { session, request: id, ...input }));
-  const answer = (answer: Answer): void => send('answer', { answer });
+
+  const draftName = `answer ${session} ${id}`;
+  function send(verb: string, input: object): void {
+    passFocusOn();
+    void attempt(async () => {
+      await run(verb, { session, request: id, ...input });
+      unsent(draftName).set(undefined);
+      onAnswer?.();
+    });
+  }
+  const answering: Answering = {
+    draftName,
+    disabled: busy || !armed,
+    answer: (answer) => send('answer', { answer }),
+  };
+  const takesReason =
+    request.type === 'approval' || request.type === 'plan' || (request.type === 'question' && !request.form);
 
   return (
-    <fieldset class="card request" disabled={busy || !armed} aria-label={titleOf(request)}>
+    <fieldset ref={card} class="card request" aria-label={titleOf(request)}>
       <h2>{titleOf(request)}</h2>
       {request.type === 'question' ? (
-        <Questions questions={request.questions} answer={answer} />
+        <Questions request={request} {...answering} />
       ) : (
         <RequestBody request={request} />
       )}
       {(request.type === 'approval' || request.type === 'plan') && (
-        <Verdict scope={request.type === 'approval' ? request.sessionScope : undefined} answer={answer} />
+        <Verdict scope={request.type === 'approval' ? request.sessionScope : undefined} {...answering} />
       )}
-      {request.type === 'approval' && request.offersAutonomy && (
-        <p class="aside">
-          <button type="button" onClick={() => send('profile', { name: 'autonomous' })}>
-            {AUTONOMY.label}
-          </button>{' '}
-          {AUTONOMY.effect}
+      {takesReason && !!heldReplies && (
+        <p class="muted small">
+          A denial takes the {count(heldReplies, 'waiting message')} along, as its reason.
         </p>
       )}
-      {request.type === 'proposal' && <Decision proposal={request} answer={answer} />}
-      {request.type === 'dialog' && (
-        <div class="buttons">
-          {DIALOG_KEYS.map((key) => (
-            <button type="button" key={key} onClick={() => send('key', { keys: [key] })}>
-              {key}
-            </button>
-          ))}
+      {request.type === 'approval' && request.offersAutonomy && (
+        <div class="buttons offer">
+          <button
+            type="button"
+            disabled={answering.disabled}
+            onClick={() => send('profile', { name: 'autonomous' })}
+          >
+            {AUTONOMY.label}
+          </button>
+          <span class="muted small">{AUTONOMY.effect}</span>
         </div>
+      )}
+      {request.type === 'proposal' && <Decision proposal={request} {...answering} />}
+      {request.type === 'dialog' && (
+        <Keys
+          free={request.freeKeys}
+          disabled={answering.disabled}
+          press={(key) => send('key', { keys: [key] })}
+        />
       )}
       <Problem text={error} />
     </fieldset>
@@ -69,15 +97,27 @@ export function RequestCard({
 }
 
 export function titleOf(request: Request): string {
+  if (request.type === 'question' && request.form) return `A form from ${visible(request.form.server)}`;
   return 'title' in request ? visible(request.title) : TITLES[request.type];
 }
 
 /** All that is asked, never cut. */
 export function RequestBody({ request }: { request: Request }): VNode {
   if (request.type === 'plan') return <Markdown text={request.markdown} />;
-  if (request.type === 'dialog') return <pre class="screen">{request.screen}</pre>;
-  if (request.type === 'question')
-    return <p class="verbatim">{request.questions.map(({ text }) => text).join('\n')}</p>;
+  if (request.type === 'dialog')
+    return (
+      <pre class="screen" tabIndex={0}>
+        {request.screen}
+      </pre>
+    );
+  if (request.type === 'question') {
+    const lines = [request.form?.message, ...request.questions.map(({ text }) => text)];
+    return (
+      <p class="verbatim">
+        <Marked text={lines.filter(Boolean).join('\n')} />
+      </p>
+    );
+  }
   if (request.type === 'proposal') {
     return (
       <>
@@ -94,7 +134,13 @@ export function RequestBody({ request }: { request: Request }): VNode {
   return (
     <>
       {request.reason && <p class="muted">{request.reason}</p>}
-      {request.format === 'diff' ? <Diff patch={detail} /> : <pre>{detail}</pre>}
+      {request.format === 'diff' ? (
+        <Diff patch={detail} />
+      ) : (
+        <pre>
+          <Marked text={detail} />
+        </pre>
+      )}
       <Paragraph class="callout warn" text={request.warning} />
     </>
   );
@@ -105,33 +151,26 @@ export function Diff({ patch }: { patch: string }): VNode {
     <pre>
       {patch.split(/^/m).map((line, index) => (
         <span key={index} class={DIFF_TONES[line.charAt(0)]}>
-          {line}
+          <Marked text={line} />
         </span>
       ))}
     </pre>
   );
 }
 
-function Verdict({ scope, answer }: { scope?: string; answer(answer: Answer): void }): VNode {
-  const [reason, setReason] = useState('');
+function Verdict({ scope, draftName, disabled, answer }: Answering & { scope?: string }): VNode {
+  const [reason, setReason] = useUnsent(draftName, '');
+  const button = (label: string, given: Answer, style?: string): VNode => (
+    <button type="button" class={style} disabled={disabled} onClick={() => answer(given)}>
+      {label}
+    </button>
+  );
   return (
     <>
       <div class="buttons">
-        <button type="button" class="primary" onClick={() => answer({ type: 'allow', scope: 'once' })}>
-          Allow
-        </button>
-        {scope && (
-          <button type="button" onClick={() => answer({ type: 'allow', scope: 'session' })}>
-            Allow for session
-          </button>
-        )}
-        <button
-          type="button"
-          class="danger"
-          onClick={() => answer({ type: 'deny', reason: reason.trim() || undefined })}
-        >
-          Deny
-        </button>
+        {button('Allow', { type: 'allow', scope: 'once' }, 'primary')}
+        {scope && button('Allow for session', { type: 'allow', scope: 'session' })}
+        {button('Deny', { type: 'deny', reason: reason.trim() || undefined }, 'danger')}
         <input
           aria-label="Reason to deny"
           placeholder="If you deny, say why (optional)"
@@ -144,9 +183,9 @@ function Verdict({ scope, answer }: { scope?: string; answer(answer: Answer): vo
   );
 }
 
-function Decision({ proposal, answer }: { proposal: Proposal; answer(answer: Answer): void }): VNode {
+function Decision({ proposal, draftName, disabled, answer }: Answering & { proposal: Proposal }): VNode {
   const { choices, danger, fields = [] } = proposal;
-  const [edited, setEdited] = useState<Record<string, string>>({});
+  const [edited, setEdited] = useUnsent<Record<string, string>>(draftName, {});
   return (
     <>
       {fields.map(({ name, label, value, multiline }) => (
@@ -165,12 +204,13 @@ function Decision({ proposal, answer }: { proposal: Proposal; answer(answer: Ans
             type="button"
             key={choice}
             class={index > 0 ? undefined : danger ? 'danger' : 'primary'}
+            disabled={disabled}
             onClick={() => answer({ type: 'allow', scope: 'once', choice, fields: edited })}
           >
             {choice}
           </button>
         ))}
-        <button type="button" onClick={() => answer({ type: 'deny' })}>
+        <button type="button" disabled={disabled} onClick={() => answer({ type: 'deny' })}>
           {proposal.decline ?? 'Cancel'}
         </button>
       </div>
@@ -178,53 +218,33 @@ function Decision({ proposal, answer }: { proposal: Proposal; answer(answer: Ans
   );
 }
 
-function Questions({ questions, answer }: { questions: Question[]; answer(answer: Answer): void }): VNode {
-  const [missing, setMissing] = useState(false);
-
-  function submit(form: FormData): void {
-    const answers = questions.map(({ multiple }, index) => {
-      const given = form
-        .getAll(`${index}`)
-        .map((value) => `${value}`.trim())
-        .filter(Boolean);
-      // The free text comes last, and replaces a single choice.
-      return multiple ? given : given.slice(-1);
-    });
-    const complete = answers.every((given) => given.length > 0);
-    setMissing(!complete);
-    if (complete) answer({ type: 'answers', answers });
-  }
-
+/** With `free`, an option of the dialog spends money, and any other key may choose it. */
+function Keys({
+  free,
+  disabled,
+  press,
+}: {
+  free?: string[];
+  disabled: boolean;
+  press(key: string): void;
+}): VNode {
+  const maySpend = (key: string): boolean => free !== undefined && !free.includes(key);
   return (
-    <form onSubmit={submitTo((form) => submit(new FormData(form)))}>
-      {questions.map(({ text, options, multiple }, index) => (
-        <fieldset key={index}>
-          <legend>{text}</legend>
-          {options.map(({ label, description }) => (
-            <label key={label} class="check">
-              <input type={multiple ? 'checkbox' : 'radio'} name={`${index}`} value={label} />
-              <span>
-                {label} {description && description !== label && <span class="muted">{description}</span>}
-              </span>
-            </label>
-          ))}
-          <input
-            name={`${index}`}
-            aria-label="Another answer"
-            placeholder="Another answer"
-            autocomplete="off"
-          />
-        </fieldset>
-      ))}
-      {missing && <Problem text="Give an answer to each question." />}
+    <>
+      {free && <p class="callout warn">An option here spends money. The keys in red may choose it.</p>}
       <div class="buttons">
-        <button type="submit" class="primary">
-          Answer
-        </button>
-        <button type="button" onClick={() => answer({ type: 'deny' })}>
-          Decline
-        </button>
+        {[...new Set([...DIALOG_KEYS, ...(free ?? [])])].map((key) => (
+          <button
+            type="button"
+            key={key}
+            class={maySpend(key) ? 'danger' : undefined}
+            disabled={disabled}
+            onClick={() => press(key)}
+          >
+            {key}
+          </button>
+        ))}
       </div>
-    </form>
+    </>
   );
 }

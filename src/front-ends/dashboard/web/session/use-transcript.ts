@@ -8,9 +8,12 @@ import { follow } from '../updates.js';
 /** A page that has grown past either starts again from the newest entries. */
 const MAX_GROWTH = { entries: 3000, characters: 2_000_000 };
 
+/** `seams` are the entries at which pages began, before earlier ones were loaded. */
+export type Transcript = SessionPage & { seams?: number[] };
+
 /** A session's newest entries, kept current; or, with `at`, those around one entry. */
 export function useTranscript(id: string, at: number | undefined) {
-  const [page, setPage] = useState<SessionPage>();
+  const [page, setPage] = useState<Transcript>();
   const [error, setError] = useState<string>();
   const path = `sessions/${encodeURIComponent(id)}`;
 
@@ -31,8 +34,11 @@ export function useTranscript(id: string, at: number | undefined) {
           characters: joins ? grown.characters + JSON.stringify(next.entries).length : 0,
         };
         after = next.seq;
+        setError(undefined);
         setPage((old) =>
-          old && joins ? { ...next, earlier: old.earlier, entries: joined(old.entries, next.entries) } : next,
+          old && joins
+            ? { ...next, seams: old.seams, earlier: old.earlier, entries: joined(old.entries, next.entries) }
+            : next,
         );
       } catch (failure) {
         if (current && !(failure instanceof Unreachable)) setError(messageOf(failure));
@@ -50,7 +56,9 @@ export function useTranscript(id: string, at: number | undefined) {
     const before = page?.earlier;
     const { entries, earlier } = await api<SessionPage>(withQuery(path, { before }));
     setPage((old) =>
-      old && old.earlier === before ? { ...old, earlier, entries: joined(entries, old.entries) } : old,
+      before && old?.earlier === before
+        ? { ...old, earlier, seams: [before, ...(old.seams ?? [])], entries: joined(entries, old.entries) }
+        : old,
     );
   }
 
