@@ -3,7 +3,8 @@ import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, expect, it } from 'vitest';
 import { signIn } from '../dashboard/client.js';
 import { startHero } from '../support/hero.js';
-import { launchChromium, openDashboard } from './chromium.js';
+import { launchBrowser } from './browser.js';
+import { openDashboard, PATIENCE_MS } from './chromium.js';
 
 let hero;
 let browser;
@@ -13,7 +14,7 @@ let link;
 let shell;
 
 beforeAll(async () => {
-  [hero, browser] = await Promise.all([startHero(), launchChromium()]);
+  [hero, browser] = await Promise.all([startHero(), launchBrowser()]);
   ({ page, trouble, link } = await openDashboard(browser, hero));
 });
 afterEach(() => expect(trouble).toEqual([]));
@@ -24,7 +25,7 @@ afterAll(async () => {
 
 const conversation = () => page.getByRole('log');
 const shows = (text, where = conversation()) =>
-  expect.poll(() => where.innerText(), { timeout: 60_000 }).toMatch(text);
+  expect.poll(() => where.innerText(), { timeout: PATIENCE_MS }).toMatch(text);
 const click = (name) => page.getByRole('button', { name, exact: true }).click();
 const follow = (name) => page.getByRole('link', { name, exact: true }).click();
 const hasState = (state) => shows(state, page.locator('.title .badge'));
@@ -311,7 +312,9 @@ it("denies a host from its card, and shows a screenshot of the session's server"
   await shows(/^42$/m);
   await say('!screenshot 3000 --desktop');
   const picture = page.getByRole('img', { name: 'localhost:3000/' });
-  await expect.poll(() => picture.evaluate((image) => image.naturalWidth), { timeout: 60_000 }).toBe(1280);
+  await expect
+    .poll(() => picture.evaluate((image) => image.naturalWidth), { timeout: PATIENCE_MS })
+    .toBe(1280);
 });
 
 it('ends a session only after asking, and signs out', async () => {

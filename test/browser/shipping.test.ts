@@ -1,6 +1,7 @@
 import { afterAll, expect, it } from 'vitest';
 import { sharedForge } from '../shipping/forge.js';
-import { launchChromium, openDashboard } from './chromium.js';
+import { userOf, violationsOf } from './browser.js';
+import { launchChromium, openDashboard, PATIENCE_MS } from './chromium.js';
 
 const forge = sharedForge();
 let browser;
@@ -11,7 +12,7 @@ it("goes from a branch to a merged pull request, by way of a turn's diff and an 
   browser = await launchChromium();
   const { page, trouble } = await openDashboard(browser, hero);
   const shows = (text) =>
-    expect.poll(() => page.locator('main').innerText(), { timeout: 60_000 }).toMatch(text);
+    expect.poll(() => page.locator('main').innerText(), { timeout: PATIENCE_MS }).toMatch(text);
   const click = (name, where = page) => where.getByRole('button', { name, exact: true }).last().click();
   const choose = (name) => click(name, page.locator('.buttons', { hasText: 'Cancel' }));
   async function say(text) {
@@ -39,9 +40,49 @@ it("goes from a branch to a merged pull request, by way of a turn's diff and an 
   await shows('#1 is open: Keep <b>this</b>');
   github.check(origin.tip('feature'), 'test', 'success');
   await shows('The checks have passed');
+  await expect.poll(() => page.locator('.pull').innerText()).toContain('1 passed');
+  expect(await violationsOf(page)).toEqual([]);
   await click('Merge');
   await choose('Merge');
   await shows('Merged #1');
   expect(origin.git('ls-tree', '--name-only', 'main')).toBe('README.md\nkept.txt');
+
+  await click('Conversation');
+  await shows('#1 was merged');
+  expect(await page.getByRole('button', { name: 'Merge', exact: true }).count()).toBe(0);
+  expect(trouble).toEqual([]);
+});
+
+it('undoes, pushes, opens a pull request and discards by the buttons of the Changes tab, which outlasts the worktree', async () => {
+  const { hero, origin } = forge;
+  browser ??= await launchChromium();
+  const { page, trouble } = await openDashboard(browser, hero);
+  const { shows, lacks, say, click } = userOf(() => page);
+  async function carryOut(label, choice = label) {
+    await click(label, page.locator('.shipping > .buttons'));
+    await click(choice, page.locator('.request'));
+  }
+
+  const { id } = (await hero.ask('start', { runtime: 'shell', worktree: true, prompt: 'echo one > one.txt' }))
+    .data;
+  await page.goto(`/sessions/${id}?tab=changes`);
+  await shows('one.txt', '.file');
+  await shows('Turn 1', '.scope');
+  await say('echo two > two.txt');
+  await shows('Turn 2', '.scope');
+  await carryOut('Undo');
+  await lacks('two.txt', '.file >> nth=-1');
+
+  await click('Push', page.locator('.shipping > .buttons'));
+  await page.locator('.request .primary').click();
+  await shows('Pushed');
+  expect(origin.git('ls-tree', '--name-only', `hero/${id}`)).toContain('one.txt');
+  await carryOut('Open pull request');
+  await shows('is open', '.pull');
+  await carryOut('Discard');
+  await shows('Discarded the worktree');
+  await page.reload();
+  await shows(/one\.txt[\s\S]*\+one/, '.file');
+  expect(await page.locator('.shipping button').count()).toBe(0);
   expect(trouble).toEqual([]);
 });
