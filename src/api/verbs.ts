@@ -15,6 +15,8 @@ const MAX_INPUT_CHARACTERS = 100_000;
 interface Syntax {
   /** The input fields that its words fill: `<needed>`, `[optional]`, and last `<rest...>` or `[rest...]`. */
   words?: string[];
+  /** For a verb that reads its one word by itself: how help writes that. Its quotes are kept. */
+  usage?: string;
   /** The input fields that flags fill. One with no `value` is a switch. */
   flags?: Record<string, { value?: string; help: string }>;
 }
@@ -96,7 +98,8 @@ export function fieldOf(word: string): string {
   return word.replace(/\W/g, '');
 }
 
-export function usageOf({ words = [], flags = {} }: Syntax): string {
+export function usageOf({ words = [], flags = {}, usage }: Syntax): string {
+  if (usage) return usage;
   const shownFlags = Object.entries(flags).map(
     ([name, { value }]) => `[--${name}${value ? ` ${value}` : ''}]`,
   );
