@@ -8,6 +8,11 @@ import { api, withQuery } from './api.js';
 import { SharedValue, useShared } from './shared-value.js';
 
 const MEMBER_ID = /^[UW][A-Z0-9_]+$/;
+const HOW: Partial<Record<Actor['via'], string>> = {
+  slack: ' in Slack',
+  schedule: ', on a schedule',
+  watch: ', on an alert',
+};
 const IDS_AT_ONCE = 100;
 /** Hero may learn a name later. */
 const ASK_AGAIN_MS = 60_000;
@@ -50,7 +55,7 @@ export function ActorName({ actor: { via, id } }: { actor: Actor }): VNode {
   return (
     <>
       <Person id={id} />
-      {via === 'slack' && ' in Slack'}
+      {HOW[via]}
     </>
   );
 }

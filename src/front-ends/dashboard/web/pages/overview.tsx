@@ -152,11 +152,12 @@ function repliesInWords(replies: number): string {
 
 function Health({ counts, waitingInputs, waitingReplies, slack, activity }: OverviewView): VNode {
   const needy = counts.needy + waitingReplies;
-  const where = [counts.needy > 0 && 'first below', waitingReplies > 0 && 'under Personal'].filter(Boolean);
+  const sessions = waitingReplies > 0 ? 'Below and in Personal' : 'Listed first below';
+  const where = counts.needy > 0 ? sessions : 'In Personal';
   return (
     <section class="tiles" aria-label="Health">
       <Tile name="Need you" value={needy} tone={needy > 0 ? 'warn' : ''}>
-        {needy > 0 ? `Listed ${where.join(' and ')}` : 'Nothing is waiting'}
+        {needy > 0 ? where : 'Nothing is waiting'}
       </Tile>
       <Tile name="Live" value={`${counts.live} of ${counts.limit}`}>
         {waitingInputs > 0 ? `${count(waitingInputs, 'input')} queued` : 'No input queued'}
