@@ -1,10 +1,16 @@
 import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
+import { mkdtempSync, readdirSync, readFileSync, rmSync, statSync } from 'node:fs';
 import { createServer } from 'node:net';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import axe from 'axe-core';
 import { expect } from 'vitest';
 import which from 'which';
+import { until } from '../support/until.js';
 import { launchChromium, PATIENCE_MS } from './chromium.js';
+
+/** Set once Firefox runs. Playwright is not told of all its downloads, so they are looked for here. */
+let downloadsPath;
 
 /** The browser of the project in vitest.config.ts. */
 export function launchBrowser() {
@@ -30,7 +36,9 @@ async function launchFirefox() {
   const { port } = sink.address();
   // Playwright 1.66 sends `emulation.setMediaFeaturesOverride`, which Firefox 153 lacks, so this is an older one.
   const { firefox } = await import('playwright-core-firefox');
-  return firefox.launch({
+  downloadsPath = mkdtempSync(join(tmpdir(), 'hero-downloads-'));
+  const browser = await firefox.launch({
+    downloadsPath,
     channel: 'moz-firefox',
     executablePath,
     firefoxUserPrefs: {
@@ -42,9 +50,35 @@ async function launchFirefox() {
       'network.proxy.allow_bypass': false,
       'network.proxy.failover_direct': false,
       'network.trr.mode': 5,
+      // It takes the place of emulation, which this Firefox lacks.
       'ui.systemUsesDarkTheme': 1,
+      'ui.useOverlayScrollbars': 1,
+      // The panel would take the focus from the page.
+      'browser.download.alwaysOpenPanel': false,
+      'focusmanager.testmode': true,
     },
   });
+  return browser.on('disconnected', () => rmSync(downloadsPath, { recursive: true, force: true }));
+}
+
+/** Firefox keeps an empty file under the name until the download is whole. */
+async function takeDownload() {
+  const path = await until(
+    'a download',
+    () => {
+      const paths = readdirSync(downloadsPath).map((name) => join(downloadsPath, name));
+      return (
+        paths.length === 1 &&
+        !paths[0].endsWith('.part') &&
+        statSync(paths[0], { throwIfNoEntry: false })?.size > 0 &&
+        paths[0]
+      );
+    },
+    PATIENCE_MS,
+  );
+  const text = readFileSync(path, 'utf8');
+  rmSync(path);
+  return text;
 }
 
 /** What a user does and sees on the page that `current` returns. */
@@ -66,6 +100,7 @@ export function userOf(current) {
       await user.click('Send');
     },
     async downloaded(name) {
+      if (downloadsPath) return user.follow(name).then(takeDownload);
       const [download] = await Promise.all([current().waitForEvent('download'), user.follow(name)]);
       return readFileSync(await download.path(), 'utf8');
     },

@@ -1,9 +1,9 @@
-import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, expect, it } from 'vitest';
 import { signIn } from '../dashboard/client.js';
 import { startHero } from '../support/hero.js';
-import { launchBrowser } from './browser.js';
+import { launchBrowser, userOf } from './browser.js';
 import { openDashboard, PATIENCE_MS } from './chromium.js';
 
 let hero;
@@ -35,10 +35,7 @@ async function say(text) {
   await page.keyboard.press('Enter');
 }
 
-async function downloaded(name) {
-  const [download] = await Promise.all([page.waitForEvent('download'), follow(name)]);
-  return readFileSync(await download.path(), 'utf8');
-}
+const { downloaded } = userOf(() => page);
 
 it('tells a browser that is not signed in what to run', async () => {
   const stranger = await browser.newPage();

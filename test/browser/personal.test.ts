@@ -94,7 +94,7 @@ it('counts waiting replies, keeps a reworded one, and sends one for a double cli
     { text: expect.stringMatching(/^Port 443\./) },
   ]);
   const confirmed = (await hero.audit('--kind', 'command')).filter(
-    ({ event }) => event.input.text === 'Port 80.',
+    ({ event }) => event.input?.text === 'Port 80.',
   );
   expect([confirmed, await replies.count()]).toEqual([[], 1]);
 });

@@ -2,6 +2,7 @@ import { mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, expect, it } from 'vitest';
 import { startHero } from '../support/hero.js';
+import { until } from '../support/until.js';
 import { launchBrowser, userOf, violationsOf } from './browser.js';
 import { openDashboard } from './chromium.js';
 
@@ -117,7 +118,12 @@ it('takes the verbs of a thread, and links the sessions that one lists', async (
 });
 
 it('counts a question in words as needing a person, in the title of every page', async () => {
-  hero.model.on('which one', [{ say: 'Shall I use the blue one?' }]);
+  // A question counts only once no input waits, and a model that takes no time can beat the prompt's receipt.
+  const metrics = async () => (await fetch(new URL('/metrics', page.url()))).text();
+  hero.model.on('which one', async () => {
+    await until('the receipt', async () => (await metrics()).includes('hero_inputs_waiting 0'));
+    return { say: 'Shall I use the blue one?' };
+  });
   await say('which one');
   await hasState('needs you');
   await shows('Waits for your reply');

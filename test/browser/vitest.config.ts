@@ -7,14 +7,14 @@ const project = (browser, files) => ({
     name: browser,
     include: [`test/browser/${files}.test.ts`],
     exclude: [],
-    maxWorkers: 1,
+    maxWorkers: 2,
     env: { HERO_TEST_BROWSER: browser },
   },
 });
 
 export default defineConfig({
   test: {
-    maxWorkers: 1,
+    maxWorkers: 2,
     projects: [project('chromium', '*'), project('firefox', '{dashboard,review,unsent}')],
   },
 });
