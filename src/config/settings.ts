@@ -117,6 +117,8 @@ export interface Settings {
   environment: Record<string, string>;
   fleet: FleetSettings;
   dashboardPort: number;
+  /** The HTTPS origin that a reverse proxy forwards to that port. */
+  dashboardUrl?: string;
   maxSessions: number;
   maxSessionsPerUser: number;
   /** For each user. */

@@ -19,6 +19,7 @@ import { end, interrupt, invite, kick, pause, resume, stop, title } from './life
 import { fleet, machines } from './machines.js';
 import { profile } from './profile.js';
 import type { ProposalKind } from './proposals.js';
+import { changes } from './review.js';
 import { answer, send, sendFiles } from './send.js';
 import { sessions } from './sessions.js';
 import { draftReply, investigate, start } from './start.js';
@@ -42,6 +43,7 @@ const HIDDEN = [
   answer,
   terminal,
   download,
+  changes,
   draftReply,
   investigate,
   continueLater,
