@@ -80,5 +80,5 @@ export function scheduleInWords({ state, nextAt, last, timeZone }: ScheduleInfo)
 export function targetInWords(target: ScheduleTarget): string {
   return 'session' in target
     ? `to session ${target.session}`
-    : `a new ${target.start.runtime} session in ${target.start.repo}`;
+    : `a new ${target.start.runtime} session in ${target.start.repo}${target.start.on ? ` on ${target.start.on}` : ''}`;
 }

@@ -374,6 +374,14 @@ class InputTable {
     return this.db.get<{ n: number }>(sql, sessionId)?.n ?? 0;
   }
 
+  /** Whether one waits that no turn has begun on. A quick turn can end before its own input's receipt is stored. */
+  hasUnread(sessionId: SessionId): boolean {
+    return !!this.db.get(
+      'SELECT 1 FROM inputs WHERE session_id = ? AND doc IS NOT NULL AND NOT was_read',
+      sessionId,
+    );
+  }
+
   /** Does nothing to an input that is settled. */
   save({ id, key, status, ...input }: WaitingInput): void {
     const sql = 'UPDATE inputs SET status = ?, doc = ? WHERE id = ? AND doc IS NOT NULL';

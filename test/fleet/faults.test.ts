@@ -108,13 +108,15 @@ test("a reply that waits outlasts the hub, and one that has grown old by the hub
       reply: text,
     });
   expect((await reply('echo fresh >> waited', 9)).text).toContain('waits');
-  await reply('!stop', 60);
-  await reply('echo old >> waited', 60);
+  await reply('!stop', 9.95);
+  await reply('echo old >> waited', 9.95);
+  const oldAt = Date.now() + 4000;
   await hub.restart();
+  await until('them to be old', () => Date.now() > oldAt);
   await laptop.start();
 
   await shell.sees('`stop` reached Hero late');
-  await shell.sees('This was sent 1 hour ago');
+  await shell.sees('This was sent 10 minutes ago');
   await until('the fresh one', () => runsOf('waited').length > 0);
   expect(runsOf('waited')).toEqual(['fresh']);
   await shell.click('Allow');

@@ -21,11 +21,6 @@ beforeAll(async () => {
   });
   shell = await openAgent({ ...hub, repo: laptop.repo }, 'shell app --on laptop');
   engine = connectEngine(hub.paths.controlSocket);
-  const hello = hub.slack.say({ channel: hub.slack.dm(), text: 'help' });
-  await until(
-    'the direct channel to be known',
-    () => hub.slack.render(hello).includes('/hero start') || hub.slack.messages(hub.slack.dm()).length > 1,
-  );
 });
 afterAll(async () => {
   await hub?.close();

@@ -101,7 +101,7 @@ test('files of several megabytes go both ways, and so does a diff', async () => 
   shell.say(`cp ${path} out.bin; echo more >> README.md`);
   await shell.sees('2 files changed');
   shell.say('!get out.bin');
-  expect(Buffer.from((await shell.file('out.bin')).content).equals(content)).toBe(true);
+  expect((await shell.file('out.bin')).bytes.equals(content)).toBe(true);
   expect((await hub.cli('diff', shell.id)).stdout).toContain('+more');
 });
 
@@ -179,7 +179,7 @@ test('`send --wait` and `attach` reach it from the hub', async () => {
 });
 
 test("a session that is started at the machine's own terminal gets a thread only if it asks for one", async () => {
-  hub.slack.say({ channel: hub.slack.dm(), text: 'help' });
+  expect(hub.slack.textOf(hub.slack.messages(hub.slack.dm())[0])).toContain('`laptop` has joined');
   const kept = (await laptop.ask('start', { runtime: 'shell', repo: 'app' })).data.id;
   const shared = (await laptop.ask('start', { runtime: 'shell', repo: 'app', attach: true })).data.id;
   const card = await until('its card', () =>

@@ -163,6 +163,7 @@ export const draftReply = globalVerb({
       `${input.task}\n\n${fenceUntrusted(quotedMessages(context))}`,
       false,
     );
+    prompt.title = `Reply to ${context.threads.nameOf(input.sender) ?? input.sender}`;
     // After a crash in here, the trace id finds what was done.
     let id = store.sessions.byTraceId(caller.traceId)?.id ?? input.session;
     if (!id) {

@@ -28,7 +28,7 @@ export function stopAwaitingReply(record: SessionRecord): void {
 /** The question with which an agent ends this turn, unless the answer is on its way or is another agent's to give. */
 export function closingQuestion(record: SessionRecord, turnId: string): string | undefined {
   const { store, id, session } = record;
-  if (session.inputKind !== 'prose' || store.inputs.countWaiting(id) > 0) return undefined;
+  if (session.inputKind !== 'prose' || store.inputs.hasUnread(id)) return undefined;
   const [last] = store.journal.read({
     sessionId: id,
     kinds: ['message', 'step'],

@@ -1,14 +1,12 @@
 import { z } from 'zod';
 import { columns } from '../../api/describe.js';
 import type { SessionId, Usage } from '../../domain/session.js';
-import { dollars } from '../../domain/text.js';
+import { costInWords, UNPRICED, type UsageReport, type UsageRow } from '../../domain/usage.js';
 import { DocumentTable } from '../../store/database.js';
 import { globalVerb } from '../commands/command.js';
 import type { Store } from '../store.js';
 
 const DAY_MS = 86_400_000;
-
-type Row = Pick<Usage, 'costUsd'> & { inputTokens: number; outputTokens: number; unpricedTokens: number };
 
 /** In this machine's time zone. */
 const dayOf = (time: number): string => new Date(time).toLocaleDateString('sv');
@@ -56,9 +54,9 @@ export const usage = globalVerb({
   }),
   run({ store, caller, role, threads }, { days }) {
     const since = dayOf(Date.now() - (days - 1) * DAY_MS);
-    const by = <Key extends 'day' | 'repo' | 'user'>(key: Key): (Row & Record<Key, string>)[] =>
+    const by = <Key extends 'day' | 'repo' | 'user'>(key: Key): (UsageRow & Record<Key, string>)[] =>
       store.db
-        .all<Omit<Row, 'costUsd'> & Record<Key, string> & { costUsd: number | null }>(
+        .all<Omit<UsageRow, 'costUsd'> & Record<Key, string> & { costUsd: number | null }>(
           `SELECT ${key}, sum(input_tokens) AS inputTokens, sum(output_tokens) AS outputTokens, sum(cost_usd) AS costUsd,
                   sum(iif(cost_usd IS NULL, input_tokens + output_tokens, 0)) AS unpricedTokens
            FROM usage WHERE day >= ? AND user = coalesce(?, user) GROUP BY ${key}
@@ -67,7 +65,7 @@ export const usage = globalVerb({
           role === 'admin' ? undefined : caller.actor.id,
         )
         .map((row) => ({ ...row, costUsd: row.costUsd ?? undefined }));
-    const data = {
+    const data: UsageReport = {
       since,
       days: by('day'),
       repos: by('repo'),
@@ -75,18 +73,18 @@ export const usage = globalVerb({
     };
     if (data.days.length === 0) return { text: `No agent has reported any usage since ${since}.`, data };
 
-    const table = (heading: string, rows: [string, Row][]): string[][] => [
+    const table = (heading: string, rows: [string, UsageRow][]): string[][] => [
       [heading, 'tokens in', 'out', 'cost'],
       ...rows.map(([label, row]) => [
         label,
         ...[row.inputTokens, row.outputTokens].map((each) => each.toLocaleString('en-US')),
-        costOf(row),
+        costInWords(row),
       ]),
       [],
     ];
     const isPartial = data.days.some(({ unpricedTokens }) => unpricedTokens > 0);
     return {
-      text: `Usage since ${since}, as the agents report it.${isPartial ? ' Some name no cost: a `-` stands for that, and a `+` where such tokens come on top.' : ''}`,
+      text: `Usage since ${since}, as the agents report it.${isPartial ? ` ${UNPRICED}` : ''}`,
       block: columns([
         ...table(
           'repo',
@@ -105,7 +103,3 @@ export const usage = globalVerb({
     };
   },
 });
-
-function costOf({ costUsd, unpricedTokens }: Row): string {
-  return costUsd === undefined ? '-' : dollars(costUsd) + (unpricedTokens > 0 ? '+' : '');
-}

@@ -11,7 +11,7 @@ import { z } from 'zod';
 import type { Reply, Stream } from '../../api/engine.js';
 import { VERSION } from '../../config/installation.js';
 import type { Address } from '../../config/settings.js';
-import type { Cause } from '../../domain/actor.js';
+import { type Cause, LOCAL_USER } from '../../domain/actor.js';
 import { type Finding, HeroError, messageOf } from '../../domain/errors.js';
 import { parseJson } from '../../domain/json.js';
 import type { MachineInfo } from '../../domain/machine.js';
@@ -205,6 +205,17 @@ export class Hub implements Fleet {
     return [...(await this.server.findings()), { level: 'ok', subject: 'hub', detail }, ...findings];
   }
 
+  /** They would know if it was not them. It also opens the direct messages in which that machine's own sessions show. */
+  private tellOwner({ name, owner = LOCAL_USER }: MachineRecord): void {
+    const { threads, log } = this.parts;
+    threads
+      .tell(
+        owner,
+        `\`${name}\` has joined. \`/hero start <runtime> <repo> --on ${name}\` starts a session there.`,
+      )
+      .catch((err) => log.warn({ err }, 'Could not tell of a new machine'));
+  }
+
   private find(sessionId: SessionId): Machine | undefined {
     const { sessions } = this.parts.store;
     const machine = this.joined.get(sessions.get(sessionId)?.machine ?? '');
@@ -325,6 +336,7 @@ export class Hub implements Fleet {
       );
     });
     this.connect(joined);
+    this.tellOwner(joined);
     onChange();
     await Promise.all([store.disk.sync(), this.server.reload()]);
     return { name };

@@ -37,7 +37,7 @@ export function viewOf(
   return {
     ...sessionData(session),
     needs: needsPerson(session, open !== undefined) ? why : undefined,
-    heartbeatAt: isLive(session.state) ? heartbeatAt : undefined,
+    heartbeatAt: isLive(session.state) && !session.machine ? heartbeatAt : undefined,
   };
 }
 

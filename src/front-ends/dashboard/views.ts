@@ -10,6 +10,7 @@ import type { Profile, Session, SessionData, SessionId, State } from '../../doma
 
 export type SessionView = SessionData & {
   launchedAt?: number;
+  isOffline?: boolean;
   /** Why it needs a person, if it does. */
   needs?: string;
   /** When the heartbeat last looked at it. Only a live session has one. */
@@ -41,11 +42,15 @@ export interface OverviewView {
   /** Replies of the personal channel that wait to be sent or discarded. */
   waitingReplies: number;
   slack?: SlackHealth;
+  schedules: { all: number; paused: number };
+  /** None unless this is a hub. */
+  machines: { all: number; online: number };
   /** Turns started in each of the last 24 hours, oldest first. */
   activity: { at: number; turns: number }[];
 }
 
 export interface StartChoices {
+  machines: string[];
   runtimes: { name: string; reads: Session['inputKind'] }[];
   repos: {
     name: string;

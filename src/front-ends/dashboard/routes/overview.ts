@@ -6,7 +6,7 @@ import { PERSONAL_TABLE, type PersonalSettings, personalSettings } from '../../.
 import { isWithin } from '../../../domain/folders.js';
 import type { Delivery } from '../../../domain/personal.js';
 import { isLive, type SessionId } from '../../../domain/session.js';
-import { type Routes, viewsOf } from '../context.js';
+import { operator, type Routes, viewsOf } from '../context.js';
 import { NEEDS_YOU, statusOf } from '../status.js';
 import type {
   Names,
@@ -42,14 +42,22 @@ export const overview: Routes = (app, context) => {
     const rows = inOrder(matching).slice(0, limit);
     const topics = await engine.read('topics', { ids: rows.map(({ id }) => id) });
     const figures = await engine.read('figures');
+    const [schedules, machines] = await Promise.all([engine.read('schedules'), engine.read('machines')]);
     return http.json<OverviewView>({
+      schedules: {
+        all: schedules.length,
+        paused: schedules.filter(({ state }) => state === 'paused').length,
+      },
+      machines: { all: machines.length, online: machines.filter(({ online }) => online).length },
       sessions: rows.map((row) => ({ ...row, topic: topics[row.id] })),
       matching: matching.length,
       counts: {
         all: current.length + (figures.sessions.archived ?? 0),
         live: current.filter(({ state }) => isLive(state)).length,
         needy: current.filter(({ needs }) => needs).length,
-        limit: context.settings().maxSessions,
+        limit:
+          machines.reduce((sum, { maxSessions = 0 }) => sum + maxSessions, 0) ||
+          context.settings().maxSessions,
       },
       waitingInputs: figures.waitingInputs,
       waitingReplies: (await context.personalOverview()).asking.length,
@@ -65,6 +73,15 @@ export const overview: Routes = (app, context) => {
     }),
   );
 
+  app.get('/api/schedules', async (http) => http.json(await engine.read('schedules')));
+  app.get('/api/machines', async (http) => http.json(await engine.read('machines')));
+
+  app.get('/api/usage', async (http) => {
+    const days = http.req.query('days');
+    const { data } = await engine.run({ caller: operator(), verb: 'usage', input: { days } });
+    return http.json({ ...Object(data), span: Number(days ?? 30) });
+  });
+
   app.get('/api/names', async (http) => {
     const ids = z.array(z.string().max(100)).max(MOST_NAMES).parse(http.req.query('ids')?.split(','));
     return http.json<Names>(await engine.read('names', { ids }));
@@ -72,16 +89,18 @@ export const overview: Routes = (app, context) => {
 
   app.get('/api/choices', async (http) => {
     const atWork = (await engine.read('sessions', {})).filter(
-      ({ state, turnId, worktree }) => !worktree && (isLive(state) || turnId),
+      ({ state, turnId, worktree, machine }) => !worktree && !machine && (isLive(state) || turnId),
     );
     return http.json<StartChoices>({
       runtimes: (await engine.read('about')).runtimes.map(({ runtime, inputKind }) => ({
         name: runtime,
         reads: inputKind,
       })),
-      repos: context.settings().repos.map(({ name, path, runtime, profile, worktree }) => {
-        const usedBy = atWork.filter(({ cwd }) => isWithin(cwd, path)).map(({ id }) => id);
-        return { name, runtime, profile, worktree, usedBy };
+      machines: (await engine.read('machines')).map(({ name }) => name),
+      repos: (await engine.read('repos')).map((repo) => {
+        const path = context.settings().repos.find(({ name }) => name === repo.name)?.path;
+        const usedBy = atWork.filter(({ cwd }) => path && isWithin(cwd, path)).map(({ id }) => id);
+        return { ...repo, usedBy };
       }),
     });
   });
@@ -100,9 +119,9 @@ async function matchingFilter(
     const some = sessions.slice(start, start + TOPICS_AT_ONCE);
     const topics = await engine.read('topics', { ids: some.map(({ id }) => id) });
     for (const session of some) {
-      const { id, title, repo, branch, runtime, owner, needs, reason } = session;
+      const { id, title, repo, branch, runtime, machine, owner, needs, reason } = session;
       const status = [stateInWords(session), statusOf(session).label, needs && NEEDS_YOU, needs, reason];
-      const shown = [id, title, topics[id], repo, branch, runtime, owner, names[owner], ...status];
+      const shown = [id, title, topics[id], repo, branch, runtime, machine, owner, names[owner], ...status];
       const text = shown.join(' ').toLowerCase();
       if (words.every((word) => text.includes(word))) matching.push(session);
     }

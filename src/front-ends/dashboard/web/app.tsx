@@ -7,10 +7,13 @@ import { useData, useTitle, waiting } from './hooks.js';
 import { address, catchLinks, navigate, type PageProps } from './navigation.js';
 import { Audit } from './pages/audit.js';
 import { Doctor } from './pages/doctor.js';
+import { Machines } from './pages/machines.js';
 import { Overview } from './pages/overview.js';
 import { Personal } from './pages/personal.js';
+import { Schedules } from './pages/schedules.js';
 import { Search } from './pages/search.js';
 import { Session } from './pages/session.js';
+import { Usage } from './pages/usage.js';
 import { useShared } from './shared-value.js';
 import { forgetAllUnsent } from './unsent.js';
 import { stayConnected } from './updates.js';
@@ -21,6 +24,9 @@ const THEME_KEY = 'hero-theme';
 const PAGES: { path: string; label?: string; under?: string; view(props: PageProps): VNode }[] = [
   { path: '/', label: 'Sessions', view: Overview },
   { path: '/sessions', under: '/', view: Session },
+  { path: '/schedules', under: '/', view: Schedules },
+  { path: '/usage', under: '/', view: Usage },
+  { path: '/machines', under: '/', view: Machines },
   { path: '/personal', label: 'Personal', view: Personal },
   { path: '/search', label: 'Search', view: Search },
   { path: '/audit', label: 'Audit', view: Audit },

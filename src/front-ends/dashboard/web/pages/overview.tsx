@@ -50,6 +50,7 @@ export function Overview({ query }: PageProps): VNode {
         </p>
       )}
       {data && <Health {...data} />}
+      {data && <Elsewhere {...data} />}
       {data && !first && (
         <section class="card" aria-label="Sessions">
           <div class="toolbar">
@@ -76,7 +77,7 @@ export function Overview({ query }: PageProps): VNode {
             <Empty title={filter ? 'No session matches' : `No ${archived ? 'archived' : 'current'} sessions`}>
               <p>
                 {filter
-                  ? 'The filter looks at titles, first prompts, ids, repos, branches, runtimes, owners and states.'
+                  ? 'The filter looks at titles, first prompts, ids, repos, branches, runtimes, machines, owners and states.'
                   : 'A session is archived some time after it has ended.'}
               </p>
             </Empty>
@@ -122,7 +123,11 @@ function SessionList({ sessions }: Pick<OverviewView, 'sessions'>): VNode {
             <td class="state">
               <StateBadge session={session} />
             </td>
-            <td>{session.runtime}</td>
+            <td>
+              {session.runtime}
+              {session.machine && ` on ${session.machine}`}
+              {session.isOffline && ' (offline)'}
+            </td>
             <td>
               <Person id={session.owner} />
             </td>
@@ -165,6 +170,21 @@ function Health({ counts, waitingInputs, waitingReplies, slack, activity }: Over
       <Slack slack={slack} />
       <Activity hours={activity} />
     </section>
+  );
+}
+
+function Elsewhere({ schedules, machines }: OverviewView): VNode {
+  return (
+    <nav class="elsewhere" aria-label="More pages">
+      <a href="/schedules">
+        {count(schedules.all, 'schedule')}
+        {schedules.paused > 0 && `, ${schedules.paused} paused`}
+      </a>
+      <a href="/usage">Usage and cost</a>
+      {machines.all > 0 && (
+        <a href="/machines">{`${machines.online} of ${count(machines.all, 'machine')} online`}</a>
+      )}
+    </nav>
   );
 }
 

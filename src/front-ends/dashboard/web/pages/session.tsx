@@ -165,6 +165,7 @@ function Details({ session }: { session: SessionView }): VNode {
   const facts: [string, ComponentChild][] = [
     ['Runtime', session.runtime],
     ['Model', session.model],
+    ['Machine', session.machine && `${session.machine}${session.isOffline ? ' (offline)' : ''}`],
     ['Branch', session.branch],
     ['Profile', session.confined ? session.profile : `${session.profile}, unconfined`],
     [

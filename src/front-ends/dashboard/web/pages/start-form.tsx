@@ -1,5 +1,6 @@
 import type { VNode } from 'preact';
 import { useEffect, useRef } from 'preact/hooks';
+import { HUB } from '../../../../domain/machine.js';
 import { PROFILES } from '../../../../domain/session.js';
 import { listedFew } from '../../../../domain/text.js';
 import type { StartChoices } from '../../views.js';
@@ -9,7 +10,7 @@ import { useAction, useData } from '../hooks.js';
 import { navigate } from '../navigation.js';
 import { useUnsent } from '../unsent.js';
 
-type TextField = 'repo' | 'runtime' | 'profile' | 'model' | 'branch' | 'pr' | 'prompt';
+type TextField = 'repo' | 'runtime' | 'profile' | 'model' | 'branch' | 'pr' | 'on' | 'prompt';
 type Filled = Partial<Record<TextField, string>> & { worktree?: boolean };
 
 export function StartForm({ first, onStart }: { first: boolean; onStart(): void }): VNode {
@@ -35,7 +36,7 @@ export function StartForm({ first, onStart }: { first: boolean; onStart(): void 
   // Going on with a branch or a pull request always takes a worktree.
   const needsWorktree = (given('branch') ?? given('pr')) !== undefined;
   const worktree = needsWorktree || (filled.worktree ?? repo?.worktree ?? false);
-  const sharedWith = worktree ? [] : (repo?.usedBy ?? []);
+  const sharedWith = worktree || (given('on') ?? HUB) !== HUB ? [] : (repo?.usedBy ?? []);
 
   const bound = (name: TextField) => ({
     name,
@@ -45,7 +46,7 @@ export function StartForm({ first, onStart }: { first: boolean; onStart(): void 
   });
 
   function start(): void {
-    const names = ['runtime', 'repo', 'profile', 'model', 'branch', 'pr', 'prompt'] as const;
+    const names = ['runtime', 'repo', 'profile', 'model', 'branch', 'pr', 'on', 'prompt'] as const;
     const input = { ...Object.fromEntries(names.map((name) => [name, given(name)])), worktree };
     void attempt(async () => {
       const reply = await run<{ id: string }>('start', input);
@@ -59,9 +60,7 @@ export function StartForm({ first, onStart }: { first: boolean; onStart(): void 
     <form class="card start" aria-label="Start a session" onSubmit={submitTo(start)}>
       <div>
         <h2>{first ? 'Start your first session' : 'Start a session'}</h2>
-        <p class="muted">
-          It runs in tmux on Hero's machine, and goes on when you close this page or restart Hero.
-        </p>
+        <p class="muted">It runs in tmux, and goes on when you close this page or restart Hero.</p>
       </div>
       <div class="fields">
         <label>
@@ -74,6 +73,15 @@ export function StartForm({ first, onStart }: { first: boolean; onStart(): void 
           Repo
           <select {...bound('repo')}>{options(data.repos.map(({ name }) => name))}</select>
         </label>
+        {data.machines.length > 1 && (
+          <label>
+            Machine
+            <select {...bound('on')}>
+              <option value="">The least busy</option>
+              {options(data.machines)}
+            </select>
+          </label>
+        )}
         <label>
           Profile
           <select {...bound('profile')}>
