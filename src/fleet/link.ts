@@ -141,18 +141,23 @@ export class Link {
 
   private async createStreams(): Promise<void> {
     const manager = await jetstreamManager(this.connection);
+    const existing = await manager.streams.list().next();
     for (const name of Object.values(STREAMS.hub)) {
-      await manager.streams.add({
-        name,
-        subjects: [name],
-        storage: StorageType.Memory,
-        retention: RetentionPolicy.Workqueue,
-        discard: DiscardPolicy.New,
-        max_bytes: STREAM_BYTES,
-        max_msgs: 10_000,
-        duplicate_window: nanos(1000),
-      });
+      // A server that is at the account's limit refuses to add one even if it is there.
+      const state = existing.find(({ config }) => config.name === name)?.state;
+      if (!state)
+        await manager.streams.add({
+          name,
+          subjects: [name],
+          storage: StorageType.Memory,
+          retention: RetentionPolicy.Workqueue,
+          discard: DiscardPolicy.New,
+          max_bytes: STREAM_BYTES,
+          max_msgs: 10_000,
+          duplicate_window: nanos(1000),
+        });
       await manager.streams.purge(name);
+      if (state?.consumer_count) continue;
       await manager.consumers.add(name, {
         durable_name: name,
         ack_policy: AckPolicy.Explicit,
