@@ -1,5 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
+import { realPathSoFar } from '../../config/paths.js';
+import { mayRead, mayWrite, type PathRules } from '../../host/sandbox/path-rules.js';
 import type { SandboxPolicy } from '../../host/sandbox/policy.js';
 
 /** The kinds of permission suggestion that Hero can put into words, and so may offer. */
@@ -21,19 +23,35 @@ const GLOB = /[*?[\]{}\\]/;
 /** The limits of a sandbox that a kept grant must not move. */
 type Limits = Pick<SandboxPolicy, 'writable' | 'domains'>;
 
-export function describeGrant(grant: Grant): string {
+/** What a grant would let through. No grant opens the sandbox, so what that refuses is left out. */
+export function describeGrant(grant: Grant, cwd: string, sandbox?: PathRules): string[] {
   switch (grant.type) {
-    case 'addRules':
-      return grant.rules
-        .map(({ toolName, ruleContent }) =>
-          ruleContent ? `${toolName}(${ruleContent})` : `any use of ${toolName}`,
-        )
-        .join(', ');
+    case 'addRules': {
+      const rules = grant.rules.map(({ toolName, ruleContent }) =>
+        ruleContent ? `${toolName}(${ruleContent})` : `any use of ${toolName}`,
+      );
+      return [rules.join(', ')];
+    }
     case 'addDirectories':
-      return `access to ${grant.directories.join(', ')}`;
-    case 'setMode':
-      return 'all file edits, and file commands such as mkdir and rm, in the working folders';
+      return grant.directories.flatMap((folder) => {
+        if (!sandbox || mayWrite(sandbox, realPathSoFar(folder))) return `access to ${folder}`;
+        return mayRead(sandbox, realPathSoFar(folder)) ? `reading files in ${folder}` : [];
+      });
+    case 'setMode': {
+      const edits = 'all file edits, and file commands such as mkdir and rm,';
+      if (!sandbox) return [`${edits} in the working folders`];
+      return [`${edits} in ${mayWrite(sandbox, cwd) ? 'the workspace' : 'its temporary folder'}`];
+    }
   }
+}
+
+/** Claude Code suggests the folders that a command would touch. */
+export function unwritableFolders(grants: Grant[], sandbox: PathRules): string[] {
+  return foldersOf(grants).filter((folder) => !mayWrite(sandbox, realPathSoFar(folder)));
+}
+
+function foldersOf(grants: Grant[]): string[] {
+  return grants.flatMap((grant) => (grant.type === 'addDirectories' ? grant.directories : []));
 }
 
 export function withGrants(kept: Grant[], added: Grant[]): Grant[] {
@@ -46,7 +64,7 @@ export function withGrants(kept: Grant[], added: Grant[]): Grant[] {
  * already, and any other folder becomes a rule to read it.
  */
 export function permissionsOf(grants: Grant[], cwd: string, sandbox: Limits | undefined) {
-  const folders = grants.flatMap((grant) => (grant.type === 'addDirectories' ? grant.directories : []));
+  const folders = foldersOf(grants);
   const additionalDirectories = folders.filter((folder) => sandbox?.writable.includes(folder) ?? true);
   const reading = folders
     .filter((folder) => !additionalDirectories.includes(folder) && !GLOB.test(folder))

@@ -4,6 +4,7 @@ import { z } from 'zod';
 import { claudeFolderOf } from '../../config/user-folders.js';
 import { readJson, readUntrusted } from '../../host/files/untrusted-file.js';
 import { isAlive } from '../../host/tmux/processes.js';
+import { errorInWords } from '../kit/plain-words.js';
 import type { LocalConversations, LocalEvent, Reading, RuntimeContext } from '../kit/runtime.js';
 import { emptyCheckpoint } from './checkpoint.js';
 import { pathsOf } from './inbox.js';
@@ -204,7 +205,8 @@ function fromAssistant(
   cwd: string,
 ): LocalEvent[] {
   const markdown = textOf(message.content);
-  if (isApiErrorMessage) return [{ type: 'end', outcome: 'failed', error: `Claude Code said: ${markdown}` }];
+  if (isApiErrorMessage)
+    return [{ type: 'end', outcome: 'failed', error: `Claude Code said: ${errorInWords(markdown)}` }];
   // A resume closes an unfinished turn with a stock answer.
   if (message.model === '<synthetic>') return [{ type: 'end', outcome: 'lost' }];
 

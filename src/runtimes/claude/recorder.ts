@@ -86,7 +86,7 @@ export class ClaudeRecorder extends Recorder<Checkpoint> {
 
     const change = this.prepare((change) => {
       change.state.cursor = cursor;
-      if (arrival) translate(change, arrival, this.context.session.cwd, dequeues);
+      if (arrival) translate(change, arrival, this.context.session.cwd, dequeues, this.context.policy);
       if (entry && fault) noteGap(change, fault, entry.claudePid);
     });
     this.hasSeenGap ||= fault !== undefined;

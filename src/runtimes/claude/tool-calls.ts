@@ -4,10 +4,12 @@ import stripAnsi from 'strip-ansi';
 import { z } from 'zod';
 import { HeroError } from '../../domain/errors.js';
 import type { Answer, Request } from '../../domain/request.js';
-import { oneLine, shorten } from '../../domain/text.js';
+import { listed, oneLine, shorten } from '../../domain/text.js';
+import type { PathRules } from '../../host/sandbox/path-rules.js';
+import { fieldsInWords, resultInWords } from '../kit/plain-words.js';
 import { shortPath } from '../kit/runtime.js';
 import type { OpenRequest } from './checkpoint.js';
-import { describeGrant, type Grant } from './grants.js';
+import { describeGrant, type Grant, unwritableFolders } from './grants.js';
 import type { Arrival } from './inbox.js';
 
 const TITLE_LENGTH = 160;
@@ -82,8 +84,10 @@ export function stepTitle(name: string, input: Record<string, unknown>, cwd: str
   return oneLine(stripAnsi(title), TITLE_LENGTH);
 }
 
-export function stepOutput(response: unknown): string | undefined {
-  const text = outputSchema.safeParse(response).data ?? '';
+/** What a command printed stays as it is, even if that is JSON. */
+export function stepOutput(response: unknown, toolName = ''): string | undefined {
+  const given = outputSchema.safeParse(response).data ?? '';
+  const text = toolName.startsWith('mcp__') ? resultInWords(given) : given;
   return shorten(stripAnsi(text).trim(), OUTPUT_LENGTH) || undefined;
 }
 
@@ -92,11 +96,12 @@ function toolLabel(name: string): string {
   return PLAIN_NAMES.get(name) ?? name.replace(/^mcp__(.+?)__/, '$1 ');
 }
 
-/** What to put before a person. A tool or an input that is not known here is shown whole, as JSON. */
+/** What to put before a person. A tool or an input that is not known here is shown whole, field by field. */
 export function requestOf(
   arrival: Arrival<'PermissionRequest'>,
   grants: Grant[],
   cwd: string,
+  sandbox?: PathRules,
 ): Exclude<Request, { type: 'dialog' | 'proposal' }> {
   const { tool_name: name, tool_input: input, agent_id: agentId } = arrival.hook;
 
@@ -115,27 +120,32 @@ export function requestOf(
   if (planned)
     return { type: 'plan', markdown: planned.plan || 'Claude Code wrote no plan, and asks to start.' };
 
-  const approval = approvalOf(arrival, cwd);
+  const approval = approvalOf(arrival, cwd, sandbox !== undefined);
   const title = agentId ? `${approval.title} (for a subagent)` : approval.title;
-  const sessionScope = grants.map(describeGrant).join('; ') || undefined;
-  return { type: 'approval', ...approval, title, sessionScope };
+  const sessionScope = grants.flatMap((grant) => describeGrant(grant, cwd, sandbox)).join('; ') || undefined;
+  const closed = name === 'Bash' && sandbox ? unwritableFolders(grants, sandbox) : [];
+  const limit = closed.length > 0 && `Even if you allow it, the sandbox refuses writes in ${listed(closed)}.`;
+  const warning = [approval.warning, limit].filter(Boolean).join(' ') || undefined;
+  return { type: 'approval', ...approval, title, sessionScope, warning };
 }
 
 function approvalOf(
   { hook: { tool_name: name, tool_input: input }, fileText }: Arrival<'PermissionRequest'>,
   cwd: string,
+  isConfined: boolean,
 ): Approval {
   const shown = (path: string) => shortPath(resolve(cwd, path), cwd);
 
   const bash = name === 'Bash' && bashSchema.safeParse(input).data;
   if (bash) {
-    const warning = bash.dangerouslyDisableSandbox ? 'This asks to run outside the sandbox.' : undefined;
+    const asks = 'This asks to run outside the sandbox.';
+    const warning = isConfined ? `${asks} If you allow it, it runs inside all the same.` : asks;
     return {
       title: 'Run a command',
       detail: bash.command,
       format: 'command',
       reason: bash.description,
-      warning,
+      warning: bash.dangerouslyDisableSandbox ? warning : undefined,
     };
   }
 
@@ -167,7 +177,7 @@ function approvalOf(
     };
   }
 
-  return { title: `Use ${toolLabel(name)}`, detail: JSON.stringify(input, null, 2), format: 'text' };
+  return { title: `Use ${toolLabel(name)}`, detail: fieldsInWords(input), format: 'text' };
 }
 
 function diffOf(path: string, before: string, after: string): string | undefined {

@@ -1,4 +1,6 @@
 import stripAnsi from 'strip-ansi';
+import type { PathRules } from '../../host/sandbox/path-rules.js';
+import { errorInWords } from '../kit/plain-words.js';
 import type { Change } from './checkpoint.js';
 import type { Arrival } from './inbox.js';
 import {
@@ -44,8 +46,14 @@ const NO_MODEL = 'That model does not exist, or this account cannot use it. Choo
 const OTHER =
   'The request to the model failed. Send your message again; if it keeps failing, `!clear` starts afresh.';
 
-/** Applies what one hook means. Pure: the same state and arguments always give the same change. */
-export function translate(change: Change, arrival: Arrival, cwd: string, dequeues: Dequeue[] = []): void {
+/** Applies what one hook means. It changes nothing but `change`. */
+export function translate(
+  change: Change,
+  arrival: Arrival,
+  cwd: string,
+  dequeues: Dequeue[] = [],
+  sandbox?: PathRules,
+): void {
   const { hook } = arrival;
   const { state } = change;
   const isMain = !hook.agent_id;
@@ -72,7 +80,7 @@ export function translate(change: Change, arrival: Arrival, cwd: string, dequeue
 
     case 'PermissionRequest':
       if (isMain && state.hasGap) enterTurn(change, arrival);
-      openRequest(change, { ...arrival, hook }, cwd);
+      openRequest(change, { ...arrival, hook }, cwd, sandbox);
       break;
 
     case 'PostToolUse':
@@ -172,7 +180,7 @@ function failTurn(change: Change, arrival: Arrival<'StopFailure'>): void {
 
 /** What went wrong and the way out, then Claude Code's own words, which may say when a limit resets. */
 function explainFailure(code: string | undefined, said: string): string {
-  const words = stripAnsi(said).trim().slice(0, SAID_LENGTH);
+  const words = errorInWords(stripAnsi(said)).trim().slice(0, SAID_LENGTH);
   return words ? `${adviceFor(code, words)}\nClaude Code said: ${words}` : adviceFor(code, words);
 }
 

@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import type { Draft, EventOf } from '../../domain/events.js';
+import type { PathRules } from '../../host/sandbox/path-rules.js';
 import { remember } from '../kit/checkpoint.js';
 import { type ClosedHow, warning } from '../kit/runtime.js';
 import {
@@ -202,7 +203,7 @@ export function endTool(change: Change, id: string, status: 'done' | 'failed', r
   // It ran, or was refused, so its dialog was answered.
   closeRequests(change, 'terminal', (request) => request.toolId === id);
   change.state.tools = change.state.tools.filter((known) => known !== tool);
-  emitStep(change, tool, status, stepOutput(response));
+  emitStep(change, tool, status, stepOutput(response, tool.name));
 }
 
 /** Ends what a subagent, or with no id the main agent, left unfinished. */
@@ -213,13 +214,18 @@ export function dropToolsOf(change: Change, agentId: string | undefined, how: Cl
   }
 }
 
-export function openRequest(change: Change, arrival: Arrival<'PermissionRequest'>, cwd: string): void {
+export function openRequest(
+  change: Change,
+  arrival: Arrival<'PermissionRequest'>,
+  cwd: string,
+  sandbox?: PathRules,
+): void {
   const { id, at, hook, hookPid } = arrival;
   // Parsing drops each suggestion's `destination`, often a settings file.
   const grants = (hook.permission_suggestions ?? []).flatMap(
     (each) => grantSchema.safeParse(each).data ?? [],
   );
-  const request = requestOf(arrival, grants, cwd);
+  const request = requestOf(arrival, grants, cwd, sandbox);
 
   // The payload has no tool_use_id, and a hook of the user's may have changed the input.
   const candidates = change.state.tools.filter(

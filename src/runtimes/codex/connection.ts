@@ -6,6 +6,7 @@ import WebSocket from 'ws';
 import { z } from 'zod';
 import { codeOf, HeroError } from '../../domain/errors.js';
 import { parseJson } from '../../domain/json.js';
+import { errorInWords } from '../kit/plain-words.js';
 import { type RpcId, rpcIdSchema } from './protocol.js';
 
 /** The app-server answers in milliseconds, unless it is suspended or starting MCP servers. */
@@ -32,7 +33,7 @@ export interface Incoming {
 /** The app-server turned a call down, so it had no effect. After any other error, that is unknown. */
 export class Refusal extends HeroError {
   constructor(readonly reason: string) {
-    super('unavailable', `Codex refused: ${reason}`);
+    super('unavailable', `Codex refused: ${errorInWords(reason)}`);
   }
 }
 

@@ -5,6 +5,7 @@ import stripAnsi from 'strip-ansi';
 import { z } from 'zod';
 import { codexFolderOf } from '../../config/user-folders.js';
 import { codeOf } from '../../domain/errors.js';
+import { errorInWords } from '../kit/plain-words.js';
 import type { LocalConversations, LocalEvent, Reading } from '../kit/runtime.js';
 import { emptyState, type State } from './checkpoint.js';
 import { CLIENT_NAME } from './connection.js';
@@ -120,7 +121,13 @@ function eventsOf(event: z.output<typeof eventSchema>, memory: Memory): LocalEve
       return [{ type: 'end', outcome: 'interrupted' }];
     case 'task_complete':
       return event.error
-        ? [{ type: 'end', outcome: 'failed', error: `Codex said: ${stripAnsi(event.error.message)}` }]
+        ? [
+            {
+              type: 'end',
+              outcome: 'failed',
+              error: `Codex said: ${errorInWords(stripAnsi(event.error.message))}`,
+            },
+          ]
         : [{ type: 'end', outcome: 'done' }];
   }
 }

@@ -5,9 +5,11 @@ import { sha256 } from '../../domain/digest.js';
 import type { Answer, Request } from '../../domain/request.js';
 import type { Session } from '../../domain/session.js';
 import { realTarget } from '../../host/sandbox/path-rules.js';
+import { fieldsInWords } from '../kit/plain-words.js';
 import { shortPath } from '../kit/runtime.js';
 import type { State } from './checkpoint.js';
 import type { Incoming } from './connection.js';
+import { permissionsInWords } from './permissions.js';
 import type { FileChange } from './protocol.js';
 import { titleOfChanges, unwrapCommand } from './steps.js';
 
@@ -108,7 +110,7 @@ function commandAsk(params: z.output<typeof commandSchema>, { cwd, profile }: Pl
   const warnings = [
     // Codex 0.177 runs an approved command again outside the sandbox, unasked, if the sandbox stops it.
     profile !== 'host' && !host ? 'If allowed, this can write outside the sandbox.' : '',
-    params.additionalPermissions ? `It also gets ${JSON.stringify(params.additionalPermissions)}.` : '',
+    params.additionalPermissions ? `It also gets:\n${permissionsInWords(params.additionalPermissions)}` : '',
   ];
   return {
     request: {
@@ -185,22 +187,24 @@ function decisionOf(answer: Answer): object {
 }
 
 function permissionsAsk({ reason, cwd, permissions }: z.output<typeof permissionsSchema>): Ask {
-  const detail = JSON.stringify(permissions, (_key, value) => value ?? undefined, 2);
+  // Stored grants are digests of exactly this text.
+  const asked = JSON.stringify(permissions, (_key, value) => value ?? undefined, 2);
   return {
     request: {
       type: 'approval',
       title: 'Get more permissions',
-      detail,
+      detail: permissionsInWords(permissions),
       format: 'text',
       reason,
-      warning: 'This widens the sandbox for the rest of the turn.',
+      warning:
+        "This widens the sandbox for the rest of the turn. Your logins and Hero's own files stay hidden.",
       sessionScope: 'these permissions',
     },
     resultOf: (answer) =>
       answer.type === 'allow'
         ? { permissions, scope: answer.scope === 'session' ? 'session' : 'turn' }
         : { permissions: {}, scope: 'turn' },
-    grants: [grantOf('permissions', detail, cwd)],
+    grants: [grantOf('permissions', asked, cwd)],
   };
 }
 
@@ -211,7 +215,7 @@ function mcpCallAsk({ serverName, message, _meta: call }: z.output<typeof mcpCal
     request: {
       type: 'approval',
       title: `Call ${tool}`,
-      detail: `${message}\n${JSON.stringify(call.tool_params ?? {}, null, 2)}`,
+      detail: `${message}\n${fieldsInWords(call.tool_params ?? {})}`,
       format: 'text',
       sessionScope: isKept ? `every call of ${tool}` : undefined,
     },

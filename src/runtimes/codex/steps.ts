@@ -1,6 +1,7 @@
 import { parse } from 'shell-quote';
 import stripAnsi from 'strip-ansi';
 import { headOf, oneLine } from '../../domain/text.js';
+import { resultInWords } from '../kit/plain-words.js';
 import { shortPath } from '../kit/runtime.js';
 import type { FileChange, Item } from './protocol.js';
 
@@ -57,7 +58,9 @@ function describe(item: Item, cwd: string): { title: string; output?: string | n
     case 'mcpToolCall':
       return {
         title: `${item.server}: ${item.tool}`,
-        output: item.error?.message ?? item.result?.content.map((part) => part.text ?? '').join('\n'),
+        output:
+          item.error?.message ??
+          item.result?.content.map((part) => resultInWords(part.text ?? '')).join('\n'),
       };
     case 'dynamicToolCall':
       return { title: item.tool };

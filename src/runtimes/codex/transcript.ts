@@ -1,6 +1,7 @@
 import stripAnsi from 'strip-ansi';
 import { z } from 'zod';
 import { remember } from '../kit/checkpoint.js';
+import { errorInWords } from '../kit/plain-words.js';
 import { type TurnOutcome, warning } from '../kit/runtime.js';
 import { type Change, type CodexRecorder, closeRequests, NO_TURN, type State } from './checkpoint.js';
 import { CLIENT_PREFIX, markDelivered, settleUnread } from './outbox.js';
@@ -184,7 +185,7 @@ export class Transcript {
   /** Codex may retry for minutes, which would look like a hang. */
   retrying(turnId: string, error: TurnError): void {
     if (this.retryReportedIn === turnId) return;
-    const text = `Codex has trouble reaching its model and is trying again (${error.message}). \`!interrupt\` gives up.`;
+    const text = `Codex has trouble reaching its model and is trying again (${errorInWords(error.message)}). \`!interrupt\` gives up.`;
     this.recorder.emit(warning(text));
     this.retryReportedIn = turnId;
   }
@@ -287,5 +288,5 @@ function emitTypedCommand({ emit }: Change, item: Item): void {
 function explainFailure(error: TurnError | null | undefined): string {
   const cause = causeSchema.safeParse(error?.codexErrorInfo).data;
   const explanation = EXPLANATIONS.get(cause ?? '') ?? 'Codex could not finish. Reply to try again.';
-  return error ? `${explanation}\nCodex said: ${stripAnsi(error.message)}` : explanation;
+  return error ? `${explanation}\nCodex said: ${errorInWords(stripAnsi(error.message))}` : explanation;
 }

@@ -153,7 +153,7 @@ test('an unknown tool is shown whole', () => {
   const input = { body: 'x'.repeat(10_000) };
   const request = requestFor('mcp__mail__send', input);
   expect(request.title).toBe('Use mail send');
-  expect(JSON.parse(request.detail)).toEqual(input);
+  expect(request.detail).toBe(`body: ${input.body}`);
 });
 
 test('a huge rewrite is shown whole, and an unread file is flagged', () => {

@@ -23,7 +23,7 @@ test('each kind of "Allow for session" outlasts a crash, and Hero journals where
   const cards = rig.of('request.opened');
   expect(cards[2].request).toMatchObject({
     title: 'Call lab: probe',
-    detail: expect.stringContaining('"depth": 3'),
+    detail: expect.stringContaining('depth: 3'),
   });
   expect(JSON.stringify(rig.checkpoint)).not.toContain('hunter2');
 

@@ -143,7 +143,7 @@ test('more permissions are granted only on Allow', async () => {
     tool: { name: 'request_permissions', input: { permissions: { network: { enabled: true } } } },
   };
   const opened = await provoke('widen', step);
-  expect(JSON.parse(opened.request.detail)).toEqual({ network: { enabled: true } });
+  expect(opened.request.detail).toBe('network: on');
   await settle(opened, { type: 'deny' });
   expect(lastCall().toolResults[0].text).not.toContain('"enabled":true');
 
