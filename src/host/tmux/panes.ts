@@ -75,6 +75,8 @@ interface Submission {
   keysBefore?: string[];
   /** Pasted one after another, without control characters other than tab and newline. Then Enter is pressed. */
   pastes: string[];
+  /** Pressed in place of that Enter. */
+  submitKeys?: string[];
 }
 
 /**
@@ -126,7 +128,12 @@ export class Pane {
   ) {}
 
   /** Leaves copy mode, pastes and presses Enter as one tmux command: all of it happens, or none. */
-  async submit({ token, keysBefore = [], pastes }: Submission): Promise<'sent' | 'already-sent' | 'dead'> {
+  async submit({
+    token,
+    keysBefore = [],
+    pastes,
+    submitKeys = ['Enter'],
+  }: Submission): Promise<'sent' | 'already-sent' | 'dead'> {
     const texts = pastes.map((text) => withoutControls(text.replace(/\r\n?/g, '\n'))).filter(Boolean);
     const buffers = texts.map((text) => ({ name: randomUUID(), text }));
     const fill = buffers.map(({ name, text }) => command('set-buffer', '-b', name, '--', text));
@@ -136,7 +143,7 @@ export class Pane {
     const type = chain(
       ...this.keyCommands(keysBefore),
       ...buffers.map(({ name }) => command('paste-buffer', '-p', '-b', name, '-t', this.id)),
-      this.sendKeys(['Enter']),
+      this.sendKeys(submitKeys),
       command('set-option', '-p', '-F', '-t', this.id, '@hero_token', tokens),
       say('sent'),
     );
