@@ -53,6 +53,7 @@ describe.each(AGENTS)('%s, started outside Hero', (agent) => {
     channel = hero.slack.createChannel({ name: 'app', botIsMember: true, members: ['UOWNER'] });
     terminals = localTerminals(hero);
 
+    hero.model.titles.set('ancient words', 'An ancient title');
     await (await terminals.run(agent, folder, 'ancient words')).quit();
     await hero.start();
   });
@@ -156,6 +157,8 @@ describe.each(AGENTS)('%s, started outside Hero', (agent) => {
     thread.say('phone words');
     await thread.sees('You said: phone words');
     expect(thread.text()).toContain('Hero forked its conversation');
+    // The agent named the conversation before sync was on.
+    expect((await hero.session(thread.id)).title).toBe('first words');
     expect(times(thread.text(), 'You said: later words')).toBe(1);
     expect(lastCall().prompts.join()).toContain('later words');
     expect(await thread.reaches('idle')).toMatchObject({ profile: 'read-only', confined: true });

@@ -30,9 +30,14 @@ export function localTerminals(hero) {
     close: () => tmux('kill-server').catch(() => {}),
 
     /** Resolves once the CLI shows `shown`, which by default is the answer to its first prompt. */
-    async run(agent, cwd, prompt, { how = 'start', shown = `You said: ${prompt}` } = {}) {
+    async run(
+      agent,
+      cwd,
+      prompt,
+      { how = 'start', argv = VERBS[agent][how], shown = `You said: ${prompt}` } = {},
+    ) {
       const name = randomUUID();
-      await tmux('new', '-d', '-s', name, '-x', '160', '-y', '60', '-c', cwd, ...VERBS[agent][how], prompt);
+      await tmux('new', '-d', '-s', name, '-x', '160', '-y', '60', '-c', cwd, ...argv, prompt);
       let screen = '';
       const shows = (text) =>
         until(

@@ -63,7 +63,10 @@ export function agentHome({ dir, model, trust = [] }: Options): Record<string, s
   const system = ['/opt/homebrew/bin', '/usr/local/bin', '/usr/bin', '/bin', '/usr/sbin', '/sbin'];
   return {
     HOME: dir,
-    PATH: [AGENTS_BIN, dirname(process.execPath), ...system].join(':'),
+    // HERO_TEST_AGENTS names a folder with another release of either CLI, for trying the tests on it.
+    PATH: [process.env.HERO_TEST_AGENTS ?? [], AGENTS_BIN, dirname(process.execPath), ...system]
+      .flat()
+      .join(':'),
     SHELL: '/bin/bash',
     LANG: process.platform === 'darwin' ? 'en_US.UTF-8' : 'C.UTF-8',
     ANTHROPIC_API_KEY: model.key,

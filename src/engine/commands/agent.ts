@@ -109,7 +109,7 @@ export const commands = sessionVerb({
     if (!found) throw new HeroError('wrong_state', 'The agent is not running. `!resume` it, then ask again.');
     if (found.length === 0)
       return { text: 'This agent has no commands or skills that Hero can run.', data: [] };
-    const lines = found.map(({ name, hint = '', description, warning }) => {
+    const lines = found.map(({ name, hint = '', description, refusal, warning = refusal }) => {
       const usage = oneLine(`${name} ${hint}`.replaceAll('`', "'"), DESCRIPTION_CHARACTERS);
       return `\`${usage}\` ${oneLine(description, DESCRIPTION_CHARACTERS)}${warning ? ` ⚠️ ${warning}` : ''}`;
     });
@@ -137,9 +137,9 @@ export const run = sessionVerb({
     const { sessions, session, caller } = context;
     // A program that is not running, or is suspended, is asked when the command's turn comes.
     const known = takesInput(session.state) ? await sessions.worker(session.id).commands() : undefined;
-    const name = known
-      ? (commandNamed(known, input.name)?.name ?? refuseCommand(input.name, known))
-      : input.name;
+    const command = known && (commandNamed(known, input.name) ?? refuseCommand(input.name, known));
+    if (command?.refusal) throw new HeroError('unsupported', command.refusal);
+    const name = command?.name ?? input.name;
     const args = input.args?.trim() ?? '';
     const wanted = {
       ...newInput(caller, 'prose', `/${name} ${args}`.trim(), false),

@@ -24,6 +24,7 @@ export async function hintAtCommand(driver: Driver, text: string): Promise<strin
   const typed = slashCommandIn(text);
   const command = typed && (await findCommand(driver, typed.name));
   if (!command) return undefined;
+  if (command.refusal) return `${command.refusal} To have it read as text, put \`!send\` before it.`;
   const line = `!run ${command.name} ${oneLine(typed.args.replaceAll('`', "'"), ARGS_CHARACTERS)}`.trim();
   return `A reply does not run \`/${command.name}\`. To run it, send \`${line}\`. To have it read as text, put \`!send\` before it.`;
 }

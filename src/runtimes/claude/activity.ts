@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { readJson } from '../../host/files/untrusted-file.js';
 import type { Pane } from '../../host/tmux/panes.js';
+import { isAlive } from '../../host/tmux/processes.js';
 import type { Change, OpenRequest } from './checkpoint.js';
 import { statusOf } from './screen.js';
 import { closeRequests, endWithoutStop } from './turns.js';
@@ -28,6 +29,8 @@ export type Activity = z.output<typeof activitySchema>;
  */
 export class ActivityReader {
   current?: Activity;
+  /** The file is whole, and does not hold what Hero expects. */
+  hasChangedFormat = false;
   private evidence = '';
   private changedAt = 0;
   private readAt = 0;
@@ -53,7 +56,9 @@ export class ActivityReader {
   /** `mayCapture`: whether the screen may have news, which is worth a tmux call. */
   async read(path: string, mayCapture: boolean): Promise<void> {
     this.readAt = performance.now();
-    const activity = await readJson(activitySchema, path);
+    const given = await readJson(z.unknown(), path);
+    const activity = activitySchema.safeParse(given).data;
+    this.hasChangedFormat = given !== undefined && !activity;
     this.unreadableSince = activity ? undefined : (this.unreadableSince ?? this.readAt);
     if (activity) return this.take(activity, JSON.stringify(activity));
     if (this.isInDoubt || (this.isFromScreen && !mayCapture)) return;
@@ -77,11 +82,14 @@ export function isIdle(activity: Activity | undefined): boolean {
 
 /** Whether the request's dialog seems to have left the screen. */
 export function seemsSettled(request: OpenRequest, activity: Activity | undefined): boolean {
+  // A form has no dialog while its hook waits.
+  if (request.type === 'form') return !isAlive(request.hookPid);
   return activity !== undefined && activity.status !== 'waiting' && activity.statusUpdatedAt > request.at;
 }
 
 /** Ends what was ended at the terminal with no hook. */
 export function noteActivity(change: Change, activity: Activity): void {
+  closeRequests(change, 'withdrawn', (request) => request.type === 'form' && seemsSettled(request, activity));
   closeRequests(change, 'terminal', (request) => seemsSettled(request, activity));
 
   const { turn } = change.state;

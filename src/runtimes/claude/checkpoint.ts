@@ -10,6 +10,12 @@ const conversation = z.object({
   id: z.guid(),
   transcript: z.string(),
   prompted: z.boolean().default(false),
+  /** When Hero entered it. What hooks did before that is no news. */
+  since: z.number().optional(),
+  /** The prompt that the transcript has got to. */
+  promptId: z.string().optional(),
+  /** The digest of its title, and whether a person chose that. */
+  title: z.object({ digest: z.string(), isChosen: z.boolean() }).optional(),
   /** How far the transcript has been read, and what it has added up to. */
   offset: z.number().default(0),
   inputTokens: z.number().default(0),
@@ -28,6 +34,8 @@ const turn = z.object({
   id: z.string(),
   promptId: z.string().optional(),
   startedAt: z.number(),
+  /** The newest prompt that it has taken before the model's first words. */
+  prompt: z.object({ at: z.number(), digest: z.string() }).optional(),
   /** Whether the model has said or done anything in it. */
   underway: z.boolean().optional(),
   /** Tools have ended, and the model has yet to answer. Queued prompts go to it with their results. */
@@ -53,12 +61,12 @@ const tool = z.object({
 
 const request = z.object({
   id: z.string(),
-  type: z.enum(['approval', 'question', 'plan']),
+  type: z.enum(['approval', 'question', 'plan', 'form']),
   at: z.number(),
   hookPid: z.number(),
   agentId: z.string().optional(),
   toolId: z.string().optional(),
-  /** The tool's input, for the tools whose answer must repeat it. */
+  /** The tool's input, for the tools whose answer must repeat it. For a form, what the server asked. */
   input: z.record(z.string(), z.unknown()).optional(),
   grants: z.array(grantSchema),
 });
@@ -74,8 +82,13 @@ const sent = z.object({
   inputId: z.number(),
   digest: z.string(),
   at: z.number(),
-  /** `queued`: Claude Code has it, and its hook is still to come. `orphaned`: the pane that may have it is gone. */
-  status: z.enum(['unknown', 'queued', 'arrived', 'orphaned']),
+  /**
+   * `queued`: Claude Code has it, and its hook is still to come. `orphaned`: the pane that may have it is gone.
+   * `returned`: a hook blocked it in mid-turn. `rejected`: it names a command that Claude Code has not loaded.
+   */
+  status: z.enum(['unknown', 'queued', 'arrived', 'orphaned', 'returned', 'rejected']),
+  /** How often it has been returned, and typed again. */
+  retries: z.number().optional(),
 });
 
 const queuedPrompt = z.object({
@@ -85,6 +98,8 @@ const queuedPrompt = z.object({
   inputId: z.number().optional(),
   /** Set once it has left the queue to open a turn, of which no hook has come yet. */
   promptId: z.string().optional(),
+  /** The transcript shows it in the queue, so no hook has blocked it. */
+  isRecorded: z.boolean().optional(),
   /** How often it could have left the queue, and the transcript did not show that. */
   misses: z.number().default(0),
 });
@@ -120,7 +135,14 @@ const checkpointSchema = z.object({
   queuedAt: z.number().optional(),
   /** The prompts in Claude Code's queue, oldest first. */
   queue: z.array(queuedPrompt).default([]),
+  /** The digests of the newest scheduled prompts. */
+  firedTasks: z.array(z.string()).default([]),
   compactions: z.number().default(0),
+  skillReloads: z.number().default(0),
+  /** The digests of the newest notices about the user's hooks. */
+  hookNotices: z.array(z.string()).default([]),
+  /** The formats that Hero has said it cannot read. */
+  unreadable: z.array(z.string()).default([]),
   model: z.string().optional(),
   /** Whether it was last in plan mode, in which it is then started again. */
   planning: z.boolean().default(false),
@@ -148,6 +170,8 @@ export function emptyCheckpoint(): Checkpoint {
   return checkpointSchema.parse({ cursor: 0 });
 }
 
-export function conversationOf({ id, transcript }: Pick<Conversation, 'id' | 'transcript'>): Conversation {
-  return { id, transcript, prompted: false, offset: 0, inputTokens: 0, outputTokens: 0 };
+export type ConversationStart = Pick<Conversation, 'id' | 'transcript' | 'since'>;
+
+export function conversationOf({ id, transcript, since = Date.now() }: ConversationStart): Conversation {
+  return { id, transcript, since, prompted: false, offset: 0, inputTokens: 0, outputTokens: 0 };
 }

@@ -6,12 +6,14 @@ import type { HoldReason } from '../../domain/events.js';
 import { withoutControls } from '../../domain/text.js';
 import type { Input, Receipt } from '../kit/runtime.js';
 import { isIdle } from './activity.js';
-import { RECENT } from './checkpoint.js';
+import { type Checkpoint, RECENT } from './checkpoint.js';
 import { machineTime } from './inbox.js';
+import { type ComposerKeys, readComposerKeys } from './keybindings.js';
 import type { Observer } from './observer.js';
 import { promptDigest } from './prompt-queue.js';
 import type { ClaudeRecorder } from './recorder.js';
 import { type Composer, composerOf } from './screen.js';
+import { readUserSettings } from './user-settings.js';
 
 const CONFIRM_MS = 30_000;
 /** Generous times for the composer to work through an Enter, and each paste before it. */
@@ -24,6 +26,12 @@ export const DEQUEUE_MS = 3000;
 /** The same for a prompt that is known to be queued still. Only one that a hook has blocked uses it up. */
 const QUEUE_START_MS = 10_000;
 const REDRAW_MS = 200;
+/** How long the transcript gets to show that a prompt is queued after all. */
+const RECORD_MS = 1500;
+/** How much of its end identifies a text in the composer. */
+const TAIL_LENGTH = 40;
+/** For the spaces at the end of a draft, which the screen does not show. */
+const ERASE_MARGIN = 8;
 
 const MAX_PROMPT_LENGTH = 100_000;
 /** The composer slows as it fills: this many lines take it several seconds. */
@@ -52,6 +60,16 @@ const UNCONFIRMED: Receipt = {
   why: 'Claude Code did not confirm this message. Look with `!screen`, and send it again if it is not there.',
 };
 
+const NOT_SUBMITTED: Receipt = {
+  status: 'uncertain',
+  why: 'This is typed at the terminal, but the key that should send it did not. Check `chat:submit` in your `keybindings.json`. `!screen` shows it.',
+};
+
+const NOT_LOADED: Receipt = {
+  status: 'refused',
+  why: 'Claude Code has not loaded that command, as with a plugin that is new. Send `!stop`, then run it again.',
+};
+
 /** Types into the composer, and never into a dialog. */
 export class PromptWriter {
   constructor(
@@ -59,60 +77,114 @@ export class PromptWriter {
     private readonly observer: Observer,
   ) {}
 
-  async send(input: Input): Promise<Receipt> {
+  /** `beforeTyping` runs only if the text has yet to be typed, and may give a receipt in place of that. */
+  async send(input: Input, beforeTyping?: () => Promise<Receipt | undefined>): Promise<Receipt> {
     const { recorder, observer } = this;
-    const prose = asProse(input.text);
-    if (!prose) return { status: 'refused', why: 'The message has no text to send.' };
-    if (prose.length > MAX_PROMPT_LENGTH || prose.split('\n').length > MAX_PROMPT_LINES) {
+    const text = input.command ? asTyped(input.text) : asProse(input.text);
+    if (!text) return { status: 'refused', why: 'The message has no text to send.' };
+    if (text.length > MAX_PROMPT_LENGTH || text.split('\n').length > MAX_PROMPT_LINES) {
       const why = `The message is longer than ${MAX_PROMPT_LENGTH} characters or ${MAX_PROMPT_LINES} lines. Put it in a file, and name the file.`;
       return { status: 'refused', why };
     }
 
-    const token = `input-${input.id}`;
-    const status = () => recorder.state.sent.find((sent) => sent.inputId === input.id)?.status;
-    const isTaken = () => status() === 'arrived' || status() === 'queued';
+    const status = () => this.sentAs(input.id)?.status;
+    const isSettled = () => status() === 'arrived' || status() === 'queued' || status() === 'rejected';
+    if (input.maybeSent) await observer.read();
+    if (status() === 'returned' && recorder.state.turn) return { status: 'held', why: 'busy' };
 
     let wasTyped: boolean | undefined = false;
-    if (input.maybeSent) {
-      await observer.read();
-      if (isTaken()) return { status: 'accepted' };
-      wasTyped = status() === 'orphaned' ? undefined : await observer.pane.hasTaken(token);
+    if (input.maybeSent && status() !== 'returned') {
+      if (status() === 'orphaned') return UNCONFIRMED;
+      wasTyped = isSettled() || (await observer.pane.hasTaken(this.tokenOf(input.id)));
       if (wasTyped === undefined) return UNCONFIRMED;
     }
 
     if (!wasTyped) {
-      const hold = await this.withToolsHeld(() => this.type(input.id, token, prose, isTaken));
-      if (hold) return { status: 'held', why: hold };
+      const untyped =
+        (await beforeTyping?.()) ?? (await this.withToolsHeld(() => this.type(input.id, text, isSettled)));
+      if (untyped) return untyped;
     }
     // Its hook may be among those that are missing, and newer input waits behind it.
     const patienceMs = wasTyped && recorder.hasSeenGap ? ENTER_MS : CONFIRM_MS;
-    return (await observer.until(isTaken, patienceMs)) ? { status: 'accepted' } : UNCONFIRMED;
+    if (!(await observer.until(isSettled, patienceMs)))
+      return (await this.holds(text)) ? NOT_SUBMITTED : UNCONFIRMED;
+    if (status() === 'rejected') return NOT_LOADED;
+    return (await this.comesBack(input.id, text)) ? { status: 'held', why: 'busy' } : { status: 'accepted' };
+  }
+
+  private sentAs(inputId: number): Checkpoint['sent'][number] | undefined {
+    return this.recorder.state.sent.find((sent) => sent.inputId === inputId);
+  }
+
+  /** A pane takes each token once. */
+  private tokenOf(inputId: number): string {
+    const retries = this.sentAs(inputId)?.retries;
+    return retries ? `input-${inputId}-${retries}` : `input-${inputId}`;
   }
 
   /** Returns once the Enter has had time to be read, or with the reason that nothing was typed. */
-  private async type(
-    inputId: number,
-    token: string,
-    prose: string,
-    isTaken: () => boolean,
-  ): Promise<HoldReason | undefined> {
+  private async type(inputId: number, text: string, isSettled: () => boolean): Promise<Receipt | undefined> {
     const { recorder } = this;
-    const composer = await this.freeComposer();
-    if (typeof composer === 'string') return composer;
+    const [composer, bindings] = await Promise.all([
+      this.freeComposer(),
+      readComposerKeys(recorder.context.env),
+    ]);
+    if (typeof composer === 'string') return { status: 'held', why: composer };
+    const keys = this.keysAround(composer, bindings);
+    if (typeof keys === 'string') return { status: 'refused', why: keys };
     const at = await machineTime(recorder.context.dir);
 
     const others = () => recorder.state.sent.filter((sent) => sent.inputId !== inputId);
-    const entry = { inputId, digest: promptDigest(prose), at, status: 'unknown' } as const;
+    const retries = this.sentAs(inputId)?.retries;
+    const entry = { inputId, digest: promptDigest(text), at, status: 'unknown', retries } as const;
     recorder.set({ sent: [...others(), entry].slice(-RECENT) });
 
-    const pastes = pastesOf(prose);
-    if (!(await this.submit(composer, token, pastes))) {
+    const pastes = pastesOf(text);
+    if ((await this.observer.pane.submit({ token: this.tokenOf(inputId), pastes, ...keys })) === 'dead') {
       recorder.set({ sent: others() });
-      return 'starting';
+      return { status: 'held', why: 'starting' };
     }
-    await this.observer.until(isTaken, ENTER_MS + pastes.length * PASTE_MS);
+    await this.observer.until(isSettled, ENTER_MS + pastes.length * PASTE_MS);
     await rm(recorder.paths.waitingFlag, { force: true });
     return undefined;
+  }
+
+  /**
+   * When a hook blocks a prompt in mid-turn, Claude Code 2.1.358 puts it back in the composer and records nothing.
+   * Typed again between two turns, it is blocked with the hook's reason on record.
+   */
+  private async comesBack(inputId: number, text: string): Promise<boolean> {
+    const { recorder, observer } = this;
+    const { env, session } = recorder.context;
+    const isInDoubt = () =>
+      recorder.state.queue.some((each) => each.inputId === inputId && !each.isRecorded && !each.promptId);
+    if (!isInDoubt() || !(await readUserSettings(env, session.cwd)).mayHavePromptHooks) return false;
+
+    for (
+      const deadline = performance.now() + CONFIRM_MS;
+      performance.now() < deadline && !observer.stopped;
+    ) {
+      const wasBack = await this.holds(text);
+      if (await observer.until(() => !isInDoubt(), wasBack ? RECORD_MS : REDRAW_MS)) return false;
+      if (!wasBack || !(await this.holds(text))) continue;
+
+      recorder.commit(({ state }) => {
+        state.queue = state.queue.filter((each) => each.inputId !== inputId);
+        if (state.queue.length === 0) state.queuedAt = undefined;
+        for (const sent of state.sent.filter((each) => each.inputId === inputId))
+          Object.assign(sent, { status: 'returned', retries: (sent.retries ?? 0) + 1 });
+      });
+      recorder.context.wake();
+      return true;
+    }
+    return false;
+  }
+
+  /** Whether the composer ends as this text does. It shows only the end of a long one. */
+  private async holds(text: string): Promise<boolean> {
+    const draft = (await this.composer().catch(() => undefined))?.draft ?? '';
+    const tailOf = (whole: string): string => whole.replace(/\s/g, '').slice(-TAIL_LENGTH);
+    return tailOf(draft).endsWith(tailOf(text));
   }
 
   /**
@@ -177,11 +249,31 @@ export class PromptWriter {
     return composerOf(await this.observer.pane.screen({ escapes: true }));
   }
 
-  /** False if the pane is dead. */
+  /** For a command of Claude Code's own. False if the pane is dead. */
   async submit(composer: Composer, token: string, pastes: string[]): Promise<boolean> {
-    // C-s puts a draft aside until after the Enter. In an empty composer it would bring a stashed one back.
-    const keysBefore = composer.hasStash && !composer.hasDraft ? [] : ['C-s'];
-    return (await this.observer.pane.submit({ token, keysBefore, pastes })) !== 'dead';
+    const keys = this.keysAround(composer, await readComposerKeys(this.recorder.context.env));
+    if (typeof keys === 'string') throw new HeroError('invalid_settings', keys);
+    return (await this.observer.pane.submit({ token, pastes, ...keys })) !== 'dead';
+  }
+
+  /** The keys to press before and after a text, or else why the user's key bindings keep it from being sent. */
+  private keysAround(
+    { draft, hasDraft, hasStash }: Composer,
+    { submit, stash, explain }: ComposerKeys,
+  ): { keysBefore: string[]; submitKeys: string[] } | string {
+    if (!submit)
+      return `${explain('enter')} No other key that Hero can press sends a prompt. Bind one, such as \`ctrl+enter\`, to \`chat:submit\`.`;
+
+    // A reply that a hook has blocked is put back in the composer, where it would pass for someone's draft.
+    const isReturned =
+      hasDraft && this.recorder.state.sent.some(({ digest }) => digest === promptDigest(draft));
+    if (hasDraft && !isReturned && !stash)
+      return `The terminal holds a half-typed prompt, and Hero has no key to set it aside: ${explain('ctrl+s')} Bind one to \`chat:stash\`, or clear the prompt with \`!key ctrl-c\`.`;
+
+    const erase: string[] = isReturned ? Array(draft.length + ERASE_MARGIN).fill('BSpace') : [];
+    // The stash keeps a draft until after the Enter. In an empty composer its key would bring a stashed one back.
+    const stashes = !hasStash || (hasDraft && !isReturned);
+    return { keysBefore: [...erase, ...((stashes && stash) || [])], submitKeys: submit };
   }
 
   /** A prompt typed between two turns runs at once, ahead of one still queued. True if this had to wait. */
@@ -211,11 +303,16 @@ export class PromptWriter {
 
 /** A reply as the composer can take it, with nothing that it would act on. Empty if nothing is left. */
 export function asProse(reply: string): string {
-  const text = withoutControls(stripAnsi(reply).replace(/\r\n?|[\u2028\u2029]/g, '\n'))
+  const text = asTyped(reply);
+  return WOULD_RUN.test(text.trimStart()) ? PROSE_PREFIX + text : text;
+}
+
+/** A text without the characters that the composer would drop, or take for keys. */
+export function asTyped(text: string): string {
+  return withoutControls(stripAnsi(text).replace(/\r\n?|[\u2028\u2029]/g, '\n'))
     .replace(INVISIBLE, '$1')
     .replace(/^\s*\n/, '')
     .trimEnd();
-  return WOULD_RUN.test(text.trimStart()) ? PROSE_PREFIX + text : text;
 }
 
 /** Pieces that each pass for typing. The last space keeps a backslash, `:smi` or `@fi` from taking the Enter. */

@@ -11,17 +11,20 @@ import type { Pane } from '../../host/tmux/panes.js';
 import { isAlive } from '../../host/tmux/processes.js';
 import { checkChannels } from '../kit/checks.js';
 import { detachedError } from '../kit/recorder.js';
-import type { ActionOutcome, ClosedHow, Driver, Input, Receipt } from '../kit/runtime.js';
+import type { ActionOutcome, AgentCommand, ClosedHow, Driver, Input, Receipt } from '../kit/runtime.js';
 import { pollUntil, succeeds } from '../kit/waiting.js';
 import { HOOK_GRACE_MS, isIdle, seemsSettled } from './activity.js';
 import type { OpenRequest } from './checkpoint.js';
+import { CommandList, refusalOf } from './commands.js';
 import { DEQUEUE_MS, PromptWriter } from './composer.js';
+import { formResultOf } from './forms.js';
 import { withGrants } from './grants.js';
-import { decisionOn, INTERRUPTION, writeDecision } from './inbox.js';
+import { decisionOn, INTERRUPTION, writeDecision, writeFormResult } from './inbox.js';
+import { readComposerKeys } from './keybindings.js';
 import { permissionModeOf, prepareTempFolders, startClaude } from './launch.js';
 import { Observer } from './observer.js';
 import type { ClaudeRecorder } from './recorder.js';
-import { showsPlanMode } from './screen.js';
+import { type Composer, showsPlanMode } from './screen.js';
 import { decisionOf } from './tool-calls.js';
 import { setModel } from './transcript.js';
 import { closeRequests } from './turns.js';
@@ -30,12 +33,14 @@ const SETTLE_MS = 3000;
 const REDRAW_MS = 100;
 const DIALOG_DEAF_MS = 500;
 const START_MS = 60_000;
+const READY_MS = 20_000;
 const COMPACT_MS = 10 * 60_000;
 
 export class ClaudeDriver implements Driver {
   private observer: Observer;
   private interruption?: Promise<void>;
   private readonly links: TempLinks;
+  private readonly commandList: CommandList;
 
   constructor(
     private readonly recorder: ClaudeRecorder,
@@ -43,6 +48,7 @@ export class ClaudeDriver implements Driver {
   ) {
     this.observer = new Observer(recorder, pane);
     this.links = new TempLinks(recorder.context.policy, prepareTempFolders);
+    this.commandList = new CommandList(recorder.context);
   }
 
   hold(): HoldReason | undefined {
@@ -51,9 +57,21 @@ export class ClaudeDriver implements Driver {
 
   async send(input: Input): Promise<Receipt> {
     await Promise.all([this.interruption, this.links.tryRestore()]);
-    const receipt = await this.writer.send(input);
+    const { command } = input;
+    const receipt = await this.writer.send(input, command && (() => this.prepareCommand(command)));
     if (this.recorder.closed) throw detachedError();
     return receipt;
+  }
+
+  /** A headless Claude Code trusts any folder, so none is started before this one has got past that question. */
+  async commands(): Promise<AgentCommand[]> {
+    const isReady = () => this.recorder.state.phase === 'ready';
+    await this.observer.until(() => isReady() || this.hold() === 'request', READY_MS);
+    if (isReady()) return this.commandList.read();
+    throw new HeroError(
+      'wrong_state',
+      'Claude Code is still starting. Answer its dialog if it has one, then try again.',
+    );
   }
 
   /** Calls that overlap share one Escape, since a second one would open the Rewind dialog. */
@@ -109,6 +127,10 @@ export class ClaudeDriver implements Driver {
       if (!request) return 'gone';
       if (!isAlive(request.hookPid)) return close(this.whyHookEnded(request));
 
+      if (request.type === 'form') {
+        await writeFormResult(recorder.paths, requestId, formResultOf(request, answer));
+        return close('answered');
+      }
       const permissionMode = permissionModeOf(recorder.context.session.profile, recorder.state.grants);
       const workingMode = permissionMode === 'manual' ? 'default' : permissionMode;
       const output = decisionOf(request, answer, workingMode);
@@ -184,12 +206,31 @@ export class ClaudeDriver implements Driver {
   /** Claude Code ends a hook when its dialog is refused at the terminal, when its time is up, and when it exits. */
   private whyHookEnded(request: OpenRequest): ClosedHow {
     const { pid } = this.recorder.state;
-    if (!pid || !isAlive(pid) || this.observer.stopped) return 'withdrawn';
+    if (!pid || !isAlive(pid) || this.observer.stopped || request.type === 'form') return 'withdrawn';
     return seemsSettled(request, this.observer.activity) ? 'terminal' : 'expired';
   }
 
   private get writer(): PromptWriter {
     return new PromptWriter(this.recorder, this.observer);
+  }
+
+  /** Gives a receipt if the command is not to be typed now. */
+  private async prepareCommand(command: NonNullable<Input['command']>): Promise<Receipt | undefined> {
+    const { recorder } = this;
+    try {
+      const refusal = refusalOf(command, await this.commands());
+      if (refusal) return refusal;
+
+      // Claude Code notices a new file only after seconds, and until then would run a built-in of the same name.
+      const before = recorder.state.skillReloads;
+      if (!(await this.becomesFree()) || !(await this.runCommand('/reload-skills')))
+        return { status: 'held', why: 'busy' };
+      await this.observer.until(() => recorder.state.skillReloads > before, SETTLE_MS);
+      return undefined;
+    } catch (error) {
+      if (error instanceof HeroError) return { status: 'refused', why: error.message };
+      throw error;
+    }
   }
 
   /** No hook reports the change. */
@@ -261,6 +302,13 @@ export class ClaudeDriver implements Driver {
     });
   }
 
+  /** Ctrl-C interrupts too, and is the one key that neither vim mode nor the user's bindings can take. */
+  private async interruptKeys(composer: Composer | undefined): Promise<string[]> {
+    if (!composer) return ['Escape'];
+    const { cancel } = await readComposerKeys(this.recorder.context.env);
+    return cancel && !composer.isInserting ? cancel : ['C-c'];
+  }
+
   /** It goes on when reading or storing fails, as on a full disk. The checkpoint is then out of date. */
   private async pressEscape(): Promise<void> {
     const { recorder } = this;
@@ -278,10 +326,10 @@ export class ClaudeDriver implements Driver {
     recorder.interrupting = true;
 
     // A dialog ignores keys in its first moments, so one that has a hook is called off through that.
-    const hooked = isCurrent && asking.find(({ hookPid }) => isAlive(hookPid));
+    const hooked = isCurrent && asking.find(({ type, hookPid }) => type !== 'form' && isAlive(hookPid));
     if (!hooked || !(await succeeds(writeDecision(recorder.paths, hooked.id, INTERRUPTION)))) {
       if (observer.activity?.status === 'waiting') await delay(DIALOG_DEAF_MS);
-      await observer.pane.press(['Escape']);
+      await observer.pane.press(await this.interruptKeys(before));
     }
 
     const hasEnded = () => (turn ? recorder.state.turn?.id !== turn.id : isIdle(observer.activity));

@@ -27,6 +27,8 @@ export function pathsOf(sessionDir: string) {
   return {
     root,
     settings: join(root, 'settings.json'),
+    /** What the agent is told whenever a conversation starts, resumes or is compacted. */
+    instructions: join(root, 'instructions.txt'),
     inbox: join(root, 'inbox'),
     order: join(root, 'inbox', 'order.log'),
     usage: join(root, 'inbox', 'usage.json'),
@@ -64,6 +66,12 @@ export const hookSchema = z.discriminatedUnion('hook_event_name', [
   }),
   hook('PreToolUse', { ...tool, tool_use_id: id }),
   hook('PermissionRequest', { ...tool, permission_suggestions: z.array(z.unknown()).nullish() }),
+  hook('Elicitation', {
+    mcp_server_name: z.string(),
+    message: z.string(),
+    requested_schema: z.unknown().optional(),
+    url: z.string().optional(),
+  }),
   hook('PostToolUse', { tool_use_id: id, tool_response: z.unknown().optional() }),
   hook('PostToolUseFailure', { tool_use_id: id, error: z.string().optional() }),
   hook('PostToolBatch', {
@@ -80,6 +88,8 @@ export type HookName = Hook['hook_event_name'];
 
 export const HOOK_NAMES: HookName[] = hookSchema.options.map((option) => option.shape.hook_event_name.value);
 
+const namedSchema = z.object({ hook_event_name: z.enum(HOOK_NAMES) });
+
 /** A hook's payload, and what was found out beside it. */
 export interface Arrival<Name extends HookName = HookName> {
   /** The name of its inbox file, which is also the name of its answer file. */
@@ -90,7 +100,12 @@ export interface Arrival<Name extends HookName = HookName> {
   claudePid: number;
   /** For a request to change a file: its text now, or `null` if there is no such file. Missing if unread. */
   fileText?: string | null;
+  /** For a prompt that Hero did not type. */
+  author?: Author;
 }
+
+/** Who is behind a prompt: someone at the terminal, the agent's own schedule, or other work that has news. */
+export type Author = 'person' | 'schedule' | 'program';
 
 export interface Entry {
   /** The name of its file. */
@@ -99,6 +114,8 @@ export interface Entry {
   /** Missing if there is a fault, or if Hero does not know the hook. */
   arrival?: Arrival;
   fault?: 'missing' | 'unreadable';
+  /** The name of a hook that Hero listens to, whose payload is not as expected. */
+  changedHook?: HookName;
 }
 
 /** The hooks after `cursor`, in order. A malformed line has no entry. */
@@ -126,7 +143,10 @@ async function readEntry(paths: Paths, line: string, cwd: string): Promise<Entry
   const payload = parseJson(z.unknown(), file.bytes.toString());
   if (payload === undefined) return file.size > PAYLOAD_BYTES ? entry : { ...entry, fault: 'unreadable' };
   const hook = hookSchema.safeParse(payload).data;
-  if (!hook) return entry;
+  if (!hook) {
+    const name = namedSchema.safeParse(payload).data?.hook_event_name;
+    return name ? { ...entry, changedHook: name } : entry;
+  }
 
   const fileText = await textToChange(hook, cwd);
   return { ...entry, arrival: { ...entry, hook, at: file.modifiedAt, hookPid: Number(hookPid), fileText } };
@@ -150,6 +170,12 @@ async function textToChange(hook: Hook, cwd: string): Promise<Arrival['fileText'
 /** The file stays until the next launch, as the record that this request was answered. */
 export async function writeDecision(paths: Paths, requestId: string, decision: object): Promise<void> {
   await writeFileAtomic(join(paths.answers, requestId), outputOf(decision), { mode: 0o600, fsync: false });
+}
+
+/** The same for a form. */
+export async function writeFormResult(paths: Paths, requestId: string, result: object): Promise<void> {
+  const output = JSON.stringify({ hookSpecificOutput: { hookEventName: 'Elicitation', ...result } });
+  await writeFileAtomic(join(paths.answers, requestId), output, { mode: 0o600, fsync: false });
 }
 
 /** What Hero has told the request's hook, if anything. */

@@ -7,12 +7,12 @@ import { MAIN_ROLE } from '../../host/tmux/panes.js';
 import { isAlive } from '../../host/tmux/processes.js';
 import { DAMAGED, salvage } from '../kit/checkpoint.js';
 import { checkProgram } from '../kit/checks.js';
-import { type Runtime, type RuntimeContext, takeoverNotice, warning } from '../kit/runtime.js';
+import { forkNotice, type Runtime, type RuntimeContext, resumeNotice, warning } from '../kit/runtime.js';
 import { conversationOf } from './checkpoint.js';
 import { ClaudeDriver } from './driver.js';
 import { decisionOn, machineTime } from './inbox.js';
 import { startClaude } from './launch.js';
-import { claudeLocal, findTranscript, isOpen } from './local.js';
+import { claudeLocal, findTranscript, holdersOf, isOpen } from './local.js';
 import { ClaudeRecorder } from './recorder.js';
 import { statusLineSchema } from './transcript.js';
 import { closeRequests, endTurn, followConversation } from './turns.js';
@@ -43,6 +43,7 @@ export const claudeRuntime: Runtime = {
     const recorder = await recorderAfterExit(context, 'lost');
     await takeOverLocal(recorder);
     await recorder.readRecords();
+    await forkIfOpenElsewhere(recorder);
     return new ClaudeDriver(recorder, await startClaude(recorder, context.session.model));
   },
 
@@ -147,7 +148,23 @@ async function takeOverLocal(recorder: ClaudeRecorder): Promise<void> {
   recorder.commit(({ state, emit }) => {
     state.local = undefined;
     if (forks) state.forkOf = { id: local.id, at };
-    else state.conversation = { ...conversationOf(local), prompted: true };
-    if (exists) emit(takeoverNotice(forks ? 'forked' : 'resumed'));
+    else state.conversation = { ...conversationOf({ ...local, since: at }), prompted: true };
+    if (exists) emit(forks ? forkNotice(recorder.context.session.id, true) : resumeNotice());
+  });
+}
+
+/** The user may have resumed a stopped session's conversation at their desk. Claude Code would let both write to it. */
+async function forkIfOpenElsewhere(recorder: ClaudeRecorder): Promise<void> {
+  const { conversation, pid, formerPid } = recorder.state;
+  const { env, dir, session } = recorder.context;
+  if (!conversation?.prompted) return;
+  const holders = await holdersOf(conversation.id, env);
+  if (!holders?.some((holder) => holder.isSure && holder.pid !== pid && holder.pid !== formerPid)) return;
+
+  const at = await machineTime(dir);
+  recorder.commit(({ state, emit }) => {
+    state.forkOf = { id: conversation.id, at };
+    state.conversation = undefined;
+    emit(forkNotice(session.id, false));
   });
 }

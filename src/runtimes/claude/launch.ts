@@ -16,6 +16,7 @@ import { hiddenAround, type SandboxPolicy } from '../../host/sandbox/policy.js';
 import { createLink, prepareSocketFolder } from '../../host/sandbox/temp-folders.js';
 import { gitVariables, writeExports } from '../../host/sandbox/toolchains.js';
 import { MAIN_ROLE, type Pane } from '../../host/tmux/panes.js';
+import { instructionsFor } from '../kit/instructions.js';
 import type { RuntimeContext } from '../kit/runtime.js';
 import type { Change } from './checkpoint.js';
 import { type Grant, permissionsOf } from './grants.js';
@@ -32,6 +33,7 @@ const HOOK_TIMEOUT_SECONDS = 7 * 24 * 60 * 60;
 /** The hooks that may wait, and what hook.sh calls each. */
 const WAITING_HOOKS: Partial<Record<HookName, string>> = {
   PermissionRequest: 'ask',
+  Elicitation: 'ask',
   PreToolUse: 'pause',
   Stop: 'pause',
   PostToolBatch: 'batch',
@@ -58,6 +60,10 @@ export async function startClaude(recorder: ClaudeRecorder, model: string | unde
   const sandbox = context.policy ?? (own.hasSandbox ? { writable: [], domains: [] } : undefined);
   const granted = permissionsOf(recorder.state.grants, cwd, sandbox);
   const { settings, guards, env } = await prepareConfinement(context, paths, granted);
+  const bridge = await bridgeArguments(context);
+  await writeFile(paths.instructions, instructionsFor(context.session, bridge.length > 0) ?? '', {
+    mode: 0o600,
+  });
   const json = JSON.stringify({ ...settings, ...channelSettings(paths, own.statusLine, guards) }, null, 2);
   await writeFileAtomic(paths.settings, json, { mode: 0o600 });
 
@@ -79,7 +85,7 @@ export async function startClaude(recorder: ClaudeRecorder, model: string | unde
     paths.settings,
     '--permission-mode',
     permissionMode,
-    ...(await bridgeArguments(context)),
+    ...bridge,
   ];
   if (model) argv.push(`--model=${model}`);
   if (resumes) argv.push('--resume', conversation.id);
@@ -120,10 +126,17 @@ function channelSettings(
   const run = (script: string, argument: string | undefined) =>
     `exec ${quote(['/bin/sh', join(paths.root, script), paths.root, ...(argument ? [argument] : [])])}`;
 
+  const further: Partial<Record<HookName, object[]>> = {
+    PreToolUse: guards,
+    // A conversation that is resumed keeps its first system prompt, so `--append-system-prompt` would miss it.
+    SessionStart: [{ hooks: [{ type: 'command', command: `exec ${quote(['cat', paths.instructions])}` }] }],
+  };
   const hooks = HOOK_NAMES.map((name) => {
     const command = run('hook.sh', WAITING_HOOKS[name]);
-    const listener = { hooks: [{ type: 'command', command, timeout: HOOK_TIMEOUT_SECONDS }] };
-    return [name, name === 'PreToolUse' ? [listener, ...guards] : [listener]];
+    const statusMessage =
+      name === 'Elicitation' ? "Waiting for a form in Hero's thread or dashboard" : undefined;
+    const listener = { hooks: [{ type: 'command', command, timeout: HOOK_TIMEOUT_SECONDS, statusMessage }] };
+    return [name, [listener, ...(further[name] ?? [])]];
   });
   return {
     hooks: Object.fromEntries(hooks),

@@ -4,11 +4,16 @@ import { z } from 'zod';
 import { claudeFolderOf } from '../../config/user-folders.js';
 import { readJson, readUntrusted } from '../../host/files/untrusted-file.js';
 import { isAlive } from '../../host/tmux/processes.js';
+import { formatChangeInWords } from '../kit/format-change.js';
 import { errorInWords } from '../kit/plain-words.js';
 import type { LocalConversations, LocalEvent, Reading, RuntimeContext } from '../kit/runtime.js';
+import { hookInWords } from '../kit/user-hooks.js';
 import { emptyCheckpoint } from './checkpoint.js';
-import { pathsOf } from './inbox.js';
+import { hookOutcomeIn } from './hook-records.js';
+import { type Author, pathsOf } from './inbox.js';
+import { authorFields, authorOf } from './prompt-author.js';
 import { unwrapPastes } from './prompt-queue.js';
+import { titleIn } from './titles.js';
 import { stepOutput, stepTitle } from './tool-calls.js';
 
 /** Claude Code cuts a longer name of a project's folder, and adds a hash. */
@@ -68,18 +73,29 @@ function folderNameOf(path: string): string {
     .slice(0, FOLDER_NAME_LENGTH);
 }
 
-/** Each running Claude Code keeps a status file, which a killed one leaves behind. */
 export async function isOpen(id: string, env: Record<string, string>): Promise<boolean> {
+  return (await holdersOf(id, env))?.length !== 0;
+}
+
+/**
+ * The processes that have a conversation open, or may have. Undefined if there is no telling. Each running Claude Code
+ * keeps a status file, which a killed one leaves behind.
+ */
+export async function holdersOf(
+  id: string,
+  env: Record<string, string>,
+): Promise<{ pid: number; isSure: boolean }[] | undefined> {
   const folder = join(claudeFolderOf(env), 'sessions');
   const names = await readdir(folder).catch(() => undefined);
-  if (!names) return true;
+  if (!names) return undefined;
 
+  const holders = [];
   for (const name of names.filter((each) => /^\d+\.json$/.test(each))) {
     const status = await readJson(statusSchema, join(folder, name));
-    if ((!status || status.sessionId === id) && isAlive(status?.pid ?? Number.parseInt(name, 10)))
-      return true;
+    const pid = status?.pid ?? Number.parseInt(name, 10);
+    if ((!status || status.sessionId === id) && isAlive(pid)) holders.push({ pid, isSure: !!status });
   }
-  return false;
+  return holders;
 }
 
 // What the records of a transcript mean, for a conversation that has none of Hero's hooks.
@@ -108,7 +124,6 @@ const contentSchema = z.union([
     .array(z.unknown())
     .transform((blocks) => blocks.flatMap((each) => blockSchema.safeParse(each).data ?? [])),
 ]);
-const originSchema = z.object({ kind: z.string() }).nullish();
 
 const common = z.object({
   uuid: z.string(),
@@ -125,7 +140,7 @@ const recordSchema = z.discriminatedUnion('type', [
   common.extend({
     type: z.literal('user'),
     message: z.object({ content: contentSchema }),
-    origin: originSchema,
+    ...authorFields,
     isCompactSummary: z.boolean().optional(),
     promptId: z.string().optional(),
     turnPromptId: z.string().optional(),
@@ -137,19 +152,59 @@ const recordSchema = z.discriminatedUnion('type', [
   }),
   common.extend({
     type: z.literal('attachment'),
-    attachment: z.object({ type: z.literal('queued_command'), prompt: contentSchema, origin: originSchema }),
+    attachment: z.object({ type: z.literal('queued_command'), prompt: contentSchema, ...authorFields }),
   }),
   common.extend({ type: z.literal('system'), subtype: z.literal('turn_duration') }),
 ]);
 type TranscriptRecord = z.output<typeof recordSchema>;
 type RecordOf<Type> = Extract<TranscriptRecord, { type: Type }>;
 
-/** Its memory is the folder that the conversation began in. A record's own `cwd` follows the agent's `cd`. */
-export function readRecord(given: unknown, memory: unknown): Reading | undefined {
+const stampSchema = z.object({ type: z.string(), timestamp: z.iso.datetime().optional().catch(undefined) });
+
+const memorySchema = z.preprocess(
+  // Release 0.1 kept only the folder.
+  (memory) => (typeof memory === 'string' ? { cwd: memory } : (memory ?? {})),
+  z.object({
+    /** The folder that the conversation began in. A record's own `cwd` follows the agent's `cd`. */
+    cwd: z.string().optional(),
+    /** The time of the last record that had one. A title has none. */
+    at: z.number().default(0),
+    hasChosenTitle: z.boolean().optional(),
+    hasChangedFormat: z.boolean().optional(),
+  }),
+);
+type Memory = z.output<typeof memorySchema>;
+
+export function readRecord(given: unknown, stored: unknown): Reading | undefined {
+  const memory = memorySchema.safeParse(stored).data ?? { at: 0 };
   const record = recordSchema.safeParse(given).data;
-  if (!record || record.isSidechain || record.isMeta || EMBEDDED.test(record.entrypoint)) return undefined;
-  const cwd = typeof memory === 'string' ? memory : record.cwd;
-  return { at: Date.parse(record.timestamp), events: eventsOf(record, cwd), memory: cwd };
+  if (!record) return readOther(given, memory);
+  if (record.isSidechain || EMBEDDED.test(record.entrypoint)) return undefined;
+  if (record.isMeta && !(record.type === 'user' && authorOf(record) === 'schedule')) return undefined;
+
+  const cwd = memory.cwd ?? record.cwd;
+  const at = Date.parse(record.timestamp);
+  return { at, events: eventsOf(record, cwd), memory: { ...memory, cwd, at } };
+}
+
+/** A title, a turn that a hook has ended, or a record that Hero should have understood. */
+function readOther(given: unknown, memory: Memory): Reading | undefined {
+  const { type, timestamp } = stampSchema.safeParse(given).data ?? {};
+  const at = timestamp ? Date.parse(timestamp) : memory.at;
+  const found = titleIn(given, memory.hasChosenTitle);
+  if (found) {
+    const events: LocalEvent[] = [{ type: 'title', title: found.title }];
+    return { at, events, memory: { ...memory, hasChosenTitle: found.isChosen } };
+  }
+  if ((type === 'user' || type === 'assistant') && !memory.hasChangedFormat) {
+    const text = formatChangeInWords('Claude Code', 'a record of its transcript');
+    return { at, events: [{ type: 'warning', text }], memory: { ...memory, hasChangedFormat: true } };
+  }
+  const outcome = hookOutcomeIn(given);
+  // A block that names its event has kept the prompt out of the transcript, and so out of the thread.
+  const endsTurn = outcome?.effect === 'stopped' || (outcome?.effect === 'blocked' && !outcome.event);
+  if (!endsTurn) return undefined;
+  return { at, events: [{ type: 'end', outcome: 'failed', error: hookInWords(outcome) }], memory };
 }
 
 function eventsOf(record: TranscriptRecord, cwd: string): LocalEvent[] {
@@ -160,7 +215,10 @@ function eventsOf(record: TranscriptRecord, cwd: string): LocalEvent[] {
       return fromAssistant(record, cwd);
     case 'attachment':
       // It joined a running turn, so it is never the first of a conversation's own prompts.
-      return promptOf(record, record.attachment.prompt, record.attachment.origin, { cwd, inherited: true });
+      return promptOf(record, record.attachment.prompt, authorOf(record.attachment), {
+        cwd,
+        inherited: true,
+      });
     case 'system':
       return [{ type: 'end', outcome: 'done' }];
   }
@@ -183,21 +241,20 @@ function fromUser(record: RecordOf<'user'>, cwd: string): LocalEvent[] {
   // 2.1.358's `--fork-session` gives the prompts that it copies a new `promptId`, and keeps their `turnPromptId`.
   const { forkedFrom, promptId, turnPromptId = promptId } = record;
   const inherited = forkedFrom !== undefined || turnPromptId !== promptId;
-  return promptOf(record, content, record.origin, { cwd, inherited });
+  return promptOf(record, content, authorOf(record), { cwd, inherited });
 }
 
 function promptOf(
   { gitBranch }: TranscriptRecord,
   content: Block[],
-  origin: z.output<typeof originSchema>,
+  author: Author,
   facts: { cwd: string; inherited: boolean },
 ): LocalEvent[] {
   const written = unwrapPastes(textOf(content));
   const text = SKILL.exec(written)?.slice(1).join(' ').trim() ?? written;
-  if (!text || NOT_A_PROMPT.test(text) || (origin && origin.kind !== 'human')) return [];
-  return [
-    { type: 'prompt', text, branch: gitBranch && gitBranch !== 'HEAD' ? gitBranch : undefined, ...facts },
-  ];
+  if (!text || NOT_A_PROMPT.test(text) || author === 'program') return [];
+  const branch = gitBranch && gitBranch !== 'HEAD' ? gitBranch : undefined;
+  return [{ type: 'prompt', text, branch, scheduled: author === 'schedule' || undefined, ...facts }];
 }
 
 function fromAssistant(

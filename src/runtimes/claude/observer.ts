@@ -7,6 +7,8 @@ import { SharedRead } from '../../domain/async.js';
 import { sha256 } from '../../domain/digest.js';
 import type { HoldReason } from '../../domain/events.js';
 import type { Pane } from '../../host/tmux/panes.js';
+import { dialogRequest } from '../kit/dialogs.js';
+import { noteFormatChange } from '../kit/format-change.js';
 import { Condition, ExitWatcher } from '../kit/waiting.js';
 import { type Activity, ActivityReader, isIdle, noteActivity } from './activity.js';
 import type { Change } from './checkpoint.js';
@@ -199,6 +201,9 @@ export class Observer {
     const before = this.activity;
     await this.refreshActivity(hasOpenWork());
     const { activity } = this;
+    // The file has no status until Claude Code has started.
+    if (activities.hasChangedFormat && recorder.state.endedPrompts.length > 0)
+      recorder.commit((change) => noteFormatChange(change, 'Claude Code', 'its status file'));
     if (!activity) return;
 
     await recorder.readHooks();
@@ -291,7 +296,7 @@ export class Observer {
     recorder.commit((change) => {
       close(change);
       change.state.dialog = { id, digest, isPassive: activity?.status !== 'waiting' && !offersKeys(text) };
-      change.emit({ kind: 'request.opened', requestId: id, request: { type: 'dialog', screen: text } });
+      change.emit({ kind: 'request.opened', requestId: id, request: dialogRequest(text) });
     });
     return false;
   }

@@ -132,7 +132,8 @@ function isAbout(dequeue: Dequeue, prompt: QueuedPrompt): boolean {
 /** Recognises a prompt again after the composer has changed white space, dropped blanks and escaped tags. */
 export function promptDigest(text: string): string {
   const core = text.normalize('NFC').replace(/[\s\\\u2800\ufffc\p{C}\p{Default_Ignorable_Code_Point}]/gu, '');
-  return createHash('sha256').update(core).digest('base64url');
+  const untagged = core.replace(/<\/?pasted_content>/g, '');
+  return createHash('sha256').update(untagged).digest('base64url');
 }
 
 export function unwrapPastes(prompt: string): string {

@@ -1,13 +1,17 @@
 import { unlink } from 'node:fs/promises';
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
+import { z } from 'zod';
 import type { Draft } from '../../domain/events.js';
 import { readJson, readLines } from '../../host/files/untrusted-file.js';
 import { CheckpointCodec } from '../kit/checkpoint.js';
+import { noteFormatChange } from '../kit/format-change.js';
 import { Recorder } from '../kit/recorder.js';
 import { type ClosedHow, type RuntimeContext, type RuntimeEvent, warning } from '../kit/runtime.js';
 import { type Change, type Checkpoint, emptyCheckpoint, FORMAT } from './checkpoint.js';
+import { isFormForTerminal } from './forms.js';
 import { type Entry, type Paths, pathsOf, readInbox, releaseHook } from './inbox.js';
+import { findAuthor } from './prompt-author.js';
 import { awaitDequeues, type Dequeue, followsDequeue } from './prompt-queue.js';
 import { noteTranscript, noteUsage, statusLineSchema, TRANSCRIPT_CHUNK_BYTES } from './transcript.js';
 import { translate } from './translate.js';
@@ -57,6 +61,11 @@ export class ClaudeRecorder extends Recorder<Checkpoint> {
     for await (const { cursor, entry } of readInbox(this.paths, this.current.cursor, cwd)) {
       const hook = entry?.arrival?.hook;
       const dequeues = hook && followsDequeue(this.current, hook) ? await awaitDequeues(this.current) : [];
+      if (entry?.arrival) entry.arrival.author = await findAuthor(this.current, entry.arrival);
+      if (entry && (await isFormForTerminal(entry, this.context))) {
+        await releaseHook(this.paths, entry.id);
+        entry.arrival = undefined;
+      }
       this.take(cursor, entry, dequeues);
     }
     this.showDraft();
@@ -74,19 +83,24 @@ export class ClaudeRecorder extends Recorder<Checkpoint> {
       if (this.current.conversation?.id === id) this.commit((change) => noteTranscript(change, lines));
     }
 
-    const line = await readJson(statusLineSchema, this.paths.usage);
-    this.commit((change) => noteUsage(change, line));
+    const given = await readJson(z.unknown(), this.paths.usage);
+    const line = statusLineSchema.safeParse(given).data;
+    this.commit((change) => {
+      if (given && !line) noteFormatChange(change, 'Claude Code', 'its model and cost');
+      noteUsage(change, line);
+    });
   }
 
   private take(cursor: number, entry: Entry | undefined, dequeues: Dequeue[]): void {
     // A hook can outlive its Claude Code, and must not be taken for the next one's.
     const isStale =
       entry?.claudePid === this.current.formerPid && entry?.arrival?.hook.hook_event_name !== 'SessionStart';
-    const { arrival, fault } = isStale ? {} : (entry ?? {});
+    const { arrival, fault, changedHook } = isStale ? {} : (entry ?? {});
 
     const change = this.prepare((change) => {
       change.state.cursor = cursor;
       if (arrival) translate(change, arrival, this.context.session.cwd, dequeues, this.context.policy);
+      if (changedHook) noteFormatChange(change, 'Claude Code', `a \`${changedHook}\` hook`);
       if (entry && fault) noteGap(change, fault, entry.claudePid);
     });
     this.hasSeenGap ||= fault !== undefined;

@@ -9,6 +9,10 @@ export interface Composer {
   /** In `shell` mode, which a typed `!` begins, the text would run as a command. */
   mode: 'prompt' | 'shell';
   hasDraft: boolean;
+  /** As much of the draft as shows, with the screen's own line breaks. */
+  draft: string;
+  /** In vim's insert mode, Escape only leaves that mode. */
+  isInserting: boolean;
   hasStash: boolean;
 }
 
@@ -22,11 +26,14 @@ export function composerOf(screen: string): Composer | undefined {
   // In a history search, Enter would send the match.
   if (/search prompts/i.test(lines.slice(bottom).join(' '))) return undefined;
 
-  const text = lines.slice(top + 1, bottom).join('');
+  const text = lines.slice(top + 1, bottom).join('\n');
   const isPlaceholder = DIM.test(screen.split('\n')[top + 1]?.replace(/^.*?[❯!]/, '') ?? '');
+  const draft = isPlaceholder ? '' : text.slice(1).trim();
   return {
     mode: text.startsWith('!') ? 'shell' : 'prompt',
-    hasDraft: text.slice(1).trim() !== '' && !isPlaceholder,
+    hasDraft: draft !== '',
+    draft,
+    isInserting: /-- (INSERT|VISUAL)/.test(lines.slice(bottom).join(' ')),
     hasStash: /\bstashed\b/i.test(lines[top - 1] ?? ''),
   };
 }

@@ -1,9 +1,15 @@
 import { z } from 'zod';
+import { sha256 } from '../../domain/digest.js';
 import { parseJson } from '../../domain/json.js';
 import type { Usage } from '../../domain/session.js';
 import type { Lines } from '../../host/files/untrusted-file.js';
-import type { Change, Conversation } from './checkpoint.js';
-import { dequeueIn, noteDequeue } from './prompt-queue.js';
+import { remember } from '../kit/checkpoint.js';
+import { noteFormatChange } from '../kit/format-change.js';
+import { type Change, type Conversation, RECENT } from './checkpoint.js';
+import { noteHookRecord } from './hook-records.js';
+import { firedTaskIn } from './prompt-author.js';
+import { dequeueIn, noteDequeue, promptDigest, unwrapPastes } from './prompt-queue.js';
+import { titleIn } from './titles.js';
 import { endTool, endTurn } from './turns.js';
 
 export const TRANSCRIPT_CHUNK_BYTES = 1024 * 1024;
@@ -29,7 +35,10 @@ const recordSchema = z.discriminatedUnion('type', [
     timestamp: z.iso.datetime(),
     content: z.string().nullish(),
   }),
-  z.object({ type: z.literal('assistant'), message: z.object({ id: z.string(), usage: usageSchema }) }),
+  z.object({
+    type: z.literal('assistant'),
+    message: z.object({ id: z.string(), usage: usageSchema.nullish() }),
+  }),
   z.object({
     type: z.literal('user'),
     promptId: z.string().optional(),
@@ -37,6 +46,8 @@ const recordSchema = z.discriminatedUnion('type', [
     message: z.object({ content: z.union([z.string(), z.array(blockSchema)]) }),
   }),
 ]);
+
+const neededSchema = z.object({ type: z.enum(['user', 'assistant']) });
 
 /** Its token counts cover only the last call, so totals come from the transcript. */
 export const statusLineSchema = z.object({
@@ -46,7 +57,7 @@ export const statusLineSchema = z.object({
   context_window: z.object({ used_percentage: z.number().nullish() }).optional(),
 });
 
-/** Takes from new lines of the transcript what no hook reports: tokens, interrupts, and some queued prompts. */
+/** Takes from new lines of the transcript what no hook reports: tokens, titles, interrupts, and some queued prompts. */
 export function noteTranscript(change: Change, { lines, end }: Lines): void {
   const { conversation } = change.state;
   if (!conversation) return;
@@ -55,8 +66,22 @@ export function noteTranscript(change: Change, { lines, end }: Lines): void {
   for (const line of lines) {
     const dequeue = dequeueIn(line.text);
     if (dequeue) noteDequeue(change, dequeue);
-    const record = parseJson(recordSchema, line.text);
-    if (record?.type === 'assistant') addTokens(conversation, record.message.id, record.message.usage);
+    const given = parseJson(z.unknown(), line.text);
+    noteHookRecord(change, given);
+    noteTitle(change, conversation, given);
+    const firedTask = firedTaskIn(given);
+    if (firedTask) remember(change.state.firedTasks, firedTask, RECENT);
+
+    const record = recordSchema.safeParse(given).data;
+    if (!record && neededSchema.safeParse(given).success)
+      noteFormatChange(change, 'Claude Code', 'a record of its transcript');
+    if (record?.type === 'assistant' && record.message.usage)
+      addTokens(conversation, record.message.id, record.message.usage);
+    if (record?.type === 'queue-operation' && record.content) {
+      const digest = promptDigest(unwrapPastes(record.content));
+      const queued = change.state.queue.find((prompt) => prompt.digest === digest && !prompt.isRecorded);
+      if (queued) queued.isRecorded = true;
+    }
     if (record?.type === 'queue-operation' && !record.content) {
       // A prompt typed while the hooks of the one before still run fires its own only when its turn comes, which may
       // be minutes later. Until then the only sign of it is a queue record with no text.
@@ -66,6 +91,7 @@ export function noteTranscript(change: Change, { lines, end }: Lines): void {
     if (record?.type !== 'user') continue;
 
     conversation.prompted = true;
+    conversation.promptId = record.promptId;
     // A fork gives the records that it copies the id of its own first prompt.
     if (Date.parse(record.timestamp ?? '') < (change.state.forkOf?.at ?? 0)) continue;
     const { content } = record.message;
@@ -80,6 +106,14 @@ export function noteTranscript(change: Change, { lines, end }: Lines): void {
     if (interrupts && record.promptId === change.state.turn?.promptId)
       endTurn(change, { outcome: 'interrupted' });
   }
+}
+
+function noteTitle({ emit }: Change, conversation: Conversation, record: unknown): void {
+  const found = titleIn(record, conversation.title?.isChosen);
+  if (!found) return;
+  const digest = sha256(found.title);
+  if (digest !== conversation.title?.digest) emit({ kind: 'title', title: found.title });
+  conversation.title = { digest, isChosen: found.isChosen };
 }
 
 /** Each block of a message is a record of its own, which repeats the whole message's usage. */

@@ -2,7 +2,9 @@ import stripAnsi from 'strip-ansi';
 import type { PathRules } from '../../host/sandbox/path-rules.js';
 import { errorInWords } from '../kit/plain-words.js';
 import type { Change } from './checkpoint.js';
+import { openForm } from './forms.js';
 import type { Arrival } from './inbox.js';
+import { isMachinePrompt } from './prompt-author.js';
 import {
   type Dequeue,
   followsDequeue,
@@ -27,13 +29,10 @@ import {
   stopTurn,
 } from './turns.js';
 
-/** Claude Code submits these itself, when background work ends or another agent writes. */
-const MACHINE_PROMPT = /^\s*<(task-notification|teammate-message|cross-session-message|channel)[\s>]/;
-
 const SAID_LENGTH = 500;
 
 const LOGIN =
-  "Claude Code's login has expired, or its API key was refused. On Hero's machine, run `claude` and `/login`, or fix the key. Then `!stop` this session and send your message again.";
+  "Claude Code's login has expired, or its API key was refused. On Hero's machine, run `claude` and `/login`, or fix the key. Then `!stop` this session and send your message again. If sessions keep losing the login that they share, give Hero a token from `claude setup-token` as `CLAUDE_CODE_OAUTH_TOKEN`.";
 const USAGE_LIMIT =
   "The account's usage limit is reached. Send your message again when it resets, or try another model with `!model`.";
 const BILLING = 'The account is out of credit. Add some, then send your message again.';
@@ -83,6 +82,10 @@ export function translate(
       openRequest(change, { ...arrival, hook }, cwd, sandbox);
       break;
 
+    case 'Elicitation':
+      openForm(change, { ...arrival, hook });
+      break;
+
     case 'PostToolUse':
       endTool(change, hook.tool_use_id, 'done', hook.tool_response);
       break;
@@ -121,7 +124,7 @@ export function translate(
   }
 }
 
-function startSession(change: Change, { hook, claudePid }: Arrival<'SessionStart'>): void {
+function startSession(change: Change, { hook, claudePid, at }: Arrival<'SessionStart'>): void {
   const { state } = change;
   state.pid = claudePid;
   if (state.phase === 'launched') state.phase = 'started';
@@ -131,7 +134,7 @@ function startSession(change: Change, { hook, claudePid }: Arrival<'SessionStart
 
   closeRequests(change, 'withdrawn', (request) => !request.agentId);
   endWithoutStop(change);
-  followConversation(change, { id: hook.session_id, transcript: hook.transcript_path });
+  followConversation(change, { id: hook.session_id, transcript: hook.transcript_path, since: at });
   state.hasGap = undefined;
 }
 
@@ -146,7 +149,9 @@ function takePrompt(change: Change, arrival: Arrival<'UserPromptSubmit'>): void 
   const own = alike.findLast((sent) => sent.status === 'unknown') ?? alike[0];
   const isLate = own?.status === 'queued';
   if (own) own.status = 'arrived';
-  else if (!MACHINE_PROMPT.test(text)) change.emit({ kind: 'prompt.typed', text });
+  else if (arrival.author === 'schedule') change.emit({ kind: 'prompt.typed', text, scheduled: true });
+  else if (arrival.author !== 'program' && !isMachinePrompt(text))
+    change.emit({ kind: 'prompt.typed', text });
 
   // A queued prompt carries the id of the turn that it waits behind. Its own turn begins with its first words.
   const promptId = arrival.hook.prompt_id;
@@ -160,7 +165,7 @@ function takePrompt(change: Change, arrival: Arrival<'UserPromptSubmit'>): void 
   }
   // Only a prompt whose hook was put off shares its turn. Other openers were interrupted before their first words.
   if (!isLate) takeOpeners(state);
-  enterTurn(change, arrival, own?.inputId);
+  enterTurn(change, arrival, own?.inputId).prompt = { at: arrival.at, digest };
 }
 
 function failTurn(change: Change, arrival: Arrival<'StopFailure'>): void {

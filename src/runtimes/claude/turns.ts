@@ -6,7 +6,7 @@ import { type ClosedHow, warning } from '../kit/runtime.js';
 import {
   type Change,
   type Checkpoint,
-  type Conversation,
+  type ConversationStart,
   conversationOf,
   type Message,
   type OpenRequest,
@@ -19,7 +19,7 @@ import type { Arrival } from './inbox.js';
 import { emitRead, takeOpeners } from './prompt-queue.js';
 import { requestOf, stepOutput, stepTitle } from './tool-calls.js';
 
-type Ending = Pick<EventOf<'turn.ended'>, 'outcome' | 'error'>;
+export type Ending = Pick<EventOf<'turn.ended'>, 'outcome' | 'error'>;
 
 /** How the turn of that prompt ended, if it has. */
 export function endOf(state: Checkpoint, promptId: string | undefined) {
@@ -169,7 +169,7 @@ function textSoFar({ pieces }: Message): string {
 }
 
 /** For a conversation that began in the gap, as with `/clear`. */
-export function followConversation({ state }: Change, found: Pick<Conversation, 'id' | 'transcript'>): void {
+export function followConversation({ state }: Change, found: ConversationStart): void {
   if (state.conversation?.id === found.id) return;
   if (state.conversation) state.forkOf = undefined;
   state.conversation = conversationOf(found);

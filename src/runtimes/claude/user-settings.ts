@@ -37,6 +37,8 @@ const PROGRAMS = [
   'env',
 ];
 
+const PROMPT_HOOKS = ['hooks.UserPromptSubmit', 'enabledPlugins'];
+
 const tableSchema = z.record(z.string(), z.unknown());
 
 const serversSchema = z
@@ -52,6 +54,8 @@ interface UserSettings {
   /** The file that switches hooks off, if one does. */
   hooksDisabledBy?: string;
   hasSandbox?: boolean;
+  /** It has a hook on each prompt, or a plugin, which may bring one. */
+  mayHavePromptHooks?: boolean;
   /** Hero's proxy takes the place of the one that would enforce these. */
   domains: AgentDomains;
 }
@@ -67,6 +71,7 @@ export async function readUserSettings(env: Record<string, string>, cwd: string)
     for (const rule of listAt(table, 'permissions.deny'))
       found.domains.denied.push(...(/^WebFetch\(domain:(.+)\)$/.exec(rule)?.slice(1) ?? []));
     found.statusLine = settings?.statusLine ?? found.statusLine;
+    found.mayHavePromptHooks ||= PROMPT_HOOKS.some((key) => hasContent(valueAt(table, key)));
     found.hasSandbox ||= settings?.sandbox?.enabled;
     if (settings?.disableAllHooks !== undefined)
       found.hooksDisabledBy = settings.disableAllHooks ? path : undefined;
@@ -75,7 +80,7 @@ export async function readUserSettings(env: Record<string, string>, cwd: string)
 }
 
 /** The weakest first. In a linked worktree the main checkout's local settings count too. */
-function settingsFiles(env: Record<string, string>, cwd: string, checkout = cwd): string[] {
+export function settingsFiles(env: Record<string, string>, cwd: string, checkout = cwd): string[] {
   const local = [...new Set([checkout, cwd])].map((folder) => join(folder, '.claude', 'settings.local.json'));
   return [join(claudeFolderOf(env), 'settings.json'), join(cwd, '.claude', 'settings.json'), ...local];
 }

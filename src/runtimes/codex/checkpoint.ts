@@ -9,6 +9,7 @@ import {
   renameFields,
   salvage,
 } from '../kit/checkpoint.js';
+import { noteFormatChange } from '../kit/format-change.js';
 import { Recorder, type Change as StateChange } from '../kit/recorder.js';
 import type { ClosedHow, RuntimeContext, RuntimeEvent } from '../kit/runtime.js';
 
@@ -27,6 +28,8 @@ const REMOVED = '-';
 const messageSchema = z.object({
   clientId: z.string(),
   text: z.string(),
+  /** The skill that it runs. */
+  skill: z.object({ name: z.string(), path: z.string() }).optional(),
   /** Of the text as it was written. Release 0.1 stored none. */
   digest: z.string().optional(),
   /** The turn that took it, and whether it began that turn. */
@@ -63,6 +66,8 @@ const stateSchema = z.object({
   /** `closed`: the TUI has yet to be opened on this thread. `starting`: it has not shown its composer. */
   terminal: z.enum(['closed', 'starting', 'up']),
   model: z.string().optional(),
+  /** Whether the server was started with Hero's bridge. */
+  hasBridge: z.boolean().optional(),
   /** This was salvaged from a checkpoint that did not parse, and says nothing of what has been reported. */
   damaged: z.boolean().optional(),
 
@@ -86,6 +91,7 @@ const stateSchema = z.object({
       openedBy: z.string().optional(),
       plan: z.string().optional(),
       compacted: z.boolean().optional(),
+      isReview: z.boolean().optional(),
     })
     .optional(),
 
@@ -99,6 +105,9 @@ const stateSchema = z.object({
     })
     .optional(),
 
+  /** The client id of the input for which Hero has asked for a review that has not shown yet. */
+  reviewFor: z.string().optional(),
+
   /** Messages for Codex that its history does not show yet. */
   outbox: z.array(messageSchema),
   /** The client ids of the newest messages that have left the outbox. */
@@ -109,6 +118,11 @@ const stateSchema = z.object({
   answered: z.array(z.string()),
   /** What "Allow for session" has granted: by the digest of each thing, the id of the request that was answered so. */
   grants: z.record(z.string(), z.string()).default({}),
+
+  /** The digests of the newest notices about the user's hooks. */
+  hookNotices: z.array(z.string()).default([]),
+  /** The formats that Hero has said it cannot read. */
+  unreadable: z.array(z.string()).default([]),
 });
 export type State = z.output<typeof stateSchema>;
 
@@ -130,6 +144,8 @@ export function emptyState(launch = randomBytes(4).toString('hex')): State {
     requests: [],
     answered: [],
     grants: {},
+    hookNotices: [],
+    unreadable: [],
   };
 }
 
@@ -167,6 +183,7 @@ export function stateForLaunch(context: RuntimeContext, boot?: string): State {
     terminal: 'closed',
     clearing: undefined,
     compaction: undefined,
+    reviewFor: undefined,
     outbox: saved.outbox.map(({ taken, unsent, ...message }) =>
       sameBoot ? { ...message, taken, unsent, orphaned: !unsent } : { ...message, orphaned: true },
     ),
@@ -195,6 +212,10 @@ export class CodexRecorder extends Recorder<State> {
   /** Like `set`, for what has happened already, and so has to be kept on a full disk too. */
   note(fields: Partial<State>): void {
     this.update(({ state }) => Object.assign(state, fields));
+  }
+
+  noteUnreadable(what: string): void {
+    this.update((change) => noteFormatChange(change, 'Codex', what));
   }
 
   closeRequest(requestId: string, how: ClosedHow): void {

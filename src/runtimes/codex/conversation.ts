@@ -2,12 +2,14 @@ import type { Answer } from '../../domain/request.js';
 import { remember } from '../kit/checkpoint.js';
 import { warning } from '../kit/runtime.js';
 import { type CodexRecorder, closeRequests, NO_TURN, RECENT_IDS } from './checkpoint.js';
-import { type Connection, Refusal } from './connection.js';
+import { type Connection, type Incoming, Refusal } from './connection.js';
 import { CLIENT_PREFIX, Outbox } from './outbox.js';
-import { type Notification, notificationSchema, type Thread } from './protocol.js';
+import { isNeeded, type Notification, notificationSchema, type Thread, type Turn } from './protocol.js';
 import { ServerRequests } from './server-requests.js';
 import { isConversation, Threads } from './threads.js';
+import { titleFrom } from './titles.js';
 import { Transcript } from './transcript.js';
+import { noteHookRun } from './user-hooks.js';
 
 const DAMAGED =
   "Hero's record of this session was damaged. The conversation goes on, but Codex's last words may be missing here, " +
@@ -68,7 +70,7 @@ export class Conversation {
     do {
       for (let next = this.connection.inbox.shift(); next; next = this.connection.inbox.shift()) {
         if (next.id !== undefined) await this.requests.opened(next.id, next);
-        else await this.notified(notificationSchema.safeParse(next).data);
+        else await this.notified(this.parse(next));
       }
       if (!this.connection.isOpen || this.isWorking || !(await this.settleOutbox())) return;
     } while (await this.followNext());
@@ -119,7 +121,7 @@ export class Conversation {
     if (!turnId) return;
     this.transcript.interrupting = turnId;
     try {
-      await this.connection.call('turn/interrupt', { threadId: this.threadId, turnId });
+      await this.threads.interrupt(this.threadId, turnId, this.recorder.state.turn?.isReview);
       await this.threads.endCommands(this.threadId, Object.keys(this.recorder.state.turn?.running ?? {}));
     } catch (error) {
       // The turn has just ended, or has not started and is interrupted when it does.
@@ -184,7 +186,28 @@ export class Conversation {
     this.active = thread.status.type === 'active';
     if (model !== this.recorder.state.model || this.recorder.state.terminal === 'closed')
       this.noteModel(model);
+    this.noteName(thread.name);
     await this.replay();
+  }
+
+  /** A review has begun with its first item. What starts after that is its inner turn. */
+  private async turnStarted({ id, rootTurnId }: Turn): Promise<void> {
+    const open = this.recorder.state.turn;
+    const turnId = open?.isReview && open.id === rootTurnId ? open.id : id;
+    this.transcript.turnStarted(turnId);
+    if (this.transcript.interrupting === turnId) await this.interrupt();
+  }
+
+  private noteName(name: Thread['name']): void {
+    const title = titleFrom(name, this.recorder.context.session.id);
+    if (title) this.recorder.emit({ kind: 'title', title });
+  }
+
+  private parse(incoming: Incoming): Notification | undefined {
+    const notification = notificationSchema.safeParse(incoming).data;
+    if (!notification && isNeeded(incoming))
+      this.recorder.noteUnreadable(`the message \`${incoming.method}\``);
+    return notification;
   }
 
   private async replay(): Promise<void> {
@@ -300,10 +323,12 @@ export class Conversation {
     if (params.threadId !== this.threadId) return;
 
     switch (method) {
+      case 'thread/name/updated':
+        return this.noteName(params.threadName);
+      case 'hook/completed':
+        return this.recorder.update((change) => noteHookRun(change, params.turnId, params.run));
       case 'turn/started':
-        transcript.turnStarted(params.turn.id);
-        if (transcript.interrupting === params.turn.id) await this.interrupt();
-        return;
+        return this.turnStarted(params.turn);
       case 'item/started':
         if (!this.recorder.state.turn) transcript.turnStarted(params.turnId);
         return transcript.itemStarted(params.turnId, params.item);

@@ -1,13 +1,15 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import pLimit from 'p-limit';
+import { ZodError } from 'zod';
 import { HeroError } from '../../domain/errors.js';
 import type { HoldReason } from '../../domain/events.js';
 import type { Answer } from '../../domain/request.js';
 import type { Pane } from '../../host/tmux/panes.js';
 import { detachedError } from '../kit/recorder.js';
-import type { ActionOutcome, Driver, Input, Receipt } from '../kit/runtime.js';
+import type { ActionOutcome, AgentCommand, Driver, Input, Receipt } from '../kit/runtime.js';
 import { Condition, ExitWatcher } from '../kit/waiting.js';
 import type { CodexRecorder } from './checkpoint.js';
+import { listCommands, runCommand } from './commands.js';
 import { Connection, SocketGone, socketOf } from './connection.js';
 import { Conversation } from './conversation.js';
 import { CLIENT_PREFIX } from './outbox.js';
@@ -77,7 +79,7 @@ export class CodexDriver implements Driver {
     return this.conversation.requests.needTerminal ? 'request' : undefined;
   }
 
-  send({ id, text, maybeSent }: Input): Promise<Receipt> {
+  send({ id, text, maybeSent, command }: Input): Promise<Receipt> {
     return this.inOrder(async () => {
       const clientId = `${CLIENT_PREFIX}${id}`;
       const conversation = await this.upToDate().catch((error: unknown) => {
@@ -95,10 +97,16 @@ export class CodexDriver implements Driver {
 
       const why = this.hold();
       if (why) return { status: 'held', why };
-      const receipt = await conversation.outbox.send(conversation.connection, clientId, text);
+      const receipt = command
+        ? await runCommand(conversation, this.recorder, clientId, command)
+        : await conversation.outbox.send(conversation.connection, clientId, text);
       this.wakeOwed = receipt.status === 'held';
       return receipt;
     });
+  }
+
+  commands(): Promise<AgentCommand[]> {
+    return this.act(({ connection }) => listCommands(connection, this.recorder.context.env));
   }
 
   interrupt(): Promise<void> {
@@ -255,6 +263,9 @@ export class CodexDriver implements Driver {
     return this.queue(async () => {
       try {
         return await task();
+      } catch (error) {
+        if (error instanceof ZodError && !this.stopped) this.recorder.noteUnreadable('the answer to a call');
+        throw error;
       } finally {
         try {
           if (!this.stopped) this.afterTask();

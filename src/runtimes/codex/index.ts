@@ -1,10 +1,11 @@
 import { HeroError } from '../../domain/errors.js';
+import type { EventOf } from '../../domain/events.js';
 import { MAIN_ROLE } from '../../host/tmux/panes.js';
 import { bootId } from '../../host/tmux/processes.js';
 import { checkProgram } from '../kit/checks.js';
-import { type Runtime, takeoverNotice, warning } from '../kit/runtime.js';
+import { forkNotice, type Runtime, resumeNotice, warning } from '../kit/runtime.js';
 import { CodexRecorder, NO_TURN, SentLog, savedState, stateForLaunch } from './checkpoint.js';
-import { Connection, Refusal, socketOf } from './connection.js';
+import { Connection, socketOf } from './connection.js';
 import { CodexDriver } from './driver.js';
 import { codexLocal } from './local.js';
 import { assertProxyIsOn, SERVER_ROLE, startServer } from './server.js';
@@ -26,8 +27,9 @@ export const codexRuntime: Runtime = {
     // A server left from the last launch would still hold the thread's lock.
     await context.panes.close();
     const state = stateForLaunch(context, await bootId());
-    const recorder = new CodexRecorder(context, state, await SentLog.open(context.dir));
     const server = await startServer(context);
+    state.hasBridge = server.hasBridge;
+    const recorder = new CodexRecorder(context, state, await SentLog.open(context.dir));
     if (server.exitCode === undefined) await loadThread(recorder);
 
     const driver = new CodexDriver(recorder, server.pane);
@@ -67,9 +69,11 @@ async function loadThread(recorder: CodexRecorder): Promise<void> {
     if (context.policy) await assertProxyIsOn(connection);
     const threads = new Threads(connection, context.session);
     if (await takeOverLocal(threads, recorder)) return;
-    const { threadId, model } = recorder.state;
-    if (threadId && (await threads.load(threadId, model))) await settleOpenTurn(threads, recorder);
-    else await startAfresh(threads, recorder);
+    const { threadId } = recorder.state;
+    const loaded = threadId && (await threads.loadOrFork(threadId, recorder.state.model));
+    if (!loaded) await startAfresh(threads, recorder);
+    else if (loaded === threadId) await settleOpenTurn(threads, recorder);
+    else await enter(threads, recorder, loaded, forkNotice(context.session.id, false));
   } finally {
     connection.close();
   }
@@ -100,24 +104,33 @@ async function settleOpenTurn(threads: Threads, recorder: CodexRecorder): Promis
   recorder.note({ turn: undefined });
 }
 
-/**
- * Loads the local thread that the checkpoint names, if it names one that Codex still has. Only one process may
- * write to a thread, so a refusal to resume it means a fork.
- */
+/** Loads the local thread that the checkpoint names, if it names one that Codex still has. */
 async function takeOverLocal(threads: Threads, recorder: CodexRecorder): Promise<boolean> {
   const { localThreadId, model } = recorder.state;
   if (!localThreadId) return false;
-  const threadId = await threads.load(localThreadId, model).then(
-    (isLoaded) => (isLoaded ? localThreadId : undefined),
-    (error: unknown) =>
-      error instanceof Refusal ? threads.fork(localThreadId, model) : Promise.reject(error),
-  );
-  const [last] = threadId ? await threads.newestTurns(threadId, 1) : [];
+  const threadId = await threads.loadOrFork(localThreadId, model);
+  if (!threadId) {
+    recorder.set({ localThreadId: undefined, threadId: localThreadId, lastTurnId: NO_TURN });
+    return false;
+  }
+  const notice = threadId === localThreadId ? resumeNotice() : forkNotice(recorder.context.session.id, true);
+  await enter(threads, recorder, threadId, notice);
+  return true;
+}
+
+/** Goes on from the end of a thread that was held outside Hero. */
+async function enter(
+  threads: Threads,
+  recorder: CodexRecorder,
+  threadId: string,
+  notice: EventOf<'notice'>,
+): Promise<void> {
+  const [last] = await threads.newestTurns(threadId, 1);
   recorder.commit(({ state, emit }) => {
     state.localThreadId = undefined;
-    state.threadId = threadId ?? localThreadId;
+    state.threadId = threadId;
     state.lastTurnId = last?.id ?? NO_TURN;
-    if (threadId) emit(takeoverNotice(threadId === localThreadId ? 'resumed' : 'forked'));
+    state.turn = undefined;
+    emit(notice);
   });
-  return threadId !== undefined;
 }

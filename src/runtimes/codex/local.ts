@@ -5,12 +5,14 @@ import stripAnsi from 'strip-ansi';
 import { z } from 'zod';
 import { codexFolderOf } from '../../config/user-folders.js';
 import { codeOf } from '../../domain/errors.js';
+import { formatChangeInWords } from '../kit/format-change.js';
 import { errorInWords } from '../kit/plain-words.js';
 import type { LocalConversations, LocalEvent, Reading } from '../kit/runtime.js';
 import { emptyState, type State } from './checkpoint.js';
 import { CLIENT_NAME } from './connection.js';
 import { type Item, item, partsSchema, text, textOf } from './protocol.js';
 import { stepOf } from './steps.js';
+import { titleOf } from './titles.js';
 
 const heldSchema = z.object({ threadId: z.string() });
 
@@ -23,6 +25,7 @@ export const codexLocal: LocalConversations = {
   idOf: (fileName) => /^rollout-[\dT-]{19}-([\da-f-]{36}).*\.jsonl$/.exec(fileName)?.[1],
   read: readRecord,
 
+  titleOf,
   isOpen,
 
   checkpointFor: ({ id }): State => ({ ...emptyState(), localThreadId: id }),
@@ -82,25 +85,41 @@ const recordSchema = z.discriminatedUnion('type', [
   line('event_msg', eventSchema),
 ]);
 
+const messageSchema = line(
+  'event_msg',
+  z.object({ item: z.object({ type: z.enum(['UserMessage', 'AgentMessage']) }) }),
+);
+
 const memorySchema = z.object({
   threadId: z.string(),
   cwd: z.string(),
   isUsers: z.boolean(),
   /** Release 0.1 did not note this. */
   mayBeFork: z.boolean().default(true),
+  hasChangedFormat: z.boolean().optional(),
 });
 type Memory = z.output<typeof memorySchema>;
 
 export function readRecord(given: unknown, stored: unknown): Reading | undefined {
   const record = recordSchema.safeParse(given).data;
-  if (!record) return undefined;
-  const at = Date.parse(record.timestamp);
   const memory = memorySchema.safeParse(stored).data;
+  if (!record) return memory?.isUsers ? readChanged(given, memory) : undefined;
+  const at = Date.parse(record.timestamp);
 
   if (record.type === 'session_meta') return { at, events: [], memory: memory ?? memoryOf(record.payload) };
   if (!memory?.isUsers) return undefined;
   if (record.type === 'turn_context') return { at, events: [], memory: { ...memory, ...record.payload } };
   return { at, events: eventsOf(record.payload, memory), memory };
+}
+
+/** Says, once, that a message did not parse. */
+function readChanged(given: unknown, memory: Memory): Reading | undefined {
+  const record = memory.hasChangedFormat ? undefined : messageSchema.safeParse(given).data;
+  if (!record) return undefined;
+  const events: LocalEvent[] = [
+    { type: 'warning', text: formatChangeInWords('Codex', 'a record of its transcript') },
+  ];
+  return { at: Date.parse(record.timestamp), events, memory: { ...memory, hasChangedFormat: true } };
 }
 
 function memoryOf(meta: z.output<typeof metaSchema>): Memory {

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { sha256 } from '../../domain/digest.js';
 import { remember } from '../kit/checkpoint.js';
+import { instructionsFor } from '../kit/instructions.js';
 import type { Receipt, TurnOutcome } from '../kit/runtime.js';
 import {
   type Change,
@@ -56,17 +57,22 @@ export class Outbox {
     return outbox.findLast(({ taken, orphaned }) => taken && !orphaned)?.taken?.turnId ?? turn?.id;
   }
 
-  async send(connection: Connection, clientId: string, raw: string): Promise<Receipt> {
+  async send(
+    connection: Connection,
+    clientId: string,
+    raw: string,
+    skill?: Message['skill'],
+  ): Promise<Receipt> {
     // Codex never answers JSON that holds half a surrogate pair.
     const text = Buffer.from(raw).toString();
     this.recorder.commit(({ state }) => {
-      state.outbox.push({ clientId, text, digest: sha256(text) });
+      state.outbox.push({ clientId, text, skill, digest: sha256(text) });
       // Inputs are offered in order, so a `!compact` before this one is settled.
       state.compaction = undefined;
     });
     await this.recorder.sent.add(clientId);
     try {
-      await this.start(connection, clientId, text);
+      await this.start(connection, { clientId, text, skill });
     } catch (error) {
       if (error instanceof Refusal) {
         await this.recorder.sent.remove(clientId);
@@ -122,7 +128,7 @@ export class Outbox {
         return;
       }
       try {
-        await this.start(connection, clientId, text);
+        await this.start(connection, message);
       } catch (error) {
         if (!(error instanceof Refusal)) throw error;
         if (isBusy(error)) return this.recorder.update(({ state }) => edit(state, clientId, markUnsent));
@@ -132,10 +138,18 @@ export class Outbox {
     }
   }
 
-  private async start(connection: Connection, clientId: string, text: string): Promise<void> {
+  private async start(connection: Connection, { clientId, text, skill }: Message): Promise<void> {
     const running = this.turnId;
-    const { threadId } = this.recorder.state;
-    const params = { threadId, clientUserMessageId: clientId, input: [{ type: 'text', text }] };
+    const { threadId, hasBridge = false } = this.recorder.state;
+    const instructions = instructionsFor(this.recorder.context.session, hasBridge);
+    const params = {
+      threadId,
+      clientUserMessageId: clientId,
+      input: [{ type: 'text', text }, ...(skill ? [{ type: 'skill', ...skill }] : [])],
+      // Codex adds this to a conversation once, and again after a compaction. `developerInstructions` would
+      // replace the user's own.
+      additionalContext: instructions && { hero: { kind: 'application', value: instructions } },
+    };
     const { turn } = startedSchema.parse(await connection.call('turn/start', params));
     this.recorder.update(({ state }) =>
       edit(state, clientId, (message) => {

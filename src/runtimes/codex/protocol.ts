@@ -22,6 +22,7 @@ const knownItemSchema = z.discriminatedUnion('type', [
   item('userMessage', { clientId: text, content: partsSchema }),
   item('agentMessage', { text: z.string() }),
   item('plan', { text: z.string() }),
+  item('enteredReviewMode', {}),
   item('exitedReviewMode', { review: z.string() }),
   item('commandExecution', { command: z.string(), source: text, aggregatedOutput: text }),
   item('fileChange', { changes: z.array(fileChangeSchema) }),
@@ -48,6 +49,7 @@ export type TurnError = z.output<typeof turnErrorSchema>;
 
 export const turnSchema = z.object({
   id: z.string(),
+  rootTurnId: text,
   status: z.string(),
   error: turnErrorSchema.nullish(),
   completedAt: z.number().nullish(),
@@ -76,6 +78,14 @@ export type Thread = z.output<typeof threadSchema>;
 
 const tokensSchema = z.object({ totalTokens: z.number(), inputTokens: z.number(), outputTokens: z.number() });
 
+const hookRunSchema = z.object({
+  eventName: z.string(),
+  sourcePath: text,
+  status: z.string(),
+  entries: z.array(z.object({ kind: z.string(), text: z.string() })),
+});
+export type HookRun = z.output<typeof hookRunSchema>;
+
 function notification<Method extends string, Shape extends z.ZodRawShape>(method: Method, shape: Shape) {
   return z.object({ method: z.literal(method), params: z.object(shape) });
 }
@@ -86,6 +96,8 @@ const inTurn = { ...inThread, turnId: z.string() };
 export const notificationSchema = z.discriminatedUnion('method', [
   notification('thread/started', { thread: threadSchema }),
   notification('thread/status/changed', { ...inThread, status: statusSchema }),
+  notification('thread/name/updated', { ...inThread, threadName: text }),
+  notification('hook/completed', { ...inThread, turnId: text, run: hookRunSchema }),
   notification('thread/settings/updated', { ...inThread, threadSettings: z.object({ model: z.string() }) }),
   notification('thread/tokenUsage/updated', {
     ...inThread,
@@ -105,6 +117,20 @@ export const notificationSchema = z.discriminatedUnion('method', [
 ]);
 export type Notification = z.output<typeof notificationSchema>;
 
+const METHODS: string[] = notificationSchema.options.map(({ shape }) => shape.method.value);
+const ITEM_TYPES: string[] = knownItemSchema.options.map(({ shape }) => shape.type.value);
+const aboutItemSchema = z.object({ item: z.object({ type: z.string() }) });
+
+/** Whether Hero reads notifications of this kind, so that one which does not parse has changed its form. */
+export function isNeeded({ method, params }: { method: string; params?: unknown }): boolean {
+  const type = aboutItemSchema.safeParse(params).data?.item.type;
+  return METHODS.includes(method) && (type === undefined || ITEM_TYPES.includes(type));
+}
+
+/** A skill is named in the text too. */
 export function textOf(parts: z.output<typeof partsSchema>): string {
-  return parts.map((part) => part.text ?? `[${part.type}]`).join('\n');
+  return parts
+    .filter(({ type }) => type !== 'skill')
+    .map((part) => part.text ?? `[${part.type}]`)
+    .join('\n');
 }

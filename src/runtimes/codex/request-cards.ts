@@ -2,9 +2,11 @@ import { randomUUID } from 'node:crypto';
 import { dirname, resolve } from 'node:path';
 import { z } from 'zod';
 import { sha256 } from '../../domain/digest.js';
+import type { EventOf } from '../../domain/events.js';
 import type { Answer, Request } from '../../domain/request.js';
 import type { Session } from '../../domain/session.js';
 import { realTarget } from '../../host/sandbox/path-rules.js';
+import { formFor, linkFor, resultFor } from '../kit/elicitation.js';
 import { fieldsInWords } from '../kit/plain-words.js';
 import { shortPath } from '../kit/runtime.js';
 import type { State } from './checkpoint.js';
@@ -17,6 +19,8 @@ import { titleOfChanges, unwrapCommand } from './steps.js';
 export interface Ask {
   request: Request;
   resultOf(answer: Answer): object;
+  /** What is posted ahead of its card. */
+  notices?: EventOf<'notice'>[];
   /** The digests of what "Allow for session" grants, as the request's `sessionScope` words it. */
   grants?: string[];
   /** For each thing that it asks for, the grants of which any one covers that. The default is its own `grants`. */
@@ -61,6 +65,16 @@ const mcpCallSchema = z.object({
   }),
 });
 
+const elicitationSchema = z.object({
+  serverName: z.string(),
+  mode: z.enum(['form', 'url']),
+  message: z.string(),
+  requestedSchema: z.unknown().optional(),
+  url: optionalText,
+  // Codex asks for approvals of its own in this way too, and keeps what they are about in here.
+  _meta: z.object({ codex_approval_kind: z.never().optional() }).nullish(),
+});
+
 const questionsSchema = z.object({
   questions: z.array(
     z.object({
@@ -89,7 +103,7 @@ export function askOf({ method, params }: Incoming, place: Place, changes?: File
     case 'item/permissions/requestApproval':
       return read(permissionsSchema, permissionsAsk);
     case 'mcpServer/elicitation/request':
-      return read(mcpCallSchema, mcpCallAsk);
+      return read(mcpCallSchema, mcpCallAsk) ?? read(elicitationSchema, elicitationAsk);
     case 'item/tool/requestUserInput':
       return read(questionsSchema, questionsAsk);
     default:
@@ -225,6 +239,19 @@ function mcpCallAsk({ serverName, message, _meta: call }: z.output<typeof mcpCal
         : { action: 'decline' },
     grants: isKept ? [grantOf('mcp', serverName, call.tool_name ?? message)] : [],
   };
+}
+
+function elicitationAsk(params: z.output<typeof elicitationSchema>): Ask | undefined {
+  const { serverName: server, message, requestedSchema: schema, url } = params;
+  const elicitation = { server, message, schema, url };
+  const request = formFor(elicitation);
+  return (
+    request && {
+      request,
+      notices: linkFor(elicitation),
+      resultOf: (answer) => resultFor(elicitation, answer),
+    }
+  );
 }
 
 function questionsAsk({ questions }: z.output<typeof questionsSchema>): Ask {

@@ -67,13 +67,14 @@ export class ServerRequests {
     if (!ask || this.recorder.state.answered.includes(id)) return;
     this.recorder.update(({ state, emit }) => {
       const facts = {
-        type: ask.request.type,
+        type: 'form' in ask.request ? 'form' : ask.request.type,
         turnId: origin?.turnId ?? undefined,
         itemId: origin?.itemId ?? undefined,
       };
       const known = state.requests.find((request) => request.id === id);
       if (known) return Object.assign(known, facts);
       state.requests.push({ id, source: 'server', ...facts });
+      for (const notice of ask.notices ?? []) emit(notice);
       emit({ kind: 'request.opened', requestId: id, request: ask.request });
     });
   }
@@ -144,7 +145,7 @@ export class ServerRequests {
   private async outcomeOf(request: OpenRequest, ended?: Turn): Promise<ClosedHow | undefined> {
     const { threadId = '', answered } = this.recorder.state;
     if (answered.includes(request.id)) return 'answered';
-    if (request.type === 'approval') return approvalOutcome(request, ended);
+    if (request.type === 'approval' || request.type === 'form') return approvalOutcome(request, ended);
     // Release 0.1 did not note what a request asks.
     if (!request.itemId) return 'unknown';
     const { path } = await this.threads.read(threadId);

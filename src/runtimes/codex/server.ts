@@ -55,15 +55,18 @@ const featuresSchema = z.object({ data: z.array(z.object({ name: z.string(), ena
 type Toml = string | number | boolean | string[] | { [key: string]: Toml };
 
 /** Starts the app-server, and waits until it listens. If it exits first, its exit code is given too. */
-export async function startServer(context: RuntimeContext): Promise<{ pane: Pane; exitCode?: number }> {
+export async function startServer(
+  context: RuntimeContext,
+): Promise<{ pane: Pane; hasBridge: boolean; exitCode?: number }> {
   const { dir, env, panes, policy, session } = context;
   await forgetSocket(dir);
+  const bridge = await bridgeSettings(context);
   const settings: Record<string, Toml> = {
     // Otherwise a reply in mid-turn cuts off the message that is being written.
     'features.instant_interrupt': false,
     default_permissions: threadSettings(session.profile).permissions,
     ...(policy && (await sandboxSettings(policy, dir))),
-    ...(await bridgeSettings(context)),
+    ...bridge,
   };
   const pane = await panes.open(SERVER_ROLE, {
     argv: [
@@ -78,7 +81,7 @@ export async function startServer(context: RuntimeContext): Promise<{ pane: Pane
   const exit = new ExitWatcher(pane);
   const isSettled = async () => exit.code !== undefined || succeeds(realpath(listenPathIn(dir)));
   const settled = await pollUntil(isSettled, START_TIMEOUT_MS, START_POLL_MS).finally(exit.stop);
-  if (settled) return { pane, exitCode: exit.code };
+  if (settled) return { pane, hasBridge: Object.keys(bridge).length > 0, exitCode: exit.code };
   throw new HeroError('unavailable', "Codex did not start within a minute. Try `codex` on Hero's machine.");
 }
 

@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { sha256 } from '../../domain/digest.js';
 import { MAIN_ROLE, type Pane } from '../../host/tmux/panes.js';
 import { remember } from '../kit/checkpoint.js';
+import { dialogRequest } from '../kit/dialogs.js';
 import { ExitWatcher, pollUntil } from '../kit/waiting.js';
 import { type CodexRecorder, closeRequests, RECENT_IDS } from './checkpoint.js';
 import { socketOf } from './connection.js';
@@ -86,7 +87,7 @@ export class Terminal {
       const id = `${state.launch}-screen-${randomBytes(4).toString('hex')}`;
       // A screen that offers no choice may be one that is only slow.
       state.requests.push({ id, source: 'screen', screen: wanted, withdrawn: !asks });
-      emit({ kind: 'request.opened', requestId: id, request: { type: 'dialog', screen } });
+      emit({ kind: 'request.opened', requestId: id, request: dialogRequest(screen) });
     });
   }
 

@@ -13,6 +13,7 @@ import {
   turnSchema,
 } from './protocol.js';
 import { threadSettings } from './server.js';
+import { placeholderName } from './titles.js';
 
 const TURNS_A_PAGE = 20;
 
@@ -41,20 +42,20 @@ export class Threads {
     return this.save(await this.confined('thread/start', { model }));
   }
 
-  /** Loads a thread from disk into a new server. False if Codex no longer has it. */
-  async load(threadId: string, model: string | undefined): Promise<boolean> {
+  /**
+   * Loads a thread from disk into a new server. Only one process may write to a thread, so one that another holds is
+   * forked. Gives the id of what was loaded, or nothing if Codex no longer has the thread.
+   */
+  async loadOrFork(threadId: string, model: string | undefined): Promise<string | undefined> {
+    const params = { threadId, model, excludeTurns: true };
     try {
-      await this.confined('thread/resume', { threadId, model, excludeTurns: true });
-      return true;
+      return (await this.confined('thread/resume', params)).id;
     } catch (error) {
-      if (error instanceof Refusal && error.reason.includes('no rollout found')) return false;
-      throw error;
+      if (!(error instanceof Refusal)) throw error;
+      if (error.reason.includes('no rollout found')) return undefined;
+      if (!error.reason.includes('active writer')) throw error;
+      return this.save(await this.confined('thread/fork', params));
     }
-  }
-
-  /** A new thread with the history of one that another process may hold. */
-  async fork(threadId: string, model: string | undefined): Promise<string> {
-    return this.save(await this.confined('thread/fork', { threadId, model, excludeTurns: true }));
   }
 
   /** The TUI starts threads with the user's own settings, so the session's are put back. */
@@ -157,9 +158,14 @@ export class Threads {
   }
 
   /** Newest first. */
-  private history(threadId: string, limit = TURNS_A_PAGE): AsyncGenerator<Turn> {
+  private async *history(threadId: string, limit = TURNS_A_PAGE): AsyncGenerator<Turn> {
     const query = { threadId, itemsView: 'full', sortDirection: 'desc', limit };
-    return this.pages('thread/turns/list', query, turnSchema);
+    const seen = new Set<string>();
+    for await (const listed of this.pages('thread/turns/list', query, turnSchema)) {
+      const turn = asReview(listed) ?? listed;
+      if (!seen.has(turn.id)) yield turn;
+      seen.add(turn.id);
+    }
   }
 
   /** An edit that waits for approval is not in the history. Only a resume shows it. */
@@ -170,6 +176,17 @@ export class Threads {
     const page = z.object({ initialTurnsPage: pageOf(turnSchema) }).safeParse(resumed).data?.initialTurnsPage;
     const item = page?.data.flatMap((turn) => turn.items).find(({ id }) => id === itemId);
     return item?.type === 'fileChange' ? item.changes : undefined;
+  }
+
+  /** A review is interrupted by the id of its inner turn, which Codex names as it refuses the other. */
+  async interrupt(threadId: string, turnId: string, isReview = false): Promise<void> {
+    try {
+      await this.connection.call('turn/interrupt', { threadId, turnId });
+    } catch (error) {
+      const inner = isReview && error instanceof Refusal && /but found (\S+)/.exec(error.reason)?.[1];
+      if (!inner) throw error;
+      await this.interrupt(threadId, inner);
+    }
   }
 
   /** An interrupt alone leaves the turn's commands running in the background. */
@@ -219,10 +236,10 @@ export class Threads {
     }
   }
 
-  /** A thread with no prompt is not on disk, and cannot be joined, until it has a name. Gives its id. */
+  /** Puts a thread on disk. Gives its id. */
   private async save({ id, name }: Thread): Promise<string> {
     if (!name)
-      await this.connection.call('thread/name/set', { threadId: id, name: `Hero ${this.session.id}` });
+      await this.connection.call('thread/name/set', { threadId: id, name: placeholderName(this.session.id) });
     return id;
   }
 
@@ -234,6 +251,17 @@ export class Threads {
       cursor = page.nextCursor;
     } while (cursor);
   }
+}
+
+/**
+ * Codex 0.177 lists a review only once it is over. From its start it lists an inner turn, which holds the reviewer's
+ * prompt and never ends. That one stands in for the review.
+ */
+function asReview(turn: Turn): Turn | undefined {
+  const { id, rootTurnId, items } = turn;
+  const isInner = items.length === 1 && items[0]?.type === 'userMessage' && !items[0].clientId;
+  if (!rootTurnId || rootTurnId === id || !isInner) return undefined;
+  return { ...turn, id: rootTurnId, items: [{ type: 'enteredReviewMode', id }] };
 }
 
 function pageOf<Entry extends z.ZodType>(entry: Entry) {

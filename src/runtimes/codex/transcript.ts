@@ -132,7 +132,7 @@ export class Transcript {
   itemStarted(turnId: string, item: Item): void {
     const open = this.recorder.state.turn;
     if (open?.id !== turnId || open.emitted.includes(item.id) || item.id in open.running) return;
-    if (item.type === 'agentMessage') {
+    if (item.type === 'agentMessage' && !open.isReview) {
       this.keepDraft();
       this.unfinished = { messageId: item.id, text: item.text };
     }
@@ -162,8 +162,10 @@ export class Transcript {
 
     this.inTurn((turn, change) => {
       remember(turn.emitted, item.id, EMITTED_ITEMS_KEPT);
-      if (item.type === 'userMessage') emitPrompt(change, turn, item);
-      if (item.type === 'agentMessage') emitMessage(change, turn, item.id, item.text);
+      if (item.type === 'enteredReviewMode' && !turn.isReview) enterReview(change, turn);
+      // A review's prompt is Codex's own, and its message repeats its result.
+      if (item.type === 'userMessage' && !turn.isReview) emitPrompt(change, turn, item);
+      if (item.type === 'agentMessage' && !turn.isReview) emitMessage(change, turn, item.id, item.text);
       if (item.type === 'exitedReviewMode') emitMessage(change, turn, item.id, item.review);
       if (item.type === 'plan') turn.plan = item.text;
       if (item.type === 'contextCompaction') turn.compacted = true;
@@ -257,6 +259,15 @@ function forgetTurn(change: Change, id: string, outcome: TurnOutcome): void {
 
 function emitMessage({ emit }: Change, turn: OpenTurn, messageId: string, markdown: string): void {
   if (markdown.trim()) emit({ kind: 'message', turnId: turn.emittedAs, messageId, markdown });
+}
+
+function enterReview(change: Change, turn: OpenTurn): void {
+  const { state, emit } = change;
+  turn.isReview = true;
+  if (state.reviewFor) markDelivered(state, state.reviewFor);
+  else emit({ kind: 'prompt.typed', text: '/review' });
+  emitRead(change, state.reviewFor);
+  state.reviewFor = undefined;
 }
 
 function emitPrompt(

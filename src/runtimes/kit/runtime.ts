@@ -36,7 +36,10 @@ export type TurnOutcome = EventOf<'turn.ended'>['outcome'];
 /** All that a runtime gets from the session manager. */
 export interface RuntimeContext {
   /** The session as it was when this context was made. */
-  session: Pick<Session, 'id' | 'cwd' | 'profile' | 'confined' | 'model' | 'turnId' | 'awaitsReply'>;
+  session: Pick<
+    Session,
+    'id' | 'cwd' | 'profile' | 'confined' | 'model' | 'turnId' | 'awaitsReply' | 'origin'
+  >;
   repo: RepoSettings;
   /** The session's private folder. It exists, and lasts from one launch to the next. */
   dir: string;
@@ -82,6 +85,8 @@ export interface AgentCommand {
   hint?: string;
   /** A sentence on what it does unasked or outside the sandbox. */
   warning?: string;
+  /** Set for one that the user has and Hero cannot run: a sentence on why, and what to do. */
+  refusal?: string;
 }
 
 export type Receipt =
@@ -167,6 +172,8 @@ export type LocalEvent =
   /** `inherited`: a fork copied it from the conversation that it came from. */
   | { type: 'prompt'; text: string; cwd: string; branch?: string; inherited?: boolean; scheduled?: boolean }
   | { type: 'title'; title: string }
+  /** Hero's own words about the conversation. */
+  | { type: 'warning'; text: string }
   | { type: 'message'; id: string; markdown: string }
   /** The end of a step may leave out the title that its start gave. */
   | { type: 'step'; id: string; title?: string; status: EventOf<'step'>['status']; output?: string }
@@ -196,6 +203,8 @@ export interface LocalConversations {
   idOf(fileName: string): string | undefined;
   /** Nothing for a record that it does not know. Subagents and the program's own threads give no events. */
   read(record: unknown, memory: unknown): Reading | undefined;
+  /** For a program that keeps its titles outside its transcripts. */
+  titleOf?(id: string, env: Record<string, string>): Promise<string | undefined>;
   /** Whether a process has the conversation open. True when in doubt. */
   isOpen(id: string, env: Record<string, string>): Promise<boolean>;
   /** The checkpoint from which `launch` goes on with a conversation: on a fork of it, if it is still open. */
@@ -206,12 +215,26 @@ export interface LocalConversations {
   hasEntered?(sessionDir: string, id: string): Promise<boolean>;
 }
 
-export function takeoverNotice(how: 'resumed' | 'forked'): EventOf<'notice'> {
-  const text =
-    how === 'resumed'
-      ? 'The local session has ended, so Hero resumed its conversation here.'
-      : 'The local session may still be running, so Hero forked its conversation and left it alone. This thread no longer mirrors it: its next prompt opens a new thread.';
+export function resumeNotice(): EventOf<'notice'> {
+  const text = 'The local session has ended, so Hero resumed its conversation here.';
   return { kind: 'notice', level: 'info', text };
+}
+
+/** For a conversation that a terminal outside Hero has open, whether or not the thread `wasMirror` of it. */
+export function forkNotice(sessionId: string, wasMirror: boolean): EventOf<'notice'> {
+  return warning(
+    [
+      'This is still open in a terminal at your desk, so Hero forked its conversation and goes on with the copy.',
+      `That terminal will not see what is said here${wasMirror ? ', and its next prompt opens a new thread' : ''}.`,
+      `To have one terminal for both, quit it and run \`hero attach ${sessionId}\`.`,
+    ].join(' '),
+  );
+}
+
+/** The receipt for a name that `commands` does not list. */
+export function unknownCommand(name: string): Receipt {
+  const why = `The agent has no command or skill \`${name}\` that Hero can run. \`!commands\` lists them.`;
+  return { status: 'refused', why };
 }
 
 export function warning(text: string, block?: string): EventOf<'notice'> {

@@ -1,4 +1,6 @@
 // An MCP server with two tools: `probe` answers, and `form` first asks the user to fill in a form.
+// Its argument `ask` replaces that request, and `--started=FILE` notes each start of the server there.
+import { appendFileSync } from 'node:fs';
 import { createInterface } from 'node:readline';
 
 const send = (message) => console.log(JSON.stringify({ jsonrpc: '2.0', ...message }));
@@ -8,6 +10,9 @@ const FORM = {
   message: 'Which colour?',
   requestedSchema: { type: 'object', properties: { colour: { type: 'string', enum: ['red', 'blue'] } } },
 };
+
+const log = process.argv[2]?.replace('--started=', '');
+if (log) appendFileSync(log, 'server\n');
 
 let formCall;
 for await (const line of createInterface({ input: process.stdin })) {
@@ -24,7 +29,7 @@ for await (const line of createInterface({ input: process.stdin })) {
   } else if (method === 'tools/list') send({ id, result: { tools: [tool('probe'), tool('form')] } });
   else if (params?.name === 'form') {
     formCall = id;
-    send({ id: 'form', method: 'elicitation/create', params: FORM });
+    send({ id: 'form', method: 'elicitation/create', params: params.arguments?.ask ?? FORM });
   } else if (params?.name === 'probe') send({ id, result: text('probed') });
   else send({ id, error: { code: -32601, message: 'Method not found' } });
 }

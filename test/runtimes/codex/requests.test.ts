@@ -123,7 +123,13 @@ test('a question closes as expired at once, though its turn goes on', async () =
 });
 
 test('a request that Hero has no controls for is shown as the screen, and keys answer it', async () => {
-  const approval = await provoke('fill in', { mcp: { server: 'lab', tool: 'form' } });
+  // A card holds a hundred options.
+  const colour = {
+    type: 'string',
+    enum: ['red', 'blue', ...Array.from({ length: 99 }, (_, n) => `grey ${n}`)],
+  };
+  const ask = { message: 'Which colour?', requestedSchema: { type: 'object', properties: { colour } } };
+  const approval = await provoke('fill in', { mcp: { server: 'lab', tool: 'form', input: { ask } } });
   await rig.driver.answer(approval.requestId, ONCE);
   const { request, requestId } = await codex.next('request.opened');
 

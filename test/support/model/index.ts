@@ -23,6 +23,7 @@ export type Model = Awaited<ReturnType<typeof startModel>>;
 /** A model API on loopback that answers from a script. README.md describes it. */
 export async function startModel() {
   const rules: Rule[] = [];
+  const titles = new Map<string, string>();
   const requests: ModelRequest[] = [];
   const prompts: string[] = [];
   const problems: string[] = [];
@@ -77,7 +78,7 @@ export async function startModel() {
     requests.push(request);
     notePrompts(request, history);
 
-    const steps = await stepsFor(rules, request, history);
+    const steps = await stepsFor(rules, request, history, titles);
     const failure = steps.find((step) => 'fail' in step);
     if (failure) return fail(failure.fail, provider.errorBody(failure.fail, failure.error));
 
@@ -103,6 +104,7 @@ export async function startModel() {
     requests,
     prompts,
     problems,
+    titles,
     on(match: string | RegExp, ...responses: Response[]) {
       rules.push({ match, responses });
     },

@@ -69,8 +69,12 @@ export async function stepsFor(
   rules: Rule[],
   request: ModelRequest,
   history: HistoryItem[],
+  titles: Map<string, string>,
 ): Promise<Step[]> {
-  if (request.kind === 'title') return [{ say: '{"title":"Scripted session"}' }];
+  if (request.kind === 'title') {
+    const [, title = ''] = [...titles].find(([words]) => request.prompt.includes(words)) ?? [];
+    return [{ say: JSON.stringify({ title }) }];
+  }
   if (request.kind === 'compaction') return [{ say: '<summary>A scripted summary.</summary>' }];
 
   const rule = rules.findLast(({ match }) =>
