@@ -49,6 +49,8 @@ interface Position {
   sessionId?: SessionId;
   /** Whether the newest prompt was shown. What follows one that was not is not shown either. */
   showing: boolean;
+  /** Whether every prompt was shown. If not, the agent's title may tell of one that was not. */
+  showsAll?: boolean;
   /** The redacted titles of unfinished steps, by id. */
   steps: Record<string, string>;
 }
@@ -95,6 +97,8 @@ export class Mirrors {
       if (reading.events.length === 0 || reading.at <= position.floor) continue;
       if (reading.at < oldest) position.showing = false;
       else if (!(await this.show(source, reading, position))) return false;
+      if (!position.showing && reading.events.some(({ type }) => type === 'prompt'))
+        position.showsAll = false;
     }
     this.positions.set(source.transcript, position);
     return true;
@@ -123,6 +127,8 @@ export class Mirrors {
     if (prompt) position.showing = place !== undefined;
     if (!position.showing) return true;
     if (prompt && place) prompt.branch ??= await currentBranch(place.cwd);
+    const title = events.at(-1)?.type === 'end' && (await source.local.titleOf?.(source.id, source.env));
+    if (title) events.push({ type: 'title', title });
 
     this.store.transaction(() => {
       const known = this.mirrorOf(position);
@@ -200,7 +206,16 @@ export class Mirrors {
   }
 
   private positionIn(transcript: string): Position {
-    return this.positions.get(transcript) ?? { offset: 0, shownAt: 0, floor: 0, showing: false, steps: {} };
+    return (
+      this.positions.get(transcript) ?? {
+        offset: 0,
+        shownAt: 0,
+        floor: 0,
+        showing: false,
+        showsAll: true,
+        steps: {},
+      }
+    );
   }
 
   private mirrorOf({ sessionId = '' }: Position): SessionRecord | undefined {
@@ -230,7 +245,11 @@ function mirrorEvent(record: SessionRecord, event: LocalEvent, position: Positio
       return;
 
     case 'title':
-      emit({ kind: 'title', title: event.title });
+      if (position.showsAll) emit({ kind: 'title', title: event.title });
+      return;
+
+    case 'warning':
+      emit({ kind: 'notice', level: 'warning', text: event.text });
       return;
 
     case 'message':
