@@ -57,11 +57,13 @@ interface PolicySource {
   repo: Pick<RepoSettings, 'path' | 'allowedDomains' | 'readable' | 'writable'>;
   env: Record<string, string>;
   providerEnv?: RegExp;
+  /** Further variables and files through which agents reach their models. */
+  withheld?: { names: string[]; files: string[] };
 }
 
 /** Reads the disk and changes nothing. The `host` profile has no policy. */
 export async function sandboxPolicyOf(source: PolicySource): Promise<SandboxPolicy | undefined> {
-  const { settings, session, ancestors = [], repo, env, providerEnv } = source;
+  const { settings, session, ancestors = [], repo, env, providerEnv, withheld } = source;
   if (session.profile === 'host') return undefined;
 
   const { paths, files } = settings;
@@ -114,6 +116,7 @@ export async function sandboxPolicyOf(source: PolicySource): Promise<SandboxPoli
         ...new Set([
           ...herosOwn,
           ...realPaths(credentialStores(env)).filter((path) => !opened.includes(path)),
+          ...realPaths(withheld?.files ?? []).filter((path) => !opened.includes(path)),
         ]),
       ],
       cwd,
@@ -140,9 +143,10 @@ export async function sandboxPolicyOf(source: PolicySource): Promise<SandboxPoli
       ...gitVariables(),
       ...toolchainVariables(cache, folders.support),
     },
-    secretNames: Object.keys(env).filter(
-      (name) => providerEnv?.test(name) && /KEY|TOKEN$|SECRET|PASS|HEADERS/.test(name),
-    ),
+    secretNames: Object.keys(env)
+      .filter((name) => providerEnv?.test(name) && /KEY|TOKEN$|SECRET|PASS|HEADERS/.test(name))
+      .concat(withheld?.names ?? [])
+      .filter((name, at, names) => names.indexOf(name) === at),
     limiter: await limiterOf(settings.limits, env),
   };
 }
