@@ -148,6 +148,7 @@ function withDefaults(
     preview: table.preview ?? defaults.preview,
     syncLocalSessions: table.sync_local_sessions ?? defaults.sync_local_sessions ?? true,
     bridge: table.bridge ?? defaults.bridge ?? true,
+    connectors: table.connectors ?? defaults.connectors ?? false,
   };
 }
 

@@ -30,6 +30,8 @@ export interface RepoSettings {
   syncLocalSessions: boolean;
   /** Whether its sessions get the MCP bridge, and an outside bridge may start workers in it. */
   bridge: boolean;
+  /** Whether its confined sessions get the operator's claude.ai connectors and ChatGPT apps. */
+  connectors: boolean;
 }
 
 export interface SlackSettings {

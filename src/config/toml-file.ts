@@ -27,6 +27,7 @@ const DEFAULTS_TABLE = z.object({
   preview: text.optional(),
   sync_local_sessions: flag.optional(),
   bridge: flag.optional(),
+  connectors: flag.optional(),
 });
 
 /** A `[repos.NAME]` table. */

@@ -1,6 +1,6 @@
 // What a user has set up for their agent: commands and skills, hooks, MCP servers with forms, and instructions.
 
-import { appendFileSync, existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { appendFileSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { stringify } from 'smol-toml';
@@ -171,6 +171,13 @@ describe.each(AGENTS)('%s', (agent) => {
       thread.say('!run risky');
       await thread.sees(/hooks, which run outside the sandbox.*Bash\(git \*\).* without asking/);
       await thread.finishes('You said');
+    });
+
+    it.runIf(agent === 'claude')('say why when they fail before the model is called', async () => {
+      write(inHome('.claude/commands/broken.md'), 'The state: !`ls no-such-file`');
+      thread.say('!run broken');
+      await thread.sees(/The command did not run.*no-such-file/s);
+      expect(thread.text()).not.toContain('Interrupted');
     });
 
     it.runIf(agent === 'claude')('may run in the background, which is no interrupt', async () => {
@@ -417,7 +424,7 @@ describe.each(AGENTS)('%s', (agent) => {
 
     it("in vim's modes take replies and an interrupt", async () => {
       await hero.ask('stop', { session: thread.id });
-      if (existsSync(file())) rmSync(file());
+      rmSync(file(), { force: true });
       write(inHome('.claude/settings.json'), { editorMode: 'vim' });
       await thread.chat();
       await thread.shows(/-- INSERT --/);

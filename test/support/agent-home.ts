@@ -5,6 +5,11 @@ import { stringify } from 'smol-toml';
 
 const AGENTS_BIN = fileURLToPath(new URL('../agents/node_modules/.bin', import.meta.url));
 
+/** The oldest `claude` that Hero accepts. The file has this name on every system. */
+export const OLDEST_CLAUDE = fileURLToPath(
+  new URL('../agents/node_modules/claude-code-oldest/bin/claude.exe', import.meta.url),
+);
+
 interface Options {
   /** Becomes HOME. */
   dir: string;

@@ -20,7 +20,14 @@ import {
 import { sessionEnvironment } from '../../policy/environment.js';
 import { mayUseProfile, roleOf } from '../../policy/roles.js';
 import type { McpServer } from '../../runtimes/kit/bridge-offer.js';
-import type { Driver, Runtime, RuntimeContext, RuntimeEvent } from '../../runtimes/kit/runtime.js';
+import { providerOf } from '../../runtimes/kit/provider.js';
+import type {
+  Driver,
+  ProviderAccess,
+  Runtime,
+  RuntimeContext,
+  RuntimeEvent,
+} from '../../runtimes/kit/runtime.js';
 import { offerBridge } from '../bridge/identity.js';
 import { noteRemote } from '../shipping/remote.js';
 import type { Store } from '../store.js';
@@ -40,6 +47,8 @@ export interface Host {
   tmux: PaneHost;
   /** The MCP server for a launch whose token is in that file. */
   bridge(tokenFile: string): McpServer;
+  /** Has these values redacted from now on. */
+  addSecrets?(values: string[]): void;
   log: Logger;
 }
 
@@ -233,16 +242,32 @@ export class Program {
     return repo;
   }
 
+  /** What its commands must not see. Any agent's files count, or a worker could read them. `HERO_PASS_ENV` exempts. */
+  private async withheld({ names }: ProviderAccess): Promise<Pick<ProviderAccess, 'names' | 'files'>> {
+    const settings = this.host.settings();
+    const { passEnv, environment } = settings;
+    const providers = await Promise.all(
+      [...this.host.runtimes.values()].map((each) => providerOf(each, settings)),
+    );
+    const isPassed = (file: string): boolean => passEnv.some((name) => environment[name] === file);
+    return {
+      names: names.filter((name) => !passEnv.includes(name)),
+      files: providers.flatMap(({ files }) => files).filter((file) => !isPassed(file)),
+    };
+  }
+
   private async context(): Promise<RuntimeContext> {
     const { record, host, repo } = this;
     const { providerEnv } = this.runtime;
     const settings = host.settings();
-    const env = { ...sessionEnvironment(settings, providerEnv), HERO_SESSION: record.id };
+    const provider = await providerOf(this.runtime, settings);
+    host.addSecrets?.(provider.secrets);
+    const env = { ...sessionEnvironment(settings, provider.pattern), HERO_SESSION: record.id };
     const [, ...ancestors] = lineageOf(record.session, record.store.sessions).map(({ id }) => id);
     const { session } = record;
     const allowedDomains = this.runtime.fixedDomains ? this.hosts.domains : repo.allowedDomains;
     const source = { settings, session, ancestors, repo: { ...repo, allowedDomains }, env, providerEnv };
-    const policy = await sandboxPolicyOf(source);
+    const policy = await sandboxPolicyOf({ ...source, withheld: await this.withheld(provider) });
     return {
       session: record.session,
       repo,

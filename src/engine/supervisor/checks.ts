@@ -9,6 +9,7 @@ import { checkSandbox } from '../../host/sandbox/check.js';
 import { checkTmux } from '../../host/tmux/server.js';
 import { sessionEnvironment } from '../../policy/environment.js';
 import { checkProgram } from '../../runtimes/kit/checks.js';
+import { providerOf } from '../../runtimes/kit/provider.js';
 import type { Runtime } from '../../runtimes/kit/runtime.js';
 import { SessionRecord } from '../sessions/record.js';
 import type { Store } from '../store.js';
@@ -25,10 +26,7 @@ export async function checkMachine(settings: Settings, runtimes: Iterable<Runtim
   const needsSandbox = settings.repos.some(({ profile }) => profile !== 'host');
   const findings = await Promise.all([
     checkTmux(settings.environment),
-    // Hero works with any one of its runtimes, so a missing one is only a warning.
-    ...[...runtimes].map((each) =>
-      each.check(sessionEnvironment(settings, each.providerEnv)).then(asWarning),
-    ),
+    ...[...runtimes].map((each) => checkRuntime(each, settings)),
     // Hero switches a repo's hooks off through `GIT_CONFIG_COUNT`, which an older git ignores.
     checkProgram({ name: 'git', minimum: '2.31.0', install, env }).then(asWarning),
     checkSandbox(env).then((finding) => (needsSandbox ? finding : asWarning(finding))),
@@ -37,6 +35,17 @@ export async function checkMachine(settings: Settings, runtimes: Iterable<Runtim
     checkRepos(settings.repos),
   ]);
   return findings.flat();
+}
+
+async function checkRuntime(runtime: Runtime, settings: Settings): Promise<Finding[]> {
+  const env = sessionEnvironment(settings, (await providerOf(runtime, settings)).pattern);
+  const installed = await runtime.check(env);
+  // Hero works with any one of its runtimes, so a missing one is only a warning.
+  if (installed.level === 'problem' || !runtime.checkLogin) return [asWarning(installed)];
+
+  const login = await runtime.checkLogin(env);
+  const isDefault = settings.repos.some((repo) => repo.runtime === runtime.name);
+  return [installed, isDefault ? login : asWarning(login)];
 }
 
 function asWarning(finding: Finding): Finding {

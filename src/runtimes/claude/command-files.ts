@@ -16,8 +16,8 @@ const TOOLS_CHARS = 200;
 const FRONT_MATTER = /^\s*---\s*\n(.*?)(?:\n---|$)/s;
 // Claude Code takes front matter that is not valid YAML, so keys are looked for wherever they might stand.
 const NAME = /^name:\s*["']?([^"'\s]+)/m;
-const HOOKS = /(^|[{,?])\s*["']?hooks["']?\s*:/m;
-const ALLOWED_TOOLS = /(?:^|[{,?])\s*["']?allowed-tools["']?\s*:(.*(?:\n[ \t-].*)*)/m;
+const HOOKS = /(^|[{,?])[ \t]*["']?hooks["']?\s*:/m;
+const ALLOWED_TOOLS = /(?:^|[{,?])[ \t]*["']?allowed-tools["']?\s*:(.*(?:\n[ \t-].*)*)/m;
 
 const pluginsSchema = z.object({
   plugins: z.record(z.string(), z.array(z.object({ installPath: z.string() }))),
@@ -67,7 +67,7 @@ async function readCommandFile(path: string, prefix: string, parts: string[]): P
   const names = [parts.join(':'), ...(NAME.exec(frontMatter)?.slice(1) ?? [])].map((name) => prefix + name);
 
   const tools = ALLOWED_TOOLS.exec(frontMatter)?.[1]
-    ?.replace(/\n\s*-/g, ' ')
+    ?.replace(/\n[ \t]*-/g, ' ')
     .replaceAll('`', "'");
   const allowed = oneLine(tools ?? '', TOOLS_CHARS);
   const warnings = [

@@ -13,12 +13,14 @@ import { ClaudeDriver } from './driver.js';
 import { decisionOn, machineTime } from './inbox.js';
 import { startClaude } from './launch.js';
 import { claudeLocal, findTranscript, holdersOf, isOpen } from './local.js';
+import { checkLogin, providerAccess } from './provider.js';
 import { ClaudeRecorder } from './recorder.js';
 import { statusLineSchema } from './transcript.js';
 import { closeRequests, endTurn, followConversation } from './turns.js';
 
-/** The version whose hooks, status file and composer the tests run against. */
-const MINIMUM_VERSION = '2.1.358';
+/** The tests run on both. In an older release the sandbox runs no command as root. */
+const MINIMUM_VERSION = '2.1.284';
+const TESTED_VERSION = '2.1.358';
 
 const FOUND = `${DAMAGED} The conversation goes on, but its last words may be missing from this thread. \`!screen\` shows them.`;
 const NOT_FOUND = `${DAMAGED} Its conversation could not be found, so Claude Code starts a new one. \`claude --resume\` in its folder lists earlier ones.`;
@@ -29,15 +31,19 @@ export const claudeRuntime: Runtime = {
   // Left out are the variables by which a Claude Code that started Hero marks its own children.
   providerEnv:
     /^(ANTHROPIC_|DISABLE_(AUTOUPDATER|TELEMETRY|ERROR_REPORTING)$|CLAUDE_CONFIG_DIR$|CLAUDE_CODE_(?!ENTRYPOINT|(CHILD_)?SESSION|MESSAGING_))/,
+  providerAccess,
   local: claudeLocal,
 
   check: (env) =>
     checkProgram({
       name: 'claude',
       minimum: MINIMUM_VERSION,
+      tested: TESTED_VERSION,
       install: 'npm install -g @anthropic-ai/claude-code',
       env,
     }),
+
+  checkLogin,
 
   async launch(context) {
     const recorder = await recorderAfterExit(context, 'lost');

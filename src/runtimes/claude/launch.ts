@@ -194,6 +194,8 @@ async function prepareConfinement(
       },
       sandbox: await sandboxOf(policy, context),
       disableAllHooks: false,
+      // They act as the operator, outside the sandbox. A repo that allows them leaves the choice to the user's settings.
+      ...(!repo.connectors && { disableClaudeAiConnectors: true }),
     },
     guards: [
       {

@@ -8,7 +8,9 @@ import { CodexRecorder, NO_TURN, SentLog, savedState, stateForLaunch } from './c
 import { Connection, socketOf } from './connection.js';
 import { CodexDriver } from './driver.js';
 import { codexLocal } from './local.js';
-import { assertProxyIsOn, SERVER_ROLE, startServer } from './server.js';
+import { checkLogin } from './login.js';
+import { providerAccess } from './provider.js';
+import { assertConfined, SERVER_ROLE, startServer } from './server.js';
 import { Threads } from './threads.js';
 import { Transcript } from './transcript.js';
 
@@ -17,11 +19,20 @@ export const codexRuntime: Runtime = {
   name: 'codex',
   inputKind: 'prose',
   providerEnv: /^(OPENAI_|AZURE_OPENAI_|CODEX_)/,
+  providerAccess,
   fixedDomains: true,
   local: codexLocal,
 
   check: (env) =>
-    checkProgram({ name: 'codex', minimum: '0.177.0', install: 'npm install -g @openai/codex', env }),
+    checkProgram({
+      name: 'codex',
+      minimum: '0.177.0',
+      tested: '0.177.3',
+      install: 'npm install -g @openai/codex',
+      env,
+    }),
+
+  checkLogin,
 
   async launch(context) {
     // A server left from the last launch would still hold the thread's lock.
@@ -66,7 +77,7 @@ async function loadThread(recorder: CodexRecorder): Promise<void> {
   const connection = new Connection(await socketOf(context.dir));
   try {
     await connection.open();
-    if (context.policy) await assertProxyIsOn(connection);
+    if (context.policy) await assertConfined(connection, context.repo);
     const threads = new Threads(connection, context.session);
     if (await takeOverLocal(threads, recorder)) return;
     const { threadId } = recorder.state;

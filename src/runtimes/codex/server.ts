@@ -1,7 +1,6 @@
 import { existsSync } from 'node:fs';
-import { readFile, realpath } from 'node:fs/promises';
+import { realpath } from 'node:fs/promises';
 import { join } from 'node:path';
-import { parse } from 'smol-toml';
 import { z } from 'zod';
 import { codexFolderOf } from '../../config/user-folders.js';
 import { HeroError } from '../../domain/errors.js';
@@ -14,6 +13,7 @@ import { mayAdd, type UserEntry } from '../kit/bridge-offer.js';
 import type { RuntimeContext } from '../kit/runtime.js';
 import { ExitWatcher, pollUntil, succeeds } from '../kit/waiting.js';
 import { type Connection, forgetSocket, listenPathIn } from './connection.js';
+import { readConfig, withExtraCa } from './provider.js';
 
 export const SERVER_ROLE = 'server';
 
@@ -58,7 +58,7 @@ type Toml = string | number | boolean | string[] | { [key: string]: Toml };
 export async function startServer(
   context: RuntimeContext,
 ): Promise<{ pane: Pane; hasBridge: boolean; exitCode?: number }> {
-  const { dir, env, panes, policy, session } = context;
+  const { dir, env, panes, policy, repo, session } = context;
   await forgetSocket(dir);
   const bridge = await bridgeSettings(context);
   const settings: Record<string, Toml> = {
@@ -66,6 +66,8 @@ export async function startServer(
     'features.instant_interrupt': false,
     default_permissions: threadSettings(session.profile).permissions,
     ...(policy && (await sandboxSettings(policy, dir))),
+    // ChatGPT apps act as the operator, outside the sandbox.
+    ...(policy && !repo.connectors && { 'features.apps': false }),
     ...bridge,
   };
   const pane = await panes.open(SERVER_ROLE, {
@@ -75,7 +77,7 @@ export async function startServer(
       ...Object.entries(settings).flatMap(([key, value]) => ['-c', `${key}=${inline(value)}`]),
     ],
     cwd: session.cwd,
-    env,
+    env: withExtraCa(env),
   });
 
   const exit = new ExitWatcher(pane);
@@ -130,14 +132,26 @@ async function sandboxSettings(policy: SandboxPolicy, dir: string): Promise<Reco
   };
 }
 
-/** Without its proxy, Codex would leave the whole network open, and Hero's sockets too. */
-export async function assertProxyIsOn(connection: Connection): Promise<void> {
+/** An administrator's requirements.toml overrides Hero's switches. */
+export async function assertConfined(
+  connection: Connection,
+  { connectors }: RuntimeContext['repo'],
+): Promise<void> {
   const { data } = featuresSchema.parse(await connection.call('experimentalFeature/list', { limit: 1000 }));
-  if (data.some(({ name, enabled }) => name === 'network_proxy' && enabled)) return;
-  throw new HeroError(
-    'not_allowed',
-    'Codex did not switch on `features.network_proxy`, without which its sandbox is open. Check its requirements.toml, or have an admin use `--profile host`.',
-  );
+  const isOn = (feature: string): boolean => data.some(({ name, enabled }) => name === feature && enabled);
+  // Without its proxy, Codex would leave the whole network open, and Hero's sockets too.
+  if (!isOn('network_proxy')) {
+    throw new HeroError(
+      'not_allowed',
+      'Codex did not switch on `features.network_proxy`, without which its sandbox is open. Check its requirements.toml, or have an admin use `--profile host`.',
+    );
+  }
+  if (isOn('apps') && !connectors) {
+    throw new HeroError(
+      'not_allowed',
+      'Codex did not switch off ChatGPT apps, which act outside its sandbox. Check its requirements.toml, or allow them with `connectors = true` in hero.toml.',
+    );
+  }
 }
 
 function inline(value: Toml): string {
@@ -164,10 +178,6 @@ async function bridgeSettings({ bridge, env, session }: RuntimeContext): Promise
 }
 
 async function entryIn(file: string, name: string): Promise<UserEntry> {
-  // Codex itself tells the user about a file that it cannot read.
-  const config = await readFile(file)
-    .then((bytes) => parse(new TextDecoder().decode(bytes)))
-    .catch(() => undefined);
-  const entry = configSchema.safeParse(config).data?.mcp_servers[name];
+  const entry = configSchema.safeParse(await readConfig(file)).data?.mcp_servers[name];
   return { file, entry, disabled: entry?.enabled === false };
 }

@@ -20,13 +20,15 @@ export interface Program {
   /** The command, which answers `--version`. */
   name: string;
   minimum: string;
+  /** For a program whose internal formats Hero reads: the newest version that it has been tested with. */
+  tested?: string;
   /** The command line that installs or upgrades it. */
   install: string;
   env: Record<string, string>;
 }
 
 /** Whether a program is on `env.PATH`, and new enough. Never throws. */
-export async function checkProgram({ name, minimum, install, env }: Program): Promise<Finding> {
+export async function checkProgram({ name, minimum, tested, install, env }: Program): Promise<Finding> {
   const problem = (detail: string, fix: string): Finding => ({
     level: 'problem',
     subject: name,
@@ -41,6 +43,11 @@ export async function checkProgram({ name, minimum, install, env }: Program): Pr
 
   try {
     const version = await versionOf(path, env);
+    if (tested && semver.gt(version, tested)) {
+      const detail = `${version} at ${path} is newer than ${tested}, the last that Hero was tested with.`;
+      const fix = `It will most likely work. If a thread misses something, update Hero or run \`${install}@${tested}\`.`;
+      return { level: 'warning', subject: name, detail, fix };
+    }
     if (semver.gte(version, minimum)) return { level: 'ok', subject: name, detail: `${version} at ${path}` };
     return problem(
       `\`${name}\` is ${version}, and Hero needs ${minimum} or later.`,

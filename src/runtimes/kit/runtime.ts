@@ -141,12 +141,24 @@ export interface Driver {
   compact?(): Promise<ActionOutcome>;
 }
 
+/** How an agent reaches its model. None of it is for the agent's commands. */
+export interface ProviderAccess {
+  /** Of variables. */
+  names: string[];
+  /** The values to redact. */
+  secrets: string[];
+  /** The absolute paths of files with credentials. */
+  files: string[];
+}
+
 export interface Runtime {
   /** As users type it. */
   name: string;
   inputKind: Session['inputKind'];
   /** Names of the variables that its provider needs, which its sessions always inherit. */
   providerEnv?: RegExp;
+  /** What more it needs for the provider that the user's settings choose, given the daemon's whole environment. */
+  providerAccess?(environment: Record<string, string>): Promise<ProviderAccess>;
   /**
    * Its sandbox takes `policy.domains` at a launch only, and refuses any other host at once. It reports
    * `host.refused`, and is started again when its domains change.
@@ -156,6 +168,8 @@ export interface Runtime {
   local?: LocalConversations;
   /** Whether its program is installed and new enough, going by `env.PATH`. */
   check(env: Record<string, string>): Promise<Finding>;
+  /** Whether its program says that it is signed in. It calls no model, and never throws. Too slow for each launch. */
+  checkLogin?(env: Record<string, string>): Promise<Finding>;
   /**
    * Starts the program in fresh panes, going on with the checkpoint's conversation if there is one. What the
    * last launch left unread is reported first, apart from its exit.

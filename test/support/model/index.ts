@@ -101,6 +101,7 @@ export async function startModel() {
   return {
     url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
     key: DUMMY_KEY,
+    server,
     requests,
     prompts,
     problems,
