@@ -33,6 +33,7 @@ import { type SlackFrontEnd, slackThreads, startSlack } from './front-ends/slack
 import { GitHub } from './host/github/client.js';
 import { checkTmux, TmuxServer } from './host/tmux/server.js';
 import { createRedactor, type Redactor, secretValues } from './policy/redaction.js';
+import { providerOf } from './runtimes/kit/provider.js';
 import { RUNTIMES } from './runtimes/registry.js';
 import { checkAtStart } from './store/soundness.js';
 
@@ -70,6 +71,12 @@ export async function startDaemon(source: Omit<LoadOptions, 'runtimes'>): Promis
   const secrets = new Set(secretValues(initial));
   let hide = createRedactor([...secrets]);
   const redact: Redactor = (text, unfinished) => hide(text, unfinished);
+  const addSecrets = (values: string[]): void => {
+    if (values.every((value) => secrets.has(value))) return;
+    for (const value of values) secrets.add(value);
+    hide = createRedactor([...secrets]);
+  };
+  for (const runtime of RUNTIMES.values()) addSecrets((await providerOf(runtime, initial)).secrets);
   const log = await createLog(initial.logLevel, redact);
   const store = new Store(paths.database, redact);
   const { db } = store;
@@ -102,7 +109,7 @@ export async function startDaemon(source: Omit<LoadOptions, 'runtimes'>): Promis
   const settings = watcher.current;
 
   const bridge = (tokenFile: string) => launchEntry(paths.controlSocket, tokenFile);
-  const sessions = new SessionManager(store, { settings, runtimes: RUNTIMES, tmux, bridge, log });
+  const sessions = new SessionManager(store, { settings, runtimes: RUNTIMES, tmux, bridge, addSecrets, log });
   let slack: SlackFrontEnd | undefined;
   const threads = slackThreads(db, settings, (id) => slack?.backlog(id));
   const heartbeat = new Heartbeat(store, sessions, tmux, log);
