@@ -13,6 +13,7 @@ export default mergeConfig(
         'test/{bridge,dashboard}/server.test.ts',
         'test/{cli/setup,commands/docs,personal/client}.test.ts',
         'test/{engine,runtimes}/contract.test.ts',
+        'test/runtimes/versions.test.ts',
         'test/runtimes/shell/{commands,restart,full-disk}.test.ts',
         'test/runtimes/{claude,codex}/!(inbox|overtaking-stop|prompt-queue|translate|history|recorded|checkpoint).test.ts',
       ],

@@ -20,6 +20,7 @@ export const TESTS = [
   { name: 'python3' },
   ...onLinux([
     { name: 'ps', from: 'procps' },
+    { name: 'openssl' },
     { name: 'systemd-analyze', from: 'systemd' },
     { name: '/usr/sbin/sshd', from: 'openssh-server' },
     { name: '/usr/bin/go', from: 'golang-go' },
