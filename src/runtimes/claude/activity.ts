@@ -12,6 +12,9 @@ export const HOOK_GRACE_MS = 750;
 /** A screen is weaker evidence than the status file, so it has to stand for longer. */
 const SCREEN_GRACE_MS = 3000;
 
+/** The file has no status while Claude Code starts. */
+const FIRST_STATUS_MS = 5000;
+
 /** Claude Code's status file. It is the only sign of some dialogs, and of an interrupt before any output. */
 const activitySchema = z.object({
   /** `idle`, `busy`, `waiting` on a dialog, or `shell`: idle with a background command. */
@@ -29,8 +32,8 @@ export type Activity = z.output<typeof activitySchema>;
  */
 export class ActivityReader {
   current?: Activity;
-  /** The file is whole, and does not hold what Hero expects. */
-  hasChangedFormat = false;
+  /** Since when the file has been whole, and has not held what Hero expects. */
+  private unexpectedSince?: number;
   private evidence = '';
   private changedAt = 0;
   private readAt = 0;
@@ -40,6 +43,10 @@ export class ActivityReader {
 
   get isFromScreen(): boolean {
     return this.current?.statusUpdatedAt === Number.POSITIVE_INFINITY;
+  }
+
+  get hasChangedFormat(): boolean {
+    return this.readAt - (this.unexpectedSince ?? this.readAt) >= FIRST_STATUS_MS;
   }
 
   /** The file could not be read, and it is too early to give up on it. */
@@ -58,7 +65,7 @@ export class ActivityReader {
     this.readAt = performance.now();
     const given = await readJson(z.unknown(), path);
     const activity = activitySchema.safeParse(given).data;
-    this.hasChangedFormat = given !== undefined && !activity;
+    this.unexpectedSince = given && !activity ? (this.unexpectedSince ?? this.readAt) : undefined;
     this.unreadableSince = activity ? undefined : (this.unreadableSince ?? this.readAt);
     if (activity) return this.take(activity, JSON.stringify(activity));
     if (this.isInDoubt || (this.isFromScreen && !mayCapture)) return;

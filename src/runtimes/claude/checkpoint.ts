@@ -118,6 +118,8 @@ const checkpointSchema = z.object({
   local: z.object({ id: z.guid(), transcript: z.string() }).optional(),
   /** What the conversation is a fork of. Until the fork has a prompt of its own, each launch forks anew. */
   forkOf: z.object({ id: z.guid(), at: z.number() }).optional(),
+  /** The conversation was a mirror's. Its title may tell of prompts that the thread was never shown. */
+  wasMirrored: z.boolean().optional(),
   turn: turn.optional(),
   /** Hooks overlap, so some arrive after their turn has ended. These recognise them. */
   endedPrompts: z.array(z.object({ id: z.string(), stopped: z.boolean() })).default([]),

@@ -153,6 +153,7 @@ async function takeOverLocal(recorder: ClaudeRecorder): Promise<void> {
   const at = await machineTime(recorder.context.dir);
   recorder.commit(({ state, emit }) => {
     state.local = undefined;
+    state.wasMirrored = exists;
     if (forks) state.forkOf = { id: local.id, at };
     else state.conversation = { ...conversationOf({ ...local, since: at }), prompted: true };
     if (exists) emit(forks ? forkNotice(recorder.context.session.id, true) : resumeNotice());

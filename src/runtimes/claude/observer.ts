@@ -201,8 +201,7 @@ export class Observer {
     const before = this.activity;
     await this.refreshActivity(hasOpenWork());
     const { activity } = this;
-    // The file has no status until Claude Code has started.
-    if (activities.hasChangedFormat && recorder.state.endedPrompts.length > 0)
+    if (activities.hasChangedFormat && recorder.state.phase === 'ready')
       recorder.commit((change) => noteFormatChange(change, 'Claude Code', 'its status file'));
     if (!activity) return;
 

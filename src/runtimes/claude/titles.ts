@@ -10,7 +10,7 @@ const titleSchema = z.union([
 ]);
 
 /** The title in a record of a transcript. Claude Code goes on writing its own after a `/rename` has chosen one. */
-export function titleIn(record: unknown, wasChosen = false): z.output<typeof titleSchema> | undefined {
+export function titleIn(record: unknown, onlyChosen = false): z.output<typeof titleSchema> | undefined {
   const found = titleSchema.safeParse(record).data;
-  return found?.isChosen || !wasChosen ? found : undefined;
+  return found?.isChosen || !onlyChosen ? found : undefined;
 }

@@ -108,8 +108,8 @@ export function noteTranscript(change: Change, { lines, end }: Lines): void {
   }
 }
 
-function noteTitle({ emit }: Change, conversation: Conversation, record: unknown): void {
-  const found = titleIn(record, conversation.title?.isChosen);
+function noteTitle({ state, emit }: Change, conversation: Conversation, record: unknown): void {
+  const found = titleIn(record, conversation.title?.isChosen || state.wasMirrored);
   if (!found) return;
   const digest = sha256(found.title);
   if (digest !== conversation.title?.digest) emit({ kind: 'title', title: found.title });

@@ -171,7 +171,7 @@ function textSoFar({ pieces }: Message): string {
 /** For a conversation that began in the gap, as with `/clear`. */
 export function followConversation({ state }: Change, found: ConversationStart): void {
   if (state.conversation?.id === found.id) return;
-  if (state.conversation) state.forkOf = undefined;
+  if (state.conversation) state.forkOf = state.wasMirrored = undefined;
   state.conversation = conversationOf(found);
 }
 
@@ -179,7 +179,7 @@ export function forgetConversation({ state, emit }: Change): void {
   if (state.conversation?.prompted || state.forkOf)
     emit(warning('Claude Code no longer has the earlier conversation, so it starts a new one.'));
   state.conversation = undefined;
-  state.forkOf = undefined;
+  state.forkOf = state.wasMirrored = undefined;
 }
 
 export function startTool(change: Change, { hook, at }: Arrival<'PreToolUse'>, cwd: string): void {

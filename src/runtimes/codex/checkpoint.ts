@@ -63,6 +63,8 @@ const stateSchema = z.object({
   threadId: z.guid().optional(),
   /** A thread from outside Hero, which the next launch takes over. */
   localThreadId: z.string().optional(),
+  /** The thread that was held outside Hero. Its name may tell of prompts that were never shown here. */
+  inheritedThreadId: z.string().optional(),
   /** `closed`: the TUI has yet to be opened on this thread. `starting`: it has not shown its composer. */
   terminal: z.enum(['closed', 'starting', 'up']),
   model: z.string().optional(),

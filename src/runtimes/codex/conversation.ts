@@ -186,7 +186,7 @@ export class Conversation {
     this.active = thread.status.type === 'active';
     if (model !== this.recorder.state.model || this.recorder.state.terminal === 'closed')
       this.noteModel(model);
-    this.noteName(thread.name);
+    if (thread.id !== this.recorder.state.inheritedThreadId) this.noteName(thread.name);
     await this.replay();
   }
 

@@ -139,7 +139,7 @@ async function enter(
   const [last] = await threads.newestTurns(threadId, 1);
   recorder.commit(({ state, emit }) => {
     state.localThreadId = undefined;
-    state.threadId = threadId;
+    state.threadId = state.inheritedThreadId = threadId;
     state.lastTurnId = last?.id ?? NO_TURN;
     state.turn = undefined;
     emit(notice);
