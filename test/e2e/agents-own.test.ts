@@ -137,15 +137,17 @@ describe.each(AGENTS)('%s', (agent) => {
     });
 
     it('run once when the daemon is killed on the way', async () => {
-      thread.say('!run tidy the attic');
+      thread.say(`!run tidy the ${agent} attic`);
       await thread.waitFor('the dispatch', async () => {
         const { data } = await hero.ask('inspect', { session: thread.id });
-        return JSON.stringify(data).includes('dispatched') || hero.model.prompts.at(-1).includes('the attic');
+        return (
+          JSON.stringify(data).includes('dispatched') || hero.model.prompts.at(-1).includes(`${agent} attic`)
+        );
       });
       await hero.restart();
       await thread.finishes('You said');
       await thread.chat();
-      expect(hero.model.prompts.filter((prompt) => prompt.includes('the attic'))).toHaveLength(1);
+      expect(hero.model.prompts.filter((prompt) => prompt.includes(`${agent} attic`))).toHaveLength(1);
       expect(thread.text()).not.toContain('uncertain');
     });
 
@@ -203,7 +205,8 @@ describe.each(AGENTS)('%s', (agent) => {
       thread.say('!run review');
       await thread.finishes('You said: Review the current code changes');
       await hero.restart();
-      await thread.chat();
+      thread.say('!run tidy afterwards');
+      await thread.finishes('You said: $tidy afterwards');
       expect(times(thread.text(), 'No findings.')).toBe(1);
       expect(times(thread.text(), 'Review the current code changes')).toBe(1);
       expect(thread.text()).not.toMatch(/Typed at the terminal|Interrupted|Cut short|uncertain/);

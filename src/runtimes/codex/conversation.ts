@@ -183,7 +183,8 @@ export class Conversation {
 
   private async joinThread(): Promise<void> {
     const { thread, model } = await this.threads.join(this.threadId);
-    this.active = thread.status.type === 'active';
+    // After a review, Codex 0.177 calls a thread that it resumes active until its next turn.
+    this.active = thread.status.type === 'active' && (await this.threads.activity(this.threadId)).busy;
     if (model !== this.recorder.state.model || this.recorder.state.terminal === 'closed')
       this.noteModel(model);
     if (thread.id !== this.recorder.state.inheritedThreadId) this.noteName(thread.name);

@@ -54,14 +54,17 @@ test('a recorded turn is told as messages, steps and requests', async () => {
   expect(events.at(-1)).toEqual({ kind: 'turn.ended', turnId: turn.id, outcome: 'done' });
 });
 
-test('unknown and malformed events are ignored', async () => {
+test('unknown events are ignored, and a malformed one is told once', async () => {
   const strange = [
     { method: 'thread/teleported', params: { threadId } },
     { method: 'item/completed', params: { threadId, turnId: turn.id, item: { type: 'hologram', id: 'h' } } },
     { method: 'turn/completed', params: null },
   ];
 
-  expect(await replay(recorded.flatMap((message) => [message, ...strange]))).toEqual(await replay(recorded));
+  expect(await replay(recorded.flatMap((message) => [message, ...strange]))).toEqual([
+    { kind: 'notice', level: 'warning', text: expect.stringContaining('`turn/completed` in a form') },
+    ...(await replay(recorded)),
+  ]);
 });
 
 test('an unknown request, and an edit whose diff is unknown, get no buttons', () => {
