@@ -47,7 +47,7 @@ it('asks before a command, across a kill of the daemon, and runs it in the sandb
   // In a script, since Claude Code refuses a command that names a hidden file.
   writeFileSync(
     join(hero.repo, 'probe.sh'),
-    `touch inside; touch '${outside}'; ls '${outside}'; env; head -c 15 '${hero.paths.database}'`,
+    `touch inside; touch '${outside}'; ls '${outside}'; env; cat ~/.claude.json; head -c 15 '${hero.paths.database}'`,
   );
   thread.prompt({ run: 'sh probe.sh' });
   await thread.button('Allow');
@@ -57,7 +57,7 @@ it('asks before a command, across a kill of the daemon, and runs it in the sandb
 
   expect(thread.exists('inside'), lastResults(hero)).toBe(true);
   expect(lastResults(hero)).toMatch(/outside.*No such file/);
-  expect(lastResults(hero)).not.toMatch(new RegExp(`${hero.model.key}|SQLite format`));
+  expect(lastResults(hero)).not.toMatch(new RegExp(`${hero.model.key}|SQLite format|hasCompletedOnboarding`));
 });
 
 it('takes replies in mid-turn in order', async () => {

@@ -18,8 +18,8 @@ import { ClaudeRecorder } from './recorder.js';
 import { statusLineSchema } from './transcript.js';
 import { closeRequests, endTurn, followConversation } from './turns.js';
 
-/** The tests run on both. In an older release the sandbox runs no command as root. */
-const MINIMUM_VERSION = '2.1.284';
+/** The tests run on both. In an older release, sandboxed commands can read `~/.claude.json`. */
+const MINIMUM_VERSION = '2.1.289';
 const TESTED_VERSION = '2.1.358';
 
 const FOUND = `${DAMAGED} The conversation goes on, but its last words may be missing from this thread. \`!screen\` shows them.`;

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
-import type { AddressInfo } from 'node:net';
+import type { AddressInfo, Socket } from 'node:net';
 import { json } from 'node:stream/consumers';
 import { anthropic } from './anthropic.js';
 import { openai } from './openai.js';
@@ -96,6 +96,12 @@ export async function startModel() {
       outgoing.destroy();
     }),
   );
+  // `closeAllConnections` misses a proxy's tunnels.
+  const sockets = new Set<Socket>();
+  server.on('connection', (socket) => {
+    sockets.add(socket);
+    socket.on('close', () => sockets.delete(socket));
+  });
   await once(server.listen(0, '127.0.0.1'), 'listening');
 
   return {
@@ -111,7 +117,7 @@ export async function startModel() {
     },
     async close() {
       server.close();
-      server.closeAllConnections();
+      for (const socket of sockets) socket.destroy();
       await once(server, 'close');
     },
   };
