@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { readJson } from '../../host/files/untrusted-file.js';
 import type { Pane } from '../../host/tmux/panes.js';
+import { isAlive } from '../../host/tmux/processes.js';
 import type { Change, OpenRequest } from './checkpoint.js';
 import { statusOf } from './screen.js';
 import { closeRequests, endWithoutStop } from './turns.js';
@@ -10,6 +11,9 @@ export const HOOK_GRACE_MS = 750;
 
 /** A screen is weaker evidence than the status file, so it has to stand for longer. */
 const SCREEN_GRACE_MS = 3000;
+
+/** The file has no status while Claude Code starts. */
+const FIRST_STATUS_MS = 5000;
 
 /** Claude Code's status file. It is the only sign of some dialogs, and of an interrupt before any output. */
 const activitySchema = z.object({
@@ -28,6 +32,8 @@ export type Activity = z.output<typeof activitySchema>;
  */
 export class ActivityReader {
   current?: Activity;
+  /** Since when the file has been whole, and has not held what Hero expects. */
+  private unexpectedSince?: number;
   private evidence = '';
   private changedAt = 0;
   private readAt = 0;
@@ -37,6 +43,10 @@ export class ActivityReader {
 
   get isFromScreen(): boolean {
     return this.current?.statusUpdatedAt === Number.POSITIVE_INFINITY;
+  }
+
+  get hasChangedFormat(): boolean {
+    return this.readAt - (this.unexpectedSince ?? this.readAt) >= FIRST_STATUS_MS;
   }
 
   /** The file could not be read, and it is too early to give up on it. */
@@ -53,7 +63,9 @@ export class ActivityReader {
   /** `mayCapture`: whether the screen may have news, which is worth a tmux call. */
   async read(path: string, mayCapture: boolean): Promise<void> {
     this.readAt = performance.now();
-    const activity = await readJson(activitySchema, path);
+    const given = await readJson(z.unknown(), path);
+    const activity = activitySchema.safeParse(given).data;
+    this.unexpectedSince = given && !activity ? (this.unexpectedSince ?? this.readAt) : undefined;
     this.unreadableSince = activity ? undefined : (this.unreadableSince ?? this.readAt);
     if (activity) return this.take(activity, JSON.stringify(activity));
     if (this.isInDoubt || (this.isFromScreen && !mayCapture)) return;
@@ -77,11 +89,14 @@ export function isIdle(activity: Activity | undefined): boolean {
 
 /** Whether the request's dialog seems to have left the screen. */
 export function seemsSettled(request: OpenRequest, activity: Activity | undefined): boolean {
+  // A form has no dialog while its hook waits.
+  if (request.type === 'form') return !isAlive(request.hookPid);
   return activity !== undefined && activity.status !== 'waiting' && activity.statusUpdatedAt > request.at;
 }
 
 /** Ends what was ended at the terminal with no hook. */
 export function noteActivity(change: Change, activity: Activity): void {
+  closeRequests(change, 'withdrawn', (request) => request.type === 'form' && seemsSettled(request, activity));
   closeRequests(change, 'terminal', (request) => seemsSettled(request, activity));
 
   const { turn } = change.state;

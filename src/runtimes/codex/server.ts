@@ -1,7 +1,6 @@
 import { existsSync } from 'node:fs';
-import { readFile, realpath } from 'node:fs/promises';
+import { realpath } from 'node:fs/promises';
 import { join } from 'node:path';
-import { parse } from 'smol-toml';
 import { z } from 'zod';
 import { codexFolderOf } from '../../config/user-folders.js';
 import { HeroError } from '../../domain/errors.js';
@@ -14,6 +13,7 @@ import { mayAdd, type UserEntry } from '../kit/bridge-offer.js';
 import type { RuntimeContext } from '../kit/runtime.js';
 import { ExitWatcher, pollUntil, succeeds } from '../kit/waiting.js';
 import { type Connection, forgetSocket, listenPathIn } from './connection.js';
+import { readConfig, withExtraCa } from './provider.js';
 
 export const SERVER_ROLE = 'server';
 
@@ -55,15 +55,20 @@ const featuresSchema = z.object({ data: z.array(z.object({ name: z.string(), ena
 type Toml = string | number | boolean | string[] | { [key: string]: Toml };
 
 /** Starts the app-server, and waits until it listens. If it exits first, its exit code is given too. */
-export async function startServer(context: RuntimeContext): Promise<{ pane: Pane; exitCode?: number }> {
-  const { dir, env, panes, policy, session } = context;
+export async function startServer(
+  context: RuntimeContext,
+): Promise<{ pane: Pane; hasBridge: boolean; exitCode?: number }> {
+  const { dir, env, panes, policy, repo, session } = context;
   await forgetSocket(dir);
+  const bridge = await bridgeSettings(context);
   const settings: Record<string, Toml> = {
     // Otherwise a reply in mid-turn cuts off the message that is being written.
     'features.instant_interrupt': false,
     default_permissions: threadSettings(session.profile).permissions,
     ...(policy && (await sandboxSettings(policy, dir))),
-    ...(await bridgeSettings(context)),
+    // ChatGPT apps act as the operator, outside the sandbox.
+    ...(policy && !repo.connectors && { 'features.apps': false }),
+    ...bridge,
   };
   const pane = await panes.open(SERVER_ROLE, {
     argv: [
@@ -72,13 +77,13 @@ export async function startServer(context: RuntimeContext): Promise<{ pane: Pane
       ...Object.entries(settings).flatMap(([key, value]) => ['-c', `${key}=${inline(value)}`]),
     ],
     cwd: session.cwd,
-    env,
+    env: withExtraCa(env),
   });
 
   const exit = new ExitWatcher(pane);
   const isSettled = async () => exit.code !== undefined || succeeds(realpath(listenPathIn(dir)));
   const settled = await pollUntil(isSettled, START_TIMEOUT_MS, START_POLL_MS).finally(exit.stop);
-  if (settled) return { pane, exitCode: exit.code };
+  if (settled) return { pane, hasBridge: Object.keys(bridge).length > 0, exitCode: exit.code };
   throw new HeroError('unavailable', "Codex did not start within a minute. Try `codex` on Hero's machine.");
 }
 
@@ -127,14 +132,26 @@ async function sandboxSettings(policy: SandboxPolicy, dir: string): Promise<Reco
   };
 }
 
-/** Without its proxy, Codex would leave the whole network open, and Hero's sockets too. */
-export async function assertProxyIsOn(connection: Connection): Promise<void> {
+/** An administrator's requirements.toml overrides Hero's switches. */
+export async function assertConfined(
+  connection: Connection,
+  { connectors }: RuntimeContext['repo'],
+): Promise<void> {
   const { data } = featuresSchema.parse(await connection.call('experimentalFeature/list', { limit: 1000 }));
-  if (data.some(({ name, enabled }) => name === 'network_proxy' && enabled)) return;
-  throw new HeroError(
-    'not_allowed',
-    'Codex did not switch on `features.network_proxy`, without which its sandbox is open. Check its requirements.toml, or have an admin use `--profile host`.',
-  );
+  const isOn = (feature: string): boolean => data.some(({ name, enabled }) => name === feature && enabled);
+  // Without its proxy, Codex would leave the whole network open, and Hero's sockets too.
+  if (!isOn('network_proxy')) {
+    throw new HeroError(
+      'not_allowed',
+      'Codex did not switch on `features.network_proxy`, without which its sandbox is open. Check its requirements.toml, or have an admin use `--profile host`.',
+    );
+  }
+  if (isOn('apps') && !connectors) {
+    throw new HeroError(
+      'not_allowed',
+      'Codex did not switch off ChatGPT apps, which act outside its sandbox. Check its requirements.toml, or allow them with `connectors = true` in hero.toml.',
+    );
+  }
 }
 
 function inline(value: Toml): string {
@@ -161,10 +178,6 @@ async function bridgeSettings({ bridge, env, session }: RuntimeContext): Promise
 }
 
 async function entryIn(file: string, name: string): Promise<UserEntry> {
-  // Codex itself tells the user about a file that it cannot read.
-  const config = await readFile(file)
-    .then((bytes) => parse(new TextDecoder().decode(bytes)))
-    .catch(() => undefined);
-  const entry = configSchema.safeParse(config).data?.mcp_servers[name];
+  const entry = configSchema.safeParse(await readConfig(file)).data?.mcp_servers[name];
   return { file, entry, disabled: entry?.enabled === false };
 }
