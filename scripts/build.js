@@ -2,7 +2,7 @@
 // The dashboard's browser code is bundled instead.
 import { cpSync, mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
+import { fileURLToPath, pathToFileURL } from 'node:url';
 import { build } from 'esbuild';
 
 const source = fileURLToPath(new URL('../src', import.meta.url));
@@ -33,6 +33,10 @@ await build({
   format: 'esm',
   target: 'es2023',
 });
+
+const verbList = join(output, 'cli', 'verb-list.js');
+const { CLI_VERBS } = await import(pathToFileURL(verbList).href);
+writeFileSync(verbList, `export const CLI_VERBS = ${JSON.stringify(CLI_VERBS)};\n`);
 
 // Panes that an older Hero started name these scripts by the paths that they had then.
 cpSync(join(output, 'host', 'tmux'), join(output, 'tmux'), {

@@ -35,8 +35,8 @@ import { serveControl } from './front-ends/control/server.js';
 import { startDashboard } from './front-ends/dashboard/index.js';
 import { launchEntry } from './front-ends/mcp/entry.js';
 import { startPersonal } from './front-ends/personal/index.js';
-import { checkUsers } from './front-ends/slack/credentials.js';
-import { type SlackFrontEnd, slackThreads, startSlack } from './front-ends/slack/index.js';
+import type { SlackFrontEnd } from './front-ends/slack/index.js';
+import { checkUsers, slackThreads } from './front-ends/slack/threads.js';
 import { GitHub } from './host/github/client.js';
 import { checkTmux, TmuxServer } from './host/tmux/server.js';
 import { createRedactor, type Redactor, secretValues } from './policy/redaction.js';
@@ -161,7 +161,7 @@ export async function startDaemon(source: Pick<LoadOptions, 'env' | 'cwd'>, now 
     async findings() {
       const lists = await Promise.all([
         checkMachine(settings(), RUNTIMES.values()),
-        [checkUsers(settings())],
+        member ? [] : [checkUsers(settings())],
         checkProxies(initial.environment, source.env),
         checkFullDisk(store),
         checkRollback(store, tmux),
@@ -214,6 +214,7 @@ export async function startDaemon(source: Pick<LoadOptions, 'env' | 'cwd'>, now 
   for (const finding of [...alerts, ...(await checkRepos(initial.repos))])
     if (finding.level !== 'ok') log.warn(`${finding.detail} ${finding.fix}`);
   if (initial.slack) {
+    const { startSlack } = await import('./front-ends/slack/index.js');
     slack = await startSlack({ ...given, alerts, isTakenElsewhere: personal.hasTaken });
     frontEnds.push(slack);
   }

@@ -1,6 +1,5 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { writeFile } from 'node:fs/promises';
-import { createRequire } from 'node:module';
 import { homedir, release, type } from 'node:os';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
@@ -8,7 +7,7 @@ import { setTimeout as delay } from 'node:timers/promises';
 import type { Command } from 'commander';
 import { z } from 'zod';
 import { findingsInWords } from '../api/describe.js';
-import { HERO_COMMAND } from '../config/installation.js';
+import { HERO_COMMAND, VERSION } from '../config/installation.js';
 import { heroPaths, prepareHome } from '../config/paths.js';
 import { acceptsConnections } from '../config/sockets.js';
 import { type Finding, HeroError } from '../domain/errors.js';
@@ -121,8 +120,7 @@ async function becomesReady(daemon?: ChildProcess): Promise<boolean> {
 /** Gives the finding that says where it is. */
 async function writeReport(findings: Finding[]): Promise<Finding> {
   const { createRedactor } = await import('../policy/redaction.js');
-  const { version } = createRequire(import.meta.url)('../../package.json');
-  const about = `Hero ${version}, Node ${process.version}, ${type()} ${release()} ${process.arch}, ${new Date().toISOString()}`;
+  const about = `Hero ${VERSION}, Node ${process.version}, ${type()} ${release()} ${process.arch}, ${new Date().toISOString()}`;
   const report = createRedactor([])(`${about}\n\n${findingsInWords(findings)}\n`)
     .replace(/Signed in as @.*/g, 'Signed in.')
     .replace(/(Slack, open a DM): with .*/g, '$1: opened')
@@ -153,7 +151,9 @@ async function checkWithoutDaemon(): Promise<Finding[]> {
   const { checkProxies, useProxies } = await import('../config/proxy.js');
   const { RUNTIME_NAMES, RUNTIMES } = await import('../runtimes/registry.js');
   const { checkMachine } = await import('../engine/supervisor/checks.js');
-  const { checkCredentials, checkUsers } = await import('../front-ends/slack/credentials.js');
+  const { checkCredentials } = await import('../front-ends/slack/credentials.js');
+  const { checkUsers } = await import('../front-ends/slack/threads.js');
+  const { readMembership } = await import('../fleet/member/membership.js');
   try {
     const settings = await loadSettings({
       env: process.env,
@@ -169,7 +169,7 @@ async function checkWithoutDaemon(): Promise<Finding[]> {
       : [];
     return [
       ...(await checkMachine(settings, RUNTIMES.values())),
-      checkUsers(settings),
+      ...((await readMembership(settings.paths)) ? [] : [checkUsers(settings)]),
       ...proxies,
       ...slack,
       ...nats,

@@ -1,52 +1,16 @@
 import { type Command, Option } from 'commander';
-import { z } from 'zod';
-import {
-  type Conversation,
-  type ConversationEvent,
-  fold,
-  type LinkedEntry,
-  saidIn,
-} from '../api/conversation.js';
-import { requestInWords } from '../api/describe.js';
-import type { Cursor } from '../api/engine.js';
-import { fieldOf, type VerbTraits } from '../api/verbs.js';
-import { heroPaths } from '../config/paths.js';
 import { HeroError } from '../domain/errors.js';
-import { withoutControls } from '../domain/text.js';
-import { VERBS } from '../engine/commands/catalogue.js';
-import { isOffered } from '../engine/commands/command.js';
-import { connectEngine } from '../front-ends/control/client.js';
-import { DASHBOARD_VERB } from '../front-ends/dashboard/verbs.js';
 import { ask, printReply } from './ask.js';
-import { offerCard } from './proposals.js';
-import { attach } from './terminal.js';
+import { CLI_VERBS, type CliVerb } from './verb-list.js';
 
-const WAIT_MS = 20_000;
-/** A program that got the input runs on, so its answer counts as given once it is quiet for this long. */
-const QUIET_MS = 1000;
-
-/** The reply to `send`. `shown`: the draft at that time. */
-const queuedInput = z.object({
-  session: z.string(),
-  input: z.number(),
-  cursor: z.number('is missing. The daemon is older than this command: restart it'),
-  shown: z.string().optional(),
-});
-const waitsForMachine = z.object({ waitsFor: z.string() });
-const startedSession = z.object({ id: z.string() });
-
-/** Offers the daemon's verbs as commands, apart from those that the CLI has already defined in its own way. */
+/** Offers the daemon's verbs as commands. */
 export function registerVerbs(program: Command): void {
-  const taken = new Set(program.commands.map((command) => command.name()));
-  for (const verb of [...VERBS, { ...DASHBOARD_VERB, onSession: false }]) {
-    if (!verb.hidden && isOffered(verb, 'cli') && !taken.has(verb.name)) register(program, verb);
-  }
+  for (const verb of CLI_VERBS) register(program, verb);
 }
 
-function register(program: Command, verb: VerbTraits & { onSession: boolean }): void {
+function register(program: Command, verb: CliVerb): void {
   const command = program.command(verb.name).description(verb.summary).option('--json', 'print JSON');
-  const words = [...(verb.onSession ? ['<session>'] : []), ...(verb.words ?? [])];
-  for (const word of words) command.argument(word);
+  for (const { word } of verb.words) command.argument(word);
   if (verb.usage) command.usage(`[options] ${verb.usage}`);
   const options = Object.entries(verb.flags ?? {}).map(
     ([name, { value, help }]) => new Option(value ? `--${name} <${value}>` : `--${name}`, help),
@@ -59,9 +23,9 @@ function register(program: Command, verb: VerbTraits & { onSession: boolean }): 
   command.action(async () => {
     const { json, yes, wait, attach: attaches } = command.opts();
     const flags = options.map((option) => [option.name(), command.getOptionValue(option.attributeName())]);
-    const values = words.map((word, index) => {
+    const values = verb.words.map(({ field }, index) => {
       const given: string[] = [command.processedArgs[index]].flat();
-      return [fieldOf(word), (verb.usage ? withQuotes(given) : given).join(' ')];
+      return [field, (verb.usage ? withQuotes(given) : given).join(' ')];
     });
     if (attaches && !process.stdin.isTTY) {
       throw new HeroError('invalid_input', '`--attach` needs a terminal, so nothing was started.');
@@ -75,11 +39,11 @@ function register(program: Command, verb: VerbTraits & { onSession: boolean }): 
       },
       verb.longestSeconds && verb.longestSeconds * 1000,
     );
-    if (wait && waitsForMachine.safeParse(reply.data).success) throw new HeroError('unavailable', reply.text);
-    if (wait) process.exitCode = await waitFor(queuedInput.parse(reply.data), json);
-    else if (reply.proposal) await offerCard(reply.proposal, reply, { json, yes });
+    if (wait) process.exitCode = await (await import('./wait.js')).waitFor(reply, json);
+    else if (reply.proposal)
+      await (await import('./proposals.js')).offerCard(reply.proposal, reply, { json, yes });
     else printReply(reply, json);
-    if (attaches) await attach(startedSession.parse(reply.data).id);
+    if (attaches) await (await import('./terminal.js')).attach(Object(reply.data).id);
   });
 }
 
@@ -87,102 +51,4 @@ function register(program: Command, verb: VerbTraits & { onSession: boolean }): 
 function withQuotes(args: string[]): string[] {
   const at = args.slice(0, -1).findIndex((arg) => /\s|^@|^(hourly|noon|midnight)$|^\d/.test(arg));
   return args.map((arg, index) => (index === at ? `"${arg}"` : arg));
-}
-
-/** Prints what an input brings about, as it happens or as one JSON object at the end. Returns the exit code. */
-async function waitFor(
-  { shown = '', cursor: after, ...queued }: z.output<typeof queuedInput>,
-  asJson: boolean,
-): Promise<number> {
-  const engine = connectEngine(heroPaths(process.env).controlSocket);
-  const [session] = await engine.read('sessions', { id: queued.session });
-  const watch = new InputWatch(queued.session, queued.input, session?.inputKind === 'commands');
-  const unrepeated = shown.split('\n').slice(0, -1);
-  let output = '';
-  function print(text: string): void {
-    const fresh = withoutShown(text, unrepeated);
-    if (asJson) output += fresh;
-    else process.stdout.write(withoutControls(fresh));
-  }
-
-  let cursor: Cursor = { sessionId: queued.session, after };
-  while (watch.exitCode === undefined) {
-    const waitMs = watch.wentToProgram ? QUIET_MS : WAIT_MS;
-    const { entries, next } = await engine.follow({ ...cursor, waitMs });
-    cursor = next;
-    if (entries.length === 0 && watch.wentToProgram) {
-      print((await engine.read('draft', { id: queued.session }))?.text.concat('\n') ?? '');
-      break;
-    }
-    for (const entry of entries) if (watch.exitCode === undefined) print(watch.take(entry));
-  }
-  const { exitCode = 0 } = watch;
-  if (asJson) console.log(JSON.stringify({ ...queued, output, exitCode }, null, 2));
-  return exitCode;
-}
-
-/** Follows one input through its session's conversation. */
-class InputWatch {
-  exitCode?: number;
-  wentToProgram = false;
-  private readonly conversation: Conversation = {};
-  private accepted = false;
-  private ended?: number;
-
-  constructor(
-    private readonly sessionId: string,
-    private readonly inputId: number,
-    private readonly isShell: boolean,
-  ) {}
-
-  /** Returns what was said in answer to the input. */
-  take(entry: LinkedEntry): string {
-    const { event } = entry;
-    // A command that has only just begun is not named in the receipt, and may run on all the same.
-    if (event.kind === 'input.joined' && event.inputId === this.inputId) this.wentToProgram = this.isShell;
-    const said = fold(this.conversation, entry).map((event) => this.onEvent(event));
-    // A quick turn can end before the runtime's receipt is stored, so either may come last.
-    if (this.accepted) this.exitCode = this.ended;
-    return said.join('');
-  }
-
-  private onEvent(event: ConversationEvent): string {
-    const remark = (text: string): void => console.error(withoutControls(text));
-    if ('inputId' in event && event.inputId === this.inputId) {
-      if (event.kind === 'input.refused' || event.kind === 'input.uncertain')
-        throw new HeroError('unavailable', event.why);
-      if (event.kind === 'input.held' && event.why === 'paused') remark('The session is paused. Waiting.');
-      if (event.kind === 'input.accepted')
-        Object.assign(this, { accepted: true, wentToProgram: this.wentToProgram || !!event.program });
-    }
-    if (event.kind === 'session.state' && event.to === 'error')
-      throw new HeroError('unavailable', event.reason ?? '');
-    if (event.kind === 'request.opened') {
-      const how =
-        event.request.type === 'proposal' ? `confirm ${this.sessionId} ${event.requestId}` : 'attach';
-      remark(`Waiting for ${requestInWords(event.request)}. Answer it with \`hero ${how}\`.`);
-    }
-    if (event.kind === 'turn.ended') {
-      // An agent drops what it has yet to read when its turn is cut short.
-      const isOwn = event.turn?.inputs.includes(this.inputId) || (this.accepted && event.outcome !== 'done');
-      if (isOwn && event.error) remark(event.error);
-      if (isOwn) this.ended ??= event.exitCode ?? (event.outcome === 'done' ? 0 : 1);
-    }
-    if (event.kind === 'session.state' && event.to === 'closed' && this.accepted) this.ended ??= 1;
-    if (event.kind === 'notice' && this.conversation.lastSent === this.inputId) remark(event.text);
-    if (!this.conversation.turn?.inputs.includes(this.inputId)) return '';
-    if (event.kind === 'output.skipped') remark(`${event.bytes} bytes of output were skipped.`);
-    return saidIn(event);
-  }
-}
-
-/** A running program's unfinished lines are committed when it gets input. Those in `shown` were there before. */
-function withoutShown(output: string, shown: string[]): string {
-  let rest = output;
-  while (shown.length > 0 && rest !== '') {
-    const line = `${shown.shift()}\n`;
-    if (rest.startsWith(line)) rest = rest.slice(line.length);
-    else shown.length = 0;
-  }
-  return rest;
 }

@@ -3,7 +3,6 @@
 import { randomBytes } from 'node:crypto';
 import { z } from 'zod';
 import type { Settings } from '../../config/settings.js';
-import { addAllowedDomains } from '../../config/toml-writer.js';
 import { HERO, LOCAL_USER } from '../../domain/actor.js';
 import { HeroError } from '../../domain/errors.js';
 import type { Proposal } from '../../domain/request.js';
@@ -110,6 +109,7 @@ export async function applyHostAnswer(
       'not_allowed',
       `\`${host}\` is open for this session only: a hub cannot change a machine's hero.toml. Add it to \`allowed_domains\` there.`,
     );
+  const { addAllowedDomains } = await import('../../config/toml-writer.js');
   await addAllowedDomains(files, [host], repo);
   const text = `Added \`${host}\` to \`allowed_domains\` of \`${repo}\`.`;
   record.notify('info', text, { key: `listed ${host}`, cause: { actor: HERO, traceId } });

@@ -128,17 +128,6 @@ function failure(subject: string, error: unknown, apiUrl: string, tokenFix: stri
   };
 }
 
-export function checkUsers({ slack, allowedUsers }: Settings): Finding {
-  if (!slack) {
-    const fix = 'Run `npm run setup` or `hero setup`.';
-    return { level: 'warning', subject: 'Slack', detail: 'No app is connected.', fix };
-  }
-  if (allowedUsers.length > 0)
-    return { level: 'ok', subject: 'users', detail: `${allowedUsers.length} allowed` };
-  const fix = 'Add your Slack member id to `HERO_ALLOWED_USERS`, and restart Hero.';
-  return { level: 'problem', subject: 'users', detail: 'Nobody is allowed to use Hero from Slack.', fix };
-}
-
 async function readManifest(): Promise<unknown> {
   return JSON.parse(await readFile(MANIFEST_FILE, 'utf8'));
 }

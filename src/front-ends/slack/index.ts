@@ -1,15 +1,12 @@
-import type { FrontEndContext, Threads } from '../../api/engine.js';
-import type { Settings } from '../../config/settings.js';
-import { LOCAL_USER } from '../../domain/actor.js';
+import type { FrontEndContext } from '../../api/engine.js';
 import { type Finding, HeroError, messageOf } from '../../domain/errors.js';
-import type { Opaque, SessionId } from '../../domain/session.js';
-import type { Database } from '../../store/database.js';
+import type { SessionId } from '../../domain/session.js';
 import { SlackApi } from './api.js';
 import { ifQuick } from './context.js';
 import { checkBotToken, checkCredentials } from './credentials.js';
 import { backlogInWords, SlackDelivery } from './delivery.js';
 import { listen } from './receive/listener.js';
-import { SlackTables, threadUpkeep, threadUrl } from './tables.js';
+import { SlackTables } from './tables.js';
 
 /** Someone is waiting for `doctor`, and most of all when Slack is not answering. */
 const CHECK_TIMEOUT_MS = 4000;
@@ -31,8 +28,8 @@ export interface SlackFrontEnd {
   machinesChanged(): void;
   /** One line on what Slack does not have yet, of one session or of all. Nothing if it is up to date. */
   backlog(sessionId?: SessionId): string | undefined;
-  /** Where links to the workspace's messages begin. */
-  workspaceUrl(): Promise<string>;
+  /** Where links to the workspace's messages begin. A list is worth more than its links, so this does not wait for a Slack that is down. */
+  workspaceUrl(): Promise<string | undefined>;
   mayRead(user: string, channel: string): Promise<boolean>;
   tryLive(user: string): Promise<Finding[]>;
   timeZoneOf(user: string): Promise<string | undefined>;
@@ -81,42 +78,7 @@ export async function startSlack(options: SlackOptions): Promise<SlackFrontEnd> 
     tryLive: listener.tryLive,
     timeZoneOf: async (user) => (await listener.people.get(user))?.timeZone,
     tell: listener.tell,
-    workspaceUrl: () => listener.botUser.workspaceUrl(),
+    workspaceUrl: () => ifQuick(listener.botUser.workspaceUrl().catch(() => undefined)),
     mayRead: (user, channel) => listener.people.mayRead(user, channel),
-  };
-}
-
-/** What the engine asks of Slack. It gives no places while Slack has no tokens. */
-export function slackThreads(
-  db: Database,
-  settings: () => Settings,
-  running: () => SlackFrontEnd | undefined,
-): Threads {
-  const tables = new SlackTables(db);
-  const placeOf = (channel?: string): Opaque | undefined =>
-    settings().slack && channel ? { channel } : undefined;
-  return {
-    ...threadUpkeep(db),
-    name: 'Slack',
-    wantsPlace: (repo) => Boolean(settings().slack && repo.channel),
-    placeOf: (repo) => placeOf(tables.channelOf(repo)?.id),
-    privatePlaceOf: (user) => placeOf(tables.directChannels.get(user)),
-    backlog: (sessionId) => running()?.backlog(sessionId),
-    async linksTo(sessions) {
-      // The list is worth more than its links, so it does not wait for a Slack that is down.
-      const asking = running()
-        ?.workspaceUrl()
-        .catch(() => undefined);
-      const url = sessions.length > 0 && asking && (await ifQuick(asking));
-      return sessions.map((session) => (url ? threadUrl(session, url) : undefined));
-    },
-    mayRead: async (user, place) => (await running()?.mayRead(user, `${place.channel}`)) ?? false,
-    tryLive: async (user) => (await running()?.tryLive(user)) ?? [],
-    timeZoneOf: async (user) => running()?.timeZoneOf(user),
-    async tell(user, text) {
-      const member = user === LOCAL_USER ? settings().adminUsers[0] : user;
-      if (member) await running()?.tell(member, text);
-    },
-    nameOf: (user) => tables.people.get(user)?.name,
   };
 }

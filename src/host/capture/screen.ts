@@ -1,6 +1,9 @@
-import unicode11 from '@xterm/addon-unicode11';
-import xterm, { type IBuffer, type Terminal } from '@xterm/headless';
+import type { IBuffer, Terminal } from '@xterm/headless';
 import { z } from 'zod';
+import { lazyPackage } from '../../config/lazy-package.js';
+
+const headless = lazyPackage<typeof import('@xterm/headless')>('@xterm/headless');
+const unicode11 = lazyPackage<typeof import('@xterm/addon-unicode11')>('@xterm/addon-unicode11');
 
 /** A screen without its colours. addon-serialize keeps those, but not which rows continue a line. */
 const screenSchema = z.object({
@@ -115,14 +118,14 @@ export class TerminalState {
 
 export function createXterm(columns: number, rows: number): Terminal {
   // The one row of scrollback is where a row can be read just after it has left the screen.
-  const terminal = new xterm.Terminal({
+  const terminal = new (headless().Terminal)({
     cols: columns,
     rows,
     scrollback: 1,
     allowProposedApi: true,
     logLevel: 'off',
   });
-  terminal.loadAddon(new unicode11.Unicode11Addon());
+  terminal.loadAddon(new (unicode11().Unicode11Addon)());
   terminal.unicode.activeVersion = '11';
   return terminal;
 }

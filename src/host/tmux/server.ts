@@ -1,5 +1,6 @@
 import pLimit, { type LimitFunction } from 'p-limit';
-import semver from 'semver';
+import coerce from 'semver/functions/coerce.js';
+import lt from 'semver/functions/lt.js';
 import type { Environment } from '../../config/user-folders.js';
 import { codeOf, type Finding, messageOf } from '../../domain/errors.js';
 import type { SessionId } from '../../domain/session.js';
@@ -95,8 +96,8 @@ export async function checkTmux(env: Environment): Promise<Finding> {
   }
 
   // A build from source may have no number.
-  const version = semver.coerce(detail);
-  if (version && semver.lt(version, '3.2.0')) {
+  const version = coerce(detail);
+  if (version && lt(version, '3.2.0')) {
     return problem(`${detail} is too old`, 'Install tmux 3.2 or later.');
   }
 

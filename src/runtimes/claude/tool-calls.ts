@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
-import { createTwoFilesPatch, FILE_HEADERS_ONLY } from 'diff';
 import stripAnsi from 'strip-ansi';
 import { z } from 'zod';
+import { lazyPackage } from '../../config/lazy-package.js';
 import { HeroError } from '../../domain/errors.js';
 import type { Answer, Request } from '../../domain/request.js';
 import { listed, oneLine, shorten } from '../../domain/text.js';
@@ -11,6 +11,8 @@ import { shortPath } from '../kit/runtime.js';
 import type { OpenRequest } from './checkpoint.js';
 import { describeGrant, type Grant, unwritableFolders } from './grants.js';
 import type { Arrival } from './inbox.js';
+
+const jsdiff = lazyPackage<typeof import('diff')>('diff');
 
 const TITLE_LENGTH = 160;
 const OUTPUT_LENGTH = 2000;
@@ -181,6 +183,7 @@ function approvalOf(
 }
 
 function diffOf(path: string, before: string, after: string): string | undefined {
+  const { createTwoFilesPatch, FILE_HEADERS_ONLY } = jsdiff();
   return createTwoFilesPatch(path, path, before, after, undefined, undefined, {
     context: 3,
     maxEditLength: MAX_CHANGED_LINES,

@@ -2,12 +2,15 @@ import { once } from 'node:events';
 import { link, lstat, mkdir, readlink, realpath, rm } from 'node:fs/promises';
 import { connect } from 'node:net';
 import { dirname, join } from 'node:path';
-import WebSocket from 'ws';
+import type { WebSocket } from 'ws';
 import { z } from 'zod';
+import { lazyPackage } from '../../config/lazy-package.js';
 import { codeOf, HeroError } from '../../domain/errors.js';
 import { parseJson } from '../../domain/json.js';
 import { errorInWords } from '../kit/plain-words.js';
 import { type RpcId, rpcIdSchema } from './protocol.js';
+
+const ws = lazyPackage<typeof import('ws')>('ws');
 
 /** The app-server answers in milliseconds, unless it is suspended or starting MCP servers. */
 const TIMEOUT_MS = 60_000;
@@ -54,7 +57,7 @@ export class Connection {
 
   /** `onActivity` is called when the inbox grows, and when the connection closes. */
   constructor(socketPath: string, onActivity = () => {}) {
-    this.socket = new WebSocket('ws://localhost/', {
+    this.socket = new (ws().WebSocket)('ws://localhost/', {
       createConnection: () => connect(socketPath),
       perMessageDeflate: false,
       handshakeTimeout: TIMEOUT_MS,
@@ -72,7 +75,7 @@ export class Connection {
   }
 
   get isOpen(): boolean {
-    return this.socket.readyState === WebSocket.OPEN;
+    return this.socket.readyState === this.socket.OPEN;
   }
 
   async open(): Promise<void> {

@@ -3,7 +3,9 @@ import { randomUUID } from 'node:crypto';
 import { rm, stat, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import semver from 'semver';
+import coerce from 'semver/functions/coerce.js';
+import gt from 'semver/functions/gt.js';
+import gte from 'semver/functions/gte.js';
 import which from 'which';
 import { codeOf, type Finding, messageOf } from '../../domain/errors.js';
 import { checkProxy } from '../../host/sandbox/check.js';
@@ -43,12 +45,12 @@ export async function checkProgram({ name, minimum, tested, install, env }: Prog
 
   try {
     const version = await versionOf(path, env);
-    if (tested && semver.gt(version, tested)) {
+    if (tested && gt(version, tested)) {
       const detail = `${version} at ${path} is newer than ${tested}, the last that Hero was tested with.`;
       const fix = `It will most likely work. If a thread misses something, update Hero or run \`${install}@${tested}\`.`;
       return { level: 'warning', subject: name, detail, fix };
     }
-    if (semver.gte(version, minimum)) return { level: 'ok', subject: name, detail: `${version} at ${path}` };
+    if (gte(version, minimum)) return { level: 'ok', subject: name, detail: `${version} at ${path}` };
     return problem(
       `\`${name}\` is ${version}, and Hero needs ${minimum} or later.`,
       `Upgrade it: \`${install}\``,
@@ -69,7 +71,7 @@ async function versionOf(path: string, env: Program['env']): Promise<string> {
 
   const asking = promisify(execFile)(path, ['--version'], { env, timeout: VERSION_TIMEOUT_MS });
   const version = asking.then(
-    ({ stdout }) => semver.coerce(stdout)?.version ?? Promise.reject(new Error('it printed no version.')),
+    ({ stdout }) => coerce(stdout)?.version ?? Promise.reject(new Error('it printed no version.')),
   );
   versions.set(path, { mtimeMs, version });
   return version;

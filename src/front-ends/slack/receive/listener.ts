@@ -1,6 +1,7 @@
 import { EventEmitter, setMaxListeners } from 'node:events';
 import { setTimeout as delay } from 'node:timers/promises';
-import { App } from '@slack/bolt';
+import type { App } from '@slack/bolt';
+import { lazyPackage } from '../../../config/lazy-package.js';
 import { SerialJob } from '../../../domain/async.js';
 import { type Finding, messageOf } from '../../../domain/errors.js';
 import { CatchUp, historyOf } from '../channels/catch-up.js';
@@ -20,6 +21,9 @@ import { type MessageContext, ThreadQueues, takeEnvelope, takeHistory } from './
 import { PrivateReplies, type ReceiveContext } from './private-replies.js';
 import { ReadBack } from './read-back.js';
 import { SlashCommands } from './slash-commands.js';
+
+/** The package's index would load Express too, for a receiver that Hero does not use. */
+const boltApp = lazyPackage<{ default: typeof App }>('@slack/bolt/dist/App.js');
 
 const PRUNE_EVERY_MS = 10 * 60_000;
 const HEARD_EVERY_MS = 60_000;
@@ -127,7 +131,7 @@ export function listen({ appToken, alerts = [], ...options }: ListenerOptions): 
   };
   const queues = new ThreadQueues(parts);
 
-  const app: App = new App({
+  const app: App = new (boltApp().default)({
     receiver: connection,
     // Bolt gets no token: every call goes through SlackApi, and a revoked token stops no command.
     authorize: async () => ({}),

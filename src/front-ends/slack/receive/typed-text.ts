@@ -1,5 +1,5 @@
-import { get } from 'node-emoji';
 import { z } from 'zod';
+import { lazyPackage } from '../../../config/lazy-package.js';
 import type { Session } from '../../../domain/session.js';
 
 /** Slack has no language tags, so one that was typed or pasted arrives as the code's first line. */
@@ -11,6 +11,8 @@ const NAME = /:([a-z0-9_+-]{1,60}):(?::skin-tone-([2-6]):)?/g;
 const LARGEST_BLOCKS = 250_000;
 
 const ENTITIES: Record<string, string> = { '&amp;': '&', '&lt;': '<', '&gt;': '>' };
+
+const nodeEmoji = lazyPackage<typeof import('node-emoji')>('node-emoji');
 
 /** Common emoji that Slack and node-emoji name differently. */
 const SLACK_NAMES = new Map([
@@ -106,6 +108,7 @@ function decode(text: string): string {
 
 /** The character for one of Slack's emoji names. A workspace's own emoji have none. */
 function emojiNamed(name: string, skinTone?: number): string | undefined {
+  const { get } = nodeEmoji();
   const emoji = get(SLACK_NAMES.get(name) ?? name) ?? get(name.replace(/_face$/, ''));
   if (!emoji || !skinTone) return emoji;
   return emoji.replace(
