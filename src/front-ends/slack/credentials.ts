@@ -1,7 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import { type Logger, LogLevel, WebClient } from '@slack/web-api';
 import { z } from 'zod';
-import type { Settings, SlackSettings } from '../../config/settings.js';
+import type { SlackSettings } from '../../config/settings.js';
 import { type Finding, messageWithCause } from '../../domain/errors.js';
 import { fixForNetwork } from './api.js';
 
