@@ -115,7 +115,7 @@ export async function startDaemon(source: Pick<LoadOptions, 'env' | 'cwd'>, now 
       for (const frontEnd of frontEnds) frontEnd.settingsChanged?.();
     },
     onError({ message }) {
-      const fix = 'Mend it. The last good one is in force.';
+      const fix = 'Fix it. The last good one is in force.';
       badEdit = [{ level: 'problem', subject: 'hero.toml', detail: message, fix }];
       log.error(`Kept the last good hero.toml. ${message}`);
     },

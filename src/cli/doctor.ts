@@ -92,7 +92,7 @@ async function checkLive({ agents, json }: Flags): Promise<Finding[]> {
     } else {
       daemon?.kill();
       const detail = `Nothing was tried, because Hero did not start. ${(await complaint) ?? ''}`.trim();
-      findings = [...(await checkAll()), problem('live check', detail, 'Mend that, and run this again.')];
+      findings = [...(await checkAll()), problem('live check', detail, 'Fix that, and run this again.')];
     }
   } finally {
     daemon?.kill();
@@ -176,7 +176,7 @@ async function checkWithoutDaemon(): Promise<Finding[]> {
     ];
   } catch (error) {
     if (!(error instanceof HeroError)) throw error;
-    return [problem('settings', error.message, 'Mend these, and run this again.')];
+    return [problem('settings', error.message, 'Fix these, and run this again.')];
   }
 }
 

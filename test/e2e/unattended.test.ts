@@ -106,6 +106,26 @@ describe('money', () => {
     expect(hero.model.prompts.join()).not.toContain('held back');
     expect(thread.having('over 80%')).toHaveLength(1);
   });
+
+  it("counts a worker's cost towards its parent's budget, and interrupts the worker at the cap", async () => {
+    const thread = await openAgent(hero, 'claude app');
+    hero.model.on('work for long', ...Array.from({ length: 40 }, () => ({ run: 'sleep 0.5' })));
+    const input = { agent: 'claude', prompt: 'work for long' };
+    thread.prompt({ mcp: { server: 'hero', tool: 'tmux_start_session', input } });
+    await thread.button('Continue');
+    await thread.sees('This session and its workers have used');
+    const { id } = (await hero.sessions()).find(({ parentId }) => parentId === thread.id);
+    await hero.reaches(id, 'idle');
+    const ends = await hero.audit('--session', id, '--kind', 'turn.ended');
+    expect(ends.map(({ event }) => event.outcome)).toEqual(['interrupted']);
+  });
+
+  it('refuses a member the keys of a screen that can spend money, before that is a request', async () => {
+    const thread = await openAgent(hero, 'claude app', { user: 'UMEMBER' });
+    await thread.chat('Upgrade your plan');
+    thread.say('!key 2', { user: 'UMEMBER' });
+    await until('a refusal', () => toldTo(hero, 'UMEMBER').includes('An option here spends money'));
+  });
 });
 
 describe('a watch', () => {

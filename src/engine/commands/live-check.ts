@@ -93,7 +93,7 @@ async function trySandbox(context: Context, shell: Runtime): Promise<Finding[]> 
     });
     return [started, ...limits];
   } catch (error) {
-    const fix = 'Mend the problems above first. `hero start shell --attach` shows such a shell as it starts.';
+    const fix = 'Fix the problems above first. `hero start shell --attach` shows such a shell as it starts.';
     return [{ level: 'problem', subject: 'sandboxed shell', detail: messageOf(error), fix }];
   } finally {
     listener.close();

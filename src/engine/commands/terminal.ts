@@ -4,6 +4,7 @@ import { HeroError } from '../../domain/errors.js';
 import { isStarting } from '../../domain/session.js';
 import { NO_PROGRAM, SAFE_KEYS, safeKey } from '../../domain/terminal.js';
 import { listed, straighten } from '../../domain/text.js';
+import { dialogRequest } from '../../runtimes/kit/dialogs.js';
 import { runtimeRequests } from '../sessions/requests.js';
 import { assertNotPaused, type SessionContext, sessionVerb } from './command.js';
 import { newInput, queueInput } from './send.js';
@@ -69,7 +70,11 @@ export const key = sessionVerb({
         'A request is open, and a key could approve it. Answer it with its buttons.',
       );
     }
-    for (const { request } of role === 'admin' ? [] : pending) {
+    const asking = pending.map(({ request }) => request);
+    // A dialog shows for a moment before it is a request.
+    if (role !== 'admin' && asking.length === 0 && session.inputKind === 'prose')
+      asking.push(dialogRequest(await (await sessions.worker(session.id).program.mainPane()).screen()));
+    for (const request of role === 'admin' ? [] : asking) {
       const free = request.type === 'dialog' && request.freeKeys;
       // After one key the screen is another, on which the same key may mean something else.
       if (free && (keys.length > 1 || keys.some((name) => !free.includes(name))))

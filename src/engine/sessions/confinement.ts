@@ -155,7 +155,7 @@ export class Confinement {
     this.record.updateBookkeeping({ protectedPaths: Object.fromEntries(kept) });
     this.record.notify(
       'warning',
-      'These were created or replaced after this shell started, so its sandbox does not cover them. `!stop` and `!resume` mend that.',
+      'These were created or replaced after this shell started, so its sandbox does not cover them. `!stop` and `!resume` fix that.',
       { block: paths.join('\n') },
     );
   }

@@ -25,7 +25,7 @@ export async function placeFiles(folder: string, placements: Placement[]): Promi
       { env: {}, timeout: TIMEOUT_MS },
       (cause, _output, why) => {
         if (!cause) return resolve();
-        const text = `Hero could not write all the files in \`${folder}\` (${why.trim() || cause.message}). Mend that, and try again.`;
+        const text = `Hero could not write all the files in \`${folder}\` (${why.trim() || cause.message}). Fix that, and try again.`;
         reject(new HeroError('unavailable', text, { cause }));
       },
     );

@@ -259,7 +259,7 @@ function adviceFor(status: number): string {
   if (status === 401) return "Renew `GITHUB_TOKEN`, or run `gh auth login` on Hero's machine.";
   if (status === 403 || status === 404)
     return "Check that it exists, and that Hero's token may write the repo's contents and pull requests.";
-  return status >= 500 ? 'Try again in a while.' : 'Mend that, and try again.';
+  return status >= 500 ? 'Try again in a while.' : 'Fix that, and try again.';
 }
 
 function parsed<Value>(schema: z.ZodType<Value>, data: unknown): Value {

@@ -115,7 +115,7 @@ export class Integration {
       // A parser's message may go on to quote the file, which can hold keys.
       throw leftAlone(
         file,
-        `it is malformed (${messageOf(error).split(/\n|, (\.\.\.)?"/)[0]}). Mend it and try again.`,
+        `it is malformed (${messageOf(error).split(/\n|, (\.\.\.)?"/)[0]}). Fix it and try again.`,
         error,
       );
     }
@@ -125,7 +125,7 @@ export class Integration {
       if (!parsed.success)
         throw leftAlone(
           file,
-          `it has something else where \`${path.slice(0, -1).join('.')}\` belongs. Mend it and try again.`,
+          `it has something else where \`${path.slice(0, -1).join('.')}\` belongs. Fix it and try again.`,
         );
       return parsed.data?.[key];
     }, content);

@@ -22,7 +22,8 @@ const TICK_MS = 2000;
 const SLEPT_MS = 10_000;
 
 const SUBJECT = 'Slack connection';
-const SHARED_FIX = 'Stop the other daemon, or give each daemon a Slack app of its own.';
+const SHARED_FIX =
+  'Stop the other daemon. To use both machines, take its Slack tokens away and have it join this one: see docs/fleet.md.';
 /** The SDK would wait for ever, for the socket's address and for Slack's hello alike. */
 const OPEN_TIMEOUT_MS = 10_000;
 
