@@ -168,65 +168,71 @@ describe.each(AGENTS)('%s', (agent) => {
       expect(readFileSync(inHome('.claude/settings.json'), 'utf8')).not.toContain('haiku');
     });
 
-    it.runIf(agent === 'claude')('warn of hooks and of tools that skip approval', async () => {
-      addSkill(agent, 'risky', 'allowed-tools:\n  - Bash(git *)\nhooks:\n  Stop: []\n');
-      thread.say('!run risky');
-      await thread.sees(/hooks, which run outside the sandbox.*Bash\(git \*\).* without asking/);
-      await thread.finishes('You said');
-    });
+    if (agent === 'claude')
+      it('warn of hooks and of tools that skip approval', async () => {
+        addSkill(agent, 'risky', 'allowed-tools:\n  - Bash(git *)\nhooks:\n  Stop: []\n');
+        thread.say('!run risky');
+        await thread.sees(/hooks, which run outside the sandbox.*Bash\(git \*\).* without asking/);
+        await thread.finishes('You said');
+      });
 
-    it.runIf(agent === 'claude')('say why when they fail before the model is called', async () => {
-      write(inHome('.claude/commands/broken.md'), 'The state: !`ls no-such-file`');
-      thread.say('!run broken');
-      await thread.sees(/The command did not run.*no-such-file/s);
-      expect(thread.text()).not.toContain('Interrupted');
-    });
+    if (agent === 'claude')
+      it('say why when they fail before the model is called', async () => {
+        write(inHome('.claude/commands/broken.md'), 'The state: !`ls no-such-file`');
+        thread.say('!run broken');
+        await thread.sees(/The command did not run.*no-such-file/s);
+        expect(thread.text()).not.toContain('Interrupted');
+      });
 
-    it.runIf(agent === 'claude')('may run in the background, which is no interrupt', async () => {
-      const held = gate();
-      addSkill(agent, 'aside', 'context: fork\n');
-      hero.model.on('Steps of aside', { stream: ['All ', 'clear.'], gate: held });
-      thread.say('!run aside');
-      await thread.sees('runs in the background');
-      await thread.reaches('idle');
-      held.open();
-      await thread.finishes('You said');
-      expect(thread.text()).not.toMatch(/Typed at the terminal|Interrupted/);
-    });
+    if (agent === 'claude')
+      it('may run in the background, which is no interrupt', async () => {
+        const held = gate();
+        addSkill(agent, 'aside', 'context: fork\n');
+        hero.model.on('Steps of aside', { stream: ['All ', 'clear.'], gate: held });
+        thread.say('!run aside');
+        await thread.sees('runs in the background');
+        await thread.reaches('idle');
+        held.open();
+        await thread.finishes('You said');
+        expect(thread.text()).not.toMatch(/Typed at the terminal|Interrupted/);
+      });
 
-    it.runIf(agent === 'codex')('include a review, which is told once across a restart', async () => {
-      const held = gate();
-      hero.model.on('the login page', { stream: ['No ', 'findings.'], gate: held });
-      thread.say('!run review the login page');
-      await held.reached;
-      await hero.restart();
-      held.open();
-      await thread.finishes('No findings.');
-      thread.say('!run review');
-      await thread.finishes('You said: Review the current code changes');
-      await hero.restart();
-      thread.say('!run tidy afterwards');
-      await thread.finishes('You said: $tidy afterwards');
-      expect(times(thread.text(), 'No findings.')).toBe(1);
-      expect(times(thread.text(), 'Review the current code changes')).toBe(1);
-      expect(thread.text()).not.toMatch(/Typed at the terminal|Interrupted|Cut short|uncertain/);
-    });
+    if (agent === 'codex')
+      it('include a review, which is told once across a restart', async () => {
+        const held = gate();
+        hero.model.on('the login page', { stream: ['No ', 'findings.'], gate: held });
+        thread.say('!run review the login page');
+        await held.reached;
+        await hero.restart();
+        held.open();
+        await thread.finishes('No findings.');
+        thread.say('!run review');
+        await thread.finishes('You said: Review the current code changes');
+        await hero.restart();
+        thread.say('!run tidy afterwards');
+        await thread.finishes('You said: $tidy afterwards');
+        expect(times(thread.text(), 'No findings.')).toBe(1);
+        expect(times(thread.text(), 'Review the current code changes')).toBe(1);
+        expect(thread.text()).not.toMatch(/Typed at the terminal|Interrupted|Cut short|uncertain/);
+      });
 
-    it.runIf(agent === 'codex')('include a review that can be interrupted', async () => {
-      const held = gate();
-      hero.model.on('the long file', { stream: ['Not ', 'yet.'], gate: held });
-      thread.say('!run review the long file');
-      await held.reached;
-      thread.say('!interrupt');
-      await thread.sees('Interrupted');
-      held.open();
-      await thread.chat();
-    });
+    if (agent === 'codex')
+      it('include a review that can be interrupted', async () => {
+        const held = gate();
+        hero.model.on('the long file', { stream: ['Not ', 'yet.'], gate: held });
+        thread.say('!run review the long file');
+        await held.reached;
+        thread.say('!interrupt');
+        await thread.sees('Interrupted');
+        held.open();
+        await thread.chat();
+      });
 
-    it.runIf(agent === 'codex')('leave out custom prompts, and say so', async () => {
-      thread.say('!run draft');
-      expect(await told(/cannot run a custom prompt/)).toContain('Make it a skill');
-    });
+    if (agent === 'codex')
+      it('leave out custom prompts, and say so', async () => {
+        thread.say('!run draft');
+        expect(await told(/cannot run a custom prompt/)).toContain('Make it a skill');
+      });
   });
 
   describe('a hook', () => {
@@ -283,17 +289,15 @@ describe.each(AGENTS)('%s', (agent) => {
       expect(thread.text()).not.toContain('Typed at the terminal');
     });
 
-    it.runIf(agent === 'claude')(
-      "that blocks a command's expansion, or stops after a tool, is quoted",
-      async () => {
+    if (agent === 'claude')
+      it("that blocks a command's expansion, or stops after a tool, is quoted", async () => {
         thread.say('!run shipit by-expansion');
         await thread.sees(/UserPromptExpansion.*blocked.*not that command/s);
         thread.prompt({ run: 'echo by-tool' });
         await thread.sees(/PostToolUse.*stopped the turn.*enough for today/s);
         await thread.reaches('idle');
         expect(thread.text()).not.toContain('Interrupted');
-      },
-    );
+      });
   });
 
   describe("an MCP server's form", () => {
@@ -342,15 +346,16 @@ describe.each(AGENTS)('%s', (agent) => {
       expect(lastResults(hero)).toContain('accept');
     });
 
-    it.runIf(agent === 'claude')('that is too large for a card is shown as the screen', async () => {
-      const properties = Object.fromEntries(
-        Array.from({ length: 21 }, (_, n) => [`f${n}`, { type: 'string' }]),
-      );
-      thread.prompt(asks({ message: 'So many fields', requestedSchema: { type: 'object', properties } }));
-      await thread.sees(/A dialog in the terminal.*So many fields/s);
-      thread.say('!key esc');
-      await thread.finishes();
-    });
+    if (agent === 'claude')
+      it('that is too large for a card is shown as the screen', async () => {
+        const properties = Object.fromEntries(
+          Array.from({ length: 21 }, (_, n) => [`f${n}`, { type: 'string' }]),
+        );
+        thread.prompt(asks({ message: 'So many fields', requestedSchema: { type: 'object', properties } }));
+        await thread.sees(/A dialog in the terminal.*So many fields/s);
+        thread.say('!key esc');
+        await thread.finishes();
+      });
   });
 
   it("is told about its reader, beside the user's instructions, after a clear, a resume and in plan mode", async () => {
@@ -380,61 +385,62 @@ describe.each(AGENTS)('%s', (agent) => {
     expect(await title()).toBe('Spring release');
   });
 
-  describe.runIf(agent === 'claude')('key bindings', () => {
-    const file = () => inHome('.claude/keybindings.json');
-    async function bind(bindings) {
-      await hero.ask('stop', { session: thread.id });
-      write(file(), { bindings: [{ context: 'Chat', bindings }] });
-    }
-    async function interrupts() {
-      const held = gate();
-      thread.prompt({ stream: ['One line.\n\nAnother.\n', 'More.'], gate: held });
-      await thread.sees('One line.');
-      thread.say('!interrupt');
-      await thread.sees('Interrupted');
-      held.open();
-      await thread.chat();
-    }
+  if (agent === 'claude')
+    describe('key bindings', () => {
+      const file = () => inHome('.claude/keybindings.json');
+      async function bind(bindings) {
+        await hero.ask('stop', { session: thread.id });
+        write(file(), { bindings: [{ context: 'Chat', bindings }] });
+      }
+      async function interrupts() {
+        const held = gate();
+        thread.prompt({ stream: ['One line.\n\nAnother.\n', 'More.'], gate: held });
+        await thread.sees('One line.');
+        thread.say('!interrupt');
+        await thread.sees('Interrupted');
+        held.open();
+        await thread.chat();
+      }
 
-    it('that move submit, stash and cancel to other keys are followed', async () => {
-      await bind({
-        ...{ Return: 'chat:newline', 'ctrl+s': 'chat:modelPicker', escape: null },
-        ...{ 'control+enter': 'chat:submit', 'meta+s': 'chat:stash' },
+      it('that move submit, stash and cancel to other keys are followed', async () => {
+        await bind({
+          ...{ Return: 'chat:newline', 'ctrl+s': 'chat:modelPicker', escape: null },
+          ...{ 'control+enter': 'chat:submit', 'meta+s': 'chat:stash' },
+        });
+        await thread.chat();
+        await thread.press('half a thought');
+        await thread.shows(/half a thought/);
+        expect((await thread.chat('whole words')).prompt).toBe('whole words');
+        await thread.shows(/❯.half a thought/);
+        await interrupts();
       });
-      await thread.chat();
-      await thread.press('half a thought');
-      await thread.shows(/half a thought/);
-      expect((await thread.chat('whole words')).prompt).toBe('whole words');
-      await thread.shows(/❯.half a thought/);
-      await interrupts();
-    });
 
-    it('that leave no key to set a draft aside, or to submit, are named', async () => {
-      await bind({ enter: 'chat:newline', 'ctrl+s': null });
-      await thread.chat();
-      await thread.press('half a thought');
-      await thread.shows(/half a thought/);
-      thread.say('more words');
-      await thread.sees(/half-typed prompt.*keybindings.json.* binds .?ctrl\+s.? to nothing/);
+      it('that leave no key to set a draft aside, or to submit, are named', async () => {
+        await bind({ enter: 'chat:newline', 'ctrl+s': null });
+        await thread.chat();
+        await thread.press('half a thought');
+        await thread.shows(/half a thought/);
+        thread.say('more words');
+        await thread.sees(/half-typed prompt.*keybindings.json.* binds .?ctrl\+s.? to nothing/);
 
-      write(file(), {
-        bindings: [{ context: 'Chat', bindings: { enter: 'chat:newline', 'ctrl+x enter': null } }],
+        write(file(), {
+          bindings: [{ context: 'Chat', bindings: { enter: 'chat:newline', 'ctrl+x enter': null } }],
+        });
+        thread.say('last words');
+        await thread.sees(/keybindings.json.* binds .?enter.? to .?chat:newline/);
+        expect(thread.text()).not.toContain('uncertain');
       });
-      thread.say('last words');
-      await thread.sees(/keybindings.json.* binds .?enter.? to .?chat:newline/);
-      expect(thread.text()).not.toContain('uncertain');
-    });
 
-    it("in vim's modes take replies and an interrupt", async () => {
-      await hero.ask('stop', { session: thread.id });
-      rmSync(file(), { force: true });
-      write(inHome('.claude/settings.json'), { editorMode: 'vim' });
-      await thread.chat();
-      await thread.shows(/-- INSERT --/);
-      await interrupts();
-      await thread.press('Escape');
-      await thread.shows(/^(?!.*-- INSERT --)/s);
-      expect((await thread.chat('dd in normal mode')).prompt).toBe('dd in normal mode');
+      it("in vim's modes take replies and an interrupt", async () => {
+        await hero.ask('stop', { session: thread.id });
+        rmSync(file(), { force: true });
+        write(inHome('.claude/settings.json'), { editorMode: 'vim' });
+        await thread.chat();
+        await thread.shows(/-- INSERT --/);
+        await interrupts();
+        await thread.press('Escape');
+        await thread.shows(/^(?!.*-- INSERT --)/s);
+        expect((await thread.chat('dd in normal mode')).prompt).toBe('dd in normal mode');
+      });
     });
-  });
 });

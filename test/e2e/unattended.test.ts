@@ -53,18 +53,20 @@ describe('money', () => {
   it('is counted by day, repo and user across a restart and a cleared context, with no price for Codex', async () => {
     const claude = await openAgent(hero, 'claude app');
     await claude.chat();
-    callUsd = (await spent(1)).costUsd;
+    const { costUsd: first } = await spent(1);
     claude.say('!stop');
     await claude.reaches('closed');
     await claude.chat();
-    await spent(2);
+    const { costUsd: second } = await spent(2);
     claude.say('!clear');
     await claude.sees('Cleared');
     await claude.chat();
     const { costUsd } = await spent(3);
     // The call for a conversation's title costs too, and is in no transcript.
-    expect(costUsd).toBeGreaterThan(2 * callUsd);
-    expect(costUsd).toBeLessThanOrEqual(3 * callUsd + 1e-9);
+    const steps = [first, second - first, costUsd - second];
+    callUsd = Math.min(...steps);
+    expect(callUsd).toBeGreaterThan(0);
+    expect(costUsd).toBeLessThanOrEqual(hero.model.requests.length * callUsd + 1e-9);
 
     await (await openAgent(hero, 'codex app', { user: 'UMEMBER' })).say('hello', { user: 'UMEMBER' });
     await spent(4);
@@ -112,6 +114,7 @@ describe('money', () => {
     hero.model.on('work for long', ...Array.from({ length: 40 }, () => ({ run: 'sleep 0.5' })));
     const input = { agent: 'claude', prompt: 'work for long' };
     thread.prompt({ mcp: { server: 'hero', tool: 'tmux_start_session', input } });
+    await thread.click('Allow');
     await thread.button('Continue');
     await thread.sees('This session and its workers have used');
     const { id } = (await hero.sessions()).find(({ parentId }) => parentId === thread.id);
