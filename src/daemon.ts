@@ -36,6 +36,7 @@ import { startDashboard } from './front-ends/dashboard/index.js';
 import { launchEntry } from './front-ends/mcp/entry.js';
 import { startPersonal } from './front-ends/personal/index.js';
 import type { SlackFrontEnd } from './front-ends/slack/index.js';
+import { threadUrl } from './front-ends/slack/tables.js';
 import { checkUsers, slackThreads } from './front-ends/slack/threads.js';
 import { GitHub } from './host/github/client.js';
 import { checkTmux, TmuxServer } from './host/tmux/server.js';
@@ -142,9 +143,7 @@ export async function startDaemon(source: Pick<LoadOptions, 'env' | 'cwd'>, now 
   );
   const sync = new LocalSync({ store, sessions, runtimes: RUNTIMES, settings, threads, log });
   const indexer = new Indexer(store, log);
-  const github = new GitHub(settings, (token) => {
-    hide = createRedactor([...secrets.add(token)]);
-  });
+  const github = new GitHub(settings, (token) => addSecrets([token]));
   const follower = new PullFollower({ store, sessions, github, settings }, log);
 
   const services: Services = {
@@ -204,6 +203,7 @@ export async function startDaemon(source: Pick<LoadOptions, 'env' | 'cwd'>, now 
   const dashboard = await startDashboard({
     ...given,
     slackHealth: () => slack?.health(),
+    threadUrl: (session) => threadUrl(session, 'https://slack.com/'),
     personalOverview: personal.overview,
   });
   dispatcher.add([...dashboard.verbs, ...personal.verbs]);

@@ -46,7 +46,7 @@ export const REPO_TABLE = DEFAULTS_TABLE.extend({
 });
 
 /** A `[[watch]]` table. */
-export const WATCH_TABLE = z.object({
+const WATCH_TABLE = z.object({
   channel: REPO_TABLE.shape.channel,
   from: text
     .toUpperCase()

@@ -4,8 +4,8 @@ import { HeroError } from '../domain/errors.js';
 import {
   founderOf,
   isLive,
+  isWider,
   lineageOf,
-  PROFILES,
   type Profile,
   type Session,
   type SessionLookup,
@@ -72,7 +72,7 @@ export function workerProfile(repo: RepoSettings, parent: Session | undefined, w
     throw new HeroError('not_allowed', text);
   }
   const widest = widestProfile(repo, parent);
-  if (wanted && PROFILES.indexOf(wanted) > PROFILES.indexOf(widest)) {
+  if (wanted && isWider(wanted, widest)) {
     const text = `Your workers may have the \`${widest}\` profile or a narrower one, not \`${wanted}\`.`;
     throw new HeroError('not_allowed', text);
   }

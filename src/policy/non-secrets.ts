@@ -23,7 +23,7 @@ const SETTING_VALUE =
 const PATH_VALUE = /^(~|\.\.?)?\/[\w.@ -]+\//;
 const ADDRESS = /^[a-z][\w+.:-]*:\/\/(?:([^:@/]*)(?::([^@]*))?@)?(\[[\w:]+\]|[^:/?#]*)(.*)$/i;
 
-export function isDocumentedExample(token: string): boolean {
+function isDocumentedExample(token: string): boolean {
   return DOCUMENTED_EXAMPLE.test(token);
 }
 

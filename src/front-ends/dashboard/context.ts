@@ -11,6 +11,7 @@ import type { SessionView, SlackHealth } from './views.js';
 export interface DashboardContext extends FrontEndContext {
   /** Nothing when no Slack app is set up. */
   slackHealth(): SlackHealth | undefined;
+  threadUrl(session: SessionInfo): string | undefined;
   personalOverview(): Promise<PersonalOverview>;
 }
 

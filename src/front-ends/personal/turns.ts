@@ -120,7 +120,9 @@ async function makeRoom(context: PersonalContext): Promise<boolean> {
   const { engine, threads, settings } = context;
   const places = Math.min(settings().maxSessions, settings().maxSessionsPerUser);
   async function look(): Promise<{ theirs: SessionInfo[]; hasRoom: boolean }> {
-    const live = (await engine.read('sessions', {})).filter(({ state }) => isLive(state));
+    const live = (await engine.read('sessions', {})).filter(
+      ({ state, machine }) => isLive(state) && !machine,
+    );
     const theirs = threads.forOthers(live);
     const isWithinShare = theirs.length < Math.min(MOST_SESSIONS, Math.floor(places / 2));
     return { theirs, hasRoom: isWithinShare && live.length + 1 < settings().maxSessions };

@@ -10,7 +10,7 @@ const PULL = `${REPO}/pulls/{number}`;
 const PASSING = ['success', 'neutral', 'skipped'];
 const WITH_ACCESS = ['OWNER', 'MEMBER', 'COLLABORATOR'];
 
-export const MERGE_METHODS = ['merge', 'squash', 'rebase'] as const;
+const MERGE_METHODS = ['merge', 'squash', 'rebase'] as const;
 export type MergeMethod = (typeof MERGE_METHODS)[number];
 
 export type PullId = Slug & { number: number };

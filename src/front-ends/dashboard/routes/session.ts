@@ -9,7 +9,6 @@ import { HeroError } from '../../../domain/errors.js';
 import type { HeroEvent, JournalQuery } from '../../../domain/events.js';
 import { imageTypeOf } from '../../../domain/images.js';
 import type { SessionId } from '../../../domain/session.js';
-import { addressOf } from '../../slack/tables.js';
 import { operator, type Routes, sessionOf, viewOf, viewsOf } from '../context.js';
 import { attachment } from '../downloads.js';
 import type { SessionDetails, SessionPage, TranscriptPage } from '../views.js';
@@ -59,14 +58,13 @@ export const session: Routes = (app, context) => {
       newestFirst: true,
       limit: TIMELINE_ENTRIES,
     });
-    const { channel, threadTs } = addressOf(found);
     return http.json<SessionDetails>({
       timeline: moves.flatMap(({ seq, at, event }): SessionDetails['timeline'] => {
         if (event.kind === 'session.state') return [{ seq, at, state: event.to, reason: event.reason }];
         return event.kind === 'session.created' ? [{ seq, at, state: 'creating' }] : [];
       }),
       workers: (await viewsOf(context, {})).filter(({ parentId }) => parentId === found.id),
-      threadUrl: channel && threadTs && `https://slack.com/archives/${channel}/p${threadTs.replace('.', '')}`,
+      threadUrl: context.threadUrl(found),
     });
   });
 
