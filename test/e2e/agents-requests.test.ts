@@ -38,8 +38,12 @@ describe.each(AGENTS)('%s asks', (agent) => {
 
     await thread.click('Deny');
     await thread.sees('Denied by @UOWNER');
-    await thread.finishes(/You said: (no, use another folder\s+)?y/);
-    expect(hero.model.prompts.join('\n')).toMatch(/no, use another folder\s+y/);
+    await thread.sees('that reply was dropped');
+    await thread.waitFor('the reason', () =>
+      hero.model.requests.some(({ body }) => JSON.stringify(body).includes('no, use another folder')),
+    );
+    await thread.reaches('idle');
+    expect(hero.model.prompts).not.toContain('y');
     expect(thread.exists('denied')).toBe(false);
   });
 
