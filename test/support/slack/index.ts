@@ -1,6 +1,7 @@
 import { interactions } from './interactions.js';
 import { messaging } from './messaging.js';
 import { pingsOf } from './pings.js';
+import { RateLimits } from './rate-limits.js';
 import { buttonsOf, renderMessage, textOf } from './reader.js';
 import { listen } from './server.js';
 import { TOKENS, WebApi } from './web-api.js';
@@ -88,15 +89,22 @@ export async function startSlack(options = {}) {
     get connections() {
       return hub.connections;
     },
+    get openSockets() {
+      return hub.openSockets;
+    },
     onChange(listener) {
       workspace.listeners.add(listener);
       return () => void workspace.listeners.delete(listener);
     },
 
     fail: (method, kind, how) => api.fail(method, kind, how),
+    setRates({ rateScale, postBurst }) {
+      api.limits = new RateLimits(rateScale, postBurst);
+    },
     outage: server.outage,
     cutSocket: () => hub.cut(),
     silenceSocket: () => hub.silence(),
+    forgetSocket: () => hub.forget(),
     refreshSocket: (reason = 'refresh_requested') => hub.disconnect(reason),
     loseEvents(on = true) {
       hub.losingEvents = on;

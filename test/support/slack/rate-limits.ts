@@ -7,8 +7,9 @@ export class RateLimits {
   #windows = new Map();
   #buckets = new Map();
 
-  constructor(scale) {
+  constructor(scale, postBurst = POST_BURST) {
     this.scale = scale;
+    this.postBurst = postBurst;
   }
 
   /** Counts a call and returns 0, or returns the whole seconds to wait. */
@@ -29,7 +30,7 @@ export class RateLimits {
 
   #post(key) {
     const now = Date.now();
-    const burst = Math.max(1, POST_BURST * this.scale);
+    const burst = Math.max(1, this.postBurst * this.scale);
     const last = this.#buckets.get(key) ?? { tokens: burst, time: now };
     const tokens = Math.min(burst, last.tokens + ((now - last.time) / 1000) * this.scale);
     if (tokens < 1) return ((1 - tokens) * 1000) / this.scale;

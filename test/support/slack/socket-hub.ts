@@ -29,6 +29,10 @@ export class SocketHub {
     return [...this.#links].filter((link) => !link.retired && !link.silent).length;
   }
 
+  get openSockets() {
+    return this.#links.size;
+  }
+
   ticket() {
     const ticket = randomUUID();
     this.#tickets.add(ticket);
@@ -75,6 +79,11 @@ export class SocketHub {
   /** The sockets stay open and Slack still picks them, but nothing passes either way. */
   silence() {
     for (const link of this.#links) link.silent = true;
+  }
+
+  /** Slack no longer counts or picks the sockets, and their other ends are not told. */
+  forget() {
+    this.#links.clear();
   }
 
   disconnect(reason) {
