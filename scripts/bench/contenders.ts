@@ -9,7 +9,11 @@ import { until } from '../../test/support/until.js';
 /** Slack's rates and Hero's budgets run this many times faster, so that no figure is a wait for a rate limit. */
 export const RATE_SCALE = 1000;
 
+/** Slack's documentation allows "short bursts" of posts, and gives no number. */
+const SHORT_BURST = 3;
+
 const PLAIN_BRIDGE = fileURLToPath(new URL('plain-bridge.js', import.meta.url));
+const STREAM_BRIDGE = fileURLToPath(new URL('stream-bridge.js', import.meta.url));
 const PROMPTS = { shell: /[$#]$/m, claude: /❯/ };
 
 export type Rig = Awaited<ReturnType<typeof startHero>>;
@@ -60,6 +64,32 @@ export function baseline(rig: Rig): Contender {
       return root;
     },
   };
+}
+
+/** The second baseline, which has no terminal. It runs Claude Code only. */
+export function streamBridge(rig: Rig): Contender {
+  const { slack, env } = rig;
+  return {
+    rig,
+
+    async start() {
+      rig.process = spawn(process.execPath, [STREAM_BRIDGE, rig.repo], { env, stdio: 'ignore' });
+      await until('the baseline to connect', () => slack.connections);
+    },
+
+    async open() {
+      const root = slack.say({ text: 'hello' });
+      await until('a first answer', () => slack.thread(root).length > 1, 120_000);
+      return root;
+    },
+  };
+}
+
+/** For a daemon that has been killed. Its sessions were set up at `RATE_SCALE`, which saves minutes. */
+export async function useRealRates({ slack, env }: Rig): Promise<void> {
+  await until('the old connection to close', () => !slack.connections);
+  slack.setRates({ rateScale: 1, postBurst: SHORT_BURST });
+  env.HERO_SLACK_RATE_SCALE = '1';
 }
 
 const running = new Set<Rig>();

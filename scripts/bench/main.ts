@@ -6,14 +6,33 @@ import { closeAll, RATE_SCALE } from './contenders.js';
 import { dashboard } from './measures/dashboard.js';
 import { fleet } from './measures/fleet.js';
 import { flood } from './measures/flood.js';
+import { cli, launch, memory, rest } from './measures/footprint.js';
 import { journal } from './measures/journal.js';
 import { claude, shell, stream } from './measures/latency.js';
+import { builds, gaps, reactions } from './measures/rates.js';
 import { sandbox } from './measures/sandbox.js';
 import { text } from './measures/text.js';
 import { report } from './report.js';
 import type { Row } from './row.js';
 
-const MEASURES = { shell, claude, stream, flood, sandbox, journal, fleet, dashboard, text };
+const MEASURES = {
+  shell,
+  claude,
+  stream,
+  builds,
+  reactions,
+  gaps,
+  launch,
+  cli,
+  memory,
+  rest,
+  flood,
+  sandbox,
+  journal,
+  fleet,
+  dashboard,
+  text,
+};
 
 function count(text: string): number {
   if (!/^[1-9]\d{0,7}$/.test(text))
@@ -22,7 +41,7 @@ function count(text: string): number {
 }
 
 const program = new Command('npm run bench --')
-  .description('Measures the built daemon on the Slack stand-in, beside a bridge that polls its panes.')
+  .description('Measures the built daemon on the Slack stand-in, beside two plain bridges.')
   .addOption(new Option('--only <name...>', 'take only these measures').choices(Object.keys(MEASURES)))
   .option('--sessions <n>', 'shells in `fleet`', count, 200)
   .option('--samples <n>', 'replies for a latency; the slower measures take a share of it', count, 30)
@@ -62,7 +81,7 @@ for (const name of only) {
 }
 
 const seconds = elapsed();
-const setting = `${machine}.\nLoad average ${loadBefore} before. Slack's rates times ${RATE_SCALE}. Took ${seconds} s.`;
+const setting = `${machine}.\nLoad average ${loadBefore} before. Slack's rates times ${RATE_SCALE}, unless a row says otherwise. Took ${seconds} s.`;
 const printed = json
   ? JSON.stringify({ machine, loadBefore, rateScale: RATE_SCALE, sizes, seconds, rows, failures })
   : [report(rows), setting, ...failures].join('\n\n');

@@ -35,6 +35,11 @@ export function under(limit: number, { value, unit }: Figure): Row['target'] {
   return { words: `under ${withUnit(limit, unit)}`, met: value < limit };
 }
 
+export function atMostTimes(times: number, ours: Figure, theirs: Figure): Row['target'] {
+  const ratio = ours.value / theirs.value;
+  return { words: `at most ${times} times as long (is ${ratio.toFixed(2)})`, met: ratio <= times };
+}
+
 export function withUnit(value: number, unit: Figure['unit']): string {
   const number = value.toLocaleString('en', { maximumFractionDigits: value < 10 ? 2 : 0 });
   return /^[a-z]/i.test(unit) ? `${number} ${unit}` : `${number}${unit}`;

@@ -77,6 +77,16 @@ export function commandMs(rig: Rig, root: Root): Promise<number> {
   return replyMs(rig, root, `echo out$((${number}))`, `out${number}`);
 }
 
+/** `onPrompt` is called when the model has the prompt. */
+export function promptMs(rig: Rig, root: Root, onPrompt = () => {}): Promise<number> {
+  const number = freshNumber();
+  rig.model.on(`ping${number}`, () => {
+    onPrompt();
+    return { say: `pong${number}` };
+  });
+  return replyMs(rig, root, `ping${number}`, `pong${number}`);
+}
+
 /** Kills the bridge. Times a new one from its launch to the output of a reply sent as soon as it connects. */
 export async function restartMs({ rig, start }: Contender, root: Root): Promise<number> {
   await rig.kill();

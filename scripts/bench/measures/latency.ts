@@ -1,9 +1,10 @@
 import { gate } from '../../../test/support/model/script.js';
-import { withEach } from '../contenders.js';
-import { type Row, type Sizes, timeFigure, under } from '../row.js';
+import { type Contender, streamBridge, withContender, withEach } from '../contenders.js';
+import { atMostTimes, type Row, type Sizes, timeFigure, under } from '../row.js';
 import {
   commandMs,
   freshNumber,
+  promptMs,
   replyMs,
   type Spread,
   sampled,
@@ -29,7 +30,7 @@ export async function shell({ samples }: Sizes): Promise<Row[]> {
       profile: 'host',
       hero: timeFigure(ours),
       baseline: timeFigure(plain),
-      target: quicker(10, ours, plain),
+      target: quicker(20, ours, plain),
     },
     {
       measure: 'The same, with no pause between replies',
@@ -41,20 +42,17 @@ export async function shell({ samples }: Sizes): Promise<Row[]> {
 }
 
 export async function claude({ samples }: Sizes): Promise<Row[]> {
-  const { ours, plain } = await withEach(async ({ rig, open }) => {
+  const measure = async ({ rig, open }: Contender) => {
     const root = await open('claude', 'workspace');
     const waysIn: number[] = [];
     const whole = await sampled(samples, () => {
-      const number = freshNumber();
       const sentAt = performance.now();
-      rig.model.on(`ping${number}`, () => {
-        waysIn.push(performance.now() - sentAt);
-        return { say: `pong${number}` };
-      });
-      return replyMs(rig, root, `ping${number}`, `pong${number}`);
+      return promptMs(rig, root, () => waysIn.push(performance.now() - sentAt));
     });
     return { ...whole, wayIn: spreadOf(waysIn.slice(-samples)) };
-  });
+  };
+  const { ours, plain } = await withEach(measure);
+  const bare = await withContender(streamBridge, measure);
   return [
     {
       measure: 'Claude Code, instant model: reply to answer',
@@ -68,6 +66,19 @@ export async function claude({ samples }: Sizes): Promise<Row[]> {
       profile: 'workspace',
       hero: timeFigure(ours.wayIn),
       baseline: timeFigure(plain.wayIn),
+    },
+    {
+      measure: 'Claude Code: reply to answer, beside a bridge with no terminal',
+      profile: 'workspace',
+      hero: timeFigure(ours),
+      baseline: timeFigure(bare),
+      target: atMostTimes(1.25, timeFigure(ours), timeFigure(bare)),
+    },
+    {
+      measure: 'Of that, until the model has the prompt',
+      profile: 'workspace',
+      hero: timeFigure(ours.wayIn),
+      baseline: timeFigure(bare.wayIn),
     },
   ];
 }
