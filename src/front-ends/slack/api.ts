@@ -257,6 +257,11 @@ export class Budgets {
     return Math.ceil(Math.max(0, bucket.blockedUntil - this.now(), (missing / bucket.perSecond) * 1000));
   }
 
+  /** Whether Hero's own calls, and not a Retry-After, have left no more than `spare`. */
+  isLow(method: string, spare: number): boolean {
+    return this.bucket(method).blockedUntil <= this.now() && this.wait(method, undefined, spare) > 0;
+  }
+
   spend(method: string, channel?: string): void {
     this.bucket(method, channel).tokens -= 1;
   }

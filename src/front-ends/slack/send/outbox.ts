@@ -11,7 +11,8 @@ export const CARD = 'card';
 export const LANES = ['post', 'edit', 'aside'] as const;
 export type Lane = (typeof LANES)[number];
 
-export const URGENCY = { request: 0, final: 1, live: 2, decoration: 3, tidying: 4 } as const;
+/** `answer` is what someone is waiting to read. The numbers are stored. */
+export const URGENCY = { request: -1, answer: 0, final: 1, live: 2, decoration: 3, tidying: 4 } as const;
 
 /** A stretch of a session's output in the journal, both ends included, and how long it was when written. */
 export interface OutputRange {
@@ -40,6 +41,8 @@ export interface DesiredPart {
   traceId?: string;
   /** It turns away a reply to a password prompt. */
   refusesSecret?: boolean;
+  /** It is a program's output or an agent's answer, and so shows that its input was accepted. */
+  isOutput?: boolean;
 }
 
 /** A post or upload that may have reached Slack. */

@@ -6,6 +6,7 @@ import { type Failure, failureOf, isNoThread, mayHaveWorked } from '../api.js';
 import { answersFor, metadataOf } from '../metadata.js';
 import { countThatMerge } from '../render/blocks.js';
 import { type Attempt, type Content, LANES, type Lane, type Part, URGENCY } from './outbox.js';
+import { Reactions, reactionDueAt } from './reactions.js';
 import {
   attachWhatWasCut,
   messagesIn,
@@ -25,7 +26,7 @@ const LONGEST_BARRED_RETRY_MS = 60_000;
 /** One thread's live edits are at least this far apart. */
 const LIVE_EDIT_MS = 800;
 
-/** Calls that live updates leave in a budget, so that an approval or an answer never waits for them. */
+/** Calls that all else leaves in a budget, so that an approval or an answer need not wait. */
 const SPARE_CALLS = 1;
 const NOT_EDITABLE = /^(message_not_found|cant_update_message|edit_window_closed)$/;
 const CANDIDATES = 20;
@@ -56,6 +57,8 @@ type AttemptStatus = { ended?: boolean; missing?: boolean; looked?: boolean };
 interface Job extends Pick<Part, 'urgency' | 'since' | 'dueAt'> {
   /** Its first call, whose budget it waits for. */
   method: string;
+  /** The calls that it leaves in that budget, if its urgency does not decide. */
+  spare?: number;
   run(): Promise<void>;
 }
 
@@ -73,7 +76,8 @@ type Lanes = Record<Lane, LaneState>;
 export class Sender {
   private readonly threads = new Map<SessionId, Lanes>();
   private readonly waiting = new Set<SessionId>();
-  private readonly poster = new Poster();
+  private readonly reactions = new Reactions();
+  private readonly poster = new Poster(this.reactions);
   private timer?: NodeJS.Timeout;
   private waking = false;
 
@@ -122,9 +126,10 @@ export class Sender {
     for (const { client, lane, state, job } of candidates) {
       const live = job.urgency >= URGENCY.live;
       const pacedAt = live && lane === 'edit' ? state.servedAt + LIVE_EDIT_MS : 0;
+      const spare = job.spare ?? (job.urgency > URGENCY.answer ? SPARE_CALLS : 0);
       const waitMs = Math.max(
         ...[job.dueAt, state.retryAt, pacedAt].map((time) => msUntil(time, LONGEST_WAIT_MS)),
-        client.api.budgets.wait(job.method, client.channel, live ? SPARE_CALLS : 0),
+        client.api.budgets.wait(job.method, client.channel, spare),
       );
       if (waitMs > 0) sleepMs = Math.min(sleepMs, waitMs);
       else void this.run(client, state, job);
@@ -147,8 +152,7 @@ export class Sender {
     const jobs = LANES.flatMap((lane) => {
       const state = lanes[lane];
       if (state.busy) return [];
-      const job =
-        lane === 'post' ? this.poster.next(client) : lane === 'edit' ? nextEdit(client) : nextAside(client);
+      const job = this.nextJob(client, lane);
       if (!job) state.failure = undefined;
       return job ? [{ client, lane, state, job }] : [];
     });
@@ -157,6 +161,11 @@ export class Sender {
       if (client.session.endedAt) this.threads.delete(sessionId);
     }
     return jobs;
+  }
+
+  private nextJob(client: ThreadClient, lane: Lane): Job | undefined {
+    if (lane === 'post') return this.poster.next(client);
+    return lane === 'edit' ? nextEdit(client) : nextAside(client, this.reactions);
   }
 
   private lanesOf(sessionId: SessionId): Lanes {
@@ -247,9 +256,14 @@ async function postAgain(client: ThreadClient, part: Part): Promise<void> {
 }
 
 /** Reactions and tidying up. If Slack refuses one, the thread does without it. */
-function nextAside(client: ThreadClient): Job | undefined {
-  const part = mostPressing(client, 'aside');
-  if (!part) return undefined;
+function nextAside(client: ThreadClient, reactions: Reactions): Job | undefined {
+  let part = mostPressing(client, 'aside');
+  for (; part && reactions.isNeedless(part, client.api.budgets); part = mostPressing(client, 'aside'))
+    client.outbox.delete(part.sessionId, part.key);
+  return part && asideJob(client, part);
+}
+
+function asideJob(client: ThreadClient, part: Part): Job {
   const { content } = part;
   const run = async (): Promise<void> => {
     try {
@@ -265,8 +279,8 @@ function nextAside(client: ThreadClient): Job | undefined {
     }
     client.outbox.delivered(part, part.hash);
   };
-  const method = content.type === 'duplicate' ? readMethod(client.session.threadTs) : 'reactions.add';
-  return { ...part, method, run };
+  if (content.type === 'duplicate') return { ...part, method: readMethod(client.session.threadTs), run };
+  return { ...part, method: 'reactions.add', dueAt: reactionDueAt(part, client.api.budgets), spare: 0, run };
 }
 
 async function deleteDuplicates(
@@ -284,6 +298,8 @@ async function deleteDuplicates(
 class Poster {
   private readonly attempts = new Map<string, AttemptStatus>();
   private uploads = 0;
+
+  constructor(private readonly reactions: Reactions) {}
 
   next(client: ThreadClient): Job | undefined {
     const { id, threadTs } = client.session;
@@ -408,6 +424,7 @@ class Poster {
   private arrived(client: ThreadClient, batch: Part[], ts: string, shown: (part: Part) => string): void {
     for (const part of batch) client.outbox.delivered(part, shown(part), ts);
     attachWhatWasCut(client, batch);
+    this.reactions.notePosted(batch);
     const { session } = client;
     client.context.tables.sessions.notePost(session, ts);
     if (!session.threadTs) client.report({ type: 'thread', sessionId: session.id, thread: { threadTs: ts } });

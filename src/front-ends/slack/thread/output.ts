@@ -15,6 +15,7 @@ import {
 import { MARKDOWN_CHARS, markdownPages } from '../render/markdown.js';
 import { renderNotice } from '../render/notice.js';
 import { textOf } from '../render/plain-text.js';
+import { URGENCY } from '../send/outbox.js';
 import type { OutputRun, Printed, Thread, TurnView } from './thread.js';
 
 const MOST_PAGES = 3;
@@ -23,6 +24,10 @@ const EXCERPT_TAIL_LINES = 30;
 
 /** A command that ends within this time is posted once, complete. */
 const GRACE = { graceMs: 400 };
+/** Whoever sent a command this recently is still looking at the thread. */
+const WATCHED_MS = 3000;
+
+const LIVE = { open: true, urgency: URGENCY.live };
 
 /** A draft holds whatever has not scrolled off the terminal, so it can be a screenful. */
 const UNFINISHED_CHARS = 2 * PAGE_CHARS;
@@ -64,14 +69,24 @@ function runOf(thread: Thread): OutputRun {
   return thread.state.run;
 }
 
-function showRun(thread: Thread, run: OutputRun, final = false, ending?: string): void {
+interface RunEnd {
+  /** How the command ended, where its output does not say. */
+  ending?: string;
+  /** Someone is waiting for it, so if it is short it goes ahead of other threads' output. */
+  isAwaited?: boolean;
+}
+
+function showRun(thread: Thread, run: OutputRun, end?: RunEnd): void {
+  const { ending, isAwaited } = end ?? {};
+  const final = end !== undefined;
   const remarks = [
     ...(run.skipped > 0 ? [`${byteSize(run.skipped)} skipped: it came faster than it could be read`] : []),
     ...(run.pruned > 0 ? [`The oldest ${byteSize(run.pruned)} was dropped to save space`] : []),
     ...(ending ? [ending] : []),
   ];
   const pages = renderOutput({ ...run, final, remarks });
-  run.pages = thread.showPages(run.key, pages, run.pages, final ? 'final' : GRACE);
+  const urgency = isAwaited && pages.length === 1 ? URGENCY.answer : URGENCY.final;
+  run.pages = thread.showPages(run.key, pages, run.pages, final ? { urgency } : { ...LIVE, ...GRACE });
   if (thread.state.turn && pages.length > 0) thread.state.turn.spoke = true;
 }
 
@@ -173,11 +188,14 @@ export function endOutput(thread: Thread, turn: TurnView, cutShort: boolean, end
   const plainEnd = earlier ? '✓ Done' : '✓ Done, no output';
   // In a burst of commands, the last one speaks for those that had nothing to say.
   const isLast = thread.state.conversation.lastWaiting === undefined;
-  closeRun(thread, run, ending ?? (silent && isLast ? plainEnd : undefined));
+  closeRun(thread, run, {
+    ending: ending ?? (silent && isLast ? plainEnd : undefined),
+    isAwaited: Date.now() - turn.attendedAt < WATCHED_MS,
+  });
 }
 
-function closeRun(thread: Thread, run: OutputRun, ending?: string): void {
-  showRun(thread, run, true, ending);
+function closeRun(thread: Thread, run: OutputRun, end: RunEnd = {}): void {
+  showRun(thread, run, end);
   if (run.printed.head && run.fromSeq !== undefined) {
     const range = { fromSeq: run.fromSeq, toSeq: thread.state.lastOutputSeq, bytes: run.printed.bytes };
     thread.attach('output.txt', 'Output', range);
@@ -251,7 +269,7 @@ export function onAnswerDraft(
   const pages = pagesOf(headOf(text, INLINE_CHARS)).slice(0, MOST_PAGES);
   if (pages.length === 0) return;
   const before = turn.streaming[messageId] ?? 0;
-  turn.streaming[messageId] = thread.showPages(answerKey(messageId), pages, before, { graceMs: 0 });
+  turn.streaming[messageId] = thread.showPages(answerKey(messageId), pages, before, LIVE);
   turn.spoke = true;
 }
 
@@ -263,7 +281,7 @@ export function onAnswer(thread: Thread, { messageId, markdown }: EventOf<'messa
   const pages = endsOnly ? endsOf(markdown) : pagesOf(markdown);
   const tooLong = endsOnly || pages.length > MOST_PAGES;
   const key = streamed === undefined ? thread.newKey() : answerKey(messageId);
-  thread.showPages(key, tooLong ? excerptOf(pages) : pages, streamed ?? 0, 'final');
+  thread.showPages(key, tooLong ? excerptOf(pages) : pages, streamed ?? 0, { urgency: URGENCY.answer });
   if (tooLong) thread.attach('answer.md', 'Answer', markdown);
   if (!turn) return;
   delete turn.streaming[messageId];

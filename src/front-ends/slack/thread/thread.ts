@@ -119,10 +119,9 @@ export class Thread {
   }
 
   /** Shows `pages` in place of the `before` pages that had this key, and returns their number. */
-  showPages(key: string, pages: Rendered[], before: number, how: 'final' | { graceMs: number }): number {
+  showPages(key: string, pages: Rendered[], before: number, how: Omit<DesiredPart, 'content'>): number {
     pages.forEach((page, index) => {
-      if (how === 'final') this.finish(`${key}:${index}`, page);
-      else this.show(`${key}:${index}`, page, how.graceMs);
+      this.put(`${key}:${index}`, { content: { type: 'message', ...page }, isOutput: true, ...how });
     });
     for (let index = pages.length; index < before; index++) this.remove(`${key}:${index}`);
     return pages.length;
