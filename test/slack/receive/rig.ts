@@ -55,8 +55,8 @@ export async function rig(options = {}, budgetScale = 100) {
 
   let count = 0;
   /** Gives the root message, with the session's `id`. */
-  function addSession({ hasThread = true, ...fields } = {}) {
-    const root = slack.botSays({ text: 'card', self: true });
+  function addSession({ hasThread = true, channel = slack.channel, ...fields } = {}) {
+    const root = slack.botSays({ channel, text: 'card', self: true });
     const id = `s${++count}`;
     const basics = {
       runtime: 'shell',
@@ -85,6 +85,11 @@ export async function rig(options = {}, budgetScale = 100) {
     start,
     connect,
     addSession,
+    /** Posts in a session's thread as delivery would. */
+    answerIn(thread) {
+      const { ts } = slack.botSays({ channel: thread.channel, thread, text: 'output', self: true });
+      context.tables.sessions.notePost(context.tables.sessions.get(thread.id), ts);
+    },
     said: () => calls.flatMap((call) => call.text ?? []),
     told: () => slack.ephemerals.map((message) => slack.textOf(message)),
     events: (kind) => store.journal.read({ kinds: [kind] }).map((entry) => entry.event),

@@ -3,9 +3,10 @@ import { z } from 'zod';
 import type { Finding } from '../../../domain/errors.js';
 import { pagesOf, reasonOf, unlessUnreadable } from '../api.js';
 import { isListed } from '../context.js';
-import { markedMessage, noteTaken } from '../metadata.js';
+import { noteTaken } from '../metadata.js';
 import { type InboxContext, parseMessage } from '../receive/inbox.js';
 import { repliesAfter } from '../receive/read-back.js';
+import { historyOf } from './history.js';
 
 /** The time up to which every message was heard, live or read back. */
 const CURSOR = 'slack-heard-through';
@@ -15,15 +16,11 @@ const LONGEST_GAP_MS = 7 * 24 * 3_600_000;
 const AFTER_CLOCK_CHANGE_MS = 3_600_000;
 const FIRST_RETRY_MS = 1000;
 const LONGEST_RETRY_MS = 60_000;
+const YIELD_MS = 200;
 const KINDS = ['private_channel', 'im', 'public_channel', 'mpim'];
 
 const channelsPage = z.object({
   channels: z.array(z.object({ id: z.string(), user: z.string().optional() })),
-});
-const historyPage = z.object({
-  messages: z.array(
-    markedMessage.extend({ thread_ts: z.string().optional(), latest_reply: z.string().optional() }),
-  ),
 });
 
 /** After a gap, reads the channels and direct messages that the bot is in, for what would have begun a session. */
@@ -35,7 +32,11 @@ export class CatchUp {
   private error?: string;
   private lastHeardAt?: number;
 
-  constructor(private readonly context: InboxContext) {
+  /** While `mustYield`, it leaves the budget for channels' histories to the sessions' own threads. */
+  constructor(
+    private readonly context: InboxContext,
+    private readonly mustYield: () => boolean,
+  ) {
     const { cursors } = context.db;
     // What was written before Hero first ran was not meant for it.
     if (cursors.get(CURSOR) === undefined) cursors.set(CURSOR, Date.now());
@@ -104,6 +105,7 @@ export class CatchUp {
       if (types === 'mpim' && !(await this.context.botUser.hasScope('mpim:read'))) continue;
       for (const channel of await this.channels(types)) {
         if (done.has(channel)) continue;
+        while (this.mustYield()) await delay(YIELD_MS, undefined, { signal: this.context.signal });
         try {
           await this.read(channel).catch(unlessUnreadable);
           done.add(channel);
@@ -160,9 +162,4 @@ export class CatchUp {
         .catch(unlessUnreadable);
     }
   }
-}
-
-/** Newest first. */
-export function historyOf(channel: string, context: InboxContext) {
-  return pagesOf(context, 'conversations.history', { channel }, historyPage);
 }

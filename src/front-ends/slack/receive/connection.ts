@@ -17,6 +17,8 @@ const STEADY_MS = 2000;
 const OVERLAP_MS = 60_000;
 /** While Slack counts other connections, they are counted again after these times, the last of them over and over. */
 const RECOUNT_MS = [5000, OVERLAP_MS, 300_000];
+/** Slack closes a socket about 10 s after its warning. One that it has left open for this long, Hero closes. */
+const RETIRING_MS = 15_000;
 const TICK_MS = 2000;
 /** A tick this late means that the machine slept. */
 const SLEPT_MS = 10_000;
@@ -26,14 +28,14 @@ const SHARED_FIX = 'Stop the other daemon, or give each daemon a Slack app of it
 /** The SDK would wait for ever, for the socket's address and for Slack's hello alike. */
 const OPEN_TIMEOUT_MS = 10_000;
 
-interface Options extends Omit<SocketOptions, 'onHello'> {
-  /** Called with each new socket, before its first envelope. What was sent until then may have been missed. */
-  onConnected(): void;
+interface Options extends Omit<SocketOptions, 'onHello' | 'onRefresh'> {
+  /** What was sent until now may have been missed. For a new socket it is called before the first envelope. */
+  onGap(): void;
   /** Called when it is clear that something else holds a connection of this app. */
   onShared(finding: Finding): void;
 }
 
-/** Keeps exactly one socket to Slack open, for ever. */
+/** Keeps one socket to Slack open, for ever. One that Slack wants replaced stays open beside its replacement. */
 export class Connection implements Receiver {
   private attempt = new AbortController();
   private stopped = false;
@@ -49,6 +51,10 @@ export class Connection implements Receiver {
   /** The other connections that the last hello counted, and those of them that cannot be Hero's own. */
   private others = 0;
   private foreign = 0;
+  /** The sockets that Slack has asked to have replaced, and that are still open. Each resolves when it is closed. */
+  private readonly retiring = new Map<AbortController, Promise<unknown>>();
+  /** The one of them that is heard until the next hello, unless an attempt has failed since. */
+  private outgoing?: AbortController;
 
   constructor(private readonly options: Options) {}
 
@@ -59,7 +65,7 @@ export class Connection implements Receiver {
     this.clock = setInterval(() => {
       if (Date.now() - lastTick > SLEPT_MS) {
         this.failures = 0;
-        this.attempt.abort('the machine woke from sleep');
+        this.closeAll('the machine woke from sleep');
       }
       lastTick = Date.now();
     }, TICK_MS);
@@ -69,12 +75,12 @@ export class Connection implements Receiver {
   async stop(): Promise<void> {
     this.stopped = true;
     clearInterval(this.clock);
-    this.attempt.abort('Hero is stopping');
-    await this.running;
+    this.closeAll('Hero is stopping');
+    await Promise.all([this.running, ...this.retiring.values()]);
   }
 
   get isUp(): boolean {
-    return this.connectedAt !== undefined;
+    return this.connectedAt !== undefined || this.outgoing !== undefined;
   }
 
   /** Whether events may be going to another connection. */
@@ -99,18 +105,51 @@ export class Connection implements Receiver {
     while (!this.stopped) {
       this.attempt = new AbortController();
       const { signal } = this.attempt;
-      const onHello = (connections: number): void => this.onHello(connections);
-      const reason = await holdSocket({ ...this.options, onHello }, signal).catch((error: unknown) => error);
+      const reason = await this.hold(this.attempt);
       this.onClose(messageWithCause(reason));
 
+      const isFirstRefresh = this.outgoing && this.failures === 0;
       const backOff = Math.min(FIRST_RETRY_MS * 2 ** this.failures++, LONGEST_RETRY_MS);
       const asked = reason instanceof WebAPIRateLimitedError ? reason.retryAfter * 1000 : 0;
-      await delay(Math.max(backOff, asked), undefined, { signal }).catch(() => {});
+      if (!isFirstRefresh) await delay(Math.max(backOff, asked), undefined, { signal }).catch(() => {});
     }
   }
 
+  /** Resolves with the reason why another socket is needed. */
+  private hold(socket: AbortController): Promise<unknown> {
+    return new Promise((resolve) => {
+      let timer: NodeJS.Timeout | undefined;
+      const onHello = (connections: number): void => this.onHello(connections);
+      const onRefresh = (reason: string): void => {
+        timer = setTimeout(() => socket.abort(), RETIRING_MS);
+        this.retiring.set(socket, closed);
+        this.outgoing = this.connectedAt === undefined ? undefined : socket;
+        resolve(reason);
+      };
+      const closed = holdSocket({ ...this.options, onHello, onRefresh }, socket.signal)
+        .catch((error: unknown) => error)
+        .then((reason) => {
+          clearTimeout(timer);
+          const wasRetiring = this.retiring.delete(socket);
+          if (wasRetiring) this.leftAt.push({ at: performance.now(), closed: true });
+          // A replacement that has failed may have been given events.
+          if (!wasRetiring || this.outgoing === socket) this.outgoing = undefined;
+          resolve(reason);
+        });
+    });
+  }
+
+  private closeAll(reason: string): void {
+    this.outgoing = undefined;
+    for (const socket of [this.attempt, ...this.retiring.keys()]) socket.abort(reason);
+  }
+
   private onHello(connections: number): void {
-    const { log, onConnected } = this.options;
+    const { log, onGap } = this.options;
+    // Both ends vouch for the old socket: it is open here, and Slack counts it, and no other.
+    const isSeamless =
+      this.outgoing !== undefined && this.retiring.size === 1 && connections === 2 && this.others === 0;
+    this.outgoing = undefined;
     this.connectedAt = performance.now();
     this.socket = new AbortController();
     this.trouble = undefined;
@@ -118,11 +157,11 @@ export class Connection implements Receiver {
 
     this.leftAt = this.leftAt.filter(({ at }) => performance.now() - at < OVERLAP_MS);
     // Overlap excuses a new extra connection, but not one that was there before.
-    const others = connections - 1;
+    const others = Math.max(0, connections - 1 - this.retiring.size);
     this.foreign = Math.max(others - this.leftAt.length, Math.min(others, this.foreign));
     this.others = others;
     if (this.foreign > 0) log.warn(`${this.sharing().detail} ${SHARED_FIX}`);
-    onConnected();
+    if (!isSeamless) onGap();
     void this.recountWhileShared(this.socket.signal);
   }
 
@@ -138,7 +177,7 @@ export class Connection implements Receiver {
       this.foreign = Math.max(0, others - unclosed.length);
       if (this.foreign > 0) this.options.onShared(this.sharing());
       // An event may have gone to the socket that did the counting.
-      this.options.onConnected();
+      this.options.onGap();
     }
   }
 
@@ -147,7 +186,7 @@ export class Connection implements Receiver {
     const counted = new AbortController();
     let others: number | undefined;
     const onHello = (connections: number): void => {
-      others = Math.max(0, connections - 2);
+      others = Math.max(0, connections - 2 - this.retiring.size);
       counted.abort();
     };
     await holdSocket({ ...this.options, onHello }, AbortSignal.any([signal, counted.signal])).catch(() => {});
@@ -157,7 +196,7 @@ export class Connection implements Receiver {
   private onClose(reason: string): void {
     if (this.connectedAt !== undefined) {
       if (performance.now() - this.connectedAt > STEADY_MS) this.failures = 0;
-      this.leftAt.push({ at: performance.now(), closed: isRefresh(reason) });
+      if (!isRefresh(reason)) this.leftAt.push({ at: performance.now(), closed: false });
       this.socket.abort();
       this.connectedAt = undefined;
     }
@@ -206,6 +245,8 @@ interface SocketOptions {
   /** `connections` counts all of the app's sockets, this one included. */
   onHello(connections: number): void;
   onEnvelope(envelope: ReceiverEvent): void;
+  /** With this, the socket stays open when Slack first asks for a new one. */
+  onRefresh?(reason: string): void;
 }
 
 /**
@@ -228,15 +269,24 @@ export async function holdSocket(options: SocketOptions, signal: AbortSignal): P
     },
   });
 
+  let { onRefresh } = options;
   let noHello: NodeJS.Timeout | undefined;
   const reason = await new Promise<unknown>((end) => {
     client.on('connecting', () => {
       noHello = setTimeout(end, OPEN_TIMEOUT_MS, 'Slack sent no hello');
     });
-    // Only this raw event shows what a hello or a disconnect says.
-    client.on('ws_message', (data: unknown) => {
+    // Only this raw event shows what a hello or a disconnect says. The SDK's own listener (3.2.0) would close the
+    // socket at any disconnect, so it is not given those.
+    const sdkListeners = client.listeners('ws_message');
+    client.removeAllListeners('ws_message').on('ws_message', (data: unknown, ...rest: unknown[]) => {
       const frame = parseJson(controlFrame, String(data));
-      if (frame?.type === 'disconnect') end(frame.reason);
+      if (frame?.type === 'disconnect') {
+        if (onRefresh && isRefresh(frame.reason)) onRefresh(frame.reason);
+        else end(frame.reason);
+        onRefresh = undefined;
+        return;
+      }
+      for (const listener of sdkListeners) listener(data, ...rest);
       if (frame?.type !== 'hello') return;
       clearTimeout(noHello);
       options.onHello(frame.num_connections);

@@ -3,7 +3,7 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { App } from '@slack/bolt';
 import { SerialJob } from '../../../domain/async.js';
 import { type Finding, messageOf } from '../../../domain/errors.js';
-import { CatchUp, historyOf } from '../channels/catch-up.js';
+import { CatchUp } from '../channels/catch-up.js';
 import { tellDirectly } from '../channels/direct.js';
 import { RepoChannels } from '../channels/repo-channels.js';
 import { WatchedChannels } from '../channels/watched-channels.js';
@@ -27,8 +27,6 @@ const KEEP_ROWS_MS = 7 * 24 * 3_600_000;
 /** A message that takes longer than this is handled again after the restart. */
 const DRAIN_MS = 3000;
 const SWEEP_MS = 10_000;
-/** How far back a channel is read for its threads' roots. An older thread is read itself. */
-const HISTORY_PAGES = 3;
 
 interface ListenerOptions extends Omit<SlackContext, 'signal'> {
   appToken: string;
@@ -76,7 +74,7 @@ export function listen({ appToken, alerts = [], ...options }: ListenerOptions): 
     onReplies: (messages, taken) => takeHistory(messages, taken, parts),
   };
   const readBack = new ReadBack(receiving);
-  const catchUp = new CatchUp(receiving);
+  const catchUp = new CatchUp(receiving, () => readBack.needsHistory);
   const fullDisk = new FullDisk(receiving);
   const lostThreads = new LostThreads(receiving);
   const channels = new RepoChannels(context);
@@ -93,7 +91,7 @@ export function listen({ appToken, alerts = [], ...options }: ListenerOptions): 
     apiUrl,
     environment: context.settings().environment,
     log,
-    onConnected: guarded('start reading threads back', () => {
+    onGap: guarded('start reading threads back', () => {
       void channels.bind();
       void learnNames(people, context);
       catchUp.afterGap();
@@ -187,47 +185,14 @@ async function learnNames(people: People, { settings, tables, signal }: SlackCon
 
 /** Slack gives each event to only one of an app's connections. While there are others, Hero reads the threads itself. */
 async function sweepWhileShared(context: MessageContext): Promise<void> {
-  const { catchUp, connection, log, signal } = context;
+  const { catchUp, connection, readBack, signal } = context;
   for (let round = 0; connection.hasOthers; round++) {
     await delay(SWEEP_MS, undefined, { signal }).catch(() => {});
     if (signal.aborted) return;
     if (round % 2 === 1 && !catchUp.isRunning) catchUp.afterGap();
-    await sweep(context).catch((error: unknown) =>
-      log.debug(`Could not sweep the threads: ${messageOf(error)}`),
-    );
-  }
-}
-
-/** One call for a channel tells which of its threads have news. */
-async function sweep(context: MessageContext): Promise<void> {
-  const { tables, inbox, readBack } = context;
-  const open = tables.sessions.open().filter(({ threadTs }) => threadTs);
-
-  for (const channel of new Set(open.map((session) => session.channel))) {
-    const here = open.filter((session) => session.channel === channel);
-    const roots = here.flatMap(({ threadTs }) => threadTs ?? []);
-    const latest = await latestReplies(channel, roots, context).catch(() => undefined);
-    for (const { id, threadTs = '' } of here) {
-      const newest = latest?.get(threadTs);
-      const isRead = newest !== undefined && newest <= inbox.readThrough({ channel, threadTs });
-      if (!isRead && !readBack.isSuspect(id)) readBack.suspect(id);
-    }
+    readBack.suspectOthers();
     void readBack.sweep();
   }
-}
-
-async function latestReplies(
-  channel: string,
-  roots: string[],
-  context: MessageContext,
-): Promise<Map<string, string>> {
-  const latest = new Map<string, string>();
-  let pages = 0;
-  for await (const { messages } of historyOf(channel, context)) {
-    for (const { ts, latest_reply = '' } of messages) latest.set(ts, latest_reply);
-    if (++pages === HISTORY_PAGES || roots.every((ts) => latest.has(ts))) break;
-  }
-  return latest;
 }
 
 async function alertAdmins(finding: Finding, context: SlackContext): Promise<void> {

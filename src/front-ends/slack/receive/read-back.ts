@@ -1,7 +1,8 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { type Finding, messageOf } from '../../../domain/errors.js';
-import type { Session, SessionId } from '../../../domain/session.js';
+import type { SessionId } from '../../../domain/session.js';
 import { isUnreadable, pagesOf, reasonOf } from '../api.js';
+import { latestReplies } from '../channels/history.js';
 import { markedPage, noteTaken, type Taken } from '../metadata.js';
 import type { SlackSession } from '../tables.js';
 import { type InboxContext, type InboxMessage, parseMessage, type ThreadRef } from './inbox.js';
@@ -9,6 +10,8 @@ import { type InboxContext, type InboxMessage, parseMessage, type ThreadRef } fr
 const METHOD = 'conversations.replies';
 /** The sweep leaves this many calls in the budget, for threads in which someone is waiting. */
 const SPARE_CALLS = 5;
+/** A thread that is known to hold an unseen message leaves only this many. */
+const SPARE_CALLS_FOR_NEWS = 1;
 /** Past this, a waiting reply matters more than its order among replies that may not exist. */
 const LONGEST_HOLD_MS = 20_000;
 const FIRST_RETRY_MS = 500;
@@ -22,6 +25,15 @@ interface Gap {
   retryAt: number;
   error?: string;
   reading?: Promise<void>;
+  /** As it was when the sweep first found it with a thread. */
+  session?: SlackSession;
+  /** What its channel's history has said, since the gap ended. Empty if that could not tell. */
+  listed?: { latestReply?: string; hasNews?: boolean };
+}
+
+interface UnreadThread extends ThreadRef {
+  session: SlackSession;
+  gap: Gap;
 }
 
 /** Slack keeps no events for a socket that is away, so after each gap the threads themselves are read. */
@@ -33,20 +45,22 @@ export class ReadBack {
 
   /** Takes every open thread to be unread. */
   suspectAll(): void {
-    const running = (session: Session): number => Number(session.state === 'running');
-    const sessions = this.context.tables.sessions
-      .open()
-      .sort((a, b) => running(b) - running(a) || b.activeAt - a.activeAt);
     this.gaps.clear();
-    for (const { id } of sessions) this.suspect(id);
+    this.suspectOthers();
+  }
+
+  /** The same for those that are not waiting to be read already. */
+  suspectOthers(): void {
+    for (const { id } of this.context.tables.sessions.open()) if (!this.gaps.has(id)) this.suspect(id);
   }
 
   suspect(sessionId: SessionId): void {
     this.gaps.set(sessionId, { holding: true, failures: 0, retryAt: 0 });
   }
 
-  isSuspect(sessionId: SessionId): boolean {
-    return this.gaps.has(sessionId);
+  /** Whether it has a channel's history still to read. */
+  get needsHistory(): boolean {
+    return this.sweeping && unlistedChannel(this.dueThreads()) !== undefined;
   }
 
   /** After a full disk, the threads that could not be stored need not wait out their back-off. */
@@ -73,19 +87,14 @@ export class ReadBack {
     }
   }
 
-  /** Reads the unread threads one by one, in the background, until none is left. */
+  /** Works through the unread threads in the background, one call at a time, until none is left. */
   async sweep(): Promise<void> {
-    const { api, tables, log, signal } = this.context;
+    const { log, signal } = this.context;
     if (this.sweeping) return;
     this.sweeping = true;
     while (this.gaps.size > 0 && !signal.aborted) {
       try {
-        const wait = api.budgets.wait(METHOD, undefined, SPARE_CALLS);
-        const isDue = ([id, gap]: [SessionId, Gap]): boolean =>
-          !gap.reading && gap.retryAt <= performance.now() && !awaitsThread(tables.sessions.get(id));
-        const due = wait === 0 ? [...this.gaps].find(isDue) : undefined;
-        if (due) await this.read(...due);
-        else await delay(wait || SWEEP_POLL_MS, undefined, { signal });
+        await this.takeStep();
       } catch (error) {
         if (!signal.aborted) log.error(`Stopped reading threads back: ${messageOf(error)}`);
         break;
@@ -100,6 +109,56 @@ export class ReadBack {
     const detail = `Replies sent while Hero was away may be missing from ${errors.length} of them: ${errors[0]}.`;
     const fix = 'Hero keeps trying to read them. If this lasts, check the network and the bot token.';
     return [{ level: 'warning', subject: 'Slack threads', detail, fix }];
+  }
+
+  /** Threads with news go first, then the channels that may show more of those, then the other threads. */
+  private async takeStep(): Promise<void> {
+    const { api, signal } = this.context;
+    const due = this.dueThreads();
+    const [next] = due.sort(byLikelihood);
+    const hasNews = next?.gap.listed?.hasNews;
+    const wait = api.budgets.wait(METHOD, undefined, hasNews ? SPARE_CALLS_FOR_NEWS : SPARE_CALLS);
+    const unlisted = hasNews && wait === 0 ? undefined : unlistedChannel(due);
+    if (unlisted) await this.list(...unlisted);
+    else if (next && wait === 0) await this.read(next.session.id, next.gap);
+    else await delay(wait || SWEEP_POLL_MS, undefined, { signal });
+  }
+
+  /** Also forgets the sessions that will never have a thread. */
+  private dueThreads(): UnreadThread[] {
+    return [...this.gaps].flatMap(([id, gap]) => {
+      if (gap.reading || gap.retryAt > performance.now()) return [];
+      if (!gap.session?.threadTs) gap.session = this.context.tables.sessions.get(id);
+      const { session } = gap;
+      if (session?.threadTs) return { session, gap, channel: session.channel, threadTs: session.threadTs };
+      if (!session || session.endedAt) this.gaps.delete(id);
+      return [];
+    });
+  }
+
+  /**
+   * A thread is spared only if nothing at all was added since it was last read. One whose newest message Hero
+   * knows may hide a missed reply above that, so it is still read, after those with news.
+   */
+  private async list(channel: string, threads: UnreadThread[]): Promise<void> {
+    const { tables, inbox, signal } = this.context;
+    const roots = threads.map(({ threadTs }) => threadTs);
+    const latest = await latestReplies(channel, roots, this.context).catch(() => undefined);
+    signal.throwIfAborted();
+    for (const thread of threads) {
+      const { session, gap, threadTs } = thread;
+      const ts = latest?.get(threadTs);
+      gap.listed = {};
+      if (ts === undefined) continue;
+      if (ts <= inbox.readThrough(thread)) this.close(session.id, gap);
+      const isKnown = ts === tables.sessions.get(session.id)?.lastTs || inbox.hasTaken({ channel, ts });
+      gap.listed = { latestReply: ts, hasNews: !isKnown };
+    }
+  }
+
+  /** A gap that opened meanwhile is another one, and stays. */
+  private close(sessionId: SessionId, gap: Gap): void {
+    if (this.gaps.get(sessionId) === gap) this.gaps.delete(sessionId);
   }
 
   private read(sessionId: SessionId, gap: Gap): Promise<void> {
@@ -130,8 +189,7 @@ export class ReadBack {
       gap.retryAt = performance.now() + Math.min(FIRST_RETRY_MS * 2 ** gap.failures++, LONGEST_RETRY_MS);
       if (!isUnreadable(error)) return;
     }
-    // A gap that opened during the read is another one, and stays.
-    if (this.gaps.get(sessionId) === gap) this.gaps.delete(sessionId);
+    this.close(sessionId, gap);
   }
 }
 
@@ -158,6 +216,22 @@ export async function repliesAfter(
   return found;
 }
 
-function awaitsThread(session?: SlackSession): boolean {
-  return session !== undefined && !session.threadTs && !session.endedAt;
+/** A channel in which one call for its history may stand in for several, with those threads. */
+function unlistedChannel(threads: UnreadThread[]): [channel: string, threads: UnreadThread[]] | undefined {
+  const unlisted = threads.filter(({ gap }) => !gap.listed);
+  const channels = unlisted.map(({ channel }) => channel);
+  const shared = channels.find((channel, index) => channels.includes(channel, index + 1));
+  return shared ? [shared, unlisted.filter(({ channel }) => channel === shared)] : undefined;
+}
+
+/** The likeliest to hold a missed reply come first. */
+function byLikelihood(a: UnreadThread, b: UnreadThread): number {
+  const by = (measure: (thread: UnreadThread) => number): number => measure(b) - measure(a);
+  return (
+    by(({ gap }) => Number(gap.listed?.hasNews ?? false)) ||
+    by(({ gap }) => Number(!gap.listed?.latestReply)) ||
+    by(({ session }) => Number(session.state === 'running')) ||
+    by(({ gap }) => Number(gap.listed?.latestReply ?? 0)) ||
+    by(({ session }) => session.activeAt)
+  );
 }
