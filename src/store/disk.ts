@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { open, rm, statfs, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
-import { SharedRead } from '../domain/async.js';
+import pLimit from 'p-limit';
 import { codeOf } from '../domain/errors.js';
 
 /** About this much of what a session said can be lost in a power cut. */
@@ -21,7 +21,9 @@ interface DiskHooks {
 export class Disk {
   isFull = false;
   private readonly listeners = new Set<() => void>();
-  private readonly syncs = new SharedRead(() => this.syncLog());
+  private readonly inTurn = pLimit(1);
+  /** A sync that has yet to reach the disk, and so will cover whatever is committed now. */
+  private nextSync?: Promise<void>;
   private hooks?: DiskHooks;
   private syncTimer?: NodeJS.Timeout;
   private timer?: NodeJS.Timeout;
@@ -43,7 +45,8 @@ export class Disk {
   /** Resolves when all that was committed before the call would survive a power cut. */
   sync(): Promise<void> {
     this.hooks?.beforeSync();
-    return this.syncs.request();
+    this.nextSync ??= this.inTurn(() => this.syncLog());
+    return this.nextSync;
   }
 
   syncSoon(): void {
@@ -67,7 +70,9 @@ export class Disk {
 
   /** SQLite takes no lock on its write-ahead log, so opening and closing that file drops none. */
   private async syncLog(): Promise<void> {
-    const log = await open(`${this.database}-wal`);
+    const log = await open(`${this.database}-wal`).finally(() => {
+      this.nextSync = undefined;
+    });
     await log.datasync().finally(() => log.close());
   }
 
