@@ -136,7 +136,8 @@ export class SpoolFollower {
       this.nextGlanceAt = performance.now() + this.restMs;
       this.restMs *= 2;
     }
-    const end = await spoolEnd(this.spoolDir);
+    let starts: number[] | undefined = await segmentStarts(this.spoolDir);
+    const end = await endOf(this.spoolDir, starts);
     if (isGlance) this.skipTo = Math.max(this.skipTo, end - GLANCE_BYTES);
 
     while (!this.stopped) {
@@ -145,7 +146,9 @@ export class SpoolFollower {
 
       const position = this.offset + this.unfinished.length;
       const from = Math.max(position, this.skipTo);
-      const slice = position < end ? await readSlice(this.spoolDir, from, SLICE_BYTES) : undefined;
+      const slice = position < end ? await readSlice(this.spoolDir, from, SLICE_BYTES, starts) : undefined;
+      // Most passes read one slice. In a longer one, the ring may move on.
+      starts = undefined;
       await this.pause;
       if (!slice || this.stopped) break;
 
@@ -204,8 +207,13 @@ export class SpoolFollower {
 }
 
 /** The first bytes that the ring holds at or after `from`, if any. */
-async function readSlice(spoolDir: string, from: number, limit: number): Promise<Slice | undefined> {
-  const starts = await segmentStarts(spoolDir);
+async function readSlice(
+  spoolDir: string,
+  from: number,
+  limit: number,
+  listed?: number[],
+): Promise<Slice | undefined> {
+  const starts = listed ?? (await segmentStarts(spoolDir));
   const first = starts.findLastIndex((start) => start <= from);
 
   for (const start of starts.slice(Math.max(first, 0))) {
@@ -224,7 +232,11 @@ async function readSlice(spoolDir: string, from: number, limit: number): Promise
 
 /** The offset that the next byte will have. */
 export async function spoolEnd(spoolDir: string): Promise<number> {
-  const last = (await segmentStarts(spoolDir)).at(-1);
+  return endOf(spoolDir, await segmentStarts(spoolDir));
+}
+
+async function endOf(spoolDir: string, starts: number[]): Promise<number> {
+  const last = starts.at(-1);
   if (last === undefined) return 0;
   const segment = await stat(join(spoolDir, String(last))).catch(ignoreMissing);
   return last + (segment?.size ?? 0);
