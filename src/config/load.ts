@@ -65,7 +65,13 @@ export async function loadSettings({ env, cwd, runtimes, agents }: LoadOptions):
     watches,
     passEnv: variables.HERO_PASS_ENV,
     environment,
+    fleet: {
+      listen: variables.HERO_FLEET_LISTEN,
+      widestProfile: variables.HERO_FLEET_PROFILE,
+      sharesTerminal: variables.HERO_FLEET_TERMINAL === 'on',
+    },
     dashboardPort: variables.HERO_DASHBOARD_PORT,
+    dashboardUrl: variables.HERO_DASHBOARD_URL,
     maxSessions: variables.HERO_MAX_SESSIONS,
     maxSessionsPerUser: variables.HERO_MAX_SESSIONS_PER_USER ?? variables.HERO_MAX_SESSIONS,
     maxInputsPerMinute: variables.HERO_MAX_INPUTS_PER_MINUTE,

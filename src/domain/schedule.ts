@@ -11,7 +11,14 @@ export type Timing =
 export type ScheduleTarget =
   | { session: SessionId }
   | {
-      start: { runtime: string; repo: string; profile?: string; model?: string; worktree?: boolean };
+      start: {
+        runtime: string;
+        repo: string;
+        profile?: string;
+        model?: string;
+        worktree?: boolean;
+        on?: string;
+      };
       place?: Opaque;
     };
 
@@ -73,5 +80,5 @@ export function scheduleInWords({ state, nextAt, last, timeZone }: ScheduleInfo)
 export function targetInWords(target: ScheduleTarget): string {
   return 'session' in target
     ? `to session ${target.session}`
-    : `a new ${target.start.runtime} session in ${target.start.repo}`;
+    : `a new ${target.start.runtime} session in ${target.start.repo}${target.start.on ? ` on ${target.start.on}` : ''}`;
 }
