@@ -12,6 +12,18 @@ test('the check names a missing shell, and falls back to bash from any other', a
   expect(finding.detail).toMatch(/\/bash$/);
 });
 
+test("bash reads a line back only if a person typed it, even after Hero's own key", async () => {
+  const rig = await startShell('bash');
+  const hasPS0 = (await rig.run('[ $__hero_version -ge 404 ]')).exitCode === 0;
+  await rig.run('__hero_typed() { echo "$1" >> lines; }');
+  await rig.run('true');
+  await rig.atPrompt();
+  await rig.type('C-^', 'pwd', 'Enter');
+  const lines = () => readFileSync(join(rig.cwd, 'lines'), 'utf8').trimEnd().split('\n');
+  await until('the typed line', () => existsSync(join(rig.cwd, 'lines')) && lines().includes('pwd'));
+  expect(lines()).toHaveLength(hasPS0 ? 1 : 2);
+});
+
 describe.each(SHELLS)('%s', (shell) => {
   test('any reply is one turn, with only its own output and its exit code', async () => {
     const rig = await startShell(shell);

@@ -33,13 +33,14 @@ __hero_entered() {
 
 __hero_prompt() {
   __hero_hook
+  unset __hero_is_reply
   PS1=${PS1-} PS2=${PS2-}
   PS1=${PS1//"$__hero_before$__hero_wipe"/}
   PS1=${PS1//"$__hero_before"/}
   PS1=$__hero_before${__hero_draft:+$__hero_wipe}${PS1//"$__hero_after"/}$__hero_after
   PS2=$__hero_more${PS2//"$__hero_more"/}
   if [ "$__hero_version" -ge 404 ]; then
-    case ${PS0-} in *__hero_entered*) ;; *) PS0=${PS0-}'$(__hero_entered)' ;; esac
+    case ${PS0-} in *__hero_entered*) ;; *) PS0=${PS0-}'${__hero_is_reply-$(__hero_entered)}' ;; esac
   fi
   export -n PS0 PS1 PS2 PROMPT_COMMAND
 
@@ -71,6 +72,8 @@ __hero_hook() {
 __hero_set_aside() {
   if [ -n "$READLINE_LINE" ]; then __hero_draft=$READLINE_LINE; fi
   READLINE_LINE= READLINE_POINT=0
+  # Reading the line back takes two forks, which a reply can do without. With no reply waiting, a person pressed the key.
+  if builtin compgen -G "$__hero_dir/reply-*" >/dev/null 2>&1; then __hero_is_reply=; fi
 }
 
 __hero_put_back() {
