@@ -1,5 +1,6 @@
+import { TmuxClient } from '../../../src/host/tmux/client.js';
 import { gate } from '../../../test/support/model/script.js';
-import { type Contender, streamBridge, withContender, withEach } from '../contenders.js';
+import { baseline, type Contender, streamBridge, withContender, withEach } from '../contenders.js';
 import { atMostTimes, type Row, type Sizes, timeFigure, under } from '../row.js';
 import {
   commandMs,
@@ -41,6 +42,25 @@ export async function shell({ samples }: Sizes): Promise<Row[]> {
   ];
 }
 
+/** No bridge that types into Claude Code can be quicker than this. It runs from the moment that tmux has typed. */
+async function terminalAlone({ rig, open }: Contender, samples: number): Promise<Spread> {
+  const root = await open('claude', 'host');
+  const tmux = new TmuxClient(rig.paths.tmuxSocket, rig.env);
+  return sampled(samples, async () => {
+    const number = freshNumber();
+    let promptedAt = 0;
+    rig.model.on(`ping${number}`, () => {
+      promptedAt = performance.now();
+      return { say: `pong${number}` };
+    });
+    const shown = shownAt(rig, root, `pong${number}`);
+    await tmux.run('set-buffer', `ping${number} `, ';', 'paste-buffer', '-p', ';', 'send-keys', 'Enter');
+    const typedAt = performance.now();
+    await shown;
+    return promptedAt - typedAt;
+  });
+}
+
 export async function claude({ samples }: Sizes): Promise<Row[]> {
   const measure = async ({ rig, open }: Contender) => {
     const root = await open('claude', 'workspace');
@@ -53,6 +73,7 @@ export async function claude({ samples }: Sizes): Promise<Row[]> {
   };
   const { ours, plain } = await withEach(measure);
   const bare = await withContender(streamBridge, measure);
+  const terminal = await withContender(baseline, (contender) => terminalAlone(contender, samples));
   return [
     {
       measure: 'Claude Code, instant model: reply to answer',
@@ -79,6 +100,11 @@ export async function claude({ samples }: Sizes): Promise<Row[]> {
       profile: 'workspace',
       hero: timeFigure(ours.wayIn),
       baseline: timeFigure(bare.wayIn),
+    },
+    {
+      measure: "Claude Code's terminal alone, with no hooks: Enter until the model has the prompt",
+      profile: '',
+      hero: timeFigure(terminal),
     },
   ];
 }
