@@ -35,11 +35,12 @@ import { serveControl } from './front-ends/control/server.js';
 import { startDashboard } from './front-ends/dashboard/index.js';
 import { launchEntry } from './front-ends/mcp/entry.js';
 import { startPersonal } from './front-ends/personal/index.js';
-import { checkUsers } from './front-ends/slack/credentials.js';
-import { type SlackFrontEnd, slackThreads, startSlack } from './front-ends/slack/index.js';
+import type { SlackFrontEnd } from './front-ends/slack/index.js';
+import { checkUsers, slackThreads } from './front-ends/slack/threads.js';
 import { GitHub } from './host/github/client.js';
 import { checkTmux, TmuxServer } from './host/tmux/server.js';
 import { createRedactor, type Redactor, secretValues } from './policy/redaction.js';
+import { providerOf } from './runtimes/kit/provider.js';
 import { RUNTIME_NAMES, RUNTIMES } from './runtimes/registry.js';
 import { checkAtStart } from './store/soundness.js';
 
@@ -82,6 +83,13 @@ export async function startDaemon(source: Pick<LoadOptions, 'env' | 'cwd'>, now 
   const secrets = new Set(secretValues(initial));
   let hide = createRedactor([...secrets]);
   const redact: Redactor = (text, unfinished) => hide(text, unfinished);
+  const addSecrets = (values: string[]): void => {
+    if (values.every((value) => secrets.has(value))) return;
+    for (const value of values) secrets.add(value);
+    hide = createRedactor([...secrets]);
+  };
+  const providers = await Promise.all([...RUNTIMES.values()].map((runtime) => providerOf(runtime, initial)));
+  addSecrets(providers.flatMap(({ secrets }) => secrets));
   const log = await createLog(initial.logLevel, redact);
   const store = new Store(paths.database, redact);
   const { db } = store;
@@ -107,7 +115,7 @@ export async function startDaemon(source: Pick<LoadOptions, 'env' | 'cwd'>, now 
       for (const frontEnd of frontEnds) frontEnd.settingsChanged?.();
     },
     onError({ message }) {
-      const fix = 'Mend it. The last good one is in force.';
+      const fix = 'Fix it. The last good one is in force.';
       badEdit = [{ level: 'problem', subject: 'hero.toml', detail: message, fix }];
       log.error(`Kept the last good hero.toml. ${message}`);
     },
@@ -116,7 +124,7 @@ export async function startDaemon(source: Pick<LoadOptions, 'env' | 'cwd'>, now 
   const settings = member?.settings ?? watcher.current;
 
   const bridge = (tokenFile: string) => launchEntry(paths.controlSocket, tokenFile);
-  const sessions = new SessionManager(store, { settings, runtimes: RUNTIMES, tmux, bridge, log });
+  const sessions = new SessionManager(store, { settings, runtimes: RUNTIMES, tmux, bridge, addSecrets, log });
   let slack: SlackFrontEnd | undefined;
   const threads = member?.threads ?? slackThreads(db, settings, () => slack);
   const { listen } = initial.fleet;
@@ -153,7 +161,7 @@ export async function startDaemon(source: Pick<LoadOptions, 'env' | 'cwd'>, now 
     async findings() {
       const lists = await Promise.all([
         checkMachine(settings(), RUNTIMES.values()),
-        [checkUsers(settings())],
+        member ? [] : [checkUsers(settings())],
         checkProxies(initial.environment, source.env),
         checkFullDisk(store),
         checkRollback(store, tmux),
@@ -191,7 +199,7 @@ export async function startDaemon(source: Pick<LoadOptions, 'env' | 'cwd'>, now 
   hub?.start();
 
   const given = { engine, db, settings, redact, log };
-  const modelVariables = [...RUNTIMES.values()].flatMap(({ providerEnv }) => providerEnv ?? []);
+  const modelVariables = providers.flatMap(({ pattern }) => pattern ?? []);
   const personal = await startPersonal({ ...given, modelVariables });
   const dashboard = await startDashboard({
     ...given,
@@ -206,6 +214,7 @@ export async function startDaemon(source: Pick<LoadOptions, 'env' | 'cwd'>, now 
   for (const finding of [...alerts, ...(await checkRepos(initial.repos))])
     if (finding.level !== 'ok') log.warn(`${finding.detail} ${finding.fix}`);
   if (initial.slack) {
+    const { startSlack } = await import('./front-ends/slack/index.js');
     slack = await startSlack({ ...given, alerts, isTakenElsewhere: personal.hasTaken });
     frontEnds.push(slack);
   }

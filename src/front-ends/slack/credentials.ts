@@ -1,7 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import { type Logger, LogLevel, WebClient } from '@slack/web-api';
 import { z } from 'zod';
-import type { Settings, SlackSettings } from '../../config/settings.js';
+import type { SlackSettings } from '../../config/settings.js';
 import { type Finding, messageWithCause } from '../../domain/errors.js';
 import { fixForNetwork } from './api.js';
 
@@ -126,17 +126,6 @@ function failure(subject: string, error: unknown, apiUrl: string, tokenFix: stri
       fixForNetwork(reason) ??
       'Check the network, HTTPS_PROXY if it needs a proxy, and SLACK_API_URL if that is set. Then try again.',
   };
-}
-
-export function checkUsers({ slack, allowedUsers }: Settings): Finding {
-  if (!slack) {
-    const fix = 'Run `npm run setup` or `hero setup`.';
-    return { level: 'warning', subject: 'Slack', detail: 'No app is connected.', fix };
-  }
-  if (allowedUsers.length > 0)
-    return { level: 'ok', subject: 'users', detail: `${allowedUsers.length} allowed` };
-  const fix = 'Add your Slack member id to `HERO_ALLOWED_USERS`, and restart Hero.';
-  return { level: 'problem', subject: 'users', detail: 'Nobody is allowed to use Hero from Slack.', fix };
 }
 
 async function readManifest(): Promise<unknown> {

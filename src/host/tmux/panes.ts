@@ -77,7 +77,8 @@ interface Submission {
   pastes: string[];
   /** The text arrives as if typed. A program such as vim takes a marked paste for text, even between commands. */
   asKeys?: boolean;
-  withoutEnter?: boolean;
+  /** Pressed in place of that Enter. May be none. */
+  submitKeys?: string[];
 }
 
 /**
@@ -130,7 +131,7 @@ export class Pane {
 
   /** Leaves copy mode, pastes and presses Enter as one tmux command: all of it happens, or none. */
   async submit(submission: Submission): Promise<'sent' | 'already-sent' | 'dead'> {
-    const { token, keysBefore = [], pastes, asKeys, withoutEnter } = submission;
+    const { token, keysBefore = [], pastes, asKeys, submitKeys = ['Enter'] } = submission;
     const texts = pastes.map((text) => withoutControls(text.replace(/\r\n?/g, '\n'))).filter(Boolean);
     const buffers = texts.map((text) => ({ name: randomUUID(), text }));
     const fill = buffers.map(({ name, text }) => command('set-buffer', '-b', name, '--', text));
@@ -142,7 +143,7 @@ export class Pane {
       ...buffers.map(({ name }) =>
         command('paste-buffer', ...(asKeys ? [] : ['-p']), '-b', name, '-t', this.id),
       ),
-      ...(withoutEnter ? [] : [this.sendKeys(['Enter'])]),
+      ...(submitKeys.length > 0 ? [this.sendKeys(submitKeys)] : []),
       command('set-option', '-p', '-F', '-t', this.id, '@hero_token', tokens),
       say('sent'),
     );

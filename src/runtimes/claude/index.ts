@@ -7,18 +7,20 @@ import { MAIN_ROLE } from '../../host/tmux/panes.js';
 import { isAlive } from '../../host/tmux/processes.js';
 import { DAMAGED, salvage } from '../kit/checkpoint.js';
 import { checkProgram } from '../kit/checks.js';
-import { type Runtime, type RuntimeContext, takeoverNotice, warning } from '../kit/runtime.js';
+import { forkNotice, type Runtime, type RuntimeContext, resumeNotice, warning } from '../kit/runtime.js';
 import { conversationOf } from './checkpoint.js';
 import { ClaudeDriver } from './driver.js';
 import { decisionOn, machineTime } from './inbox.js';
 import { startClaude } from './launch.js';
-import { claudeLocal, findTranscript, isOpen } from './local.js';
+import { claudeLocal, findTranscript, holdersOf, isOpen } from './local.js';
+import { checkLogin, providerAccess } from './provider.js';
 import { ClaudeRecorder } from './recorder.js';
 import { statusLineSchema } from './transcript.js';
 import { closeRequests, endTurn, followConversation } from './turns.js';
 
-/** The version whose hooks, status file and composer the tests run against. */
-const MINIMUM_VERSION = '2.1.358';
+/** The tests run on both. In an older release, sandboxed commands can read `~/.claude.json`. */
+const MINIMUM_VERSION = '2.1.289';
+const TESTED_VERSION = '2.1.358';
 
 const FOUND = `${DAMAGED} The conversation goes on, but its last words may be missing from this thread. \`!screen\` shows them.`;
 const NOT_FOUND = `${DAMAGED} Its conversation could not be found, so Claude Code starts a new one. \`claude --resume\` in its folder lists earlier ones.`;
@@ -29,20 +31,25 @@ export const claudeRuntime: Runtime = {
   // Left out are the variables by which a Claude Code that started Hero marks its own children.
   providerEnv:
     /^(ANTHROPIC_|DISABLE_(AUTOUPDATER|TELEMETRY|ERROR_REPORTING)$|CLAUDE_CONFIG_DIR$|CLAUDE_CODE_(?!ENTRYPOINT|(CHILD_)?SESSION|MESSAGING_))/,
+  providerAccess,
   local: claudeLocal,
 
   check: (env) =>
     checkProgram({
       name: 'claude',
       minimum: MINIMUM_VERSION,
+      tested: TESTED_VERSION,
       install: 'npm install -g @anthropic-ai/claude-code',
       env,
     }),
+
+  checkLogin,
 
   async launch(context) {
     const recorder = await recorderAfterExit(context, 'lost');
     await takeOverLocal(recorder);
     await recorder.readRecords();
+    await forkIfOpenElsewhere(recorder);
     return new ClaudeDriver(recorder, await startClaude(recorder, context.session.model));
   },
 
@@ -146,8 +153,25 @@ async function takeOverLocal(recorder: ClaudeRecorder): Promise<void> {
   const at = await machineTime(recorder.context.dir);
   recorder.commit(({ state, emit }) => {
     state.local = undefined;
+    state.wasMirrored = exists;
     if (forks) state.forkOf = { id: local.id, at };
-    else state.conversation = { ...conversationOf(local), prompted: true };
-    if (exists) emit(takeoverNotice(forks ? 'forked' : 'resumed'));
+    else state.conversation = { ...conversationOf({ ...local, since: at }), prompted: true };
+    if (exists) emit(forks ? forkNotice(recorder.context.session.id, true) : resumeNotice());
+  });
+}
+
+/** The user may have resumed a stopped session's conversation at their desk. Claude Code would let both write to it. */
+async function forkIfOpenElsewhere(recorder: ClaudeRecorder): Promise<void> {
+  const { conversation, pid, formerPid } = recorder.state;
+  const { env, dir, session } = recorder.context;
+  if (!conversation?.prompted) return;
+  const holders = await holdersOf(conversation.id, env);
+  if (!holders?.some((holder) => holder.isSure && holder.pid !== pid && holder.pid !== formerPid)) return;
+
+  const at = await machineTime(dir);
+  recorder.commit(({ state, emit }) => {
+    state.forkOf = { id: conversation.id, at };
+    state.conversation = undefined;
+    emit(forkNotice(session.id, false));
   });
 }

@@ -1,6 +1,10 @@
 import stripAnsi from 'strip-ansi';
+import type { PathRules } from '../../host/sandbox/path-rules.js';
+import { errorInWords } from '../kit/plain-words.js';
 import type { Change } from './checkpoint.js';
+import { openForm } from './forms.js';
 import type { Arrival } from './inbox.js';
+import { isMachinePrompt } from './prompt-author.js';
 import {
   type Dequeue,
   followsDequeue,
@@ -25,13 +29,10 @@ import {
   stopTurn,
 } from './turns.js';
 
-/** Claude Code submits these itself, when background work ends or another agent writes. */
-const MACHINE_PROMPT = /^\s*<(task-notification|teammate-message|cross-session-message|channel)[\s>]/;
-
 const SAID_LENGTH = 500;
 
 const LOGIN =
-  "Claude Code's login has expired, or its API key was refused. On Hero's machine, run `claude` and `/login`, or fix the key. Then `!stop` this session and send your message again.";
+  "Claude Code's login has expired, or its API key was refused. On Hero's machine, run `claude` and `/login`, or fix the key. Then `!stop` this session and send your message again. If sessions keep losing the login that they share, give Hero a token from `claude setup-token` as `CLAUDE_CODE_OAUTH_TOKEN`.";
 const USAGE_LIMIT =
   "The account's usage limit is reached. Send your message again when it resets, or try another model with `!model`.";
 const BILLING = 'The account is out of credit. Add some, then send your message again.';
@@ -44,8 +45,14 @@ const NO_MODEL = 'That model does not exist, or this account cannot use it. Choo
 const OTHER =
   'The request to the model failed. Send your message again; if it keeps failing, `!clear` starts afresh.';
 
-/** Applies what one hook means. Pure: the same state and arguments always give the same change. */
-export function translate(change: Change, arrival: Arrival, cwd: string, dequeues: Dequeue[] = []): void {
+/** Applies what one hook means. It changes nothing but `change`. */
+export function translate(
+  change: Change,
+  arrival: Arrival,
+  cwd: string,
+  dequeues: Dequeue[] = [],
+  sandbox?: PathRules,
+): void {
   const { hook } = arrival;
   const { state } = change;
   const isMain = !hook.agent_id;
@@ -72,7 +79,11 @@ export function translate(change: Change, arrival: Arrival, cwd: string, dequeue
 
     case 'PermissionRequest':
       if (isMain && state.hasGap) enterTurn(change, arrival);
-      openRequest(change, { ...arrival, hook }, cwd);
+      openRequest(change, { ...arrival, hook }, cwd, sandbox);
+      break;
+
+    case 'Elicitation':
+      openForm(change, { ...arrival, hook });
       break;
 
     case 'PostToolUse':
@@ -113,7 +124,7 @@ export function translate(change: Change, arrival: Arrival, cwd: string, dequeue
   }
 }
 
-function startSession(change: Change, { hook, claudePid }: Arrival<'SessionStart'>): void {
+function startSession(change: Change, { hook, claudePid, at }: Arrival<'SessionStart'>): void {
   const { state } = change;
   state.pid = claudePid;
   if (state.phase === 'launched') state.phase = 'started';
@@ -123,7 +134,7 @@ function startSession(change: Change, { hook, claudePid }: Arrival<'SessionStart
 
   closeRequests(change, 'withdrawn', (request) => !request.agentId);
   endWithoutStop(change);
-  followConversation(change, { id: hook.session_id, transcript: hook.transcript_path });
+  followConversation(change, { id: hook.session_id, transcript: hook.transcript_path, since: at });
   state.hasGap = undefined;
 }
 
@@ -138,7 +149,9 @@ function takePrompt(change: Change, arrival: Arrival<'UserPromptSubmit'>): void 
   const own = alike.findLast((sent) => sent.status === 'unknown') ?? alike[0];
   const isLate = own?.status === 'queued';
   if (own) own.status = 'arrived';
-  else if (!MACHINE_PROMPT.test(text)) change.emit({ kind: 'prompt.typed', text });
+  else if (arrival.author === 'schedule') change.emit({ kind: 'prompt.typed', text, scheduled: true });
+  else if (arrival.author !== 'program' && !isMachinePrompt(text))
+    change.emit({ kind: 'prompt.typed', text });
 
   // A queued prompt carries the id of the turn that it waits behind. Its own turn begins with its first words.
   const promptId = arrival.hook.prompt_id;
@@ -152,7 +165,7 @@ function takePrompt(change: Change, arrival: Arrival<'UserPromptSubmit'>): void 
   }
   // Only a prompt whose hook was put off shares its turn. Other openers were interrupted before their first words.
   if (!isLate) takeOpeners(state);
-  enterTurn(change, arrival, own?.inputId);
+  enterTurn(change, arrival, own?.inputId).prompt = { at: arrival.at, digest };
 }
 
 function failTurn(change: Change, arrival: Arrival<'StopFailure'>): void {
@@ -172,7 +185,7 @@ function failTurn(change: Change, arrival: Arrival<'StopFailure'>): void {
 
 /** What went wrong and the way out, then Claude Code's own words, which may say when a limit resets. */
 function explainFailure(code: string | undefined, said: string): string {
-  const words = stripAnsi(said).trim().slice(0, SAID_LENGTH);
+  const words = errorInWords(stripAnsi(said)).trim().slice(0, SAID_LENGTH);
   return words ? `${adviceFor(code, words)}\nClaude Code said: ${words}` : adviceFor(code, words);
 }
 

@@ -1,11 +1,12 @@
 import { createHash } from 'node:crypto';
 import type { Draft, EventOf } from '../../domain/events.js';
+import type { PathRules } from '../../host/sandbox/path-rules.js';
 import { remember } from '../kit/checkpoint.js';
 import { type ClosedHow, warning } from '../kit/runtime.js';
 import {
   type Change,
   type Checkpoint,
-  type Conversation,
+  type ConversationStart,
   conversationOf,
   type Message,
   type OpenRequest,
@@ -18,7 +19,7 @@ import type { Arrival } from './inbox.js';
 import { emitRead, takeOpeners } from './prompt-queue.js';
 import { requestOf, stepOutput, stepTitle } from './tool-calls.js';
 
-type Ending = Pick<EventOf<'turn.ended'>, 'outcome' | 'error'>;
+export type Ending = Pick<EventOf<'turn.ended'>, 'outcome' | 'error'>;
 
 /** How the turn of that prompt ended, if it has. */
 export function endOf(state: Checkpoint, promptId: string | undefined) {
@@ -168,9 +169,9 @@ function textSoFar({ pieces }: Message): string {
 }
 
 /** For a conversation that began in the gap, as with `/clear`. */
-export function followConversation({ state }: Change, found: Pick<Conversation, 'id' | 'transcript'>): void {
+export function followConversation({ state }: Change, found: ConversationStart): void {
   if (state.conversation?.id === found.id) return;
-  if (state.conversation) state.forkOf = undefined;
+  if (state.conversation) state.forkOf = state.wasMirrored = undefined;
   state.conversation = conversationOf(found);
 }
 
@@ -178,7 +179,7 @@ export function forgetConversation({ state, emit }: Change): void {
   if (state.conversation?.prompted || state.forkOf)
     emit(warning('Claude Code no longer has the earlier conversation, so it starts a new one.'));
   state.conversation = undefined;
-  state.forkOf = undefined;
+  state.forkOf = state.wasMirrored = undefined;
 }
 
 export function startTool(change: Change, { hook, at }: Arrival<'PreToolUse'>, cwd: string): void {
@@ -202,7 +203,7 @@ export function endTool(change: Change, id: string, status: 'done' | 'failed', r
   // It ran, or was refused, so its dialog was answered.
   closeRequests(change, 'terminal', (request) => request.toolId === id);
   change.state.tools = change.state.tools.filter((known) => known !== tool);
-  emitStep(change, tool, status, stepOutput(response));
+  emitStep(change, tool, status, stepOutput(response, tool.name));
 }
 
 /** Ends what a subagent, or with no id the main agent, left unfinished. */
@@ -213,13 +214,18 @@ export function dropToolsOf(change: Change, agentId: string | undefined, how: Cl
   }
 }
 
-export function openRequest(change: Change, arrival: Arrival<'PermissionRequest'>, cwd: string): void {
+export function openRequest(
+  change: Change,
+  arrival: Arrival<'PermissionRequest'>,
+  cwd: string,
+  sandbox?: PathRules,
+): void {
   const { id, at, hook, hookPid } = arrival;
   // Parsing drops each suggestion's `destination`, often a settings file.
   const grants = (hook.permission_suggestions ?? []).flatMap(
     (each) => grantSchema.safeParse(each).data ?? [],
   );
-  const request = requestOf(arrival, grants, cwd);
+  const request = requestOf(arrival, grants, cwd, sandbox);
 
   // The payload has no tool_use_id, and a hook of the user's may have changed the input.
   const candidates = change.state.tools.filter(

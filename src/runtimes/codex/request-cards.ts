@@ -2,12 +2,16 @@ import { randomUUID } from 'node:crypto';
 import { dirname, resolve } from 'node:path';
 import { z } from 'zod';
 import { sha256 } from '../../domain/digest.js';
+import type { EventOf } from '../../domain/events.js';
 import type { Answer, Request } from '../../domain/request.js';
 import type { Session } from '../../domain/session.js';
 import { realTarget } from '../../host/sandbox/path-rules.js';
+import { formFor, linkFor, resultFor } from '../kit/elicitation.js';
+import { fieldsInWords } from '../kit/plain-words.js';
 import { shortPath } from '../kit/runtime.js';
 import type { State } from './checkpoint.js';
 import type { Incoming } from './connection.js';
+import { permissionsInWords } from './permissions.js';
 import type { FileChange } from './protocol.js';
 import { titleOfChanges, unwrapCommand } from './steps.js';
 
@@ -15,6 +19,8 @@ import { titleOfChanges, unwrapCommand } from './steps.js';
 export interface Ask {
   request: Request;
   resultOf(answer: Answer): object;
+  /** What is posted ahead of its card. */
+  notices?: EventOf<'notice'>[];
   /** The digests of what "Allow for session" grants, as the request's `sessionScope` words it. */
   grants?: string[];
   /** For each thing that it asks for, the grants of which any one covers that. The default is its own `grants`. */
@@ -59,6 +65,16 @@ const mcpCallSchema = z.object({
   }),
 });
 
+const elicitationSchema = z.object({
+  serverName: z.string(),
+  mode: z.enum(['form', 'url']),
+  message: z.string(),
+  requestedSchema: z.unknown().optional(),
+  url: optionalText,
+  // Codex asks for approvals of its own in this way too, and keeps what they are about in here.
+  _meta: z.object({ codex_approval_kind: z.never().optional() }).nullish(),
+});
+
 const questionsSchema = z.object({
   questions: z.array(
     z.object({
@@ -87,7 +103,7 @@ export function askOf({ method, params }: Incoming, place: Place, changes?: File
     case 'item/permissions/requestApproval':
       return read(permissionsSchema, permissionsAsk);
     case 'mcpServer/elicitation/request':
-      return read(mcpCallSchema, mcpCallAsk);
+      return read(mcpCallSchema, mcpCallAsk) ?? read(elicitationSchema, elicitationAsk);
     case 'item/tool/requestUserInput':
       return read(questionsSchema, questionsAsk);
     default:
@@ -108,7 +124,7 @@ function commandAsk(params: z.output<typeof commandSchema>, { cwd, profile }: Pl
   const warnings = [
     // Codex 0.177 runs an approved command again outside the sandbox, unasked, if the sandbox stops it.
     profile !== 'host' && !host ? 'If allowed, this can write outside the sandbox.' : '',
-    params.additionalPermissions ? `It also gets ${JSON.stringify(params.additionalPermissions)}.` : '',
+    params.additionalPermissions ? `It also gets:\n${permissionsInWords(params.additionalPermissions)}` : '',
   ];
   return {
     request: {
@@ -185,22 +201,24 @@ function decisionOf(answer: Answer): object {
 }
 
 function permissionsAsk({ reason, cwd, permissions }: z.output<typeof permissionsSchema>): Ask {
-  const detail = JSON.stringify(permissions, (_key, value) => value ?? undefined, 2);
+  // Stored grants are digests of exactly this text.
+  const asked = JSON.stringify(permissions, (_key, value) => value ?? undefined, 2);
   return {
     request: {
       type: 'approval',
       title: 'Get more permissions',
-      detail,
+      detail: permissionsInWords(permissions),
       format: 'text',
       reason,
-      warning: 'This widens the sandbox for the rest of the turn.',
+      warning:
+        "This widens the sandbox for the rest of the turn. Your logins and Hero's own files stay hidden.",
       sessionScope: 'these permissions',
     },
     resultOf: (answer) =>
       answer.type === 'allow'
         ? { permissions, scope: answer.scope === 'session' ? 'session' : 'turn' }
         : { permissions: {}, scope: 'turn' },
-    grants: [grantOf('permissions', detail, cwd)],
+    grants: [grantOf('permissions', asked, cwd)],
   };
 }
 
@@ -211,7 +229,7 @@ function mcpCallAsk({ serverName, message, _meta: call }: z.output<typeof mcpCal
     request: {
       type: 'approval',
       title: `Call ${tool}`,
-      detail: `${message}\n${JSON.stringify(call.tool_params ?? {}, null, 2)}`,
+      detail: `${message}\n${fieldsInWords(call.tool_params ?? {})}`,
       format: 'text',
       sessionScope: isKept ? `every call of ${tool}` : undefined,
     },
@@ -221,6 +239,19 @@ function mcpCallAsk({ serverName, message, _meta: call }: z.output<typeof mcpCal
         : { action: 'decline' },
     grants: isKept ? [grantOf('mcp', serverName, call.tool_name ?? message)] : [],
   };
+}
+
+function elicitationAsk(params: z.output<typeof elicitationSchema>): Ask | undefined {
+  const { serverName: server, message, requestedSchema: schema, url } = params;
+  const elicitation = { server, message, schema, url };
+  const request = formFor(elicitation);
+  return (
+    request && {
+      request,
+      notices: linkFor(elicitation),
+      resultOf: (answer) => resultFor(elicitation, answer),
+    }
+  );
 }
 
 function questionsAsk({ questions }: z.output<typeof questionsSchema>): Ask {

@@ -1,6 +1,7 @@
 import stripAnsi from 'strip-ansi';
 import { z } from 'zod';
 import { remember } from '../kit/checkpoint.js';
+import { errorInWords } from '../kit/plain-words.js';
 import { type TurnOutcome, warning } from '../kit/runtime.js';
 import { type Change, type CodexRecorder, closeRequests, NO_TURN, type State } from './checkpoint.js';
 import { CLIENT_PREFIX, markDelivered, settleUnread } from './outbox.js';
@@ -131,7 +132,7 @@ export class Transcript {
   itemStarted(turnId: string, item: Item): void {
     const open = this.recorder.state.turn;
     if (open?.id !== turnId || open.emitted.includes(item.id) || item.id in open.running) return;
-    if (item.type === 'agentMessage') {
+    if (item.type === 'agentMessage' && !open.isReview) {
       this.keepDraft();
       this.unfinished = { messageId: item.id, text: item.text };
     }
@@ -161,8 +162,10 @@ export class Transcript {
 
     this.inTurn((turn, change) => {
       remember(turn.emitted, item.id, EMITTED_ITEMS_KEPT);
-      if (item.type === 'userMessage') emitPrompt(change, turn, item);
-      if (item.type === 'agentMessage') emitMessage(change, turn, item.id, item.text);
+      if (item.type === 'enteredReviewMode' && !turn.isReview) enterReview(change, turn);
+      // A review's prompt is Codex's own, and its message repeats its result.
+      if (item.type === 'userMessage' && !turn.isReview) emitPrompt(change, turn, item);
+      if (item.type === 'agentMessage' && !turn.isReview) emitMessage(change, turn, item.id, item.text);
       if (item.type === 'exitedReviewMode') emitMessage(change, turn, item.id, item.review);
       if (item.type === 'plan') turn.plan = item.text;
       if (item.type === 'contextCompaction') turn.compacted = true;
@@ -184,7 +187,7 @@ export class Transcript {
   /** Codex may retry for minutes, which would look like a hang. */
   retrying(turnId: string, error: TurnError): void {
     if (this.retryReportedIn === turnId) return;
-    const text = `Codex has trouble reaching its model and is trying again (${error.message}). \`!interrupt\` gives up.`;
+    const text = `Codex has trouble reaching its model and is trying again (${errorInWords(error.message)}). \`!interrupt\` gives up.`;
     this.recorder.emit(warning(text));
     this.retryReportedIn = turnId;
   }
@@ -258,6 +261,15 @@ function emitMessage({ emit }: Change, turn: OpenTurn, messageId: string, markdo
   if (markdown.trim()) emit({ kind: 'message', turnId: turn.emittedAs, messageId, markdown });
 }
 
+function enterReview(change: Change, turn: OpenTurn): void {
+  const { state, emit } = change;
+  turn.isReview = true;
+  if (state.reviewFor) markDelivered(state, state.reviewFor);
+  else emit({ kind: 'prompt.typed', text: '/review' });
+  emitRead(change, state.reviewFor);
+  state.reviewFor = undefined;
+}
+
 function emitPrompt(
   change: Change,
   turn: OpenTurn,
@@ -287,5 +299,5 @@ function emitTypedCommand({ emit }: Change, item: Item): void {
 function explainFailure(error: TurnError | null | undefined): string {
   const cause = causeSchema.safeParse(error?.codexErrorInfo).data;
   const explanation = EXPLANATIONS.get(cause ?? '') ?? 'Codex could not finish. Reply to try again.';
-  return error ? `${explanation}\nCodex said: ${stripAnsi(error.message)}` : explanation;
+  return error ? `${explanation}\nCodex said: ${errorInWords(stripAnsi(error.message))}` : explanation;
 }

@@ -310,7 +310,7 @@ export class ShellDriver implements Driver {
       token: tokenOf(input.id),
       pastes: input.text === '' ? [] : [input.text],
       asKeys: isFullScreen || input.asKeys,
-      withoutEnter: input.asKeys,
+      submitKeys: input.asKeys ? [] : undefined,
     });
     const wasTyped = await this.confirmFed(submitting.then((outcome) => outcome !== 'dead'));
     return wasTyped ? { status: 'accepted', program } : GONE;
