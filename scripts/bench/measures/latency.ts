@@ -42,7 +42,7 @@ export async function shell({ samples }: Sizes): Promise<Row[]> {
   ];
 }
 
-/** No bridge that types into Claude Code can be quicker than this. It runs from the moment that tmux has typed. */
+/** What Claude Code's terminal itself takes, from the moment that tmux has typed. */
 async function terminalAlone({ rig, open }: Contender, samples: number): Promise<Spread> {
   const root = await open('claude', 'host');
   const tmux = new TmuxClient(rig.paths.tmuxSocket, rig.env);
