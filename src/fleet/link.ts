@@ -23,12 +23,13 @@ import {
   nanos,
   nuid,
 } from '@nats-io/transport-node';
+import pLimit from 'p-limit';
 
 /** The name in the hub's certificate, whatever its address. */
 export const SERVER_NAME = 'hero-hub';
 export const PIECE_BYTES = 128 * 1024;
 export const STREAM_BYTES = 4 * 1024 * 1024;
-/** For the messages that are partly received: room for a message's files, in base64. */
+/** For the message that is partly received: room for its files, in base64. */
 const MOST_HELD_BYTES = 48 * 1024 * 1024;
 const WINDOW = 16;
 const STREAM_FULL = 10077;
@@ -72,6 +73,7 @@ export class Link {
   readonly id = nuid.next();
   private readonly streams: JetStreamClient;
   private sent = 0;
+  private readonly longInTurn = pLimit(1);
   private held = { from: '', bytes: 0, messages: new Map<string, Uint8Array[]>() };
 
   private constructor(
@@ -92,9 +94,18 @@ export class Link {
     }
   }
 
-  /** A long message goes in pieces, between which others can pass. It waits while the stream is full. */
+  /**
+   * A long message goes in pieces, between which short ones can pass. Long ones take turns, since together they could
+   * be more than the other side holds. It waits while the stream is full.
+   */
   async send(message: object): Promise<void> {
     const bytes = Buffer.from(JSON.stringify(message));
+    await (bytes.length > PIECE_BYTES
+      ? this.longInTurn(() => this.sendPieces(bytes))
+      : this.sendPieces(bytes));
+  }
+
+  private async sendPieces(bytes: Buffer): Promise<void> {
     const number = ++this.sent;
     try {
       for (let start = 0; start < bytes.length; start += PIECE_BYTES) {
@@ -141,17 +152,20 @@ export class Link {
 
   private async createStreams(): Promise<void> {
     const manager = await jetstreamManager(this.connection);
+    // nats-server 2.9.10 checks the account's limit first, and so refuses to add a stream that is there already.
+    const existing = await manager.streams.names().next();
     for (const name of Object.values(STREAMS.hub)) {
-      await manager.streams.add({
-        name,
-        subjects: [name],
-        storage: StorageType.Memory,
-        retention: RetentionPolicy.Workqueue,
-        discard: DiscardPolicy.New,
-        max_bytes: STREAM_BYTES,
-        max_msgs: 10_000,
-        duplicate_window: nanos(1000),
-      });
+      if (!existing.includes(name))
+        await manager.streams.add({
+          name,
+          subjects: [name],
+          storage: StorageType.Memory,
+          retention: RetentionPolicy.Workqueue,
+          discard: DiscardPolicy.New,
+          max_bytes: STREAM_BYTES,
+          max_msgs: 10_000,
+          duplicate_window: nanos(1000),
+        });
       await manager.streams.purge(name);
       await manager.consumers.add(name, {
         durable_name: name,

@@ -49,6 +49,8 @@ export interface HubUsers {
 export interface Position {
   seq: number;
   hash?: string;
+  /** When that entry was written, by the machine's clock. */
+  at?: number;
 }
 
 export interface News {

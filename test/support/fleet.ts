@@ -215,7 +215,7 @@ async function openLink(login) {
   );
 }
 
-const FACTS = {
+export const FACTS = {
   version: '1.0.0',
   load: 0,
   cores: 8,

@@ -110,6 +110,10 @@ export class Journal {
     return this.db.get<{ hash: string }>('SELECT hash FROM journal WHERE seq = ?', seq)?.hash;
   }
 
+  timeAt(seq: number): number | undefined {
+    return this.db.get<{ at: number }>('SELECT at FROM journal WHERE seq = ?', seq)?.at;
+  }
+
   sessionsAfter(seq: number): SessionId[] {
     const sql = 'SELECT DISTINCT session_id AS id FROM journal NOT INDEXED WHERE seq > ? AND id IS NOT NULL';
     return this.db.all<{ id: SessionId }>(sql, seq).map(({ id }) => id);

@@ -73,7 +73,8 @@ export class MachineConnection extends EventEmitter {
     const call: Call = { ...OWN, link: theirLink, id: randomUUID(), method, argument };
     return new Promise((resolve, reject) => {
       this.calls.set(call.id, (error, result) => (error ? reject(error) : resolve(result)));
-      link.send(call).catch(() => this.settle(call.id, new LinkLost()));
+      // A closed link fails at once, so a caller that tried it again would never yield to the event loop.
+      link.send(call).catch(() => link === this.link && this.forgetLink());
     });
   }
 
@@ -87,17 +88,23 @@ export class MachineConnection extends EventEmitter {
     while (!holds()) await once(this, 'change', { signal });
   }
 
-  /** Settles as `work` does, or with nothing once the machine is offline. */
-  async whileOnline<Result>(work: Promise<Result>): Promise<{ result: Result } | undefined> {
+  /** Settles as `work` does, or with nothing once the machine is offline or `longestMs` have passed. */
+  async whileOnline<Result>(
+    work: Promise<Result>,
+    longestMs?: number,
+  ): Promise<{ result: Result } | undefined> {
     let onChange = (): void => {};
+    let timer: NodeJS.Timeout | undefined;
     const offline = new Promise<undefined>((resolve) => {
       onChange = () => this.presence === 'offline' && resolve(undefined);
+      if (longestMs) timer = setTimeout(resolve, longestMs, undefined);
     });
     this.on('change', onChange);
     onChange();
-    return Promise.race([work.then((result) => ({ result })), offline]).finally(() =>
-      this.off('change', onChange),
-    );
+    return Promise.race([work.then((result) => ({ result })), offline]).finally(() => {
+      clearTimeout(timer);
+      this.off('change', onChange);
+    });
   }
 
   /** Does work that the machine has caused, and then waits for as long as it has had more than its share. */

@@ -11,7 +11,7 @@ import { SessionRecord } from '../../engine/sessions/record.js';
 import type { Login } from '../link.js';
 import type { Methods } from '../protocol.js';
 import { LinkLost, MachineConnection } from './connection.js';
-import { type Answered, Outbox } from './outbox.js';
+import { type Answered, Outbox, patienceFor } from './outbox.js';
 import { openRemote } from './remote-stream.js';
 import { type HubParts, ownButtons, Replica } from './replica.js';
 import { newsSchema, outcomeSchema, sessionIdsSchema } from './schemas.js';
@@ -51,7 +51,7 @@ export class Machine {
       name: record.name,
       signal,
       exchange: (command) => this.exchange(command),
-      whileOnline: (work) => this.connection.whileOnline(work),
+      whileOnline: (work, longestMs) => this.connection.whileOnline(work, longestMs),
     });
   }
 
@@ -115,7 +115,7 @@ export class Machine {
       throw this.offline();
 
     const answered = verb.readOnly
-      ? await this.askOnce({ verb: verb.name, input, caller, sessionId: session?.id })
+      ? await this.askOnce({ verb: verb.name, input, caller, sessionId: session?.id }, patienceFor(verb))
       : await this.outbox.send(command);
     if (answered instanceof HeroError) throw answered;
     if (answered) {
@@ -128,10 +128,13 @@ export class Machine {
     if (!session)
       throw new HeroError(
         'unavailable',
-        `\`${name}\` has just gone offline. The session starts when it is back.`,
+        this.isOnline
+          ? `\`${name}\` has not answered yet. The session starts when it does.`
+          : `\`${name}\` has just gone offline. The session starts when it is back.`,
       );
     const late = verb.queuesText ? 'it asks before it runs' : 'it is dropped';
-    const text = `${this.connection.problem ?? `\`${name}\` is offline.`} This waits for it. If that takes over 10 minutes, ${late}.`;
+    const why = `\`${name}\` ${this.isOnline ? 'has not answered yet' : 'is offline'}.`;
+    const text = `${this.connection.problem ?? why} This waits for it. If that takes over 10 minutes, ${late}.`;
     return { text, data: { session: session.id, waitsFor: name } };
   }
 
@@ -145,6 +148,8 @@ export class Machine {
   }
 
   private offline(): HeroError {
+    if (this.isOnline)
+      return new HeroError('unavailable', `\`${this.record.name}\` did not answer. Try again.`);
     return new HeroError(
       'unavailable',
       this.connection.problem ??
@@ -169,19 +174,19 @@ export class Machine {
     return this.unlessOffline(() => this.ready().then(() => this.connection.call(method, argument)));
   }
 
-  private askOnce(command: StoredCommand): Promise<Answered> {
+  private askOnce(command: StoredCommand, longestMs: number): Promise<Answered> {
     // A page or a script may ask often, and leaves no trace in the journal.
     if (command.caller.origin) this.commands.add(command, false);
-    return this.unlessOffline(() => this.exchange(command));
+    return this.unlessOffline(() => this.exchange(command), longestMs);
   }
 
-  private async unlessOffline<Result>(work: () => Promise<Result>): Promise<Result> {
+  private async unlessOffline<Result>(work: () => Promise<Result>, longestMs?: number): Promise<Result> {
     const { connection } = this;
     const outcome =
       connection.presence === 'offline'
         ? undefined
         : await connection
-            .whileOnline(work())
+            .whileOnline(work(), longestMs)
             .catch((error: unknown) => (error instanceof LinkLost ? undefined : Promise.reject(error)));
     if (!outcome) throw this.offline();
     return outcome.result;
@@ -248,11 +253,9 @@ export class Machine {
       GREET_MS,
       connection.call('greet', { allowedUsers, adminUsers, owner: record.owner, sessions }),
     );
-    for (const id of sessionIdsSchema.parse(answer))
-      replica.abandon(
-        id,
-        `\`${record.name}\` no longer has this session, as after a restore of its database.`,
-      );
+    const lost = new Set(sessionIdsSchema.parse(answer));
+    const why = `\`${record.name}\` no longer has this session, as after a restore of its database.`;
+    for (const id of sessions) if (lost.has(id)) await connection.metered(() => replica.abandon(id, why));
     this.greeted = current;
     connection.emit('change');
   }

@@ -23,7 +23,7 @@ const RETRY_MS = 3000;
 const RELOAD_MS = 10_000;
 
 /** The server ends with the hub, even one that is killed: that closes descriptor 3 with no line to read. */
-const WITH_THE_HUB = '(read -r _ <&3 || kill -9 $$) >/dev/null 2>&1 & exec "$0" --config nats.json 3<&-';
+const WITH_THE_HUB = '(read -r _ <&3 || kill -9 $$) >/dev/null 2>&1 & exec "$0" --config "$1" 3<&-';
 
 export interface Logins {
   /** The hub's own, in every account. */
@@ -95,22 +95,22 @@ export class NatsServer {
 
   /** Resolves when it has ended, with the reason if it never became ready. */
   private async runOnce(signal: AbortSignal): Promise<string | undefined> {
-    const { folder, env, certificate, log } = this.options;
+    const { folder, env, log } = this.options;
     const check = await checkNats(env);
     if (check.level === 'problem') return `${check.detail} ${check.fix}`;
-    await mkdir(folder, { recursive: true, mode: 0o700 });
-    await writeFileAtomic(join(folder, 'tls.pem'), `${certificate.cert}\n${certificate.key}`, {
-      mode: 0o600,
-    });
     await this.inTurn(() => this.writeConfig());
 
-    const child = spawn('/bin/sh', ['-c', WITH_THE_HUB, (await findNats(env)) ?? ''], {
-      cwd: folder,
-      env: {},
-      stdio: ['ignore', 'ignore', 'pipe', 'pipe'],
-      signal,
-      killSignal: 'SIGKILL',
-    });
+    const child = spawn(
+      '/bin/sh',
+      ['-c', WITH_THE_HUB, (await findNats(env)) ?? '', join(folder, 'nats.json')],
+      {
+        cwd: '/',
+        env: {},
+        stdio: ['ignore', 'ignore', 'pipe', 'pipe'],
+        signal,
+        killSignal: 'SIGKILL',
+      },
+    );
     this.child = child;
     let last = '';
     if (child.stderr)
@@ -133,17 +133,25 @@ export class NatsServer {
     return wasReady ? undefined : `nats-server did not start: ${last}`;
   }
 
+  /** All that a reload reads, under absolute paths: the folder may have been deleted under the running server. */
   private async writeConfig(): Promise<void> {
-    const { folder, listen, logins } = this.options;
+    const { folder, listen, logins, certificate } = this.options;
     await mkdir(folder, { recursive: true, mode: 0o700 });
-    await writeFileAtomic(join(folder, 'nats.json'), JSON.stringify(configOf(listen, logins()), null, 2), {
+    await writeFileAtomic(join(folder, 'tls.pem'), `${certificate.cert}\n${certificate.key}`, {
       mode: 0o600,
     });
+    await writeFileAtomic(
+      join(folder, 'nats.json'),
+      JSON.stringify(configOf(folder, listen, logins()), null, 2),
+      {
+        mode: 0o600,
+      },
+    );
   }
 }
 
 /** Each machine has an account of its own, so it cannot name any subject of another's. */
-function configOf({ host, port }: Address, { password, machines, tickets }: Logins): object {
+function configOf(folder: string, { host, port }: Address, { password, machines, tickets }: Logins): object {
   const ofTickets = tickets.map(({ id, password }) => ({
     user: id,
     password,
@@ -163,14 +171,14 @@ function configOf({ host, port }: Address, { password, machines, tickets }: Logi
   return {
     host,
     port,
-    tls: { cert_file: 'tls.pem', key_file: 'tls.pem', timeout: 10 },
+    tls: { cert_file: join(folder, 'tls.pem'), key_file: join(folder, 'tls.pem'), timeout: 10 },
     authorization: { timeout: 10 },
     max_payload: PIECE_BYTES + 1024,
     max_pending: 4 * STREAM_BYTES,
     ping_interval: '10s',
     // A reload cannot raise these, so there is room for every machine from the start. Nothing is set aside.
     jetstream: {
-      store_dir: 'store',
+      store_dir: join(folder, 'store'),
       max_memory_store: MOST_MACHINES * ACCOUNT_BYTES,
       max_file_store: 1024 * 1024,
     },

@@ -5,6 +5,7 @@ import { HERO } from '../../domain/actor.js';
 import { HeroError, messageOf } from '../../domain/errors.js';
 import type { SessionId } from '../../domain/session.js';
 import type { Forwarded } from '../../engine/commands/command.js';
+import { LinkLost } from './connection.js';
 import type { HubParts } from './replica.js';
 import type { CommandTable, StoredCommand } from './tables.js';
 
@@ -12,6 +13,12 @@ import type { CommandTable, StoredCommand } from './tables.js';
 const MOST_COMMANDS = 1000;
 const MOST_BYTES = 200_000_000;
 const RETRY_MS = 1000;
+/** Less than the control socket gives a command. */
+const PATIENCE_MS = 50_000;
+
+/** How long a caller waits for a machine that is online. Others may wait behind it, as all schedules do. */
+export const patienceFor = ({ longestSeconds = 0 }: Forwarded['verb']): number =>
+  PATIENCE_MS + longestSeconds * 1000;
 
 export type Answered = Reply | HeroError;
 
@@ -20,8 +27,8 @@ interface Receiver {
   signal: AbortSignal;
   /** Resolves once the machine has answered, and the hub has copied what the command changed. Rejects if that is not known. */
   exchange(command: StoredCommand): Promise<Answered>;
-  /** Settles as `work` does, or with nothing once the machine is offline. */
-  whileOnline<Result>(work: Promise<Result>): Promise<{ result: Result } | undefined>;
+  /** Settles as `work` does, or with nothing once the machine is offline or `longestMs` have passed. */
+  whileOnline<Result>(work: Promise<Result>, longestMs: number): Promise<{ result: Result } | undefined>;
 }
 
 /** Keeps each command for a machine until the machine has answered it. Those of one session go in order. */
@@ -41,7 +48,7 @@ export class Outbox {
     for (const { id } of this.table.waiting()) this.begin(id);
   }
 
-  /** Nothing if the machine is offline. The command then waits, and its answer goes to the thread. */
+  /** Nothing if the machine is offline, or slow to answer. The command then waits, and its answer goes to the thread. */
   async send({ verb, input, caller, session, placement }: Forwarded): Promise<Answered | undefined> {
     const waiting = this.table.waiting();
     if (waiting.length >= MOST_COMMANDS || waiting.reduce((sum, { bytes }) => sum + bytes, 0) >= MOST_BYTES)
@@ -65,7 +72,9 @@ export class Outbox {
 
     const command = this.underWay.get(id) ?? this.begin(id);
     command.callers++;
-    return (await this.machine.whileOnline(command.answered).finally(() => command.callers--))?.result;
+    return (
+      await this.machine.whileOnline(command.answered, patienceFor(verb)).finally(() => command.callers--)
+    )?.result;
   }
 
   /** For a machine that is gone for good. Call it once nothing more is sent. */
@@ -99,7 +108,7 @@ export class Outbox {
         return answered;
       } catch (error) {
         this.parts.log.debug(`A command for ${machine.name} waits: ${messageOf(error)}`);
-        if (this.parts.store.disk.isFull) await delay(RETRY_MS);
+        if (!(error instanceof LinkLost || machine.signal.aborted)) await delay(RETRY_MS);
       }
     }
     this.underWay.delete(id);

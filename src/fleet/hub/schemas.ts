@@ -303,7 +303,7 @@ export const newsSchema = z.object({
   ),
   sessions: listOf(z.unknown(), BATCH_ENTRIES),
   drafts: listOf(z.object({ sessionId, draft: z.unknown().optional() }), 10_000),
-  position: z.object({ seq: whole, hash: name.optional() }),
+  position: z.object({ seq: whole, hash: name.optional(), at: amount.optional() }),
   draftsAfter: amount,
 });
 

@@ -17,6 +17,7 @@ import type { Membership } from './membership.js';
 const FIRST_RETRY_MS = 100;
 const LONGEST_RETRY_MS = 2000;
 const GOODBYE_MS = 1000;
+const FACTS_MS = 250;
 /** For a moment after a machine has joined, the server may not know it yet. */
 const MOST_REFUSALS = 3;
 
@@ -42,6 +43,7 @@ export class HubConnection {
   private readonly stopping = new AbortController();
   private running?: Promise<void>;
   private link?: Link;
+  private facts?: MachineFacts;
   private refusals = 0;
   private hasReported = false;
   private finding: Finding;
@@ -114,11 +116,24 @@ export class HubConnection {
 
   private async beat(link: Link, isLeaving?: boolean): Promise<void> {
     try {
-      const facts = await this.parts.facts();
+      const facts = await this.latestFacts();
       await link.send({ ...OWN, link: link.id, now: Date.now(), facts, isLeaving } satisfies Heartbeat);
     } catch (error) {
       this.parts.log.debug(`A heartbeat failed: ${messageOf(error)}`);
     }
+  }
+
+  /** Finding the runtimes runs their programs. On a busy machine that can take longer than the hub waits for a heartbeat. */
+  private async latestFacts(): Promise<MachineFacts> {
+    const fresh = this.parts.facts().then((facts) => {
+      this.facts = facts;
+      return facts;
+    });
+    await withDeadline(
+      fresh.catch(() => {}),
+      FACTS_MS,
+    );
+    return this.facts ?? fresh;
   }
 
   private take(link: Link, text: string): void {

@@ -31,6 +31,8 @@ const actorSchema = z.object({
   id: z.string(),
 });
 const namesSession = z.object({ session: z.string() });
+/** The engine authorises and audits a stream by its name. */
+const streamSchema = z.object({ name: z.enum(['terminal', 'raw', 'file']) });
 const usersSchema = z.object({
   allowedUsers: z.array(z.string()),
   adminUsers: z.array(z.string()),
@@ -84,6 +86,7 @@ export class Gate implements Answers {
 
   open: Answers['open'] = async ({ id, stream: wanted }) => {
     const { engine, settings } = this.parts;
+    streamSchema.parse(wanted);
     const session = this.reach(wanted.sessionId);
     if (wanted.name !== 'file' && !settings().fleet.sharesTerminal)
       throw new HeroError(

@@ -38,10 +38,10 @@ export class NewsFeed {
   }
 
   private placeOf(position?: Position): number {
-    const { journal, state } = this.store;
+    const { journal } = this.store;
     if (position && journal.hashAt(position.seq) === position.hash) return position.seq;
-    // The hub has entries that this database has lost. What was written since then is new to it.
-    const since = position ? (state.get('rollback')?.foundAt ?? Date.now()) : this.joinedAt;
+    // The hub has entries that this database has lost. What was written after the last of them is new to it.
+    const since = position ? (position.at ?? Date.now()) + 1 : this.joinedAt;
     return journal.seqAt(since) - 1;
   }
 
@@ -78,7 +78,7 @@ export class NewsFeed {
         sessionId,
         draft: isBehind ? undefined : drafts.get(sessionId),
       })),
-      position: { seq, hash: journal.hashAt(seq) },
+      position: { seq, hash: journal.hashAt(seq), at: journal.timeAt(seq) },
       draftsAfter: isBehind ? draftsAfter : drafts.version,
     };
   }
