@@ -3,6 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import pLimit from 'p-limit';
+import { startHub } from '../../test/support/fleet.js';
 import { startHero } from '../../test/support/hero.js';
 import { type Hero, nextChange } from './rig.js';
 import { startForge } from './shipper.js';
@@ -16,10 +17,12 @@ export class Daemon {
   /** Whoever kills, starts or signals the daemon takes a turn. */
   readonly inTurn = pLimit(1);
   /** Resolves when the newest start has reached Slack. */
-  connected = Promise.resolve(true);
+  connected = Promise.resolve();
   startUpMs = 1000;
   /** Daemons that ended without being killed. */
   crashes = 0;
+  /** What else a start has to reach, after Slack. */
+  reachOthers = async (): Promise<void> => {};
 
   private constructor(
     readonly hero: Hero,
@@ -27,10 +30,10 @@ export class Daemon {
     readonly forge: Awaited<ReturnType<typeof startForge>>,
   ) {}
 
-  static async start(home?: string): Promise<Daemon> {
+  static async start(home?: string, isHub = false): Promise<Daemon> {
     const folder = mkdtempSync(join(tmpdir(), 'hero-probe-'));
     writeFileSync(join(folder, 'orders'), '{}');
-    const hero = await startHero({
+    const hero = await (isHub ? startHub : startHero)({
       home,
       start: false,
       slack: { retryScale: RETRY_SCALE },
@@ -59,7 +62,9 @@ export class Daemon {
     const measure = () => {
       if (hero.process === daemon) this.startUpMs = Math.min(Date.now() - startedAt, 2 * this.startUpMs);
     };
-    this.connected = nextChange(hero, ({ kind }) => kind === 'connect', CONNECT_MS, measure);
+    this.connected = nextChange(hero, ({ kind }) => kind === 'connect', CONNECT_MS, measure).then(() =>
+      this.reachOthers(),
+    );
   }
 
   /** Orders for the probe. A daemon that starts later reads them too. */

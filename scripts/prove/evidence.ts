@@ -1,5 +1,6 @@
 import type { HeroEvent } from '../../src/domain/events.js';
 import { type Comparison, compare, type Findings, withoutReplays, withoutRun } from './judge.js';
+import type { Planner } from './planner.js';
 import type { Hero, Thread } from './rig.js';
 import type { Shipper } from './shipper.js';
 import { mark, marksIn, type Task } from './tasks.js';
@@ -10,6 +11,12 @@ const CARD = /Run a command[^`]*```\necho '(ran-[\w-]+;)'.*\n```(?:(?:\n.*){0,2}
 const OUTCOMES = { Allow: 'Allowed', Deny: 'Denied' };
 
 type Post = ReturnType<Thread['replies']>[number];
+
+export interface People {
+  users: User[];
+  shipper: Shipper;
+  planner: Planner;
+}
 
 /** As `hero audit --json` prints it. */
 interface Entry {
@@ -26,8 +33,7 @@ interface Entry {
  */
 export function examine(
   hero: Hero,
-  users: User[],
-  shipper: Shipper,
+  { users, shipper, planner }: People,
   prompts: string[],
   journal: Entry[],
 ): Findings {
@@ -82,11 +88,11 @@ export function examine(
     }
   }
 
-  Object.assign(findings.comparisons, shipper.comparisons());
+  Object.assign(findings.comparisons, shipper.comparisons(), planner.comparisons());
   problems.push(...new Set(shipper.problems));
 
   const cards = slack.messages().length;
-  const sessions = users.length + 1;
+  const sessions = [...users, shipper, planner].length;
   if (cards !== sessions) problems.push(`The channel holds ${cards} messages for ${sessions} sessions`);
   for (const { method, error, detail } of slack.violations)
     problems.push(`Slack refused ${method}: ${error} ${detail ?? ''}`);

@@ -67,6 +67,8 @@ export class Incidents {
   constructor(
     private readonly daemon: Daemon,
     private readonly users: User[],
+    /** Those at whom nothing is aimed, and who suffer only what hits every session. */
+    private readonly bystanders: User[],
     private readonly dice: Dice,
   ) {}
 
@@ -86,7 +88,12 @@ export class Incidents {
         return caused;
       });
       this.hits.add(kind);
-      await Promise.all([aftermath].flat().map((each) => this.awaitNotices(kind, { from, ...each }, from)));
+      const due = [aftermath]
+        .flat()
+        .flatMap((each) =>
+          each.users === this.users ? [each, { ...each, users: this.bystanders, ifHarmed: true }] : each,
+        );
+      await Promise.all(due.map((each) => this.awaitNotices(kind, { from, ...each }, from)));
     }
   }
 

@@ -33,6 +33,11 @@ export function compare(due: string[], seen: string[], excused = new Set<string>
   return result;
 }
 
+/** For marks that are due in no order. */
+export function compareUnordered(due: string[], seen: string[], excused?: Set<string>): Comparison {
+  return { ...compare(due, seen, excused), reordered: [] };
+}
+
 /** Leaves out the marks of tasks whose output the thread has said that it may show again. */
 export function withoutReplays(seen: string[], taskIds: string[]): string[] {
   const ids = new Set(taskIds);

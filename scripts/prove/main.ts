@@ -8,21 +8,24 @@ import { fileURLToPath } from 'node:url';
 import { Command, InvalidArgumentError, Option } from 'commander';
 import { Dice } from './dice.js';
 import { SCENARIOS } from './exhaustive.js';
-import { CONTROLS, type Kind, MACHINE_FAULTS } from './incidents.js';
-import { prove } from './proof.js';
+import { FLEET_FAULTS } from './fleet-faults.js';
+import { CONTROLS, MACHINE_FAULTS } from './incidents.js';
+import { type Plan, prove } from './proof.js';
 import { report } from './report.js';
 
 const SIGNALS = ['SIGINT', 'SIGTERM'] as const;
-const WEIGHTS = { ...MACHINE_FAULTS, ...CONTROLS };
+const INCIDENTS = { ...MACHINE_FAULTS, ...CONTROLS };
+/** One for each session that can be placed. */
+const MOST_MACHINES = 4;
 
 function wholeNumber(text: string): number {
   if (!/^\d{1,9}$/.test(text)) throw new InvalidArgumentError('Give a whole number, such as 200.');
   return Number(text);
 }
 
-const options = new Command('npm run prove --')
+const program = new Command('npm run prove --')
   .description(
-    'Kills the daemon and breaks Slack and the machine under three busy sessions, then checks what arrived.',
+    'Kills the daemon and breaks Slack and the machine under busy sessions, then checks what arrived.',
   )
   .option('--seed <n>', 'fixes the choices, though not the timing (default: a random one)', wholeNumber)
   .option('--kills <n>', 'how often to kill the daemon (default: 200)', wholeNumber)
@@ -32,7 +35,19 @@ const options = new Command('npm run prove --')
     'faults of the machine and control verbs (default: a fifth of the kills)',
     wholeNumber,
   )
-  .addOption(new Option('--only <kinds...>', 'the kinds of incident').choices(Object.keys(WEIGHTS)))
+  .addOption(
+    new Option('--only <kinds...>', 'the kinds of incident').choices(
+      Object.keys({ ...INCIDENTS, ...FLEET_FAULTS }),
+    ),
+  )
+  .addOption(
+    new Option(
+      '--machines <n>',
+      'run the sessions on other machines; incidents are then faults of those, NATS and the network',
+    )
+      .argParser(wholeNumber)
+      .conflicts('exhaustive'),
+  )
   .addOption(
     new Option(
       '--exhaustive [scenarios...]',
@@ -42,17 +57,32 @@ const options = new Command('npm run prove --')
   .option('--stride <n>', 'with --exhaustive, crash at only one step in n', wholeNumber, 1)
   .option('--json', 'print the result as JSON')
   .addOption(new Option('--home <folder>').hideHelp())
-  .parse()
-  .opts();
-const { json, home, faults, seed = randomInt(1e6), kills = 200, incidents = Math.floor(kills / 5) } = options;
+  .parse();
+const options = program.opts();
+const {
+  json,
+  home,
+  faults,
+  machines,
+  seed = randomInt(1e6),
+  kills = 200,
+  incidents = Math.floor(kills / 5),
+} = options;
+const weightOf = machines ? FLEET_FAULTS : INCIDENTS;
+
+if (machines > MOST_MACHINES)
+  program.error(`--machines takes at most ${MOST_MACHINES}, one for each session.`);
+if (machines && process.platform !== 'linux') program.error('--machines needs network namespaces, so Linux.');
+const stray = options.only?.find((kind) => !(kind in weightOf));
+if (stray) program.error(`"${stray}" is an incident of a run ${machines ? 'without' : 'with'} --machines.`);
 
 /** Each kind once before any is drawn by its weight, so that a short run meets them all. */
-function drawIncidents(): Kind[] {
-  const kinds: Kind[] = (options.only ?? Object.keys(WEIGHTS)).filter(
+function drawIncidents<Kind extends string>(): Kind[] {
+  const kinds: Kind[] = (options.only ?? Object.keys(weightOf)).filter(
     (kind) => kind !== 'full disk' || process.platform === 'linux',
   );
   const dice = new Dice(seed, 'kinds');
-  const weights = Object.fromEntries(kinds.map((kind) => [kind, WEIGHTS[kind]]));
+  const weights = Object.fromEntries(kinds.map((kind) => [kind, weightOf[kind]]));
   return Array.from({ length: incidents }, (_, at) => kinds[at] ?? (dice.pick(weights) as Kind));
 }
 
@@ -75,7 +105,7 @@ async function runOnSmallDisk(): Promise<number> {
 }
 
 const scenarios = options.exhaustive === true ? Object.keys(SCENARIOS) : options.exhaustive;
-const plan = scenarios
+const plan: Plan = scenarios
   ? {
       seed,
       kills: 0,
@@ -83,7 +113,9 @@ const plan = scenarios
       incidents: [],
       exhaustive: { scenarios, stride: Math.max(1, options.stride) },
     }
-  : { seed, kills, faults, incidents: drawIncidents(), home };
+  : machines
+    ? { seed, kills, faults, incidents: [], fleet: { machines, faults: drawIncidents() } }
+    : { seed, kills, faults, incidents: drawIncidents(), home };
 if (plan.incidents.includes('full disk') && !home) process.exit(await runOnSmallDisk());
 
 const interrupt = new AbortController();
@@ -93,7 +125,7 @@ for (const stream of [process.stdout, process.stderr]) stream.on('error', () => 
 
 const flags = scenarios
   ? `--exhaustive ${scenarios.join(' ')}`
-  : `--kills ${kills} --faults ${faults} --incidents ${incidents}`;
+  : `--kills ${kills} --faults ${faults} --incidents ${incidents}${machines ? ` --machines ${machines}` : ''}`;
 console.error(`Proving with --seed ${seed} ${flags}`);
 const result = await prove(plan, console.error, interrupt.signal);
 // The stand-ins leave timers behind, which would hold the process for half a minute.

@@ -9,11 +9,10 @@ const CALLS_A_TURN = 100;
 
 /**
  * Has the model answer, in order, each prompt that the conversation holds no answer to. An agent may pass on
- * several prompts in one call, or end a turn at a denial, and every prompt still gets one answer. The list that this
- * returns grows by a prompt's mark each time that the model receives it.
+ * several prompts in one call, or end a turn at a denial, and every prompt still gets one answer. `received`
+ * grows by a prompt's mark each time that the model receives it.
  */
-export function scriptModel(model: Model, tasks: () => Sent[]): string[] {
-  const received: string[] = [];
+export function scriptModel(model: Model, tasks: () => Sent[], received: string[]): void {
   /** By conversation, how often each prompt has stood in it. */
   const counts = new Map<string, Map<string, number>>();
   const answered = new Set<string>();
@@ -52,5 +51,4 @@ export function scriptModel(model: Model, tasks: () => Sent[]): string[] {
     return steps.length > 0 ? steps : [{ say: 'That is settled.' }];
   }
   model.on(/(?:)/, ...Array(CALLS_A_TURN).fill(respond));
-  return received;
 }

@@ -47,6 +47,12 @@ export function shellTask(id: string, dice: Dice, wanted?: string): Task {
   return { id, text, lines: linesOf(kind, id, count), attached };
 }
 
+export function scheduledTask(id: string, dice: Dice): Task {
+  const inSeconds = dice.between(1, 5);
+  const { text, lines } = shellTask(id, dice, 'quick');
+  return { id, text: `!schedule "in ${inSeconds} seconds" ${text}`, lines };
+}
+
 export function agentTask(id: string, dice: Dice, wanted?: string): Task {
   const shape = wanted ?? dice.pick({ quick: 3, multiLine: 1, streamed: 3, allowed: 3, denied: 1 });
   const text = `Please answer ${mark('prompt', id)}${shape === 'multiLine' ? '\nand mind this second line' : ''}`;

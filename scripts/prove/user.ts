@@ -65,11 +65,11 @@ export class User {
     'late replies allowed': 0,
     'doubted replies denied': 0,
   };
-  private readonly dice: Record<'tasks' | 'pace' | 'clicks', Dice>;
+  protected readonly dice: Record<'tasks' | 'pace' | 'clicks', Dice>;
 
   constructor(
-    private readonly hero: Hero,
-    readonly runtime: RuntimeName,
+    protected readonly hero: Hero,
+    readonly runtime: RuntimeName | 'schedule',
     readonly thread: Thread,
     seed: number,
   ) {
@@ -93,10 +93,14 @@ export class User {
     // A reply would divide such output between messages and files, at a point that nobody can predict.
     if (this.sent.at(-1)?.attached && !this.hasAnswer()) return undefined;
     const id = `${this.runtime}-${this.sent.length + 1}`;
-    const task = (this.runtime === 'shell' ? shellTask : agentTask)(id, this.dice.tasks, shape);
+    const task = this.taskOf(id, shape);
     if (!this.hero.slack.connections) this.did['replies while disconnected']++;
     this.sent.push({ ...task, message: this.thread.say(task.text), sentAt: Date.now() });
     return this.sent.at(-1);
+  }
+
+  protected taskOf(id: string, shape?: string): Task {
+    return (this.runtime === 'shell' ? shellTask : agentTask)(id, this.dice.tasks, shape);
   }
 
   /** Whether the end of the newest task's output is in the thread, or the thread has said why it is not. */
@@ -144,7 +148,7 @@ export class User {
     }
   }
 
-  private noteDone(replies: object[]): void {
+  protected noteDone(replies: object[]): void {
     const { slack } = this.hero;
     const open = this.sent.slice(-SCREENFUL).filter(({ doneAt }) => !doneAt);
     if (open.length === 0) return;

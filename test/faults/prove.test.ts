@@ -2,7 +2,14 @@ import { execFile } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { compare, failuresOf, underWay, withoutReplays, withoutRun } from '../../scripts/prove/judge.js';
+import {
+  compare,
+  compareUnordered,
+  failuresOf,
+  underWay,
+  withoutReplays,
+  withoutRun,
+} from '../../scripts/prove/judge.js';
 import { marksIn } from '../../scripts/prove/tasks.js';
 
 const root = fileURLToPath(new URL('../..', import.meta.url));
@@ -36,7 +43,23 @@ test('a short run of kills, Slack faults and each kind of incident keeps the pro
     expect(result.comparisons[`${runtime}: lines in messages`].due).toBeGreaterThan(0);
   }
   expect(result.comparisons['shipping: commits pushed'].due).toBeGreaterThan(0);
+  expect(result.comparisons['schedules: commands run'].due).toBeGreaterThan(0);
 }, 600_000);
+
+test.runIf(process.platform === 'linux')(
+  'a short run on three other machines, with each fault of those, NATS and the network, costs nothing',
+  async () => {
+    const result = await passingRun('--machines', '3', '--kills', '3', '--faults', '3', '--incidents', '6');
+
+    expect(result.kills.total).toBe(3);
+    expect(Object.keys(result.incidents.counts)).toHaveLength(6);
+    expect(result.excused).toBe(0);
+    for (const runtime of ['shell', 'claude', 'codex'])
+      expect(result.comparisons[`${runtime}: lines in messages`].due).toBeGreaterThan(0);
+    expect(result.comparisons['schedules: commands run'].due).toBeGreaterThan(0);
+  },
+  600_000,
+);
 
 test('a crash at a sample of the steps of a reply, an approval and an upload costs nothing', async () => {
   const scenarios = ['shell-reply', 'claude-approval', 'upload'];
@@ -50,6 +73,15 @@ test('a count that is not a whole number is refused', async () => {
   const { code, stderr } = await prove('--kills', 'many');
   expect(code).toBe(1);
   expect(stderr).toContain('Give a whole number');
+});
+
+test.each([
+  [['--machines', '5'], 'at most 4'],
+  [['--only', 'killed NATS'], 'a run with --machines'],
+])('%j is refused', async (args, why) => {
+  const { code, stderr } = await prove(...args);
+  expect(code).toBe(1);
+  expect(stderr).toContain(why);
 });
 
 describe('the judge', () => {
@@ -75,6 +107,16 @@ describe('the judge', () => {
 
   test('notices a reordered line', () => {
     expect(verdict([first, third, second])).toEqual([`thread: 1 reordered: ${second}`]);
+  });
+
+  test('lets schedules run in any order, but each only once', () => {
+    expect(compareUnordered(due, [third, first, third])).toEqual({
+      due: 3,
+      lost: [second],
+      repeated: [third],
+      reordered: [],
+      unexpected: [],
+    });
   });
 
   test('notices what was never due, as a denied command that ran', () => {

@@ -25,7 +25,7 @@ const RATE_SCALE = 30;
  * Options: `env` (added to the daemon's), `slack` (the stand-in's options, or false), `toml` (text, or a function
  * of the repo's path), `trust: false` (agents do not trust the repo yet), `start: false`,
  * `home` (an empty folder for HERO_HOME), `nodeFlags` (for the daemon), `bin` (another installation's bin/hero.js),
- * `network` (`names` and `webPort` of a network namespace for the daemon to run in).
+ * `network` (`names`, `webPort` and further `ports` of a network namespace for the daemon to run in).
  */
 export async function startHero(options = {}) {
   const root = realpathSync(mkdtempSync(join(tmpdir(), 'hero-')));
@@ -62,7 +62,9 @@ export async function startHero(options = {}) {
   const ports = [model.url, slack?.env.SLACK_API_URL].flatMap((url) =>
     url ? Number(new URL(url).port) : [],
   );
-  const network = options.network && (await startNetwork({ ...options.network, ports }));
+  const network =
+    options.network &&
+    (await startNetwork({ ...options.network, ports: [...ports, ...(options.network.ports ?? [])] }));
 
   const hero = {
     bin,
@@ -74,6 +76,7 @@ export async function startHero(options = {}) {
     paths,
     slack,
     model,
+    network,
     tmux: new TmuxServer({ socketPath: paths.tmuxSocket, env }),
     process: undefined,
     log: '',

@@ -13,11 +13,22 @@ const INSIDE = fileURLToPath(new URL('network-inside.mjs', import.meta.url));
 export const REMOTE_ADDRESS = '11.0.0.5';
 export const LINK_LOCAL_ADDRESS = '169.254.7.7';
 
+const MEND = `ip route add local ${REMOTE_ADDRESS} dev lo`;
+/** Without its local route, the address leads into a veth pair at whose other end nobody listens. */
+const CUT = [
+  '{ [ -e /proc/sys/net/ipv4/conf/void ] || ip link add name void type veth peer name sink; }',
+  'ip link set dev void arp off up',
+  'ip link set dev sink up',
+  'ip address replace 192.0.2.1/32 dev void',
+  `ip route replace ${REMOTE_ADDRESS} dev void`,
+  `ip route del local ${REMOTE_ADDRESS} dev lo`,
+].join(' && ');
+
 /**
  * A network namespace for a daemon, with an /etc/hosts of its own. `names` maps each host to its address. Port 80 of
  * every address leads to `webPort` here, and each of `ports` on its loopback to the same port here. Linux only.
  */
-export async function startNetwork({ names, webPort, ports }) {
+export async function startNetwork({ names = {}, webPort, ports }) {
   const dir = mkdtempSync(join(tmpdir(), 'hero-net-'));
   const lines = Object.entries({ localhost: '127.0.0.1', ...names }).map(([name, at]) => `${at} ${name}\n`);
   writeFileSync(join(dir, 'hosts'), lines.join(''));
@@ -30,7 +41,7 @@ export async function startNetwork({ names, webPort, ports }) {
       pipeline(target, socket, () => {});
     }).listen(join(dir, `${inner}`)),
   );
-  const script = `PATH=$PATH:/usr/sbin:/sbin; ip link set lo up && mount --bind "$0/hosts" /etc/hosts &&
+  const script = `export PATH=$PATH:/usr/sbin:/sbin; ip link set lo up && mount --bind "$0/hosts" /etc/hosts &&
     ip route add local ${REMOTE_ADDRESS} dev lo && ip route add local ${LINK_LOCAL_ADDRESS} dev lo && exec "$@"`;
   const flags = ['--user', '--map-current-user', '--keep-caps', '--net', '--mount'];
   const program = [process.execPath, INSIDE, dir, ...routes.map(([inner]) => `${inner}`)];
@@ -55,6 +66,12 @@ export async function startNetwork({ names, webPort, ports }) {
       '-C',
       cwd,
     ],
+    /** From now on, or no longer, packets to `REMOTE_ADDRESS` vanish, and no connection is told. One call at a time. */
+    async setCut(isCut) {
+      holder.stdin.write(`${isCut ? CUT : MEND}\n`);
+      const [answer] = await once(holder.stdout, 'data');
+      if (`${answer}` !== 'done\n') throw new Error(`Could not change the namespace's routes: ${answer}`);
+    },
     close() {
       holder.kill();
       for (const server of servers) server.close();
