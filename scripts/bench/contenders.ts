@@ -68,9 +68,10 @@ const running = new Set<Rig>();
 export async function withContender<Result>(
   make: (rig: Rig) => Contender,
   measure: (contender: Contender) => Promise<Result>,
+  startRig = startHero,
 ): Promise<Result> {
   const env = { HERO_MAX_SESSIONS: '10000', HERO_MAX_INPUTS_PER_MINUTE: '1000000' };
-  const rig = await startHero({ env, slack: { rateScale: RATE_SCALE }, start: false });
+  const rig = await startRig({ env, slack: { rateScale: RATE_SCALE }, start: false });
   running.add(rig);
   try {
     const contender = make(rig);

@@ -8,12 +8,13 @@ import { fleet } from './measures/fleet.js';
 import { flood } from './measures/flood.js';
 import { journal } from './measures/journal.js';
 import { claude, shell, stream } from './measures/latency.js';
+import { machines } from './measures/machines.js';
 import { sandbox } from './measures/sandbox.js';
 import { text } from './measures/text.js';
 import { report } from './report.js';
 import type { Row } from './row.js';
 
-const MEASURES = { shell, claude, stream, flood, sandbox, journal, fleet, dashboard, text };
+const MEASURES = { shell, claude, stream, flood, sandbox, journal, fleet, machines, dashboard, text };
 
 function count(text: string): number {
   if (!/^[1-9]\d{0,7}$/.test(text))
@@ -31,6 +32,7 @@ const program = new Command('npm run bench --')
   .option('--journal-rows <n>', 'the larger journal; the smaller has a tenth', count, 1_000_000)
   .option('--texts <n>', 'random texts for each function and length, in `text`', count, 100)
   .option('--seed <n>', 'decides those texts', count, 1)
+  .option('--machines <n>', 'simulated machines with 20 sessions each, in `machines`', count, 50)
   .option('--json', 'print the result as JSON')
   .parse();
 if (process.platform !== 'linux') program.error('The benchmark reads /proc, so it runs on Linux only.');

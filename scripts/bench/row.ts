@@ -8,6 +8,7 @@ export interface Sizes {
   journalRows: number;
   texts: number;
   seed: number;
+  machines: number;
 }
 
 export interface Figure {
