@@ -40,6 +40,7 @@ import { type SlackFrontEnd, slackThreads, startSlack } from './front-ends/slack
 import { GitHub } from './host/github/client.js';
 import { checkTmux, TmuxServer } from './host/tmux/server.js';
 import { createRedactor, type Redactor, secretValues } from './policy/redaction.js';
+import { providerOf } from './runtimes/kit/provider.js';
 import { RUNTIME_NAMES, RUNTIMES } from './runtimes/registry.js';
 import { checkAtStart } from './store/soundness.js';
 
@@ -82,6 +83,13 @@ export async function startDaemon(source: Pick<LoadOptions, 'env' | 'cwd'>, now 
   const secrets = new Set(secretValues(initial));
   let hide = createRedactor([...secrets]);
   const redact: Redactor = (text, unfinished) => hide(text, unfinished);
+  const addSecrets = (values: string[]): void => {
+    if (values.every((value) => secrets.has(value))) return;
+    for (const value of values) secrets.add(value);
+    hide = createRedactor([...secrets]);
+  };
+  const providers = await Promise.all([...RUNTIMES.values()].map((runtime) => providerOf(runtime, initial)));
+  addSecrets(providers.flatMap(({ secrets }) => secrets));
   const log = await createLog(initial.logLevel, redact);
   const store = new Store(paths.database, redact);
   const { db } = store;
@@ -116,7 +124,7 @@ export async function startDaemon(source: Pick<LoadOptions, 'env' | 'cwd'>, now 
   const settings = member?.settings ?? watcher.current;
 
   const bridge = (tokenFile: string) => launchEntry(paths.controlSocket, tokenFile);
-  const sessions = new SessionManager(store, { settings, runtimes: RUNTIMES, tmux, bridge, log });
+  const sessions = new SessionManager(store, { settings, runtimes: RUNTIMES, tmux, bridge, addSecrets, log });
   let slack: SlackFrontEnd | undefined;
   const threads = member?.threads ?? slackThreads(db, settings, () => slack);
   const { listen } = initial.fleet;
@@ -191,7 +199,7 @@ export async function startDaemon(source: Pick<LoadOptions, 'env' | 'cwd'>, now 
   hub?.start();
 
   const given = { engine, db, settings, redact, log };
-  const modelVariables = [...RUNTIMES.values()].flatMap(({ providerEnv }) => providerEnv ?? []);
+  const modelVariables = providers.flatMap(({ pattern }) => pattern ?? []);
   const personal = await startPersonal({ ...given, modelVariables });
   const dashboard = await startDashboard({
     ...given,

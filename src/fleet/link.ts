@@ -152,10 +152,11 @@ export class Link {
 
   private async createStreams(): Promise<void> {
     const manager = await jetstreamManager(this.connection);
-    // nats-server 2.9.10 checks the account's limit first, and so refuses to add a stream that is there already.
-    const existing = await manager.streams.names().next();
+    const existing = await manager.streams.list().next();
     for (const name of Object.values(STREAMS.hub)) {
-      if (!existing.includes(name))
+      // A server that is at the account's limit refuses to add one even if it is there.
+      const state = existing.find(({ config }) => config.name === name)?.state;
+      if (!state)
         await manager.streams.add({
           name,
           subjects: [name],
@@ -167,6 +168,7 @@ export class Link {
           duplicate_window: nanos(1000),
         });
       await manager.streams.purge(name);
+      if (state?.consumer_count) continue;
       await manager.consumers.add(name, {
         durable_name: name,
         ack_policy: AckPolicy.Explicit,

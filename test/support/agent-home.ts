@@ -5,6 +5,11 @@ import { stringify } from 'smol-toml';
 
 const AGENTS_BIN = fileURLToPath(new URL('../agents/node_modules/.bin', import.meta.url));
 
+/** The oldest `claude` that Hero accepts. The file has this name on every system. */
+export const OLDEST_CLAUDE = fileURLToPath(
+  new URL('../agents/node_modules/claude-code-oldest/bin/claude.exe', import.meta.url),
+);
+
 interface Options {
   /** Becomes HOME. */
   dir: string;
@@ -63,7 +68,10 @@ export function agentHome({ dir, model, trust = [] }: Options): Record<string, s
   const system = ['/opt/homebrew/bin', '/usr/local/bin', '/usr/bin', '/bin', '/usr/sbin', '/sbin'];
   return {
     HOME: dir,
-    PATH: [AGENTS_BIN, dirname(process.execPath), ...system].join(':'),
+    // HERO_TEST_AGENTS names a folder with another release of either CLI, for trying the tests on it.
+    PATH: [process.env.HERO_TEST_AGENTS ?? [], AGENTS_BIN, dirname(process.execPath), ...system]
+      .flat()
+      .join(':'),
     SHELL: '/bin/bash',
     LANG: process.platform === 'darwin' ? 'en_US.UTF-8' : 'C.UTF-8',
     ANTHROPIC_API_KEY: model.key,

@@ -6,6 +6,7 @@ import type { Settings } from '../../config/settings.js';
 import type { Environment } from '../../config/user-folders.js';
 import { VARIABLE_NAMES } from '../../config/variables.js';
 import { sessionEnvironment } from '../../policy/environment.js';
+import { providerOf } from '../../runtimes/kit/provider.js';
 import { RUNTIME_NAMES, RUNTIMES } from '../../runtimes/registry.js';
 import type { Definition } from './definition.js';
 import { protectedFolderWarning } from './protected-folders.js';
@@ -24,7 +25,7 @@ export async function serviceWarnings(
   const carried = { ...definition.env, ...definition.proxies };
   const warnings: string[] = [];
 
-  const unsaved = usedNames(settings).filter(
+  const unsaved = (await usedNames(settings)).filter(
     (name) => env[name] && !(name in carried) && env[name] !== inFiles[name],
   );
   if (unsaved.length > 0) {
@@ -62,10 +63,11 @@ export async function serviceWarnings(
 }
 
 /** The variables that Hero reads, or hands to sessions on purpose. */
-function usedNames(settings: Settings): string[] {
+async function usedNames(settings: Settings): Promise<string[]> {
   const forAnySession = sessionEnvironment(settings);
-  const forAgents = [...RUNTIMES.values()]
-    .flatMap(({ providerEnv }) => Object.keys(sessionEnvironment(settings, providerEnv)))
+  const providers = await Promise.all([...RUNTIMES.values()].map((runtime) => providerOf(runtime, settings)));
+  const forAgents = providers
+    .flatMap(({ pattern }) => Object.keys(sessionEnvironment(settings, pattern)))
     .filter((name) => !(name in forAnySession));
   return [...new Set([...VARIABLE_NAMES, ...settings.passEnv, ...forAgents])];
 }

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
-import type { AddressInfo } from 'node:net';
+import type { AddressInfo, Socket } from 'node:net';
 import { json } from 'node:stream/consumers';
 import { anthropic } from './anthropic.js';
 import { openai } from './openai.js';
@@ -23,6 +23,7 @@ export type Model = Awaited<ReturnType<typeof startModel>>;
 /** A model API on loopback that answers from a script. README.md describes it. */
 export async function startModel() {
   const rules: Rule[] = [];
+  const titles = new Map<string, string>();
   const requests: ModelRequest[] = [];
   const prompts: string[] = [];
   const problems: string[] = [];
@@ -77,7 +78,7 @@ export async function startModel() {
     requests.push(request);
     notePrompts(request, history);
 
-    const steps = await stepsFor(rules, request, history);
+    const steps = await stepsFor(rules, request, history, titles);
     const failure = steps.find((step) => 'fail' in step);
     if (failure) return fail(failure.fail, provider.errorBody(failure.fail, failure.error));
 
@@ -95,20 +96,28 @@ export async function startModel() {
       outgoing.destroy();
     }),
   );
+  // `closeAllConnections` misses a proxy's tunnels.
+  const sockets = new Set<Socket>();
+  server.on('connection', (socket) => {
+    sockets.add(socket);
+    socket.on('close', () => sockets.delete(socket));
+  });
   await once(server.listen(0, '127.0.0.1'), 'listening');
 
   return {
     url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
     key: DUMMY_KEY,
+    server,
     requests,
     prompts,
     problems,
+    titles,
     on(match: string | RegExp, ...responses: Response[]) {
       rules.push({ match, responses });
     },
     async close() {
       server.close();
-      server.closeAllConnections();
+      for (const socket of sockets) socket.destroy();
       await once(server, 'close');
     },
   };
