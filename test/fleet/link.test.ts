@@ -2,7 +2,7 @@
 
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { nkeyAuthenticator, nkeys } from '@nats-io/transport-node';
+import { AuthorizationError, nkeyAuthenticator, nkeys } from '@nats-io/transport-node';
 import { pino } from 'pino';
 import { generate } from 'selfsigned';
 import { expect, onTestFinished, test } from 'vitest';
@@ -14,6 +14,7 @@ import { hubUserIn, NatsServer } from '../../src/fleet/hub/nats-server.js';
 import { Link, SERVER_NAME } from '../../src/fleet/link.js';
 import { HubConnection } from '../../src/fleet/member/connection.js';
 import { Gate } from '../../src/fleet/member/gate.js';
+import { dialWithTicket } from '../../src/fleet/member/join.js';
 import { NewsFeed } from '../../src/fleet/member/news.js';
 import { FACTS, freePort } from '../support/fleet.js';
 import { scratch } from '../support/scratch.js';
@@ -77,7 +78,10 @@ async function connectEnds(facts) {
 test('a call that fails on a closed link ends that connection, so that a retry waits for the next', async () => {
   const hub = await connectEnds(async () => FACTS);
   const { current } = hub;
-  hub.reset();
+  // Past its share of time, the hub pauses after the next message, and so does not see the link close.
+  void hub.metered(() => {}, 2000);
+  await hub.call('close', { id: '' });
+  await hub.link.close();
   await expect(hub.call('close', { id: '' })).rejects.toThrow(LinkLost);
   expect(hub.current).not.toBe(current);
 });
@@ -126,6 +130,22 @@ test("a machine can be cut off, and another let in, after NATS's folder was dele
 
   await expect(Link.open(asMachine, 'machine')).rejects.toThrow(/authorization/i);
   await Link.open({ ...asHub, user: hubUserIn('m2') }, 'hub');
+});
+
+test('a ticket is not refused because the server reloads for someone else at that moment', async () => {
+  const { server, logins, asHub } = await startNats();
+  logins.tickets = [{ id: 't1', password: 'dummy' }];
+  await server.reload();
+  const ticket = { ...asHub, user: 't1', pass: 'dummy' };
+  let reloads = 0;
+  const logInAgainAndAgain = async () => {
+    while (reloads < 4) await (await dialWithTicket(ticket)).close();
+  };
+  const loggingIn = Promise.allSettled(Array.from({ length: 24 }, logInAgainAndAgain));
+  for (; reloads < 4; reloads++) await server.reload();
+
+  expect((await loggingIn).filter(({ reason }) => reason instanceof AuthorizationError)).toEqual([]);
+  await expect(dialWithTicket({ ...ticket, pass: 'wrong' })).rejects.toThrow(/authorization/i);
 });
 
 /** A machine's database, with one session that it shares. */

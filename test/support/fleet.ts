@@ -2,7 +2,8 @@ import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { connect, createServer } from 'node:net';
 import { nkeyAuthenticator, nkeys } from '@nats-io/transport-node';
-import { dial, Link } from '../../src/fleet/link.js';
+import { Link } from '../../src/fleet/link.js';
+import { dialWithTicket } from '../../src/fleet/member/join.js';
 import { HEARTBEAT_MS, PROTOCOL } from '../../src/fleet/protocol.js';
 import { joinSubject, readTicket } from '../../src/fleet/ticket.js';
 import { startHero } from './hero.js';
@@ -99,7 +100,8 @@ export async function startLine(hub) {
 export async function logInAs(hub, name) {
   const ticket = readTicket(await hub.ticket(name));
   const key = nkeys.createUser();
-  const connection = await dial(ticket, ticket.user);
+  // A login that meets a reload may also get no answer.
+  const connection = await until('a login', () => dialWithTicket(ticket).catch(() => undefined));
   const request = { protocol: PROTOCOL, version: '1.0.0', publicKey: key.getPublicKey() };
   await connection.request(joinSubject(ticket.user), JSON.stringify(request), { timeout: 30_000 });
   await connection.close();
@@ -114,14 +116,9 @@ export async function logInAs(hub, name) {
  * A machine with no daemon: it speaks the protocol over real NATS, and says whatever it is given. `heartbeat` is
  * merged into each one. Set `onRun` to answer commands.
  */
-export async function simulateMachine(hub, name, heartbeat = {}) {
-  const link = await until(
-    'its streams',
-    (
-      (login) => () =>
-        openLink(login)
-    )(await logInAs(hub, name)),
-  );
+export async function simulateMachine(hub, name, heartbeat = {}, earlierLogin = undefined) {
+  const login = earlierLogin ?? (await logInAs(hub, name));
+  const link = await until('its streams', () => openLink(login));
   const entries = [];
   const sessions = new Map();
   let wake = () => {};
@@ -206,10 +203,10 @@ export async function simulateMachine(hub, name, heartbeat = {}) {
   return machine;
 }
 
-/** Nothing until the hub has made the streams. */
+/** Nothing until the server knows the login, and the hub has made the streams. */
 async function openLink(login) {
-  const link = await Link.open(login, 'machine');
-  return link.send({ id: randomUUID() }).then(
+  const link = await Link.open(login, 'machine').catch(() => undefined);
+  return link?.send({ id: randomUUID() }).then(
     () => link,
     () => undefined,
   );

@@ -1,4 +1,5 @@
-import { AuthorizationError, nkeys } from '@nats-io/transport-node';
+import { setTimeout as delay } from 'node:timers/promises';
+import { AuthorizationError, type NatsConnection, nkeys } from '@nats-io/transport-node';
 import writeFileAtomic from 'write-file-atomic';
 import { z } from 'zod';
 import { VERSION } from '../../config/installation.js';
@@ -7,12 +8,26 @@ import type { Settings } from '../../config/settings.js';
 import { HeroError, messageOf } from '../../domain/errors.js';
 import { dial } from '../link.js';
 import { PROTOCOL } from '../protocol.js';
-import { joinSubject, readTicket } from '../ticket.js';
+import { joinSubject, readTicket, type Ticket } from '../ticket.js';
 import { assertMayJoin, type Membership, membershipFile, readMembership } from './membership.js';
 
 const ANSWER_MS = 20_000;
+const MOST_REFUSALS = 5;
+const RETRY_MS = 400;
 
 const answerSchema = z.union([z.object({ name: z.string() }), z.object({ error: z.string() })]);
+
+/** nats-server 2.9.10 refuses whoever is logging in while it reloads, which it does for each ticket and each join. */
+export async function dialWithTicket(ticket: Ticket): Promise<NatsConnection> {
+  for (let refusals = 1; ; refusals++) {
+    try {
+      return await dial(ticket, ticket.user);
+    } catch (error) {
+      if (!(error instanceof AuthorizationError) || refusals === MOST_REFUSALS) throw error;
+      await delay(RETRY_MS);
+    }
+  }
+}
 
 /** Swaps a ticket for a key of this machine's own. */
 export async function joinHub(typed: string, settings: Settings): Promise<Membership> {
@@ -30,7 +45,7 @@ export async function joinHub(typed: string, settings: Settings): Promise<Member
   const { servers, certificate, user } = ticket;
   const key = nkeys.createUser();
   const request = JSON.stringify({ protocol: PROTOCOL, version: VERSION, publicKey: key.getPublicKey() });
-  const answer = await dial(ticket, user)
+  const answer = await dialWithTicket(ticket)
     .then((hub) => hub.request(joinSubject(user), request, { timeout: ANSWER_MS }).finally(() => hub.close()))
     .then((message) => answerSchema.parse(message.json()))
     .catch((error: unknown) => {
