@@ -1,6 +1,6 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import pLimit from 'p-limit';
-import { joinMachine, simulateMachine, startHub } from '../../../test/support/fleet.js';
+import { joinMachine, logInAs, simulateMachine, startHub } from '../../../test/support/fleet.js';
 import { until } from '../../../test/support/until.js';
 import { hero, type Rig, type Root, withContender } from '../contenders.js';
 import { cpuPercent, peakMb, residentMb, treeOf } from '../processes.js';
@@ -27,8 +27,13 @@ async function roundTrips(hub: Rig, roots: Root[], samples: number): Promise<Spr
 }
 
 async function simulate(hub: Rig, count: number): Promise<Simulated[]> {
-  return pLimit(JOINING_AT_ONCE).map(Array(count).keys(), async (number) => {
-    const machine = await simulateMachine(hub, `simulated${number}`);
+  const names = Array.from({ length: count }, (_, number) => `simulated${number}`);
+  const inTurn = pLimit(JOINING_AT_ONCE);
+  // All join first: each join reloads the server, which can break a link, and these do not connect again.
+  const logins = await inTurn.map(names, (name) => logInAs(hub, name));
+  console.error(`${Math.round(process.uptime())} s: ${count} machines have joined`);
+  return inTurn.map(names, async (name, number) => {
+    const machine = await simulateMachine(hub, name, {}, logins[number]);
     const ids = Array.from({ length: SESSIONS_EACH }, (_, at) => number * SESSIONS_EACH + at);
     const sessions = ids.map((id) => `s${`${id}`.padStart(5, '0')}`);
     for (const id of sessions) machine.session(id);
@@ -85,7 +90,7 @@ async function measure(hub: Rig, { samples, idleSeconds, machines: count }: Size
   const simulated = await simulate(hub, count);
   // The first also waits for the cards.
   await burst(hub, simulated);
-  console.error(`${Math.round(process.uptime())} s: ${count} machines have joined`);
+  console.error(`${Math.round(process.uptime())} s: their sessions have threads`);
   const { storedMs, shownMs } = await burst(hub, simulated);
   await delay(SETTLE_MS);
   const seconds = Math.ceil(idleSeconds / 3);
