@@ -35,8 +35,9 @@ import { serveControl } from './front-ends/control/server.js';
 import { startDashboard } from './front-ends/dashboard/index.js';
 import { launchEntry } from './front-ends/mcp/entry.js';
 import { startPersonal } from './front-ends/personal/index.js';
-import { checkUsers } from './front-ends/slack/credentials.js';
-import { type SlackFrontEnd, slackThreads, startSlack } from './front-ends/slack/index.js';
+import type { SlackFrontEnd } from './front-ends/slack/index.js';
+import { threadUrl } from './front-ends/slack/tables.js';
+import { checkUsers, slackThreads } from './front-ends/slack/threads.js';
 import { GitHub } from './host/github/client.js';
 import { checkTmux, TmuxServer } from './host/tmux/server.js';
 import { createRedactor, type Redactor, secretValues } from './policy/redaction.js';
@@ -115,7 +116,7 @@ export async function startDaemon(source: Pick<LoadOptions, 'env' | 'cwd'>, now 
       for (const frontEnd of frontEnds) frontEnd.settingsChanged?.();
     },
     onError({ message }) {
-      const fix = 'Mend it. The last good one is in force.';
+      const fix = 'Fix it. The last good one is in force.';
       badEdit = [{ level: 'problem', subject: 'hero.toml', detail: message, fix }];
       log.error(`Kept the last good hero.toml. ${message}`);
     },
@@ -142,9 +143,7 @@ export async function startDaemon(source: Pick<LoadOptions, 'env' | 'cwd'>, now 
   );
   const sync = new LocalSync({ store, sessions, runtimes: RUNTIMES, settings, threads, log });
   const indexer = new Indexer(store, log);
-  const github = new GitHub(settings, (token) => {
-    hide = createRedactor([...secrets.add(token)]);
-  });
+  const github = new GitHub(settings, (token) => addSecrets([token]));
   const follower = new PullFollower({ store, sessions, github, settings }, log);
 
   const services: Services = {
@@ -161,7 +160,7 @@ export async function startDaemon(source: Pick<LoadOptions, 'env' | 'cwd'>, now 
     async findings() {
       const lists = await Promise.all([
         checkMachine(settings(), RUNTIMES.values()),
-        [checkUsers(settings())],
+        member ? [] : [checkUsers(settings())],
         checkProxies(initial.environment, source.env),
         checkFullDisk(store),
         checkRollback(store, tmux),
@@ -204,6 +203,7 @@ export async function startDaemon(source: Pick<LoadOptions, 'env' | 'cwd'>, now 
   const dashboard = await startDashboard({
     ...given,
     slackHealth: () => slack?.health(),
+    threadUrl: (session) => threadUrl(session, 'https://slack.com/'),
     personalOverview: personal.overview,
   });
   dispatcher.add([...dashboard.verbs, ...personal.verbs]);
@@ -214,6 +214,7 @@ export async function startDaemon(source: Pick<LoadOptions, 'env' | 'cwd'>, now 
   for (const finding of [...alerts, ...(await checkRepos(initial.repos))])
     if (finding.level !== 'ok') log.warn(`${finding.detail} ${finding.fix}`);
   if (initial.slack) {
+    const { startSlack } = await import('./front-ends/slack/index.js');
     slack = await startSlack({ ...given, alerts, isTakenElsewhere: personal.hasTaken });
     frontEnds.push(slack);
   }
