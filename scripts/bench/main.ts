@@ -9,6 +9,7 @@ import { flood } from './measures/flood.js';
 import { cli, launch, memory, rest } from './measures/footprint.js';
 import { journal } from './measures/journal.js';
 import { claude, shell, stream } from './measures/latency.js';
+import { machines } from './measures/machines.js';
 import { builds, gaps, reactions } from './measures/rates.js';
 import { sandbox } from './measures/sandbox.js';
 import { text } from './measures/text.js';
@@ -30,6 +31,7 @@ const MEASURES = {
   sandbox,
   journal,
   fleet,
+  machines,
   dashboard,
   text,
 };
@@ -50,6 +52,7 @@ const program = new Command('npm run bench --')
   .option('--journal-rows <n>', 'the larger journal; the smaller has a tenth', count, 1_000_000)
   .option('--texts <n>', 'random texts for each function and length, in `text`', count, 100)
   .option('--seed <n>', 'decides those texts', count, 1)
+  .option('--machines <n>', 'simulated machines with 20 sessions each, in `machines`', count, 50)
   .option('--json', 'print the result as JSON')
   .parse();
 if (process.platform !== 'linux') program.error('The benchmark reads /proc, so it runs on Linux only.');
