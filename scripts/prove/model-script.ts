@@ -7,6 +7,18 @@ import type { Sent } from './user.js';
 /** More tool calls than one turn can make. */
 const CALLS_A_TURN = 100;
 
+/** In order. A reply that was held for a request and became the reason for its denial reaches Claude as that tool's result. */
+function promptsIn(prompts: string[], body: ModelRequest['body']): string[] {
+  const results = (body.messages ?? [])
+    .flatMap(({ content }) => content)
+    .filter(({ type }) => type === 'tool_result');
+  const all = marksIn(JSON.stringify(body), 'prompt');
+  const places = new Map(all.map((each, place) => [each, place] as const).reverse());
+  return marksIn(prompts.join('\n') + JSON.stringify(results), 'prompt').sort(
+    (a, b) => places.get(a) - places.get(b),
+  );
+}
+
 /**
  * Has the model answer, in order, each prompt that the conversation holds no answer to. An agent may pass on
  * several prompts in one call, or end a turn at a denial, and every prompt still gets one answer. `received`
@@ -32,7 +44,7 @@ export function scriptModel(model: Model, tasks: () => Sent[], received: string[
   function respond({ conversation, prompts, body }: ModelRequest): Step[] {
     // Each call holds its whole conversation, and a long run makes thousands.
     model.requests.length = 0;
-    const marks = marksIn(prompts.join('\n'), 'prompt');
+    const marks = promptsIn(prompts, body);
     receive(conversation, marks);
     const asked = new Set(marks);
     const said = new Set(marksIn(JSON.stringify(body), 'line'));
