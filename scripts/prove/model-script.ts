@@ -33,8 +33,12 @@ export function scriptModel(model: Model, tasks: () => Sent[], received: string[
     // Each call holds its whole conversation, and a long run makes thousands.
     model.requests.length = 0;
     const marks = marksIn(prompts.join('\n'), 'prompt');
+    // Claude Code gets the replies that were held at a denial as its reason, in the tool's result.
+    const blocks = (body.messages ?? []).flatMap(({ content }) => content);
+    const reasons = marksIn(JSON.stringify(blocks.filter(({ type }) => type === 'tool_result')), 'prompt');
+    receive(`${conversation} reasons`, reasons);
     receive(conversation, marks);
-    const asked = new Set(marks);
+    const asked = new Set([...reasons, ...marks]);
     const said = new Set(marksIn(JSON.stringify(body), 'line'));
     // An answer that an incident cut short is not given again, so that any repeat is Hero's.
     const isOpen = ({ id, lines }: Sent) =>

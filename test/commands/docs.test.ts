@@ -47,7 +47,7 @@ test('the page gives each verb as it is typed, and who may use it', () => {
 
 test('the page gives each command of the program, with all its flags', async () => {
   const commands = await commandsUnder([]);
-  const nameOf = ({ cells }) => cells[0].replace(/^hero | [<[].*/g, '');
+  const nameOf = ({ cells }) => cells[0].replace(/^hero | [<["].*/g, '');
   for (const { name, flags } of commands) {
     const row = rows.find((candidate) => nameOf(candidate) === name);
     expect(row, name).toBeDefined();

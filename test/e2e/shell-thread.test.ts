@@ -124,7 +124,9 @@ it('shows a full-screen program as a screen, and again below each key', async ()
   expect(screen.ts > key.ts).toBe(true);
   thread.say('!key q');
   await thread.sees(/^✓ Done$/m);
-  expect(thread.text().match(/A full-screen program/g)).toHaveLength(2);
+  expect(thread.text().match(/\n(1\n2|499\n500)\n/g)).toHaveLength(2);
+  // Once the program has ended, its screens offer no keys.
+  await expect.poll(() => thread.replies().flatMap(hero.slack.buttonsOf)).not.toContain('Escape');
 });
 
 it('lets no output ping anyone or leave its code block', async () => {

@@ -58,8 +58,10 @@ const FAULTS = {
     await meanwhile();
   },
   'the line is cut': async (meanwhile) => {
+    await hub.sees('laptop');
     line.isCut = true;
     await meanwhile();
+    await hub.sees('laptop', false);
     await shell.sees('`laptop` is offline. This waits for it.');
     await expect(hub.ask('start', { repo: 'app', on: 'laptop' })).rejects.toThrow('is offline');
     expect((await hub.ask('status', { session: shell.id })).text).toContain('which is offline');

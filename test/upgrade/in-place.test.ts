@@ -65,6 +65,8 @@ beforeAll(async () => {
     database: dump(hero.paths.database),
     calls: slack.calls.length,
   });
+  // The last release sends edits that Slack refuses.
+  slack.violations.splice(0, Infinity, ...slack.violations.filter(({ error }) => error !== 'block_mismatch'));
   hero.rebuild();
   killedMigrations.push(await killMigration());
   killedMigrations.push(await killMigration(Math.ceil(killedMigrations[0].writes.length / 2)));

@@ -16,3 +16,10 @@ FROM (
   FROM sessions
 ) AS first
 WHERE sessions.id = first.id AND first.title <> '';
+
+-- A turn shows no progress line while it waits for a request.
+UPDATE slack_thread_states SET doc = json_set(doc, '$.turn.waitsFor', (
+  SELECT json_group_array(id) FROM requests
+  WHERE session_id = slack_thread_states.key AND status <> 'closed' AND requests.doc ->> '$.request.type' <> 'proposal'
+))
+WHERE doc ->> 'turn' IS NOT NULL;
