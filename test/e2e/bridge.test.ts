@@ -283,7 +283,9 @@ describe("a session's bridge", () => {
     await hero.restart();
     expect((await bridge.call('tmux_capture_pane', { session: grandchild })).parent).toBe(child);
     const audit = await hero.audit('--session', grandchild);
-    expect(audit.at(-1)).toMatchObject({ actor: { via: 'bridge', id: parent.id } });
+    expect(audit.findLast(({ kind }) => kind === 'command')).toMatchObject({
+      actor: { via: 'bridge', id: parent.id },
+    });
     expect(JSON.stringify(audit) + hero.log).not.toContain('herobridge_');
 
     await hero.ask('end', { session: parent.id });

@@ -71,7 +71,7 @@ export const start = globalVerb({
     const earlier = store.sessions.byTraceId(caller.traceId);
     if (earlier) return started(context, earlier);
 
-    if (input.runtime) runtimeNamed(context, input.runtime);
+    if (input.runtime) runtimeNamed(context, input.runtime, !input.repo);
     const { on, folder, attach, ...asked } = { ...input, repo: input.repo ?? caller.repo };
     const machine = await chooseMachine(context, { ...asked, on, prefersHere: attach });
     if (machine) return startOn(machine, context, asked, attach);
@@ -319,7 +319,7 @@ export async function planSession(
   };
 }
 
-export function runtimeNamed({ runtimes, settings }: Context, name: string): Runtime {
+export function runtimeNamed({ runtimes, settings }: Context, name: string, mayBeRepo = false): Runtime {
   const runtime = runtimes.get(name);
   if (runtime) return runtime;
   const { repos } = settings();
@@ -328,7 +328,7 @@ export function runtimeNamed({ runtimes, settings }: Context, name: string): Run
   const repo = repos.find((candidate) => candidate.name === near);
   const example = repo && `\`start ${repo.runtime} ${repo.name}\``;
   const problem = !repo
-    ? `There is no runtime${near ? '' : ' or repo'} \`${name}\`.${didYouMean(near)}`
+    ? `There is no runtime${mayBeRepo && !near ? ' or repo' : ''} \`${name}\`.${didYouMean(near)}`
     : repo.name.toLowerCase() === name
       ? `The runtime comes before the repo, as in ${example}.`
       : `There is no repo \`${name}\`. Did you mean ${example}?`;
