@@ -12,7 +12,7 @@ it('lists a local session on the Home tab apart from the stopped ones', () => {
 });
 
 it('calls it local in a choice of sessions', () => {
-  const store = { sessions: { current: () => [stopped, mirror] } };
+  const store = { sessions: { everywhere: () => [stopped, mirror] } };
   const caller = { actor: { via: 'slack', id: 'U1' }, origin: { place: { channel: 'C1' } } };
   const choices = [
     { id: 'bbbbbb', label: 'bbbbbb · claude · app · stopped' },
