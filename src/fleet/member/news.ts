@@ -1,7 +1,7 @@
 // What a machine tells its hub: the entries of the sessions that it shares, redacted.
 
 import { HERO, LOCAL_USER } from '../../domain/actor.js';
-import { AUDIT_ONLY_KINDS, type AuditEntry } from '../../domain/events.js';
+import { AUDIT_ONLY_KINDS, type AuditEntry, EVENT_KINDS } from '../../domain/events.js';
 import type { Session, SessionId } from '../../domain/session.js';
 import type { Store } from '../../engine/store.js';
 import { redactedJson } from '../../policy/redaction.js';
@@ -9,6 +9,11 @@ import { BATCH_ENTRIES, type Methods, MOST_ENTRY_CHARACTERS, type News, type Pos
 
 const BATCH_CHARACTERS = 256 * 1024;
 const PAGE_ENTRIES = 20;
+/** The steps that lead up to a quick answer wait this long to go with it. Each batch of their own would hold it up. */
+const GATHER_MS = 30;
+const AWAITED_KINDS = EVENT_KINDS.filter(
+  (kind) => !/^(command$|input\.|turn\.started|session\.(state|changed|titled))/.test(kind),
+);
 
 type Cursor = Parameters<Methods['follow']>[0];
 
@@ -34,7 +39,18 @@ export class NewsFeed {
       after === cursor.position?.seq && journal.lastSeq() <= after && drafts.version <= cursor.draftsAfter;
     while (isQuiet() && !signal.aborted && performance.now() < deadline)
       await journal.changed(deadline - performance.now(), signal);
+    const gatheredAt = performance.now() + GATHER_MS;
+    while (this.isOnlyLeadUp(after, cursor) && !signal.aborted && performance.now() < gatheredAt)
+      await journal.changed(gatheredAt - performance.now(), signal);
     return this.newsAfter(after, cursor.draftsAfter);
+  }
+
+  /** Whether a few entries are new, and none that a person waits for. */
+  private isOnlyLeadUp(after: number, { draftsAfter }: Cursor): boolean {
+    const { journal, drafts } = this.store;
+    const fresh = journal.lastSeq() - after;
+    if (fresh <= 0 || fresh >= PAGE_ENTRIES || drafts.version > draftsAfter) return false;
+    return journal.read({ after, kinds: AWAITED_KINDS, limit: 1 }).length === 0;
   }
 
   private placeOf(position?: Position): number {
