@@ -24,6 +24,7 @@ import {
   nuid,
 } from '@nats-io/transport-node';
 import pLimit from 'p-limit';
+import { sha256 } from '../domain/digest.js';
 
 /** The name in the hub's certificate, whatever its address. */
 export const SERVER_NAME = 'hero-hub';
@@ -40,10 +41,16 @@ const PING_MS = 5000;
 const STREAMS = { hub: { sends: 'down', reads: 'up' }, machine: { sends: 'up', reads: 'down' } } as const;
 type Side = keyof typeof STREAMS;
 
+/**
+ * The consumers push, within a window of unacknowledged pieces. nats-server 2.9 silently drops a pull that expires as
+ * a message arrives, which stalls the link for seconds.
+ */
+const TO_MACHINE = 'to-machine';
+
 /** All that a machine's login may do. It cannot write to the hub's stream, or change either. */
 export const MACHINE_PERMISSIONS = {
-  publish: ['up', '$JS.API.CONSUMER.INFO.down.down', '$JS.API.CONSUMER.MSG.NEXT.down.down', '$JS.ACK.down.>'],
-  subscribe: ['_INBOX.machine.>'],
+  publish: ['up', '$JS.ACK.down.>'],
+  subscribe: [TO_MACHINE, '_INBOX.machine.>'],
 };
 
 export type Login = Pick<ConnectionOptions, 'servers' | 'user' | 'pass' | 'authenticator'> & {
@@ -79,12 +86,16 @@ export class Link {
   private constructor(
     private readonly connection: NatsConnection,
     private readonly side: Side,
+    /** The subject on which it gets its pieces. */
+    private readonly inbox: string,
   ) {
     this.streams = jetstream(connection, { timeout: 60_000 });
   }
 
   static async open(login: Login, side: Side): Promise<Link> {
-    const link = new Link(await dial(login, side), side);
+    // A machine could have the server send replies to a subject that it knew, past the window.
+    const inbox = side === 'hub' ? `to-hub.${sha256(`inbox ${login.pass}`)}` : TO_MACHINE;
+    const link = new Link(await dial(login, side), side, inbox);
     try {
       if (side === 'hub') await link.createStreams();
       return link;
@@ -123,13 +134,8 @@ export class Link {
 
   /** Each piece that arrives: as the text of the message that it ends, or else as nothing. Throws if one was lost. */
   async *receive(onListening: () => void = () => {}): AsyncGenerator<string | undefined> {
-    const name = STREAMS[this.side].reads;
-    const consumer = await this.streams.consumers.get(name, name);
-    const pieces = await consumer.consume({
-      max_messages: 8 * WINDOW,
-      expires: PING_MS,
-      abort_on_missing_resource: true,
-    });
+    const consumer = await this.streams.consumers.getBoundPushConsumer({ deliver_subject: this.inbox });
+    const pieces = await consumer.consume();
     onListening();
     let last: number | undefined;
     for await (const piece of pieces) {
@@ -171,6 +177,7 @@ export class Link {
       if (state?.consumer_count) continue;
       await manager.consumers.add(name, {
         durable_name: name,
+        deliver_subject: name === STREAMS.hub.reads ? this.inbox : TO_MACHINE,
         ack_policy: AckPolicy.Explicit,
         ack_wait: nanos(600_000),
         max_deliver: 1,

@@ -50,6 +50,15 @@ describe('a hub', () => {
     expect((await hub.cli('transcript', shell.id, '--raw')).stderr).toContain('HERO_FLEET_TERMINAL');
   });
 
+  it("cannot invite a guest past the machine's allowlist", async () => {
+    const { id } = (await hub.ask('start', { runtime: 'codex', repo: 'app', on: 'laptop' })).data;
+    await engine.run({ caller: { ...as('UOWNER'), sessionId: id }, reply: '!invite <@UMEMBER>' });
+    await expect(engine.run({ caller: { ...as('UMEMBER'), sessionId: id }, reply: 'hello' })).rejects.toThrow(
+      'not allowed on this machine',
+    );
+    await hub.ask('end', { session: id });
+  });
+
   it("never hears of a machine's own `host` session", async () => {
     const { id } = (
       await laptop.ask('start', { runtime: 'shell', repo: 'app', profile: 'host', attach: true })

@@ -197,10 +197,10 @@ export class Scheduler {
     if (said.length < 2) await this.runAside(caller, 'stop', { session: earlier.id });
   }
 
-  private async runAside(caller: Caller, verb: string, input: object): Promise<void> {
+  private async runAside(caller: Caller, verb: string, input: { session?: SessionId }): Promise<void> {
     const { engine, log } = this.parts;
     await engine
-      .run({ caller: { ...caller, traceId: `${caller.traceId}:${verb}` }, verb, input })
+      .run({ caller: { ...caller, traceId: `${caller.traceId}:${verb}:${input.session}` }, verb, input })
       .catch((err) => log.debug({ err }, `A schedule could not ${verb}`));
   }
 

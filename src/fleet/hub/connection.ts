@@ -143,13 +143,14 @@ export class MachineConnection extends EventEmitter {
     if (!versioned) return;
     if (versioned.link !== this.theirLink) this.forgetLink();
     this.theirLink = versioned.link;
-    const problem = mismatchOf(this.name, versioned, OWN);
+    const heartbeat = heartbeatSchema.safeParse(message).data;
+    const unreadable = `The hub cannot read what \`${this.name}\` says of itself. A machine may have 500 repos and 2,000 users.`;
+    const problem = mismatchOf(this.name, versioned, OWN) ?? (heartbeat ? undefined : unreadable);
     if (problem && problem !== this.problem) this.log.error(problem);
     this.problem = problem;
 
-    const heartbeat = problem ? undefined : heartbeatSchema.safeParse(message).data;
-    if (!heartbeat || heartbeat.isLeaving) {
-      if (heartbeat) this.forgetLink();
+    if (problem || !heartbeat || heartbeat.isLeaving) {
+      if (!problem) this.forgetLink();
       this.setPresence('offline');
       return;
     }

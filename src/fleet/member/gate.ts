@@ -170,7 +170,15 @@ export class Gate implements Answers {
     const session = onSession
       ? this.reach(namesSession.parse(input).session, verb === 'stop' || verb === 'end')
       : undefined;
-    return this.parts.engine.run({ caller: callerOf(caller, session), verb, input });
+    const mapped = callerOf(caller, session);
+    // The engine would let in a guest whom the hub has invited.
+    const { fleet, allowedUsers } = this.parts.settings();
+    if (fleet.ownUsers && !allowedUsers.includes(mapped.actor.id))
+      throw new HeroError(
+        'not_allowed',
+        'You are not allowed on this machine. Ask whoever runs it to add you to its `HERO_ALLOWED_USERS`.',
+      );
+    return this.parts.engine.run({ caller: mapped, verb, input });
   }
 }
 

@@ -29,7 +29,14 @@ export function asMember(
   log: Logger,
 ): Member {
   // They are kept, so that sessions still have their owners while the hub is away.
-  const state = new DocumentTable<{ users: HubUsers }>(store.db, 'fleet_state');
+  const state = new DocumentTable<{ users: HubUsers; joined: { at: number; seq: number } }>(
+    store.db,
+    'fleet_state',
+  );
+  const known = state.get('joined');
+  const joined =
+    known?.at === membership.joinedAt ? known : { at: membership.joinedAt, seq: store.journal.lastSeq() };
+  if (joined !== known) state.set('joined', joined);
   let users = state.get('users');
   let last: { own: Settings; users?: HubUsers; settings: Settings } | undefined;
   let connection: HubConnection | undefined;
@@ -57,7 +64,7 @@ export function asMember(
       const gate = new Gate({
         engine,
         store,
-        news: new NewsFeed(store, membership.joinedAt),
+        news: new NewsFeed(store, joined.seq),
         settings,
         setUsers,
       });

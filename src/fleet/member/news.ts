@@ -20,15 +20,16 @@ type Cursor = Parameters<Methods['follow']>[0];
 export class NewsFeed {
   constructor(
     private readonly store: Store,
-    private readonly joinedAt: number,
+    /** Where the journal stood when the machine joined. */
+    private readonly joinedSeq: number,
   ) {}
 
   /** The session, if the hub may know of it. What the local user starts without a thread stays here. */
   shared(id: SessionId): Session | undefined {
     const session = this.store.sessions.get(id);
-    return session && session.owner !== LOCAL_USER && session.createdAt >= this.joinedAt
-      ? session
-      : undefined;
+    if (!session || session.owner === LOCAL_USER) return undefined;
+    const earlier = this.store.journal.readAudit({ sessionId: id, before: this.joinedSeq + 1, limit: 1 });
+    return earlier.length === 0 ? session : undefined;
   }
 
   async follow(cursor: Cursor, signal: AbortSignal): Promise<News> {
@@ -57,8 +58,7 @@ export class NewsFeed {
     const { journal } = this.store;
     if (position && journal.hashAt(position.seq) === position.hash) return position.seq;
     // The hub has entries that this database has lost. What was written after the last of them is new to it.
-    const since = position ? (position.at ?? Date.now()) + 1 : this.joinedAt;
-    return journal.seqAt(since) - 1;
+    return position ? journal.seqAt((position.at ?? Date.now()) + 1) - 1 : this.joinedSeq;
   }
 
   private newsAfter(after: number, draftsAfter: number): News {
