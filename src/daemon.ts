@@ -103,6 +103,8 @@ export async function startDaemon(source: Pick<LoadOptions, 'env' | 'cwd'>, now 
   const note = (what: string): void =>
     store.journal.audit(undefined, { kind: 'daemon', what }, { actor: HERO });
   note('started');
+  const { listen } = initial.fleet;
+  const createHub = listen && (await (await import('./fleet/hub/index.js')).prepareHub(db));
 
   const frontEnds: FrontEnd[] = [];
   let badEdit: Finding[] = [];
@@ -128,13 +130,8 @@ export async function startDaemon(source: Pick<LoadOptions, 'env' | 'cwd'>, now 
   const sessions = new SessionManager(store, { settings, runtimes: RUNTIMES, tmux, bridge, addSecrets, log });
   let slack: SlackFrontEnd | undefined;
   const threads = member?.threads ?? slackThreads(db, settings, () => slack);
-  const { listen } = initial.fleet;
   const onChange = (): void => slack?.machinesChanged();
-  const hub =
-    listen &&
-    (await (
-      await import('./fleet/hub/index.js')
-    ).createHub({ store, settings, threads, listen, log, now, onChange }));
+  const hub = listen && createHub?.({ store, settings, threads, listen, log, now, onChange });
   const heartbeat = new Heartbeat(store, sessions, tmux, log);
   const folders = { sessionsDir: paths.sessions, workDir: paths.work };
   const supervisor = new Supervisor(

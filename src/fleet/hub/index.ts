@@ -18,6 +18,7 @@ import type { MachineInfo } from '../../domain/machine.js';
 import type { SessionId } from '../../domain/session.js';
 import { count, listedFew } from '../../domain/text.js';
 import type { Fleet, Forwarded } from '../../engine/commands/command.js';
+import type { Database } from '../../store/database.js';
 import { dial, type Login, SERVER_NAME } from '../link.js';
 import { mismatchOf, PROTOCOL } from '../protocol.js';
 import { joinSubject, writeTicket } from '../ticket.js';
@@ -46,14 +47,15 @@ interface Parts extends HubParts {
   onChange(): void;
 }
 
-export async function createHub(parts: Parts): Promise<Hub> {
-  const tables = new FleetTables(parts.store.db);
+/** Makes the certificate, unless there is one, and gives the function that makes the hub. */
+export async function prepareHub(db: Database): Promise<(parts: Parts) => Hub> {
+  const tables = new FleetTables(db);
   const certificate = tables.state.get('certificate') ?? (await createCertificate());
   tables.state.set('certificate', certificate);
-  return new Hub({ ...parts, tables }, certificate);
+  return (parts) => new Hub({ ...parts, tables }, certificate);
 }
 
-export class Hub implements Fleet {
+class Hub implements Fleet {
   private readonly joined = new Map<string, Machine>();
   private readonly password = randomBytes(32).toString('hex');
   private readonly server: NatsServer;

@@ -307,7 +307,7 @@ export const newsSchema = z.object({
   draftsAfter: amount,
 });
 
-export const errorSchema = z.object({ code: z.enum(ERROR_CODES), message: text.max(200_000) });
+const errorSchema = z.object({ code: z.enum(ERROR_CODES), message: text.max(200_000) });
 
 const reply = schemaOf<Reply>()(
   z.object({
