@@ -4,6 +4,7 @@ import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vites
 import { startHero } from '../support/hero.js';
 import { gate } from '../support/model/index.js';
 import { until } from '../support/until.js';
+import { toldTo } from './agent-thread.js';
 
 let hero: Awaited<ReturnType<typeof startHero>>;
 
@@ -62,7 +63,8 @@ describe.each(RUNTIMES)('a $runtime session', ({ runtime, echo, literal, beBusy 
 
     await answers(thread, '!status', new RegExp(`is idle.*\n${runtime} in app on \`main\``));
     await answers(thread, '!inspect', 'Nothing is stuck');
-    await answers(thread, '!sessions', new RegExp(`${thread.id} +${runtime} +app +idle`));
+    thread.say('!sessions');
+    await expect.poll(() => toldTo(hero, 'UOWNER')).toContain(`${thread.id} · ${runtime} · app · idle`);
     await answers(thread, '!doctor', '✓ Slack connection');
     await answers(thread, '!help', '`!interrupt`');
     await answers(thread, '!screen', echo('hello')[1]);
@@ -100,7 +102,7 @@ describe.each(RUNTIMES)('a $runtime session', ({ runtime, echo, literal, beBusy 
 
     expect(await here('status')).toContain(`\`${thread.id}\` is ready`);
     expect(await here('inspect')).toContain(`hero attach ${thread.id}`);
-    expect(await here('sessions')).toMatch(new RegExp(`${thread.id} +${runtime} +app +ready`));
+    expect(await here('sessions')).toContain(`${thread.id} · ${runtime} · app · ready`);
 
     expect(await here('pause')).toContain('Paused');
     await expect.poll(cardOf(thread)).toContain('*paused*');
@@ -108,7 +110,7 @@ describe.each(RUNTIMES)('a $runtime session', ({ runtime, echo, literal, beBusy 
     await answers(thread, ...echo('resumed'));
 
     expect(await here('stop')).toContain('Stopped');
-    await expect.poll(cardOf(thread)).toContain('*closed*');
+    await expect.poll(cardOf(thread)).toContain('*stopped*');
     expect(await here('resume')).toContain('Resumed');
     await expect.poll(cardOf(thread)).toContain('*idle*');
 
