@@ -1,43 +1,30 @@
-// The hub: its tickets, and the machines that have joined with them.
+// The hub: its NATS server, and the machines that have joined it.
 
 import { randomBytes } from 'node:crypto';
 import { hostname, networkInterfaces } from 'node:os';
 import { join } from 'node:path';
 import type { Duplex } from 'node:stream';
-import { setTimeout as delay } from 'node:timers/promises';
-import { nkeys } from '@nats-io/transport-node';
 import type { Logger } from 'pino';
-import { z } from 'zod';
 import type { Reply, Stream } from '../../api/engine.js';
-import { VERSION } from '../../config/installation.js';
 import type { Address } from '../../config/settings.js';
 import { type Cause, LOCAL_USER } from '../../domain/actor.js';
 import { type Finding, HeroError, messageOf } from '../../domain/errors.js';
-import { parseJson } from '../../domain/json.js';
 import type { MachineInfo } from '../../domain/machine.js';
 import type { SessionId } from '../../domain/session.js';
 import { count, listedFew } from '../../domain/text.js';
 import type { Fleet, Forwarded } from '../../engine/commands/command.js';
 import type { Database } from '../../store/database.js';
-import { dial, type Login, SERVER_NAME } from '../link.js';
-import { mismatchOf, PROTOCOL } from '../protocol.js';
-import { joinSubject, writeTicket } from '../ticket.js';
+import { type Login, SERVER_NAME } from '../link.js';
+import { writeTicket } from '../ticket.js';
 import { Machine } from './machine.js';
-import { hubUserIn, type Logins, MOST_MACHINES, NatsServer, TICKETS } from './nats-server.js';
+import { hubUserIn, type Logins, NatsServer, TICKETS } from './nats-server.js';
 import type { HubParts } from './replica.js';
-import { versionedSchema } from './schemas.js';
 import { FleetTables, type MachineRecord } from './tables.js';
+import { Tickets } from './tickets.js';
 
-const TICKET_MS = 3_600_000;
 const UPKEEP_MS = 600_000;
 const COMMAND_MEMORY_MS = 30 * 86_400_000;
-const RETRY_MS = 100;
-const MOST_WAITING_JOINS = 100;
 const ANYWHERE = ['0.0.0.0', '::'];
-
-const joinSchema = versionedSchema
-  .omit({ link: true })
-  .extend({ publicKey: z.string().regex(/^U[A-Z2-7]{55}$/) });
 
 interface Parts extends HubParts {
   listen: Address;
@@ -59,11 +46,10 @@ class Hub implements Fleet {
   private readonly joined = new Map<string, Machine>();
   private readonly password = randomBytes(32).toString('hex');
   private readonly server: NatsServer;
+  private readonly tickets: Tickets;
   private readonly stopping = new AbortController();
   private running?: Promise<unknown>;
   private upkeep?: NodeJS.Timeout;
-  /** Resolves once the hub answers those who come with a ticket. */
-  private answering = Promise.resolve();
 
   constructor(
     private readonly parts: Parts & { tables: FleetTables },
@@ -71,6 +57,7 @@ class Hub implements Fleet {
   ) {
     const { paths, environment: env } = parts.settings();
     const { listen, log } = parts;
+    this.tickets = new Tickets(parts, (record) => this.welcome(record));
     this.server = new NatsServer({
       folder: join(paths.home, 'nats'),
       listen,
@@ -83,7 +70,10 @@ class Hub implements Fleet {
 
   start(): void {
     const { tables, log } = this.parts;
-    this.running = Promise.all([this.server.run(this.stopping.signal), this.answerTickets()]);
+    this.running = Promise.all([
+      this.server.run(this.stopping.signal),
+      this.tickets.answer(this.loginTo(TICKETS), this.stopping.signal),
+    ]);
     for (const record of tables.allMachines()) if (record.publicKey) this.connect(record);
     void this.server
       .findings()
@@ -139,28 +129,10 @@ class Hub implements Fleet {
     name: string,
     { owner, address }: { owner?: string; address?: Address },
   ): Promise<{ ticket: string; expiresAt: number }> {
-    const { store, tables, listen, now } = this.parts;
-    if (this.joined.has(name))
-      throw new HeroError(
-        'wrong_state',
-        `\`${name}\` has joined already. Choose another name, or first run \`hero fleet remove ${name}\`.`,
-      );
-    const others = tables.allMachines().filter((each) => each.name !== name);
-    if (others.length >= MOST_MACHINES)
-      throw new HeroError(
-        'limit_reached',
-        `A hub takes ${MOST_MACHINES} machines and tickets. Remove one first.`,
-      );
-
-    const ticket = { password: randomBytes(24).toString('hex'), expiresAt: now() + TICKET_MS };
-    const id = `m${randomBytes(8).toString('hex')}`;
-    store.transaction(() => {
-      for (const each of tables.allMachines()) if (each.name === name) tables.machines.delete(each.id);
-      tables.machines.set(id, { id, name, owner, ticket });
-    });
+    const { id, ticket } = this.tickets.issue(name, owner);
     await this.server.reload();
-    await this.answering;
-    const servers = (address ? [address] : addressesOf(listen)).map(hostAndPort);
+    await this.tickets.answering;
+    const servers = (address ? [address] : addressesOf(this.parts.listen)).map(hostAndPort);
     return {
       ticket: writeTicket({ servers, certificate: this.certificate.cert, user: id, pass: ticket.password }),
       expiresAt: ticket.expiresAt,
@@ -205,6 +177,13 @@ class Hub implements Fleet {
       );
     const detail = `${machines.length - findings.length} of ${count(machines.length, 'machine')} online`;
     return [...(await this.server.findings()), { level: 'ok', subject: 'hub', detail }, ...findings];
+  }
+
+  private async welcome(record: MachineRecord): Promise<void> {
+    this.connect(record);
+    this.tellOwner(record);
+    this.parts.onChange();
+    await Promise.all([this.parts.store.disk.sync(), this.server.reload()]);
   }
 
   /** They would know if it was not them. It also opens the direct messages in which that machine's own sessions show. */
@@ -270,78 +249,6 @@ class Hub implements Fleet {
       else tables.machines.delete(id);
     }
     if (expired.length > 0) await this.server.reload();
-  }
-
-  private async answerTickets(): Promise<void> {
-    const { signal } = this.stopping;
-    while (!signal.aborted) {
-      let onAnswering = (): void => {};
-      this.answering = new Promise((resolve) => {
-        onAnswering = resolve;
-      });
-      let connection = await dial(this.loginTo(TICKETS), 'hub').catch(() => undefined);
-      while (!connection && !signal.aborted) {
-        await delay(RETRY_MS);
-        connection = await dial(this.loginTo(TICKETS), 'hub').catch(() => undefined);
-      }
-      // Whoever asks too often only ends the subscription, which is then made again.
-      const requests = connection?.subscribe(joinSubject('*'), { max: MOST_WAITING_JOINS });
-      await connection?.flush().catch(() => {});
-      onAnswering();
-      try {
-        for await (const request of requests ?? []) {
-          const answer = await this.admit(
-            request.subject.slice(joinSubject('').length),
-            request.string(),
-          ).catch((error: unknown) => ({ error: messageOf(error) }));
-          request.respond(JSON.stringify(answer));
-          await delay(RETRY_MS);
-        }
-      } catch (error) {
-        this.parts.log.debug(`The connection for tickets broke: ${messageOf(error)}`);
-      }
-      await connection?.close();
-    }
-  }
-
-  /** Swaps a ticket for the machine's own key. Asking again with the same key is no second use. */
-  private async admit(id: string, text: string): Promise<{ name: string }> {
-    const { store, tables, now, onChange } = this.parts;
-    const record = tables.machines.get(id);
-    const asked = parseJson(joinSchema, text);
-    const again = 'Get a new one on the hub, with `hero fleet ticket <name>`.';
-    if (!record?.ticket || record.ticket.expiresAt <= now())
-      throw new Error(`This ticket has expired. ${again}`);
-    if (!asked)
-      throw new Error(`The hub runs Hero ${VERSION}, and cannot read this request. Upgrade Hero on the hub.`);
-    const { name } = record;
-    const { publicKey } = asked;
-    const mismatch = mismatchOf(name, asked, { protocol: PROTOCOL, version: VERSION });
-    if (mismatch) throw new Error(mismatch);
-    if (record.publicKey === publicKey) return { name };
-    if (record.publicKey)
-      throw new Error(
-        `This ticket has been used. If that was not you, run \`hero fleet remove ${name}\` on the hub. ${again}`,
-      );
-    // Either would make the server refuse its whole config.
-    nkeys.fromPublic(publicKey);
-    if (tables.allMachines().some((each) => each.publicKey === publicKey))
-      throw new Error("That key is another machine's.");
-
-    const joined = { ...record, publicKey };
-    store.transaction(() => {
-      tables.machines.set(id, joined);
-      store.journal.append(
-        undefined,
-        { kind: 'daemon', what: `let ${name} join` },
-        { actor: { via: 'hero', id: 'fleet' } },
-      );
-    });
-    this.connect(joined);
-    this.tellOwner(joined);
-    onChange();
-    await Promise.all([store.disk.sync(), this.server.reload()]);
-    return { name };
   }
 }
 
