@@ -55,13 +55,15 @@ describe.each(AGENTS)("%s with a user's own set-up, in batch mode", (agent) => {
     const dialog = await thread.button('Down');
     expect(hero.slack.textOf(dialog)).toMatch(user.dialog);
     thread.say('yes');
+    thread.say('trust it');
+    await thread.sees('that reply was dropped');
     await thread.sees('is held');
     expect(hero.model.prompts).toEqual([]);
 
     await thread.click('Down');
     await thread.click('Enter');
-    await thread.finishes(/You said: (kept prompt\s+)?yes/);
-    expect(hero.model.prompts.join('\n')).toMatch(/^kept prompt\s+yes\s*$/);
+    await thread.finishes(/You said: (kept prompt\s+)?trust it/);
+    expect(hero.model.prompts.join('\n')).toMatch(/^kept prompt\s+trust it\s*$/);
     await thread.skip();
   });
 

@@ -2,6 +2,7 @@ import { existsSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it, onTestFinished } from 'vitest';
 import { startDaemon } from '../../src/daemon.js';
+import { Store } from '../../src/engine/store.js';
 import { toldTo } from '../e2e/agent-thread.js';
 import { startHero } from '../support/hero.js';
 import { until } from '../support/until.js';
@@ -173,4 +174,24 @@ it("refuses another's session, a missing target and a 26th schedule, and drops o
   await hero.ask('end', { session: thread.id });
   await rig.pass(0);
   expect(await rig.list()).toEqual([]);
+});
+
+it('sends no run that a restore may have lost, and does send those of a schedule made since', async () => {
+  const rig = await onClock();
+  const { id } = await rig.hero.open('shell app');
+  const schedule = (letters) =>
+    rig.hero.ask('schedule', { line: `${id} "in 1 minute" printf ${letters} >> runs` });
+  await schedule('before');
+  await rig.stop();
+  // The lost time reaches past both runs, as it does when the clock is set back.
+  const store = new Store(rig.hero.paths.database);
+  store.state.set('rollback', { until: Date.parse('2027-03-12T16:00:00Z'), foundAt: 1 });
+  store.close();
+  await rig.start();
+  await schedule('x');
+  await rig.pass(MINUTE);
+
+  await until('both results', async () => (await rig.list()).every(({ last }) => last));
+  expect((await rig.list()).map(({ last }) => last.outcome).sort()).toEqual(['done', 'failed']);
+  expect(rig.runs()).toBe(1);
 });

@@ -62,7 +62,8 @@ describe('the same actions give the same fields', () => {
 
   test.each(KINDS)('hero audit --json: %s', (kind) => {
     const [before, after] = [release, today].map(({ entries, entriesAfterRetention }) => ({
-      whole: entries.filter((entry) => entry.kind === kind),
+      // The last release sends edits that Slack refuses.
+      whole: entries.filter((entry) => entry.kind === kind && entry.event.error !== 'block_mismatch'),
       afterRetention: entriesAfterRetention.filter((entry) => entry.kind === kind),
     }));
     expect([...before.whole, ...before.afterRetention]).not.toEqual([]);

@@ -136,7 +136,8 @@ export class Scheduler {
     if (session && !session.endedAt && !isRepeat && isBusy(session)) return;
     if (!this.table.get(id)) return;
 
-    const isInDoubt = !isRepeat && run.dueAt <= (store.state.get('rollback')?.until ?? 0);
+    const { until = 0, foundAt } = store.state.get('rollback') ?? {};
+    const isInDoubt = !isRepeat && run.dueAt <= until && schedule.afterRollback !== foundAt;
     if (isInDoubt) return this.finish(schedule, run, { outcome: 'failed', detail: MAY_HAVE_RUN });
     try {
       if ('session' in target) {

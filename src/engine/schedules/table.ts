@@ -11,6 +11,8 @@ export interface Schedule extends Omit<ScheduleInfo, 'state'> {
   isPaused?: boolean;
   /** It goes on with a turn that a usage limit has ended. */
   afterLimit?: boolean;
+  /** The rollback that it was made after. None of its runs was lost in that one, whatever the clock has done since. */
+  afterRollback?: number;
   run?: Run;
   /** What its creator has yet to be told, where no thread could be. */
   untold?: string;

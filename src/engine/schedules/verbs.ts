@@ -194,6 +194,7 @@ async function create(
       nextAt,
       failures: 0,
       createdAt: now,
+      afterRollback: store.state.get('rollback')?.foundAt,
     };
     table.set(id, made);
     void scheduler.wake();

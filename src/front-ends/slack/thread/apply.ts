@@ -66,7 +66,7 @@ const HELD_FOR_REQUEST =
 /** The other reasons pass by themselves, soon. */
 const HOLD_WORDS: Partial<Record<HoldReason, string>> = {
   paused: 'This session is paused, so your message is held. `!resume` delivers it.',
-  request: `${HELD_FOR_REQUEST} If you deny it, the agent gets your message as the reason.`,
+  request: `${HELD_FOR_REQUEST} Where there is a Deny, it gives the agent your message as the reason.`,
 };
 
 const SHOWN_KINDS = EVENT_KINDS.filter(
