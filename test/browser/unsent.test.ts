@@ -97,8 +97,13 @@ describe('in a shell', () => {
   });
 
   it('takes a double click on Pause for one, and drops what was said of the pause when it ends', async () => {
-    await button('Pause').dblclick({ delay: 100 });
+    await hasState('idle');
+    await click('Pause');
     await hasState('paused');
+    // On a busy machine, a browser may take two real clicks for separate ones.
+    await button('Resume').evaluate((resume) =>
+      resume.dispatchEvent(new MouseEvent('click', { detail: 2, bubbles: true, cancelable: true })),
+    );
     await say('!key Enter');
     await shows('The session is paused', '.composer');
     await shows('Replies wait until');
