@@ -135,6 +135,21 @@ test("a push goes out with the machine's login, after its card", async () => {
   await hub.ask('end', { session: thread.id });
 });
 
+test.runIf(process.platform === 'linux')(
+  "a screenshot of the machine's server comes to the thread",
+  async () => {
+    const thread = await open('shell app --on laptop');
+    thread.say('python3 -u -m http.server 8123');
+    await thread.sees('Serving HTTP');
+    thread.say('!screenshot 8123');
+    const file = await thread.waitFor('the picture', () =>
+      hub.slack.files.find(({ thread_ts }) => thread_ts === thread.card.ts),
+    );
+    expect(file.bytes.subarray(1, 4).toString()).toBe('PNG');
+    await hub.ask('end', { session: thread.id });
+  },
+);
+
 test('a schedule runs there, in a session and as new ones', async () => {
   shell.say('!schedule "in 1 second" echo later-$((2))');
   await shell.sees('later-2');
