@@ -2,6 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterEach, beforeAll, describe, expect, it } from 'vitest';
+import { gate } from '../support/model/index.js';
 import { AGENTS, lastResults, openAgent, sharedHero, toldTo } from './agent-thread.js';
 
 describe.each(AGENTS)('%s asks', (agent) => {
@@ -45,6 +46,27 @@ describe.each(AGENTS)('%s asks', (agent) => {
     await thread.reaches('idle');
     expect(hero.model.prompts).not.toContain('y');
     expect(thread.exists('denied')).toBe(false);
+  });
+
+  it("lets no denial's reason overtake a reply that the agent has yet to read", async () => {
+    const held = gate();
+    thread.prompt([{ stream: ['Looking.\n\n', 'Now.'], gate: held }, { run: 'touch overtaken' }]);
+    await held.reached;
+    const early = thread.say('the early reply');
+    await thread.waitFor('its receipt', () => hero.slack.reactionsOf(early).length > 0);
+    held.open();
+    await thread.button('Deny');
+    thread.say('the late reply');
+    await thread.sees('is held');
+    await thread.click('Deny');
+
+    const sent = () =>
+      hero.model.requests.filter(({ kind }) => kind === 'turn').map(({ body }) => JSON.stringify(body));
+    const first = await thread.waitFor('the late reply', () =>
+      sent().find((body) => body.includes('the late reply')),
+    );
+    expect(first).toMatch(/the early reply.*the late reply/);
+    await thread.reaches('idle');
   });
 
   it('asks once for what is allowed for the session', async () => {

@@ -41,7 +41,7 @@ describe.each(AGENTS)('%s', (agent) => {
     thread.say('Yes please!');
     await thread.sees('Use the buttons on its card');
     const reply = thread.say('no, use the other folder');
-    await thread.sees('the agent gets your message as the reason');
+    await thread.sees('gives the agent your message as the reason');
     await hero.restart();
     await thread.click('Deny');
     // Codex takes a reason as a message, which the scripted model answers by itself.

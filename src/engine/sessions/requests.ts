@@ -4,7 +4,7 @@ import type { EventOf } from '../../domain/events.js';
 import { readForm } from '../../domain/form.js';
 import type { Answer, Request } from '../../domain/request.js';
 import { count } from '../../domain/text.js';
-import { RUNTIME, type StoredRequest, type WaitingInput } from '../store.js';
+import { RUNTIME, type Store, type StoredRequest, type WaitingInput } from '../store.js';
 import type { SessionRecord } from './record.js';
 
 /** A request that closes within this time of a key press was closed by it. */
@@ -106,6 +106,7 @@ export function storeAnswer(record: SessionRecord, requestId: string, given: Ans
  */
 function heldReplies({ store, id }: SessionRecord, { owner, request }: StoredRequest): WaitingInput[] {
   if (owner !== RUNTIME || (request.type === 'question' && request.form)) return [];
+  if (hasUnreadInput(store, id)) return [];
   const taken = store.requests.pending(id).flatMap(({ reasonInputs = [] }) => reasonInputs);
   const waiting = store.inputs.waiting(id, MOST_REASONS).filter((input) => !taken.includes(input.id));
   const end = waiting.findIndex(
@@ -113,6 +114,18 @@ function heldReplies({ store, id }: SessionRecord, { owner, request }: StoredReq
       status !== 'queued' || action || command || caution || summary || mayBeCommand,
   );
   return end === -1 ? waiting : waiting.slice(0, end);
+}
+
+/** Whether an earlier reply waits in the agent's own queue, which a denial's reason would overtake. */
+function hasUnreadInput({ journal }: Store, sessionId: string): boolean {
+  const [turn] = journal.read({ sessionId, kinds: ['turn.started'], newestFirst: true, limit: 1 });
+  if (turn?.event.kind !== 'turn.started') return false;
+  const idsOf = (kind: string): number[] =>
+    journal
+      .read({ sessionId, kinds: [kind], after: turn.seq, newestFirst: true })
+      .flatMap(({ event }) => ('inputId' in event ? event.inputId : []));
+  const read = new Set([...(turn.event.inputs ?? []), ...idsOf('input.joined')]);
+  return idsOf('input.accepted').some((inputId) => !read.has(inputId));
 }
 
 /** The agent has them now. Had the denial not taken effect, they would still wait, and go as prompts. */
