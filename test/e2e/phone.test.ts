@@ -2,6 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, beforeEach, describe, expect, it } from 'vitest';
+import { connectEngine } from '../../src/front-ends/control/client.js';
 import { gate } from '../support/model/index.js';
 import { until } from '../support/until.js';
 import { AGENTS, lastResults, openAgent, sharedHero, toldTo } from './agent-thread.js';
@@ -55,6 +56,29 @@ describe.each(AGENTS)('%s', (agent) => {
     expect(sent.match(/(?<!You said: )no, use the other folder/g)).toHaveLength(1);
     expect(sent).not.toContain('Yes please');
     expect(thread.exists(`${agent}-old`)).toBe(false);
+  });
+
+  it("drops a bare yes that comes with other people's words, and answers privately of another session", async () => {
+    thread.prompt({ run: `touch ${agent}-quoted` });
+    await thread.button('Deny');
+    const engine = connectEngine(hero.paths.controlSocket);
+    const caller = (traceId) => ({
+      actor: { via: 'slack', id: 'UOWNER' },
+      traceId: `${agent}-${traceId}`,
+      sessionId: thread.id,
+    });
+    const reply = await engine.run({
+      caller: { ...caller('yes'), attachments: [], earlier: [] },
+      reply: 'yes',
+    });
+    expect(reply.text).toContain('that reply was dropped');
+    await thread.click('Deny');
+    await thread.reaches('idle');
+
+    const { id } = (await hero.ask('start', { runtime: 'shell', repo: 'app' })).data;
+    expect((await engine.run({ caller: caller('other'), reply: `!status ${id}` })).isPrivate).toBe(true);
+    expect((await engine.run({ caller: caller('own'), reply: '!status' })).isPrivate).toBeUndefined();
+    await hero.ask('end', { session: id });
   });
 
   it('calls the owner to a closing question, which counts as needing them until they reply', async () => {

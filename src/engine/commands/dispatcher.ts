@@ -99,7 +99,9 @@ export class Dispatcher {
       // The card is in the session's conversation, where a caller from elsewhere would not see it.
       if (reply.proposal && !caller.sessionId && caller.actor.via !== 'dashboard')
         return { ...reply, text: `Answer the card "${reply.proposal.request.title}" in \`${session?.id}\`.` };
-      return reply;
+      // Not everyone in this thread may read that session's.
+      const isOfAnother = caller.sessionId && session && session.id !== caller.sessionId;
+      return isOfAnother && caller.actor.via !== 'bridge' ? { ...reply, isPrivate: true } : reply;
     } catch (error) {
       throw this.refuse(verb, caller, session, error);
     }

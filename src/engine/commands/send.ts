@@ -48,7 +48,9 @@ async function deliver(context: SessionContext, typed: string, isReply = false):
   }
   if (!typed && !caller.attachments) throw new HeroError('invalid_input', 'Attach a file to the message.');
   const isNew = !session.endedAt && !store.inputs.idByTraceId(caller.traceId);
-  const answered = isNew && isReply && !caller.attachments && pointToButtons(context, typed);
+  const { attachments = [] } = caller;
+  const hasOwnFiles = !Array.isArray(attachments) || attachments.some(({ quoted }) => !quoted);
+  const answered = isNew && isReply && !hasOwnFiles && pointToButtons(context, typed);
   if (answered) return answered;
 
   const enclosures =

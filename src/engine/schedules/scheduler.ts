@@ -143,10 +143,8 @@ export class Scheduler {
       if ('session' in target) {
         if (schedule.afterLimit) await this.closeLimitMenu(caller, session);
         const reply = await engine.run({ caller: { ...caller, sessionId: target.session }, reply: prompt });
-        if (reply.text || reply.block)
-          this.notify(target.session, caller, reply.text, {
-            block: reply.isPrivate ? undefined : reply.block,
-          });
+        if (!reply.isPrivate && (reply.text || reply.block))
+          this.notify(target.session, caller, reply.text, { block: reply.block });
       } else {
         await this.stopEarlierSession(schedule, caller);
         const origin = target.place && { place: target.place };

@@ -152,7 +152,12 @@ export class Conversation {
     // A denial has no room for a reason. Sent ahead of it as a message, the reason reaches the model in the same call.
     const words = approvesPlan ? 'Implement the plan.' : answer.type === 'deny' && answer.reason?.trim();
     const clientId = `${CLIENT_PREFIX}answer-${requestId}`;
-    if (words && !this.outbox.has(clientId)) await this.outbox.send(this.connection, clientId, words);
+    if (words && !this.outbox.has(clientId)) {
+      const { status } = await this.outbox.send(this.connection, clientId, words);
+      const text = 'Codex could not take this with the answer. Send it again if you still want it.';
+      if (status !== 'accepted')
+        this.recorder.commit(({ emit }) => emit({ kind: 'notice', level: 'warning', text, block: words }));
+    }
 
     if (pending?.ask) await this.connection.respond(pending.rpcId, pending.ask.resultOf(answer));
     this.recorder.closeRequest(requestId, 'answered');

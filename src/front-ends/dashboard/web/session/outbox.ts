@@ -54,8 +54,9 @@ export class Outbox {
     this.state.set({ messages, reply: hadArrived ? { text: ARRIVED, data: {} } : undefined });
     if (hadArrived) return;
 
-    // Typing it again is another way to ask for a second try.
-    if (first?.status === 'unanswered' && first.text === text && files.length === 0) this.retry();
+    // Typing it again, with nothing in between, is another way to ask for a second try.
+    if (messages.length === 1 && first?.status === 'unanswered' && first.text === text && files.length === 0)
+      this.retry();
     else this.setMessages([...messages, { key: crypto.randomUUID(), text, files, status: 'waiting' }]);
   }
 
