@@ -61,7 +61,7 @@ export interface Daemon {
   stop(): Promise<void>;
 }
 
-/** `now` is the clock that schedules go by. */
+/** `now` is the clock that schedules and tickets go by. */
 export async function startDaemon(source: Pick<LoadOptions, 'env' | 'cwd'>, now = Date.now): Promise<Daemon> {
   const options = { ...source, ...RUNTIME_NAMES };
   const initial = await loadSettings(options);

@@ -1,6 +1,7 @@
 // What the hub and a machine say to each other. The hub calls and the machine answers; all else is its heartbeat.
 
 import type { Caller, Reply, Stream } from '../api/engine.js';
+import { VERSION } from '../config/installation.js';
 import type { ErrorData } from '../domain/errors.js';
 import type { Draft, Entry } from '../domain/events.js';
 import type { MachineFacts } from '../domain/machine.js';
@@ -22,6 +23,8 @@ export interface Versioned {
   protocol: number;
   version: string;
 }
+
+export const OWN_VERSION: Versioned = { protocol: PROTOCOL, version: VERSION };
 
 export interface Heartbeat extends Versioned {
   /** The machine's connection. Calls that were made for an earlier one are void. */

@@ -3,12 +3,11 @@ import { EventEmitter, once } from 'node:events';
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import { z } from 'zod';
-import { VERSION } from '../../config/installation.js';
 import { HeroError, messageOf } from '../../domain/errors.js';
 import { parseJson } from '../../domain/json.js';
 import type { MachineFacts } from '../../domain/machine.js';
 import { Link, type Login } from '../link.js';
-import { type Call, HEARTBEAT_MS, type Methods, mismatchOf, PROTOCOL } from '../protocol.js';
+import { type Call, HEARTBEAT_MS, type Methods, mismatchOf, OWN_VERSION } from '../protocol.js';
 import { heartbeatSchema, resultSchema, versionedSchema } from './schemas.js';
 
 const SILENCE_MS = 3.5 * HEARTBEAT_MS;
@@ -18,8 +17,6 @@ const SHARE = 0.25;
 const BURST_MS = 100;
 /** What the NATS client spends on a piece before Hero sees it. */
 const PIECE_MS = 0.1;
-
-const OWN = { protocol: PROTOCOL, version: VERSION };
 
 /** The call may or may not have reached the machine. */
 export class LinkLost extends Error {}
@@ -70,7 +67,7 @@ export class MachineConnection extends EventEmitter {
   call<Name extends keyof Methods>(method: Name, argument: Parameters<Methods[Name]>[0]): Promise<unknown> {
     const { link, theirLink } = this;
     if (!link || !theirLink) return Promise.reject(new LinkLost());
-    const call: Call = { ...OWN, link: theirLink, id: randomUUID(), method, argument };
+    const call: Call = { ...OWN_VERSION, link: theirLink, id: randomUUID(), method, argument };
     return new Promise((resolve, reject) => {
       this.calls.set(call.id, (error, result) => (error ? reject(error) : resolve(result)));
       // A closed link fails at once, so a caller that tried it again would never yield to the event loop.
@@ -145,7 +142,7 @@ export class MachineConnection extends EventEmitter {
     this.theirLink = versioned.link;
     const heartbeat = heartbeatSchema.safeParse(message).data;
     const unreadable = `The hub cannot read what \`${this.name}\` says of itself. A machine may have 500 repos and 2,000 users.`;
-    const problem = mismatchOf(this.name, versioned, OWN) ?? (heartbeat ? undefined : unreadable);
+    const problem = mismatchOf(this.name, versioned, OWN_VERSION) ?? (heartbeat ? undefined : unreadable);
     if (problem && problem !== this.problem) this.log.error(problem);
     this.problem = problem;
 

@@ -3,12 +3,11 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { nkeys } from '@nats-io/transport-node';
 import type { Logger } from 'pino';
 import { z } from 'zod';
-import { VERSION } from '../../config/installation.js';
 import { HeroError, messageOf } from '../../domain/errors.js';
 import { parseJson } from '../../domain/json.js';
 import type { Store } from '../../engine/store.js';
 import { dial, type Login } from '../link.js';
-import { mismatchOf, PROTOCOL } from '../protocol.js';
+import { mismatchOf, OWN_VERSION } from '../protocol.js';
 import { joinSubject } from '../ticket.js';
 import { MOST_MACHINES } from './nats-server.js';
 import { versionedSchema } from './schemas.js';
@@ -98,10 +97,12 @@ export class Tickets {
     if (!record?.ticket || record.ticket.expiresAt <= now())
       throw new Error(`This ticket has expired. ${again}`);
     if (!asked)
-      throw new Error(`The hub runs Hero ${VERSION}, and cannot read this request. Upgrade Hero on the hub.`);
+      throw new Error(
+        `The hub runs Hero ${OWN_VERSION.version}, and cannot read this request. Upgrade Hero on the hub.`,
+      );
     const { name } = record;
     const { publicKey } = asked;
-    const mismatch = mismatchOf(name, asked, { protocol: PROTOCOL, version: VERSION });
+    const mismatch = mismatchOf(name, asked, OWN_VERSION);
     if (mismatch) throw new Error(mismatch);
     if (record.publicKey === publicKey) return { name };
     if (record.publicKey)

@@ -4,13 +4,12 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { AuthorizationError, nkeyAuthenticator } from '@nats-io/transport-node';
 import type { Logger } from 'pino';
 import { z } from 'zod';
-import { VERSION } from '../../config/installation.js';
 import { withDeadline } from '../../domain/async.js';
 import { type Finding, HeroError, messageOf } from '../../domain/errors.js';
 import { parseJson } from '../../domain/json.js';
 import type { MachineFacts } from '../../domain/machine.js';
 import { Link } from '../link.js';
-import { HEARTBEAT_MS, type Heartbeat, mismatchOf, PROTOCOL } from '../protocol.js';
+import { HEARTBEAT_MS, type Heartbeat, mismatchOf, OWN_VERSION } from '../protocol.js';
 import type { Answers } from './gate.js';
 import type { Membership } from './membership.js';
 
@@ -20,8 +19,6 @@ const GOODBYE_MS = 1000;
 const FACTS_MS = 250;
 /** For a moment after a machine has joined, the server may not know it yet. */
 const MOST_REFUSALS = 3;
-
-const OWN = { protocol: PROTOCOL, version: VERSION };
 
 const versionedSchema = z.looseObject({ protocol: z.number(), version: z.string() });
 const callSchema = z.object({
@@ -117,7 +114,13 @@ export class HubConnection {
   private async beat(link: Link, isLeaving?: boolean): Promise<void> {
     try {
       const facts = await this.latestFacts();
-      await link.send({ ...OWN, link: link.id, now: Date.now(), facts, isLeaving } satisfies Heartbeat);
+      await link.send({
+        ...OWN_VERSION,
+        link: link.id,
+        now: Date.now(),
+        facts,
+        isLeaving,
+      } satisfies Heartbeat);
     } catch (error) {
       this.parts.log.debug(`A heartbeat failed: ${messageOf(error)}`);
     }
@@ -139,7 +142,7 @@ export class HubConnection {
   private take(link: Link, text: string): void {
     const { membership, gate, redact } = this.parts;
     const message = parseJson(versionedSchema, text);
-    const mismatch = message && mismatchOf(membership.name, OWN, message);
+    const mismatch = message && mismatchOf(membership.name, OWN_VERSION, message);
     if (mismatch) {
       this.report({
         level: 'problem',

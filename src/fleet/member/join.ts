@@ -2,12 +2,11 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { AuthorizationError, type NatsConnection, nkeys } from '@nats-io/transport-node';
 import writeFileAtomic from 'write-file-atomic';
 import { z } from 'zod';
-import { VERSION } from '../../config/installation.js';
 import { prepareHome } from '../../config/paths.js';
 import type { Settings } from '../../config/settings.js';
 import { HeroError, messageOf } from '../../domain/errors.js';
 import { dial } from '../link.js';
-import { PROTOCOL } from '../protocol.js';
+import { OWN_VERSION } from '../protocol.js';
 import { joinSubject, readTicket, type Ticket } from '../ticket.js';
 import { assertMayJoin, type Membership, membershipFile, readMembership } from './membership.js';
 
@@ -44,7 +43,7 @@ export async function joinHub(typed: string, settings: Settings): Promise<Member
 
   const { servers, certificate, user } = ticket;
   const key = nkeys.createUser();
-  const request = JSON.stringify({ protocol: PROTOCOL, version: VERSION, publicKey: key.getPublicKey() });
+  const request = JSON.stringify({ ...OWN_VERSION, publicKey: key.getPublicKey() });
   const answer = await dialWithTicket(ticket)
     .then((hub) => hub.request(joinSubject(user), request, { timeout: ANSWER_MS }).finally(() => hub.close()))
     .then((message) => answerSchema.parse(message.json()))
