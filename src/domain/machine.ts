@@ -14,6 +14,11 @@ export interface RepoChoice {
   worktree: boolean;
 }
 
+/** In any letter case. */
+export function repoNamed<Repo extends { name: string }>(repos: Repo[], name?: string): Repo | undefined {
+  return repos.find((repo) => repo.name.toLowerCase() === name?.toLowerCase());
+}
+
 /** What a machine says of itself. */
 export interface MachineFacts {
   version: string;

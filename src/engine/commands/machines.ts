@@ -14,6 +14,7 @@ import {
   type MachineInfo,
   machineInWords,
   type RepoChoice,
+  repoNamed,
 } from '../../domain/machine.js';
 import { isWider, type Profile } from '../../domain/session.js';
 import { didYouMean, nearest } from '../../domain/spelling.js';
@@ -182,8 +183,7 @@ export async function chooseMachine(
 ): Promise<string | undefined> {
   const { fleet, caller } = context;
   if (on) return machineNamed(context, on)?.name;
-  const repoOf = ({ repos }: MachineInfo): RepoChoice | undefined =>
-    repos?.find((each) => each.name.toLowerCase() === name?.toLowerCase());
+  const repoOf = ({ repos = [] }: MachineInfo): RepoChoice | undefined => repoNamed(repos, name);
   if (!fleet?.machines().some(repoOf)) return fleet?.startedOn(caller.traceId);
 
   await fleet.known();

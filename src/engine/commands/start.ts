@@ -9,6 +9,7 @@ import type { RepoSettings } from '../../config/settings.js';
 import { HERO, LOCAL_USER } from '../../domain/actor.js';
 import { HeroError } from '../../domain/errors.js';
 import { innermost } from '../../domain/folders.js';
+import { repoNamed } from '../../domain/machine.js';
 import { PROFILES, type Profile, type Session, sessionData } from '../../domain/session.js';
 import { didYouMean, nearest } from '../../domain/spelling.js';
 import { listed, listedFew } from '../../domain/text.js';
@@ -129,7 +130,7 @@ async function startOn(
   needsThread?: boolean,
 ): Promise<Reply> {
   const { store, caller, settings } = context;
-  const here = settings().repos.find(({ name }) => name.toLowerCase() === input.repo?.toLowerCase());
+  const here = repoNamed(settings().repos, input.repo);
   const placement = placementOf(context, here, undefined, needsThread);
   const { data } = await hubOf(context).forward({
     machine,
@@ -375,7 +376,7 @@ async function matchRepo(
   }
   const repo =
     repos.find((candidate) => candidate.name === name) ??
-    repos.find((candidate) => candidate.name.toLowerCase() === name.toLowerCase()) ??
+    repoNamed(repos, name) ??
     (await repoAround(repos, folder && name.startsWith('.') ? resolve(folder, name) : name));
   if (repo) return repo;
   throw new HeroError(

@@ -3,6 +3,7 @@ import type { Reply } from '../../api/engine.js';
 import { firstWord, inputText, parseWords, unquote } from '../../api/verbs.js';
 import { LOCAL_USER } from '../../domain/actor.js';
 import { HeroError } from '../../domain/errors.js';
+import { repoNamed } from '../../domain/machine.js';
 import {
   type ScheduleTarget,
   scheduleInWords,
@@ -240,8 +241,7 @@ async function targetOf(wanted: Fields, context: Context): Promise<[ScheduleTarg
   const machine = on ? machineNamed(context, on) : undefined;
   const offered = machine ? (machine.repos ?? []) : allRepos(context);
   const repo =
-    offered.find((each) => each.name.toLowerCase() === name?.toLowerCase()) ??
-    (await findRepo(machine ? [] : settings().repos, name, undefined, offered));
+    repoNamed(offered, name) ?? (await findRepo(machine ? [] : settings().repos, name, undefined, offered));
   if (profile && !mayUseProfile(role, profile, repo.profile))
     throw new HeroError(
       'not_allowed',

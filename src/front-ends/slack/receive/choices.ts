@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import type { HeroError } from '../../../domain/errors.js';
-import type { RepoChoice } from '../../../domain/machine.js';
+import { type RepoChoice, repoNamed } from '../../../domain/machine.js';
 import { pagesOf, unlessUnreadable } from '../api.js';
 import {
   aside,
@@ -79,8 +79,7 @@ export function repoNamedIn(
   text: string,
   repos: RepoChoice[],
 ): { repo: RepoChoice; prompt: string } | undefined {
-  const named = (word?: string): RepoChoice | undefined =>
-    repos.find(({ name }) => name.toLowerCase() === word?.replaceAll('`', '').toLowerCase());
+  const named = (word?: string): RepoChoice | undefined => repoNamed(repos, word?.replaceAll('`', ''));
 
   const start = /^\s*(?:in\s+([^\s:,]+)[:,]?|([^\s:,]+)(?:[:,]|\s*$))\s*/i.exec(text);
   const first = named(start?.[1] ?? start?.[2]);
