@@ -100,7 +100,7 @@ export async function openAgent(hero, words, options = {}) {
 
 /** All that the model has been given since the newest prompt. */
 export function lastResults({ model }) {
-  const { toolResults } = model.requests.findLast(({ kind }) => kind === 'turn');
+  const { toolResults } = model.turns.at(-1);
   return toolResults.map(({ text }) => text).join('\n');
 }
 

@@ -37,8 +37,7 @@ const asks = (ask) => ({ mcp: { server: 'lab', tool: 'form', input: { ask } } })
 const hero = sharedHero();
 const inHome = (path) => join(hero.env.HOME, path);
 const times = (text, wanted) => text.split(wanted).length - 1;
-const turnCalls = () => hero.model.requests.filter(({ kind }) => kind === 'turn');
-const lastBody = () => JSON.stringify(turnCalls().at(-1).body);
+const lastBody = () => JSON.stringify(hero.model.turns.at(-1).body);
 
 function write(path, content) {
   mkdirSync(dirname(path), { recursive: true });
@@ -111,12 +110,12 @@ describe.each(AGENTS)('%s', (agent) => {
   describe('commands and skills', () => {
     it('are listed without a model call, a hook or an MCP server', async () => {
       await thread.chat('first words');
-      const before = [hero.model.requests.length, readFileSync(inHome('started'), 'utf8')];
+      const before = [hero.model.turns.length, readFileSync(inHome('started'), 'utf8')];
       thread.say('!commands');
       const list = await told(/shipit.*Does the shipit job/);
 
       expect(list).not.toMatch(/`(config|model|clear|update-config|loop)\b/);
-      expect([hero.model.requests.length, readFileSync(inHome('started'), 'utf8')]).toEqual(before);
+      expect([hero.model.turns.length, readFileSync(inHome('started'), 'utf8')]).toEqual(before);
     });
 
     it('get a hint when a reply starts like one, and other slashes are prose', async () => {
@@ -132,7 +131,7 @@ describe.each(AGENTS)('%s', (agent) => {
       thread.say('!run fresh for the 5th');
       await thread.finishes('You said');
       expect(lastBody()).toContain('Steps of fresh.');
-      expect(turnCalls().at(-1).prompt).toContain('for the 5th');
+      expect(hero.model.turns.at(-1).prompt).toContain('for the 5th');
       expect(thread.text()).not.toMatch(/Typed at the terminal|Interrupted/);
     });
 
@@ -152,10 +151,10 @@ describe.each(AGENTS)('%s', (agent) => {
     });
 
     it('cannot be started by the arguments of another', async () => {
-      const calls = turnCalls().length;
+      const calls = hero.model.turns.length;
       thread.say(`!run shipit ${agent === 'claude' ? '/' : '$'}tidy up`);
       await thread.sees(agent === 'claude' ? 'as another command' : 'would start that skill too');
-      expect(turnCalls()).toHaveLength(calls);
+      expect(hero.model.turns).toHaveLength(calls);
     });
 
     it('are refused by any other name, also when a stopped session is asked', async () => {

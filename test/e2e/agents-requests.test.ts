@@ -14,7 +14,7 @@ describe.each(AGENTS)('%s asks', (agent) => {
   });
   afterEach(() => thread.skip());
 
-  const lastCall = () => hero.model.requests.findLast(({ kind }) => kind === 'turn');
+  const lastCall = () => hero.model.turns.at(-1);
 
   it('runs a command on Allow, calls the owner to it, and says who allowed it', async () => {
     thread.prompt([{ say: 'On it.' }, { run: 'git init -q allowed' }]);
@@ -60,8 +60,7 @@ describe.each(AGENTS)('%s asks', (agent) => {
     await thread.sees('is held');
     await thread.click('Deny');
 
-    const sent = () =>
-      hero.model.requests.filter(({ kind }) => kind === 'turn').map(({ body }) => JSON.stringify(body));
+    const sent = () => hero.model.turns.map(({ body }) => JSON.stringify(body));
     const first = await thread.waitFor('the late reply', () =>
       sent().find((body) => body.includes('the late reply')),
     );

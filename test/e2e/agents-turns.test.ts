@@ -161,7 +161,7 @@ describe.each(AGENTS)('%s in a thread', (agent) => {
   it('goes on from a summary after `!compact`', async () => {
     thread.say('!compact');
     await thread.sees('Compacted');
-    expect(hero.model.requests.at(-1).kind).toBe('compaction');
+    expect(hero.model.requests.findLast(({ kind }) => kind !== 'title').kind).toBe('compaction');
     expect(JSON.stringify((await thread.chat()).body)).toContain('A scripted summary');
   });
 

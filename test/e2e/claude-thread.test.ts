@@ -107,6 +107,6 @@ it('takes a reply to a dead pane into the same conversation, or says that it may
   await thread.reaches('idle');
 
   await promptsFor(['and now']);
-  expect(hero.model.requests.findLast(({ kind }) => kind === 'turn').prompts).toContain('alpha\nbeta');
+  expect(hero.model.turns.at(-1).prompts).toContain('alpha\nbeta');
   expect(tmux('display-message', '-p', '#{pid}')).toBe(server);
 });

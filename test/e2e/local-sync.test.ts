@@ -21,7 +21,7 @@ describe.each(AGENTS)('%s, started outside Hero', (agent) => {
   const toml = (more = '') => `[repos.app]\nchannel = "app"\n${more}`;
   const everything = () => hero.slack.messages(channel).map(hero.slack.render).join('\n');
   const times = (text, wanted) => text.split(wanted).length - 1;
-  const lastCall = () => hero.model.requests.findLast(({ kind }) => kind === 'turn');
+  const lastCall = () => hero.model.turns.at(-1);
 
   async function threadWith(text) {
     const card = await until(

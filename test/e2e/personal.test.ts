@@ -115,9 +115,7 @@ it('asks the owner, who answers by code, across a restart', async () => {
   await account.swept();
   account.say('UME', `!choose ${question} 2`);
   const [, code] = await account.note(/Friday works.*!allow (\w+)/s);
-  expect(JSON.stringify(hero.model.requests.findLast(({ kind }) => kind === 'turn').toolResults)).toContain(
-    'Friday',
-  );
+  expect(JSON.stringify(hero.model.turns.at(-1).toolResults)).toContain('Friday');
 
   account.say('UME', `!allow ${code}`, { channel: 'DUDAN' });
   await configure(hero, { ...keys, response_mode: 'observe' });

@@ -48,7 +48,7 @@ describe.each(AGENTS)('%s', (agent) => {
     // Codex takes a reason as a message, which the scripted model answers by itself.
     await thread.finishes(/Understood|You said: no/);
 
-    const call = hero.model.requests.findLast(({ kind }) => kind === 'turn');
+    const call = hero.model.turns.at(-1);
     expect(`${lastResults(hero)} ${call.prompt}`).toContain('no, use the other folder');
     expect(hero.slack.textOf(card)).toContain('no, use the other folder');
     await thread.waitFor('a reaction', () => hero.slack.reactionsOf(reply).includes('eyes'));

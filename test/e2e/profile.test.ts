@@ -23,7 +23,7 @@ test.each(AGENTS)(
     await thread.finishes('All touched.');
 
     expect(['three', 'four'].map((name) => thread.exists(`${agent}-${name}`))).toEqual([false, true]);
-    expect(model.requests.findLast(({ kind }) => kind === 'turn').prompts).toContain(asked);
+    expect(model.turns.at(-1).prompts).toContain(asked);
     expect(await hero.session(thread.id)).toMatchObject({ profile: 'autonomous', confined: true });
     await expect.poll(() => slack.textOf(thread.card)).toContain('profile `autonomous`');
     expect(thread.text()).not.toContain('Stopped');

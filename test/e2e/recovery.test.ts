@@ -160,9 +160,7 @@ describe.each(['claude', 'codex'])('%s', (runtime) => {
 
     thread.say(`touch marker-${runtime}`);
     await thread.sees(`You said: touch marker-${runtime}`);
-    expect(hero.model.requests.findLast(({ kind }) => kind === 'turn').prompts.join()).toContain(
-      `${runtime} walrus`,
-    );
+    expect(hero.model.turns.at(-1).prompts.join()).toContain(`${runtime} walrus`);
     expect(existsSync(inRepo(`marker-${runtime}`))).toBe(false);
     expect((await states(thread.id)).join()).toContain('degraded,recovering,idle');
     expect(count(thread.text(), 'Resuming the conversation')).toBe(1);

@@ -273,7 +273,7 @@ describe.each([...RUNTIMES.values()])('the $name runtime', (runtime) => {
     await settle(requestId, { type: 'deny', reason: 'wrong folder' });
 
     expect([runsOf('denied'), closings()]).toEqual([0, [[requestId, 'answered']]]);
-    const { prompt, toolResults } = model.requests.findLast(({ kind }) => kind === 'turn');
+    const { prompt, toolResults } = model.turns.at(-1);
     expect(toolResults.at(-1)?.text ?? prompt).toContain('wrong folder');
     expect(of('step').at(-1).status).toBe('failed');
     expect([of('input.read').length, of('prompt.typed')]).toEqual([1, []]);

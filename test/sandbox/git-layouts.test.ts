@@ -104,10 +104,7 @@ async function runIn(layout, runtime, profile, script) {
   writeFileSync(join(root, 'all.sh'), command);
   model.on('all.sh', { run: `sh ${root}/all.sh` });
   await rig.turn(`sh ${root}/all.sh`);
-  const shown =
-    runtime === 'shell'
-      ? rig.of('output')
-      : model.requests.findLast(({ kind }) => kind === 'turn').toolResults;
+  const shown = runtime === 'shell' ? rig.of('output') : model.turns.at(-1).toolResults;
 
   expect(shown.map(({ text }) => text).join('')).toContain('status 0: []');
   for (const file of ['config', 'config.worktree'].map((name) => join(common, name)).filter(existsSync))

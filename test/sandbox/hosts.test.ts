@@ -160,7 +160,7 @@ describe.runIf(process.platform === 'linux')('a host that is not listed', () => 
     hero.model.on('allowed `codex.test`', { run: fetching('codex.test') }, report);
     await thread.click(ALLOW);
     await thread.finishes('served by codex.test');
-    expect(hero.model.requests.findLast(({ kind }) => kind === 'turn').prompts).toContain(asked);
+    expect(hero.model.turns.at(-1).prompts).toContain(asked);
 
     writeFileSync(join(hero.cwd, 'hero.toml'), TOML.replace('listed.test', 'loopback.test'));
     await expect.poll(() => thread.having('the agent restarts. It keeps')).toHaveLength(2);

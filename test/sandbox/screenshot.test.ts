@@ -97,9 +97,7 @@ describe.runIf(process.platform === 'linux')('a screenshot', () => {
       await thread.finishes('Looked.');
       await thread.sees('Hero ran `node server.js` for it, in a sandbox of its own');
       expect(lastResults(hero)).toContain('missing is not defined');
-      expect(JSON.stringify(hero.model.requests.findLast(({ kind }) => kind === 'turn').body)).toMatch(
-        /image\/(png|jpeg)/,
-      );
+      expect(JSON.stringify(hero.model.turns.at(-1).body)).toMatch(/image\/(png|jpeg)/);
       await thread.file(`${agent}.png`);
       expect(imagesIn(thread).map(({ name }) => name)).toEqual(['screenshot.png', `${agent}.png`]);
       expect((await hero.tmux.survey()).map(({ role }) => role)).not.toContain('preview');

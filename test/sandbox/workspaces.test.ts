@@ -37,7 +37,7 @@ async function site() {
     writeFileSync(join(root, 'script.sh'), script);
     const command = `sh ${join(root, 'script.sh')}`;
     const shown =
-      rig.session.inputKind === 'commands' ? () => rig.of('output') : () => model.requests.at(-1).toolResults;
+      rig.session.inputKind === 'commands' ? () => rig.of('output') : () => model.turns.at(-1).toolResults;
     model.on('sh ', { run: command });
     await rig.turn(command);
     return JSON.stringify(shown());

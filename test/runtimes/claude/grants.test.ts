@@ -33,7 +33,7 @@ test('rules, folders and "all edits" outlast a restart of Claude Code, and open 
     write(cwd, 'three'),
   );
   await rig.turn('use it');
-  const results = model.requests.findLast(({ kind }) => kind === 'turn').toolResults.map(({ text }) => text);
+  const results = model.turns.at(-1).toolResults.map(({ text }) => text);
 
   expect(rig.of('request.opened')).toEqual([]);
   expect(results.slice(0, 2)).toEqual([

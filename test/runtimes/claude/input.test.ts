@@ -175,15 +175,13 @@ test('a reply during a command waits for its end, and reaches the model with its
   await claude.waitFor('the step', () => rig.of('step')[0]);
   expect(await rig.send('meanwhile')).toEqual({ status: 'held', why: 'busy' });
 
-  const calls = model.requests.length;
+  const calls = model.turns.length;
   const delivered = rig.deliver('meanwhile', { id: 8022 });
   writeFileSync(join(claude.cwd, 'go'), '');
   expect(await delivered).toEqual({ status: 'accepted' });
   await claude.ended();
 
-  expect(JSON.stringify(model.requests.slice(calls).find(({ kind }) => kind === 'turn').body)).toContain(
-    'meanwhile',
-  );
+  expect(JSON.stringify(model.turns[calls].body)).toContain('meanwhile');
   expect(rig.turnsAndInputs()).toEqual([8021, 'started', 8022, 'ended']);
 });
 

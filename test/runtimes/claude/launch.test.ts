@@ -6,7 +6,7 @@ import { gate } from '../../support/model/index.js';
 import { startRig } from '../../support/runtime-rig.js';
 import { said, startClaude } from './claude-rig.js';
 
-const lastTurn = (model) => model.requests.findLast(({ kind }) => kind === 'turn');
+const lastTurn = (model) => model.turns.at(-1);
 const history = (model) => lastTurn(model).prompts.map((text) => text.trim());
 
 test('the trust dialog is relayed, not answered, and the first prompt waits', async () => {

@@ -39,7 +39,7 @@ afterEach(() => {
 });
 afterAll(() => claude.close());
 
-const lastCall = () => model.requests.findLast(({ kind }) => kind === 'turn');
+const lastCall = () => model.turns.at(-1);
 const history = () => lastCall().prompts.map((text) => text.trim());
 const notices = () => rig.of('notice').map(({ text }) => text);
 

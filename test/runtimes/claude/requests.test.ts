@@ -157,7 +157,6 @@ test('replies sent as dialogs open never answer one', async () => {
     await delay(Number(/race (\d+)/.exec(request.prompt)[1]) * 25);
     return question;
   });
-  const from = model.requests.length;
 
   for (let round = 0; round < 8; round++) {
     await rig.deliver(`race ${round}`);
@@ -169,7 +168,7 @@ test('replies sent as dialogs open never answer one', async () => {
     await claude.waitFor('the turn to end', () => !rig.session.turnId);
   }
 
-  const sent = JSON.stringify(model.requests.slice(from).at(-1).body.messages);
+  const sent = JSON.stringify(model.turns.at(-1).body.messages);
   expect(sent.match(/Go ahead\?\\"=\\"\w+/g)).toEqual(Array(8).fill('Go ahead?\\"=\\"mine'));
 });
 

@@ -119,12 +119,10 @@ test('compact and clear change what the model is sent', async () => {
   await rig.turn('remember this');
   await rig.driver.compact();
   await rig.turn('after compact');
-  expect(JSON.stringify(model.requests.at(-1).body)).toContain('A scripted summary');
+  expect(JSON.stringify(model.turns.at(-1).body)).toContain('A scripted summary');
 
   await rig.driver.clear();
   await expect(rig.driver.compact()).rejects.toThrow('too short');
   await rig.turn('after clear');
-  expect(model.requests.findLast(({ kind }) => kind === 'turn').prompts.join()).not.toContain(
-    'after compact',
-  );
+  expect(model.turns.at(-1).prompts.join()).not.toContain('after compact');
 });

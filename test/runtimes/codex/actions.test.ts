@@ -160,7 +160,7 @@ test('a clear that is cut short is not taken for a move of the terminal, and can
 
   expect(await rig.driver.clear()).toBeUndefined();
   await rig.turn('afresh');
-  expect(model.requests.at(-1).prompts).toEqual(['afresh']);
+  expect(model.turns.at(-1).prompts).toEqual(['afresh']);
   expect(since('notice')).toEqual([]);
   await codex.shows('You said: afresh');
 });

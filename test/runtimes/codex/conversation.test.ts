@@ -11,7 +11,7 @@ const codex = await startCodex({ profile: 'autonomous', shared: true });
 const { rig, model } = codex;
 let since = codex.mark();
 const said = () => since('message').map(({ markdown }) => markdown);
-const lastCall = () => model.requests.findLast(({ kind }) => kind === 'turn');
+const lastCall = () => model.turns.at(-1);
 
 beforeAll(() => rig.ready());
 beforeEach(() => {

@@ -29,7 +29,7 @@ let promptsBefore = 0;
 const said = () => since('message').map(({ markdown }) => markdown);
 const notices = () => since('notice').map(({ text }) => text);
 const prompts = () => model.prompts.slice(promptsBefore);
-const lastCall = () => model.requests.findLast(({ kind }) => kind === 'turn');
+const lastCall = () => model.turns.at(-1);
 const answered = (text) => until(text, () => said().includes(`You said: ${text}`) && !rig.session.turnId);
 
 /** Begins a turn that waits in the middle of its message. */

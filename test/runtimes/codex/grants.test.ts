@@ -33,7 +33,7 @@ test('each kind of "Allow for session" outlasts a crash, and Hero journals where
   await rig.relaunch();
   const since = mark();
   await rig.turn('do it all');
-  expect(model.requests.at(-1).toolResults[3].text).toContain('"enabled":true');
+  expect(model.turns.at(-1).toolResults[3].text).toContain('"enabled":true');
   await rig.turn('the call');
 
   expect(since('request.opened')).toEqual([]);

@@ -76,8 +76,8 @@ test('read-only writes nothing, and offers no way to', async () => {
   );
   await rig.turn('try');
 
-  expect(model.requests.at(-1).toolResults).toHaveLength(4);
-  expect(model.requests.at(-1).toolResults[0].text).toContain('Playground');
+  expect(model.turns.at(-1).toolResults).toHaveLength(4);
+  expect(model.turns.at(-1).toolResults[0].text).toContain('Playground');
   expect(existsSync(write.path)).toBe(false);
 });
 

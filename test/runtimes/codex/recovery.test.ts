@@ -84,7 +84,7 @@ test('daemon restarts in the middle of a burst lose and repeat nothing', async (
   await until('the last answer', () => said(rig).includes('You said: reply 29') && !rig.session.turnId);
 
   expect(model.prompts).toEqual(replies);
-  expect(said(rig)).toEqual(model.requests.map(({ prompt }) => `You said: ${prompt}`));
+  expect(said(rig)).toEqual(model.turns.map(({ prompt }) => `You said: ${prompt}`));
 });
 
 test('requests outlive the daemon: open ones keep their id, missed ones open, settled ones close', async () => {
@@ -131,7 +131,7 @@ test('a crash is told, and a relaunch goes on with the conversation, its model a
 
   expect(after.requestId).not.toBe(before.requestId);
   expect(await rig.driver.answer(before.requestId, ONCE)).toBe('gone');
-  expect(model.requests.at(-1)).toMatchObject({ prompts: ['work', 'work again'], model: 'gpt-6.2-sol' });
+  expect(model.turns.at(-1)).toMatchObject({ prompts: ['work', 'work again'], model: 'gpt-6.2-sol' });
   expect([rig.of('turn.started').length, rig.of('turn.ended').length]).toEqual([2, 0]);
 });
 

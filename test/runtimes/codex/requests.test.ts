@@ -11,7 +11,7 @@ const codex = await startCodex({ shared: true });
 const { rig, model } = codex;
 let since = codex.mark();
 const exists = (name) => existsSync(join(rig.cwd, name));
-const lastCall = () => model.requests.findLast(({ kind }) => kind === 'turn');
+const lastCall = () => model.turns.at(-1);
 
 /** Has the model take a step, and gives the request that this opens. */
 async function provoke(prompt, step) {

@@ -109,6 +109,9 @@ export async function startModel() {
     key: DUMMY_KEY,
     server,
     requests,
+    get turns() {
+      return requests.filter(({ kind }) => kind === 'turn');
+    },
     prompts,
     problems,
     titles,
