@@ -5,8 +5,8 @@ import type { Engine } from './api/engine.js';
 import { type LoadOptions, loadSettings } from './config/load.js';
 import { prepareHome } from './config/paths.js';
 import { checkProxies, useProxies } from './config/proxy.js';
+import { watchSettings } from './config/reload.js';
 import { checkRepos } from './config/repos.js';
-import { watchSettings } from './config/watch.js';
 import { HERO } from './domain/actor.js';
 import { type Finding, HeroError } from './domain/errors.js';
 import { PROPOSALS, VERBS } from './engine/commands/catalogue.js';
@@ -174,14 +174,7 @@ export async function startDaemon(source: Pick<LoadOptions, 'env' | 'cwd'>, now 
   registerProposals(PROPOSALS, services);
   const dispatcher = new Dispatcher(VERBS, services, log);
   const engine = localEngine({ services, dispatcher, tmux, heartbeatAt: () => heartbeat.lastAt, log });
-  const scheduler = new Scheduler({
-    store,
-    engine,
-    threads,
-    log,
-    now,
-    isOnItsWay: (traceId) => hub?.isOnItsWay(traceId) ?? false,
-  });
+  const scheduler = new Scheduler({ ...services, engine, log, now });
   const budgets = new Budgets(services, log);
   keepLedger(store);
   budgets.start();

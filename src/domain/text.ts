@@ -80,3 +80,23 @@ export function straighten(text: string): string {
 export function dollars(amount: number): string {
   return `$${amount > 0 && amount < 0.1 ? Number(amount.toPrecision(2)) : amount.toFixed(2)}`;
 }
+
+/** For a shell, to which the backticks around a command would mean something else. */
+export function unwrapCode(text: string): string {
+  return codeIn(text.trim()) ?? text;
+}
+
+/** The code, if `text` is one fenced block or one span of inline code and nothing else. */
+function codeIn(text: string): string | undefined {
+  const fenced = /^```(.+)```$/s.exec(text)?.[1];
+  if (fenced === undefined) return /^`([^`]+)`$/.exec(text)?.[1];
+  if (fenced.includes('```')) return undefined;
+
+  // Any other first word could be a command: "```ls\npwd```".
+  const code = fenced.replace(/^\n/, '').replace(/\n$/, '');
+  return code.replace(/^(?:bash|sh|zsh|shell|console|text)\n/i, '');
+}
+
+export function escapeRegExp(text: string): string {
+  return text.replace(/[\\^$.*+?()[\]{}|/]/g, '\\$&');
+}

@@ -79,6 +79,9 @@ describe('money', () => {
     const own = hero.slack.textOf((await hero.slack.slash({ text: 'usage', user: 'UMEMBER' })).ack);
     expect(own).toMatch(/app +1,200 +30 +-/);
     expect(own).not.toContain('$');
+    claude.say('!usage');
+    await until('a private answer', () => toldTo(hero, 'UOWNER').includes('Usage since'));
+    expect(claude.text()).not.toContain('Usage since');
   });
 
   it('warns at 80% of a budget, interrupts at the cap, holds replies, and goes on for an admin', async () => {
@@ -121,6 +124,22 @@ describe('money', () => {
     await hero.reaches(id, 'idle');
     const ends = await hero.audit('--session', id, '--kind', 'turn.ended');
     expect(ends.map(({ event }) => event.outcome)).toEqual(['interrupted']);
+  });
+
+  it('leaves a shell worker running at the cap, and has only the agent go on', async () => {
+    const thread = await openAgent(hero, 'claude app');
+    const input = { agent: 'shell', prompt: 'sleep 300' };
+    const busy = Array.from({ length: 40 }, () => ({ run: 'sleep 0.5' }));
+    thread.prompt({ mcp: { server: 'hero', tool: 'tmux_start_session', input } }, ...busy);
+    await thread.click('Allow');
+    await thread.button('Continue');
+    await thread.finishes('Interrupted');
+    await thread.click('Continue');
+    await thread.finishes('You said: Your turn was interrupted at a spending limit');
+
+    const worker = (await hero.sessions()).find(({ parentId }) => parentId === thread.id);
+    expect(worker.state).toBe('running');
+    expect(await hero.audit('--session', worker.id, '--kind', 'input.queued')).toHaveLength(1);
   });
 
   it('refuses a member the keys of a screen that can spend money, before that is a request', async () => {

@@ -1,5 +1,7 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { simulateMachine, startHub } from '../support/fleet.js';
+import { joinMachine, simulateMachine, startHub } from '../support/fleet.js';
 import { until } from '../support/until.js';
 
 test("a machine that is online and does not answer lets go of its callers, and of the hub's own schedules", async () => {
@@ -21,3 +23,22 @@ test("a machine that is online and does not answer lets go of its callers, and o
   expect(sent.text).toContain('`stuck` has not answered yet. This waits for it.');
   await shell.sees('own-1');
 }, 180_000);
+
+test('a run for a machine that goes offline, or is offline, waits for it and runs once', async () => {
+  const hub = await startHub();
+  onTestFinished(() => hub.close());
+  const laptop = await joinMachine(hub, 'laptop');
+  const schedule = (letter) =>
+    hub.ask('schedule', { line: `"in 1 second" shell app --on laptop printf ${letter} >> runs` });
+  const states = async () => (await hub.ask('schedules')).data.map(({ state }) => state).join();
+  await laptop.kill();
+  await schedule('a');
+  await hub.sees('laptop', false);
+  await schedule('b');
+  await until('both to be due', async () => (await states()) === 'due,due');
+
+  await laptop.start();
+  await until('both to be done', async () => (await states()) === 'done,done');
+  expect((await hub.ask('schedules')).data.map(({ last }) => last.outcome)).toEqual(['done', 'done']);
+  expect([...readFileSync(join(laptop.repo, 'runs'), 'utf8')].sort()).toEqual(['a', 'b']);
+});

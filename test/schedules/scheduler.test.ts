@@ -174,6 +174,7 @@ it("refuses another's session, a missing target and a 26th schedule, and drops o
   await hero.ask('end', { session: thread.id });
   await rig.pass(0);
   expect(await rig.list()).toEqual([]);
+  await thread.sees('since this session has ended');
 });
 
 it('sends no run that a restore may have lost, and does send those of a schedule made since', async () => {
@@ -194,4 +195,57 @@ it('sends no run that a restore may have lost, and does send those of a schedule
   await until('both results', async () => (await rig.list()).every(({ last }) => last));
   expect((await rig.list()).map(({ last }) => last.outcome).sort()).toEqual(['done', 'failed']);
   expect(rig.runs()).toBe(1);
+});
+
+it('takes a command in code formatting, an apostrophe in its time, and the exact text of the command line', async () => {
+  const rig = await onClock();
+  const { hero } = rig;
+  const thread = await hero.open('shell app');
+  thread.say("!schedule in 1 hour check what's new and what's broken");
+  await thread.sees('Give a time in quotes');
+  thread.say('!schedule ‘tomorrow at 9 o’clock’ `echo touch substituted`');
+  await thread.sees(/Next: Sat 13 Mar, 09:00/);
+  await hero.cli('schedule', thread.id, 'in 1 hour', 'echo “a” — b > replied');
+  await hero.cli('schedule', 'in 1 hour', 'shell', 'app', 'echo “a” — b > started');
+  await rig.pass(2 * 24 * 60 * MINUTE);
+
+  await until('all results', async () => (await rig.list()).every(({ last }) => last?.outcome === 'done'));
+  expect(existsSync(join(hero.repo, 'substituted'))).toBe(false);
+  for (const name of ['replied', 'started'])
+    expect(readFileSync(join(hero.repo, name), 'utf8')).toBe('“a” — b\n');
+});
+
+it('makes one run of all that fall due while its session is busy', async () => {
+  const rig = await onClock();
+  const thread = await rig.hero.open('shell app');
+  thread.say('cat');
+  await thread.reaches('running');
+  await rig.hero.ask('schedule', { session: thread.id, when: 'every hour', prompt: 'printf x >> runs' });
+  for (let hour = 0; hour < 3; hour++) await rig.pass(60 * MINUTE);
+  thread.say('!interrupt');
+
+  await thread.sees('stands for 2 more runs');
+  await rig.settled();
+  await rig.pass(0);
+  expect([rig.runs(), (await rig.list())[0].state]).toEqual([1, 'waiting']);
+});
+
+it('makes the offer to continue after a usage limit once, also if the daemon died before it', async () => {
+  const rig = await onClock();
+  const thread = await rig.hero.open('shell app');
+  await rig.stop();
+  const store = new Store(rig.hero.paths.database);
+  const error = 'Your usage limit is reached. Try again in 2 hours.';
+  const cause = { actor: { via: 'runtime', id: 'shell' } };
+  store.journal.append(thread.id, { kind: 'turn.ended', turnId: 't1', outcome: 'failed', error }, cause);
+  store.close();
+  await rig.start();
+  await thread.click('Continue then');
+  await thread.sees('Scheduled');
+
+  await rig.stop();
+  await rig.start();
+  await rig.pass(0);
+  const notices = await rig.hero.audit('--session', thread.id, '--kind', 'notice');
+  expect(notices.filter(({ event }) => event.text.includes('The limit resets'))).toHaveLength(1);
 });

@@ -1,6 +1,7 @@
 import { BRIDGE_TOOLS } from '../bridge/tools.js';
 import { screenshot } from '../preview/screenshot.js';
-import { continueLater, reschedule, schedule, schedules, unschedule } from '../schedules/verbs.js';
+import { continueLater } from '../schedules/usage-limit.js';
+import { reschedule, schedule, schedules, unschedule } from '../schedules/verbs.js';
 import { handingOver } from '../shipping/conflict.js';
 import { discard, discarding } from '../shipping/discard.js';
 import { fix } from '../shipping/fix.js';

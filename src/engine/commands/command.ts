@@ -40,6 +40,8 @@ export interface Fleet {
   known(): Promise<void>;
   /** The machine that this trace's `start` has gone to already. */
   startedOn(traceId: string): string | undefined;
+  /** Whether a machine has yet to answer this trace's command. */
+  isPending(traceId: string): boolean;
   /** Resolves when the copies show what the command changed, or with the news that it waits. */
   forward(command: Forwarded): Promise<Reply>;
   open(stream: Stream): Promise<Duplex>;

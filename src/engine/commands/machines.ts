@@ -176,6 +176,16 @@ interface Wanted {
   prefersHere?: boolean;
 }
 
+/** Whether each machine that could start such a session is offline. */
+export function needsOfflineMachine(
+  { fleet, settings }: Pick<Services, 'fleet' | 'settings'>,
+  { on, repo }: Pick<Wanted, 'on' | 'repo'>,
+): boolean {
+  if (!fleet || (!on && repoNamed(settings().repos, repo))) return false;
+  const able = fleet.machines().filter(({ name, repos = [] }) => (on ? name === on : repoNamed(repos, repo)));
+  return able.length > 0 && able.every(({ online }) => !online);
+}
+
 /** The name of the machine for a new session: the one that was named, else the least busy with that repo. Nothing for this one. */
 export async function chooseMachine(
   context: Context,

@@ -1,11 +1,13 @@
 import { z } from 'zod';
 import { HeroError } from '../../domain/errors.js';
+import type { RepoChoice } from '../../domain/machine.js';
 import { descendantsOf, isWider, PROFILES, type Profile, type Session } from '../../domain/session.js';
 import { listed } from '../../domain/text.js';
 import { assertSandbox } from '../../host/sandbox/check.js';
 import { sessionEnvironment } from '../../policy/environment.js';
 import { mayUseProfile, refusalToHub, roleOf } from '../../policy/roles.js';
 import { switchProfile } from '../sessions/transitions.js';
+import type { Context } from './command.js';
 import { assertNotPaused, confirmation, type SessionContext, sessionVerb } from './command.js';
 
 export const profileName = z
@@ -52,7 +54,8 @@ function refusalOf(
   // The owner's role counts, as at each launch: it is the owner who goes on using the session.
   if (repo && !mayUseProfile(roleOf(session.owner, settings()), wanted, repo.profile))
     return `Only an admin's session may have the \`${wanted}\` profile in \`${repo.name}\`.`;
-  if (session.bridgeWithheld) return "This session answers someone else's message, so it stays `read-only`.";
+  if (session.bridgeWithheld)
+    return "This session answers someone else's message, so its profile cannot change.";
   if (session.worktree?.fromFork && wanted === 'host')
     return "This session runs a fork's code, so it needs the sandbox.";
 
@@ -65,4 +68,13 @@ function refusalOf(
   if (wider.length > 0)
     return `A worker is never wider than its parent. Switch or end ${listed(wider.map(({ id }) => id))} first.`;
   return undefined;
+}
+
+/** For a new session. */
+export function assertMayUseProfile({ role }: Context, wanted: Profile, repo: RepoChoice): void {
+  if (!mayUseProfile(role, wanted, repo.profile))
+    throw new HeroError(
+      'not_allowed',
+      `Only an admin may use the \`${wanted}\` profile in \`${repo.name}\`.`,
+    );
 }

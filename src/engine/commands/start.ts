@@ -12,12 +12,12 @@ import { innermost } from '../../domain/folders.js';
 import { repoNamed } from '../../domain/machine.js';
 import { PROFILES, type Profile, type Session, sessionData } from '../../domain/session.js';
 import { didYouMean, nearest } from '../../domain/spelling.js';
-import { listed, listedFew } from '../../domain/text.js';
+import { listed, listedFew, unwrapCode } from '../../domain/text.js';
 import { currentBranch } from '../../host/git/git.js';
 import { planWorktree } from '../../host/git/worktree.js';
 import { assertSandbox } from '../../host/sandbox/check.js';
 import { sessionEnvironment } from '../../policy/environment.js';
-import { mayUseProfile, refusalToHub } from '../../policy/roles.js';
+import { refusalToHub } from '../../policy/roles.js';
 import { fenceUntrusted } from '../../policy/untrusted.js';
 import type { Runtime } from '../../runtimes/kit/runtime.js';
 import { slashCommandIn } from '../sessions/agent-commands.js';
@@ -29,7 +29,7 @@ import { modelName } from './agent.js';
 import { type Context, globalVerb } from './command.js';
 import { enclosuresNotice, promptWith, quotedMessages, takeEnclosures, titleFrom } from './enclosures.js';
 import { allRepos, chooseMachine, hubOf, machineName } from './machines.js';
-import { profileName } from './profile.js';
+import { assertMayUseProfile, profileName } from './profile.js';
 import { newInput } from './send.js';
 
 const SHARED_CHECKOUT = '\nAnother live session works in the same checkout. `--worktree` gives each its own.';
@@ -80,12 +80,7 @@ export const start = globalVerb({
     const repo = await findRepo(context.settings().repos, asked.repo, folder, allRepos(context));
     const runtime = runtimeNamed(context, input.runtime ?? repo.runtime);
     const profile = input.profile ?? repo.profile;
-    if (!mayUseProfile(context.role, profile, repo.profile)) {
-      throw new HeroError(
-        'not_allowed',
-        `Only an admin may use the \`${profile}\` profile in \`${repo.name}\`.`,
-      );
-    }
+    assertMayUseProfile(context, profile, repo);
     if (input.model && runtime.inputKind === 'commands') {
       throw new HeroError('invalid_input', `A ${runtime.name} has no model. Leave out \`--model\`.`);
     }
@@ -247,14 +242,17 @@ async function openSession(
   const { store, sessions, caller, settings } = context;
   const { inputKind, id = sessions.freshId() } = wanted;
   const enclosures = await takeEnclosures(context, { id, inputKind });
-  const text = inputKind === 'prose' ? promptWith(prompt ?? '', enclosures) : prompt;
+  // A schedule's prompt was straightened when it was made, if it was typed.
+  const isTyped = caller.actor.via !== 'cli' && caller.actor.via !== 'schedule';
+  const command = prompt && isTyped ? unwrapCode(prompt) : prompt;
+  const text = inputKind === 'prose' ? promptWith(prompt ?? '', enclosures) : command;
   const notice = enclosuresNotice({ ...enclosures, quotes: [] }, inputKind);
-  const isTyped = caller.actor.via !== 'cli';
   const first = text && {
     ...newInput(caller, inputKind, text, isTyped),
     // Every session of a watch has the same prompt.
     title: titleFrom(caller.actor.via === 'watch' ? '' : (prompt ?? ''), enclosures),
-    mayBeCommand: isTyped && inputKind === 'prose' && slashCommandIn(text) ? true : undefined,
+    mayBeCommand:
+      caller.actor.via !== 'cli' && inputKind === 'prose' && slashCommandIn(text) ? true : undefined,
   };
 
   try {

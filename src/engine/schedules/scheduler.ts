@@ -1,5 +1,6 @@
 import type { Logger } from 'pino';
-import { type Caller, type Engine, MAY_HAVE_RUN, type SessionInfo, type Threads } from '../../api/engine.js';
+import { type Caller, type Engine, MAY_HAVE_RUN, type SessionInfo } from '../../api/engine.js';
+import { commandLineIn } from '../../api/verbs.js';
 import { HERO } from '../../domain/actor.js';
 import { SerialJob } from '../../domain/async.js';
 import { HeroError } from '../../domain/errors.js';
@@ -7,7 +8,8 @@ import type { EventOf, NoticeExtras } from '../../domain/events.js';
 import { type ScheduleResult, timeInWords } from '../../domain/schedule.js';
 import { isStarting, type SessionId } from '../../domain/session.js';
 import { count, oneLine } from '../../domain/text.js';
-import type { Store } from '../store.js';
+import type { Services } from '../commands/command.js';
+import { needsOfflineMachine } from '../commands/machines.js';
 import { machineTimeZone, type Run, type Schedule, ScheduleTable } from './table.js';
 
 /** Timers stand still while the machine sleeps, so the clock is looked at this often. */
@@ -27,12 +29,8 @@ const LIMIT_MARGIN_MS = 65_000;
 
 type Outcome = Pick<ScheduleResult, 'outcome' | 'detail'>;
 
-interface Parts {
-  store: Store;
+interface Parts extends Pick<Services, 'store' | 'threads' | 'settings' | 'fleet'> {
   engine: Pick<Engine, 'run' | 'read'>;
-  threads: Pick<Threads, 'tell'>;
-  /** Whether the trace's command has yet to be answered by another machine. */
-  isOnItsWay(traceId: string): boolean;
   log: Logger;
   now(): number;
 }
@@ -94,26 +92,36 @@ export class Scheduler {
 
     const schedule = table.get(id);
     if (!schedule) return;
-    const { target, run, nextAt, isPaused, last, untold, creator } = schedule;
-    if (untold)
-      this.tell(id, creator.id, untold).catch((err) =>
+    const { target, run, nextAt, isPaused, last, pendingNotice, creator } = schedule;
+    if (pendingNotice)
+      this.tell(id, creator.id, pendingNotice).catch((err) =>
         this.parts.log.warn({ err }, 'Could not tell of a schedule'),
       );
     const session = 'session' in target ? await this.sessionOf(target.session) : undefined;
     const isOver = !nextAt && !isPaused && this.now() - (last?.at ?? 0) > KEEP_DONE_MS;
     const hasLostSession = 'session' in target && (!session || session.endedAt);
-    if (!run && !untold && (isOver || hasLostSession)) return table.delete(id);
+    if (!run && !pendingNotice && (isOver || hasLostSession)) return this.remove(schedule, session);
 
-    if (!run && nextAt !== undefined && nextAt <= this.now()) await this.begin(schedule, nextAt);
+    const isHandedOver = run && this.parts.store.journal.traceHas(traceOf(id, run), 'command');
+    if (!run?.sent && !isHandedOver && nextAt !== undefined && nextAt <= this.now())
+      await this.begin(schedule, nextAt);
     const due = table.get(id);
     if (due?.run && !due.run.sent) await this.send(due, due.run, session);
   }
 
-  /** All the times that have passed become one run. */
-  private async begin({ id, timing, timeZone }: Schedule, dueAt: number): Promise<void> {
+  private remove({ id, nextAt }: Schedule, session?: SessionInfo): void {
+    this.parts.store.transaction(() => {
+      this.table.delete(id);
+      if (session && nextAt)
+        this.notify(session.id, {}, `Removed schedule \`${id}\`, since this session has ended.`);
+    });
+  }
+
+  /** All the times that have passed become one run, together with one that still waits to be sent. */
+  private async begin({ id, timing, timeZone, run: waiting }: Schedule, dueAt: number): Promise<void> {
     const { nextTime } = await import('./timing.js');
     const now = this.now();
-    const run = { dueAt, missed: 0 };
+    const run = waiting ? { ...waiting, missed: waiting.missed + 1 } : { dueAt, missed: 0 };
     for (
       let time = nextTime(timing, timeZone, dueAt);
       time !== undefined && time <= now && run.missed < MOST_COUNTED;
@@ -122,19 +130,20 @@ export class Scheduler {
       time = nextTime(timing, timeZone, time);
     this.parts.store.transaction(() => {
       this.table.update(id, { run, nextAt: nextTime(timing, timeZone, now) });
-      this.audit(id, run, { what: 'due' });
+      if (!waiting) this.audit(id, run, { what: 'due' });
     });
     await this.parts.store.disk.sync();
   }
 
   private async send(schedule: Schedule, run: Run, session?: SessionInfo): Promise<void> {
-    const { store, engine } = this.parts;
+    const { store, engine, fleet } = this.parts;
     const { id, target, prompt, timeZone } = schedule;
     const caller = callerOf(schedule, run);
     const isRepeat = store.journal.traceHas(caller.traceId, 'command');
     // Sent now, it would be typed into a running program, or steer a turn that it has nothing to do with.
     if (session && !session.endedAt && !isRepeat && isBusy(session)) return;
-    if (!this.table.get(id)) return;
+    if ('start' in target && !isRepeat && needsOfflineMachine(this.parts, target.start)) return;
+    if (!this.table.get(id) || fleet?.isPending(caller.traceId)) return;
 
     const { until = 0, foundAt } = store.state.get('rollback') ?? {};
     const isInDoubt = !isRepeat && run.dueAt <= until && schedule.afterRollback !== foundAt;
@@ -142,7 +151,10 @@ export class Scheduler {
     try {
       if ('session' in target) {
         if (schedule.afterLimit) await this.closeLimitMenu(caller, session);
-        const reply = await engine.run({ caller: { ...caller, sessionId: target.session }, reply: prompt });
+        // As a reply, a shell's command would be straightened.
+        const isExact = session?.inputKind === 'commands' && !commandLineIn(prompt);
+        const said = isExact ? { verb: 'send', input: { text: prompt } } : { reply: prompt };
+        const reply = await engine.run({ caller: { ...caller, sessionId: target.session }, ...said });
         if (!reply.isPrivate && (reply.text || reply.block))
           this.notify(target.session, caller, reply.text, { block: reply.block });
       } else {
@@ -156,6 +168,7 @@ export class Scheduler {
       }
     } catch (error) {
       if (!(error instanceof HeroError) || error.code === 'storage') throw error;
+      if (fleet?.isPending(caller.traceId)) return;
       return this.finish(schedule, run, { outcome: 'failed', detail: error.message });
     }
 
@@ -176,15 +189,15 @@ export class Scheduler {
     });
   }
 
-  /** Its user has chosen to wait for the limit's end, which is what leaving that menu means. */
+  /** Escape in the usage limit's menu means "wait for the reset", which the user has chosen. */
   private async closeLimitMenu(caller: Caller, session?: SessionInfo): Promise<void> {
     const menu = session?.requests.find(({ request }) => request.type === 'dialog' && request.freeKeys);
     if (!menu) return;
     const input = { session: session?.id, request: menu.id, keys: ['Escape'] };
-    await this.runAside(caller, 'key', input);
+    await this.runBestEffort(caller, 'key', input);
   }
 
-  /** Each run's session would else count towards the limit for a day. One that a person has taken up is left alone. */
+  /** An idle session counts towards the session limit for a day. One that a person has written in is left alone. */
   private async stopEarlierSession({ last }: Schedule, caller: Caller): Promise<void> {
     const earlier = last?.session ? await this.sessionOf(last.session) : undefined;
     if (earlier?.state !== 'idle' || isBusy(earlier) || earlier.requests.length > 0) return;
@@ -193,10 +206,10 @@ export class Scheduler {
       kinds: ['input.queued', 'prompt.typed'],
       limit: 2,
     });
-    if (said.length < 2) await this.runAside(caller, 'stop', { session: earlier.id });
+    if (said.length < 2) await this.runBestEffort(caller, 'stop', { session: earlier.id });
   }
 
-  private async runAside(caller: Caller, verb: string, input: { session?: SessionId }): Promise<void> {
+  private async runBestEffort(caller: Caller, verb: string, input: { session?: SessionId }): Promise<void> {
     const { engine, log } = this.parts;
     await engine
       .run({ caller: { ...caller, traceId: `${caller.traceId}:${verb}:${input.session}` }, verb, input })
@@ -210,17 +223,20 @@ export class Scheduler {
     if (!outcome) return;
     // Its prompt would wait for the next start, and run then beside that run's own.
     if (session?.state === 'error' && session.waitingInputs > 0)
-      await this.runAside(caller, 'stop', { session: session.id });
+      await this.runBestEffort(caller, 'stop', { session: session.id });
     if (!(await this.waitsOutLimit(schedule, outcome))) this.finish(schedule, run, outcome);
   }
 
-  /** True if the limit that it waited for has the rest of its last minute to run, and it will try once more. */
-  private async waitsOutLimit({ id, afterLimit }: Schedule, { detail }: Outcome): Promise<boolean> {
-    if (!afterLimit || !detail) return false;
+  /** If a try came in the limit's last minute, schedules one more and gives true. */
+  private async waitsOutLimit(
+    { id, afterLimit, hasRetried }: Schedule,
+    { detail }: Outcome,
+  ): Promise<boolean> {
+    if (!afterLimit || hasRetried || !detail) return false;
     const { resetTimeIn } = await import('./timing.js');
     const resetsAt = resetTimeIn(detail, machineTimeZone(), this.now());
     if (!resetsAt || resetsAt > this.now()) return false;
-    this.table.update(id, { run: undefined, afterLimit: undefined, nextAt: resetsAt + LIMIT_MARGIN_MS });
+    this.table.update(id, { run: undefined, hasRetried: true, nextAt: resetsAt + LIMIT_MARGIN_MS });
     return true;
   }
 
@@ -238,7 +254,7 @@ export class Scheduler {
     ];
     const trace = journal.read({ traceId, kinds });
     // A command such as `!diff` is over when it has been answered.
-    if (trace.length === 0) return this.parts.isOnItsWay(traceId) ? undefined : { outcome: 'done' };
+    if (trace.length === 0) return this.parts.fleet?.isPending(traceId) ? undefined : { outcome: 'done' };
     for (const { event } of trace) if ('why' in event) return failed(event.why);
 
     const began = trace.findLast(({ event }) => 'turnId' in event);
@@ -271,12 +287,12 @@ export class Scheduler {
       : !run.sent && `Schedule \`${id}\` did not run, ${timeInWords(run.dueAt, timeZone)}. ${detail}`;
 
     this.parts.store.transaction(() => {
-      const untold = text && !session ? `${isPaused ? '⏸️' : '⚠️'} ${text}` : undefined;
+      const pendingNotice = text && !session ? `${isPaused ? '⏸️' : '⚠️'} ${text}` : undefined;
       this.table.update(id, {
         run: undefined,
         last,
         failures,
-        untold,
+        pendingNotice,
         ...(isPaused && { isPaused, nextAt: undefined }),
       });
       this.audit(id, run, { what: outcome, detail }, session);
@@ -293,12 +309,13 @@ export class Scheduler {
     this.telling.add(id);
     await this.parts.threads.tell(user, text);
     this.telling.delete(id);
-    if (!this.stopped && this.table.get(id)?.untold === text) this.table.update(id, { untold: undefined });
+    if (!this.stopped && this.table.get(id)?.pendingNotice === text)
+      this.table.update(id, { pendingNotice: undefined });
   }
 
   private notify(
     session: SessionId,
-    { traceId }: Caller,
+    { traceId }: { traceId?: string },
     text: string,
     extras: NoticeExtras = {},
     level: 'info' | 'error' = 'info',

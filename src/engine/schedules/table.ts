@@ -11,11 +11,13 @@ export interface Schedule extends Omit<ScheduleInfo, 'state'> {
   isPaused?: boolean;
   /** It goes on with a turn that a usage limit has ended. */
   afterLimit?: boolean;
-  /** The rollback that it was made after. None of its runs was lost in that one, whatever the clock has done since. */
+  /** Its first try came in the limit's last minute. */
+  hasRetried?: boolean;
+  /** The `foundAt` of the last rollback before it was made. That rollback cannot have lost any of its runs. */
   afterRollback?: number;
   run?: Run;
-  /** What its creator has yet to be told, where no thread could be. */
-  untold?: string;
+  /** A direct message to its creator that has not been sent yet. */
+  pendingNotice?: string;
 }
 
 /** Stored before anything is sent, so that a daemon that starts later goes on with the same run. */
@@ -50,6 +52,10 @@ export function infoOf(schedule: Schedule): ScheduleInfo {
   const { id, creator, when, timeZone, prompt, target, nextAt, last, createdAt, run, isPaused } = schedule;
   const state = run ? (run.sent ? 'running' : 'due') : isPaused ? 'paused' : nextAt ? 'waiting' : 'done';
   return { id, state, when, timeZone, nextAt, prompt, target, last, creator, createdAt };
+}
+
+export function sessionOf({ target }: Schedule): string | undefined {
+  return 'session' in target ? target.session : undefined;
 }
 
 export function machineTimeZone(): string {

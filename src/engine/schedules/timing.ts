@@ -147,7 +147,7 @@ function momentIn(text: string, timeZone: string, now: number): Timing {
   return { type: 'once', at: isRelative ? found.date().getTime() : instantOf(found, timeZone) };
 }
 
-/** Nobody says "at 3" for the night, or everybody does. From 7 on, a bare hour is on the 24-hour clock. */
+/** A bare hour from 1 to 6 is ambiguous. From 7 on, it is read on the 24-hour clock. */
 function assertHalfOfDay({ start, text }: ParsedResult): void {
   const hour = start.get('hour') ?? 0;
   if (hour >= 1 && hour <= 6 && !start.isCertain('meridiem') && !new RegExp(`(^|[ t])0${hour}`).test(text))

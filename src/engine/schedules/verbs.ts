@@ -4,31 +4,25 @@ import { firstWord, inputText, parseWords, unquote } from '../../api/verbs.js';
 import { LOCAL_USER } from '../../domain/actor.js';
 import { HeroError } from '../../domain/errors.js';
 import { repoNamed } from '../../domain/machine.js';
-import {
-  type ScheduleTarget,
-  scheduleInWords,
-  type Timing,
-  targetInWords,
-  timeInWords,
-} from '../../domain/schedule.js';
+import { type ScheduleTarget, scheduleInWords, targetInWords, timeInWords } from '../../domain/schedule.js';
 import type { Session } from '../../domain/session.js';
-import { oneLine, straighten } from '../../domain/text.js';
-import { mayUseProfile, refusalFor, roleOf } from '../../policy/roles.js';
+import { oneLine, straighten, unwrapCode } from '../../domain/text.js';
+import { refusalFor, roleOf } from '../../policy/roles.js';
 import { modelName } from '../commands/agent.js';
 import { type Context, globalVerb } from '../commands/command.js';
 import { findSession } from '../commands/dispatcher.js';
 import { allRepos, machineName, machineNamed } from '../commands/machines.js';
-import { profileName } from '../commands/profile.js';
+import { assertMayUseProfile, profileName } from '../commands/profile.js';
 import { findRepo, runtimeNamed } from '../commands/start.js';
-import { infoOf, machineTimeZone, type Schedule, ScheduleTable } from './table.js';
+import { infoOf, machineTimeZone, type Schedule, ScheduleTable, sessionOf } from './table.js';
 
 const MOST_PER_USER = 25;
 const PROMPT_CHARACTERS = 100;
-/** The limit's clock and this machine's may differ a little. */
-const AFTER_RESET_MS = 5000;
-const GO_ON = 'The usage limit has reset. Go on from where you were.';
 const HOW =
   'In a thread: `!schedule "<when>" <prompt>`. Elsewhere: `schedule "<when>" <runtime> <repo> <prompt>`.';
+
+/** An apostrophe neither opens nor closes the quotes. */
+const QUOTED_TIME = /^([^"“”„'‘`\n]*)(["“”„][^"“”\n]*["“”]|(?<!\S)['‘][^\n]*?['’](?!\S)|`[^`\n]*`)\s*(.*)$/s;
 
 const START_FLAGS = {
   profile: { value: 'P', help: 'for new sessions, their profile' },
@@ -71,40 +65,14 @@ export const schedule = globalVerb({
     const timeZone = own && isTimeZone(own) ? own : machineTimeZone();
     const timing = parseTiming(when, timeZone, context.scheduler.now());
     const isTypedCode = inputKind === 'commands' && caller.actor.via !== 'cli';
-    return create(context, { timing, timeZone, target, prompt: isTypedCode ? straighten(prompt) : prompt });
-  },
-});
-
-/** What the button under a usage limit does. */
-export const continueLater = globalVerb({
-  name: 'continue-later',
-  summary: 'Go on when the usage limit has reset',
-  access: 'member',
-  hidden: true,
-  input: z.object({ session: z.string(), at: z.number() }),
-  async run(context, { session, at }) {
-    const { store, caller, threads, scheduler } = context;
-    const target = { session: ownedSession(session, context).id };
-    const waiting = new ScheduleTable(store.db)
-      .all()
-      .find((each) => each.afterLimit && each.nextAt && sessionOf(each) === target.session);
-    if (waiting) return { text: `That is scheduled already, as \`${waiting.id}\`.` };
-    const timeZone = (await threads.timeZoneOf(caller.actor.id)) ?? machineTimeZone();
-    const timing: Timing = { type: 'once', at: Math.max(at + AFTER_RESET_MS, scheduler.now() + 1000) };
-    const { text, data } = await create(context, {
+    return createSchedule(context, {
       timing,
       timeZone,
       target,
-      prompt: GO_ON,
-      afterLimit: true,
+      prompt: isTypedCode ? straighten(unwrapCode(prompt)) : prompt,
     });
-    // It takes the offer's place, for all to see.
-    store.journal.append(target.session, { kind: 'notice', level: 'info', text, key: limitKey(at) }, caller);
-    return { text: '', data };
   },
 });
-
-export const limitKey = (resetsAt: number): string => `limit-${resetsAt}`;
 
 export const schedules = globalVerb({
   name: 'schedules',
@@ -164,7 +132,7 @@ export const reschedule = globalVerb({
   },
 });
 
-async function create(
+export async function createSchedule(
   { store, caller, sessions, scheduler }: Context,
   wanted: Pick<Schedule, 'timing' | 'timeZone' | 'target' | 'prompt' | 'afterLimit'>,
 ): Promise<Reply> {
@@ -213,8 +181,8 @@ async function create(
 
 /** A session, or a runtime and a repo, may stand before the time or, outside a thread, after it. */
 function readLine(line: string, { store, runtimes, caller }: Context): Fields {
-  const [, before = '', when, after = ''] =
-    /^([^"“”„'‘`\n]*?)["“”„'‘`]([^"“”'‘’`\n]*)["“”'‘’`]\s*(.*)$/s.exec(line) ?? [];
+  const [, before = '', quoted, after = ''] = QUOTED_TIME.exec(line) ?? [];
+  const when = quoted?.slice(1, -1);
   if (when === undefined) return {};
   const namesTarget = before.trim() !== '' || !caller.sessionId;
   const text = `${before}${after}`;
@@ -229,7 +197,7 @@ function readLine(line: string, { store, runtimes, caller }: Context): Fields {
 }
 
 async function targetOf(wanted: Fields, context: Context): Promise<[ScheduleTarget, Session['inputKind']]> {
-  const { caller, role, settings } = context;
+  const { caller, settings } = context;
   if (!wanted.runtime) {
     const id = wanted.session ?? caller.sessionId;
     if (!id) throw new HeroError('invalid_input', `Say what is to get the prompt. ${HOW}`);
@@ -242,16 +210,12 @@ async function targetOf(wanted: Fields, context: Context): Promise<[ScheduleTarg
   const offered = machine ? (machine.repos ?? []) : allRepos(context);
   const repo =
     repoNamed(offered, name) ?? (await findRepo(machine ? [] : settings().repos, name, undefined, offered));
-  if (profile && !mayUseProfile(role, profile, repo.profile))
-    throw new HeroError(
-      'not_allowed',
-      `Only an admin may use the \`${profile}\` profile in \`${repo.name}\`.`,
-    );
+  if (profile) assertMayUseProfile(context, profile, repo);
   const start = { runtime: runtime.name, repo: repo.name, profile, model, worktree, on };
   return [{ start, place: caller.origin?.place }, runtime.inputKind];
 }
 
-function ownedSession(id: string, { store, caller, settings }: Context): Session {
+export function ownedSession(id: string, { store, caller, settings }: Context): Session {
   const session = findSession(store, id, caller);
   const refusal = refusalFor(roleOf(caller.actor.id, settings(), session), 'owner', caller.actor.id);
   if (refusal) throw new HeroError('not_allowed', refusal);
@@ -265,8 +229,4 @@ function ownSchedule(id: string, { store, caller, role }: Context): Schedule {
   const found = new ScheduleTable(store.db).get(id);
   if (found && (role === 'admin' || found.creator.id === caller.actor.id)) return found;
   throw new HeroError('not_found', `You have no schedule \`${oneLine(id, 40)}\`. \`schedules\` lists yours.`);
-}
-
-function sessionOf({ target }: Schedule): string | undefined {
-  return 'session' in target ? target.session : undefined;
 }

@@ -7,6 +7,7 @@ import { messageOf } from '../../domain/errors.js';
 import { descendantsOf, isLive, type Session, type SessionId } from '../../domain/session.js';
 import { removeWorktree, worktreeBranch } from '../../host/git/worktree.js';
 import { dropSessionRows, expiredSessions, looseEntriesDue, pruneBatch } from '../journal/retention.js';
+import { ScheduleTable, sessionOf } from '../schedules/table.js';
 import { SessionRecord } from '../sessions/record.js';
 import { attempt, attemptEach, BY_SUPERVISOR, DAY_MS, HOUR_MS, type Pass } from './pass.js';
 
@@ -38,9 +39,13 @@ export async function endStopped(pass: Pass, days: number): Promise<void> {
   const { store, daemon } = pass;
   if (!daemon || days === 0) return;
   const cutoff = pass.now - days * DAY_MS;
+  const scheduled = new ScheduleTable(store.db)
+    .all()
+    .flatMap((each) => (each.nextAt ? [sessionOf(each)] : []));
   const isDue = (session: Session | undefined): boolean => {
     if (!session || isLive(session.state) || session.endedAt || session.mirror || session.activeAt > cutoff)
       return false;
+    if (scheduled.includes(session.id)) return false;
     const [stop] = store.journal.read({
       sessionId: session.id,
       kinds: ['session.state'],

@@ -67,11 +67,15 @@ export class Budgets {
 
     const cause = { actor: HERO, traceId };
     const isNew = !family.root.bookkeeping.overBudget;
-    for (const { id: each, turnId, endedAt } of family.members) {
+    for (const { id: each, turnId, inputKind, endedAt } of family.members) {
       if (endedAt) continue;
       const { overBudget } = store.sessions.bookkeeping(each);
-      store.sessions.updateBookkeeping(each, { overBudget: turnId ? 'interrupted' : (overBudget ?? 'held') });
-      if (turnId) setImmediate(() => this.interrupt(each));
+      // A shell costs nothing, and may be running a dev server.
+      const isSpending = turnId && inputKind === 'prose';
+      store.sessions.updateBookkeeping(each, {
+        overBudget: isSpending ? 'interrupted' : (overBudget ?? 'held'),
+      });
+      if (isSpending) setImmediate(() => this.interrupt(each));
     }
     if (mayAsk || isNew) this.ask(family, cause);
   }

@@ -6,8 +6,6 @@ import { DocumentTable } from '../../store/database.js';
 import { globalVerb } from '../commands/command.js';
 import type { Store } from '../store.js';
 
-const DAY_MS = 86_400_000;
-
 /** In this machine's time zone. */
 const dayOf = (time: number): string => new Date(time).toLocaleDateString('sv');
 
@@ -53,7 +51,7 @@ export const usage = globalVerb({
       .default(30),
   }),
   run({ store, caller, role, threads }, { days }) {
-    const since = dayOf(Date.now() - (days - 1) * DAY_MS);
+    const since = dayOf(new Date().setDate(new Date().getDate() - days + 1));
     const by = <Key extends 'day' | 'repo' | 'user'>(key: Key): (UsageRow & Record<Key, string>)[] =>
       store.db
         .all<Omit<UsageRow, 'costUsd'> & Record<Key, string> & { costUsd: number | null }>(
@@ -99,6 +97,7 @@ export const usage = globalVerb({
           data.days.toReversed().map((row) => [row.day, row]),
         ),
       ]).trimEnd(),
+      isPrivate: true,
       data,
     };
   },

@@ -108,7 +108,7 @@ class Hub implements Fleet {
     return [...this.joined.values()].find(({ record }) => record.id === id)?.record.name;
   }
 
-  isOnItsWay(traceId: string): boolean {
+  isPending(traceId: string): boolean {
     return this.parts.tables.isWaiting(traceId);
   }
 

@@ -4,7 +4,7 @@ import { commandLineIn } from '../../api/verbs.js';
 import type { PersonalSettings } from '../../config/personal.js';
 import { type Finding, HeroError, messageOf } from '../../domain/errors.js';
 import { type Delivery, timeOf, tsAt } from '../../domain/personal.js';
-import { unwrapCode } from '../slack/receive/typed-text.js';
+import { unwrapCode } from '../../domain/text.js';
 import { BackendClient, BackendDown, launchOf, ToolFailed } from './client.js';
 import { owner, type PersonalContext, type PersonalOptions, sessionIn } from './context.js';
 import { inOwnWords, note } from './notes.js';

@@ -9,7 +9,7 @@ import { enclosuresOf, hasEnclosures } from './enclosures.js';
 import { callerOf, type InboxMessage, traceOf } from './inbox.js';
 import { EDIT_NOT_RUN, postUnder, type ReceiveContext } from './private-replies.js';
 import type { ReadBack } from './read-back.js';
-import { typedText, unwrapCode } from './typed-text.js';
+import { typedText } from './typed-text.js';
 
 export interface OpeningContext extends ReceiveContext {
   readBack: ReadBack;
@@ -64,7 +64,7 @@ async function startFromPrompt(
   text: string,
   context: ReceiveContext,
 ): Promise<'parked' | undefined> {
-  const { tables, inbox, engine, about, settings } = context;
+  const { tables, inbox, engine, settings } = context;
   const { channel, questionTs } = message;
   const repos = await engine.read('repos');
   const here = tables.repoOf(channel, settings().repos);
@@ -88,10 +88,8 @@ async function startFromPrompt(
   if (questionTs)
     await callAudited('chat.delete', { channel, ts: questionTs }, cause, context).catch(() => {});
 
-  const repo = repos.find((candidate) => candidate.name === name);
-  const isShell = about.runtimes.find(({ runtime }) => runtime === repo?.runtime)?.inputKind === 'commands';
   const typed = named?.prompt ?? text;
-  const prompt = typed.trim() === '' ? undefined : isShell ? unwrapCode(typed) : typed;
+  const prompt = typed.trim() === '' ? undefined : typed;
   await attempt(message, context, async () =>
     engine.run({ caller: await starterOf(message, context), verb: 'start', input: { repo: name, prompt } }),
   );

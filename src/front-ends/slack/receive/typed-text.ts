@@ -1,9 +1,8 @@
 import { z } from 'zod';
 import { lazyPackage } from '../../../config/lazy-package.js';
 import type { Session } from '../../../domain/session.js';
+import { unwrapCode } from '../../../domain/text.js';
 
-/** Slack has no language tags, so one that was typed or pasted arrives as the code's first line. */
-const LANGUAGE_LINE = /^(?:bash|sh|zsh|shell|console|text)\n/i;
 /** A link or a mention. Slack escapes every other angle bracket. */
 const TOKEN = /(<(?:[@#!]|[a-zA-Z][a-zA-Z0-9+.-]*:)[^<>]*>)/;
 const NAME = /:([a-z0-9_+-]{1,60}):(?::skin-tone-([2-6]):)?/g;
@@ -48,22 +47,6 @@ export function typedText(
     if (rest.startsWith(mention)) text = rest.slice(mention.length).replace(/^[:,]?\s*/, '');
   }
   return inputKind === 'commands' ? unwrapCode(text) : text;
-}
-
-/** For a shell, to which the backticks around a command would mean something else. */
-export function unwrapCode(text: string): string {
-  return codeIn(text.trim()) ?? text;
-}
-
-/** The code, if `text` is one fenced block or one span of inline code and nothing else. */
-function codeIn(text: string): string | undefined {
-  const fenced = /^```(.+)```$/s.exec(text)?.[1];
-  if (fenced === undefined) return /^`([^`]+)`$/.exec(text)?.[1];
-  if (fenced.includes('```')) return undefined;
-
-  // Any other first word could be a command: "```ls\npwd```".
-  const code = fenced.replace(/^\n/, '').replace(/\n$/, '');
-  return code.replace(LANGUAGE_LINE, '');
 }
 
 /** What was typed, as far as a message's `text` shows it. */

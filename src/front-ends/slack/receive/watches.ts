@@ -12,7 +12,7 @@ import { type InboxMessage, traceOf } from './inbox.js';
 import { postUnder, type ReceiveContext } from './private-replies.js';
 import { typedText } from './typed-text.js';
 
-/** A storm starts a few. The daily limit also ends a slow exchange with another bot, which a skip leaves nothing to answer. */
+/** A storm starts a few. The daily limit also ends a slow exchange with another bot, since a skip posts nothing new. */
 const LIMITS = [
   { starts: 3, withinMs: 10 * 60_000, words: '3 in 10 minutes' },
   { starts: 20, withinMs: 24 * 3_600_000, words: '20 a day' },

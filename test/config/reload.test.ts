@@ -1,6 +1,6 @@
 import { renameSync, rmSync } from 'node:fs';
 import { expect, onTestFinished, test } from 'vitest';
-import { watchSettings } from '../../src/config/watch.js';
+import { watchSettings } from '../../src/config/reload.js';
 import { until } from '../support/until.js';
 import { site } from './site.js';
 
