@@ -96,6 +96,11 @@ export function commandLineIn(text: string): string | undefined {
   return /^\s*!([a-z].*)$/is.exec(text)?.[1];
 }
 
+/** Whether a message's files are read: by a plain reply, which has no command line, and by these two commands. */
+export function takesFiles(line: string | undefined): boolean {
+  return line === undefined || /^(send|start)(\s|$)/i.test(line);
+}
+
 export function fieldOf(word: string): string {
   return word.replace(/\W/g, '');
 }

@@ -78,7 +78,8 @@ type SessionEvent =
  */
 export type InputEvent =
   | { kind: 'input.queued'; inputId: number; text: string; source?: Opaque; summary?: string }
-  | { kind: 'input.held'; inputId: number; why: HoldReason; source?: Opaque }
+  /** `isReason`: a denial of the open request would take it along, as its reason. */
+  | { kind: 'input.held'; inputId: number; why: HoldReason; isReason?: boolean; source?: Opaque }
   | { kind: 'input.dispatched'; inputId: number }
   /** The running turn has taken it in, and answers it too. */
   | { kind: 'input.joined'; inputId: number; turnId: string }

@@ -59,6 +59,7 @@ it.each([
   ['for i in 1 2; do echo $i; sleep 1; done', 'sleep'],
   ['./build.sh --all', './build.sh'],
   ['echo hello', undefined],
+  ['echo "a; rm x" && make', 'make'],
 ])('names the program in %j', (line, program) => {
   expect(programIn(line)).toBe(program);
 });

@@ -57,7 +57,7 @@ describe.each(AGENTS)('%s asks', (agent) => {
     held.open();
     await thread.button('Deny');
     thread.say('the late reply');
-    await thread.sees('is held');
+    expect(hero.slack.textOf(await thread.sees('is held'))).not.toContain('as the reason');
     await thread.click('Deny');
 
     const sent = () => hero.model.turns.map(({ body }) => JSON.stringify(body));

@@ -78,15 +78,19 @@ test('a call that keeps failing is in the journal once', async () => {
   expect(failures).toHaveLength(1);
 });
 
-test('a session that stays stopped is ended, and one that runs is not', async () => {
+test('a session that stays stopped is ended, and one that runs or has a schedule is not', async () => {
   const hero = await rig({ HERO_END_STOPPED_DAYS: '0.00001' });
   const [stopped, live] = [await hero.open('shell app'), await hero.open('shell app')];
+  const scheduled = await hero.open('shell app');
+  await hero.ask('schedule', { session: scheduled.id, when: 'in 2 months', prompt: 'true' });
+  await hero.ask('stop', { session: scheduled.id });
   await hero.ask('stop', { session: stopped.id });
 
   await expect.poll(async () => (await hero.ask('supervise')).data.ended).toEqual([stopped.id]);
   await stopped.sees('`HERO_END_STOPPED_DAYS` sets that time');
   expect((await hero.session(stopped.id)).endedAt).toBeDefined();
   expect(await hero.session(live.id)).toMatchObject({ state: 'ready' });
+  expect((await hero.session(scheduled.id)).endedAt).toBeFalsy();
 });
 
 test('a repo whose folder is missing costs only itself, until it is back', async () => {

@@ -34,6 +34,14 @@ describe.each(AGENTS)('%s', (agent) => {
   });
   beforeEach(() => thread.skip());
 
+  it('names the file in the notification of a change', async () => {
+    thread.prompt({ write: `${agent}-notes.txt`, content: 'notes' });
+    const card = await thread.button('Deny');
+    expect(card.text).toContain(`${agent}-notes.txt`);
+    await thread.click('Deny');
+    await thread.reaches('idle');
+  });
+
   it('names the command in the notification, drops a bare yes, and denies with the held replies', async () => {
     thread.prompt({ run: `touch ${agent}-old` }, { say: 'Understood.' });
     const card = await thread.button('Deny');
@@ -41,19 +49,19 @@ describe.each(AGENTS)('%s', (agent) => {
 
     thread.say('Yes please!');
     await thread.sees('Use the buttons on its card');
-    const reply = thread.say('no, use the other folder');
+    const reply = thread.say(' /tmp no, use the other folder');
     await thread.sees('gives the agent your message as the reason');
     await hero.restart();
     await thread.click('Deny');
     // Codex takes a reason as a message, which the scripted model answers by itself.
-    await thread.finishes(/Understood|You said: no/);
+    await thread.finishes(/Understood|You said: +\/tmp no/);
 
     const call = hero.model.turns.at(-1);
     expect(`${lastResults(hero)} ${call.prompt}`).toContain('no, use the other folder');
     expect(hero.slack.textOf(card)).toContain('no, use the other folder');
     await thread.waitFor('a reaction', () => hero.slack.reactionsOf(reply).includes('eyes'));
     const sent = JSON.stringify((await thread.chat()).body);
-    expect(sent.match(/(?<!You said: )no, use the other folder/g)).toHaveLength(1);
+    expect(sent.match(/(?<!You said: +\/tmp )no, use the other folder/g)).toHaveLength(1);
     expect(sent).not.toContain('Yes please');
     expect(thread.exists(`${agent}-old`)).toBe(false);
   });
@@ -157,6 +165,12 @@ describe('a shell', () => {
     await hero.slack.click({ message: typed, label: 'Escape' });
     await thread.waitFor('insert mode to end', () => !hero.slack.textOf(typed).includes('INSERT'));
     expect(newest(thread)).toBe(typed);
+    // This key changes nothing on the screen.
+    thread.say('!key Escape');
+    await thread.waitFor(
+      'the keys to come back',
+      () => newest(thread) !== typed && hero.slack.buttonsOf(newest(thread)).includes('Enter'),
+    );
     thread.say(':wq');
     await thread.finishes('1 file changed');
     expect(execFileSync('git', ['log', '-1', '--format=%B'], { cwd: hero.repo }).toString().trim()).toBe(
@@ -187,6 +201,16 @@ describe('a shell', () => {
     await thread.finishes('got-y');
     expect(thread.having('Waiting for your answer')).toHaveLength(1);
     expect((await hero.session(thread.id)).awaitsReply).toBe(false);
+  });
+
+  it('still needs its owner after a reply to a password prompt was refused', async () => {
+    thread.say('read -sp "Password: " secret');
+    await thread.sees('Waiting for your answer');
+    thread.say('hunter2');
+    await thread.sees('does not pass those on');
+    await until('it to need its owner', async () => (await hero.session(thread.id)).awaitsReply);
+    thread.say('!interrupt');
+    await thread.finishes('Interrupted');
   });
 
   it('no longer needs anyone when the command goes on by itself', async () => {

@@ -91,7 +91,7 @@ function hintAtVerb({ verbs }: SessionContext, name: string): Reply | undefined 
   return verb && { text: `A reply is always text to the agent. Here that command is \`!${verb.name}\`.` };
 }
 
-/** One that may have run before asks first. */
+/** Queues the input, or asks for confirmation if it may have run already. */
 export function queueInput(context: SessionContext, wanted: NewInput): Reply {
   const { store, sessions, session, caller } = context;
   const { id } = session;

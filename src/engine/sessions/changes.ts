@@ -3,6 +3,7 @@ import { lstat } from 'node:fs/promises';
 import { dirname, join, relative } from 'node:path';
 import pLimit from 'p-limit';
 import type { Logger } from 'pino';
+import { stateInWords } from '../../api/describe.js';
 import type { Settings } from '../../config/settings.js';
 import { HERO } from '../../domain/actor.js';
 import { withDeadline } from '../../domain/async.js';
@@ -148,7 +149,10 @@ export class Changes {
     return this.inTurn(async () => {
       const { cwd, state, worktree } = this.record.session;
       if (state === 'archived' || (worktree && !worktree.gitDir))
-        throw new HeroError('wrong_state', `The session is ${state}, and has no workspace now.`);
+        throw new HeroError(
+          'wrong_state',
+          `The session is ${stateInWords(this.record.session)}, and has no workspace now.`,
+        );
       const advice = 'Run `git init` there, or ask for single files with `!get`.';
       const baseline = this.baseline ?? (await this.start(await requireRepository(cwd, advice), true));
       const tree = await this.look(baseline);

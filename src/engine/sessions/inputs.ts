@@ -9,7 +9,7 @@ import type { Action, NewInput, StoredRequest, WaitingInput } from '../store.js'
 import { hintAtCommand, warnOfCommand } from './agent-commands.js';
 import { stopAwaitingReply } from './awaited-reply.js';
 import type { SessionRecord } from './record.js';
-import { closeRequest, openRequest, type RequestOwner, runtimeRequests } from './requests.js';
+import { closeRequest, goesWithDenial, openRequest, type RequestOwner, runtimeRequests } from './requests.js';
 import { setTitle } from './title.js';
 
 /** Far above a burst of pasted messages. It stops a script that has run away. */
@@ -55,12 +55,12 @@ export async function offerInputs(
 
     const { driver } = program;
     const why = holdFor(record, input, driver);
-    if (why || !driver) return holdAll(record, visibleReason(record, why ?? 'starting'));
-
-    if (input.mayBeCommand) {
+    // Under a request too, since only a plain reply can become the reason of a denial.
+    if (driver && input.mayBeCommand && (!why || why === 'request')) {
       await checkForCommand(record, driver, input);
       continue;
     }
+    if (why || !driver) return holdAll(record, visibleReason(record, why ?? 'starting'));
 
     const maybeSent = input.status === 'dispatched';
     if (!maybeSent) {
@@ -141,7 +141,11 @@ function holdInput(record: SessionRecord, input: WaitingInput, why: HoldReason):
   record.store.transaction(() => {
     record.store.inputs.save({ ...input, status: 'queued', held: why });
     if (input.held === why) return;
-    record.append({ kind: 'input.held', inputId: input.id, why, source: input.source }, input.cause);
+    const isReason = (why === 'request' && goesWithDenial(record, input.id)) || undefined;
+    record.append(
+      { kind: 'input.held', inputId: input.id, why, isReason, source: input.source },
+      input.cause,
+    );
   });
 }
 

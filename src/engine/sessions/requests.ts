@@ -105,8 +105,9 @@ export function storeAnswer(record: SessionRecord, requestId: string, given: Ans
  * denial. A form's server is told no reason.
  */
 function heldReplies({ store, id }: SessionRecord, { owner, request }: StoredRequest): WaitingInput[] {
-  if (owner !== RUNTIME || (request.type === 'question' && request.form)) return [];
-  if (hasUnreadInput(store, id)) return [];
+  if (owner !== RUNTIME || request.type === 'dialog' || (request.type === 'question' && request.form))
+    return [];
+  if (agentHasBacklog(store, id)) return [];
   const taken = store.requests.pending(id).flatMap(({ reasonInputs = [] }) => reasonInputs);
   const waiting = store.inputs.waiting(id, MOST_REASONS).filter((input) => !taken.includes(input.id));
   const end = waiting.findIndex(
@@ -116,8 +117,13 @@ function heldReplies({ store, id }: SessionRecord, { owner, request }: StoredReq
   return end === -1 ? waiting : waiting.slice(0, end);
 }
 
+export function goesWithDenial(record: SessionRecord, inputId: number): boolean {
+  const open = runtimeRequests(record).filter(({ status }) => status === 'open');
+  return open.some((request) => heldReplies(record, request).some(({ id }) => id === inputId));
+}
+
 /** Whether an earlier reply waits in the agent's own queue, which a denial's reason would overtake. */
-function hasUnreadInput({ journal }: Store, sessionId: string): boolean {
+function agentHasBacklog({ journal }: Store, sessionId: string): boolean {
   const [turn] = journal.read({ sessionId, kinds: ['turn.started'], newestFirst: true, limit: 1 });
   if (turn?.event.kind !== 'turn.started') return false;
   const idsOf = (kind: string): number[] =>

@@ -1,6 +1,7 @@
 // A session's checkout and its remote, as the daemon reaches them.
 
 import { existsSync } from 'node:fs';
+import { stateInWords } from '../../api/describe.js';
 import { HeroError } from '../../domain/errors.js';
 import type { Field } from '../../domain/request.js';
 import { count } from '../../domain/text.js';
@@ -48,7 +49,10 @@ export async function withCheckout<Result>(
 ): Promise<Result> {
   const { id, cwd, state, worktree } = context.session;
   if (state === 'archived' || !existsSync(cwd) || (worktree && !worktree.gitDir))
-    throw new HeroError('wrong_state', `The session is ${state}, and has no workspace now.`);
+    throw new HeroError(
+      'wrong_state',
+      `The session is ${stateInWords(context.session)}, and has no workspace now.`,
+    );
 
   const { changes, dir } = context.sessions.worker(id).program;
   const repository = await changes.repository();

@@ -182,6 +182,7 @@ const event = schemaOf<Exclude<HeroEvent, { kind: OwnKinds }>>()(
       kind: z.literal('input.held'),
       ...ofInput,
       why: z.enum(['starting', 'paused', 'request', 'busy']),
+      isReason: z.boolean().optional(),
       source,
     }),
     z.object({ kind: z.literal('input.dispatched'), ...ofInput }),

@@ -283,6 +283,8 @@ export class ShellDriver implements Driver {
     this.assertAttached();
     if (this.state.phase !== 'running' || this.state.turns !== turns) return this.send(input);
 
+    // Also if it is refused: the question is then reported again, and the session still needs its owner.
+    this.questions.answered();
     if (mode === 'password') {
       return {
         status: 'refused',
@@ -304,7 +306,6 @@ export class ShellDriver implements Driver {
     const { isFullScreen } = this.tracker.terminal;
     const program = isYoung ? undefined : foreground.command;
     this.tracker.feeding(input.id, input.text);
-    this.questions.answered();
     this.recorder.save();
     const submitting = this.pane.submit({
       token: tokenOf(input.id),

@@ -103,20 +103,29 @@ test.each([
 });
 
 test.each([
+  [['failed', 'failed', 'done'], 'Ended after 2 min 5 s, and a step failed: Bash: npm run build', 'npm test'],
   [['failed'], 'Ended after 2 min 5 s, and a step failed: Bash: npm run build The last words.'],
   [['failed', 'done'], 'Finished after 2 min 5 s. The last words.'],
-])('a long turn whose build went %j is announced so', async (statuses, notification) => {
-  const session = await (await deliveryRig()).agent();
-  const clock = vi.spyOn(Date, 'now').mockReturnValue(Date.now() - 125_000);
-  session.begin();
-  clock.mockRestore();
-  for (const [index, status] of statuses.entries())
-    session.inTurn({ kind: 'step', stepId: `s${index}`, title: 'Bash: npm run build', status });
-  answer(session, 'The last words.');
-  session.end();
-  await session.settled();
-  expect(session.replies().at(-1).text).toContain(notification);
-});
+])(
+  'a long turn whose build went %j is announced so',
+  async (statuses, notification, later = 'npm run build') => {
+    const session = await (await deliveryRig()).agent();
+    const clock = vi.spyOn(Date, 'now').mockReturnValue(Date.now() - 125_000);
+    session.begin();
+    clock.mockRestore();
+    for (const [index, status] of statuses.entries())
+      session.inTurn({
+        kind: 'step',
+        stepId: `s${index}`,
+        title: `Bash: ${index ? later : 'npm run build'}`,
+        status,
+      });
+    answer(session, 'The last words.');
+    session.end();
+    await session.settled();
+    expect(session.replies().at(-1).text).toContain(notification);
+  },
+);
 
 test('many headings and tables stay inside the limits of a message', async () => {
   const session = await (await deliveryRig()).agent();

@@ -4,7 +4,7 @@ import type { LinkedEntry } from '../../../api/conversation.js';
 import { DAMAGED_ENTRY } from '../../../api/describe.js';
 import type { Engine } from '../../../api/engine.js';
 import { transcriptOf } from '../../../api/transcript.js';
-import { commandLineIn } from '../../../api/verbs.js';
+import { commandLineIn, takesFiles } from '../../../api/verbs.js';
 import { HeroError } from '../../../domain/errors.js';
 import type { HeroEvent, JournalQuery } from '../../../domain/events.js';
 import { imageTypeOf } from '../../../domain/images.js';
@@ -97,7 +97,7 @@ export const session: Routes = (app, context) => {
   app.post('/api/sessions/:id/say', async (http) => {
     const { text, files, key } = reply.parse(await http.req.json());
     const { id: sessionId } = await sessionOf(context, http.req.param('id'));
-    if (files.length > 0 && !/^(send|start)\b/i.test(commandLineIn(text) ?? 'send'))
+    if (files.length > 0 && !takesFiles(commandLineIn(text)))
       throw new HeroError(
         'invalid_input',
         'A `!command` takes no files. Send them in a message of their own.',

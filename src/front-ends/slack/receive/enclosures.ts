@@ -9,7 +9,7 @@ import type { QuotedMessage } from '../../../policy/untrusted.js';
 import { pagesOf, reasonOf } from '../api.js';
 import { type Content, contentSchema, isForward, type Quote, quotedMessage } from './content.js';
 import { downloadAll } from './downloads.js';
-import type { InboxContext, InboxMessage } from './inbox.js';
+import { type InboxContext, type InboxMessage, traceOf } from './inbox.js';
 
 /** Further people go by their member ids. */
 const MOST_LOOK_UPS = 20;
@@ -62,16 +62,15 @@ async function threadAbove(message: InboxMessage, context: InboxContext): Promis
   const goesOn = holder !== undefined && !holder.endedAt;
   // The root heads every page.
   const found = new Map<string, Quoted>();
-  let calledAt = '';
+  const mentions: string[] = [];
   try {
     const args = { channel, ts: threadTs, latest: ts };
     for await (const { messages } of pagesOf(context, 'conversations.replies', args, pageSchema)) {
       for (const each of messages.filter((one) => one.ts < ts && one.user !== botUserId)) {
-        // The session has what was said to it, and all before the last such mention.
-        const isKnown =
-          goesOn && inbox.hasTaken({ channel, ts: each.ts }) && drives(each.user, holder, context);
-        if (!isKnown) found.set(each.ts, quotedMessage(each));
-        else if (botUser.isMentionedIn(each.text ?? '')) calledAt = each.ts;
+        const wasSaidToIt =
+          goesOn && inbox.hasTaken({ channel, threadTs, ts: each.ts }) && drives(each.user, holder, context);
+        if (!wasSaidToIt) found.set(each.ts, quotedMessage(each));
+        else if (botUser.isMentionedIn(each.text ?? '')) mentions.push(each.ts);
       }
     }
   } catch (cause) {
@@ -81,12 +80,22 @@ async function threadAbove(message: InboxMessage, context: InboxContext): Promis
       { cause },
     );
   }
+  const calledAt = await lastQueued(channel, mentions, context);
   const fresh = [...found].filter(([at]) => at > calledAt).map(([, each]) => each);
   const [first, ...rest] = fresh.map(({ files }) => files);
   return {
     quotes: fresh.flatMap(({ quotes }) => quotes).filter(({ text }) => text !== ''),
     files: [first ?? [], ...rest.reverse()].flat(),
   };
+}
+
+/** The session has all that stands above this mention. One that was a command, or was dropped or refused, brought nothing. */
+async function lastQueued(channel: string, mentions: string[], { engine }: InboxContext): Promise<string> {
+  for (const ts of mentions.toReversed()) {
+    const query = { traceId: traceOf({ channel, ts }), kinds: ['input.queued', 'input.refused'] };
+    if ((await engine.read('entries', query)).at(-1)?.event.kind === 'input.queued') return ts;
+  }
+  return '';
 }
 
 function drives(user: string | null | undefined, session: Session, { settings }: InboxContext): boolean {

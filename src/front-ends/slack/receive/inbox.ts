@@ -134,8 +134,9 @@ export class SlackInbox {
     return this.unprocessed(channel, 'ts = ?', ts)[0];
   }
 
-  /** Whether the bot has taken the message, as against having stored it in case. */
-  hasTaken({ channel, ts }: MessageRef): boolean {
+  /** Whether the bot has taken the message, as against having stored it in case. One older than its memory counts too. */
+  hasTaken({ channel, threadTs, ts }: MessageRef & ThreadRef): boolean {
+    if (ts <= this.progressIn({ channel, threadTs }).pruned_through) return true;
     const sql = 'SELECT 1 FROM slack_inbox WHERE channel = ? AND ts = ? AND NOT undecided';
     return this.db.get(sql, channel, ts) !== undefined;
   }

@@ -1,7 +1,7 @@
 import { setTimeout as delay, setImmediate as nextTurn } from 'node:timers/promises';
 import { z } from 'zod';
 import { audit, MAY_HAVE_RUN, type Reply } from '../../../api/engine.js';
-import { commandLineIn } from '../../../api/verbs.js';
+import { commandLineIn, takesFiles } from '../../../api/verbs.js';
 import { msUntil } from '../../../domain/async.js';
 import { messageOf } from '../../../domain/errors.js';
 import type { EventOf } from '../../../domain/events.js';
@@ -318,8 +318,8 @@ async function runReply(
 
   const botUserId = message.text.trimStart().startsWith('<@') ? await botUser.id() : undefined;
   const text = typedText(message, { inputKind: session.inputKind, botUserId });
-  // In a thread that people share, a mention points at what they have said since the last one.
-  const bringsThread = Boolean(session.origin?.thread?.sharedThread) && botUser.isMentionedIn(message.text);
+  // A mention points at what other people have said since the last one.
+  const bringsThread = !isDirect(message.channel) && botUser.isMentionedIn(message.text);
   try {
     const doubt = context.fullDisk.doubtOf(message, session) ?? message.doubt;
     const line = commandLineIn(text);
@@ -363,9 +363,4 @@ async function maySend(
 
 function replyNotice({ text, block, buttons, people }: Reply): Notice[] {
   return text || block ? [{ kind: 'notice', level: 'info', text, block, buttons, people }] : [];
-}
-
-/** Of the commands, only these two read a message's files. */
-function takesFiles(line: string | undefined): boolean {
-  return line === undefined || /^(send|start)(\s|$)/i.test(line);
 }

@@ -35,6 +35,7 @@ import { attachmentOf, renderOpenRequest, renderSettledRequest } from '../render
 import { CARD, type Outbox, URGENCY } from '../send/outbox.js';
 import { AT_TERMINAL, callAtEnd, callForReply } from './mentions.js';
 import {
+  breakAtInput,
   breakOutput,
   closeScreen,
   endAnswers,
@@ -57,17 +58,17 @@ const STEP_GRACE_MS = 700;
 /** Time for the journal to show that a turn has ended meanwhile. */
 const RESUME_MS = 1000;
 const RETRY_MS = 10_000;
+const FAILED_STEPS = 20;
 
 const LEVEL_ICONS = { info: '', warning: '⚠️ ', error: '❌ ' };
-
-const HELD_FOR_REQUEST =
-  'Your message is held until the open request is answered. A reply does not answer it: use its buttons.';
 
 /** The other reasons pass by themselves, soon. */
 const HOLD_WORDS: Partial<Record<HoldReason, string>> = {
   paused: 'This session is paused, so your message is held. `!resume` delivers it.',
-  request: `${HELD_FOR_REQUEST} Where there is a Deny, it gives the agent your message as the reason.`,
+  request:
+    'Your message is held until the open request is answered. A reply does not answer it: use its buttons.',
 };
+const AS_REASON = 'A denial gives the agent your message as the reason.';
 
 const SHOWN_KINDS = EVENT_KINDS.filter(
   (kind) => !AUDIT_ONLY_KINDS.includes(kind) && kind !== 'command.refused',
@@ -189,7 +190,7 @@ function applyEvent(thread: Thread, entry: LinkedEntry, event: ConversationEvent
       break;
     case 'command':
       // What keys bring about belongs below them, where the user is looking.
-      breakOutput(thread);
+      breakAtInput(thread);
       break;
     case 'prompt.typed':
       breakOutput(thread);
@@ -314,16 +315,15 @@ function onInput(thread: Thread, entry: Entry, event: InputEvent): void {
       else if (!source && session.inputKind === 'prose') quoteInput(thread, originOf(entry), event.text);
       break;
     case 'input.held': {
-      const isForShell = event.why === 'request' && session.inputKind === 'commands';
-      const words = isForShell ? HELD_FOR_REQUEST : HOLD_WORDS[event.why];
+      const words = HOLD_WORDS[event.why];
       if (!words || state.held === event.why) return;
       state.held = event.why;
-      say(words);
+      say(event.isReason ? `${words} ${AS_REASON}` : words);
       break;
     }
     case 'input.dispatched':
       state.held = undefined;
-      breakOutput(thread);
+      breakAtInput(thread);
       if (state.turn) state.turn.attendedAt = entry.at;
       break;
     case 'input.accepted':
@@ -406,8 +406,10 @@ function onStep(thread: Thread, step: EventOf<'step'>): void {
   const progress = conversation.turn?.progress;
   if (!turn || !progress) return;
   turn.clockAt = undefined;
-  if (status === 'failed') turn.failedStep = progress.latest;
-  if (status === 'done' && turn.failedStep === progress.latest) turn.failedStep = undefined;
+  if (status !== 'running') {
+    const others = (turn.failedSteps ?? []).filter((title) => title !== progress.latest);
+    turn.failedSteps = status === 'failed' ? [...others, progress.latest].slice(-FAILED_STEPS) : others;
+  }
 
   if (!thread.session.verbose && !thread.isOpen(stepKey(stepId))) return;
   if (status === 'running') thread.show(stepKey(stepId), renderStep(step), STEP_GRACE_MS);

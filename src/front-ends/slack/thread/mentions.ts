@@ -44,13 +44,14 @@ export function callAtEnd(
 }
 
 function verdictOf(
-  { failedStep }: TurnView,
+  { failedSteps = [] }: TurnView,
   after: string,
   { outcome, exitCode }: TurnEnding,
 ): string | undefined {
   if (outcome === 'lost') return `❌ Cut short ${after}.`;
   if (outcome !== 'done') return undefined;
   if (exitCode) return `❌ Failed ${after}, with exit code ${exitCode}.`;
+  const failedStep = failedSteps.at(-1);
   return failedStep ? `⚠️ Ended ${after}, and a step failed: ${failedStep}` : `Finished ${after}.`;
 }
 

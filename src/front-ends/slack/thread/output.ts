@@ -1,3 +1,4 @@
+import { msUntil } from '../../../domain/async.js';
 import type { Draft, Entry, EventOf } from '../../../domain/events.js';
 import { LONGEST_MARKDOWN } from '../../../domain/markdown.js';
 import { count, countLines, headOf, oneLine, tailOf } from '../../../domain/text.js';
@@ -26,6 +27,9 @@ const EXCERPT_TAIL_LINES = 30;
 const GRACE = { graceMs: 400 };
 /** Whoever sent a command this recently is still looking at the thread. */
 const WATCHED_MS = 3000;
+
+/** A full-screen program that has not redrawn this long after an input has ignored it. */
+const REDRAW_MS = 1500;
 
 const LIVE = { open: true, urgency: URGENCY.live };
 
@@ -98,7 +102,7 @@ export function onOutput(thread: Thread, { seq }: Entry, event: EventOf<'output'
     const shown = [0, 1, 2].filter((page) => thread.mayBeShown(`${run.key}:${page}`)).length;
     const { turn } = thread.state;
     const { fresh, awaited } = withoutLines(event.text, turn?.shownAbove);
-    if (turn) turn.shownAbove = awaited;
+    if (turn) Object.assign(turn, { shownAbove: awaited, closedScreen: undefined });
     run.printed = print(run.printed, fresh, shown);
     run.unfinished = '';
   } else {
@@ -120,6 +124,7 @@ export function onPruned(thread: Thread, { kinds, throughSeq, bytes }: EventOf<'
 }
 
 export function onTerminalDraft(thread: Thread, turn: TurnView, { type, text }: Draft): void {
+  turn.closedScreen = undefined;
   if (type === 'screen') {
     if (text.trim() === '') return;
     const screen = code(headOf(text.trimEnd(), 3 * PAGE_CHARS));
@@ -159,6 +164,24 @@ export function breakOutput(thread: Thread): void {
   if (run.printed.head || run.unfinished.length >= UNFINISHED_CHARS - 1) run.unfinished = '';
   if (turn && run.unfinished) turn.shownAbove = [...(turn.shownAbove ?? []), ...run.unfinished.split('\n')];
   closeRun(thread, run);
+}
+
+/** Input closes a program's screen, so that its effect shows below it. It may have none, so the screen is kept. */
+export function breakAtInput(thread: Thread): void {
+  const { turn } = thread.state;
+  const message = turn && thread.messageAt(screenKey(turn));
+  breakOutput(thread);
+  if (turn && message) turn.closedScreen = { message, at: Date.now() };
+}
+
+/** Shows a screen again, with its keys, if input has not changed it. Gives the time for that while it is still ahead. */
+export function reopenScreen(thread: Thread, turn: TurnView): number | undefined {
+  if (!turn.closedScreen) return undefined;
+  const { message, at } = turn.closedScreen;
+  if (msUntil(at + REDRAW_MS, REDRAW_MS) > 0) return at + REDRAW_MS;
+  turn.closedScreen = undefined;
+  thread.show(screenKey(turn), message);
+  return undefined;
 }
 
 /** `text` less those of `lines` that it starts with, and the lines that may still follow it. */

@@ -2,9 +2,10 @@
 
 import type { Turn } from '../../../api/conversation.js';
 import { oneLine } from '../../../domain/text.js';
+import { commandsOf } from '../../../policy/shell-syntax.js';
 import { renderProgress, renderTally } from '../render/notice.js';
 import { URGENCY } from '../send/outbox.js';
-import { screenKey } from './output.js';
+import { reopenScreen, screenKey } from './output.js';
 import { progressKey, type Thread, type TurnView } from './thread.js';
 
 /** A turn that ends sooner gets no progress line: one with steps, and one without. */
@@ -30,6 +31,9 @@ export function updateProgress(thread: Thread, now: number): number | undefined 
   const { turn: view } = state;
   const { turn } = state.conversation;
   if (!view || !turn) return undefined;
+
+  const reopensAt = reopenScreen(thread, view);
+  if (reopensAt) return reopensAt;
 
   // Then the newest message says what is needed, or shows the program itself.
   const waits = view.waitsFor?.length || session.awaitsReply || session.state === 'paused';
@@ -83,9 +87,8 @@ export function endProgress(thread: Thread, turn: Turn, view: TurnView, tookMs: 
 
 /** The first program that a command line runs, with its subcommand: `npm test` of `cd app && npm test -- -u`. */
 export function programIn(commandLine: string): string | undefined {
-  for (const command of commandLine.slice(0, 2000).split(/[;&|\n]+/)) {
-    const all = command.trim().split(/\s+/);
-    const [program = '', next = ''] = all.slice(all.findIndex((word) => !BEFORE_PROGRAM.test(word)));
+  for (const { words } of commandsOf(commandLine.slice(0, 2000)) ?? []) {
+    const [program = '', next = ''] = words.slice(words.findIndex((word) => !BEFORE_PROGRAM.test(word)));
     if (!/^[\w./~-]+$/.test(program) || SHELL_WORDS.test(program)) continue;
     return oneLine(/^[a-z]+$/.test(next) ? `${program} ${next}` : program, 60);
   }

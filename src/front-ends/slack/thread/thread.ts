@@ -38,9 +38,10 @@ export interface TurnView {
   startedBy?: string;
   /** The program that a shell's command runs. */
   program?: string;
-  /** The start of the agent's newest message, and the newest step that failed and has not worked since. */
+  /** The start of the agent's newest message. */
   lastWords?: string;
-  failedStep?: string;
+  /** The titles of the newest steps that failed and have not worked since. */
+  failedSteps?: string[];
   /** When someone was last called for a question in words. */
   askedAt?: number;
   /** The ids of the open requests that it waits for. */
@@ -52,6 +53,8 @@ export interface TurnView {
   clockAt?: number;
   /** How many messages with a full-screen program's screen were left behind, above a reply. */
   screens?: number;
+  /** The last of those, until the program redraws. */
+  closedScreen?: { message: Rendered; at: number };
   /** Lines of a draft that a reply left behind in the message above it. The journal has yet to hold them. */
   shownAbove?: string[];
   /** Page counts by message id. */
@@ -151,7 +154,7 @@ export class Thread {
     this.outbox.remove(this.session.id, key);
   }
 
-  /** Something now stands below the progress line. One that has not gone out must not hold that up. */
+  /** Call it for each message below the progress line. A line that is not posted yet is dropped, so that it delays nothing. */
   coverProgress(): void {
     const { turn } = this.state;
     if (!turn) return;

@@ -63,7 +63,7 @@ export function Conversation({ page, at, words = '', loadEarlier }: Props): VNod
       // A request that is still open has its card at the end.
       past: items.filter((item) => at || item.type !== 'request' || item.outcome).map(draw),
       waiting: at ? [] : waiting.map(draw),
-      heldReplies: waiting.filter((item) => item.type === 'input' && item.isHeld).length,
+      heldReplies: waiting.filter((item) => item.type === 'input' && item.isReason).length,
     };
   }, [entries, at, words, situation]);
 

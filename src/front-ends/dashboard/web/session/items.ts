@@ -46,8 +46,8 @@ type Body =
       traceId?: string;
       remark?: string;
       failed?: boolean;
-      /** It waits until a request is answered. */
-      isHeld?: boolean;
+      /** A denial of the open request would take it along. */
+      isReason?: boolean;
       /** The agent left it for itself. */
       scheduled?: boolean;
     }
@@ -129,7 +129,7 @@ export function itemsOf(
         }
         const item = inputs.get(event.inputId);
         if (!item) break;
-        item.isHeld = event.kind === 'input.held' && event.why === 'request';
+        item.isReason = event.kind === 'input.held' && event.isReason;
         item.failed = event.kind === 'input.refused' || event.kind === 'input.uncertain';
         item.remark = event.kind === 'input.held' ? HELD[event.why] : 'why' in event ? event.why : undefined;
         if (item.failed && waiting.delete(item)) items.push(item);
