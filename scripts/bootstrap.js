@@ -18,7 +18,6 @@ async function compile() {
 
 const PURPOSES = {
   install: () => (isGitStaging() ? removeStagingLink(root) : ensureSqlite(root)),
-  setup: compile,
 
   async prepare() {
     // After `npm ci --omit=dev`, fetching the build's tools removes the SQLite that was just built.

@@ -3,13 +3,13 @@ import { writeFile } from 'node:fs/promises';
 import { homedir, release, type } from 'node:os';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
-import { setTimeout as delay } from 'node:timers/promises';
 import type { Command } from 'commander';
 import { z } from 'zod';
 import { findingsInWords } from '../api/describe.js';
 import { HERO_COMMAND, VERSION } from '../config/installation.js';
 import { heroPaths, prepareHome } from '../config/paths.js';
 import { acceptsConnections } from '../config/sockets.js';
+import { pollUntil } from '../domain/async.js';
 import { type Finding, HeroError } from '../domain/errors.js';
 import { NoDaemon } from '../front-ends/control/client.js';
 import { ask, printReply } from './ask.js';
@@ -71,8 +71,10 @@ async function checkLive({ agents, json }: Flags): Promise<Finding[]> {
   const mayAsk = agents === undefined && !json && process.stdin.isTTY && process.stdout.isTTY;
   const message = 'Also give each installed agent one turn? That costs a few tokens.';
   const withAgents = mayAsk
-    ? (await (await import('@clack/prompts')).confirm({ message, initialValue: false })) === true
+    ? await (await import('@clack/prompts')).confirm({ message, initialValue: false })
     : agents;
+  // Ctrl-C at the question.
+  if (typeof withAgents === 'symbol') process.exit(130);
   console.error('Trying Slack and a sandboxed session. That takes about a minute.');
 
   const daemon = (await isRunning())
@@ -105,15 +107,18 @@ function isRunning(): Promise<boolean> {
   return acceptsConnections(heroPaths(process.env).controlSocket);
 }
 
-/** A daemon answers before it has connected to Slack, and has then tried to. */
+/** The control socket opens before Slack connects, so this waits for the first attempt to end. */
 async function becomesReady(daemon?: ChildProcess): Promise<boolean> {
-  const deadline = performance.now() + START_MS;
-  while (daemon && daemon.exitCode === null && performance.now() < deadline) {
+  const { readMembership } = await import('../fleet/member/membership.js');
+  const hasJoined = await readMembership(heroPaths(process.env)).catch(() => undefined);
+  const isSettled = async (): Promise<boolean> => {
+    if (!daemon || daemon.exitCode !== null) return true;
+    if (hasJoined) return isRunning();
     const findings = findingList.safeParse((await ask('doctor').catch(() => undefined))?.data).data;
     const slack = findings?.find(({ subject }) => subject === 'Slack' || subject === 'Slack connection');
-    if (slack && slack.detail !== 'Still connecting.') return true;
-    await delay(POLL_MS);
-  }
+    return slack !== undefined && slack.detail !== 'Still connecting.';
+  };
+  await pollUntil(isSettled, START_MS, POLL_MS);
   return isRunning();
 }
 

@@ -1,3 +1,4 @@
+import { setTimeout as delay } from 'node:timers/promises';
 import pLimit from 'p-limit';
 
 /** Runs one job whenever it is asked to, never twice at once. Requests made during a run share the next run. */
@@ -82,4 +83,16 @@ export async function withDeadline(work: Promise<unknown> | undefined, ms: numbe
     timer = setTimeout(resolve, ms);
   });
   await Promise.race([work, deadline]).finally(() => clearTimeout(timer));
+}
+
+/** Calls `isDone` until it gives true. False if the time ran out first. */
+export async function pollUntil(
+  isDone: () => boolean | Promise<boolean>,
+  timeoutMs: number,
+  intervalMs: number,
+): Promise<boolean> {
+  for (const deadline = performance.now() + timeoutMs; !(await isDone()); await delay(intervalMs)) {
+    if (performance.now() > deadline) return false;
+  }
+  return true;
 }

@@ -12,7 +12,7 @@ const DUMMY_WORDS =
   /p[a4]ssw[o0]rd|passwd|pass|pwd|secret|change_?me|postgres|mysql|mongo|redis|admin|root|guest|user|test|example|dummy|local|super|your|dev|app|db|my/gi;
 
 const SECRET_NAME = /(^|_)(KEY|TOKEN|SECRET|PASSWORD)(_|$)/;
-/** Such a name is not enough to make a secret of a variable, but it keeps a passed one secret. */
+/** A variable in `HERO_PASS_ENV` with such a name is always secret. For any other, the name is not enough. */
 const SUSPECT_NAME = /KEY|TOKEN|SECRET|PASS|PWD|PHRASE|CREDENTIAL|AUTH|HOOK|DSN|SALT|COOKIE|PRIVATE/i;
 const PATH_NAME = /(PATH|HOME|DIR|ROOT|FILE|SOCK|CREDENTIALS)$/;
 const SETTING_NAME =

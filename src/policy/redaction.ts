@@ -1,4 +1,5 @@
 import type { Settings } from '../config/settings.js';
+import { escapeRegExp } from '../domain/text.js';
 import { isDummyLogin, isPlaceholder, isSecretVariable } from './non-secrets.js';
 
 /** Where a program or a terminal broke a line: the line end, and the next line's indent or frame. */
@@ -126,7 +127,7 @@ export function createRedactor(values: string[] = []): Redactor {
   const opaque = secrets.filter((secret) => !/[\s:]/.test(secret));
   const allOpaque = opaque.join('\n');
   const opaqueStarts = new RegExp(
-    opaque.map((secret) => literal(secret.slice(0, SHORTEST_SECRET))).join('|'),
+    opaque.map((secret) => escapeRegExp(secret.slice(0, SHORTEST_SECRET))).join('|'),
   );
   // Two searches, whatever the number of secrets, spare nearly every text the search for each.
   const mayHoldCutEnd = (text: string): boolean =>
@@ -226,12 +227,8 @@ function keyLinesBefore(text: string, end: number): { start: number; lines: numb
   return { start, lines };
 }
 
-function literal(text: string): string {
-  return text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');
-}
-
 function breakable(secret: string): string {
-  return [...secret].map(literal).join(secret.length > LONGEST_BREAKABLE ? '' : `${BREAK}?`);
+  return [...secret].map(escapeRegExp).join(secret.length > LONGEST_BREAKABLE ? '' : `${BREAK}?`);
 }
 
 /** Output comes in batches, and a secret that is wrapped over two lines may lie in two of them. */

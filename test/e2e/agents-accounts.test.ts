@@ -6,6 +6,7 @@ import { join } from 'node:path';
 import { parse, stringify } from 'smol-toml';
 import { beforeAll, describe, expect, it } from 'vitest';
 import { addGateway } from '../support/model/gateway.js';
+import { until } from '../support/until.js';
 import { openAgent, sharedHero, toldTo } from './agent-thread.js';
 
 const VARIABLES = {
@@ -76,6 +77,8 @@ describe.runIf(process.platform === 'linux')('behind a proxy with its own CA', (
       level: 'warning',
       fix: expect.stringContaining('ACME_MISSING'),
     });
+    configureCodex(acme({ env_key: 'GITHUB_TOKEN' }));
+    expect((await finding('codex login')).fix).toContain('another name');
     expect(hero.model.requests).toEqual([]);
   });
 
@@ -213,6 +216,12 @@ describe.runIf(process.platform === 'linux')('behind a proxy with its own CA', (
       const thread = await openAgent(hero, 'claude app', member);
       gateway.isAtLimit = true;
       thread.say('one more thing', member);
+      // The screen shows it for a moment before it is a request.
+      await thread.shows(/Stop and wait.*Upgrade your plan/s);
+      const early = await hero.slack.slash({ text: `key ${thread.id} enter`, ...member });
+      expect(
+        JSON.stringify(early.ack?.blocks ? early.ack : await until('the answer', () => early.replies[0])),
+      ).toContain('An option here spends money');
       const menu = await thread.sees(/Stop and wait.*Upgrade your plan/s);
       const paid = /(\d)\. Upgrade your plan/.exec(hero.slack.textOf(menu))[1];
 

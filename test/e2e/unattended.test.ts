@@ -142,11 +142,11 @@ describe('money', () => {
     expect(await hero.audit('--session', worker.id, '--kind', 'input.queued')).toHaveLength(1);
   });
 
-  it('refuses a member the keys of a screen that can spend money, before that is a request', async () => {
+  it('takes no words of the conversation for a menu that can spend money', async () => {
     const thread = await openAgent(hero, 'claude app', { user: 'UMEMBER' });
     await thread.chat('Upgrade your plan');
     thread.say('!key 2', { user: 'UMEMBER' });
-    await until('a refusal', () => toldTo(hero, 'UMEMBER').includes('An option here spends money'));
+    await thread.sees('Pressed `2`');
   });
 });
 

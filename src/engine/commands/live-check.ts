@@ -10,13 +10,14 @@ import { join } from 'node:path';
 import { quote } from 'shell-quote';
 import { requestSubject } from '../../api/describe.js';
 import { NODE } from '../../config/installation.js';
+import { pollUntil } from '../../domain/async.js';
 import { type Finding, messageOf } from '../../domain/errors.js';
+import { isWithin } from '../../domain/folders.js';
 import type { Profile } from '../../domain/session.js';
 import { oneLine, tailOf } from '../../domain/text.js';
 import { portOf } from '../../host/sandbox/network/proxy.js';
 import { HERO_SECRETS, sessionEnvironment } from '../../policy/environment.js';
 import type { Runtime } from '../../runtimes/kit/runtime.js';
-import { pollUntil } from '../../runtimes/kit/waiting.js';
 import { setTitle } from '../sessions/title.js';
 import type { Context } from './command.js';
 import { findRepo, planSession } from './start.js';
@@ -68,7 +69,8 @@ export async function trySessions(context: Context, agents: boolean): Promise<Fi
 async function trySandbox(context: Context, shell: Runtime): Promise<Finding[]> {
   const { database, controlSocket } = context.settings().paths;
   const name = `.hero-doctor-${randomUUID()}`;
-  const outside = join(homedir(), name);
+  const isHomeInRepo = context.settings().repos.some(({ path }) => isWithin(homedir(), path));
+  const outside = join(isHomeInRepo ? '/var/tmp' : homedir(), name);
   const listener = createServer((socket) => socket.destroy());
   await once(listener.listen(0, '127.0.0.1'), 'listening');
   try {

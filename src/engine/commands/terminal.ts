@@ -52,7 +52,7 @@ export const key = sessionVerb({
     /** The same for the turn of a full-screen program. */
     turn: z.string().optional(),
   }),
-  async run({ store, sessions, session, caller, role }, input) {
+  async run({ store, sessions, runtimes, session, caller, role }, input) {
     const keys = input.keys.map((name) => safeKey(unquote(straighten(name))) ?? refuseKey(name));
     assertNotPaused(session);
 
@@ -72,8 +72,11 @@ export const key = sessionVerb({
     }
     const asking = pending.map(({ request }) => request);
     // A dialog shows for a moment before it is a request.
-    if (role !== 'admin' && asking.length === 0 && session.inputKind === 'prose')
-      asking.push(dialogRequest(await (await sessions.worker(session.id).program.mainPane()).screen()));
+    const { dialogOn } = runtimes.get(session.runtime) ?? {};
+    if (role !== 'admin' && asking.length === 0 && dialogOn) {
+      const pane = await sessions.worker(session.id).program.mainPane();
+      asking.push(dialogRequest(dialogOn(await pane.screen({ escapes: true })) ?? ''));
+    }
     for (const request of role === 'admin' ? [] : asking) {
       const free = request.type === 'dialog' && request.freeKeys;
       // After one key the screen is another, on which the same key may mean something else.

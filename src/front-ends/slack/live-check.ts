@@ -1,9 +1,9 @@
 // The part of `doctor --live` that tries each thing that Hero does in Slack, in one person's direct messages.
 
 import type { EventEmitter } from 'node:events';
-import { setTimeout as delay } from 'node:timers/promises';
 import { z } from 'zod';
 import { HERO, LOCAL_USER } from '../../domain/actor.js';
+import { pollUntil } from '../../domain/async.js';
 import type { Finding } from '../../domain/errors.js';
 import type { Request } from '../../domain/request.js';
 import type { Session } from '../../domain/session.js';
@@ -177,7 +177,7 @@ class LiveCheck {
       await this.step(
         'socket',
         async () => {
-          if (!(await this.comes(async () => hasEcho)))
+          if (!(await this.eventually(async () => hasEcho)))
             throw new Error("Hero's own messages did not come back as events, so yours would not either");
           return [true, "Hero's own message came back as an event"];
         },
@@ -237,7 +237,7 @@ class LiveCheck {
     const botUserId = await this.context.botUser.id();
     let found: Message[] = [];
     // Slack shares an upload a moment after it has taken it.
-    const hasFile = await this.comes(async () => {
+    const hasFile = await this.eventually(async () => {
       found = await this.read('conversations.replies', { channel, ts: root });
       return !fileId || found.some(({ files }) => files.some(({ id }) => id === fileId));
     });
@@ -277,12 +277,15 @@ class LiveCheck {
     return callAudited(method, args, { actor: HERO }, this.context);
   }
 
-  private async comes(isSo: () => Promise<boolean>): Promise<boolean> {
-    const deadline = performance.now() + PATIENCE_MS;
-    while (!(await isSo())) {
-      if (performance.now() > deadline) return false;
-      await delay(POLL_MS, undefined, { signal: this.context.signal });
-    }
-    return true;
+  private eventually(isSo: () => Promise<boolean>): Promise<boolean> {
+    const { signal } = this.context;
+    return pollUntil(
+      () => {
+        signal.throwIfAborted();
+        return isSo();
+      },
+      PATIENCE_MS,
+      POLL_MS,
+    );
   }
 }

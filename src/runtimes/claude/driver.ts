@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
+import { pollUntil, succeeds } from '../../domain/async.js';
 import { HeroError } from '../../domain/errors.js';
 import type { HoldReason } from '../../domain/events.js';
 import type { Answer } from '../../domain/request.js';
@@ -12,7 +13,6 @@ import { isAlive } from '../../host/tmux/processes.js';
 import { checkChannels } from '../kit/checks.js';
 import { detachedError } from '../kit/recorder.js';
 import type { ActionOutcome, AgentCommand, ClosedHow, Driver, Input, Receipt } from '../kit/runtime.js';
-import { pollUntil, succeeds } from '../kit/waiting.js';
 import { HOOK_GRACE_MS, isIdle, seemsSettled } from './activity.js';
 import type { OpenRequest } from './checkpoint.js';
 import { CommandList, refusalOf } from './commands.js';

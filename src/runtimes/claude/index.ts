@@ -15,6 +15,7 @@ import { startClaude } from './launch.js';
 import { claudeLocal, findTranscript, holdersOf, isOpen } from './local.js';
 import { checkLogin, providerAccess } from './provider.js';
 import { ClaudeRecorder } from './recorder.js';
+import { composerOf, dialogOf } from './screen.js';
 import { statusLineSchema } from './transcript.js';
 import { closeRequests, endTurn, followConversation } from './turns.js';
 
@@ -33,6 +34,7 @@ export const claudeRuntime: Runtime = {
     /^(ANTHROPIC_|DISABLE_(AUTOUPDATER|TELEMETRY|ERROR_REPORTING)$|CLAUDE_CONFIG_DIR$|CLAUDE_CODE_(?!ENTRYPOINT|(CHILD_)?SESSION|MESSAGING_))/,
   providerAccess,
   local: claudeLocal,
+  dialogOn: (screen) => (composerOf(screen) ? undefined : dialogOf(screen)),
 
   check: (env) =>
     checkProgram({

@@ -1,9 +1,9 @@
 // A prompt's hook looks the same whoever is behind it. Only the transcript tells them apart.
 
 import { z } from 'zod';
+import { pollUntil } from '../../domain/async.js';
 import { parseJson } from '../../domain/json.js';
 import { readLines } from '../../host/files/untrusted-file.js';
-import { pollUntil } from '../kit/waiting.js';
 import type { Checkpoint } from './checkpoint.js';
 import type { Arrival, Author } from './inbox.js';
 import { promptDigest, unwrapPastes } from './prompt-queue.js';

@@ -10,6 +10,8 @@ import { accessThrough, CLOUD_VARIABLES } from '../kit/provider.js';
 import type { ProviderAccess } from '../kit/runtime.js';
 
 const STATUS_TIMEOUT_MS = 30_000;
+const MANAGED_FOLDER =
+  process.platform === 'darwin' ? '/Library/Application Support/ClaudeCode' : '/etc/claude-code';
 
 /** By the variable that switches Claude Code to a cloud. */
 const CLOUDS = new Map([
@@ -30,10 +32,20 @@ const statusSchema = z.object({
 });
 const failureSchema = z.object({ stdout: z.string() });
 
-/** Only the user's own settings count. A repo's must not decide which of the operator's keys it gets. */
-export async function providerAccess(environment: Record<string, string>): Promise<ProviderAccess> {
-  const text = await readFile(join(claudeFolderOf(environment), 'settings.json')).catch(() => undefined);
-  const saved = parseJson(settingsSchema, new TextDecoder().decode(text))?.env ?? {};
+async function variablesIn(path: string): Promise<Record<string, string>> {
+  const bytes = await readFile(path).catch(() => undefined);
+  return parseJson(settingsSchema, new TextDecoder().decode(bytes))?.env ?? {};
+}
+
+/** Only the user's and the managed settings count. A repo's must not decide which of the user's keys it gets. */
+export async function providerAccess(
+  environment: Record<string, string>,
+  managedFolder = MANAGED_FOLDER,
+): Promise<ProviderAccess> {
+  const saved = {
+    ...(await variablesIn(join(claudeFolderOf(environment), 'settings.json'))),
+    ...(await variablesIn(join(managedFolder, 'managed-settings.json'))),
+  };
   const isOn = (name: string): boolean => /^(1|true|yes|on)$/i.test(saved[name] ?? environment[name] ?? '');
   const clouds = [...CLOUDS].flatMap(([name, variables]) => (isOn(name) ? variables : []));
   return accessThrough(

@@ -3,10 +3,10 @@
 import { readFile, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { programCommand } from '../../config/installation.js';
+import { pollUntil } from '../../domain/async.js';
 import { HeroError } from '../../domain/errors.js';
 import { PROXY_ROLE } from '../../host/tmux/panes.js';
 import type { RuntimeContext } from '../kit/runtime.js';
-import { pollUntil } from '../kit/waiting.js';
 import { readUserSettings } from './user-settings.js';
 
 const START_TIMEOUT_MS = 30_000;

@@ -11,6 +11,7 @@ import { codexLocal } from './local.js';
 import { checkLogin } from './login.js';
 import { providerAccess } from './provider.js';
 import { assertConfined, SERVER_ROLE, startServer } from './server.js';
+import { dialogOn } from './terminal.js';
 import { Threads } from './threads.js';
 import { Transcript } from './transcript.js';
 
@@ -22,6 +23,7 @@ export const codexRuntime: Runtime = {
   providerAccess,
   fixedDomains: true,
   local: codexLocal,
+  dialogOn,
 
   check: (env) =>
     checkProgram({

@@ -5,6 +5,7 @@ import { createInterface } from 'node:readline';
 import { z } from 'zod';
 import type { Finding } from '../../domain/errors.js';
 import { parseJson } from '../../domain/json.js';
+import { HERO_SECRETS } from '../../policy/environment.js';
 import { CLIENT_NAME } from './connection.js';
 
 const TIMEOUT_MS = 30_000;
@@ -41,7 +42,10 @@ export async function checkLogin(env: Record<string, string>): Promise<Finding> 
   const key = config.model_providers?.[provider]?.env_key;
   if (key && !env[key]) {
     const detail = `Codex's provider \`${provider}\` takes its key from \`${key}\`, which Hero does not have.`;
-    return { level: 'problem', subject, detail, fix: `Put \`${key}\` in Hero's .env, and restart it.` };
+    const fix = HERO_SECRETS.test(key)
+      ? 'Hero passes that variable to no session. Give the key another name, in `env_key` and in .env.'
+      : `Put \`${key}\` in Hero's .env, and restart it.`;
+    return { level: 'problem', subject, detail, fix };
   }
   if (login.requiresOpenaiAuth && !login.account) {
     const fix = "Run `codex login` as Hero's user. For an API key, pipe it to `codex login --with-api-key`.";

@@ -3,6 +3,7 @@ import { realpath } from 'node:fs/promises';
 import { join } from 'node:path';
 import { z } from 'zod';
 import { codexFolderOf } from '../../config/user-folders.js';
+import { pollUntil, succeeds } from '../../domain/async.js';
 import { HeroError } from '../../domain/errors.js';
 import { isWithin } from '../../domain/folders.js';
 import type { Profile } from '../../domain/session.js';
@@ -11,7 +12,7 @@ import { hiddenAround, type SandboxPolicy } from '../../host/sandbox/policy.js';
 import type { Pane } from '../../host/tmux/panes.js';
 import { mayAdd, type UserEntry } from '../kit/bridge-offer.js';
 import type { RuntimeContext } from '../kit/runtime.js';
-import { ExitWatcher, pollUntil, succeeds } from '../kit/waiting.js';
+import { ExitWatcher } from '../kit/waiting.js';
 import { type Connection, forgetSocket, listenPathIn } from './connection.js';
 import { readConfig, withExtraCa } from './provider.js';
 

@@ -1,9 +1,11 @@
 import { randomBytes } from 'node:crypto';
+import stripAnsi from 'strip-ansi';
+import { pollUntil } from '../../domain/async.js';
 import { sha256 } from '../../domain/digest.js';
 import { MAIN_ROLE, type Pane } from '../../host/tmux/panes.js';
 import { remember } from '../kit/checkpoint.js';
 import { dialogRequest } from '../kit/dialogs.js';
-import { ExitWatcher, pollUntil } from '../kit/waiting.js';
+import { ExitWatcher } from '../kit/waiting.js';
 import { type CodexRecorder, closeRequests, RECENT_IDS } from './checkpoint.js';
 import { socketOf } from './connection.js';
 
@@ -104,6 +106,11 @@ export class Terminal {
     const screen = (await this.exit?.pane.screen()) ?? '';
     return PLAN_DIALOG.test(screen) && !COMPOSER.test(screen);
   }
+}
+
+export function dialogOn(screen: string): string | undefined {
+  const text = stripAnsi(screen);
+  return COMPOSER.test(text) && !CHOICE.test(text) ? undefined : text;
 }
 
 /** A screen without what moves by itself: spinners, the logo and timers. */

@@ -1,6 +1,7 @@
 // The clouds through which an agent can reach its model, and the variables that their SDKs read.
 
 import type { Settings } from '../../config/settings.js';
+import { escapeRegExp } from '../../domain/text.js';
 import { loginFiles, namesLoginFile } from '../../host/sandbox/private-paths.js';
 import type { ProviderAccess, Runtime } from './runtime.js';
 
@@ -30,7 +31,7 @@ export async function providerOf(
   { environment }: Pick<Settings, 'environment'>,
 ): Promise<ProviderAccess & { pattern?: RegExp }> {
   const access = (await providerAccess?.(environment)) ?? { names: [], secrets: [], files: [] };
-  const exact = access.names.map((name) => `^${name.replace(/\W/g, '\\$&')}$`);
+  const exact = access.names.map((name) => `^${escapeRegExp(name)}$`);
   const sources = [...(providerEnv ? [providerEnv.source] : []), ...exact];
   return { ...access, pattern: sources.length > 0 ? new RegExp(sources.join('|')) : undefined };
 }

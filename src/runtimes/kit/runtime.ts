@@ -166,6 +166,8 @@ export interface Runtime {
   fixedDomains?: true;
   /** Present if its conversations outside Hero can be mirrored and taken over. */
   local?: LocalConversations;
+  /** The text of the dialog on a screen that was captured with its escape sequences, if that shows one. */
+  dialogOn?(screen: string): string | undefined;
   /** Whether its program is installed and new enough, going by `env.PATH`. */
   check(env: Record<string, string>): Promise<Finding>;
   /** Whether its program says that it is signed in. It calls no model, and never throws. Too slow for each launch. */

@@ -1,18 +1,5 @@
 import { EventEmitter, once } from 'node:events';
-import { setTimeout as delay } from 'node:timers/promises';
 import type { Pane } from '../../host/tmux/panes.js';
-
-/** Calls `isDone` until it gives true. False if the time ran out first. */
-export async function pollUntil(
-  isDone: () => boolean | Promise<boolean>,
-  timeoutMs: number,
-  intervalMs: number,
-): Promise<boolean> {
-  for (const deadline = performance.now() + timeoutMs; !(await isDone()); await delay(intervalMs)) {
-    if (performance.now() > deadline) return false;
-  }
-  return true;
-}
 
 /** Lets callers wait for a state without polling. Its owner calls `notify` after each change. */
 export class Condition {
@@ -30,13 +17,6 @@ export class Condition {
       await once(this.changes, 'change', { signal: deadline.signal }).catch(() => {});
     clearTimeout(timer);
   }
-}
-
-export function succeeds(work: Promise<unknown>): Promise<boolean> {
-  return work.then(
-    () => true,
-    () => false,
-  );
 }
 
 /** Keeps the exit code of a pane's program until the driver has read the rest, and can report the exit. */

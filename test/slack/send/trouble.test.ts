@@ -190,13 +190,16 @@ test('a live answer whose edits are refused does not flood its thread', async ()
 });
 
 test('the plainer forms of an edit keep to its rules on bytes and rich text', async () => {
-  const { slack, session } = await halfWritten();
+  const { slack, session, finish } = await halfWritten();
   for (const word of ['плавно', 'голый']) {
     slack.fail('chat.update', 'invalid_blocks', { when: ({ ts }) => ts !== session.ts() });
     session.draft({ type: 'message', messageId: 'm1', text: `${word} & `.repeat(600) });
     await session.shows(word);
   }
   expect(session.texts()).toEqual([expect.stringContaining('Cut to fit')]);
+
+  await finish('голый & '.repeat(600));
+  expect(session.texts().join().match(/голый/g)).toHaveLength(600);
 });
 
 test('a message that Slack takes in no form is a file, and a card that it will not edit is owned up to', async () => {

@@ -2,13 +2,14 @@
 
 import { createContext, type VNode } from 'preact';
 import { useContext } from 'preact/hooks';
+import { escapeRegExp } from '../../../domain/text.js';
 
 /** Set around the item that a search led to. */
 export const SearchedWords = createContext<RegExp | undefined>(undefined);
 
 /** `words` are as the text has them. */
 export function patternOf(words: string[]): RegExp | undefined {
-  const escaped = words.filter(Boolean).map((word) => word.replace(/[\\^$.*+?()[\]{}|/]/g, '\\$&'));
+  const escaped = words.filter(Boolean).map(escapeRegExp);
   if (escaped.length === 0) return undefined;
   return new RegExp(`(?<![\\p{L}\\p{N}])(${escaped.join('|')})(?![\\p{L}\\p{N}])`, 'iu');
 }

@@ -87,7 +87,9 @@ export class Outbox {
   /** True for a new part. Never put a key again after it was final: by then it may be forgotten, and would be posted anew. */
   put(sessionId: SessionId, key: string, { graceMs = 0, open = false, ...desired }: DesiredPart): boolean {
     const old = this.get(sessionId, key);
-    const hash = sha256(JSON.stringify(desired.content));
+    // Slack shows a plainer form, perhaps cut, so the last form is sent even if it is the same as the last draft.
+    const isDegraded = old?.open && old.ts && old.rejections;
+    const hash = sha256(JSON.stringify(desired.content) + (isDegraded && !open ? 'final' : ''));
     if (old?.hash === hash && old.open === open) return false;
 
     const now = Date.now();
@@ -99,6 +101,7 @@ export class Outbox {
       key,
       hash,
       open,
+      rejections: isDegraded && (!open || key === CARD) ? undefined : old?.rejections,
       hadRichText:
         old?.hadRichText || (old?.content.type === 'message' && hasRichText(old.content)) || undefined,
       traceId: desired.traceId ?? old?.traceId,
