@@ -35,7 +35,7 @@ describe.each(AGENTS)('%s', (agent) => {
   beforeEach(() => thread.skip());
 
   it('names the file in the notification of a change', async () => {
-    thread.prompt({ write: `${agent}-notes.txt`, content: 'notes' });
+    thread.prompt({ write: { path: join(hero.repo, `${agent}-notes.txt`), content: 'notes' } });
     const card = await thread.button('Deny');
     expect(card.text).toContain(`${agent}-notes.txt`);
     await thread.click('Deny');

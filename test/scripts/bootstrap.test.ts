@@ -56,27 +56,30 @@ function project() {
 
 test('installs and builds once, and again only what has gone stale', () => {
   const { at, write, bootstrap } = project();
-  expect(bootstrap('setup')).toMatchObject({ status: 0, ran: ['npm ci', 'build'] });
-  expect(bootstrap('setup')).toEqual({ status: 0, ran: [], stderr: '' });
+  expect(bootstrap('prepare')).toMatchObject({ status: 0, ran: ['npm ci', 'build'] });
+  expect(bootstrap('prepare')).toEqual({ status: 0, ran: [], stderr: '' });
 
   write('package-lock.json', lockfile('2'));
-  expect(bootstrap('setup').ran).toEqual(['npm ci']);
+  expect(bootstrap('prepare').ran).toEqual(['npm ci']);
   write('src/main.ts', '// edited');
-  expect(bootstrap('setup').ran).toEqual(['build']);
+  expect(bootstrap('prepare').ran).toEqual(['build']);
   rmSync(at('src/old.sql'));
-  expect(bootstrap('setup').ran).toEqual(['build']);
+  expect(bootstrap('prepare').ran).toEqual(['build']);
 });
 
 test('never installs into a linked node_modules', () => {
   const { at, bootstrap } = project();
   symlinkSync(scratch(), at('node_modules'));
-  expect(bootstrap('setup').ran).toEqual(['build']);
+  expect(bootstrap('prepare').ran).toEqual(['build']);
 });
 
 test('stops when the install fails', () => {
   const { at, write, bootstrap } = project();
   write('path/npm', '#!/bin/sh\nexit 1');
-  expect(bootstrap('setup')).toMatchObject({ status: 1, stderr: expect.stringContaining('"npm ci" failed') });
+  expect(bootstrap('prepare')).toMatchObject({
+    status: 1,
+    stderr: expect.stringContaining('"npm ci" failed'),
+  });
   expect(existsSync(at('dist'))).toBe(false);
 });
 

@@ -67,8 +67,9 @@ async function threadAbove(message: InboxMessage, context: InboxContext): Promis
     const args = { channel, ts: threadTs, latest: ts };
     for await (const { messages } of pagesOf(context, 'conversations.replies', args, pageSchema)) {
       for (const each of messages.filter((one) => one.ts < ts && one.user !== botUserId)) {
+        const place = { channel, threadTs, ts: each.ts };
         const wasSaidToIt =
-          goesOn && inbox.hasTaken({ channel, threadTs, ts: each.ts }) && drives(each.user, holder, context);
+          goesOn && (inbox.hasTaken(place) || inbox.isPruned(place)) && drives(each.user, holder, context);
         if (!wasSaidToIt) found.set(each.ts, quotedMessage(each));
         else if (botUser.isMentionedIn(each.text ?? '')) mentions.push(each.ts);
       }

@@ -111,7 +111,7 @@ export class SlackInbox {
   /** False if the message was seen before. */
   add(message: InboxMessage, undecided = false): boolean {
     const { channel, ts, threadTs, edited } = message;
-    if (ts <= this.progressIn(message).pruned_through) return false;
+    if (this.isPruned(message)) return false;
     const sql = `INSERT INTO slack_inbox (channel, ts, thread_ts, received_at, edited, undecided, doc)
                  VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING`;
     const doc = JSON.stringify(message);
@@ -134,18 +134,20 @@ export class SlackInbox {
     return this.unprocessed(channel, 'ts = ?', ts)[0];
   }
 
-  /** Whether the bot has taken the message, as against having stored it in case. One older than its memory counts too. */
-  hasTaken({ channel, threadTs, ts }: MessageRef & ThreadRef): boolean {
-    if (ts <= this.progressIn({ channel, threadTs }).pruned_through) return true;
+  /** Whether the bot has taken the message, as against having stored it in case. */
+  hasTaken({ channel, ts }: MessageRef): boolean {
     const sql = 'SELECT 1 FROM slack_inbox WHERE channel = ? AND ts = ? AND NOT undecided';
     return this.db.get(sql, channel, ts) !== undefined;
   }
 
+  /** Whether it is older than what the inbox remembers of its thread. */
+  isPruned(message: MessageRef & ThreadRef): boolean {
+    return message.ts <= this.progressIn(message).pruned_through;
+  }
+
   isProcessed(message: InboxMessage): boolean {
     const sql = 'SELECT 1 FROM slack_inbox WHERE channel = ? AND ts = ? AND doc IS NULL';
-    return (
-      message.ts <= this.progressIn(message).pruned_through || !!this.db.get(sql, message.channel, message.ts)
-    );
+    return this.isPruned(message) || !!this.db.get(sql, message.channel, message.ts);
   }
 
   /** Does nothing to a message that is processed. */
