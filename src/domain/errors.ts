@@ -12,6 +12,8 @@ export const ERROR_CODES = [
   'unsupported',
   'missing_program',
   'unavailable',
+  // It has not taken effect yet, and still may.
+  'pending',
   'storage',
   'internal',
 ] as const;

@@ -30,3 +30,10 @@ export const PANE_SIZE = { columns: 120, rows: 40 };
 
 /** At a shell's prompt, typed keys would wait there for any Enter, and no guard would have seen the whole command. */
 export const NO_PROGRAM = 'No program is running that could take keys. A plain reply runs a command.';
+
+/** The keys that a dialog's card offers. */
+export function dialogKeys(screen: string): string[] {
+  const numbered = screen.match(/(?<!\S)[1-9](?=\. )/g) ?? [];
+  const yesOrNo = /\by\/n\b/i.test(screen) ? ['y', 'n'] : [];
+  return ['Up', 'Down', 'Enter', 'Escape', ...new Set(numbered), ...yesOrNo];
+}

@@ -116,6 +116,13 @@ it('says Saved only of what is in force, and names a mode that another overrides
   await shows('direct messages get observe', '.in-force');
 });
 
+it('does not save a command over the secret that the page hides in it', async () => {
+  const changes = { mcp_command: 'backend --token [redacted] --verbose' };
+  const client = await signIn(hero);
+  const { error } = await client.post('/api/commands/personal-settings', { input: { changes } });
+  expect(error.message).toContain('would lose the secret');
+});
+
 it('neither offers nor takes Send while the channel is off', async () => {
   writeFileSync(join(hero.cwd, 'hero.toml'), TOML);
   await shows('The channel is off');

@@ -102,6 +102,18 @@ it('gives the agent an attached file, and refuses too many before it uploads the
   expect(lastPrompt()).not.toContain('other.txt');
 });
 
+it.each(['paste', 'drop'])('takes a file by %s', async (type) => {
+  await field().evaluate((element, type) => {
+    const transfer = new DataTransfer();
+    transfer.items.add(new File(['inside'], `${type}.txt`));
+    const event = new Event(type, { bubbles: true, cancelable: true });
+    element.dispatchEvent(Object.assign(event, { clipboardData: transfer, dataTransfer: transfer }));
+  }, type);
+  await say(`${type} it`);
+  await shows(`You said: ${type} it`);
+  expect(readFileSync(/`([^`]*\.txt)`/.exec(lastPrompt())[1], 'utf8')).toBe('inside');
+});
+
 it('takes the verbs of a thread, and links the sessions that one lists', async () => {
   await say('!get src/cart.ts');
   expect(await downloaded('Download cart.ts')).toContain('tax = 0.25');

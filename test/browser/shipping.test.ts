@@ -72,6 +72,8 @@ it('undoes, pushes, opens a pull request and discards by the buttons of the Chan
   await shows('Turn 2', '.scope');
   await carryOut('Undo');
   await lacks('two.txt', '.file >> nth=-1');
+  await carryOut('Redo');
+  await shows('two.txt', '.file');
 
   await click('Push', page.locator('.shipping > .buttons'));
   await page.locator('.request .primary').click();
@@ -84,5 +86,24 @@ it('undoes, pushes, opens a pull request and discards by the buttons of the Chan
   await page.reload();
   await shows(/one\.txt[\s\S]*\+one/, '.file');
   expect(await page.locator('.shipping button').count()).toBe(0);
+  expect(trouble).toEqual([]);
+});
+
+it('fetches the patch of a late file when it is opened, lists more files, and changes the title', async () => {
+  const { hero } = forge;
+  browser ??= await launchChromium();
+  const { page, trouble } = await openDashboard(browser, hero);
+  const { shows, click } = userOf(() => page);
+  const prompt = 'for n in $(seq 100 300); do echo inside-$n > $n.txt; done';
+  const { id } = (await hero.ask('start', { runtime: 'shell', worktree: true, prompt })).data;
+  await page.goto(`/sessions/${id}?tab=changes`);
+  await shows('201 files', '.totals');
+  await click('Show more files');
+  await page.locator('.file', { hasText: '300.txt' }).locator('summary').click();
+  await shows('+inside-300', '.file >> nth=-1');
+
+  page.once('dialog', (dialog) => dialog.accept('Many files'));
+  await click('Change the title');
+  await shows('Many files', 'h1');
   expect(trouble).toEqual([]);
 });

@@ -96,6 +96,17 @@ describe('in a shell', () => {
     expect(await page.evaluate('JSON.stringify(sessionStorage)')).not.toContain('fifth');
   });
 
+  it('runs a command again that is typed anew behind one with no answer', async () => {
+    await loseNext({ arrives: false });
+    await say('echo again >> repeated');
+    await say('echo between >> repeated');
+    await say('echo again >> repeated');
+    await click('Send again');
+    await eventually(
+      () => existsSync(join(hero.repo, 'repeated')) && readFileSync(join(hero.repo, 'repeated'), 'utf8'),
+    ).toBe('again\nbetween\nagain\n');
+  });
+
   it('takes a double click on Pause for one, and drops what was said of the pause when it ends', async () => {
     await hasState('idle');
     await click('Pause');
@@ -110,6 +121,19 @@ describe('in a shell', () => {
     expect((await hero.audit('--kind', 'command')).map(({ event }) => event.verb)).not.toContain('resume');
     await hero.ask('resume', { session: id });
     await lacks(/is paused|Replies wait until/);
+  });
+
+  it('pauses again after a pause whose answer was lost, and a resume', async () => {
+    await hasState('idle');
+    await loseNext({ arrives: true });
+    for (const round of [1, 2]) {
+      await click('Pause');
+      await hasState('paused');
+      await click('Resume');
+      await hasState('idle');
+      const pauses = (await hero.audit('--kind', 'command')).filter(({ event }) => event.verb === 'pause');
+      expect(pauses).toHaveLength(1 + round);
+    }
   });
 
   it('leads from a refused password to the terminal', async () => {
@@ -137,6 +161,7 @@ describe('in a shell', () => {
     await shows('Hero did not answer');
     await page.getByRole('link', { name: 'Search', exact: true }).click();
     await page.goBack();
+    await page.reload();
     await click('Start session');
     await shows('echo started', '.conversation');
     expect(await hero.sessions()).toHaveLength(2);

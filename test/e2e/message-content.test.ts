@@ -184,10 +184,21 @@ it('brings an alert whole, with the files of its thread, and later only what is 
     text: 'it is back',
     files: [{ name: 'new.log', content: 'again' }],
   });
+  // A command brings nothing along, so it hides nothing from the next mention.
+  thread.say(`<@${slack.botUserId}> !status`);
   thread.say(`<@${slack.botUserId}> see the news`);
   const second = await promptWith('see the news');
   expect(second.quotes.map(({ text }) => text)).toEqual(['it is back\n(file: new.log)']);
   expect(second.files).toEqual({ 'new.log': 'again' });
+});
+
+it("brings a colleague's file into a session's own thread too, at a mention", async () => {
+  const { slack } = hero;
+  const thread = await hero.open('claude app');
+  const files = [{ name: 'own.log', content: 'inside' }];
+  thread.say('<@UOWNER> look at this', { user: 'UMEMBER', files });
+  thread.say(`<@${slack.botUserId}> read their log`);
+  expect((await promptWith('read their log')).files).toEqual({ 'own.log': 'inside' });
 });
 
 it('works in a group DM, also for what is said there while it is down', async () => {

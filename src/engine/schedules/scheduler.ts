@@ -168,7 +168,7 @@ export class Scheduler {
       }
     } catch (error) {
       if (!(error instanceof HeroError) || error.code === 'storage') throw error;
-      if (fleet?.isPending(caller.traceId)) return;
+      if (error.code === 'pending') return;
       return this.finish(schedule, run, { outcome: 'failed', detail: error.message });
     }
 

@@ -127,7 +127,7 @@ export class Machine {
     }
     if (!session)
       throw new HeroError(
-        'unavailable',
+        'pending',
         this.isOnline
           ? `\`${name}\` has not answered yet. The session starts when it does.`
           : `\`${name}\` has just gone offline. The session starts when it is back.`,

@@ -16,7 +16,8 @@ import { changes } from './routes/changes.js';
 import { doctor } from './routes/doctor.js';
 import { journal } from './routes/journal.js';
 import { monitoring } from './routes/monitoring.js';
-import { overview, personal } from './routes/overview.js';
+import { overview } from './routes/overview.js';
+import { personal } from './routes/personal.js';
 import { session } from './routes/session.js';
 
 const BUNDLE = new URL('web/', import.meta.url);

@@ -9,6 +9,7 @@ import type { SessionId } from '../../domain/session.js';
 import type { Access } from './access.js';
 import { type DashboardContext, operator } from './context.js';
 import type { Update } from './views.js';
+import { TERMINAL_FINISHED } from './views.js';
 
 /** The most that may be pasted into a terminal at once. */
 const MAX_MESSAGE_BYTES = 1024 * 1024;
@@ -22,8 +23,6 @@ const GATHER_MS = 60;
 const TICK_MS = 5000;
 /** Past this much unsent output, the terminal is not read. */
 const MAX_UNSENT_BYTES = 256 * 1024;
-/** A close with this code has words for the user as its reason. After any other, the page connects again. */
-const FINISHED = 4000;
 /** A close frame has room for 123 bytes. */
 const MAX_REASON_CHARACTERS = 100;
 
@@ -107,12 +106,12 @@ async function showTerminal(
       if (socket.bufferedAmount > MAX_UNSENT_BYTES) terminal.pause();
     });
     terminal
-      .on('end', () => socket.close(FINISHED, 'The terminal was closed.'))
+      .on('end', () => socket.close(TERMINAL_FINISHED, 'The terminal was closed.'))
       .on('error', () => socket.close());
     socket.on('message', (keys) => terminal.write(keys.toString())).on('close', () => terminal.destroy());
   } catch (error) {
     if (error instanceof HeroError && error.code === 'unavailable') return socket.close();
     const reason = messageOf(error).replace(/[^ -~]/g, '?');
-    socket.close(FINISHED, reason.slice(0, MAX_REASON_CHARACTERS));
+    socket.close(TERMINAL_FINISHED, reason.slice(0, MAX_REASON_CHARACTERS));
   }
 }

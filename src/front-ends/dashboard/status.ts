@@ -56,6 +56,6 @@ export function offers(session: SessionView, verb: string): boolean {
 }
 
 /** Changes whenever a refusal such as "The session is paused" may have stopped being true. */
-export function situationOf({ state, endedAt, needs }: SessionView): string {
-  return [state, endedAt, needs].join(' ');
+export function situationOf({ state, endedAt, needs, isOffline }: SessionView): string {
+  return [state, endedAt, needs, isOffline].join(' ');
 }

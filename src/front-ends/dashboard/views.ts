@@ -140,3 +140,6 @@ export interface PersonalView extends PersonalOverview {
   values: PersonalValues;
   repos: string[];
 }
+
+/** A terminal's socket closes with this code, and a reason to show, when connecting again would not help. */
+export const TERMINAL_FINISHED = 4000;

@@ -76,6 +76,11 @@ export function personalVerbs(context: Context): FrontEndVerb[] {
       summary: 'Change keys of [personal] in hero.toml',
       input: z.object({ changes: z.partialRecord(PERSONAL_TABLE.keyof(), value) }),
       async run({ changes }) {
+        if (`${changes.mcp_command}`.includes('[redacted'))
+          throw new HeroError(
+            'invalid_input',
+            'That command holds a secret that this page does not show, and saving it would lose the secret. Change `mcp_command` in hero.toml.',
+          );
         const { editPersonal } = await import('../../config/toml-writer.js');
         const path = await editPersonal(context.settings(), changes);
         const deadline = performance.now() + RELOAD_MS;

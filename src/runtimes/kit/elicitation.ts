@@ -24,7 +24,7 @@ export function formFor({ server, message, schema, url }: Elicitation): Form | u
   const page = pageAt(url);
   if (!page) return undefined;
   const where = THIS_MACHINE.test(page.hostname) ? "in a browser on Hero's machine" : 'if you trust it';
-  return formOf(server, `${message}\n\nOpen this page ${where}, then press Submit:\n${page.href}`, {});
+  return formOf(server, `${message}\n\nOpen this page ${where}, then answer this card:\n${page.href}`, {});
 }
 
 /** A card's text is not a link, so this goes with it. */

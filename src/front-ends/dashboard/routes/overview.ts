@@ -2,21 +2,11 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { z } from 'zod';
 import { stateInWords } from '../../../api/describe.js';
 import type { Engine } from '../../../api/engine.js';
-import { PERSONAL_TABLE, type PersonalSettings, personalSettings } from '../../../config/personal.js';
 import { isWithin } from '../../../domain/folders.js';
-import type { Delivery } from '../../../domain/personal.js';
 import { isLive, type SessionId } from '../../../domain/session.js';
 import { operator, type Routes, viewsOf } from '../context.js';
 import { NEEDS_YOU, statusOf } from '../status.js';
-import type {
-  Names,
-  OverviewView,
-  PersonalValues,
-  PersonalView,
-  SessionView,
-  StartChoices,
-  Waiting,
-} from '../views.js';
+import type { Names, OverviewView, SessionView, StartChoices, Waiting } from '../views.js';
 
 const HOUR_MS = 3_600_000;
 /** How many sessions' first prompts are read in one turn of the event loop. */
@@ -163,35 +153,4 @@ async function activityOf(engine: Engine): Promise<OverviewView['activity']> {
     hours.map((since) => ({ since, until: since + HOUR_MS })),
   );
   return hours.map((at, index) => ({ at, turns: turns[index] ?? 0 }));
-}
-
-export const personal: Routes = (app, { settings, redact, personalOverview }) => {
-  // `trail` is the released name of the trace id.
-  const withTrail = (delivery: Delivery) => ({ ...delivery, trail: delivery.traceId });
-
-  app.get('/api/personal', async (http) => {
-    const { asking, recent, ...rest } = await personalOverview();
-    return http.json<PersonalView>({
-      ...rest,
-      asking: asking.map(withTrail),
-      recent: recent.map(withTrail),
-      values: valuesOf(settings().personal ?? personalSettings(PERSONAL_TABLE.parse({})), redact),
-      repos: settings().repos.map(({ name }) => name),
-    });
-  });
-};
-
-function valuesOf(personal: PersonalSettings, redact: (text: string) => string): PersonalValues {
-  return {
-    mcp_command: redact(personal.mcpCommand),
-    repo: personal.repo ?? '',
-    trigger: personal.trigger,
-    channels: personal.channels,
-    response_mode: personal.responseMode,
-    dm_response_mode: personal.dmResponseMode ?? '',
-    channel_response_mode: personal.channelResponseMode ?? '',
-    disclosure: personal.disclosure,
-    poll_interval_secs: personal.pollIntervalSecs,
-    grace_secs: personal.graceSecs,
-  };
 }

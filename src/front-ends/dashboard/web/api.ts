@@ -1,12 +1,14 @@
 import type { ErrorCode, ErrorData } from '../../../domain/errors.js';
 import type { NoticeExtras } from '../../../domain/events.js';
 import { SharedValue } from './shared-value.js';
+import { unsent } from './unsent.js';
 
 /** Longer than any verb takes. A phone that has changed networks never hears that its request is lost. */
 const ANSWER_MS = 180_000;
 /** For this long, the same command after no answer counts as a second try. */
-const RETRY_MS = 10 * 60_000;
+export const RETRY_MS = 10 * 60_000;
 
+/** The engine's `Reply`, whose file would bring Node's types into the browser's code. */
 export interface Reply<Data = unknown> extends Pick<NoticeExtras, 'buttons' | 'people'> {
   text: string;
   block?: string;
@@ -44,7 +46,7 @@ export class Refusal extends Error {
 
 /** Whether a command that failed like this may have taken effect all the same. */
 export function isUncertain(failure: unknown): boolean {
-  return !(failure instanceof Refusal) || failure.code === 'internal' || failure.code === 'storage';
+  return !(failure instanceof Refusal) || ['pending', 'internal', 'storage'].includes(failure.code);
 }
 
 /** Whether a failure was about the state of a session, and so says nothing once that has changed. */
@@ -72,18 +74,32 @@ export async function api<Result>(path: string, body?: object, timeoutMs = ANSWE
   throw new Refusal(result.error.code, result.error.message);
 }
 
-const unanswered = new Map<string, { key: string; at: number }>();
-
-/** Runs a verb. Given again after no answer came, from any page, it has the same key and so takes effect once. */
+/**
+ * Runs a verb. Given again after no answer came, also after a reload, it has the same key and so takes effect once.
+ * Another command to that session in between shows that the user has seen the outcome, and means a new one.
+ */
 export async function run<Data>(verb: string, input: object = {}): Promise<Reply<Data>> {
-  const command = JSON.stringify([verb, input]);
-  const last = unanswered.get(command);
-  const key = last && Date.now() - last.at < RETRY_MS ? last.key : crypto.randomUUID();
-  unanswered.delete(command);
+  const unanswered = unsent<{ digest: string; key: string; at: number }>(
+    `command ${'session' in input ? input.session : verb}`,
+  );
+  // The command itself may hold a secret, so it is not stored.
+  const bytes = await crypto.subtle.digest(
+    'SHA-256',
+    new TextEncoder().encode(JSON.stringify([verb, input])),
+  );
+  const digest = new Uint8Array(bytes).join();
+  const last = unanswered.value;
+  const key = last?.digest === digest && Date.now() - last.at < RETRY_MS ? last.key : crypto.randomUUID();
+  unanswered.set({ digest, key, at: Date.now() });
+  const forget = (): void => {
+    if (unanswered.value?.key === key) unanswered.set(undefined);
+  };
   try {
-    return await api(`commands/${verb}`, { input, key });
+    const reply = await api<Reply<Data>>(`commands/${verb}`, { input, key });
+    forget();
+    return reply;
   } catch (failure) {
-    if (isUncertain(failure)) unanswered.set(command, { key, at: Date.now() });
+    if (!isUncertain(failure)) forget();
     throw failure;
   }
 }

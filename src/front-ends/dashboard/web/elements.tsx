@@ -92,7 +92,7 @@ export function Time({ at, children }: { at: number; children?: string }): VNode
   );
 }
 
-/** Such as a phone's. Its keyboard covers half of the page, and has no Shift+Enter. */
+/** A touch screen's keyboard covers half of the page, and has no Shift+Enter. */
 export function isTouchScreen(): boolean {
   return matchMedia('(pointer: coarse)').matches;
 }

@@ -31,3 +31,18 @@ export function bestMarkIn(item: Element): Element | undefined {
   }
   return [...lines.values()].sort((a, b) => b.words.size - a.words.size)[0]?.first;
 }
+
+const DIFF_TONES: Record<string, string> = { '+': 'added', '-': 'removed' };
+
+/** A patch as it is, with its added and removed lines marked. */
+export function Diff({ patch }: { patch: string }): VNode {
+  return (
+    <pre>
+      {patch.split(/^/m).map((line, index) => (
+        <span key={index} class={DIFF_TONES[line.charAt(0)]}>
+          <Marked text={line} />
+        </span>
+      ))}
+    </pre>
+  );
+}

@@ -1,14 +1,14 @@
 // The live terminal. It is a page of its own, which the session page shows in a frame.
+
 import { Terminal } from '@xterm/xterm';
 import { render, type VNode } from 'preact';
 import { useEffect, useRef, useState } from 'preact/hooks';
 import { PANE_SIZE } from '../../../domain/terminal.js';
+import { TERMINAL_FINISHED } from '../views.js';
 import { api, connection, openSocket } from './api.js';
 import { SharedValue, useShared } from './shared-value.js';
 
 const RECONNECT_MS = 1500;
-/** The server's code for a close that has words for the user. */
-const FINISHED = 4000;
 const FONT_PIXELS = { least: 10, most: 16 };
 /** A cell's size as a share of the font's, near enough for common fixed-width fonts. */
 const CELL = { width: 0.61, height: 1.18 };
@@ -133,7 +133,7 @@ function LiveTerminal(): VNode {
     );
     socket.onmessage = ({ data }) => terminal.write(data);
     socket.onclose = async ({ code, reason }) => {
-      if (code === FINISHED) return setStatus({ finished: reason });
+      if (code === TERMINAL_FINISHED) return setStatus({ finished: reason });
       setStatus({});
       // A socket that is refused does not say why, and a request does.
       connection.set('connecting');

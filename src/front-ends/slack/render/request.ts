@@ -2,6 +2,7 @@ import type { types } from '@slack/bolt';
 import type { RequestOutcome } from '../../../api/conversation.js';
 import { AUTONOMY, requestSubject } from '../../../api/describe.js';
 import { type Answer, FIELD_CHARACTERS, type Question, type Request } from '../../../domain/request.js';
+import { dialogKeys } from '../../../domain/terminal.js';
 import { count, hasMoreInvisible, headOf, oneLine, shorten, visible } from '../../../domain/text.js';
 import {
   aside,
@@ -365,7 +366,7 @@ function controlsOf(request: Request, to: RequestRef): Block[] {
       ];
     case 'dialog':
       return [
-        buttonRow(keysFor(request.screen).map((key) => commandButton(key, 'key', { ...to, keys: [key] }))),
+        buttonRow(dialogKeys(request.screen).map((key) => commandButton(key, 'key', { ...to, keys: [key] }))),
         aside('Each button presses that key. `!key` presses others.'),
         ...(request.freeKeys
           ? [
@@ -376,10 +377,4 @@ function controlsOf(request: Request, to: RequestRef): Block[] {
           : []),
       ];
   }
-}
-
-function keysFor(screen: string): string[] {
-  const numbered = screen.match(/(?<!\S)[1-9](?=\. )/g) ?? [];
-  const yesOrNo = /\by\/n\b/i.test(screen) ? ['y', 'n'] : [];
-  return ['Up', 'Down', 'Enter', 'Escape', ...new Set(numbered), ...yesOrNo];
 }

@@ -7,7 +7,7 @@ import { count, visible } from '../../../../domain/text.js';
 import { Problem } from '../elements.js';
 import type { hunksOf, Line } from '../highlight.js';
 import { useData } from '../hooks.js';
-import { Diff } from '../session/request-card.js';
+import { Diff } from '../marks.js';
 import { CommentBox, type Comments, isAt, type Place } from './comments.js';
 
 const HIGHLIGHTER = '/assets/highlight.js';

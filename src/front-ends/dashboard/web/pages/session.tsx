@@ -104,7 +104,7 @@ export function Session({ id, query }: PageProps): VNode {
 function OutboxUpkeep({ session, entries }: SessionPage): null {
   const outbox = outboxOf(session);
   const { messages } = useShared(outbox.state);
-  useEffect(() => outbox.sessionChanged(), [situationOf(session)]);
+  useEffect(() => outbox.sessionChanged(session), [situationOf(session)]);
   useEffect(() => {
     if (messages.length === 0) return;
     const queued = entries.filter(({ event }) => event.kind === 'input.queued');

@@ -30,8 +30,8 @@ interface Props {
 }
 
 export function Conversation({ page, at, words = '', loadEarlier }: Props): VNode {
-  const { session, entries, seams, earlier, draft, requests } = page;
-  const { acts } = outboxOf(session);
+  const { session, entries, pageStarts, earlier, draft, requests } = page;
+  const { sendCount } = outboxOf(session);
   const situation = situationOf(session);
   const scroller = useRef<HTMLDivElement>(null);
   const keepPlace = useKeptPlace(earlier);
@@ -39,13 +39,13 @@ export function Conversation({ page, at, words = '', loadEarlier }: Props): VNod
     content: page,
     request: requests.at(-1)?.id,
     showsMatch: !!at,
-    acts,
+    sendCount,
   });
   const armed = useArmed(requests.map(({ id }) => id));
   const { busy, error, attempt } = useAction();
 
   const { past, waiting, heldReplies } = useMemo(() => {
-    const { items, waiting } = itemsOf(entries, { seams, found: at, hasEnded: !!session.endedAt });
+    const { items, waiting } = itemsOf(entries, { pageStarts, found: at, hasEnded: !!session.endedAt });
     const draw = (item: Item): VNode => {
       const found = item.seqs.includes(at ?? 0);
       const view = <ItemView item={item} found={found} session={session} />;
@@ -110,7 +110,7 @@ export function Conversation({ page, at, words = '', loadEarlier }: Props): VNod
                 key={id}
                 session={session.id}
                 {...{ id, request, armed, situation, heldReplies }}
-                onAnswer={() => acts.set(acts.value + 1)}
+                onAnswer={() => sendCount.set(sendCount.value + 1)}
               />
             ))}
             {waiting}
@@ -219,7 +219,21 @@ function Picture({ title, url }: { title: string; url: string }): VNode {
   );
 }
 
-function Input({ actor, at, text, traceId: trail, remark, failed, scheduled }: ItemOf<'input'>): VNode {
+function Input({
+  actor,
+  at,
+  text,
+  summary,
+  traceId: trail,
+  remark,
+  failed,
+  scheduled,
+}: ItemOf<'input'>): VNode {
+  const words = (
+    <p class="text">
+      <Marked text={text} />
+    </p>
+  );
   return (
     <div class="input">
       <p class="byline">
@@ -233,9 +247,14 @@ function Input({ actor, at, text, traceId: trail, remark, failed, scheduled }: I
           </a>
         )}
       </p>
-      <p class="text">
-        <Marked text={text} />
-      </p>
+      {summary ? (
+        <details class="fold">
+          <summary>{summary}</summary>
+          {words}
+        </details>
+      ) : (
+        words
+      )}
       <Paragraph class={`remark ${failed ? 'bad' : 'quiet'}`} text={remark} />
     </div>
   );

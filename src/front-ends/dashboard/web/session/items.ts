@@ -43,6 +43,8 @@ type Body =
       at: number;
       actor: Actor;
       text: string;
+      /** Hero wrote the text, and this says what for. */
+      summary?: string;
       traceId?: string;
       remark?: string;
       failed?: boolean;
@@ -64,7 +66,7 @@ export type ItemOf<Type extends Item['type']> = Extract<Item, { type: Type }>;
 
 interface Layout {
   /** The entries at which pages began. Nothing is joined across one, so an earlier page leaves the items as they are. */
-  seams?: number[];
+  pageStarts?: number[];
   /** The entry that a search found. If it is output, it stands alone. */
   found?: number;
   hasEnded?: boolean;
@@ -73,7 +75,7 @@ interface Layout {
 /** `waiting` are the inputs that have not reached the runtime. The others stand where they did. */
 export function itemsOf(
   entries: LinkedEntry[],
-  { seams = [], found, hasEnded }: Layout = {},
+  { pageStarts = [], found, hasEnded }: Layout = {},
 ): { items: Item[]; waiting: Item[] } {
   const items: Item[] = [];
   const inputs = new Map<number, ItemOf<'input'>>();
@@ -95,8 +97,8 @@ export function itemsOf(
   let lastSeq = 0;
 
   function inputOf({ seq, at, actor, traceId, event }: Entry<EventOf<'input.queued'>>): ItemOf<'input'> {
-    const { inputId, text } = event;
-    const item = inputs.get(inputId) ?? { type: 'input', seqs: [seq], at, actor, traceId, text };
+    const { inputId, text, summary } = event;
+    const item = inputs.get(inputId) ?? { type: 'input', seqs: [seq], at, actor, traceId, text, summary };
     inputs.set(inputId, item);
     return item;
   }
@@ -104,7 +106,7 @@ export function itemsOf(
   for (const { event, ...entry } of events) {
     const { seq, at, actor } = entry;
     const seqs = [seq];
-    const last = seams.some((seam) => lastSeq < seam && seam <= seq) ? undefined : items.at(-1);
+    const last = pageStarts.some((start) => lastSeq < start && start <= seq) ? undefined : items.at(-1);
     if (event.kind !== 'session.state') lastSeq = seq;
     const notice = (level: ItemOf<'notice'>['level'], text: string): number =>
       items.push({ type: 'notice', seqs, level, text });

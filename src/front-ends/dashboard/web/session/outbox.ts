@@ -2,7 +2,7 @@
 // keeps its key, so that a second try takes effect once. One that fails holds up the rest until the user decides.
 
 import type { SessionView } from '../../views.js';
-import { api, isAboutState, isUncertain, Refusal, type Reply } from '../api.js';
+import { api, isAboutState, isUncertain, RETRY_MS, Refusal, type Reply } from '../api.js';
 import { SharedValue } from '../shared-value.js';
 import { unsent } from '../unsent.js';
 
@@ -34,9 +34,9 @@ export class Outbox {
   readonly text: SharedValue<string | undefined>;
   readonly files: SharedValue<File[] | undefined>;
   /** Counts what the user has sent or answered. The conversation then goes to its end. */
-  readonly acts = new SharedValue(0);
+  readonly sendCount = new SharedValue(0);
   /** The text of one that the user saw fail, and that turned out to have arrived. */
-  private arrived?: string;
+  private arrived?: { text: string; at: number };
   private readonly id: string;
 
   constructor({ id, reads }: SessionView) {
@@ -48,9 +48,10 @@ export class Outbox {
   send(text: string, files: File[] = []): void {
     const { messages } = this.state.value;
     const [first] = messages;
-    const hadArrived = text === this.arrived && files.length === 0;
+    const hadArrived =
+      text === this.arrived?.text && Date.now() - this.arrived.at < RETRY_MS && files.length === 0;
     this.arrived = undefined;
-    this.acts.set(this.acts.value + 1);
+    this.sendCount.set(this.sendCount.value + 1);
     this.state.set({ messages, reply: hadArrived ? { text: ARRIVED, data: {} } : undefined });
     if (hadArrived) return;
 
@@ -85,7 +86,7 @@ export class Outbox {
   confirm(keys: Set<string>): void {
     const [first, ...rest] = this.state.value.messages;
     if (first?.status !== 'unanswered' || !keys.has(first.key)) return;
-    this.arrived = first.text;
+    this.arrived = { text: first.text, at: Date.now() };
     this.setMessages(rest);
   }
 
@@ -94,10 +95,11 @@ export class Outbox {
   }
 
   /** Drops the remarks that were about the session's last state. What the user asked to see stays. */
-  sessionChanged(): void {
+  sessionChanged({ isOffline }: SessionView): void {
     const { messages, reply, refusal } = this.state.value;
     const isRemark = reply && !(reply.data ?? reply.block ?? reply.file) && !reply.text.includes('\n');
-    if (isRemark || isAboutState(refusal)) this.dismiss();
+    const isAboutMachine = !isOffline && reply?.data instanceof Object && 'waitsFor' in reply.data;
+    if (isRemark || isAboutMachine || isAboutState(refusal)) this.dismiss();
     for (const { key, failure } of messages)
       if (isAboutState(failure)) this.change(key, { failure: undefined });
   }
@@ -156,7 +158,7 @@ export function outboxOf(session: SessionView): Outbox {
   return outbox;
 }
 
-// They are in memory only, since one may be a password.
+// Messages that wait are in memory only, since one may be a password.
 addEventListener('beforeunload', (event) => {
   if ([...outboxes.values()].some(({ state }) => state.value.messages.length > 0)) event.preventDefault();
 });

@@ -8,9 +8,9 @@ import type { SessionView } from '../../views.js';
 import { type Reply, run, withQuery } from '../api.js';
 import { Problem, passFocusOn, Words } from '../elements.js';
 import { useAction } from '../hooks.js';
+import { Diff } from '../marks.js';
 import { navigate } from '../navigation.js';
 import { outboxOf } from './outbox.js';
-import { Diff } from './request-card.js';
 
 /** A longer patch is only offered as a download. */
 const SHOWN_PATCH_CHARACTERS = 200_000;
@@ -35,12 +35,12 @@ export function VerbButtons({ buttons = [], session }: { buttons?: Buttons; sess
     }
     passFocusOn();
     setReply(undefined);
-    const { acts } = outboxOf(session);
+    const { sendCount } = outboxOf(session);
     void attempt(async () => {
       const answer = await run(verb, { ...input, session: session.id });
       // An answer with no words has its effect at the end of the conversation.
       if (answer.text || answer.block || answer.file) setReply(answer);
-      else acts.set(acts.value + 1);
+      else sendCount.set(sendCount.value + 1);
     });
   }
 

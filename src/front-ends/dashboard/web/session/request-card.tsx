@@ -2,18 +2,17 @@ import type { VNode } from 'preact';
 import { useLayoutEffect, useRef } from 'preact/hooks';
 import { AUTONOMY } from '../../../../api/describe.js';
 import type { Answer, Proposal, Request } from '../../../../domain/request.js';
+import { dialogKeys } from '../../../../domain/terminal.js';
 import { count, visible } from '../../../../domain/text.js';
 import { run } from '../api.js';
 import { Paragraph, Problem, passFocusOn } from '../elements.js';
 import { useAction } from '../hooks.js';
 import { Markdown } from '../markdown.js';
-import { Marked } from '../marks.js';
+import { Diff, Marked } from '../marks.js';
 import { unsent, useUnsent } from '../unsent.js';
 import { type Answering, Questions } from './questions.js';
 
 const TITLES = { question: 'A question', plan: 'A plan', dialog: 'A dialog in the terminal' };
-const DIFF_TONES: Record<string, string> = { '+': 'added', '-': 'removed' };
-const DIALOG_KEYS = ['Up', 'Down', 'Enter', 'Escape', 'y', 'n', '1', '2', '3'];
 
 interface Props {
   session: string;
@@ -86,6 +85,7 @@ export function RequestCard({ session, id, request, armed, situation, heldReplie
       {request.type === 'proposal' && <Decision proposal={request} {...answering} />}
       {request.type === 'dialog' && (
         <Keys
+          screen={request.screen}
           free={request.freeKeys}
           disabled={answering.disabled}
           press={(key) => send('key', { keys: [key] })}
@@ -143,18 +143,6 @@ export function RequestBody({ request }: { request: Request }): VNode {
       )}
       <Paragraph class="callout warn" text={request.warning} />
     </>
-  );
-}
-
-export function Diff({ patch }: { patch: string }): VNode {
-  return (
-    <pre>
-      {patch.split(/^/m).map((line, index) => (
-        <span key={index} class={DIFF_TONES[line.charAt(0)]}>
-          <Marked text={line} />
-        </span>
-      ))}
-    </pre>
   );
 }
 
@@ -220,10 +208,12 @@ function Decision({ proposal, draftName, disabled, answer }: Answering & { propo
 
 /** With `free`, an option of the dialog spends money, and any other key may choose it. */
 function Keys({
+  screen,
   free,
   disabled,
   press,
 }: {
+  screen: string;
   free?: string[];
   disabled: boolean;
   press(key: string): void;
@@ -233,7 +223,7 @@ function Keys({
     <>
       {free && <p class="callout warn">An option here spends money. The keys in red may choose it.</p>}
       <div class="buttons">
-        {[...new Set([...DIALOG_KEYS, ...(free ?? [])])].map((key) => (
+        {dialogKeys(screen).map((key) => (
           <button
             type="button"
             key={key}

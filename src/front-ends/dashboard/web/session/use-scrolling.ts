@@ -17,13 +17,13 @@ interface Options {
   /** A search led here. */
   showsMatch: boolean;
   /** Changes when the user has sent or answered something. */
-  acts: SharedValue<number>;
+  sendCount: SharedValue<number>;
 }
 
 /** Follows the end, but stops at the top of the newest card, so that a long one is read from its start. */
 export function useScrolling(
   scroller: RefObject<HTMLElement>,
-  { content, request, showsMatch, acts }: Options,
+  { content, request, showsMatch, sendCount }: Options,
 ) {
   const following = useRef(!showsMatch);
   const lastTop = useRef(0);
@@ -46,7 +46,7 @@ export function useScrolling(
 
   useLayoutEffect(() => keepUp({ mayGoBack: true }), [request]);
   useLayoutEffect(() => keepUp(), [content]);
-  useEffect(() => acts.subscribe(catchUp), []);
+  useEffect(() => sendCount.subscribe(catchUp), []);
   useEffect(() => {
     const observer = new ResizeObserver(() => keepUp());
     if (scroller.current) observer.observe(scroller.current);

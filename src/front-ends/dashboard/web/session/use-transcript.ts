@@ -8,8 +8,8 @@ import { follow } from '../updates.js';
 /** A page that has grown past either starts again from the newest entries. */
 const MAX_GROWTH = { entries: 3000, characters: 2_000_000 };
 
-/** `seams` are the entries at which pages began, before earlier ones were loaded. */
-export type Transcript = SessionPage & { seams?: number[] };
+/** `pageStarts` are the entries at which pages began, before earlier ones were loaded. */
+export type Transcript = SessionPage & { pageStarts?: number[] };
 
 /** A session's newest entries, kept current; or, with `at`, those around one entry. */
 export function useTranscript(id: string, at: number | undefined) {
@@ -37,7 +37,12 @@ export function useTranscript(id: string, at: number | undefined) {
         setError(undefined);
         setPage((old) =>
           old && joins
-            ? { ...next, seams: old.seams, earlier: old.earlier, entries: joined(old.entries, next.entries) }
+            ? {
+                ...next,
+                pageStarts: old.pageStarts,
+                earlier: old.earlier,
+                entries: joined(old.entries, next.entries),
+              }
             : next,
         );
       } catch (failure) {
@@ -57,7 +62,12 @@ export function useTranscript(id: string, at: number | undefined) {
     const { entries, earlier } = await api<SessionPage>(withQuery(path, { before }));
     setPage((old) =>
       before && old?.earlier === before
-        ? { ...old, earlier, seams: [before, ...(old.seams ?? [])], entries: joined(entries, old.entries) }
+        ? {
+            ...old,
+            earlier,
+            pageStarts: [before, ...(old.pageStarts ?? [])],
+            entries: joined(entries, old.entries),
+          }
         : old,
     );
   }
