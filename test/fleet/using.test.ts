@@ -161,6 +161,15 @@ test('a schedule runs there, in a session and as new ones', async () => {
   expect(existsSync(join(hub.root, 'laptop-docs', 'scheduled'))).toBe(true);
 });
 
+test("the Home tab's form starts a session on the machine that was chosen", async () => {
+  const { slack } = hub;
+  await slack.click({ message: slack.homeOf(), label: 'Start session' });
+  await until('the form', () => slack.modalOf());
+  const values = { Repo: 'app', Runtime: 'shell', Machine: 'laptop', 'First prompt': 'touch from-form' };
+  await slack.submitView({ values });
+  await until('the file', () => existsSync(join(laptop.repo, 'from-form')));
+});
+
 test('a repo that one machine has runs there, and one that several have goes to the least busy', async () => {
   const asked = hub.slack.say({ channel: hub.slack.dm(), text: 'docs: echo from-$((3))' });
   await until('the answer', () => hub.slack.render(asked).includes('from-3'));
