@@ -49,6 +49,7 @@ describe.each(AGENTS)('%s, started outside Hero', (agent) => {
     folder = join(hero.root, 'shortcut');
     mkdirSync(join(hero.repo, 'web ui'));
     symlinkSync(join(hero.repo, 'web ui'), folder);
+    writeFileSync(join(folder, 'notes.txt'), `token ${DUMMY_TOKENS.github}\n`);
     execFileSync('git', ['checkout', '-qb', 'fix-login'], { cwd: hero.repo, env: hero.env });
     channel = hero.slack.createChannel({ name: 'app', botIsMember: true, members: ['UOWNER'] });
     terminals = localTerminals(hero);
@@ -78,7 +79,6 @@ describe.each(AGENTS)('%s, started outside Hero', (agent) => {
 
   it('mirrors tools, answers and failures, redacted', async () => {
     const { github, aws } = DUMMY_TOKENS;
-    writeFileSync(join(folder, 'notes.txt'), `token ${github}\n`);
     hero.model.on(
       'look around',
       [{ say: 'Looking.' }, { run: 'cat notes.txt' }],
@@ -109,9 +109,7 @@ describe.each(AGENTS)('%s, started outside Hero', (agent) => {
     await thread.sees('edit words');
     writeFileSync(join(folder, 'laptop.txt'), 'from the laptop\n');
     held.open();
-    const { ts } = await thread.sees('Edited it.');
-    await until("this turn's summary", async () => (await thread.button('Diff')).ts > ts);
-    await thread.click('Diff');
+    await hero.slack.click({ message: await thread.sees('`laptop.txt` changed'), label: 'Diff' });
     await thread.sees('+from the laptop');
   });
 

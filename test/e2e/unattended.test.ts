@@ -42,10 +42,12 @@ describe('a schedule', () => {
 describe('money', () => {
   const hero = sharedHero({ toml: '[repos.app]\nprofile = "autonomous"\n' });
   const usage = async () => JSON.parse((await hero.cli('usage', '--json')).stdout);
-  const spent = (calls) =>
+  /** Claude Code reports the cost some time after the tokens. */
+  const spent = (calls, overUsd) =>
     until(`${calls} calls to be counted`, async () =>
       (await usage()).repos.find(
-        ({ inputTokens, outputTokens }) => outputTokens === calls * 30 && inputTokens === calls * 1200,
+        ({ inputTokens, outputTokens, costUsd }) =>
+          outputTokens === calls * 30 && inputTokens === calls * 1200 && costUsd > overUsd,
       ),
     );
   let callUsd;
@@ -53,23 +55,19 @@ describe('money', () => {
   it('is counted by day, repo and user across a restart and a cleared context, with no price for Codex', async () => {
     const claude = await openAgent(hero, 'claude app');
     await claude.chat();
-    const { costUsd: first } = await spent(1);
+    ({ costUsd: callUsd } = await spent(1, 0));
     claude.say('!stop');
     await claude.reaches('closed');
     await claude.chat();
-    const { costUsd: second } = await spent(2);
+    const { costUsd: second } = await spent(2, callUsd);
     claude.say('!clear');
     await claude.sees('Cleared');
     await claude.chat();
-    const { costUsd } = await spent(3);
-    // The call for a conversation's title costs too, and is in no transcript.
-    const steps = [first, second - first, costUsd - second];
-    callUsd = Math.min(...steps);
-    expect(callUsd).toBeGreaterThan(0);
-    expect(costUsd).toBeLessThanOrEqual(hero.model.requests.length * callUsd + 1e-9);
+    const { costUsd } = await spent(3, second);
+    expect([second, costUsd]).toEqual([expect.closeTo(2 * callUsd, 6), expect.closeTo(3 * callUsd, 6)]);
 
     await (await openAgent(hero, 'codex app', { user: 'UMEMBER' })).say('hello', { user: 'UMEMBER' });
-    await spent(4);
+    await spent(4, second);
     const { days, users } = await usage();
     expect(days).toMatchObject([{ day: new Date().toLocaleDateString('sv'), costUsd, unpricedTokens: 1230 }]);
     expect(users.map(({ user, costUsd }) => [user, costUsd])).toEqual([

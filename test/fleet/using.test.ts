@@ -163,8 +163,9 @@ test('a schedule runs there, in a session and as new ones', async () => {
 
 test("the Home tab's form starts a session on the machine that was chosen", async () => {
   const { slack } = hub;
-  await slack.click({ message: slack.homeOf(), label: 'Start session' });
-  await until('the form', () => slack.modalOf());
+  const before = slack.views.length;
+  await slack.click({ view: slack.homeOf('UOWNER'), label: 'New session' });
+  await until('the form', () => slack.views.length > before);
   const values = { Repo: 'app', Runtime: 'shell', Machine: 'laptop', 'First prompt': 'touch from-form' };
   await slack.submitView({ values });
   await until('the file', () => existsSync(join(laptop.repo, 'from-form')));

@@ -187,6 +187,7 @@ export class Dispatcher {
   private refuse(verb: string, caller: Caller, session: Session | undefined, cause: unknown): HeroError {
     const { store } = this.services;
     const error = cause instanceof HeroError ? cause : storageError(cause, store.path);
+    if (error?.code === 'pending') return error;
     if (!error || error.code === 'storage') this.log.error({ err: cause, verb }, 'A command failed');
     const refusal =
       error ??

@@ -75,6 +75,8 @@ function toolCall(step, body) {
 }
 
 /** The Anthropic Messages API, as Claude Code uses it. */
+const asksForTitle = (body) => Boolean(body.output_config?.format?.schema?.properties?.title);
+
 export const anthropic = {
   name: 'anthropic' as const,
   keyOf: (headers) => headers['x-api-key'],
@@ -83,7 +85,7 @@ export const anthropic = {
     body.messages.flatMap(({ role, content }) => blocksOf(content).flatMap((block) => itemsOf(role, block))),
 
   kindOf(body, prompt) {
-    if (body.output_config?.format?.schema?.properties?.title) return 'title';
+    if (asksForTitle(body)) return 'title';
     return /create a detailed summary of (the|this) conversation/.test(prompt) ? 'compaction' : 'turn';
   },
 
@@ -93,7 +95,9 @@ export const anthropic = {
   }),
 
   async *events(steps, body) {
-    const usage = { input_tokens: 1200, output_tokens: 1 };
+    // A title is asked for at a time of the CLI's choosing, so it is free, and costs can be compared exactly.
+    const [input, output] = asksForTitle(body) ? [0, 0] : [1200, 30];
+    const usage = { input_tokens: input, output_tokens: Math.min(output, 1) };
     const message = {
       id: newId('msg'),
       type: 'message',
@@ -122,7 +126,7 @@ export const anthropic = {
       yield { type: 'content_block_stop', index };
     }
 
-    yield { type: 'message_delta', delta: { stop_reason: stopReason }, usage: { output_tokens: 30 } };
+    yield { type: 'message_delta', delta: { stop_reason: stopReason }, usage: { output_tokens: output } };
     yield { type: 'message_stop' };
   },
 };
