@@ -1,6 +1,7 @@
 import { dirname } from 'node:path';
 import { parse } from 'dotenv';
-import { likelyMeant, type Problem, readTextFile } from './problems.js';
+import { nearest } from '../domain/spelling.js';
+import { type Problem, readTextFile } from './problems.js';
 import type { Environment } from './user-folders.js';
 import { unquote } from './values.js';
 import { VARIABLE_NAMES, VARIABLES, type VariableName, type Variables } from './variables.js';
@@ -34,7 +35,7 @@ export async function fileLayer(path: string, problems: Problem[]): Promise<Laye
   // The parser skips what it cannot read, and a skipped HERO_PROFILE would widen what sessions may do.
   for (const [, typed = ''] of text.matchAll(OUR_LINE)) {
     const name = typed.toUpperCase();
-    const meant = likelyMeant(name, VARIABLE_NAMES);
+    const meant = nearest(name, VARIABLE_NAMES);
     if (meant && meant !== name) {
       problems.push({ source: path, message: `${typed} is not a setting. Did you mean ${meant}?` });
     } else if (meant && !(name in values)) {

@@ -1,5 +1,4 @@
 import { readFile } from 'node:fs/promises';
-import { closest, distance } from 'fastest-levenshtein';
 import { codeOf, HeroError, messageOf } from '../domain/errors.js';
 
 /** A mistake in the settings. */
@@ -21,13 +20,6 @@ export function settingsError(problems: Problem[]): HeroError {
   const count = problems.length === 1 ? 'a problem' : `${problems.length} problems`;
   const lines = problems.map(({ source, message }) => `  - ${source}: ${hideTokens(message)}`);
   return new HeroError('invalid_settings', [`Hero's settings have ${count}:`, ...lines].join('\n'));
-}
-
-/** The name that `typed` is likely a slip for. */
-export function likelyMeant(typed: string, names: readonly string[]): string | undefined {
-  if (names.length === 0) return undefined;
-  const nearest = closest(typed, names);
-  return distance(typed, nearest) <= 2 ? nearest : undefined;
 }
 
 /** A settings file's text, without a BOM. Undefined when it is absent, or unreadable, which adds a problem. */

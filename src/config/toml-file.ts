@@ -1,8 +1,9 @@
 import { parse, TomlError } from 'smol-toml';
 import { z } from 'zod';
 import { PROFILES } from '../domain/session.js';
+import { nearest } from '../domain/spelling.js';
 import { PERSONAL_TABLE, type PersonalSettings, personalSettings } from './personal.js';
-import { likelyMeant, type Problem } from './problems.js';
+import type { Problem } from './problems.js';
 import type { WatchSettings } from './settings.js';
 import { choice, flag, listOf, REPO_NAME, REPO_NAME_RULE, text } from './values.js';
 import { VARIABLE_NAMES } from './variables.js';
@@ -192,6 +193,6 @@ function advise(key: string, known: string[]): string {
   const variable = VARIABLE_NAMES.find((name) => [folded, `hero_${folded}`].includes(name.toLowerCase()));
   if (variable) return `Set ${variable} in .env instead.`;
 
-  const meant = likelyMeant(folded, known);
+  const meant = nearest(folded, known);
   return meant ? `Did you mean ${meant}?` : `Remove it, or use one of: ${known.join(', ')}.`;
 }

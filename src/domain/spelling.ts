@@ -3,7 +3,7 @@ import { distance } from 'fastest-levenshtein';
 const LONGEST_NAME = 100;
 
 /** The name that `typed` is most likely a slip for, in any letter case. */
-export function nearest(typed: string, names: string[]): string | undefined {
+export function nearest(typed: string, names: readonly string[]): string | undefined {
   if (typed.length > LONGEST_NAME) return undefined;
   const allowed = Math.min(2, typed.length - 1);
   const lettersOf = (word: string): string => [...word.toLowerCase()].sort().join('');
