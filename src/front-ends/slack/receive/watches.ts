@@ -5,6 +5,7 @@ import { audit } from '../../../api/engine.js';
 import type { WatchSettings } from '../../../config/settings.js';
 import { sha256 } from '../../../domain/digest.js';
 import { count } from '../../../domain/text.js';
+import { limitReached, recentStarts } from '../../../policy/watch-limits.js';
 import { explained, type SlackContext, sessionStartedIn } from '../context.js';
 import { renderNotice } from '../render/notice.js';
 import { enclosuresOf } from './enclosures.js';
@@ -12,11 +13,6 @@ import { type InboxMessage, traceOf } from './inbox.js';
 import { postUnder, type ReceiveContext } from './private-replies.js';
 import { typedText } from './typed-text.js';
 
-/** A storm starts a few. The daily limit also ends a slow exchange with another bot, since a skip posts nothing new. */
-const LIMITS = [
-  { starts: 3, withinMs: 10 * 60_000, words: '3 in 10 minutes' },
-  { starts: 20, withinMs: 24 * 3_600_000, words: '20 a day' },
-];
 /** How long a skip waits for the session whose thread is to count it. */
 const START_MS = 30_000;
 const CLOCK_SKEW_MS = 1000;
@@ -99,13 +95,11 @@ const keyOf = ({ channel, from, match }: WatchSettings): string =>
 /** Takes one of the watch's starts for the message, or names the limit that leaves none. Idempotent. */
 function admit({ ts }: InboxMessage, watch: WatchSettings, { tables }: SlackContext): string | undefined {
   const now = Date.now();
-  const since = (withinMs: number) =>
-    (tables.watches.get(keyOf(watch))?.starts ?? []).filter(({ at }) => Math.abs(now - at) < withinMs);
-  const starts = since(Math.max(...LIMITS.map(({ withinMs }) => withinMs)));
+  const starts = recentStarts(tables.watches.get(keyOf(watch))?.starts ?? [], now);
   if (starts.some((start) => start.ts === ts)) return undefined;
-  const reached = LIMITS.find((limit) => since(limit.withinMs).length >= limit.starts);
+  const reached = limitReached(starts, now);
   if (!reached) tables.watches.set(keyOf(watch), { starts: [...starts, { ts, at: now }], skipped: 0 });
-  return reached?.words;
+  return reached;
 }
 
 /** The thread of the watch's newest start keeps the count, in one message. */
