@@ -21,6 +21,8 @@ export class HostAccess {
   private readonly job = new SharedRead(() => this.update());
   private watcher?: FSWatcher;
   private written?: HostRules;
+  /** The hosts that are refused with no card, for as long as a command pushes to them. */
+  private pushedTo: string[] = [];
   private isOutOfDate = true;
 
   /** `wake` has the session's worker call `sync`. */
@@ -67,8 +69,10 @@ export class HostAccess {
 
   /** A denial keeps a command that tries again from asking again. The next turn may ask anew. */
   async forgetDenials(): Promise<void> {
-    if (!this.record.bookkeeping.deniedHosts || this.record.session.turnId) return;
+    const { bookkeeping, session } = this.record;
+    if (session.turnId || (!bookkeeping.deniedHosts && this.pushedTo.length === 0)) return;
     this.record.updateBookkeeping({ deniedHosts: undefined });
+    this.pushedTo = [];
     await this.job.request();
   }
 
@@ -125,10 +129,8 @@ export class HostAccess {
       if (card.status === 'open' && isOpen(hostOf(card))) closeRequest(record, card.id, 'withdrawn');
 
     const { rules } = this;
-    const pushedTo = [...waiting, ...(this.written?.denied ?? [])].filter((host) =>
-      isPushingTo(record, host),
-    );
-    rules.denied = [...new Set([...rules.denied, ...pushedTo])];
+    this.pushedTo = [...new Set([...waiting, ...this.pushedTo])].filter((host) => isPushingTo(record, host));
+    rules.denied = [...new Set([...rules.denied, ...this.pushedTo])];
     if (!isDeepStrictEqual(rules, this.written)) {
       await writeFileAtomic(this.files.rules, JSON.stringify(rules), { mode: 0o600, fsync: false });
       this.written = rules;
