@@ -126,7 +126,7 @@ describe('money', () => {
 
   it('leaves a shell worker running at the cap, and has only the agent go on', async () => {
     const thread = await openAgent(hero, 'claude app');
-    const input = { agent: 'shell', prompt: 'sleep 300' };
+    const input = { command: 'sleep 300' };
     const busy = Array.from({ length: 40 }, () => ({ run: 'sleep 0.5' }));
     thread.prompt({ mcp: { server: 'hero', tool: 'tmux_start_session', input } }, ...busy);
     await thread.click('Allow');
@@ -136,7 +136,7 @@ describe('money', () => {
     await thread.finishes('You said: Your turn was interrupted at a spending limit');
 
     const worker = (await hero.sessions()).find(({ parentId }) => parentId === thread.id);
-    expect(worker.state).toBe('running');
+    await hero.reaches(worker.id, 'running');
     expect(await hero.audit('--session', worker.id, '--kind', 'input.queued')).toHaveLength(1);
   });
 
