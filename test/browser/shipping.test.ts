@@ -102,6 +102,7 @@ it('fetches the patch of a late file when it is opened, lists more files, and ch
   await page.locator('.file', { hasText: '300.txt' }).locator('summary').click();
   await shows('+inside-300', '.file >> nth=-1');
 
+  await page.goto(`/sessions/${id}?tab=details`);
   page.once('dialog', (dialog) => dialog.accept('Many files'));
   await click('Change the title');
   await shows('Many files', 'h1');
