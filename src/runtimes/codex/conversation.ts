@@ -75,7 +75,9 @@ export class Conversation {
       if (!this.connection.isOpen || this.isWorking || !(await this.settleOutbox())) return;
     } while (await this.followNext());
     // The session takes a turn that began before `ready` for one of the last launch, and ends it as lost.
-    if (this.recorder.state.terminal === 'up') await this.outbox.flush(this.connection);
+    if (this.recorder.state.terminal !== 'up' || this.outbox.isEmpty) return;
+    this.outbox.noteUnlisted(await this.threads.unlistedPrompts(this.threadId));
+    await this.outbox.flush(this.connection);
   }
 
   /** As far as is known without asking. */

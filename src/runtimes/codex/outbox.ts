@@ -96,6 +96,14 @@ export class Outbox {
     });
   }
 
+  /** Takes out what the model will get although the history does not show it. */
+  noteUnlisted(texts: string[]): void {
+    const digests = texts.map((text) => sha256(text));
+    for (const message of this.recorder.state.outbox)
+      if (digests.includes(message.digest ?? sha256(message.text)))
+        this.recorder.update((change) => giveUp(change, message, UNCERTAIN));
+  }
+
   /**
    * Decides on each message that is still in doubt. Call it once the thread was found idle, and its history was read
    * after that. `proven`: the server has said that no turn is on its way either.

@@ -1,5 +1,7 @@
 import { z } from 'zod';
 import { HeroError } from '../../domain/errors.js';
+import { parseJson } from '../../domain/json.js';
+import { readUntrusted } from '../../host/files/untrusted-file.js';
 import { isMountFailure, MOUNT_ATTEMPTS } from '../../host/sandbox/mount-race.js';
 import type { RuntimeContext } from '../kit/runtime.js';
 import { NO_TURN, type State } from './checkpoint.js';
@@ -16,6 +18,16 @@ import { threadSettings } from './server.js';
 import { placeholderName } from './titles.js';
 
 const TURNS_A_PAGE = 20;
+/** Several times the longest message. */
+const ROLLOUT_TAIL_BYTES = 1024 * 1024;
+
+/** A rollout has each message twice: first for the model, and then for the history that the server lists. */
+const promptRecordSchema = z.object({
+  payload: z.union([
+    z.object({ role: z.literal('user'), content: z.array(z.object({ text: z.string().default('') })) }),
+    z.object({ item: z.object({ type: z.literal('UserMessage') }) }),
+  ]),
+});
 
 const joinedSchema = z.object({ thread: threadSchema, model: z.string() });
 const confinedSchema = joinedSchema.extend({
@@ -110,6 +122,21 @@ export class Threads {
   /** The turns that have not been reported to their end, oldest first. */
   unreadTurns(state: Readonly<State>): Promise<Turn[]> {
     return this.withTrueEnd(state.threadId ?? '', () => this.turnsAfter(state));
+  }
+
+  /** The texts that the model gets and the history does not list, since a turn was cut off between their two records. */
+  async unlistedPrompts(threadId: string): Promise<string[]> {
+    const { path } = await this.read(threadId);
+    if (!path) return [];
+    const size = (await readUntrusted(path, 0))?.size ?? 0;
+    const tail = await readUntrusted(path, ROLLOUT_TAIL_BYTES, Math.max(0, size - ROLLOUT_TAIL_BYTES));
+    const texts: string[] = [];
+    for (const line of tail?.bytes.toString().split('\n').reverse() ?? []) {
+      const { payload } = parseJson(promptRecordSchema, line) ?? {};
+      if (payload && 'item' in payload) break;
+      texts.push(...(payload?.content.map(({ text }) => text) ?? []));
+    }
+    return texts;
   }
 
   /** Oldest first. */

@@ -1,4 +1,4 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { appendFileSync, existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { gate } from '../../support/model/index.js';
@@ -133,6 +133,37 @@ test('a crash is told, and a relaunch goes on with the conversation, its model a
   expect(await rig.driver.answer(before.requestId, ONCE)).toBe('gone');
   expect(model.turns.at(-1)).toMatchObject({ prompts: ['work', 'work again'], model: 'gpt-6.2-sol' });
   expect([rig.of('turn.started').length, rig.of('turn.ended').length]).toEqual([2, 0]);
+});
+
+// Only Linux tells that the machine has not restarted.
+test.runIf(process.platform === 'linux').each([
+  ['is sent again if Codex had not recorded it', false],
+  ['is not sent again if Codex died between its two records', true],
+])('a message that waited in the turn of a killed server %s', async (_what, isHalfRecorded) => {
+  const { rig, model, next } = await startCodex({ profile: 'autonomous' });
+  model.on('first words', { run: 'sleep 60' });
+  await rig.ready();
+  await rig.deliver('first words');
+  await next('step');
+  await rig.deliver('second words');
+  const { thread } = await (await otherClient(rig)).call('thread/read');
+  await killServer(rig);
+  await next('exited');
+
+  const lines = readFileSync(thread.path, 'utf8').trim().split('\n');
+  const own = lines.filter((line) => line.includes('"first words"')).map((line) => JSON.parse(line));
+  expect(own.map(({ type }) => type)).toEqual(['response_item', 'event_msg']);
+  const ordinal = JSON.parse(lines.at(-1)).ordinal + 1;
+  const payload = { type: 'message', role: 'user', content: [{ type: 'input_text', text: 'second words' }] };
+  if (isHalfRecorded) appendFileSync(thread.path, `${JSON.stringify({ ...own[0], ordinal, payload })}\n`);
+
+  rig.session.turnId = undefined;
+  await rig.relaunch();
+  await rig.deliver('third words');
+  await until('the answer', () => said(rig).includes('You said: third words'));
+  expect(model.turns.at(-1).prompts).toEqual(['first words', 'second words', 'third words']);
+  const quoted = rig.of('notice').flatMap(({ block }) => block ?? []);
+  expect(quoted).toEqual(isHalfRecorded ? ['second words'] : []);
 });
 
 test('a relaunch first tells what the last launch left unread', async () => {
