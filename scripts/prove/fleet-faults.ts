@@ -1,4 +1,4 @@
-import { rmSync } from 'node:fs';
+import { rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import { allProcesses } from '../../src/host/tmux/processes.js';
@@ -130,7 +130,8 @@ export class FleetFaults {
 
   /** Under the running server, which half the time is then killed. */
   private async deleteFolder(): Promise<void> {
-    rmSync(join(this.daemon.hero.home, 'nats'), { recursive: true, force: true });
+    // The hub may be writing there.
+    await rm(join(this.daemon.hero.home, 'nats'), { recursive: true, force: true, maxRetries: 10 });
     if (this.dice.oneIn(2)) await this.killNats();
   }
 }
