@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { connect } from '../../src/store/database.js';
 import { startHero } from '../support/hero.js';
+import { gate } from '../support/model/index.js';
 import { until } from '../support/until.js';
 
 async function rig(options = {}) {
@@ -117,6 +118,31 @@ test('after a restore the live shell goes on, a new reply runs once, and the adm
   await run(thread, 'again');
   expect(thread.text().match(/database has lost/g)).toHaveLength(1);
   expect(hero.toAdmin().match(/database has lost/g)).toHaveLength(1);
+});
+
+test("a denial's reason does not overtake a reply that the agent holds and the database has lost", async () => {
+  const hero = await rig({ env: {} });
+  const thread = await hero.open('claude app');
+  const held = gate();
+  hero.model.on('first words', [{ stream: ['Looking.\n\n', 'Now.'], gate: held }, { run: 'touch denied' }]);
+  thread.say('first words');
+  await held.reached;
+  await thread.reaches('running');
+  hero.backUp();
+  const early = thread.say('the early reply');
+  await until('its receipt', () => hero.slack.reactionsOf(early).length > 0);
+
+  await hero.restore();
+  await thread.sees('may have run already');
+  held.open();
+  const card = await thread.sees(/Run a command.*touch denied/s);
+  thread.say('the late reply');
+  await thread.sees('is held');
+  await hero.slack.click({ message: card, label: 'Deny' });
+
+  const sent = () => hero.model.turns.map(({ body }) => JSON.stringify(body));
+  const first = await until('the late reply', () => sent().find((body) => body.includes('the late reply')));
+  expect(first).toMatch(/the early reply.*the late reply/);
 });
 
 test('input that waited in the backup asks before it runs, and an old button allows nothing new', async () => {

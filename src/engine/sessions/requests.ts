@@ -10,6 +10,8 @@ import type { SessionRecord } from './record.js';
 /** A request that closes within this time of a key press was closed by it. */
 const KEYS_TAKE_MS = 15_000;
 const MOST_REASONS = 20;
+/** A turn whose start the database has lost is reported again within this time. */
+const CATCH_UP_MS = 60_000;
 
 /**
  * Acts on the answer to a feature's request, which is on disk by then. The request closes when this returns. After
@@ -122,10 +124,12 @@ export function goesWithDenial(record: SessionRecord, inputId: number): boolean 
   return open.some((request) => heldReplies(record, request).some(({ id }) => id === inputId));
 }
 
-/** Whether an earlier reply waits in the agent's own queue, which a denial's reason would overtake. */
-function agentHasBacklog({ journal }: Store, sessionId: string): boolean {
+/** Whether an earlier reply may wait in the agent's own queue, which a denial's reason would overtake. */
+function agentHasBacklog({ journal, state }: Store, sessionId: string): boolean {
   const [turn] = journal.read({ sessionId, kinds: ['turn.started'], newestFirst: true, limit: 1 });
   if (turn?.event.kind !== 'turn.started') return false;
+  const rollback = state.get('rollback');
+  if (rollback && turn.at < rollback.foundAt + CATCH_UP_MS) return true;
   const idsOf = (kind: string): number[] =>
     journal
       .read({ sessionId, kinds: [kind], after: turn.seq, newestFirst: true })
