@@ -6,6 +6,7 @@ import { type Sent, User } from './user.js';
 const CONFIRMED = /Scheduled `/;
 /** As after a jump of the clock, or a restore. No other refusal is in order. */
 const REFUSED = /`schedule` (reached Hero late|was not run now)/;
+const EITHER = new RegExp(`${CONFIRMED.source}|${REFUSED.source}`, 'g');
 
 /** The person who has each command run a few seconds later, by `!schedule`, in a shell of their own. */
 export class Planner extends User {
@@ -37,10 +38,15 @@ export class Planner extends User {
       if (effects.includes(mark('ran', task.id)) || refused.includes(task)) task.doneAt ??= Date.now();
   }
 
+  /** One post may answer several replies, in their order, and confirm some while it refuses others. */
   private answeredWith(words: RegExp, replies = this.thread.replies()): Sent[] {
-    const answers = replies.filter((reply) => words.test(this.hero.slack.textOf(reply)));
     const answered = new Set(
-      answers.flatMap(({ metadata }) => metadata?.event_payload.answers?.split(',') ?? []),
+      replies.flatMap((reply) => {
+        const said = this.hero.slack.textOf(reply).match(EITHER) ?? [];
+        const asked = reply.metadata?.event_payload.answers?.split(',') ?? [];
+        if (said.length === asked.length) return asked.filter((_ts, place) => words.test(said[place]));
+        return said.some((each) => words.test(each)) ? asked : [];
+      }),
     );
     return this.sent.filter(({ message }) => answered.has(message.ts));
   }
