@@ -65,6 +65,12 @@ export async function readUntrusted(path: string, limit: number, offset = 0): Pr
   }
 }
 
+/** Like `readUntrusted`, for the last `limit` bytes. */
+export async function readTail(path: string, limit: number): Promise<Excerpt | undefined> {
+  const size = (await readUntrusted(path, 0))?.size ?? 0;
+  return readUntrusted(path, limit, Math.max(0, size - limit));
+}
+
 export interface Lines {
   lines: { text: string; end: number }[];
   /** Where to go on from. It equals the offset given when there is nothing more. */

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { HeroError } from '../../domain/errors.js';
 import { parseJson } from '../../domain/json.js';
-import { readUntrusted } from '../../host/files/untrusted-file.js';
+import { readTail } from '../../host/files/untrusted-file.js';
 import { isMountFailure, MOUNT_ATTEMPTS } from '../../host/sandbox/mount-race.js';
 import type { RuntimeContext } from '../kit/runtime.js';
 import { NO_TURN, type State } from './checkpoint.js';
@@ -128,8 +128,7 @@ export class Threads {
   async unlistedPrompts(threadId: string): Promise<string[]> {
     const { path } = await this.read(threadId);
     if (!path) return [];
-    const size = (await readUntrusted(path, 0))?.size ?? 0;
-    const tail = await readUntrusted(path, ROLLOUT_TAIL_BYTES, Math.max(0, size - ROLLOUT_TAIL_BYTES));
+    const tail = await readTail(path, ROLLOUT_TAIL_BYTES);
     const texts: string[] = [];
     for (const line of tail?.bytes.toString().split('\n').reverse() ?? []) {
       const { payload } = parseJson(promptRecordSchema, line) ?? {};

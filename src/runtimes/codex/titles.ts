@@ -2,7 +2,7 @@ import { join } from 'node:path';
 import { z } from 'zod';
 import { codexFolderOf } from '../../config/user-folders.js';
 import { parseJson } from '../../domain/json.js';
-import { readUntrusted } from '../../host/files/untrusted-file.js';
+import { readTail } from '../../host/files/untrusted-file.js';
 
 /** The index only grows, and a thread in use is near its end. */
 const INDEX_TAIL_BYTES = 256 * 1024;
@@ -23,8 +23,7 @@ export function titleFrom(name: string | null | undefined, sessionId = ''): stri
 /** A rollout file does not hold its thread's name. */
 export async function titleOf(id: string, env: Record<string, string>): Promise<string | undefined> {
   const index = join(codexFolderOf(env), 'session_index.jsonl');
-  const size = (await readUntrusted(index, 0))?.size ?? 0;
-  const tail = await readUntrusted(index, INDEX_TAIL_BYTES, Math.max(0, size - INDEX_TAIL_BYTES));
+  const tail = await readTail(index, INDEX_TAIL_BYTES);
   const line = tail?.bytes
     .toString()
     .split('\n')
