@@ -44,9 +44,6 @@ test('a run for a machine that goes offline, or is offline, waits for it and run
   await laptop.start();
   await shell.sees('`laptop` was offline, and is back');
   await until('both to be done', async () => (await states()) === 'done,done');
-  expect((await hub.ask('schedules')).data.map(({ last }) => last.detail ?? last.outcome)).toEqual([
-    'done',
-    'done',
-  ]);
+  expect((await hub.ask('schedules')).data.map(({ last }) => last.outcome)).toEqual(['done', 'done']);
   expect([...readFileSync(join(laptop.repo, 'runs'), 'utf8')].sort()).toEqual(['a', 'b']);
 });

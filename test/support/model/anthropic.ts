@@ -74,9 +74,9 @@ function toolCall(step, body) {
   throw new Error(`Not a step: ${JSON.stringify(step)}`);
 }
 
-/** The Anthropic Messages API, as Claude Code uses it. */
 const asksForTitle = (body) => Boolean(body.output_config?.format?.schema?.properties?.title);
 
+/** The Anthropic Messages API, as Claude Code uses it. */
 export const anthropic = {
   name: 'anthropic' as const,
   keyOf: (headers) => headers['x-api-key'],
