@@ -1,6 +1,6 @@
-// How many sessions one watch may start.
+import { DAY_MS } from '../domain/time.js';
 
-const DAY_MS = 24 * 3_600_000;
+// How many sessions one watch may start.
 
 /** A storm starts a few. The daily limit also ends a slow exchange with another bot, since a skip posts nothing new. */
 const LIMITS = [

@@ -4,6 +4,7 @@ import { basename, dirname, join } from 'node:path';
 import type { Logger } from 'pino';
 import { HERO } from '../../domain/actor.js';
 import { SerialJob } from '../../domain/async.js';
+import { DAY_MS, HOUR_MS } from '../../domain/time.js';
 import { sessionEnvironment } from '../../policy/environment.js';
 import type { LocalConversation, LocalConversations, Runtime } from '../../runtimes/kit/runtime.js';
 import type { Services } from '../commands/command.js';
@@ -15,11 +16,11 @@ import { Mirrors, type Source, type SyncedRepo, syncedRepos } from './mirrors.js
 /** File events do the work. These two are the safety net: for transcripts in use, and for all the others. */
 const TICK_MS = 3000;
 const SWEEP_MS = 60_000;
-const IN_USE_MS = 60 * 60 * 1000;
+const IN_USE_MS = HOUR_MS;
 /** A file's time comes from a coarser clock than the times in it. */
 const CLOCK_MARGIN_MS = 2000;
 /** Nobody ends the threads of local sessions, so they would fill every list. */
-const QUIET_MS = 14 * 24 * 60 * 60 * 1000;
+const QUIET_MS = 14 * DAY_MS;
 
 type SyncOptions = Pick<Services, 'store' | 'sessions' | 'runtimes' | 'settings' | 'threads'> & {
   log: Logger;

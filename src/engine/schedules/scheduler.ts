@@ -8,6 +8,7 @@ import type { EventOf, NoticeExtras } from '../../domain/events.js';
 import { type ScheduleResult, timeInWords } from '../../domain/schedule.js';
 import { isStarting, type SessionId } from '../../domain/session.js';
 import { count, oneLine } from '../../domain/text.js';
+import { DAY_MS } from '../../domain/time.js';
 import type { Services } from '../commands/command.js';
 import { needsOfflineMachine } from '../commands/machines.js';
 import { machineTimeZone, type Run, type Schedule, ScheduleTable } from './table.js';
@@ -22,7 +23,7 @@ const MOST_COUNTED = 30;
 /** An idle agent that has taken a prompt and begun no turn for this long has dropped it. */
 const NO_TURN_MS = 120_000;
 /** A schedule with no more runs stays in the list for this long, with its result. */
-const KEEP_DONE_MS = 24 * 3_600_000;
+const KEEP_DONE_MS = DAY_MS;
 const DETAIL_CHARACTERS = 200;
 /** A usage limit names its end to the minute. */
 const LIMIT_MARGIN_MS = 65_000;

@@ -6,9 +6,10 @@ import cronstrue from 'cronstrue';
 import { HeroError, messageOf } from '../../domain/errors.js';
 import type { Timing } from '../../domain/schedule.js';
 import { count, straighten } from '../../domain/text.js';
+import { DAY_MS, HOUR_MS } from '../../domain/time.js';
 
 const SHORTEST_INTERVAL_MS = 60_000;
-const FURTHEST_MS = 5 * 365 * 86_400_000;
+const FURTHEST_MS = 5 * 365 * DAY_MS;
 const EXAMPLES =
   'For example: "in 2 hours", "tomorrow at 9", "friday at 5pm", "every weekday at 8:30", "every 15 minutes", or cron such as "0 9 * * 1".';
 
@@ -24,7 +25,7 @@ const UNIT_MS = new Map([
   ['sec', 1000],
   ['minute', 60_000],
   ['min', 60_000],
-  ['hour', 3_600_000],
+  ['hour', HOUR_MS],
 ]);
 
 /** Throws, with examples, for what could mean more than one thing. */

@@ -4,6 +4,7 @@ import { basename, join } from 'node:path';
 import pLimit from 'p-limit';
 import { codeOf, HeroError } from '../../domain/errors.js';
 import type { SessionId } from '../../domain/session.js';
+import { DAY_MS } from '../../domain/time.js';
 
 /** What one session may have waiting. */
 const MOST_FILES = 50;
@@ -12,7 +13,7 @@ const MOST_BYTES = 100_000_000;
 const IMAGES = 'images';
 
 /** A snapshot this old has no thread to go to, and gives way to new ones. */
-const STALE_MS = 7 * 24 * 3_600_000;
+const STALE_MS = 7 * DAY_MS;
 
 /** Private copies of the files on their way to a thread. Each lies in its session's folder until the thread has it. */
 export class Snapshots {

@@ -6,6 +6,7 @@ import { SerialJob } from '../../domain/async.js';
 import type { NoticeExtras } from '../../domain/events.js';
 import { type Session, type SessionId, takesInput } from '../../domain/session.js';
 import { listedFew, oneLine, shorten } from '../../domain/text.js';
+import { HOUR_MS } from '../../domain/time.js';
 import { shortId } from '../../host/git/history.js';
 import { GitHubError } from '../../host/github/client.js';
 import { checksOf, commentsOf, getPull, type Pull, reviewsOf } from '../../host/github/pulls.js';
@@ -96,7 +97,7 @@ export class PullFollower {
     const period = Math.max(
       SHORTEST_ROUND_MS,
       (github.calls.all - before.all) * MS_PER_CALL,
-      Math.min(spread, 3_600_000),
+      Math.min(spread, HOUR_MS),
     );
     return Math.max(0, period - (performance.now() - began));
   }

@@ -5,11 +5,12 @@ import ms from 'ms';
 import { workFolders } from '../../config/paths.js';
 import { messageOf } from '../../domain/errors.js';
 import { descendantsOf, isLive, type Session, type SessionId } from '../../domain/session.js';
+import { DAY_MS, HOUR_MS } from '../../domain/time.js';
 import { removeWorktree, worktreeBranch } from '../../host/git/worktree.js';
 import { dropSessionRows, expiredSessions, looseEntriesDue, pruneBatch } from '../journal/retention.js';
 import { ScheduleTable, sessionOf } from '../schedules/table.js';
 import { SessionRecord } from '../sessions/record.js';
-import { attempt, attemptEach, BY_SUPERVISOR, DAY_MS, HOUR_MS, type Pass } from './pass.js';
+import { attempt, attemptEach, BY_SUPERVISOR, type Pass } from './pass.js';
 
 /** Only the daemon does this: while it is down, output and replies go unread, so nothing is known to be idle. */
 export async function stopIdle(pass: Pass, hours: number): Promise<void> {

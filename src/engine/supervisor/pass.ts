@@ -9,9 +9,6 @@ import type { Limits, Store } from '../store.js';
 
 export const BY_SUPERVISOR = { actor: { via: 'hero', id: 'supervisor' } } as const;
 
-export const HOUR_MS = 3_600_000;
-export const DAY_MS = 24 * HOUR_MS;
-
 export interface PassContext {
   store: Store;
   tmux: PaneHost;

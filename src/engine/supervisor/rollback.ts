@@ -11,13 +11,14 @@ import type { Finding } from '../../domain/errors.js';
 import { parseJson } from '../../domain/json.js';
 import { isLive, type SessionId, shouldRun } from '../../domain/session.js';
 import { listed } from '../../domain/text.js';
+import { DAY_MS } from '../../domain/time.js';
 import type { PaneHost, PaneStatus } from '../../host/tmux/panes.js';
 import { askToRepeat, inputToRepeat, settleInput } from '../sessions/inputs.js';
 import { SessionRecord } from '../sessions/record.js';
 import { closeRequest } from '../sessions/requests.js';
 import { degrade } from '../sessions/transitions.js';
 import { RUNTIME, type Store } from '../store.js';
-import { BY_SUPERVISOR, DAY_MS, type PassContext } from './pass.js';
+import { BY_SUPERVISOR, type PassContext } from './pass.js';
 
 /** How long `doctor` reports a rollback, and the terminals of the sessions that it lost are left running. */
 const ROLLBACK_GRACE_MS = DAY_MS;

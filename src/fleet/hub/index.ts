@@ -12,6 +12,7 @@ import { type Finding, HeroError, messageOf } from '../../domain/errors.js';
 import type { MachineInfo } from '../../domain/machine.js';
 import type { SessionId } from '../../domain/session.js';
 import { count, listedFew } from '../../domain/text.js';
+import { DAY_MS } from '../../domain/time.js';
 import type { Fleet, Forwarded } from '../../engine/commands/command.js';
 import type { Database } from '../../store/database.js';
 import { type Login, SERVER_NAME } from '../link.js';
@@ -23,7 +24,7 @@ import { FleetTables, type MachineRecord } from './tables.js';
 import { Tickets } from './tickets.js';
 
 const UPKEEP_MS = 600_000;
-const COMMAND_MEMORY_MS = 30 * 86_400_000;
+const COMMAND_MEMORY_MS = 30 * DAY_MS;
 const ANYWHERE = ['0.0.0.0', '::'];
 
 interface Parts extends HubParts {

@@ -5,6 +5,7 @@ import type { Logger } from 'pino';
 import { z } from 'zod';
 import { HeroError, messageOf } from '../../domain/errors.js';
 import { parseJson } from '../../domain/json.js';
+import { HOUR_MS } from '../../domain/time.js';
 import type { Store } from '../../engine/store.js';
 import { dial, type Login } from '../link.js';
 import { mismatchOf, OWN_VERSION } from '../protocol.js';
@@ -13,7 +14,7 @@ import { MOST_MACHINES } from './nats-server.js';
 import { versionedSchema } from './schemas.js';
 import type { FleetTables, MachineRecord } from './tables.js';
 
-const TICKET_MS = 3_600_000;
+const TICKET_MS = HOUR_MS;
 const RETRY_MS = 100;
 const MOST_WAITING_JOINS = 100;
 

@@ -7,6 +7,7 @@ import type { Settings } from '../../config/settings.js';
 import { LOCAL_USER } from '../../domain/actor.js';
 import { HeroError } from '../../domain/errors.js';
 import type { Session } from '../../domain/session.js';
+import { DAY_MS } from '../../domain/time.js';
 import { VERBS } from '../../engine/commands/catalogue.js';
 import type { Store } from '../../engine/store.js';
 import { redactedJson } from '../../policy/redaction.js';
@@ -23,7 +24,7 @@ import type { NewsFeed } from './news.js';
 
 const MOST_STREAMS = 64;
 /** By then the engine would refuse the command as late, or ask. */
-const OUTCOME_MEMORY_MS = 7 * 86_400_000;
+const OUTCOME_MEMORY_MS = 7 * DAY_MS;
 
 /** Not the bridge, which has rights of another kind. */
 const actorSchema = z.object({

@@ -4,11 +4,12 @@ import { deleteCookie, setCookie } from 'hono/cookie';
 import { parse } from 'hono/utils/cookie';
 import { audit } from '../../api/engine.js';
 import { sha256 } from '../../domain/digest.js';
+import { DAY_MS } from '../../domain/time.js';
 import type { Database } from '../../store/database.js';
 import { type DashboardContext, operator } from './context.js';
 
 export const LINK_LIFE_MS = 15 * 60_000;
-export const COOKIE_LIFE_MS = 30 * 24 * 3_600_000;
+export const COOKIE_LIFE_MS = 30 * DAY_MS;
 /** Any port, since an SSH tunnel may use another. A name that merely resolves to loopback is not enough. */
 const LOOPBACK_HOST = /^(127\.0\.0\.1|localhost|\[::1\])(:\d{1,5})?$/i;
 

@@ -5,6 +5,7 @@ import type { PersonalSettings } from '../../config/personal.js';
 import { type Finding, HeroError, messageOf } from '../../domain/errors.js';
 import { type Delivery, timeOf, tsAt } from '../../domain/personal.js';
 import { unwrapCode } from '../../domain/text.js';
+import { DAY_MS, HOUR_MS } from '../../domain/time.js';
 import { BackendClient, BackendDown, launchOf, ToolFailed } from './client.js';
 import { owner, type PersonalContext, type PersonalOptions, sessionIn } from './context.js';
 import { inOwnWords, note } from './notes.js';
@@ -16,8 +17,7 @@ import { personalTables } from './tables.js';
 import { retireSessions, startTurns } from './turns.js';
 
 const TICK_MS = 500;
-const DAY_MS = 24 * 3_600_000;
-const PRUNE_EVERY_MS = 3_600_000;
+const PRUNE_EVERY_MS = HOUR_MS;
 /** A timestamp is remembered for as long as a sweep or a waiting reply could meet it again. */
 const REMEMBERED_MS = 30 * DAY_MS;
 

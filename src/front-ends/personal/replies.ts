@@ -1,6 +1,7 @@
 // Applies the response mode to each finished answer.
 
 import { type Delivery, isAfter } from '../../domain/personal.js';
+import { DAY_MS } from '../../domain/time.js';
 import { modeNow } from '../../policy/response-modes.js';
 import type { PersonalContext } from './context.js';
 import { confirmationNote, note } from './notes.js';
@@ -8,7 +9,7 @@ import { inert, replyPieces, sendable } from './wording.js';
 
 /** To one person in one conversation, since the user last wrote there. It ends a loop of two responders. */
 const MOST_AUTOMATIC_SENDS = 10;
-const COUNTED_MS = 24 * 3_600_000;
+const COUNTED_MS = DAY_MS;
 
 /** Whether a direct send is about to go, so that it is worth looking for an answer of the user's first. */
 export function sendIsDue(context: PersonalContext): boolean {

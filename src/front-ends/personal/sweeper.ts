@@ -1,5 +1,6 @@
 import type { PersonalSettings } from '../../config/personal.js';
 import { type Delivery, isAfter, type Scope, sortable, timeOf, tsAt } from '../../domain/personal.js';
+import { HOUR_MS } from '../../domain/time.js';
 import { modeFor } from '../../policy/response-modes.js';
 import { SlackInbox } from '../slack/receive/inbox.js';
 import { fromMrkdwn } from '../slack/receive/typed-text.js';
@@ -11,7 +12,6 @@ import { ACKNOWLEDGEMENT, bearsMarker, isNote } from './wording.js';
 
 /** How far behind the cursor a backend that searches may still turn up a message. */
 const LATE_MS = 15 * 60_000;
-const HOUR_MS = 3_600_000;
 const TURNS_PER_HOUR = 20;
 
 /** Polls for messages. It starts when the channel does: what was said while no daemon ran is never replayed. */

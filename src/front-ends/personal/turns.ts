@@ -7,6 +7,7 @@ import type { RepoSettings, Settings } from '../../config/settings.js';
 import { HeroError } from '../../domain/errors.js';
 import { type Delivery, isAfter, threadKey } from '../../domain/personal.js';
 import { isLive, type Session } from '../../domain/session.js';
+import { DAY_MS, HOUR_MS } from '../../domain/time.js';
 import { modeNow } from '../../policy/response-modes.js';
 import type { QuotedMessage } from '../../policy/untrusted.js';
 import { fromMrkdwn } from '../slack/receive/typed-text.js';
@@ -16,9 +17,9 @@ import { readThread } from './poster.js';
 import { isForBot } from './sweeper.js';
 
 const MOST_SESSIONS = 3;
-const LONGEST_WAIT_MS = 3_600_000;
+const LONGEST_WAIT_MS = HOUR_MS;
 const STOP_AFTER_MS = 5 * 60_000;
-const END_AFTER_MS = 24 * 3_600_000;
+const END_AFTER_MS = DAY_MS;
 
 const TASK = [
   'Someone wrote to me in Slack: theirs is the last message below. Write my reply to it.',

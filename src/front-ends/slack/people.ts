@@ -2,11 +2,12 @@ import { z } from 'zod';
 import { withDeadline } from '../../domain/async.js';
 import { messageOf } from '../../domain/errors.js';
 import { oneLine } from '../../domain/text.js';
+import { HOUR_MS } from '../../domain/time.js';
 import { pagesOf } from './api.js';
 import type { BotUser, SlackContext } from './context.js';
 import type { Person } from './tables.js';
 
-const FRESH_MS = 3_600_000;
+const FRESH_MS = HOUR_MS;
 const NAME_CHARS = 60;
 /** A reply is not held up for longer by a look-up that it can do without. */
 const LOOK_UP_MS = 3000;

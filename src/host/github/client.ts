@@ -10,13 +10,14 @@ import type { Settings } from '../../config/settings.js';
 import { withTimeout } from '../../domain/async.js';
 import { type ErrorCode, HeroError, messageOf } from '../../domain/errors.js';
 import { oneLine, tailOf } from '../../domain/text.js';
+import { HOUR_MS } from '../../domain/time.js';
 
 const API_VERSION = '2022-11-28';
 const TIMEOUT_MS = 15_000;
 /** What GitHub asks for between two writes, and after a limit that names no time. */
 const WRITE_GAP_MS = 1000;
 const BACK_OFF_MS = 60_000;
-const LONGEST_WAIT_MS = 3_600_000;
+const LONGEST_WAIT_MS = HOUR_MS;
 const CACHED_PAGES = 1000;
 const MOST_ITEMS = 1000;
 const LOG_CHARS = 200_000;

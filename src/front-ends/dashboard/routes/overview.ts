@@ -4,11 +4,11 @@ import { stateInWords } from '../../../api/describe.js';
 import type { Engine } from '../../../api/engine.js';
 import { isWithin } from '../../../domain/folders.js';
 import { isLive, type SessionId } from '../../../domain/session.js';
+import { HOUR_MS } from '../../../domain/time.js';
 import { operator, type Routes, viewsOf } from '../context.js';
 import { NEEDS_YOU, statusOf } from '../status.js';
 import type { Names, OverviewView, SessionView, StartChoices, Waiting } from '../views.js';
 
-const HOUR_MS = 3_600_000;
 /** How many sessions' first prompts are read in one turn of the event loop. */
 const TOPICS_AT_ONCE = 100;
 const MOST_NAMES = 200;

@@ -1,11 +1,12 @@
 import { z } from 'zod';
 import { isAfter, sortable, timeOf } from '../../../domain/personal.js';
+import { DAY_MS } from '../../../domain/time.js';
 import { pagesOf, type SlackApi, slackErrorOf } from '../../slack/api.js';
 import type { SweptMessage, ThreadMessage } from '../contract.js';
 import { isCopyOf, notePieces } from '../wording.js';
 
 /** `after:` counts whole days in the user's time zone, and leaves out the day that it names. */
-const DATE_MARGIN_MS = 2 * 24 * 3_600_000;
+const DATE_MARGIN_MS = 2 * DAY_MS;
 /** Keeps a sweep within its time. The messages that are left over come with the next one. */
 const LOOK_UPS_PER_SWEEP = 20;
 

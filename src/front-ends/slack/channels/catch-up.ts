@@ -1,6 +1,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { z } from 'zod';
 import type { Finding } from '../../../domain/errors.js';
+import { DAY_MS, HOUR_MS } from '../../../domain/time.js';
 import { pagesOf, reasonOf, unlessUnreadable } from '../api.js';
 import { isListed } from '../context.js';
 import { noteTaken } from '../metadata.js';
@@ -12,8 +13,8 @@ import { historyOf } from './history.js';
 const CURSOR = 'slack-heard-through';
 /** Covers the time that a dead socket takes to show, and a clock that differs from Slack's. */
 const MARGIN_MS = 60_000;
-const LONGEST_GAP_MS = 7 * 24 * 3_600_000;
-const AFTER_CLOCK_CHANGE_MS = 3_600_000;
+const LONGEST_GAP_MS = 7 * DAY_MS;
+const AFTER_CLOCK_CHANGE_MS = HOUR_MS;
 const FIRST_RETRY_MS = 1000;
 const LONGEST_RETRY_MS = 60_000;
 const YIELD_MS = 200;

@@ -2,11 +2,12 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { z } from 'zod';
 import { HERO } from '../../../domain/actor.js';
 import { sha256 } from '../../../domain/digest.js';
+import { DAY_MS } from '../../../domain/time.js';
 import { failureOf, mayHaveWorked, slackErrorOf } from '../api.js';
 import { callAudited, type SlackContext } from '../context.js';
 import { renderNotice } from '../render/notice.js';
 
-const REPEAT_AFTER_MS = 24 * 3_600_000;
+const REPEAT_AFTER_MS = DAY_MS;
 const RETRY_MS = 10_000;
 
 const opened = z.object({ channel: z.object({ id: z.string() }) });

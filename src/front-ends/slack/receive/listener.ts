@@ -4,6 +4,7 @@ import type { App } from '@slack/bolt';
 import { lazyPackage } from '../../../config/lazy-package.js';
 import { SerialJob } from '../../../domain/async.js';
 import { type Finding, messageOf } from '../../../domain/errors.js';
+import { DAY_MS } from '../../../domain/time.js';
 import { CatchUp } from '../channels/catch-up.js';
 import { tellDirectly } from '../channels/direct.js';
 import { RepoChannels } from '../channels/repo-channels.js';
@@ -27,7 +28,7 @@ const boltApp = lazyPackage<{ default: typeof App }>('@slack/bolt/dist/App.js');
 
 const PRUNE_EVERY_MS = 10 * 60_000;
 const HEARD_EVERY_MS = 60_000;
-const KEEP_ROWS_MS = 7 * 24 * 3_600_000;
+const KEEP_ROWS_MS = 7 * DAY_MS;
 /** A message that takes longer than this is handled again after the restart. */
 const DRAIN_MS = 3000;
 const SWEEP_MS = 10_000;

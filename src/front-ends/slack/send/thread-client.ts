@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { z } from 'zod';
 import { audit, type Report } from '../../../api/engine.js';
 import { HERO } from '../../../domain/actor.js';
+import { HOUR_MS } from '../../../domain/time.js';
 import { type Failure, failureOf, isNoThread, pagesOf, type SlackApi } from '../api.js';
 import type { SlackContext } from '../context.js';
 import { merge, type Rendered } from '../render/blocks.js';
@@ -11,7 +12,7 @@ import type { SlackSession } from '../tables.js';
 import { CARD, type Outbox, type Part, URGENCY } from './outbox.js';
 
 /** How far Slack's clock may be from this machine's. */
-const CLOCK_SKEW_MS = 3_600_000;
+const CLOCK_SKEW_MS = HOUR_MS;
 /** After this many rejections a message goes with no blocks at all. */
 const BARE = 2;
 const MOST_REPOSTS = 2;

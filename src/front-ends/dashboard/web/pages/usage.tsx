@@ -1,4 +1,5 @@
 import type { VNode } from 'preact';
+import { DAY_MS } from '../../../../domain/time.js';
 import { costInWords, UNPRICED, type UsageReport, type UsageRow } from '../../../../domain/usage.js';
 import { withQuery } from '../api.js';
 import { Empty, Paragraph, Problem } from '../elements.js';
@@ -6,7 +7,6 @@ import { useData, useTitle } from '../hooks.js';
 import { navigate, type PageProps } from '../navigation.js';
 
 const SPANS = [7, 30, 90];
-const DAY_MS = 86_400_000;
 
 const tokensOf = (row?: UsageRow): number => (row ? row.inputTokens + row.outputTokens : 0);
 
