@@ -37,7 +37,7 @@ import { launchEntry } from './front-ends/mcp/entry.js';
 import { startPersonal } from './front-ends/personal/index.js';
 import type { SlackFrontEnd } from './front-ends/slack/index.js';
 import { threadUrl } from './front-ends/slack/tables.js';
-import { checkUsers, slackThreads } from './front-ends/slack/threads.js';
+import { checkUsers, isForBot, slackThreads } from './front-ends/slack/threads.js';
 import { GitHub } from './host/github/client.js';
 import { checkTmux, TmuxServer } from './host/tmux/server.js';
 import { createRedactor, type Redactor, secretValues } from './policy/redaction.js';
@@ -189,7 +189,11 @@ export async function startDaemon(source: Pick<LoadOptions, 'env' | 'cwd'>, now 
 
   const given = { engine, db, settings, redact, log };
   const modelVariables = providers.flatMap(({ pattern }) => pattern ?? []);
-  const personal = await startPersonal({ ...given, modelVariables });
+  const personal = await startPersonal({
+    ...given,
+    modelVariables,
+    isForBot: (message) => isForBot(db, message),
+  });
   const dashboard = await startDashboard({
     ...given,
     slackHealth: () => slack?.health(),

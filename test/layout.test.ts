@@ -62,6 +62,15 @@ test('front ends import nothing of the engine, the runtimes or the host', () => 
   ).toEqual([]);
 });
 
+test("only Slack's front end opens Slack's tables", () => {
+  const opens = /new Slack(?:Tables|Inbox)\(/g;
+  const [own, others] = [true, false].map((isOwn) =>
+    files.filter((file) => file.startsWith('front-ends/slack/') === isOwn),
+  );
+  expect(matching(own, opens)).not.toEqual([]);
+  expect(matching(others, opens)).toEqual([]);
+});
+
 test("front ends and the engine stay out of each other's tables", () => {
   const schema = paths.filter((path) => path.endsWith('.sql')).map((path) => read(`src/${path}`));
   const tables = [...schema.join().matchAll(/CREATE (?:VIRTUAL )?TABLE (\w+)/g)].map(([, name]) => name);

@@ -1,13 +1,15 @@
 import type { Caller, FrontEndContext, SessionInfo } from '../../api/engine.js';
 import type { PersonalSettings } from '../../config/personal.js';
 import { LOCAL_USER } from '../../domain/actor.js';
-import type { ThreadAddress } from '../../domain/personal.js';
+import type { Delivery, ThreadAddress } from '../../domain/personal.js';
 import type { BackendClient } from './client.js';
 import type { PersonalTables } from './tables.js';
 
 export interface PersonalOptions extends FrontEndContext {
   /** The names of the variables that hold the models' keys, which a backend does not get. */
   modelVariables: RegExp[];
+  /** Whether the Slack app answers this message, so that the channel must not. */
+  isForBot(message: Pick<Delivery, 'channel' | 'ts' | 'threadTs'>): boolean;
 }
 
 /** What the steps of the channel share. */

@@ -2,9 +2,7 @@ import type { PersonalSettings } from '../../config/personal.js';
 import { type Delivery, isAfter, type Scope, sortable, timeOf, tsAt } from '../../domain/personal.js';
 import { HOUR_MS } from '../../domain/time.js';
 import { modeFor } from '../../policy/response-modes.js';
-import { SlackInbox } from '../slack/receive/inbox.js';
 import { fromMrkdwn } from '../slack/receive/typed-text.js';
-import { SlackTables } from '../slack/tables.js';
 import type { PersonalContext } from './context.js';
 import { SWEEP, type SweptMessage, sweepResult } from './contract.js';
 import { recogniseEcho } from './poster.js';
@@ -69,7 +67,7 @@ export class Sweeper {
     messages.record(channel, ts, threadTs, message.is_self ? (isOwnNote ? 'hero' : 'user') : 'other');
     const scope = isOwnNote ? undefined : scopeOf(message, this.settingsAt(ts));
     const traceId = `slack:${channel}:${ts}`;
-    if (!scope || isForBot(this.context, { channel, ts, threadTs })) return;
+    if (!scope || this.context.isForBot({ channel, ts, threadTs })) return;
 
     const typed = fromMrkdwn(message.text).replaceAll('\u00a0', ' ');
     const text = redact(typed);
@@ -117,17 +115,6 @@ export class Sweeper {
       deliveries.settle(traceId, 'ignored', `This sender has had ${TURNS_PER_HOUR} agent turns in an hour.`);
     }
   }
-}
-
-/** The bot has taken this message, or the thread is that of one of its sessions. */
-export function isForBot(
-  { db }: PersonalContext,
-  message: Pick<Delivery, 'channel' | 'ts' | 'threadTs'>,
-): boolean {
-  return (
-    !!new SlackTables(db).sessions.inThread(message.channel, message.threadTs) ||
-    new SlackInbox(db).hasTaken(message)
-  );
 }
 
 /** Where a message counts, if it does. Hero's own echoes have been dropped before this is asked. */

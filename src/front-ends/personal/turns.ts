@@ -14,7 +14,6 @@ import { fromMrkdwn } from '../slack/receive/typed-text.js';
 import { ToolFailed } from './client.js';
 import { owner, type PersonalContext, sessionIn } from './context.js';
 import { readThread } from './poster.js';
-import { isForBot } from './sweeper.js';
 
 const MOST_SESSIONS = 3;
 const LONGEST_WAIT_MS = HOUR_MS;
@@ -35,7 +34,7 @@ export async function startTurns(context: PersonalContext): Promise<void> {
 
   for (const delivery of deliveries.inStatus('waiting').filter(({ scope }) => scope !== 'self')) {
     const { traceId, receivedAt } = delivery;
-    if (isForBot(context, delivery)) deliveries.settle(traceId, 'ignored', 'The bot has this thread.');
+    if (context.isForBot(delivery)) deliveries.settle(traceId, 'ignored', 'The bot has this thread.');
     else if (modeNow(delivery, personal()) === 'observe') deliveries.settle(traceId, 'observed');
     else if (Date.now() - receivedAt > LONGEST_WAIT_MS)
       fail(context, delivery, 'No session was free for an hour.');

@@ -181,3 +181,9 @@ export function threadUpkeep(db: Database): ThreadUpkeep {
       }),
   };
 }
+
+/** Whether the bot has taken the message, as against having stored it in case. */
+export function hasTaken(db: Database, { channel, ts }: MessageRef): boolean {
+  const sql = 'SELECT 1 FROM slack_inbox WHERE channel = ? AND ts = ? AND NOT undecided';
+  return db.get(sql, channel, ts) !== undefined;
+}

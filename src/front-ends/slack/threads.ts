@@ -7,7 +7,7 @@ import type { Finding } from '../../domain/errors.js';
 import type { Opaque } from '../../domain/session.js';
 import type { Database } from '../../store/database.js';
 import type { SlackFrontEnd } from './index.js';
-import { SlackTables, threadUpkeep, threadUrl } from './tables.js';
+import { hasTaken, type MessageRef, SlackTables, threadUpkeep, threadUrl } from './tables.js';
 
 /** What the engine asks of Slack. It gives no places while Slack has no tokens. */
 export function slackThreads(
@@ -38,6 +38,11 @@ export function slackThreads(
     },
     nameOf: (user) => tables.people.get(user)?.name,
   };
+}
+
+/** The bot has taken this message, or the thread is that of one of its sessions. */
+export function isForBot(db: Database, message: MessageRef & { threadTs: string }): boolean {
+  return !!new SlackTables(db).sessions.inThread(message.channel, message.threadTs) || hasTaken(db, message);
 }
 
 export function checkUsers({ slack, allowedUsers }: Settings): Finding {

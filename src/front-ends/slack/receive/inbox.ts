@@ -7,7 +7,7 @@ import type { Database } from '../../../store/database.js';
 import { type BotUser, callerIn, isListed, type SlackContext } from '../context.js';
 import type { Taken } from '../metadata.js';
 import type { People } from '../people.js';
-import type { MessageRef, SlackSession } from '../tables.js';
+import { hasTaken, type MessageRef, type SlackSession } from '../tables.js';
 import { type Content, contentOf, contentSchema } from './content.js';
 
 /** Keeps each call of `prune` short. */
@@ -134,10 +134,8 @@ export class SlackInbox {
     return this.unprocessed(channel, 'ts = ?', ts)[0];
   }
 
-  /** Whether the bot has taken the message, as against having stored it in case. */
-  hasTaken({ channel, ts }: MessageRef): boolean {
-    const sql = 'SELECT 1 FROM slack_inbox WHERE channel = ? AND ts = ? AND NOT undecided';
-    return this.db.get(sql, channel, ts) !== undefined;
+  hasTaken(message: MessageRef): boolean {
+    return hasTaken(this.db, message);
   }
 
   /** Whether it is older than what the inbox remembers of its thread. */
