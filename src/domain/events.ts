@@ -58,6 +58,10 @@ export interface NoticeExtras {
   buttons?: { label: string; verb: string; input?: Record<string, unknown> }[];
   /** It takes the place of the session's earlier notice with this key. */
   key?: string;
+  /** The end of its text, which says how to go on. That and its buttons hold only until the session's state changes. */
+  advice?: string;
+  /** The verbs whose buttons under earlier notices no longer apply. */
+  withdraws?: string[];
   /** It calls the owner, as an error always does. */
   mention?: boolean;
   /** The members whose ids stand in its text, in backticks. A front end may show their names instead. */

@@ -29,7 +29,7 @@ export function pause(record: SessionRecord, cause: Cause): void {
       `The session is ${stateInWords(record.session)}, so it cannot be paused now.`,
     );
   record.move('paused', { cause });
-  record.notify('info', 'Paused. Replies wait until `!resume`.', { cause });
+  notifyOfHalt(record, 'Paused.', 'Replies wait until `!resume`.', { cause });
 }
 
 export function unpause(record: SessionRecord, cause: Cause): void {
@@ -67,12 +67,13 @@ export function finishClosing(record: SessionRecord): void {
   dropWorkInFlight(record);
   abandonTurn(record, 'interrupted');
   record.move('closed');
-  const way = inputKind === 'prose' ? 'Reply to continue the conversation.' : 'Reply to start a fresh shell.';
+  const advice =
+    inputKind === 'prose' ? 'Reply to continue the conversation.' : 'Reply to start a fresh shell.';
   const { nextProfile, restarts } = record.bookkeeping;
   record.updateBookkeeping({ nextProfile: undefined, restarts: undefined });
   if (nextProfile) setProfile(record, nextProfile);
   if (endedAt) recordEnd(record);
-  else if (!restarts) record.notify('info', `${nextProfile ? 'Stopped.' : (reason ?? 'Stopped.')} ${way}`);
+  else if (!restarts) notifyOfHalt(record, nextProfile ? 'Stopped.' : (reason ?? 'Stopped.'), advice);
   // A reply that came while it was closing is a reply to a stopped session.
   if (!endedAt && (restarts || record.store.inputs.countWaiting(record.id) > 0)) revive(record);
 }
@@ -145,7 +146,7 @@ export function degrade(record: SessionRecord, what: string): void {
   if (state === 'paused') {
     abandonTurn(record, 'lost');
     record.move('error', { reason: what });
-    record.notify('error', `${what} It was paused, so it stays down until a reply, Retry or \`!resume\`.`);
+    notifyOfHalt(record, what, 'It was paused, so it stays down until a reply, Retry or `!resume`.');
     return;
   }
 
@@ -178,7 +179,19 @@ export function fail(record: SessionRecord, what: string, block?: string): void 
   if (takesInput(record.session.state)) record.move('degraded', { reason: what });
   abandonTurn(record, 'lost');
   record.move('error', { reason: what });
-  record.notify('error', `${what} Once that is fixed, press Retry or send \`!resume\`.`, { block });
+  notifyOfHalt(record, what, 'Once that is fixed, press Retry or send `!resume`.', { block });
+}
+
+/** For a state that the session leaves only when someone acts. */
+function notifyOfHalt(
+  record: SessionRecord,
+  what: string,
+  advice: string,
+  extras: { cause?: Cause; block?: string } = {},
+): void {
+  const hasFailed = record.session.state === 'error';
+  const buttons = hasFailed ? [{ label: 'Retry', verb: 'resume' }] : undefined;
+  record.notify(hasFailed ? 'error' : 'info', `${what} ${advice}`, { ...extras, advice, buttons });
 }
 
 /** The program ran on while its output went nowhere, and the spool writer is back. */

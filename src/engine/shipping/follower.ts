@@ -17,13 +17,13 @@ import { asksForWork, checksPrompt, lastLines, logsOf, NO_LOG, reviewPrompt } fr
 import {
   cautionsOf,
   headingOf,
-  linkTo,
   mergeButton,
   obstacleOf,
   openPullOf,
   type PullStatus,
   pullRequestsIn,
   type SessionPull,
+  statusExtras,
   statusInWords,
   statusKey,
 } from './pull-status.js';
@@ -111,11 +111,9 @@ export class PullFollower {
       const pull = await getPull(github, known);
       if (pull.state === 'closed') return noteEnd(record, pull);
       const status = await this.statusOf(id, known, pull);
-      const buttons = pull.mergeable ? [mergeButton(pull)] : [];
       change(record, known, ({ shown }) => {
         const text = statusInWords(status);
-        if (text !== shown)
-          record.notify('info', text, { key: statusKey(pull), link: linkTo(pull), buttons });
+        if (text !== shown) record.notify('info', text, statusExtras(pull));
         return { shown: text };
       });
       await this.tellOfChecks(record, status);
@@ -273,7 +271,7 @@ function change(
 /** Ends the following. With `quietly`, the caller tells the thread itself. */
 export function noteEnd(record: SessionRecord, pull: Pull, quietly = false): void {
   change(record, pull, () => {
-    record.notify('info', headingOf(pull), { key: statusKey(pull), link: linkTo(pull) });
+    record.notify('info', headingOf(pull), statusExtras(pull));
     const text = `#${pull.number} was ${pull.merged ? 'merged' : 'closed'} on GitHub.`;
     if (!quietly) record.notify('info', text, { buttons: tidyButtons(record.session) });
     return { isOpen: false, wasMerged: pull.merged };

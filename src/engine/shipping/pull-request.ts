@@ -18,7 +18,7 @@ import {
 } from '../commands/proposals.js';
 import { withCheckout } from './checkout.js';
 import { type PushOptions, type PushPlan, previewPush, pushAsShown } from './outgoing.js';
-import { headingOf, linkTo, openPullOf, pullRequestsIn, statusKey } from './pull-status.js';
+import { headingOf, openPullOf, pullRequestsIn, statusExtras } from './pull-status.js';
 import { proposePush } from './push.js';
 
 const OPEN = 'Open pull request';
@@ -171,7 +171,7 @@ export const opening: ProposalKind<{
     const pull = (await find()) ?? (await create());
     store.transaction(() => {
       startFollowing(context, slug, pull, plan.branch);
-      conclude(context, 'info', headingOf(pull), { key: statusKey(pull), link: linkTo(pull) });
+      conclude(context, 'info', headingOf(pull), statusExtras(pull));
     });
   },
 };

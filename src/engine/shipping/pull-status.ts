@@ -46,10 +46,6 @@ export function openPullOf(store: Store, id: SessionId): SessionPull | undefined
   return known?.isOpen ? known : undefined;
 }
 
-export function linkTo({ number, html_url: url }: Pull): NoticeExtras['link'] {
-  return url ? { text: `#${number} on GitHub`, url } : undefined;
-}
-
 export function mergeButton({ number }: Pull): NonNullable<NoticeExtras['buttons']>[number] {
   return { label: 'Merge', verb: 'merge', input: { pull: number } };
 }
@@ -57,6 +53,18 @@ export function mergeButton({ number }: Pull): NonNullable<NoticeExtras['buttons
 /** The key of the one message that shows its state. */
 export function statusKey({ number }: { number: number }): string {
   return `pull-${number}`;
+}
+
+/** For that message. What it no longer offers, the notices before it cannot offer either. */
+export function statusExtras(pull: Pull): NoticeExtras {
+  const { number, html_url: url } = pull;
+  const mayMerge = pull.state !== 'closed' && pull.mergeable;
+  return {
+    key: statusKey(pull),
+    link: url ? { text: `#${number} on GitHub`, url } : undefined,
+    buttons: mayMerge ? [mergeButton(pull)] : [],
+    withdraws: mayMerge ? ['pr'] : ['pr', 'merge'],
+  };
 }
 
 export function headingOf({ number, title, state, merged, draft }: Pull): string {

@@ -170,6 +170,8 @@ const event = schemaOf<Exclude<HeroEvent, { kind: OwnKinds }>>()(
       link: z.object({ text: line, url: link }).optional(),
       buttons,
       key: line.optional(),
+      advice: line.optional(),
+      withdraws: listOf(name, 20).optional(),
       mention: flag,
       people,
     }),

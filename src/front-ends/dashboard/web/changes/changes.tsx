@@ -135,13 +135,15 @@ function Shipping({ page, changes }: { page: SessionPage; changes: ChangesView }
     if (newest) top.current?.scrollIntoView({ block: 'start' });
   }, [newest]);
 
+  // The pull request's status has a place of its own.
+  const statusKey = pull?.status?.key;
   const news = useMemo(
     () =>
       itemsOf(entries)
         .items.filter((item) => item.type === 'notice')
-        .filter(({ seqs: [seq = 0], key }) => seq > openedAt.current && !key?.startsWith('pull-'))
+        .filter(({ seqs: [seq = 0], key }) => seq > openedAt.current && (!key || key !== statusKey))
         .slice(-SHOWN_NOTICES),
-    [entries],
+    [entries, statusKey],
   );
   const buttons: NoticeExtras['buttons'] = [
     { label: 'Push', verb: 'push' },

@@ -4,10 +4,7 @@ import { type Conversation, fold, type LinkedEntry } from '../../../../api/conve
 import type { Actor } from '../../../../domain/actor.js';
 import type { Entry, EventOf } from '../../../../domain/events.js';
 import type { Answer, Request } from '../../../../domain/request.js';
-import type { State } from '../../../../domain/session.js';
 
-/** The states that a session leaves only when someone acts. */
-const HALTS: State[] = ['paused', 'closed', 'error'];
 const PASSWORD_REFUSED = {
   text: 'The program asks for a password. Hero does not pass those on, and has not kept your reply. Take control of the terminal, and type it there.',
   buttons: [
@@ -91,8 +88,8 @@ export function itemsOf(
       event,
     })),
   );
-  /** The last change of state, and the notice that came with it. */
-  let move: { seq: number; to: State; notice?: ItemOf<'notice'> } | undefined;
+  /** The notice whose advice holds in the present state. */
+  let advising: ItemOf<'notice'> | undefined;
   let passwordNotices: ItemOf<'notice'>[] = [];
   let lastSeq = 0;
 
@@ -148,8 +145,8 @@ export function itemsOf(
         });
         break;
       case 'session.state':
-        if (move?.notice) retire(move.notice);
-        move = { seq, to: event.to };
+        if (advising) dropAdvice(advising);
+        advising = undefined;
         break;
       case 'output':
         if (
@@ -215,13 +212,8 @@ export function itemsOf(
           : -1;
         if (replaced >= 0) items.splice(replaced, 1);
         const item: ItemOf<'notice'> = { ...event, type: 'notice', seqs };
-        if (move?.seq === seq - 1 && HALTS.includes(move.to)) {
-          move.notice = item;
-          if (move.to === 'error') item.buttons = [{ label: 'Retry', verb: 'resume' }];
-        }
-        // What a pull request's status no longer offers, the notices before it cannot offer either.
-        if (event.key?.startsWith('pull-') && !event.buttons?.length) withoutButtons(items, ['merge']);
-        if (event.key?.startsWith('pull-')) withoutButtons(items, ['pr']);
+        if (event.advice) advising = item;
+        if (event.withdraws) withoutButtons(items, event.withdraws);
         items.push(item);
         break;
       }
@@ -242,13 +234,12 @@ export function itemsOf(
         break;
     }
   }
-  if (hasEnded && move?.notice) retire(move.notice);
+  if (hasEnded && advising) dropAdvice(advising);
   return { items, waiting: [...waiting] };
 }
 
-/** The notice of a halt ends with the way to go on, which means nothing once the state has changed. */
-function retire(notice: ItemOf<'notice'>): void {
-  notice.text = notice.text.replace(/(?<=[.?!]) [A-Z][^.]*\.$/, '');
+function dropAdvice(notice: ItemOf<'notice'>): void {
+  notice.text = notice.text.replace(` ${notice.advice}`, '');
   notice.buttons = undefined;
 }
 
