@@ -2,7 +2,7 @@ import ms from 'ms';
 import type { Finding } from '../domain/errors.js';
 import type { AuditEntry } from '../domain/events.js';
 import type { Proposal, Request } from '../domain/request.js';
-import type { Session, SessionStatus } from '../domain/session.js';
+import { isLive, type Session, type SessionStatus, takesInput } from '../domain/session.js';
 import { count, headOf, oneLine, shorten, visible, withoutControls } from '../domain/text.js';
 
 const MAX_CHARACTERS = 160;
@@ -24,6 +24,32 @@ export function stateInWords(session: SessionStatus): string {
 /** Whether it gets no further without a person: it has a request open, has asked in words, or has failed. */
 export function needsPerson({ state, awaitsReply }: Session, hasRequest: boolean): boolean {
   return hasRequest || awaitsReply === true || state === 'error';
+}
+
+/** Whether a button for this verb can do anything now. The verb has the last word. */
+export function offers(session: SessionStatus & Pick<Session, 'worktree'>, verb: string): boolean {
+  const { phase, state, endedAt, worktree } = session;
+  switch (verb) {
+    case 'interrupt':
+      return state === 'running';
+    case 'pause':
+      return takesInput(state);
+    case 'resume':
+      return !endedAt && phase !== 'mirrored' && (state === 'paused' || !isLive(state));
+    case 'stop':
+      return phase === 'active' && state !== 'closing';
+    case 'discard':
+      return worktree !== undefined && state !== 'archived';
+    case 'push':
+    case 'pr':
+    case 'merge':
+    case 'undo':
+      return state !== 'archived';
+    case 'diff':
+      return true;
+    default:
+      return !endedAt;
+  }
 }
 
 /** The offer on an approval's card. */

@@ -1,5 +1,5 @@
 import type { types } from '@slack/bolt';
-import { stateInWords } from '../../../api/describe.js';
+import { offers, stateInWords } from '../../../api/describe.js';
 import { isLive, type Session, type State } from '../../../domain/session.js';
 import { oneLine, shorten } from '../../../domain/text.js';
 import {
@@ -90,28 +90,13 @@ function hintOf({ id, state, endedAt, inputKind, mirror }: Session): string {
   return `Reply in this thread to ${reply}, or \`!help\`. At a terminal: ${literal(`hero attach ${id}`)}`;
 }
 
-export function buttonsOf({ id, state, endedAt, mirror }: Session): types.Button[] {
-  const input = { session: id };
-  const stop = commandButton('Stop', 'stop', input, 'danger');
-  const resume = (label: string): types.Button => commandButton(label, 'resume', input, 'primary');
-  if (endedAt || mirror) return [];
-  switch (state) {
-    case 'creating':
-    case 'degraded':
-    case 'recovering':
-      return [stop];
-    case 'ready':
-    case 'running':
-    case 'idle':
-      return [commandButton('Pause', 'pause', input), stop];
-    case 'paused':
-      return [resume('Resume'), stop];
-    case 'error':
-      return [resume('Retry'), stop];
-    case 'closed':
-      return [resume('Resume')];
-    case 'closing':
-    case 'archived':
-      return [];
-  }
+export function buttonsOf(session: Session): types.Button[] {
+  const controls = [
+    { verb: 'pause', label: 'Pause' },
+    { verb: 'resume', label: session.state === 'error' ? 'Retry' : 'Resume', style: 'primary' as const },
+    { verb: 'stop', label: 'Stop', style: 'danger' as const },
+  ];
+  return controls
+    .filter(({ verb }) => offers(session, verb))
+    .map(({ verb, label, style }) => commandButton(label, verb, { session: session.id }, style));
 }

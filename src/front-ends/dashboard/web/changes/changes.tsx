@@ -147,7 +147,8 @@ function Shipping({ page, changes }: { page: SessionPage; changes: ChangesView }
   );
   const buttons: NoticeExtras['buttons'] = [
     { label: 'Push', verb: 'push' },
-    ...(pull?.isOpen ? [{ label: 'Fix it', verb: 'fix' }] : [{ label: 'Open pull request', verb: 'pr' }]),
+    ...(pull?.isOpen ? [] : [{ label: 'Open pull request', verb: 'pr' }]),
+    ...(pull?.isOpen && session.reads === 'prose' ? [{ label: 'Fix it', verb: 'fix' }] : []),
     ...(pull?.isOpen || session.worktree ? [{ label: 'Merge', verb: 'merge' }] : []),
     ...(turns.some(({ isUndone }) => !isUndone) ? [{ label: 'Undo', verb: 'undo' }] : []),
     ...(turns.some(({ isUndone }) => isUndone)

@@ -1,7 +1,8 @@
 import type { ComponentChild, VNode } from 'preact';
 import { useEffect } from 'preact/hooks';
+import { offers } from '../../../../api/describe.js';
 import { isLive } from '../../../../domain/session.js';
-import { offers, situationOf, TONES } from '../../status.js';
+import { situationOf, TONES } from '../../status.js';
 import type { SessionDetails, SessionPage, SessionView } from '../../views.js';
 import { apiUrl, run, withQuery } from '../api.js';
 import { Changes } from '../changes/changes.js';

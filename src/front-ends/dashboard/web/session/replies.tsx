@@ -2,8 +2,9 @@
 
 import type { VNode } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
+import { offers } from '../../../../api/describe.js';
 import type { EventOf, NoticeExtras } from '../../../../domain/events.js';
-import { offers, situationOf } from '../../status.js';
+import { situationOf } from '../../status.js';
 import type { SessionView } from '../../views.js';
 import { type Reply, run, withQuery } from '../api.js';
 import { Problem, passFocusOn, Words } from '../elements.js';
@@ -25,7 +26,7 @@ const TABS: Partial<Record<string, string>> = { diff: 'changes', terminal: 'term
 export function VerbButtons({ buttons = [], session }: { buttons?: Buttons; session: SessionView }): VNode {
   const { busy, error, attempt } = useAction(situationOf(session));
   const [reply, setReply] = useState<Reply>();
-  const offered = buttons.filter(({ verb }) => verb === 'diff' || offers(session, verb));
+  const offered = buttons.filter(({ verb }) => offers(session, verb));
 
   function click({ verb, input }: Buttons[number]): void {
     const tab = TABS[verb];
