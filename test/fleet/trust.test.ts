@@ -157,6 +157,24 @@ describe('what a machine reports', () => {
     await shell.click('Deny');
   });
 
+  it('keeps its session while it acts on an answer, whatever the hub has for repos', async () => {
+    rogue.session('rgwbsy', { repo: 'elsewhere', state: 'idle' });
+    const request = { type: 'proposal', title: 'Push', text: 'One commit.', choices: ['Push'] };
+    rogue.say('rgwbsy', { kind: 'request.opened', requestId: 'push-1', request });
+    rogue.say('rgwbsy', { kind: 'request.answered', requestId: 'push-1', answer: { type: 'allow' } });
+    await rogue.copied();
+
+    const beats = new Set();
+    await until(
+      'two more heartbeats',
+      async () => beats.add((await engine.read('figures')).heartbeatAt).size > 2,
+    );
+    expect(await hub.session('rgwbsy')).toMatchObject({ state: 'idle' });
+    expect(await engine.read('audit', { sessionId: 'rgwbsy', kinds: ['notice', 'session.state'] })).toEqual(
+      [],
+    );
+  });
+
   it('has no button that reaches beyond its own session', async () => {
     const buttons = [
       { label: 'Run', verb: 'start', input: { repo: 'app', prompt: 'id' } },

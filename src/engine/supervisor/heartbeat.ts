@@ -64,8 +64,9 @@ export class Heartbeat {
   private async checkAll(): Promise<void> {
     const { sessions, requests } = this.store;
     const watched = sessions.currentInFull().filter(({ state, launchedAt }) => isLive(state) || launchedAt);
-    // A feature may have an answer to act on in a session that does not run.
-    for (const id of requests.sessionsWith('answered')) void this.sessions.worker(id).wake();
+    // A feature may have an answer to act on in a session that does not run. Another machine acts on its own.
+    for (const id of requests.sessionsWith('answered'))
+      if (!sessions.machineOf(id)) void this.sessions.worker(id).wake();
     const panes = watched.length > 0 ? await this.tmux.survey() : [];
     const since = this.lastAt;
     this.lastAt = Date.now();
