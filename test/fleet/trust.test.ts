@@ -175,6 +175,14 @@ describe('what a machine reports', () => {
     );
   });
 
+  it('has its title nowhere that retention would leave it', async () => {
+    rogue.session('rgwttl', { title: 'the first words' });
+    await rogue.copied();
+    expect(await hub.session('rgwttl')).toMatchObject({ title: 'the first words' });
+    const [created] = await engine.read('audit', { sessionId: 'rgwttl', kinds: ['session.created'] });
+    expect(JSON.stringify(created)).not.toContain('the first words');
+  });
+
   it('has no button that reaches beyond its own session', async () => {
     const buttons = [
       { label: 'Run', verb: 'start', input: { repo: 'app', prompt: 'id' } },

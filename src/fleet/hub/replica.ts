@@ -136,7 +136,9 @@ export class Replica {
     const session = this.copyOf(told, { ...placement, parentId: parent?.id }, aheadMs);
     sessions.insert(session, traceId, this.machine.id);
     this.update(told, aheadMs);
-    journal.append(session.id, { kind: 'session.created', session: sessionData(session) }, cause);
+    // Retention leaves this entry as it is, so the title stays out of it.
+    const created = sessionData({ ...session, title: undefined });
+    journal.append(session.id, { kind: 'session.created', session: created }, cause);
   }
 
   /** For a session that the hub did not ask for. A machine chooses neither a person nor a thread. */
