@@ -167,6 +167,22 @@ test('input that waited in the backup asks before it runs, and an old button all
   expect(hero.runs()).toBe('held\n');
 });
 
+test('text that waited in the backup to be typed into a program does not become a command', async () => {
+  const hero = await rig();
+  const thread = await hero.open('shell app');
+  await hero.ask('pause', { session: thread.id });
+  await hero.ask('type', { session: thread.id, text: 'echo typed >> runs' });
+  hero.backUp();
+  await hero.ask('title', { session: thread.id, text: 'Lost' });
+
+  await hero.restore();
+  await hero.ask('resume', { session: thread.id });
+  await thread.click('Allow');
+  await until('its receipt', async () => (await hero.audit('--kind', 'input.dispatched')).length > 0);
+  await run(thread, 'after');
+  expect(hero.runs()).toBe('after\n');
+});
+
 test('a program that was started again since the backup is replaced, and one that was paused since goes on', async () => {
   const hero = await rig();
   const [restarted, paused] = [await hero.open('shell app'), await hero.open('shell app')];

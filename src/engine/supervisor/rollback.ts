@@ -88,9 +88,10 @@ function recoverSession(record: SessionRecord, panes: PaneStatus[], rollback: Ro
   for (const input of waiting) {
     settleInput(record, input, { status: 'uncertain', why: MAY_HAVE_RUN });
     if (input.action || input.needs) continue;
-    const { text, source, cause, caution = '' } = input;
+    // The rest says how its text is meant: as keys, say, or as a command of the agent's.
+    const { id: _id, key, status, held, recalled, cause, caution = '', ...meant } = input;
     const again = { ...cause, traceId: cause.traceId && `${cause.traceId}:again` };
-    askToRepeat(record, { text, source, cause: again, caution: `${MAY_HAVE_RUN} ${caution}`.trim() });
+    askToRepeat(record, { ...meant, cause: again, caution: `${MAY_HAVE_RUN} ${caution}`.trim() });
   }
 
   if (!record.bookkeeping.launchedAt || !shouldRun(state)) return;
