@@ -167,6 +167,13 @@ it("refuses another's session, a missing target and a 26th schedule, and drops o
   await until('a refusal', () => toldTo(hero, 'UMEMBER').includes("Only this session's owner"));
   expect(await rig.slash('schedule "in 1 hour" true')).toContain('Say what is to get the prompt');
   expect(await rig.slash('schedule in 1 hour true')).toContain('Give a time in quotes');
+  for (const target of [[thread.id], ['shell', 'app']]) {
+    const { stderr } = await hero.cli('schedule', ...target, 'every', 'day', 'at', '9am', 'npm', 'test');
+    expect(stderr).toContain('Give a time in quotes');
+  }
+  expect(await rig.slash('schedule "in 1 hour" shell app --profile wrkspace true')).toMatch(
+    /^[^[]*`profile` /,
+  );
 
   const add = () => hero.ask('schedule', { session: thread.id, when: 'every hour', prompt: 'true' });
   for (let made = 0; made < 25; made++) await add();

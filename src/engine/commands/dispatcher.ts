@@ -226,7 +226,7 @@ function assertApplies(verb: Verb, session: Session): void {
   }
 }
 
-function validate<Output>(schema: z.ZodType<Output>, given: unknown, usage = ''): Output {
+export function validate<Output>(schema: z.ZodType<Output>, given: unknown, usage = ''): Output {
   const result = schema.safeParse(given ?? {}, {
     error: (issue) => (issue.input === undefined ? 'is missing' : undefined),
   });

@@ -10,7 +10,7 @@ import { oneLine, straighten, unwrapCode } from '../../domain/text.js';
 import { refusalFor, roleOf } from '../../policy/roles.js';
 import { modelName } from '../commands/agent.js';
 import { type Context, globalVerb } from '../commands/command.js';
-import { findSession } from '../commands/dispatcher.js';
+import { findSession, validate } from '../commands/dispatcher.js';
 import { allRepos, machineName, machineNamed } from '../commands/machines.js';
 import { assertMayUseProfile, profileName } from '../commands/profile.js';
 import { findRepo, runtimeNamed } from '../commands/start.js';
@@ -188,12 +188,16 @@ function readLine(line: string, { store, runtimes, caller }: Context): Fields {
   const text = `${before}${after}`;
   const [first, rest] = firstWord(text);
   const word = unquote(first).toLowerCase();
-  if (namesTarget && store.sessions.get(word)) return { when, session: word, prompt: rest };
-  if (before.trim() === '' && (!namesTarget || !runtimes.has(word))) return { when, prompt: after };
-  return fields.parse({
-    ...parseWords(text, { words: ['<runtime>', '<repo>', '<prompt...>'], flags: START_FLAGS }),
-    when,
-  });
+  const isSession = namesTarget && store.sessions.get(word) !== undefined;
+  if (!isSession && before.trim() === '' && (!namesTarget || !runtimes.has(word)))
+    return { when, prompt: after };
+  const syntax = { words: ['<runtime>', '<repo>', '<prompt...>'], flags: START_FLAGS };
+  const read: Fields = isSession
+    ? { session: word, prompt: rest }
+    : validate(fields, parseWords(text, syntax));
+  // In `every day at "9am" npm test`, the quotes hold only a part of the time.
+  const surroundsTime = after !== '' && (read.prompt ?? '').trim().length > after.length;
+  return surroundsTime ? {} : { ...read, when };
 }
 
 async function targetOf(wanted: Fields, context: Context): Promise<[ScheduleTarget, Session['inputKind']]> {
