@@ -114,8 +114,9 @@ export async function startDaemon(source: Pick<LoadOptions, 'env' | 'cwd'>, now 
       log.info('Reloaded hero.toml');
       void sync.refresh();
       sessions.settingsChanged();
-      budgets.checkAll();
       for (const frontEnd of frontEnds) frontEnd.settingsChanged?.();
+      // Last, since it throws on a full disk.
+      budgets.checkAll();
     },
     onError({ message }) {
       const fix = 'Fix it. The last good one is in force.';

@@ -34,14 +34,14 @@ export function watchSettings(initial: Settings, options: LoadOptions, listener:
       current = next;
       watchPaths();
       failing = false;
-      listener.onChange(next);
     } catch (cause) {
       if (edit !== edits) return;
       failing = true;
-      listener.onError(
+      return listener.onError(
         cause instanceof HeroError ? cause : new HeroError('invalid_settings', messageOf(cause), { cause }),
       );
     }
+    listener.onChange(current);
   }
 
   function onEdit(): void {
