@@ -134,7 +134,6 @@ function checkRuntimes(
     problems.push({ source: toml.path, message });
   };
   check('defaults', toml.defaults.runtime);
-  for (const [index, { runtime }] of (toml.watches ?? []).entries())
-    check(`watch ${index + 1}`, runtime, agents);
+  for (const [table, { runtime }] of toml.watches ?? []) check(table, runtime, agents);
   for (const [name, { runtime }] of toml.repos) check(`repos.${name}`, runtime);
 }

@@ -169,9 +169,8 @@ export function personalRepo(toml: TomlFile, repos: RepoSettings[], problems: Pr
 /** The watches, each with the allowlist's own spelling of its repo. */
 export function watchesOf(toml: TomlFile, repos: RepoSettings[], problems: Problem[]): WatchSettings[] {
   const names = repos.map(({ name }) => name);
-  return (toml.watches ?? []).map((watch, index) => {
-    const report = (message: string) =>
-      problems.push({ source: toml.path, message: `watch ${index + 1}.${message}` });
+  return [...(toml.watches ?? [])].map(([table, watch]) => {
+    const report = (message: string) => problems.push({ source: toml.path, message: `${table}.${message}` });
     const repo = names.find((name) => name.toLowerCase() === watch.repo.toLowerCase());
     if (!repo) report(`repo is "${watch.repo}". Use one of: ${names.join(', ')}.`);
     return { ...watch, repo: repo ?? watch.repo };

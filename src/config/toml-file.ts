@@ -72,7 +72,8 @@ export interface TomlFile {
   defaults: DefaultsTable;
   repos: Map<string, RepoTable>;
   personal?: PersonalSettings;
-  watches?: WatchSettings[];
+  /** By the name that a message gives each: `watch 1`. */
+  watches?: Map<string, WatchSettings>;
 }
 
 type Report = (message: string) => void;
@@ -110,9 +111,9 @@ export function parseTomlFile(path: string, source: string, problems: Problem[])
   return { path, defaults, repos, personal, watches };
 }
 
-function readWatches(tables: unknown, report: Report): WatchSettings[] {
+function readWatches(tables: unknown, report: Report): Map<string, WatchSettings> {
   if (!Array.isArray(tables)) report('watch must be a list of tables. Start each with the line [[watch]].');
-  return (Array.isArray(tables) ? tables : []).flatMap((table, index) => {
+  const named = (Array.isArray(tables) ? tables : []).flatMap((table, index): [string, WatchSettings][] => {
     const name = `watch ${index + 1}`;
     const {
       channel,
@@ -122,7 +123,7 @@ function readWatches(tables: unknown, report: Report): WatchSettings[] {
       profile = 'read-only',
       ...rest
     } = readTable(name, table, WATCH_TABLE, report);
-    if (channel && from && repo) return { ...rest, channel, from, repo, prompt, profile };
+    if (channel && from && repo) return [[name, { ...rest, channel, from, repo, prompt, profile }]];
     const lacking = ['channel', 'from', 'repo'].filter(
       (key) => TABLE.safeParse(table).data?.[key] === undefined,
     );
@@ -132,6 +133,7 @@ function readWatches(tables: unknown, report: Report): WatchSettings[] {
       );
     return [];
   });
+  return new Map(named);
 }
 
 function parseSyntax(source: string, report: Report): Record<string, unknown> {

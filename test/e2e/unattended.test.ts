@@ -212,6 +212,7 @@ describe('a watch', () => {
 
   it.each([
     ['match = "x"', 'watch 1 lacks from'],
+    ['[[watch]]\nchannel = "ci"\nfrom = "B1"\nrepo = "nope"', 'watch 2.repo is "nope"'],
     ['from = "deploybot"', "watch 1.from must be a bot's or a member's id"],
     ['from = "B1"\nruntime = "shell"', 'would run what a stranger wrote'],
     ['from = "B1"\nprofile = "host"', 'Use one of: read-only, workspace, autonomous'],
