@@ -1,7 +1,7 @@
 import ms from 'ms';
 import type { Finding } from '../domain/errors.js';
 import type { AuditEntry } from '../domain/events.js';
-import type { Proposal, Request } from '../domain/request.js';
+import type { Answer, Proposal, Request } from '../domain/request.js';
 import { isLive, type Session, type SessionStatus, takesInput } from '../domain/session.js';
 import { count, headOf, oneLine, shorten, visible, withoutControls } from '../domain/text.js';
 
@@ -58,6 +58,40 @@ export const AUTONOMY = {
   effect:
     'With that profile the agent goes on in the same sandbox, and no longer asks about what stays inside it.',
 };
+
+/** Why it needs a person, for a session that does. */
+export function needInWords({ state, reason }: SessionStatus, open?: Request): string {
+  if (open) return `Waiting for ${requestInWords(open)}`;
+  return state === 'error' ? (reason ?? 'It failed.') : 'Waiting for your answer';
+}
+
+export function requestTitle(request: Request): string {
+  switch (request.type) {
+    case 'approval':
+    case 'proposal':
+      return request.title.trim() || 'Approval needed';
+    case 'plan':
+      return 'A plan to approve';
+    case 'question':
+      if (request.form) return `A form from ${oneLine(request.form.server, 100)}`;
+      return request.questions.length === 1 ? 'A question' : count(request.questions.length, 'question');
+    case 'dialog':
+      return 'A dialog in the terminal';
+  }
+}
+
+/** What a person did with a request. `choice` is the way in which they went ahead with a proposal. */
+export function verdictOf(request: Request, answer: Answer): { verdict: string; choice?: string } {
+  if (answer.type === 'answers') return { verdict: 'Answered' };
+  if (answer.type === 'deny') {
+    if (request.type === 'proposal' && !request.decline) return { verdict: 'Cancelled' };
+    if (request.type === 'question') return { verdict: 'Declined' };
+    return { verdict: request.type === 'plan' ? 'Sent back' : 'Denied' };
+  }
+  if (request.type === 'proposal') return { verdict: 'Chose', choice: answer.choice ?? request.choices[0] };
+  if (request.type === 'plan') return { verdict: 'Approved' };
+  return { verdict: answer.scope === 'session' ? 'Allowed for the session' : 'Allowed' };
+}
 
 export function requestInWords(request: Request): string {
   if (request.type === 'approval') return `an approval: ${request.title}`;

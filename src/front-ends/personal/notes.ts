@@ -1,4 +1,4 @@
-import { proposalInWords } from '../../api/describe.js';
+import { proposalInWords, requestTitle } from '../../api/describe.js';
 import type { Delivery, ThreadAddress } from '../../domain/personal.js';
 import type { Question, Request } from '../../domain/request.js';
 import { visible } from '../../domain/text.js';
@@ -7,6 +7,9 @@ import { fenced, inert, notePieces, REPLY_CHARS, sendable } from './wording.js';
 
 /** About three messages. */
 export const NOTE_CHARS = 10_000;
+
+/** The answer that leaves out a form's optional field. */
+export const LEFT_OUT = '-';
 
 /** Room for a whole reply that waits to be confirmed, even once its backticks are parted. */
 const LONGEST_NOTE = 2 * REPLY_CHARS;
@@ -52,8 +55,8 @@ export function requestNote(request: Request, sessionId: string, issueCode: () =
   if (request.type === 'dialog')
     return `${body}\nAnswer it with \`!key ${sessionId} <keys>\`, outside any thread.`;
   const code = issueCode();
-  const yes =
-    request.type === 'question' ? `\`!choose ${code} <answer>\`, one line a question,` : `\`!allow ${code}\``;
+  const hasQuestions = request.type === 'question' && request.questions.length > 0;
+  const yes = hasQuestions ? `\`!choose ${code} <answer>\`, one line a question,` : `\`!allow ${code}\``;
   return `${body}\nAnswer with ${yes} or \`!deny ${code} [reason]\`.`;
 }
 
@@ -74,8 +77,10 @@ function partsOf(request: Request): string[] {
       const [heading = '', ...rest] = proposalInWords(request);
       return [`${heading}\nTo allow it is to choose "${request.choices[0]}".`, ...rest];
     }
-    case 'question':
-      return [request.questions.map(questionInWords).join('\n\n')];
+    case 'question': {
+      const intro = request.form ? [`${requestTitle(request)}: ${request.form.message}`] : [];
+      return [[...intro, ...request.questions.map(questionInWords)].join('\n\n')];
+    }
     case 'plan':
       return ['A plan:', request.markdown];
     case 'dialog':
@@ -83,9 +88,10 @@ function partsOf(request: Request): string[] {
   }
 }
 
-function questionInWords({ text, options }: Question): string {
+function questionInWords({ text, options, field }: Question): string {
   const lines = options.map(
     ({ label, description }, index) => `${index + 1}. ${label}${description ? `: ${description}` : ''}`,
   );
-  return [text, ...lines].join('\n');
+  const skip = field?.optional && `Optional: \`${LEFT_OUT}\` leaves it out.`;
+  return [text, field?.hint, ...lines, skip].filter(Boolean).join('\n');
 }

@@ -1,13 +1,14 @@
 // A self-DM has no buttons. There a request is answered by a command that names its code, and by nothing else.
 
-import { setTimeout as delay } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
 import type { Caller, FrontEndContext, Reply } from '../../api/engine.js';
 import { type FrontEndVerb, frontEndVerb, inputText, type VerbTraits } from '../../api/verbs.js';
 import { PERSONAL_TABLE, type PersonalSettings, personalSettings } from '../../config/personal.js';
+import { pollUntil } from '../../domain/async.js';
 import { HeroError } from '../../domain/errors.js';
 import type { Answer, Question, Request } from '../../domain/request.js';
+import { LEFT_OUT } from './notes.js';
 import type { Asked, PersonalTables } from './tables.js';
 
 type Context = FrontEndContext & PersonalTables;
@@ -33,7 +34,7 @@ export function personalVerbs(context: Context): FrontEndVerb[] {
       summary: 'Allow a request once, or send a reply that waits for you',
       words: ['<code>'],
       input: z.object({ code }),
-      run: ({ code }, caller) => settle(context, code, caller, () => ({ type: 'allow', scope: 'once' })),
+      run: ({ code }, caller) => settle(context, code, caller, allowance),
     }),
     frontEndVerb({
       ...IN_SELF_DM,
@@ -83,15 +84,11 @@ export function personalVerbs(context: Context): FrontEndVerb[] {
           );
         const { editPersonal } = await import('../../config/toml-writer.js');
         const path = await editPersonal(context.settings(), changes);
-        const deadline = performance.now() + RELOAD_MS;
-        while (!areInForce(changes, context.settings().personal)) {
-          if (performance.now() > deadline)
-            throw new HeroError(
-              'unavailable',
-              `That is saved to ${path}, but not in force. \`hero doctor\` says why.`,
-            );
-          await delay(RECHECK_MS);
-        }
+        if (!(await pollUntil(() => areInForce(changes, context.settings().personal), RELOAD_MS, RECHECK_MS)))
+          throw new HeroError(
+            'unavailable',
+            `That is saved to ${path}, but not in force. \`hero doctor\` says why.`,
+          );
         return { text: `Saved to ${path}.` };
       },
     }),
@@ -129,9 +126,10 @@ async function settle(
   if (asked.type === 'send') return settleSend(context, asked.traceId, answerTo().type === 'allow');
   const { sessionId: session, requestId: request } = asked;
   const [found] = await context.engine.read('sessions', { id: session });
-  if (found?.state === 'paused')
-    throw new HeroError('wrong_state', `The session is paused. \`!resume ${session}\` first.`);
   const open = found?.requests.find(({ id }) => id === request);
+  // The engine would refuse this too, but its `!resume` names no session.
+  if (found?.state === 'paused' && open?.request.type !== 'proposal')
+    throw new HeroError('wrong_state', `The session is paused. \`!resume ${session}\` first.`);
   if (!open)
     throw new HeroError('wrong_state', 'That request is already settled, so this answer changed nothing.');
   const answer = answerTo(open.request);
@@ -150,6 +148,12 @@ function settleSend({ deliveries }: Context, traceId: string, send: boolean, tex
   return { text: send ? 'Sending it.' : 'Discarded.' };
 }
 
+/** A form with no fields has nothing to choose. */
+function allowance(request?: Request): Answer {
+  const isEmptyForm = request?.type === 'question' && request.questions.length === 0;
+  return isEmptyForm ? { type: 'answers', answers: [] } : { type: 'allow', scope: 'once' };
+}
+
 function answersTo(request: Request | undefined, typed: string): Answer {
   if (request?.type !== 'question')
     throw new HeroError('invalid_input', 'That is not a question. Use `!allow` or `!deny`.');
@@ -159,6 +163,7 @@ function answersTo(request: Request | undefined, typed: string): Answer {
 
 /** `2`, or `1, 3` where several may be chosen, stands for those options. Anything else is free text. */
 function chosen(line: string, question?: Question): string[] {
+  if (question?.field?.optional && line === LEFT_OUT) return [];
   const labels = line.split(/[\s,]+/).map((word) => question?.options[Number(word) - 1]?.label);
   const fits = labels.length === 1 || question?.multiple;
   return fits && labels.every((label) => label !== undefined) ? labels : [line];
