@@ -206,7 +206,7 @@ it('lists first the session that waits for an approval, and runs only what is al
   await hero.ask('start', { runtime: 'shell' });
   await follow('Sessions');
   const first = page.locator('.sessions tbody tr').first();
-  await shows(/Waits for an approval[\s\S]*needs you/, first);
+  await shows(/Waiting for an approval[\s\S]*needs you/, first);
   await first.click();
 
   await page.getByLabel('Reason to deny').fill('use the other name');

@@ -138,7 +138,7 @@ it('counts a question in words as needing a person, in the title of every page',
   });
   await say('which one');
   await hasState('needs you');
-  await shows('Waits for your reply');
+  await shows('Waiting for your answer');
   await page.goto('/audit');
   await eventually(() => page.title()).toBe('(1) Audit · Hero');
 });

@@ -4,6 +4,7 @@ import { ago, findingsInWords, requestInWords, stateInWords } from '../../api/de
 import { LOCAL_USER } from '../../domain/actor.js';
 import { type Finding, HeroError } from '../../domain/errors.js';
 import { sessionData, type Usage } from '../../domain/session.js';
+import { dollars } from '../../domain/text.js';
 import { redactedJson } from '../../policy/redaction.js';
 import { refusalFor } from '../../policy/roles.js';
 import { reportInWords } from '../supervisor/pass.js';
@@ -51,7 +52,7 @@ function usageInWords({ inputTokens, outputTokens = 0, contextPercent, costUsd }
   return [
     inputTokens !== undefined && `${count(inputTokens)} tokens in, ${count(outputTokens)} out`,
     contextPercent !== undefined && `${Math.round(contextPercent)}% of context used`,
-    costUsd !== undefined && `cost $${costUsd.toFixed(2)}`,
+    costUsd !== undefined && `cost ${dollars(costUsd)}`,
   ]
     .filter(Boolean)
     .join(' · ');

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import type { Hono } from 'hono';
-import { needsPerson, requestInWords } from '../../api/describe.js';
+import { needInWords, needsPerson } from '../../api/describe.js';
 import type { Caller, FrontEndContext, SessionInfo } from '../../api/engine.js';
 import { LOCAL_USER } from '../../domain/actor.js';
 import { HeroError } from '../../domain/errors.js';
@@ -33,11 +33,9 @@ export function viewOf(
   { requests: [open], waitingInputs, ...session }: SessionInfo,
   heartbeatAt?: number,
 ): SessionView {
-  const otherwise = session.state === 'error' ? (session.reason ?? 'It failed.') : 'Waits for your reply';
-  const why = open ? `Waits for ${requestInWords(open.request)}` : otherwise;
   return {
     ...sessionData(session),
-    needs: needsPerson(session, open !== undefined) ? why : undefined,
+    needs: needsPerson(session, open !== undefined) ? needInWords(session, open?.request) : undefined,
     heartbeatAt: isLive(session.state) && !session.machine ? heartbeatAt : undefined,
   };
 }

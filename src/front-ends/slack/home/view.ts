@@ -1,6 +1,6 @@
 import type { types } from '@slack/bolt';
 import { z } from 'zod';
-import { needsPerson, requestInWords, requestSubject } from '../../../api/describe.js';
+import { needInWords, needsPerson, requestSubject } from '../../../api/describe.js';
 import type { SessionInfo } from '../../../api/engine.js';
 import { type MachineInfo, machineInWords } from '../../../domain/machine.js';
 import { type ScheduleInfo, scheduleInWords, targetInWords } from '../../../domain/schedule.js';
@@ -112,14 +112,13 @@ function scheduleRow(schedule: ScheduleInfo): Block {
 }
 
 function rowOf(session: SessionInfo, workspaceUrl: string): Block[] {
-  const { id, state, reason, title, awaitsReply } = session;
+  const { id, title } = session;
   const url = threadUrl(session, workspaceUrl);
   const waitsOn = session.requests[0]?.request;
   const way = url ? `<${url}|Open the thread>` : `\`hero attach ${id}\``;
   const command = waitsOn?.type === 'approval' && requestSubject(waitsOn);
-  const why = waitsOn
-    ? `Waiting for ${requestInWords(waitsOn)}${command ? `: ${command}` : ''}`
-    : (state === 'error' && reason) || (awaitsReply && 'Waiting for your answer');
+  const why =
+    needsPerson(session, !!waitsOn) && `${needInWords(session, waitsOn)}${command ? `: ${command}` : ''}`;
   const lines = [
     title && escapeText(title),
     headlineOf(session),

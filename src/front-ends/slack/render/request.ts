@@ -1,6 +1,6 @@
 import type { types } from '@slack/bolt';
 import type { RequestOutcome } from '../../../api/conversation.js';
-import { AUTONOMY, requestSubject } from '../../../api/describe.js';
+import { AUTONOMY, requestSubject, requestTitle, verdictOf } from '../../../api/describe.js';
 import { type Answer, FIELD_CHARACTERS, type Question, type Request } from '../../../domain/request.js';
 import { dialogKeys } from '../../../domain/terminal.js';
 import { count, hasMoreInvisible, headOf, oneLine, shorten, visible } from '../../../domain/text.js';
@@ -137,7 +137,7 @@ export function renderSettledRequest(request: Request, outcome: RequestOutcome):
     blocks: [
       section(`*${escapeText(title)}*`),
       ...bodyOf(request),
-      section(verdictOf(request, outcome)),
+      section(outcomeOf(request, outcome)),
       ...(granted ? [plainAside(`That covers: ${shorten(granted, REMARK_CHARS)}`)] : []),
       ...(detail ? [quote(shorten(detail, EXCERPT_CHARS))] : []),
     ],
@@ -156,21 +156,10 @@ function answersInWords(request: Request, answers: string[][]): string {
 }
 
 function titleOf(request: Request): string {
-  switch (request.type) {
-    case 'approval':
-    case 'proposal':
-      return oneLine(request.title, 300) || 'Approval needed';
-    case 'plan':
-      return 'A plan to approve';
-    case 'question':
-      if (request.form) return `A form from ${oneLine(request.form.server, 100)}`;
-      return request.questions.length === 1 ? 'A question' : count(request.questions.length, 'question');
-    case 'dialog':
-      return 'A dialog in the terminal';
-  }
+  return oneLine(requestTitle(request), 300);
 }
 
-function verdictOf(request: Request, { given, how }: RequestOutcome): string {
+function outcomeOf(request: Request, { given, how }: RequestOutcome): string {
   if (how === 'terminal') return '⌨️ Answered at the terminal.';
   if (how === 'expired') return '⌛ Expired: the agent stopped waiting, and went on without an answer.';
   if (how === 'unknown') return 'No longer open. Hero has lost the record of its answer.';
@@ -182,17 +171,10 @@ function verdictOf(request: Request, { given, how }: RequestOutcome): string {
   const { answer, by } = given;
   const where = by.via === 'slack' ? '' : ` from ${placeOf(by)}`;
   const who = by.via === 'hero' ? 'Hero' : nameOf(by.id) + where;
-  if (answer.type === 'answers') return `✅ Answered by ${who}:`;
-  if (request.type === 'proposal') {
-    const choice = answer.type === 'allow' && escapeText(answer.choice ?? request.choices[0] ?? '');
-    return choice
-      ? `✅ ${who} chose *${choice}*.`
-      : `🚫 ${request.decline ? 'Denied' : 'Cancelled'} by ${who}.`;
-  }
-  if (answer.type === 'deny' && request.type === 'question') return `🚫 Declined by ${who}.`;
-  if (answer.type === 'deny') return `${request.type === 'plan' ? '✏️ Sent back' : '🚫 Denied'} by ${who}.`;
-  if (request.type === 'plan') return `✅ Approved by ${who}.`;
-  return `✅ Allowed${answer.scope === 'session' ? ' for the session' : ''} by ${who}.`;
+  const { verdict, choice } = verdictOf(request, answer);
+  if (choice) return `✅ ${who} chose *${escapeText(choice)}*.`;
+  if (answer.type === 'deny') return `${request.type === 'plan' ? '✏️' : '🚫'} ${verdict} by ${who}.`;
+  return `✅ ${verdict} by ${who}${answer.type === 'answers' ? ':' : '.'}`;
 }
 
 /** With `to`, each question has its fields. */

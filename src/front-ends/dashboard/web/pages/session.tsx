@@ -2,6 +2,7 @@ import type { ComponentChild, VNode } from 'preact';
 import { useEffect } from 'preact/hooks';
 import { offers } from '../../../../api/describe.js';
 import { isLive } from '../../../../domain/session.js';
+import { dollars } from '../../../../domain/text.js';
 import { situationOf, TONES } from '../../status.js';
 import type { SessionDetails, SessionPage, SessionView } from '../../views.js';
 import { apiUrl, run, withQuery } from '../api.js';
@@ -186,7 +187,7 @@ function Details({ session }: { session: SessionView }): VNode {
     ['Parent', parentId && <a href={`/sessions/${parentId}`}>{parentId}</a>],
     ['Started', <Ago key="started" at={session.createdAt} />],
     ['Context', usage?.contextPercent !== undefined && `${Math.round(usage.contextPercent)}% used`],
-    ['Cost', usage?.costUsd !== undefined && `$${usage.costUsd.toFixed(2)}`],
+    ['Cost', usage?.costUsd !== undefined && dollars(usage.costUsd)],
   ];
 
   return (

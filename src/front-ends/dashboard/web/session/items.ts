@@ -1,6 +1,7 @@
 // The items that the page shows of a conversation.
 
 import { type Conversation, fold, type LinkedEntry } from '../../../../api/conversation.js';
+import { verdictOf } from '../../../../api/describe.js';
 import type { Actor } from '../../../../domain/actor.js';
 import type { Entry, EventOf } from '../../../../domain/events.js';
 import type { Answer, Request } from '../../../../domain/request.js';
@@ -185,7 +186,8 @@ export function itemsOf(
       }
       case 'request.settled': {
         const { given, how = 'answered' } = event;
-        const outcome = how === 'answered' && given ? answerInWords(given.answer) : CLOSED[how];
+        const outcome =
+          how === 'answered' && given ? answerInWords(event.request, given.answer) : CLOSED[how];
         Object.assign(requests.get(event.requestId) ?? {}, {
           outcome,
           actor: how === 'answered' ? actor : undefined,
@@ -248,9 +250,9 @@ function withoutButtons(items: Item[], verbs: string[]): void {
     if (item.type === 'notice') item.buttons = item.buttons?.filter(({ verb }) => !verbs.includes(verb));
 }
 
-function answerInWords(answer: Answer): string {
-  if (answer.type === 'allow' && answer.choice) return `Chose ${answer.choice}`;
-  if (answer.type === 'allow') return answer.scope === 'session' ? 'Allowed for the session' : 'Allowed';
-  if (answer.type === 'deny') return answer.reason ? `Denied: ${answer.reason}` : 'Denied';
-  return `Answered: ${answer.answers.map((labels) => labels.join(', ') || '–').join('; ')}`;
+function answerInWords(request: Request, answer: Answer): string {
+  const { verdict, choice } = verdictOf(request, answer);
+  if (answer.type === 'allow') return choice ? `${verdict} ${choice}` : verdict;
+  if (answer.type === 'deny') return answer.reason ? `${verdict}: ${answer.reason}` : verdict;
+  return `${verdict}: ${answer.answers.map((labels) => labels.join(', ') || '–').join('; ')}`;
 }

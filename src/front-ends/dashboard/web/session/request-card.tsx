@@ -1,6 +1,6 @@
 import type { VNode } from 'preact';
 import { useLayoutEffect, useRef } from 'preact/hooks';
-import { AUTONOMY } from '../../../../api/describe.js';
+import { AUTONOMY, requestTitle } from '../../../../api/describe.js';
 import type { Answer, Proposal, Request } from '../../../../domain/request.js';
 import { dialogKeys } from '../../../../domain/terminal.js';
 import { count, visible } from '../../../../domain/text.js';
@@ -11,8 +11,6 @@ import { Markdown } from '../markdown.js';
 import { Diff, Marked } from '../marks.js';
 import { unsent, useUnsent } from '../unsent.js';
 import { type Answering, Questions } from './questions.js';
-
-const TITLES = { question: 'A question', plan: 'A plan', dialog: 'A dialog in the terminal' };
 
 interface Props {
   session: string;
@@ -97,8 +95,7 @@ export function RequestCard({ session, id, request, armed, situation, heldReplie
 }
 
 export function titleOf(request: Request): string {
-  if (request.type === 'question' && request.form) return `A form from ${visible(request.form.server)}`;
-  return 'title' in request ? visible(request.title) : TITLES[request.type];
+  return visible(requestTitle(request));
 }
 
 /** All that is asked, never cut. */
