@@ -76,7 +76,7 @@ class InputWatch {
   /** Returns what was said in answer to the input. */
   take(entry: LinkedEntry): string {
     const { event } = entry;
-    // A command that has only just begun is not named in the receipt, and may run on all the same.
+    // `input.accepted` names no program for a command that has just started, so joining a shell's turn counts too.
     if (event.kind === 'input.joined' && event.inputId === this.inputId) this.wentToProgram = this.isShell;
     const said = fold(this.conversation, entry).map((event) => this.onEvent(event));
     // A quick turn can end before the runtime's receipt is stored, so either may come last.
@@ -97,7 +97,9 @@ class InputWatch {
       throw new HeroError('unavailable', event.reason ?? '');
     if (event.kind === 'request.opened') {
       const how =
-        event.request.type === 'proposal' ? `confirm ${this.sessionId} ${event.requestId}` : 'attach';
+        event.request.type === 'proposal'
+          ? `confirm ${this.sessionId} ${event.requestId}`
+          : `attach ${this.sessionId}`;
       remark(`Waiting for ${requestInWords(event.request)}. Answer it with \`hero ${how}\`.`);
     }
     if (event.kind === 'turn.ended') {
