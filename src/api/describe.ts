@@ -161,6 +161,15 @@ export function findingsInWords(findings: Finding[]): string {
 
 /** An entry's own fields on one line, with control characters escaped, so that it is safe in a terminal. */
 export function entryInWords({ event }: AuditEntry): string {
+  try {
+    return eventInWords(event);
+  } catch {
+    // An entry that was altered may lack the fields of its kind.
+    return DAMAGED_ENTRY;
+  }
+}
+
+function eventInWords(event: AuditEntry['event']): string {
   if ('damaged' in event) return DAMAGED_ENTRY;
   if ('pruned' in event)
     return oneLine(withoutControls(`${event.gist ?? ''} (text removed)`), MAX_CHARACTERS);

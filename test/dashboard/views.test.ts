@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { Hono } from 'hono';
 import { expect, it, onTestFinished } from 'vitest';
+import { entryInWords } from '../../src/api/describe.js';
 import { HERO } from '../../src/domain/actor.js';
 import { Store } from '../../src/engine/store.js';
 import { COOKIE_LIFE_MS, LINK_LIFE_MS, SignIns } from '../../src/front-ends/dashboard/access.js';
@@ -23,6 +24,10 @@ it('writes no CSV cell that a spreadsheet would run', () => {
     expect(csvLine([cell])).toBe(`"'${cell}"\r\n`);
   }
   expect(csvLine(['a,=b', 'say "hi"\n=2'])).toBe('"a,=b","say ""hi""\n=2"\r\n');
+});
+
+it('says that an entry is damaged if it lacks the fields of its kind', () => {
+  expect(entryInWords({ event: { kind: 'session.created' } })).toContain('damaged');
 });
 
 it('lets links and cookies expire', () => {

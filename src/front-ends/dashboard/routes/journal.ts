@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { DAMAGED_ENTRY, entryInWords } from '../../../api/describe.js';
+import { entryInWords } from '../../../api/describe.js';
 import type { Engine } from '../../../api/engine.js';
 import { messageOf } from '../../../domain/errors.js';
 import { type AuditEntry, EVENT_KINDS, type JournalQuery, kindsNamed } from '../../../domain/events.js';
@@ -100,20 +100,11 @@ async function* allOf(engine: Engine, query: JournalQuery): AsyncGenerator<Audit
   }
 }
 
-/** An entry that was altered may lack the fields of its kind. */
-function summaryOf(entry: AuditEntry): string {
-  try {
-    return entryInWords(entry);
-  } catch {
-    return DAMAGED_ENTRY;
-  }
-}
-
 function rowOf(entry: AuditEntry, names: Names): AuditRow {
   const { event, traceId, ...head } = entry;
   const detail = shorten(JSON.stringify(event, null, 2), DETAIL_CHARACTERS);
   const actorName = Object.hasOwn(names, head.actor.id) ? names[head.actor.id] : undefined;
-  return { ...head, actorName, trail: traceId, kind: event.kind, words: summaryOf(entry), detail };
+  return { ...head, actorName, trail: traceId, kind: event.kind, words: entryInWords(entry), detail };
 }
 
 async function* csvOf(entries: AsyncIterable<AuditEntry>): AsyncGenerator<string> {
@@ -122,7 +113,7 @@ async function* csvOf(entries: AsyncIterable<AuditEntry>): AsyncGenerator<string
   for await (const entry of entries) {
     const { seq, at, sessionId = '', actor, traceId = '', event } = entry;
     const head = [`${seq}`, new Date(at).toISOString(), sessionId, actor.via, actor.id];
-    yield csvLine([...head, event.kind, traceId, summaryOf(entry), JSON.stringify(event)]);
+    yield csvLine([...head, event.kind, traceId, entryInWords(entry), JSON.stringify(event)]);
   }
 }
 
