@@ -244,7 +244,7 @@ it('takes feedback on a plan, and then allows the next', async () => {
   await click('Deny');
   await shows('Small plan', page.locator('.request .markdown'));
   await click('Allow');
-  await shows(/Denied: smaller[\s\S]*Allowed[\s\S]*Under way/);
+  await shows(/Sent back: smaller[\s\S]*Approved[\s\S]*Under way/);
   await hasState('idle');
 });
 

@@ -208,7 +208,7 @@ describe('with an agent', () => {
     await click('Deny');
     await eventually(() => isInView(page.locator('.request').getByText('The next plan'))).toBe(true);
     await click('Allow');
-    await shows(/Denied: fewer steps[\s\S]*Step 79/);
+    await shows(/Sent back: fewer steps[\s\S]*Step 79/);
     await hasState('idle');
   });
 
