@@ -79,8 +79,6 @@ export function assertFilesFit(sizes: number[]): void {
   if (problem) throw filesRefused(problem);
 }
 
-export { filesProblem };
-
 export function filesRefused(why: string): HeroError {
   return new HeroError('invalid_input', `That message was not delivered, and no file was saved. ${why}`);
 }
@@ -96,9 +94,14 @@ export function commandLineIn(text: string): string | undefined {
   return /^\s*!([a-z].*)$/is.exec(text)?.[1];
 }
 
+/** Whether a command line begins with one of these verbs. */
+export function namesVerb(line: string, ...verbs: string[]): boolean {
+  return verbs.includes(firstWord(line)[0].replace(/^!/, '').toLowerCase());
+}
+
 /** Whether a message's files are read: by a plain reply, which has no command line, and by these two commands. */
 export function takesFiles(line: string | undefined): boolean {
-  return line === undefined || /^(send|start)(\s|$)/i.test(line);
+  return line === undefined || namesVerb(line, 'send', 'start');
 }
 
 export function fieldOf(word: string): string {

@@ -1,7 +1,8 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Caller } from '../../../api/engine.js';
-import { assertFilesFit, filesProblem } from '../../../api/verbs.js';
+import { assertFilesFit } from '../../../api/verbs.js';
 import { withTimeout } from '../../../domain/async.js';
+import { filesProblem } from '../../../domain/attachments.js';
 import { HeroError } from '../../../domain/errors.js';
 import { reasonOf } from '../api.js';
 import type { SlackContext } from '../context.js';

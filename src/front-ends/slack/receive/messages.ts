@@ -1,7 +1,7 @@
 import { setTimeout as delay, setImmediate as nextTurn } from 'node:timers/promises';
 import { z } from 'zod';
 import { audit, MAY_HAVE_RUN, type Reply } from '../../../api/engine.js';
-import { commandLineIn, takesFiles } from '../../../api/verbs.js';
+import { commandLineIn, namesVerb, takesFiles } from '../../../api/verbs.js';
 import { msUntil } from '../../../domain/async.js';
 import { messageOf } from '../../../domain/errors.js';
 import type { EventOf } from '../../../domain/events.js';
@@ -358,7 +358,7 @@ async function maySend(
 ): Promise<boolean> {
   const [session] = await context.engine.read('sessions', { id });
   const role = roleOf(user, context.settings(), session);
-  return !refusalFor(role, /^start/i.test(line ?? '') ? 'member' : 'guest', user);
+  return !refusalFor(role, namesVerb(line ?? '', 'start') ? 'member' : 'guest', user);
 }
 
 function replyNotice({ text, block, buttons, people }: Reply): Notice[] {

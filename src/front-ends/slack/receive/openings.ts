@@ -1,5 +1,5 @@
 import type { Caller } from '../../../api/engine.js';
-import { commandLineIn } from '../../../api/verbs.js';
+import { commandLineIn, namesVerb } from '../../../api/verbs.js';
 import { HERO } from '../../../domain/actor.js';
 import { HeroError } from '../../../domain/errors.js';
 import { callAudited, explained, isListed, sessionStartedIn } from '../context.js';
@@ -45,10 +45,8 @@ async function runCommand(message: InboxMessage, line: string, context: ReceiveC
     return void privately.send(message, text);
   }
   try {
-    const caller = /^start(\s|$)/i.test(line)
-      ? await starterOf(message, context)
-      : callerOf(message, context);
-    if (/^send\s/i.test(line) && isListed(message.user, settings()))
+    const caller = namesVerb(line, 'start') ? await starterOf(message, context) : callerOf(message, context);
+    if (namesVerb(line, 'send') && isListed(message.user, settings()))
       Object.assign(caller, await enclosuresOf(message, { thread: false }, context));
     const reply = await engine.run({ caller, line });
     const cardAnswers = await sessionStartedIn(traceId, context);

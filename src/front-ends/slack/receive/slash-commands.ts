@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { z } from 'zod';
 import { audit, type Caller } from '../../../api/engine.js';
+import { namesVerb } from '../../../api/verbs.js';
 import type { Cause } from '../../../domain/actor.js';
 import { HeroError } from '../../../domain/errors.js';
 import { slackErrorOf } from '../api.js';
@@ -15,7 +16,7 @@ import { typedText } from './typed-text.js';
 const REMEMBER_MS = 3000;
 const INVITE =
   'Hero cannot post here, so nothing was started. Invite it with `/invite @Hero`, or use a channel that it is in, and try again.';
-const DEAF =
+const MISSING_READ_SCOPE =
   "Hero's Slack app may not read this kind of conversation, so nothing was started. Use a channel or a direct message. `/hero doctor` says how to add group DMs.";
 const ARCHIVED = 'This channel is archived, so nothing was started. Use another channel.';
 
@@ -66,7 +67,7 @@ export class SlashCommands {
     const received = { kind: 'slack.received', type: 'slash_command', channel, text } as const;
     try {
       audit(this.context, undefined, received, caller);
-      if (/^!?(start|schedule)\s/i.test(`${line} `) && isListed(caller.actor.id, settings())) {
+      if (namesVerb(line, 'start', 'schedule') && isListed(caller.actor.id, settings())) {
         await this.ensureMembership(channel, caller);
       }
       const reply = await engine.run({ caller, line });
@@ -96,7 +97,7 @@ export class SlashCommands {
       // To a bot, a private channel that it is not in does not exist.
       if (refusal === 'channel_not_found') throw new HeroError('unavailable', INVITE);
       if (refusal === 'missing_scope' && !(await botUser.hasScope('mpim:read')))
-        throw new HeroError('unavailable', DEAF);
+        throw new HeroError('unavailable', MISSING_READ_SCOPE);
       if (!/^(invalid_auth|token_revoked|token_expired|account_inactive)$/.test(refusal)) return;
       throw new HeroError(
         'unavailable',
