@@ -1,5 +1,6 @@
 import { basename } from 'node:path';
 import { z } from 'zod';
+import { isMemberId } from '../domain/actor.js';
 
 // Each message finishes a sentence that starts with the setting's name.
 
@@ -53,7 +54,7 @@ function words(typed: string): string[] {
 export const memberIds = z.string().transform((typed, context) => {
   const bare = words(typed.replace(/<@(\w+)(\|[^>]*)?>/g, ' $1 ')).map((word) => word.replace(/^@/, ''));
   // In lower case, only a digit tells an id from a name such as "wendy".
-  const wrong = bare.filter((id) => !/^[UW][A-Z0-9_]+$/.test(id) && !/^[uw]\d[a-z0-9]*$/i.test(id));
+  const wrong = bare.filter((id) => !isMemberId(id) && !/^[uw]\d[a-z0-9]*$/i.test(id));
   if (wrong.length > 0) {
     context.addIssue(
       `has ${wrong.map((id) => `"${id}"`).join(', ')}, where a member id such as U012AB3CD belongs. In Slack, open the person's profile, then ⋮, then "Copy member ID"`,

@@ -24,6 +24,10 @@ export interface Cause {
   traceId?: string;
 }
 
+export function isMemberId(id: string): boolean {
+  return /^[UW][A-Z0-9_]+$/.test(id);
+}
+
 /** An actor's id as the journal has it, from one that a person typed, such as `@u012ab`. */
 export function actorIdOf(typed: string): string {
   return typed.replace(/^@?([uw]\w+)$/i, (_all, id: string) => id.toUpperCase());

@@ -23,6 +23,10 @@ export function assertMove(from: State, to: State): void {
     throw new HeroError('wrong_state', `A session that is ${from} cannot become ${to}.`);
 }
 
+export function endedError(): HeroError {
+  return new HeroError('wrong_state', 'This session has ended. Start a new one with `/hero start`.');
+}
+
 /** Whether the session has processes, or is about to. These count towards the session limit. */
 export function isLive(state: State): boolean {
   return state !== 'closed' && state !== 'archived' && state !== 'error';
@@ -180,7 +184,7 @@ export function statusAfter(
     const { phase, endedAt, mirror } = status;
     if (to === 'archived') return { phase, state: to, endedAt, mirror, archivedAt: now };
     if (to === 'closed') return { phase, state: to, endedAt, mirror };
-    throw new HeroError('wrong_state', 'This session has ended. Start a new one with `/hero start`.');
+    throw endedError();
   }
   if (to === 'archived') throw new HeroError('wrong_state', 'Only a session that has ended can be archived.');
   if (to === 'closed') return { phase: 'stopped', state: to };

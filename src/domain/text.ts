@@ -100,3 +100,12 @@ function codeIn(text: string): string | undefined {
 export function escapeRegExp(text: string): string {
   return text.replace(/[\\^$.*+?()[\]{}|/]/g, '\\$&');
 }
+
+/** The end of a screen, without its blank lines. */
+export function lastFilledLines(screen: string, lines: number): string {
+  return screen
+    .split('\n')
+    .filter((line) => line.trim())
+    .slice(-lines)
+    .join('\n');
+}

@@ -123,3 +123,8 @@ export function confirmation({ caller, store }: Context, text: string, data?: un
 export function assertNotPaused({ state }: Session): void {
   if (state === 'paused') throw new HeroError('wrong_state', 'The session is paused. `!resume` it first.');
 }
+
+/** What this caller types before a verb, outside a thread. */
+export function prefixFor({ actor }: Caller): string {
+  return actor.via === 'cli' ? 'hero ' : '/hero ';
+}

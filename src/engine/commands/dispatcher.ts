@@ -19,7 +19,7 @@ import { assertAdmitted, reaches } from '../../policy/bridge.js';
 import { type Access, type Role, refusalFor, roleOf } from '../../policy/roles.js';
 import { storageError } from '../../store/database.js';
 import type { Store } from '../store.js';
-import { isOffered, ownSession, type Services, suits, type Verb } from './command.js';
+import { isOffered, ownSession, prefixFor, type Services, suits, type Verb } from './command.js';
 import { hubOf } from './machines.js';
 import { isStale } from './send.js';
 
@@ -237,9 +237,9 @@ export function validate<Output>(schema: z.ZodType<Output>, given: unknown, usag
   throw new HeroError('invalid_input', [...problems, usage].join(' ').trim());
 }
 
-function usageHint(command: Verb, { sessionId, actor }: Caller): string {
-  const elsewhere = actor.via === 'cli' ? 'hero ' : '/hero ';
-  const prefix = sessionId ? '!' : elsewhere;
+function usageHint(command: Verb, caller: Caller): string {
+  const { sessionId, actor } = caller;
+  const prefix = sessionId ? '!' : prefixFor(caller);
   const session = command.onSession && !sessionId ? ' <session>' : '';
   return command.hidden || actor.via === 'bridge'
     ? ''
@@ -272,8 +272,10 @@ export function findSession(store: Store, name: string | undefined, caller: Call
   if (id !== undefined) {
     const session = sessionNamed(store, id);
     if (session) return session;
-    const lister = caller.actor.via === 'cli' ? 'hero sessions' : '/hero sessions';
-    throw new HeroError('not_found', `There is no session \`${id}\`. \`${lister}\` lists them.`);
+    throw new HeroError(
+      'not_found',
+      `There is no session \`${id}\`. \`${prefixFor(caller)}sessions\` lists them.`,
+    );
   }
 
   const own = store.sessions

@@ -4,7 +4,7 @@ import { LOCAL_USER } from '../../domain/actor.js';
 import { type Session, type SessionId, sessionData } from '../../domain/session.js';
 import { oneLine } from '../../domain/text.js';
 import { SearchIndex } from '../journal/search.js';
-import { type Context, globalVerb } from './command.js';
+import { type Context, globalVerb, prefixFor } from './command.js';
 
 const MOST_FOUND = 50;
 const EXCERPT_CHARACTERS = 160;
@@ -27,10 +27,9 @@ export const sessions = globalVerb({
     const { caller, threads } = context;
     const rows = words ? await matching(context, words) : await everySession(context);
     if (rows.length === 0) {
-      const prefix = caller.actor.via === 'cli' ? 'hero' : '/hero';
       const text = words
         ? 'No session that you can read has all of those words. Try fewer.'
-        : `No sessions. Start one with \`${prefix} start <runtime> <repo>\`.`;
+        : `No sessions. Start one with \`${prefixFor(caller)}start <runtime> <repo>\`.`;
       return { text, data: [] };
     }
 

@@ -3,7 +3,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { workFolders } from '../../config/paths.js';
 import { HeroError } from '../../domain/errors.js';
-import { oneLine } from '../../domain/text.js';
+import { lastFilledLines, oneLine } from '../../domain/text.js';
 import { connectToServer, type ServerAddress } from '../../host/sandbox/network/relay.js';
 import { prepareSocketFolder, socketsOf } from '../../host/sandbox/temp-folders.js';
 import { MAIN_ROLE, PREVIEW_ROLE } from '../../host/tmux/panes.js';
@@ -64,11 +64,7 @@ export async function withDevServer<Result>(
             ? `did not answer on port ${port} in ${START_SECONDS} seconds`
             : `exited with code ${exit.code}`;
         const screen = store.redact(await exit.pane.screen({ joined: true }));
-        const said = screen
-          .split('\n')
-          .filter((line) => line.trim())
-          .slice(-SHOWN_LINES)
-          .join('\n');
+        const said = lastFilledLines(screen, SHOWN_LINES);
         throw new HeroError(
           'unavailable',
           `${name} ${what}. Check the port, and \`preview\` in hero.toml.${said && ` It said:\n${said}`}`,

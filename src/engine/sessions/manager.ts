@@ -4,6 +4,7 @@ import { HeroError } from '../../domain/errors.js';
 import type { Answer } from '../../domain/request.js';
 import {
   descendantsOf,
+  endedError,
   isLive,
   type Session,
   type SessionFacts,
@@ -193,6 +194,5 @@ export class SessionManager {
 }
 
 function assertNotEnded({ endedAt }: Session): void {
-  if (endedAt)
-    throw new HeroError('wrong_state', 'This session has ended. Start a new one with `/hero start`.');
+  if (endedAt) throw endedError();
 }

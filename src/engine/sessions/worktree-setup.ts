@@ -2,7 +2,7 @@
 
 import type { RepoSettings, Settings } from '../../config/settings.js';
 import { HeroError, messageOf } from '../../domain/errors.js';
-import { listed, listedFew, oneLine } from '../../domain/text.js';
+import { lastFilledLines, listed, listedFew, oneLine } from '../../domain/text.js';
 import { requireRepository } from '../../host/git/git.js';
 import { createWorktree, worktreeBranch } from '../../host/git/worktree.js';
 import { copyIgnored } from '../../host/git/worktree-files.js';
@@ -102,12 +102,7 @@ export class SetupCommand {
 
     const { code } = this.watch;
     const screen = record.store.redact(await pane.screen({ history: 200, joined: true }));
-    const last = (lines: number): string | undefined =>
-      screen
-        .split('\n')
-        .filter((line) => line.trim())
-        .slice(-lines)
-        .join('\n') || undefined;
+    const last = (lines: number): string | undefined => lastFilledLines(screen, lines) || undefined;
     const ranMs = Date.now() - startedAt;
     if (code === undefined && ranMs < LONGEST_MINUTES * 60_000) {
       if (!this.timer) this.showProgress(`⏳ Setting up the worktree: ${name}`, last(PROGRESS_LINES), ranMs);

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { isMemberId } from '../../domain/actor.js';
 import { withDeadline } from '../../domain/async.js';
 import { messageOf } from '../../domain/errors.js';
 import { oneLine } from '../../domain/text.js';
@@ -68,7 +69,7 @@ export class People {
 
   private async ask(id: string): Promise<void> {
     const { api, tables, signal } = this.context;
-    if (!/^[UW]\w+$/.test(id) || !(await this.botUser.hasScope('users:read'))) return;
+    if (!isMemberId(id) || !(await this.botUser.hasScope('users:read'))) return;
     const { user } = userSchema.parse(await api.call('users.info', { user: id }, signal));
     signal.throwIfAborted();
     tables.people.set(id, {

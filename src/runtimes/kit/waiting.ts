@@ -1,4 +1,5 @@
 import { EventEmitter, once } from 'node:events';
+import { lastFilledLines } from '../../domain/text.js';
 import type { Pane } from '../../host/tmux/panes.js';
 
 /** Lets callers wait for a state without polling. Its owner calls `notify` after each change. */
@@ -37,7 +38,6 @@ export class ExitWatcher {
   /** The end of the screen, which may say why the program has exited. */
   async lastLines(count: number, history = 0): Promise<string | undefined> {
     const screen = await this.pane.screen({ history }).catch(() => '');
-    const lines = screen.split('\n').filter((line) => line.trim());
-    return lines.slice(-count).join('\n') || undefined;
+    return lastFilledLines(screen, count) || undefined;
   }
 }

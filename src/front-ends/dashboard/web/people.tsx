@@ -2,12 +2,11 @@
 
 import type { VNode } from 'preact';
 import { useEffect } from 'preact/hooks';
-import type { Actor } from '../../../domain/actor.js';
+import { type Actor, isMemberId } from '../../../domain/actor.js';
 import type { Names } from '../views.js';
 import { api, withQuery } from './api.js';
 import { SharedValue, useShared } from './shared-value.js';
 
-const MEMBER_ID = /^[UW][A-Z0-9_]+$/;
 const HOW: Partial<Record<Actor['via'], string>> = {
   slack: ' in Slack',
   schedule: ', on a schedule',
@@ -23,7 +22,7 @@ const wanted: string[] = [];
 
 /** The ids that one rendering of a page needs go in one request. */
 function lookUp(id: string): void {
-  if (!MEMBER_ID.test(id) || names.value[id] || Date.now() - (askedAt.get(id) ?? 0) < ASK_AGAIN_MS) return;
+  if (!isMemberId(id) || names.value[id] || Date.now() - (askedAt.get(id) ?? 0) < ASK_AGAIN_MS) return;
   askedAt.set(id, Date.now());
   if (wanted.push(id) === 1) setTimeout(fetchWanted);
 }
@@ -40,7 +39,7 @@ async function fetchWanted(): Promise<void> {
 export function useName(id: string): string {
   const known = useShared(names);
   useEffect(() => lookUp(id));
-  return (MEMBER_ID.test(id) && known[id]) || id;
+  return (isMemberId(id) && known[id]) || id;
 }
 
 export function Person({ id }: { id: string }): VNode {

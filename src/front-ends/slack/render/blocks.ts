@@ -1,6 +1,6 @@
 import type { types } from '@slack/bolt';
 import { z } from 'zod';
-import { type Actor, LOCAL_USER } from '../../../domain/actor.js';
+import { type Actor, isMemberId, LOCAL_USER } from '../../../domain/actor.js';
 import { sha256 } from '../../../domain/digest.js';
 import { count, headOf, oneLine } from '../../../domain/text.js';
 
@@ -50,7 +50,7 @@ export function quote(text: string): Block {
 export function words(text: string, people: string[] = []): Block {
   const elements = text.split(/`([^`\n]+)`/).flatMap((piece, index): types.RichTextElement[] => {
     if (index % 2 === 0) return piece ? [{ type: 'text', text: piece }] : [];
-    const isPerson = people.includes(piece) && isMember(piece);
+    const isPerson = people.includes(piece) && isMemberId(piece);
     return [
       isPerson ? { type: 'user', user_id: piece } : { type: 'text', text: piece, style: { code: true } },
     ];
@@ -121,21 +121,19 @@ const PLACES: Record<Actor['via'], string> = {
   hero: 'Hero',
 };
 
-const isMember = (id: string): boolean => /^[UW][A-Z0-9_]+$/.test(id);
-
 export function placeOf({ via }: Actor): string {
   return PLACES[via];
 }
 
 /** As mrkdwn. Slack notifies a member who is named in a post, and not one who is named by an edit. */
 export function nameOf(id: string): string {
-  if (isMember(id)) return `<@${id}>`;
+  if (isMemberId(id)) return `<@${id}>`;
   return id === LOCAL_USER ? 'the local user' : escapeText(id);
 }
 
 /** The owner's mention, with a space after it. Empty for an owner who is not in Slack. */
 export function mentionOf(owner: string): string {
-  return isMember(owner) ? `<@${owner}> ` : '';
+  return isMemberId(owner) ? `<@${owner}> ` : '';
 }
 
 export function withMention(owner: string, { text, blocks }: Rendered): Rendered {
