@@ -1,5 +1,6 @@
 /** A `schedule` or a `watch` acts in the name of the person whom it belongs to. */
-export type FrontEnd = 'slack' | 'cli' | 'dashboard' | 'bridge' | 'personal' | 'schedule' | 'watch';
+export const FRONT_ENDS = ['slack', 'cli', 'dashboard', 'bridge', 'personal', 'schedule', 'watch'] as const;
+export type FrontEnd = (typeof FRONT_ENDS)[number];
 
 /** Who did something, and through what. */
 export interface Actor {

@@ -3,6 +3,7 @@
 import { z } from 'zod';
 import type { Reply } from '../../api/engine.js';
 import { REPO_NAME } from '../../config/values.js';
+import { FRONT_ENDS } from '../../domain/actor.js';
 import { ERROR_CODES } from '../../domain/errors.js';
 import type { Draft, HeroEvent } from '../../domain/events.js';
 import type { MachineFacts } from '../../domain/machine.js';
@@ -283,18 +284,7 @@ export const draftSchema = schemaOf<Draft>()(
 );
 
 const actor = z.object({
-  via: z.enum([
-    'slack',
-    'cli',
-    'dashboard',
-    'bridge',
-    'personal',
-    'schedule',
-    'watch',
-    'terminal',
-    'runtime',
-    'hero',
-  ]),
+  via: z.enum([...FRONT_ENDS, 'terminal', 'runtime', 'hero']),
   id: name,
 });
 
