@@ -68,6 +68,8 @@ export interface PushPreview {
   /** All that the default branch lacks, pushed or not. */
   branchCommits: Commits;
   uncommitted: FileChange[];
+  /** Why uncommitted changes could not be read. It is among the warnings too. */
+  problem?: string;
   /** Whether the remote's branch is at `head` already. */
   isPushed: boolean;
   /** For the card. */
@@ -133,6 +135,7 @@ export function previewPush(
       remote: { name: remote.name, url: remote.url },
       commits,
       dropped,
+      problem,
       branchCommits: await commitsIn(shadow, rangeOf(head, defaultTip)),
       uncommitted,
       isPushed: targetTip === head,

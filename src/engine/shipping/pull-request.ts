@@ -89,7 +89,7 @@ async function proposePull(context: FeatureContext, wanted: Wanted, news?: strin
   const merged = pulls.find(({ merged_at, head }) => merged_at && head.sha === plan.head);
   if ((branchCommits.total === 0 || merged) && !messageField) {
     const where = merged ? `#${merged.number} has merged` : `\`${base}\` on \`${remote.name}\` has`;
-    const text = `Nothing to propose: ${where} all of \`${plan.branch}\`.`;
+    const text = `Nothing to propose: ${where} all of \`${plan.branch}\`. ${preview.problem ?? ''}`.trim();
     return { text, data: { session: session.id, upToDate: true } };
   }
 

@@ -53,10 +53,8 @@ export async function proposePush(
   const { plan, remote, commits, dropped, block, warnings, adminOnly, messageField } = preview;
   const hasCommits = commits.total + dropped.total > 0;
   if (!hasCommits && !messageField) {
-    const problems = warnings.filter((warning) => warning.startsWith('Uncommitted'));
-    const text = [`Nothing to push: \`${remote.name}\` has all of \`${plan.branch}\`.`, ...problems].join(
-      ' ',
-    );
+    const text =
+      `Nothing to push: \`${remote.name}\` has all of \`${plan.branch}\`. ${preview.problem ?? ''}`.trim();
     return { text, data: { session: context.session.id, upToDate: true } };
   }
 
