@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { DUMMY_TOKENS } from '../support/dummy-secrets.js';
@@ -93,6 +93,19 @@ test('only the newer of two sessions in one checkout is warned', async () => {
     await hero.open('shell apart'),
   ];
   expect(threads.map(({ render }) => render().split('same checkout').length - 1)).toEqual([0, 1, 0]);
+});
+
+test("an ended session's diff leaves out what others did later in its checkout", async () => {
+  const thread = await hero.open('shell app');
+  thread.say('echo own > own.txt');
+  await thread.sees('`own.txt` changed');
+  await hero.ask('end', { session: thread.id });
+  const changed = async () =>
+    (await hero.ask('diff', { session: thread.id })).data.files.map(({ path }) => path);
+  expect(await changed()).toEqual(['own.txt']);
+
+  writeFileSync(join(repo.path, 'later.txt'), 'later\n');
+  expect(await changed()).toEqual(['own.txt']);
 });
 
 test('a folder that is no git repo has neither worktrees nor diffs, and is told so', async () => {

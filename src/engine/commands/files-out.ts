@@ -89,7 +89,7 @@ function compare(
   typed?: string,
   number?: number,
 ): Promise<{ changes: FileChange[]; patch: { content: Buffer; cut: boolean }; when: string }> {
-  return sessions.worker(session.id).program.changes.inspect(async ({ tracker, base, tree, late, turns }) => {
+  return sessions.worker(session.id).program.changes.review(async ({ tracker, base, tree, late, turns }) => {
     const turn = turns.find((each) => each.number === number);
     if (number !== undefined && !turn)
       throw new HeroError('not_found', `Hero has no record of turn ${number}. \`!diff\` shows all changes.`);

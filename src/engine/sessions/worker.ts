@@ -274,6 +274,7 @@ export class SessionWorker {
         record.notify('error', error.message, { cause: { actor: HERO, traceId: request.traceId } });
       }
       closeRequest(record, id, 'answered');
+      // The answer may have opened a host, or cleared the way for input that waits.
       this.program.hosts.refresh();
     }
   }
