@@ -33,18 +33,18 @@ export class SerialJob {
   }
 }
 
-/** A read that never overlaps itself. Unlike a `SerialJob`, it tells each caller how their own run went. */
-export class SharedRead {
+/** Work that never overlaps itself. Unlike a `SerialJob`, it tells each caller how their own run went. */
+export class SharedRun {
   private readonly inTurn = pLimit(1);
   private next?: Promise<void>;
 
-  constructor(private readonly read: () => Promise<void>) {}
+  constructor(private readonly work: () => Promise<void>) {}
 
   /** Settles as a run that begins after this call does. Callers share a run that has yet to begin. */
   request(): Promise<void> {
     this.next ??= this.inTurn(() => {
       this.next = undefined;
-      return this.read();
+      return this.work();
     });
     return this.next;
   }
@@ -61,7 +61,7 @@ export function msUntil(time: number, longestMs: number): number {
 }
 
 /** Aborts after `ms`, or when `signal` does. */
-export function withTimeout(ms: number, signal?: AbortSignal): AbortSignal {
+export function timeoutSignal(ms: number, signal?: AbortSignal): AbortSignal {
   const timeout = AbortSignal.timeout(ms);
   // Node 20 garbage-collects a timeout that only `any` refers to, and it never fires. A listener keeps it alive.
   timeout.addEventListener('abort', () => {}, { once: true });

@@ -146,7 +146,7 @@ export interface StoredRequest {
   answeredBy?: Cause;
 }
 
-export type Limits = Pick<
+export type AgeLimits = Pick<
   Settings,
   'idleStopHours' | 'endStoppedDays' | 'archiveAfterHours' | 'retentionDays'
 >;
@@ -156,7 +156,7 @@ interface EngineState {
   rollback: Rollback;
   keepsHeadFile: true;
   checkpointsRedacted: true;
-  limits: Limits;
+  limits: AgeLimits;
   /** `since` is when sync was switched on. */
   syncedRepos: { name: string; path: string; since: number }[];
 }
@@ -271,7 +271,7 @@ class SessionTable {
     return this.select(NOT_ARCHIVED);
   }
 
-  /** The same for the machine with this id. */
+  /** The sessions of the machine with this id that are not archived. */
   on(machine: string): Session[] {
     return this.select(`machine = ? AND state <> 'archived'`, machine);
   }

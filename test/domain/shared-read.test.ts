@@ -1,10 +1,10 @@
 import { expect, test } from 'vitest';
-import { SharedRead } from '../../src/domain/async.js';
+import { SharedRun } from '../../src/domain/async.js';
 import { until } from '../support/until.js';
 
 test('callers during a run share the next one, and hear only how that went', async () => {
   const runs = [];
-  const read = new SharedRead(() => new Promise((resolve, reject) => runs.push({ resolve, reject })));
+  const read = new SharedRun(() => new Promise((resolve, reject) => runs.push({ resolve, reject })));
   const first = read.request();
   await until('the first run', () => runs.length === 1);
   const later = [read.request(), read.request()];

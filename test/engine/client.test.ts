@@ -2,11 +2,11 @@ import { setImmediate as nextTurn } from 'node:timers/promises';
 import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 import { expect, test } from 'vitest';
-import { withTimeout } from '../../src/domain/async.js';
+import { timeoutSignal } from '../../src/domain/async.js';
 
 test("a call's timeout still fires after a garbage collection", async () => {
   setFlagsFromString('--expose-gc');
-  const signal = withTimeout(300, new AbortController().signal);
+  const signal = timeoutSignal(300, new AbortController().signal);
   await nextTurn();
   runInNewContext('gc')();
 

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { withCheckout } from '../../src/engine/sessions/program.js';
+import { withWorkspace } from '../../src/engine/sessions/program.js';
 
 const fresh = { id: 'new', repo: 'app', cwd: '/src/app', state: 'creating' };
 const mirror = { phase: 'mirrored', state: 'closed', mirror: 'following' };
@@ -11,5 +11,5 @@ it.each([
   ['a repo of its own inside this one', { repo: 'lib', cwd: '/src/app/lib', state: 'idle' }, undefined],
 ])('whether a new session shares its checkout with %s', (_what, other, warned) => {
   const store = { sessions: { current: () => [{ ...fresh, id: 'old', ...other }] } };
-  expect(withCheckout(fresh, store, {}).sharesCheckout).toBe(warned);
+  expect(withWorkspace(fresh, store, {}).sharesCheckout).toBe(warned);
 });

@@ -34,7 +34,7 @@ export interface Services {
 /** The machines that have joined this one. Their sessions are in the store too, as copies that only it writes. */
 export interface Fleet {
   machines(): MachineInfo[];
-  /** The names of those that are. */
+  /** The names of the machines that are online. */
   online(): Set<string>;
   /** Resolves once each has had the time, after the hub's start, to say that it is there. */
   known(): Promise<void>;

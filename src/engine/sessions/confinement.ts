@@ -205,12 +205,12 @@ export async function explainDenials(
   }
 }
 
-function explainOnce(record: SessionRecord, { key, text }: Denial, isExplained = false): void {
+function explainOnce(record: SessionRecord, { key, text }: Denial, silently = false): void {
   const { explainedDenials = [] } = record.bookkeeping;
   if (explainedDenials.includes(key)) return;
   record.store.transaction(() => {
     record.updateBookkeeping({ explainedDenials: [...explainedDenials, key] });
-    if (!isExplained) record.notify('info', text);
+    if (!silently) record.notify('info', text);
   });
 }
 

@@ -5,7 +5,7 @@ import { isDeepStrictEqual } from 'node:util';
 import writeFileAtomic from 'write-file-atomic';
 import type { Settings } from '../../config/settings.js';
 import { HERO } from '../../domain/actor.js';
-import { SharedRead } from '../../domain/async.js';
+import { SharedRun } from '../../domain/async.js';
 import { takesInput } from '../../domain/session.js';
 import { listed } from '../../domain/text.js';
 import { type HostRules, isListed, networkFiles } from '../../host/sandbox/network/hosts.js';
@@ -18,7 +18,7 @@ import { restart } from './transitions.js';
 /** Keeps a sandbox's proxy in step with `allowed_domains` and the answered cards, and asks about the hosts that wait. */
 export class HostAccess {
   private readonly files: ReturnType<typeof networkFiles>;
-  private readonly job = new SharedRead(() => this.update());
+  private readonly job = new SharedRun(() => this.update());
   private watcher?: FSWatcher;
   private written?: HostRules;
   /** The hosts that are refused with no card, for as long as a command pushes to them. */

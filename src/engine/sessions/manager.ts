@@ -17,7 +17,7 @@ import { refusalToHub } from '../../policy/roles.js';
 import type { NewInput, Store } from '../store.js';
 import { applyHostAnswer, HOST_CARD } from './host-cards.js';
 import { askToRepeat, confirmInput, inputToRepeat, refuseQueued, storeInput } from './inputs.js';
-import { type Host, withCheckout } from './program.js';
+import { type Host, withWorkspace } from './program.js';
 import { CHECKOUT_CARD, finishCheckout } from './protected-files.js';
 import { SessionRecord } from './record.js';
 import { type RequestOwner, storeAnswer } from './requests.js';
@@ -63,7 +63,7 @@ export class SessionManager {
       ? { phase: 'mirrored', state: 'closed', mirror: 'following' }
       : { phase: 'active', state: 'creating' };
     const fresh = { ...wanted, ...status, id: wanted.id ?? this.freshId(), createdAt: now, activeAt: now };
-    const session = withCheckout(fresh, this.store, this.host.settings().paths);
+    const session = withWorkspace(fresh, this.store, this.host.settings().paths);
     const record = new SessionRecord(this.store, session.id);
     this.store.transaction(() => {
       this.store.sessions.insert(session, cause.traceId);

@@ -323,7 +323,7 @@ export async function assertInstalled(runtime: Runtime, env: Record<string, stri
 }
 
 /** A new session with the place that it will work in. Its worktree is made at its launch, which a restart repeats. */
-export function withCheckout(session: Session, store: Store, paths: Paths): Session {
+export function withWorkspace(session: Session, store: Store, paths: Paths): Session {
   if (!session.worktree) return isShared(session, store) ? { ...session, sharesCheckout: true } : session;
   return { ...session, cwd: workFolders(paths, session.id).worktree, branch: worktreeBranch(session.id) };
 }

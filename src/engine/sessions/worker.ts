@@ -275,6 +275,7 @@ export class SessionWorker {
       }
       closeRequest(record, id, 'answered');
       // The answer may have opened a host, or cleared the way for input that waits.
+      // The answer may have opened a host. This wakes the input queue too, which it may have cleared.
       this.program.hosts.refresh();
     }
   }

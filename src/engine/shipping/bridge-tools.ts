@@ -2,7 +2,7 @@
 
 import { z } from 'zod';
 import { type Card, noticeInWords, outcomeOf } from '../../api/proposal-outcome.js';
-import { withTimeout } from '../../domain/async.js';
+import { timeoutSignal } from '../../domain/async.js';
 import { HeroError } from '../../domain/errors.js';
 import { FIELD_CHARACTERS } from '../../domain/request.js';
 import { type ASKING_TOOLS, MAX_WAIT_SECONDS } from '../../policy/bridge.js';
@@ -78,7 +78,7 @@ function askingTool(
       const reply = await verb.run({ ...context, session }, verb.input.parse(input));
       if (!reply.proposal) return { text: '', data: { outcome: 'nothing_to_do', result: reply.text } };
 
-      const signal = withTimeout(Math.ceil(timeout_seconds * 1000));
+      const signal = timeoutSignal(Math.ceil(timeout_seconds * 1000));
       const wait = async (card: Card) => {
         const outcome = await outcomeOf(new JournalFeed(store), card, after, signal);
         if (!outcome) store.sessions.updateBookkeeping(session.id, { outlastedCard: card.requestId });

@@ -229,7 +229,7 @@ export class PullFollower {
     }
   }
 
-  /** Nothing if it takes a click. `send` gives the number of rounds that are used by then. */
+  /** Undefined if the fix needs a person's click. `send` gives the number of rounds that are used by then. */
   private autoFix(
     { session }: SessionRecord,
     { autoFixes = 0 }: SessionPull,

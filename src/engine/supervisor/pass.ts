@@ -5,7 +5,7 @@ import type { SessionId } from '../../domain/session.js';
 import type { PaneHost } from '../../host/tmux/panes.js';
 import { storageError } from '../../store/database.js';
 import type { SessionManager } from '../sessions/manager.js';
-import type { Limits, Store } from '../store.js';
+import type { AgeLimits, Store } from '../store.js';
 
 export const BY_SUPERVISOR = { actor: { via: 'hero', id: 'supervisor' } } as const;
 
@@ -18,7 +18,7 @@ export interface PassContext {
   workDir?: string;
   threads?: ThreadUpkeep;
   /** Without them, nothing is done on account of its age. */
-  limits?: Limits;
+  limits?: AgeLimits;
   /** Missing when the pass runs with the daemon down. */
   daemon?: { sessions: SessionManager; heartbeat: { beat(): Promise<void> } };
 }

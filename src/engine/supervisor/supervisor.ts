@@ -4,7 +4,7 @@ import type { Logger } from 'pino';
 import { isLive, type SessionId, shouldRun } from '../../domain/session.js';
 import { SessionRecord } from '../sessions/record.js';
 import { finishClosing, noteLossWhileDown } from '../sessions/transitions.js';
-import type { Limits, Store } from '../store.js';
+import type { AgeLimits, Store } from '../store.js';
 import { applyRetention, archiveEnded, endStopped, stopIdle } from './ageing.js';
 import {
   actionsInWords,
@@ -28,7 +28,7 @@ export class Supervisor {
   private readonly stopping = new AbortController();
 
   constructor(
-    private readonly context: PassContext & { limits: Limits },
+    private readonly context: PassContext & { limits: AgeLimits },
     private readonly log: Logger,
   ) {}
 
@@ -99,7 +99,7 @@ export async function runPass(
 }
 
 /** `hero supervise` reads no settings file, so the daemon leaves its limits where a later pass finds them. */
-export function storedLimits(store: Store): Limits | undefined {
+export function storedLimits(store: Store): AgeLimits | undefined {
   return store.state.get('limits');
 }
 

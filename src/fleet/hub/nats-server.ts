@@ -10,7 +10,7 @@ import pLimit from 'p-limit';
 import type { Logger } from 'pino';
 import writeFileAtomic from 'write-file-atomic';
 import type { Address } from '../../config/settings.js';
-import { withTimeout } from '../../domain/async.js';
+import { timeoutSignal } from '../../domain/async.js';
 import { type Finding, HeroError, messageOf } from '../../domain/errors.js';
 import { checkNats, findNats } from '../../host/nats.js';
 import { MACHINE_PERMISSIONS, PIECE_BYTES, STREAM_BYTES } from '../link.js';
@@ -85,7 +85,7 @@ export class NatsServer {
   }
 
   private async next(event: 'ready' | 'reloaded'): Promise<void> {
-    await once(this.said, event, { signal: withTimeout(RELOAD_MS) }).catch(() => {
+    await once(this.said, event, { signal: timeoutSignal(RELOAD_MS) }).catch(() => {
       throw new HeroError(
         'unavailable',
         this.failure ?? 'nats-server does not answer. `hero doctor` may say why.',

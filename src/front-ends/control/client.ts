@@ -1,7 +1,7 @@
 import { type IncomingMessage, request } from 'node:http';
 import { json } from 'node:stream/consumers';
 import type { Batch, BridgeProof, Engine, Reply } from '../../api/engine.js';
-import { withTimeout } from '../../domain/async.js';
+import { timeoutSignal } from '../../domain/async.js';
 import { codeOf, type ErrorData, HeroError, messageOf } from '../../domain/errors.js';
 
 export const TIMEOUT_MS = 60_000;
@@ -29,7 +29,7 @@ export function askDaemon(
   input: unknown,
   timeoutMs = TIMEOUT_MS,
 ): Promise<Reply> {
-  return post({ socketPath, path: `/commands/${verb}`, signal: withTimeout(timeoutMs) }, input, CLI_DENIED);
+  return post({ socketPath, path: `/commands/${verb}`, signal: timeoutSignal(timeoutMs) }, input, CLI_DENIED);
 }
 
 /** Runs one of the bridge's verbs, with the rights that the daemon finds the caller to have. */
@@ -45,7 +45,7 @@ export function askAsBridge(
 /** The engine of the daemon that listens at `socketPath`. */
 export function connectEngine(socketPath: string): Engine {
   function call<Result>(method: string, args: unknown[], waitMs = 0, stop?: AbortSignal): Promise<Result> {
-    const signal = withTimeout(TIMEOUT_MS + waitMs, stop);
+    const signal = timeoutSignal(TIMEOUT_MS + waitMs, stop);
     return post({ socketPath, path: `/engine/${method}`, signal }, args, CLI_DENIED);
   }
   return {

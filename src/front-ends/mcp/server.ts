@@ -16,7 +16,7 @@ import {
 } from '@modelcontextprotocol/sdk/types.js';
 import { z } from 'zod';
 import type { VerbTraits } from '../../api/verbs.js';
-import { withTimeout } from '../../domain/async.js';
+import { timeoutSignal } from '../../domain/async.js';
 import { HeroError, messageOf } from '../../domain/errors.js';
 import { parseJson } from '../../domain/json.js';
 import { MAX_WAIT_SECONDS } from '../../policy/bridge.js';
@@ -89,7 +89,7 @@ export async function serveBridge({ socket, tokenFile, version, tools }: BridgeO
         ? MAX_WAIT_SECONDS
         : (tool.longestSeconds ?? waitSchema.parse(params.arguments?.timeout_seconds));
       const timeoutMs = TIMEOUT_MS + Math.ceil(seconds * 1000);
-      const reply = await askAsBridge(socket, params.name, call, withTimeout(timeoutMs, signal));
+      const reply = await askAsBridge(socket, params.name, call, timeoutSignal(timeoutMs, signal));
       const result = resultOf(resultSchema.parse(reply.data));
       if (!reply.file) return result;
       // Given structured content, an agent shows its model nothing else.

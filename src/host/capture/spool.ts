@@ -3,7 +3,7 @@ import { open, readdir, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Logger } from 'pino';
-import { SharedRead } from '../../domain/async.js';
+import { SharedRun } from '../../domain/async.js';
 import { codeOf } from '../../domain/errors.js';
 
 const DOWNLOAD_SLICE_BYTES = 256 * 1024;
@@ -62,7 +62,7 @@ export class SpoolFollower {
   private unfinished: Buffer = Buffer.alloc(0);
   private watcher?: FSWatcher;
   private batch?: NodeJS.Timeout;
-  private readonly passes = new SharedRead(() => this.pass());
+  private readonly passes = new SharedRun(() => this.pass());
   private pause?: Promise<unknown>;
   private skipTo = 0;
   private readAt = 0;

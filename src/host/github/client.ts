@@ -7,7 +7,7 @@ import ms from 'ms';
 import pLimit from 'p-limit';
 import { z } from 'zod';
 import type { Settings } from '../../config/settings.js';
-import { withTimeout } from '../../domain/async.js';
+import { timeoutSignal } from '../../domain/async.js';
 import { type ErrorCode, HeroError, messageOf } from '../../domain/errors.js';
 import { oneLine, tailOf } from '../../domain/text.js';
 import { HOUR_MS } from '../../domain/time.js';
@@ -117,7 +117,7 @@ export class GitHub {
       ...params,
       request: { redirect: 'manual' },
     });
-    const { ok, body } = await fetch(`${headers.location}`, { signal: withTimeout(TIMEOUT_MS) });
+    const { ok, body } = await fetch(`${headers.location}`, { signal: timeoutSignal(TIMEOUT_MS) });
     if (!ok || !body) throw new GitHubError('unavailable', 'GitHub no longer has that log.');
     let text = '';
     for await (const piece of body.pipeThrough(new TextDecoderStream()))
@@ -157,7 +157,7 @@ export class GitHub {
           'x-github-api-version': API_VERSION,
           ...(known && { 'if-none-match': known.headers.etag }),
         });
-        options.request = { ...options.request, signal: withTimeout(TIMEOUT_MS) };
+        options.request = { ...options.request, signal: timeoutSignal(TIMEOUT_MS) };
         const response = await Promise.resolve(request(options)).then(
           (answer) => this.noteAnswer(answer),
           (error: unknown) => this.recover(error, known),

@@ -4,7 +4,7 @@
 import { execFile } from 'node:child_process';
 import { lstat, mkdir, readlink, realpath, rm, symlink } from 'node:fs/promises';
 import { dirname, join, relative, resolve } from 'node:path';
-import { SharedRead } from '../../domain/async.js';
+import { SharedRun } from '../../domain/async.js';
 import { sha256 } from '../../domain/digest.js';
 import { HeroError } from '../../domain/errors.js';
 import type { SandboxPolicy } from './policy.js';
@@ -41,10 +41,10 @@ export function socketsOf(socketFolder: string, role: string): { proxySocket: st
 /** Makes a running sandbox's links again, after a cleaner has removed them. */
 export class TempLinks {
   private stopped = false;
-  private readonly job: SharedRead;
+  private readonly job: SharedRun;
 
   constructor(policy: SandboxPolicy | undefined, create: (folders: Folders) => Promise<unknown>) {
-    this.job = new SharedRead(async () => {
+    this.job = new SharedRun(async () => {
       if (policy && !this.stopped) await create(policy.folders);
     });
   }

@@ -3,7 +3,7 @@ import { type FSWatcher, type WatchListener, watch } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { claudeFolderOf } from '../../config/user-folders.js';
-import { SharedRead } from '../../domain/async.js';
+import { SharedRun } from '../../domain/async.js';
 import { sha256 } from '../../domain/digest.js';
 import type { HoldReason } from '../../domain/events.js';
 import type { Pane } from '../../host/tmux/panes.js';
@@ -43,7 +43,7 @@ export class Observer {
   private readonly reads = new Condition();
   private readonly watchers = new Map<string, FSWatcher>();
   private readonly exit: ExitWatcher;
-  private readonly reading = new SharedRead(async () => (this.stopped ? undefined : this.readOnce()));
+  private readonly reading = new SharedRun(async () => (this.stopped ? undefined : this.readOnce()));
   private timer?: NodeJS.Timeout;
   private screenChanged = true;
   private redrawn = false;

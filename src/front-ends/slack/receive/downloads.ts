@@ -1,7 +1,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Caller } from '../../../api/engine.js';
 import { assertFilesFit } from '../../../api/verbs.js';
-import { withTimeout } from '../../../domain/async.js';
+import { timeoutSignal } from '../../../domain/async.js';
 import { filesProblem } from '../../../domain/attachments.js';
 import { HeroError } from '../../../domain/errors.js';
 import { reasonOf } from '../api.js';
@@ -114,7 +114,7 @@ export async function download(
 /** Follows redirects itself, so that each address is checked before it is sent the token. */
 async function fetchFromSlack(start: string | undefined, context: SlackContext): Promise<Response> {
   const { api, settings } = context;
-  const signal = withTimeout(TIMEOUT_MS, context.signal);
+  const signal = timeoutSignal(TIMEOUT_MS, context.signal);
   const headers = { authorization: `Bearer ${api.client.token}` };
   let url = start;
   for (let redirects = 0; redirects <= MOST_REDIRECTS; redirects++) {

@@ -62,7 +62,7 @@ export class FullDisk {
     this.commands.set(traceId, this.run(line, message, session));
   }
 
-  hasTaken(message: InboxMessage): boolean {
+  hasStarted(message: InboxMessage): boolean {
     return this.commands.has(traceOf(message));
   }
 

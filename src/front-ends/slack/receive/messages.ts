@@ -105,7 +105,7 @@ export async function takeHistory(
     if ((await engine.read('entries', query)).length > 0) onRecord.add(message.ts);
   }
   const isOnRecord = (message: InboxMessage): boolean =>
-    onRecord.has(message.ts) || fullDisk.hasTaken(message);
+    onRecord.has(message.ts) || fullDisk.hasStarted(message);
   const fresh = messages.filter(isFresh);
   const hasOvertaken = ({ ts }: InboxMessage): boolean => taken.get(ts) === 'overtook';
   const lastDoubted = fresh.findLastIndex(

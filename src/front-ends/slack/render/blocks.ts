@@ -121,7 +121,7 @@ const PLACES: Record<Actor['via'], string> = {
   hero: 'Hero',
 };
 
-export function placeOf({ via }: Actor): string {
+export function frontEndName({ via }: Actor): string {
   return PLACES[via];
 }
 

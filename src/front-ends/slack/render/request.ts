@@ -15,10 +15,10 @@ import {
   FEEDBACK,
   FIELD_PREFIX,
   field,
+  frontEndName,
   labelOf,
   nameOf,
   PAGE_CHARS,
-  placeOf,
   plain,
   plainAside,
   quote,
@@ -169,7 +169,7 @@ function outcomeOf(request: Request, { given, how }: RequestOutcome): string {
   if (!given) return '✅ Answered.';
 
   const { answer, by } = given;
-  const where = by.via === 'slack' ? '' : ` from ${placeOf(by)}`;
+  const where = by.via === 'slack' ? '' : ` from ${frontEndName(by)}`;
   const who = by.via === 'hero' ? 'Hero' : nameOf(by.id) + where;
   const { verdict, choice } = verdictOf(request, answer);
   if (choice) return `✅ ${who} chose *${escapeText(choice)}*.`;

@@ -21,7 +21,15 @@ import { headOf, oneLine } from '../../../domain/text.js';
 import { DocumentTable } from '../../../store/database.js';
 import type { SlackContext } from '../context.js';
 import { ACCEPTED_REACTION } from '../metadata.js';
-import { mentionOf, PAGE_CHARS, placeOf, plainAside, quote, summary, withMention } from '../render/blocks.js';
+import {
+  frontEndName,
+  mentionOf,
+  PAGE_CHARS,
+  plainAside,
+  quote,
+  summary,
+  withMention,
+} from '../render/blocks.js';
 import { renderCard } from '../render/card.js';
 import {
   NOTICE_BLOCK_CHARS,
@@ -307,7 +315,7 @@ function onInput(thread: Thread, entry: Entry, event: InputEvent): void {
   // For an input that is never quoted, where it came from, so that the thread makes sense.
   const isUnquoted =
     !source && session.inputKind === 'commands' && state.conversation.lastDelivered !== event.inputId;
-  const from = isUnquoted ? ` (input from ${placeOf(entry.actor)})` : '';
+  const from = isUnquoted ? ` (input from ${frontEndName(entry.actor)})` : '';
   switch (event.kind) {
     case 'input.queued':
       if (source) thread.coverProgress();
@@ -348,7 +356,7 @@ function onInput(thread: Thread, entry: Entry, event: InputEvent): void {
 }
 
 function originOf({ actor }: Entry): string {
-  return actor.via === 'slack' ? 'Sent with a Slack command' : `Sent from ${placeOf(actor)}`;
+  return actor.via === 'slack' ? 'Sent with a Slack command' : `Sent from ${frontEndName(actor)}`;
 }
 
 /** Input that the thread would otherwise not show. */
