@@ -7,7 +7,6 @@ import type { HoldReason } from '../domain/events.js';
 import type { Answer, Request } from '../domain/request.js';
 import type {
   Opaque,
-  Profile,
   Session,
   SessionFacts,
   SessionId,
@@ -16,72 +15,13 @@ import type {
   SessionTimes,
   State,
 } from '../domain/session.js';
-import type { KnownRemote } from '../host/git/settings.js';
 import { type Redactor, redactedJson } from '../policy/redaction.js';
 import type { Input } from '../runtimes/kit/runtime.js';
 import { Database, DocumentTable } from '../store/database.js';
 import type { Disk } from '../store/disk.js';
 import { Drafts, Journal } from './journal/journal.js';
+import type { Bookkeeping } from './sessions/bookkeeping.js';
 import { Snapshots } from './sessions/snapshots.js';
-
-/** What only the engine needs to know of a session. No journal entry reports its changes. */
-export interface Bookkeeping {
-  /** When its program was last started. Missing while a start is still to be made. */
-  launchedAt?: number;
-  /** Whether its processes may be suspended. */
-  suspended?: boolean;
-  /** Faults since it last ran well, and when the next recovery is due. */
-  faults?: number;
-  retryAt?: number;
-  /** That of the input which its program is working on. */
-  traceId?: string;
-  /** The inputs that its program has read, for a turn that has yet to start. */
-  nextTurnInputs?: number[];
-  /** Whether its output so far ends in the middle of a private key. */
-  insidePrivateKey?: boolean;
-  /** The sandbox's denials that the thread has been told of. */
-  explainedDenials?: string[];
-  /** The inode of each path that its sandbox protected when it was built. */
-  protectedPaths?: Record<string, number>;
-  /** The commit that was last seen checked out, and an earlier one whose protected files the workspace still has. */
-  seenHead?: string;
-  protectedAt?: string;
-  /** Whether a preview's pane may be open. */
-  previewing?: boolean;
-  /** Missing while it runs in a sandbox that release 0.1 has built. */
-  asksForHosts?: true;
-  /** The hosts that cards have opened for it, and those that are denied until its next input. */
-  grantedHosts?: string[];
-  deniedHosts?: string[];
-  /** For a runtime with `fixedDomains`: those that it was launched with, and the hosts that it is to try again. */
-  launchedDomains?: string[];
-  hostsToRetry?: string[];
-  /** What the thread was last told about a missing bridge. */
-  bridgeNotice?: string;
-  /** Where it pushes to. Noted before its first launch. */
-  remote?: KnownRemote;
-  /** The journal's place of the last input whose blocked `git push` the thread was told of. */
-  explainedPush?: number;
-  /** The profile that it gets once its program has ended, and whether it then starts again. */
-  nextProfile?: Profile;
-  restarts?: boolean;
-  /** What the agent is told with its next prompt. */
-  noteForAgent?: string;
-  /** The card that the agent asked for, and stopped waiting on. */
-  outlastedCard?: string;
-  /** Who has given it its title, if that is not from its first prompt. */
-  titledBy?: 'agent' | 'user';
-  /** Its family has reached the budget, so its input waits. `interrupted`: that has cost it a turn. */
-  overBudget?: 'held' | 'interrupted';
-  /** For the first of a family: the cap that someone has allowed beyond the budget, and the cap that it was warned of. */
-  budgetCap?: number;
-  budgetWarnedAt?: number;
-  /** For a hub's copy of another machine's session: the inputs that wait there, and the key of the notice that it is offline. */
-  waitingInputs?: number;
-  awayNotice?: string;
-  /** The command that its new worktree has yet to finish. */
-  setup?: { command: string; startedAt?: number };
-}
 
 /** What the runtime is asked to do in place of reading text. It waits its turn like any input. */
 export type Action =

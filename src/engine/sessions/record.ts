@@ -14,7 +14,8 @@ import {
   statusAfter,
 } from '../../domain/session.js';
 import { redactedJson } from '../../policy/redaction.js';
-import type { Bookkeeping, Store } from '../store.js';
+import type { Store } from '../store.js';
+import type { Bookkeeping } from './bookkeeping.js';
 
 const encryptedSchema = z.object({ encrypted: z.string() });
 

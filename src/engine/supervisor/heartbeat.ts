@@ -9,10 +9,11 @@ import {
   PREVIEW_ROLE,
   PROXY_ROLE,
 } from '../../host/tmux/panes.js';
+import type { Bookkeeping } from '../sessions/bookkeeping.js';
 import type { SessionManager } from '../sessions/manager.js';
 import { degrade, noteCaptureGap, noteLossWhileDown } from '../sessions/transitions.js';
 import type { SessionWorker } from '../sessions/worker.js';
-import type { Bookkeeping, Store } from '../store.js';
+import type { Store } from '../store.js';
 
 /** A program that has run this long since its last start has recovered, and its faults are forgotten. */
 const HEALTHY_AFTER_MS = 60_000;
