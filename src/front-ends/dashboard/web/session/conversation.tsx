@@ -146,7 +146,7 @@ function Activity({ state, awaitsReply }: SessionView): VNode | null {
   return (
     <p class="aside working">
       <span class={awaitsReply ? 'dot warn' : 'dot busy'} />{' '}
-      {awaitsReply ? 'Waits for your reply' : 'Working'}
+      {awaitsReply ? 'Waiting for your answer' : 'Working'}
     </p>
   );
 }
