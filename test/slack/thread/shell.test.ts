@@ -203,7 +203,7 @@ test('a long notice is a file, and an ended session leaves its chain head and no
   const { slack, store, shell } = await deliveryRig();
   const session = await shell();
   session.tell({ kind: 'notice', level: 'info', text: 'The `diff`:', block: numberedLines(2000) });
-  store.sessions.update(session.id, { state: 'closed', endedAt: Date.now() });
+  store.sessions.update(session.id, { phase: 'ended', state: 'closed', endedAt: Date.now() });
   session.tell({ kind: 'session.ended', chainHead: 'ab'.repeat(32) });
   await session.shows('ab'.repeat(32));
   await session.settled();
