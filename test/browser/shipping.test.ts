@@ -108,3 +108,26 @@ it('fetches the patch of a late file when it is opened, lists more files, and ch
   await shows('Many files', 'h1');
   expect(trouble).toEqual([]);
 });
+
+it('hands a failed check to the agent with Fix it', async () => {
+  const { hero, github } = forge;
+  browser ??= await launchChromium();
+  const { page, trouble } = await openDashboard(browser, hero);
+  const { shows, click } = userOf(() => page);
+  const thread = await forge.open('claude app --worktree');
+  thread.commit({ 'greeting.txt': 'Hello\n' });
+
+  await page.goto(`/sessions/${thread.id}?tab=changes`);
+  await click('Open pull request', page.locator('.shipping > .buttons'));
+  await click('Open pull request', page.locator('.request'));
+  await shows('is open', '.pull');
+  github.check(thread.head(), 'test', 'failure', 'expected Hi');
+  await shows('test failed', '.pull');
+
+  hero.model.on('A check failed', { say: 'The test expects another greeting.' });
+  await click('Fix it', page.locator('.shipping > .buttons'));
+  await click('Conversation');
+  await shows('The test expects another greeting.');
+  expect(hero.model.prompts.at(-1)).toContain('expected Hi');
+  expect(trouble).toEqual([]);
+});

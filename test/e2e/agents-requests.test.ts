@@ -30,6 +30,18 @@ describe.each(AGENTS)('%s asks', (agent) => {
     expect(hero.slack.textOf(card)).toMatch(/Allowed by @UOWNER/);
   });
 
+  it('makes `hero send --wait` say how to answer, and wait on', async () => {
+    hero.model.on('from the command line', { run: 'git init -q awaited' }, { say: 'It is there.' });
+    const sending = hero.cli('send', '--wait', thread.id, 'from the command line');
+    await thread.click('Allow');
+    expect(await sending).toMatchObject({
+      code: 0,
+      stdout: expect.stringContaining('It is there.'),
+      stderr: expect.stringContaining(`\`hero attach ${thread.id}\``),
+    });
+    await thread.finishes('It is there.');
+  });
+
   it('holds a typed reply, which approves nothing, and runs nothing on Deny', async () => {
     thread.prompt({ run: 'touch denied' });
     await thread.button('Deny');
