@@ -23,7 +23,11 @@ export function assertMove(from: State, to: State): void {
     throw new HeroError('wrong_state', `A session that is ${from} cannot become ${to}.`);
 }
 
-export function endedError(): HeroError {
+export function assertNotEnded({ endedAt }: SessionStatus): void {
+  if (endedAt) throw endedError();
+}
+
+function endedError(): HeroError {
   return new HeroError('wrong_state', 'This session has ended. Start a new one with `/hero start`.');
 }
 

@@ -5,7 +5,7 @@ import { LOCAL_USER } from '../../domain/actor.js';
 import { HeroError } from '../../domain/errors.js';
 import { repoNamed } from '../../domain/machine.js';
 import { type ScheduleTarget, scheduleInWords, targetInWords, timeInWords } from '../../domain/schedule.js';
-import { endedError, type Session } from '../../domain/session.js';
+import { assertNotEnded, type Session } from '../../domain/session.js';
 import { oneLine, straighten, unwrapCode } from '../../domain/text.js';
 import { refusalFor, roleOf } from '../../policy/roles.js';
 import { modelName } from '../commands/agent.js';
@@ -223,7 +223,7 @@ export function ownedSession(id: string, { store, caller, settings }: Context): 
   const session = findSession(store, id, caller);
   const refusal = refusalFor(roleOf(caller.actor.id, settings(), session), 'owner', caller.actor.id);
   if (refusal) throw new HeroError('not_allowed', refusal);
-  if (session.endedAt) throw endedError();
+  assertNotEnded(session);
   return session;
 }
 

@@ -3,8 +3,8 @@ import type { Cause } from '../../domain/actor.js';
 import { HeroError } from '../../domain/errors.js';
 import type { Answer } from '../../domain/request.js';
 import {
+  assertNotEnded,
   descendantsOf,
-  endedError,
   isLive,
   type Session,
   type SessionFacts,
@@ -191,8 +191,4 @@ export class SessionManager {
     const id = pick(letters) + Array.from({ length: 5 }, () => pick(`${letters}23456789`)).join('');
     return this.store.sessions.get(id) || isTaken(id) ? this.freshId(isTaken) : id;
   }
-}
-
-function assertNotEnded({ endedAt }: Session): void {
-  if (endedAt) throw endedError();
 }

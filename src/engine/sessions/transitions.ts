@@ -6,7 +6,14 @@ import type { RepoSettings } from '../../config/settings.js';
 import { type Cause, HERO, TERMINAL } from '../../domain/actor.js';
 import { HeroError } from '../../domain/errors.js';
 import type { Draft, EventOf } from '../../domain/events.js';
-import { endedError, isLive, isStarting, type Profile, shouldRun, takesInput } from '../../domain/session.js';
+import {
+  assertNotEnded,
+  isLive,
+  isStarting,
+  type Profile,
+  shouldRun,
+  takesInput,
+} from '../../domain/session.js';
 import { endsInsideKey, hideRestOfKey } from '../../policy/redaction.js';
 import type { RuntimeEvent } from '../../runtimes/kit/runtime.js';
 import { boundOutput } from '../journal/retention.js';
@@ -80,8 +87,8 @@ export function finishClosing(record: SessionRecord): void {
 
 /** A sandbox is built at a launch, so a running program is started again. An agent is asked to finish its turn. */
 export function switchProfile(record: SessionRecord, profile: Profile, cause: Cause): void {
-  const { state, turnId, inputKind, endedAt, profile: old } = record.session;
-  if (endedAt) throw endedError();
+  const { state, turnId, inputKind, profile: old } = record.session;
+  assertNotEnded(record.session);
   // These two differ only in what an agent asks.
   const keepsSandbox =
     inputKind === 'commands' &&
