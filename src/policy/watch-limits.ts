@@ -1,6 +1,6 @@
-import { DAY_MS } from '../domain/time.js';
-
 // How many sessions one watch may start.
+
+import { DAY_MS } from '../domain/time.js';
 
 /** A storm starts a few. The daily limit also ends a slow exchange with another bot, since a skip posts nothing new. */
 const LIMITS = [

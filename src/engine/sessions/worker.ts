@@ -274,7 +274,6 @@ export class SessionWorker {
         record.notify('error', error.message, { cause: { actor: HERO, traceId: request.traceId } });
       }
       closeRequest(record, id, 'answered');
-      // The answer may have opened a host, or cleared the way for input that waits.
       // The answer may have opened a host. This wakes the input queue too, which it may have cleared.
       this.program.hosts.refresh();
     }
