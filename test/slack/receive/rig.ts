@@ -46,6 +46,9 @@ export async function rig(options = {}, budgetScale = 100) {
   }
 
   async function connect() {
+    // Hero notes its start in milliseconds, so it would take a message of the same one for news.
+    const setUpAt = Date.now();
+    await until('the next millisecond', () => Date.now() > setUpAt);
     const listener = start();
     await until('a connection', () =>
       listener.findings().some(({ detail }) => /^(Connected|Another)/.test(detail)),
