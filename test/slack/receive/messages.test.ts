@@ -90,6 +90,20 @@ it('puts replies, errors and a word on files in the thread, and a refusal in pri
   await expect.poll(told).toEqual(['Not you.']);
 });
 
+it('says that a command outside any session left its file out, unless the command takes files', async () => {
+  const { slack, script, calls, connect, told } = await rig();
+  script.answer = ({ line }) => ({ text: `Ran ${line}` });
+  await connect();
+  const files = [{ name: 'log.txt' }];
+  slack.say({ channel: slack.dm(), text: '!send abcdef read this', files });
+  await expect.poll(told).toEqual(['Ran send abcdef read this']);
+  expect(calls[0].caller.attachments).toHaveLength(1);
+
+  slack.say({ channel: slack.dm(), text: '!sessions', files });
+  await expect.poll(told).toHaveLength(3);
+  expect(told()).toEqual(expect.arrayContaining(['Ran sessions', expect.stringContaining('takes no files')]));
+});
+
 it('lets one thread go on while another waits', async () => {
   const { slack, script, connect, addSession, said } = await rig();
   const [slow, quick] = [addSession(), addSession()];

@@ -2,6 +2,7 @@
 
 import { z } from 'zod';
 import type { Caller } from '../../../api/engine.js';
+import { takesFiles } from '../../../api/verbs.js';
 import { type ErrorData, HeroError } from '../../../domain/errors.js';
 import type { Session } from '../../../domain/session.js';
 import { refusalFor, roleOf } from '../../../policy/roles.js';
@@ -14,6 +15,8 @@ import { type InboxContext, type InboxMessage, traceOf } from './inbox.js';
 /** Further people go by their member ids. */
 const MOST_LOOK_UPS = 20;
 
+export const TAKES_NO_FILES = 'A command takes no files or forwarded messages. Attach them to a plain reply.';
+
 const pageSchema = z.object({ messages: z.array(contentSchema.extend({ ts: z.string() })) });
 
 type Enclosures = Pick<Caller, 'attachments' | 'missingFiles' | 'earlier' | 'transcript'>;
@@ -23,6 +26,11 @@ const NOTHING: Quoted = { quotes: [], files: [] };
 
 export function hasEnclosures({ files, quotes }: InboxMessage): boolean {
   return files.length > 0 || quotes !== undefined;
+}
+
+/** Whether the message has files or forwarded messages that its command, if it is one, has no use for. */
+export function leavesEnclosuresOut({ files, quotes }: InboxMessage, line: string | undefined): boolean {
+  return !takesFiles(line) && (files.length > 0 || (quotes ?? []).some(isForward));
 }
 
 /**

@@ -13,8 +13,7 @@ import type { Taken } from '../metadata.js';
 import { renderNotice } from '../render/notice.js';
 import type { SlackSession } from '../tables.js';
 import type { Connection } from './connection.js';
-import { isForward } from './content.js';
-import { enclosuresOf, hasEnclosures } from './enclosures.js';
+import { enclosuresOf, hasEnclosures, leavesEnclosuresOut, TAKES_NO_FILES } from './enclosures.js';
 import type { FullDisk } from './full-disk.js';
 import {
   callerOf,
@@ -46,12 +45,6 @@ const TO_COLLEAGUE =
 const NOTHING_TO_SEND = 'That message holds no text to pass on. `!help` lists the commands.';
 
 type Notice = EventOf<'notice'>;
-
-const TAKES_NO_FILES: Notice = {
-  kind: 'notice',
-  level: 'warning',
-  text: 'A command takes no files or forwarded messages. Attach them to a plain reply.',
-};
 
 const eventCallback = z.object({ event: z.unknown() });
 
@@ -337,8 +330,9 @@ async function runReply(
     const reply = await engine.run({ caller, reply: text });
     if (reply.isPrivate) void privately.show(message, renderNotice(reply));
     const notices = reply.isPrivate ? [] : replyNotice(reply);
-    const leavesOut = message.files.length > 0 || message.quotes?.some(isForward);
-    return leavesOut && !takesFiles(line) ? [...notices, TAKES_NO_FILES] : notices;
+    if (leavesEnclosuresOut(message, line))
+      notices.push({ kind: 'notice', level: 'warning', text: TAKES_NO_FILES });
+    return notices;
   } catch (error) {
     const failure = explained(error, context);
     if (failure.code === 'storage' || context.signal.aborted) throw failure;

@@ -5,7 +5,7 @@ import { HeroError } from '../../../domain/errors.js';
 import { callAudited, explained, isListed, sessionStartedIn } from '../context.js';
 import { renderNotice } from '../render/notice.js';
 import { askForRepo, chooseRepo, renderChoice, repoNamedIn } from './choices.js';
-import { enclosuresOf, hasEnclosures } from './enclosures.js';
+import { enclosuresOf, hasEnclosures, leavesEnclosuresOut, TAKES_NO_FILES } from './enclosures.js';
 import { callerOf, type InboxMessage, traceOf } from './inbox.js';
 import { EDIT_NOT_RUN, postUnder, type ReceiveContext } from './private-replies.js';
 import type { ReadBack } from './read-back.js';
@@ -51,6 +51,7 @@ async function runCommand(message: InboxMessage, line: string, context: ReceiveC
     const reply = await engine.run({ caller, line });
     const cardAnswers = await sessionStartedIn(traceId, context);
     if (!cardAnswers && (reply.text || reply.block)) void privately.show(message, renderNotice(reply));
+    if (leavesEnclosuresOut(message, line)) void privately.send(message, TAKES_NO_FILES);
   } catch (error) {
     if (!(error instanceof HeroError && error.choices)) throw error;
     void privately.show(message, renderChoice(error, line));
