@@ -99,7 +99,7 @@ export interface Caller {
 /** What a front end fetched for a command, or why it could not. Only a verb that needs it fails. */
 export type Fetched<Item> = Item[] | ErrorData;
 
-export interface Reply extends Pick<NoticeExtras, 'buttons' | 'people'> {
+export interface Reply extends Pick<NoticeExtras, 'people'> {
   /** Plain text in which `backticks` mark code. Empty when the thread shows the effect by itself. */
   text: string;
   /** Shown verbatim, in a fixed-width font. */

@@ -13,7 +13,7 @@ import type { Methods } from '../protocol.js';
 import { LinkLost, MachineConnection } from './connection.js';
 import { type Answered, Outbox, patienceFor } from './outbox.js';
 import { openRemote } from './remote-stream.js';
-import { type HubParts, ownButtons, Replica } from './replica.js';
+import { type HubParts, Replica } from './replica.js';
 import { newsSchema, outcomeSchema, sessionIdsSchema } from './schemas.js';
 import { CommandTable, type FleetTables, type MachineRecord, type StoredCommand } from './tables.js';
 
@@ -210,7 +210,7 @@ export class Machine {
 
     if (reply) {
       const proposal = reply.proposal?.sessionId === sessionId ? reply.proposal : undefined;
-      return { ...reply, proposal, buttons: sessionId ? ownButtons(reply.buttons, sessionId) : undefined };
+      return { ...reply, proposal };
     }
     if (!error)
       return new HeroError(

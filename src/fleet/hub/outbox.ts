@@ -140,8 +140,8 @@ export class Outbox {
           .tell(caller.actor.id, `⚠️ No session was started on \`${this.machine.name}\`. ${why}`)
           .catch((err) => log.warn({ err }, 'Could not tell of a refusal'));
     } else if (sessionId && caller.sessionId && !answered.isPrivate && (answered.text || answered.block)) {
-      const { text, block, buttons, people } = answered;
-      store.journal.append(sessionId, { kind: 'notice', level: 'info', text, block, buttons, people }, cause);
+      const { text, block, people } = answered;
+      store.journal.append(sessionId, { kind: 'notice', level: 'info', text, block, people }, cause);
     }
   }
 }

@@ -41,7 +41,7 @@ export interface HubParts {
   threads: Threads;
 }
 
-export function ownButtons(buttons: NoticeExtras['buttons'], session: SessionId): NoticeExtras['buttons'] {
+function ownButtons(buttons: NoticeExtras['buttons'], session: SessionId): NoticeExtras['buttons'] {
   return buttons
     ?.filter(({ verb }) => BUTTON_VERBS.has(verb))
     .map((button) => ({ ...button, input: { ...button.input, session } }));

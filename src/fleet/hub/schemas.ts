@@ -309,7 +309,6 @@ const reply = schemaOf<Reply>()(
     list: listOf(z.object({ title: line, url: link.optional(), detail: line }), 2000).optional(),
     isPrivate: flag,
     data: z.unknown().optional(),
-    buttons,
     people,
     proposal: z.object({ sessionId, requestId: name, request: request.options[1] }).optional(),
     file: z.object({ name: line, base64: text }).optional(),

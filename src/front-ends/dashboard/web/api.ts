@@ -9,7 +9,7 @@ const ANSWER_MS = 180_000;
 export const RETRY_MS = 10 * 60_000;
 
 /** The engine's `Reply`, whose file would bring Node's types into the browser's code. */
-export interface Reply<Data = unknown> extends Pick<NoticeExtras, 'buttons' | 'people'> {
+export interface Reply<Data = unknown> extends Pick<NoticeExtras, 'people'> {
   text: string;
   block?: string;
   list?: { title: string; url?: string; detail: string }[];

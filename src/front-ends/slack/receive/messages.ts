@@ -355,6 +355,6 @@ async function maySend(
   return !refusalFor(role, namesVerb(line ?? '', 'start') ? 'member' : 'guest', user);
 }
 
-function replyNotice({ text, block, buttons, people }: Reply): Notice[] {
-  return text || block ? [{ kind: 'notice', level: 'info', text, block, buttons, people }] : [];
+function replyNotice({ text, block, people }: Reply): Notice[] {
+  return text || block ? [{ kind: 'notice', level: 'info', text, block, people }] : [];
 }

@@ -72,7 +72,7 @@ export function Composer({ session }: { session: SessionView }): VNode {
     messages.length > 1 || messages.some(({ status, isSlow }) => isSlow || status !== 'sending');
   return (
     <div class="composer">
-      {reply && <ReplyCard reply={reply} session={session} dismiss={() => outbox.dismiss()} />}
+      {reply && <ReplyCard reply={reply} dismiss={() => outbox.dismiss()} />}
       {showsPending && (
         <ol class="pending" aria-label="Not sent yet" tabIndex={0}>
           {messages.map((message, index) => (

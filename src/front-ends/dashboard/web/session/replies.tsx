@@ -1,4 +1,4 @@
-// Hero's own words on a session's page: notices, the answers to verbs, and the buttons that come with both.
+// Hero's own words on a session's page: notices with their buttons, and the answers to verbs.
 
 import type { VNode } from 'preact';
 import { useEffect, useState } from 'preact/hooks';
@@ -56,7 +56,7 @@ export function VerbButtons({ buttons = [], session }: { buttons?: Buttons; sess
           ))}
         </div>
       )}
-      {reply && <ReplyCard reply={reply} session={session} dismiss={() => setReply(undefined)} />}
+      {reply && <ReplyCard reply={reply} dismiss={() => setReply(undefined)} />}
       <Problem text={error} />
     </>
   );
@@ -91,16 +91,8 @@ function OutsideLink({ text, url = '' }: { text: string; url?: string }): VNode 
 }
 
 /** The answer to a `!verb`, unless the conversation shows the effect by itself. */
-export function ReplyCard({
-  reply,
-  session,
-  dismiss,
-}: {
-  reply: Reply;
-  session: SessionView;
-  dismiss(): void;
-}): VNode {
-  const { text, people, block, list, file, buttons, data } = reply;
+export function ReplyCard({ reply, dismiss }: { reply: Reply; dismiss(): void }): VNode {
+  const { text, people, block, list, file, data } = reply;
   const patch = data instanceof Object && 'patch' in data && typeof data.patch === 'string' ? data.patch : '';
   return (
     <div class="card reply" role="status">
@@ -117,7 +109,6 @@ export function ReplyCard({
           )
         )}
         {patch && patch.length <= SHOWN_PATCH_CHARACTERS && <Diff patch={patch} />}
-        {buttons && <VerbButtons buttons={buttons} session={session} />}
       </div>
       <button
         type="button"
