@@ -110,13 +110,13 @@ function isRunning(): Promise<boolean> {
 /** The control socket opens before Slack connects, so this waits for the first attempt to end. */
 async function becomesReady(daemon?: ChildProcess): Promise<boolean> {
   const { readMembership } = await import('../fleet/member/membership.js');
+  const { isDoneConnecting } = await import('../front-ends/slack/findings.js');
   const hasJoined = await readMembership(heroPaths(process.env)).catch(() => undefined);
   const isSettled = async (): Promise<boolean> => {
     if (!daemon || daemon.exitCode !== null) return true;
     if (hasJoined) return isRunning();
     const findings = findingList.safeParse((await ask('doctor').catch(() => undefined))?.data).data;
-    const slack = findings?.find(({ subject }) => subject === 'Slack' || subject === 'Slack connection');
-    return slack !== undefined && slack.detail !== 'Still connecting.';
+    return isDoneConnecting(findings ?? []);
   };
   await pollUntil(isSettled, START_MS, POLL_MS);
   return isRunning();
@@ -157,7 +157,7 @@ async function checkWithoutDaemon(): Promise<Finding[]> {
   const { RUNTIME_NAMES, RUNTIMES } = await import('../runtimes/registry.js');
   const { checkMachine } = await import('../engine/supervisor/checks.js');
   const { checkCredentials } = await import('../front-ends/slack/credentials.js');
-  const { checkUsers } = await import('../front-ends/slack/threads.js');
+  const { checkUsers } = await import('../front-ends/slack/findings.js');
   const { readMembership } = await import('../fleet/member/membership.js');
   try {
     const settings = await loadSettings({

@@ -3,7 +3,6 @@
 import type { Threads } from '../../api/engine.js';
 import type { Settings } from '../../config/settings.js';
 import { LOCAL_USER } from '../../domain/actor.js';
-import type { Finding } from '../../domain/errors.js';
 import type { Opaque } from '../../domain/session.js';
 import type { Database } from '../../store/database.js';
 import type { SlackFrontEnd } from './index.js';
@@ -43,15 +42,4 @@ export function slackThreads(
 /** The bot has taken this message, or the thread is that of one of its sessions. */
 export function isForBot(db: Database, message: MessageRef & { threadTs: string }): boolean {
   return !!new SlackTables(db).sessions.inThread(message.channel, message.threadTs) || hasTaken(db, message);
-}
-
-export function checkUsers({ slack, allowedUsers }: Settings): Finding {
-  if (!slack) {
-    const fix = 'Run `npm run setup` or `hero setup`.';
-    return { level: 'warning', subject: 'Slack', detail: 'No app is connected.', fix };
-  }
-  if (allowedUsers.length > 0)
-    return { level: 'ok', subject: 'users', detail: `${allowedUsers.length} allowed` };
-  const fix = 'Add your Slack member id to `HERO_ALLOWED_USERS`, and restart Hero.';
-  return { level: 'problem', subject: 'users', detail: 'Nobody is allowed to use Hero from Slack.', fix };
 }

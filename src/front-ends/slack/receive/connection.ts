@@ -8,6 +8,7 @@ import { socketDispatcher } from '../../../config/proxy.js';
 import { type Finding, messageWithCause } from '../../../domain/errors.js';
 import { parseJson } from '../../../domain/json.js';
 import { fixForNetwork } from '../api.js';
+import { STILL_CONNECTING } from '../findings.js';
 
 const FIRST_RETRY_MS = 250;
 const LONGEST_RETRY_MS = 15_000;
@@ -23,7 +24,7 @@ const TICK_MS = 2000;
 /** A tick this late means that the machine slept. */
 const SLEPT_MS = 10_000;
 
-const SUBJECT = 'Slack connection';
+const SUBJECT = STILL_CONNECTING.subject;
 const SHARED_FIX =
   'Stop the other daemon. To use both machines, take its Slack tokens away and have it join this one: see docs/fleet.md.';
 /** The SDK would wait for ever, for the socket's address and for Slack's hello alike. */
@@ -97,9 +98,7 @@ export class Connection implements Receiver {
       return [
         { level: 'problem', subject: SUBJECT, detail: `Not connected: ${trouble}.`, fix: fixFor(trouble) },
       ];
-    return [
-      { level: 'warning', subject: SUBJECT, detail: 'Still connecting.', fix: 'Check again in a moment.' },
-    ];
+    return [STILL_CONNECTING];
   }
 
   private async run(): Promise<void> {
