@@ -191,6 +191,7 @@ describe('what a machine reports', () => {
     rogue.say('rgwnxx', notice('Click me', { buttons }));
     expect(hub.slack.buttonsOf(await own.sees('Click me'))).toEqual(['Tidy']);
     rogue.onRun = () => ({ text: 'Here is more', buttons });
+    expect(await hub.ask('screen', { session: 'rgwnxx' })).toEqual({ text: 'Here is more' });
     await own.click('Tidy');
     await until(
       'its answer',
