@@ -104,6 +104,23 @@ it('says that a command outside any session left its file out, unless the comman
   expect(told()).toEqual(expect.arrayContaining(['Ran sessions', expect.stringContaining('takes no files')]));
 });
 
+it('offers no button that would send a message without its file, and tells of a file that no choice would use', async () => {
+  const { slack, script, connect, told } = await rig();
+  script.answer = () => {
+    throw new HeroError('ambiguous', 'Name the session.', { choices: [{ id: 's1', label: 'First' }] });
+  };
+  await connect();
+  const files = [{ name: 'log.txt' }];
+  slack.say({ channel: slack.dm(), text: '!send read this', files });
+  await expect.poll(told).toEqual([expect.stringMatching(/Name the session.*Nothing was sent/)]);
+  expect(slack.ephemerals.flatMap(slack.buttonsOf)).toEqual([]);
+
+  slack.say({ channel: slack.dm(), text: '!diff', files });
+  await expect.poll(told).toHaveLength(3);
+  expect(told()).toContainEqual(expect.stringContaining('takes no files'));
+  expect(slack.ephemerals.flatMap(slack.buttonsOf)).toEqual(['First']);
+});
+
 it('lets one thread go on while another waits', async () => {
   const { slack, script, connect, addSession, said } = await rig();
   const [slow, quick] = [addSession(), addSession()];

@@ -2,7 +2,6 @@
 
 import { z } from 'zod';
 import type { Caller } from '../../../api/engine.js';
-import { takesFiles } from '../../../api/verbs.js';
 import { type ErrorData, HeroError } from '../../../domain/errors.js';
 import type { Session } from '../../../domain/session.js';
 import { refusalFor, roleOf } from '../../../policy/roles.js';
@@ -15,7 +14,8 @@ import { type InboxContext, type InboxMessage, traceOf } from './inbox.js';
 /** Further people go by their member ids. */
 const MOST_LOOK_UPS = 20;
 
-export const TAKES_NO_FILES = 'A command takes no files or forwarded messages. Attach them to a plain reply.';
+export const TAKES_NO_FILES =
+  "A command takes no files or forwarded messages. Attach them to a plain reply in the session's thread.";
 
 const pageSchema = z.object({ messages: z.array(contentSchema.extend({ ts: z.string() })) });
 
@@ -28,9 +28,9 @@ export function hasEnclosures({ files, quotes }: InboxMessage): boolean {
   return files.length > 0 || quotes !== undefined;
 }
 
-/** Whether the message has files or forwarded messages that its command, if it is one, has no use for. */
-export function leavesEnclosuresOut({ files, quotes }: InboxMessage, line: string | undefined): boolean {
-  return !takesFiles(line) && (files.length > 0 || (quotes ?? []).some(isForward));
+/** Unlike a link's preview, these were put there on purpose, so their sender is told if they are left out. */
+export function hasFilesOrForwards({ files, quotes = [] }: InboxMessage): boolean {
+  return files.length > 0 || quotes.some(isForward);
 }
 
 /**

@@ -13,7 +13,7 @@ import type { Taken } from '../metadata.js';
 import { renderNotice } from '../render/notice.js';
 import type { SlackSession } from '../tables.js';
 import type { Connection } from './connection.js';
-import { enclosuresOf, hasEnclosures, leavesEnclosuresOut, TAKES_NO_FILES } from './enclosures.js';
+import { enclosuresOf, hasEnclosures, hasFilesOrForwards, TAKES_NO_FILES } from './enclosures.js';
 import type { FullDisk } from './full-disk.js';
 import {
   callerOf,
@@ -330,7 +330,7 @@ async function runReply(
     const reply = await engine.run({ caller, reply: text });
     if (reply.isPrivate) void privately.show(message, renderNotice(reply));
     const notices = reply.isPrivate ? [] : replyNotice(reply);
-    if (leavesEnclosuresOut(message, line))
+    if (hasFilesOrForwards(message) && !takesFiles(line))
       notices.push({ kind: 'notice', level: 'warning', text: TAKES_NO_FILES });
     return notices;
   } catch (error) {

@@ -1,15 +1,17 @@
 import type { Caller } from '../../../api/engine.js';
-import { commandLineIn, namesVerb } from '../../../api/verbs.js';
+import { commandLineIn, namesVerb, takesFiles } from '../../../api/verbs.js';
 import { HERO } from '../../../domain/actor.js';
 import { HeroError } from '../../../domain/errors.js';
 import { callAudited, explained, isListed, sessionStartedIn } from '../context.js';
 import { renderNotice } from '../render/notice.js';
 import { askForRepo, chooseRepo, renderChoice, repoNamedIn } from './choices.js';
-import { enclosuresOf, hasEnclosures, leavesEnclosuresOut, TAKES_NO_FILES } from './enclosures.js';
+import { enclosuresOf, hasEnclosures, hasFilesOrForwards, TAKES_NO_FILES } from './enclosures.js';
 import { callerOf, type InboxMessage, traceOf } from './inbox.js';
 import { EDIT_NOT_RUN, postUnder, type ReceiveContext } from './private-replies.js';
 import type { ReadBack } from './read-back.js';
 import { typedText } from './typed-text.js';
+
+const SEND_AGAIN = 'Nothing was sent. Attach the same again to `!send <session> <text>`.';
 
 export interface OpeningContext extends ReceiveContext {
   readBack: ReadBack;
@@ -51,11 +53,14 @@ async function runCommand(message: InboxMessage, line: string, context: ReceiveC
     const reply = await engine.run({ caller, line });
     const cardAnswers = await sessionStartedIn(traceId, context);
     if (!cardAnswers && (reply.text || reply.block)) void privately.show(message, renderNotice(reply));
-    if (leavesEnclosuresOut(message, line)) void privately.send(message, TAKES_NO_FILES);
   } catch (error) {
     if (!(error instanceof HeroError && error.choices)) throw error;
-    void privately.show(message, renderChoice(error, line));
+    // A button holds only the command's words.
+    if (hasFilesOrForwards(message) && takesFiles(line))
+      void privately.send(message, `${error.message} ${SEND_AGAIN}`);
+    else void privately.show(message, renderChoice(error, line));
   }
+  if (hasFilesOrForwards(message) && !takesFiles(line)) void privately.send(message, TAKES_NO_FILES);
 }
 
 async function startFromPrompt(
