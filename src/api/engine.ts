@@ -116,6 +116,11 @@ export interface Reply extends Pick<NoticeExtras, 'people'> {
   file?: { name: string; base64: string };
 }
 
+/** What a session's thread keeps of a reply: nothing if it is private, or says nothing. */
+export function noticesOf({ text, block, people, isPrivate }: Reply): EventOf<'notice'>[] {
+  return !isPrivate && (text || block) ? [{ kind: 'notice', level: 'info', text, block, people }] : [];
+}
+
 export interface Cursor {
   /** The `seq` of the last entry that was read. */
   after: number;

@@ -1,6 +1,6 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Logger } from 'pino';
-import type { Reply } from '../../api/engine.js';
+import { noticesOf, type Reply } from '../../api/engine.js';
 import { HERO } from '../../domain/actor.js';
 import { HeroError, messageOf } from '../../domain/errors.js';
 import type { SessionId } from '../../domain/session.js';
@@ -139,9 +139,8 @@ export class Outbox {
         threads
           .tell(caller.actor.id, `⚠️ No session was started on \`${this.machine.name}\`. ${why}`)
           .catch((err) => log.warn({ err }, 'Could not tell of a refusal'));
-    } else if (sessionId && caller.sessionId && !answered.isPrivate && (answered.text || answered.block)) {
-      const { text, block, people } = answered;
-      store.journal.append(sessionId, { kind: 'notice', level: 'info', text, block, people }, cause);
+    } else if (sessionId && caller.sessionId) {
+      for (const notice of noticesOf(answered)) store.journal.append(sessionId, notice, cause);
     }
   }
 }

@@ -1,6 +1,6 @@
 import { setTimeout as delay, setImmediate as nextTurn } from 'node:timers/promises';
 import { z } from 'zod';
-import { audit, MAY_HAVE_RUN, type Reply } from '../../../api/engine.js';
+import { audit, MAY_HAVE_RUN, noticesOf } from '../../../api/engine.js';
 import { commandLineIn, namesVerb, takesFiles } from '../../../api/verbs.js';
 import { msUntil } from '../../../domain/async.js';
 import { messageOf } from '../../../domain/errors.js';
@@ -128,7 +128,7 @@ export async function takeHistory(
     reported = engine.report({
       type: 'notices',
       sessionId: purpose.session.id,
-      notices: replyNotice({ text }),
+      notices: noticesOf({ text }),
     });
   });
   await reported;
@@ -329,7 +329,7 @@ async function runReply(
     const caller = { ...callerOf(message, context), sessionId: session.id, ...enclosures, doubt };
     const reply = await engine.run({ caller, reply: text });
     if (reply.isPrivate) void privately.show(message, renderNotice(reply));
-    const notices = reply.isPrivate ? [] : replyNotice(reply);
+    const notices = noticesOf(reply);
     if (hasFilesOrForwards(message) && !takesFiles(line))
       notices.push({ kind: 'notice', level: 'warning', text: TAKES_NO_FILES });
     return notices;
@@ -353,8 +353,4 @@ async function maySend(
   const [session] = await context.engine.read('sessions', { id });
   const role = roleOf(user, context.settings(), session);
   return !refusalFor(role, namesVerb(line ?? '', 'start') ? 'member' : 'guest', user);
-}
-
-function replyNotice({ text, block, people }: Reply): Notice[] {
-  return text || block ? [{ kind: 'notice', level: 'info', text, block, people }] : [];
 }
