@@ -12,6 +12,7 @@ import { acceptsConnections } from '../config/sockets.js';
 import { pollUntil } from '../domain/async.js';
 import { type Finding, HeroError } from '../domain/errors.js';
 import { NoDaemon } from '../front-ends/control/client.js';
+import { checkUsers, isDoneConnecting } from '../front-ends/slack/findings.js';
 import { ask, printReply } from './ask.js';
 import { withStore } from './stored.js';
 
@@ -110,7 +111,6 @@ function isRunning(): Promise<boolean> {
 /** The control socket opens before Slack connects, so this waits for the first attempt to end. */
 async function becomesReady(daemon?: ChildProcess): Promise<boolean> {
   const { readMembership } = await import('../fleet/member/membership.js');
-  const { isDoneConnecting } = await import('../front-ends/slack/findings.js');
   const hasJoined = await readMembership(heroPaths(process.env)).catch(() => undefined);
   const isSettled = async (): Promise<boolean> => {
     if (!daemon || daemon.exitCode !== null) return true;
@@ -157,7 +157,6 @@ async function checkWithoutDaemon(): Promise<Finding[]> {
   const { RUNTIME_NAMES, RUNTIMES } = await import('../runtimes/registry.js');
   const { checkMachine } = await import('../engine/supervisor/checks.js');
   const { checkCredentials } = await import('../front-ends/slack/credentials.js');
-  const { checkUsers } = await import('../front-ends/slack/findings.js');
   const { readMembership } = await import('../fleet/member/membership.js');
   try {
     const settings = await loadSettings({
